@@ -1,0 +1,78 @@
+/** Everything that the core needs from the outside world. `aws/` implements it, and so does `infra/memory`. */
+export interface Ports {
+  table: Table;
+  blobs: Blobs;
+  inbox: Queue;
+  work: Queue;
+  secrets: Secrets;
+  clock: Clock;
+  /** 24 random hexadecimal digits. */
+  randomId(): string;
+  /** Tells the operator of a failure. It is given no message text and no secret. */
+  warn(text: string): void;
+}
+
+export interface Key {
+  pk: string;
+  sk: string;
+}
+
+export interface Item extends Key {
+  format: number;
+  /** Random for each write. It tells a writer's own item from a rival's, and serves as the version to swap on. */
+  attempt: string;
+  /** The deflated value, or the key of the blob that holds it. */
+  body: Uint8Array | { blob: string };
+  expiresAtSeconds?: number;
+}
+
+export type Condition = "always" | "if-absent" | { ifAttempt: string };
+
+/** All reads are strongly consistent. */
+export interface Table {
+  get(key: Key): Promise<Item | undefined>;
+  /** False if the condition fails. Repeating a put that has already been applied succeeds. */
+  put(item: Item, condition: Condition): Promise<boolean>;
+  /** The partition's items in order, from `from.sk` on, that one included. */
+  query(from: Key): AsyncIterable<Item>;
+}
+
+/** A key is written once, and before anything points to it. */
+export interface Blobs {
+  put(key: string, body: Uint8Array): Promise<void>;
+  get(key: string): Promise<Uint8Array>;
+}
+
+export interface SendOptions {
+  groupId?: string;
+  deduplicationId?: string;
+  delaySeconds?: number;
+}
+
+export interface Queue {
+  send(body: string, options: SendOptions): Promise<void>;
+}
+
+/** One receipt of a queued message. */
+export interface Delivery {
+  body: string;
+  /** Throttling raises it too, so it does not count attempts. */
+  receiveCount: number;
+  /** When the function will be stopped. */
+  deadlineMs: number;
+  /** Sets how long from now the message stays hidden from other workers. */
+  hideFor(seconds: number): Promise<void>;
+}
+
+/** Who may read a secret. It is part of the parameter's name, which is all that a policy can go by. */
+export type SecretKind = "channel" | "model" | "tool";
+
+export interface Secrets {
+  get(kind: SecretKind, name: string): Promise<string | undefined>;
+}
+
+export interface Clock {
+  now(): number;
+  /** Resolves early, and without an error, when `signal` aborts. */
+  sleep(durationMs: number, signal?: AbortSignal): Promise<void>;
+}

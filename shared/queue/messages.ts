@@ -1,0 +1,68 @@
+import * as z from "zod/mini";
+import type { Ports } from "../ports.ts";
+import { Input } from "../session/input.ts";
+import { Invocation } from "../session/record.ts";
+import { checkFormat, FORMAT, getBlob, INLINE_BYTES_MAX, parse, putBlob, validate } from "../storage/format.ts";
+import { blobKey, hash, type SessionName, type SessionRef } from "../storage/keys.ts";
+
+export const InboxMessage = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("input"), session: z.string(), input: Input }),
+  /** A hint that something may be due. Any number of them may arrive. */
+  z.object({ kind: z.literal("wake"), session: z.string() }),
+]);
+export type InboxMessage = z.infer<typeof InboxMessage>;
+
+export const WorkMessage = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("call"), session: z.string(), epoch: z.number(), call: Invocation }),
+  /** A delayed wake. It comes this way because a FIFO queue cannot delay a single message. */
+  z.object({ kind: z.literal("timer"), session: z.string() }),
+]);
+export type WorkMessage = z.infer<typeof WorkMessage>;
+
+/** The name by which calls refer to the work queue. */
+export const WORK_QUEUE = "work";
+
+const DELAY_SECONDS_MAX = 900;
+
+type Post = Pick<Ports, "inbox" | "work" | "blobs" | "clock" | "randomId">;
+
+export async function sendInput(post: Post, to: SessionName, input: Input): Promise<void> {
+  const body = await encode(post, to, { kind: "input", session: to.session, input });
+  await post.inbox.send(body, { groupId: hash(to.session), deduplicationId: hash(to.session, input.kind, input.id) });
+}
+
+export async function sendWake(post: Post, to: SessionName): Promise<void> {
+  const body = await encode(post, to, { kind: "wake", session: to.session });
+  await post.inbox.send(body, { groupId: hash(to.session), deduplicationId: post.randomId() });
+}
+
+export async function sendCall(post: Post, from: SessionRef, call: Invocation): Promise<void> {
+  const { session, epoch } = from;
+  await post.work.send(await encode(post, from, { kind: "call", session, epoch, call: Invocation.parse(call) }), {});
+}
+
+/** A timer beyond the queue's longest delay fires early, and the wake sets the next one. */
+export async function sendTimer(post: Post, to: SessionName, atMs: number): Promise<void> {
+  const delaySeconds = Math.min(DELAY_SECONDS_MAX, Math.max(0, Math.ceil((atMs - post.clock.now()) / 1000)));
+  await post.work.send(await encode(post, to, { kind: "timer", session: to.session }), { delaySeconds });
+}
+
+async function encode(post: Post, owner: SessionName, message: InboxMessage | WorkMessage): Promise<string> {
+  // SQS refuses these two characters, and JSON.stringify leaves them as they are.
+  const body = JSON.stringify({ format: FORMAT, message })
+    .replaceAll("\ufffe", "\\ufffe")
+    .replaceAll("\uffff", "\\uffff");
+  if (Buffer.byteLength(body) <= INLINE_BYTES_MAX) return body;
+  const blob = blobKey("message", owner, post.randomId());
+  await putBlob(post.blobs, blob, message);
+  return JSON.stringify({ format: FORMAT, blob });
+}
+
+const Envelope = z.object({ format: z.number(), blob: z.optional(z.string()), message: z.optional(z.unknown()) });
+
+export async function decode<T>(post: Pick<Ports, "blobs">, body: string, schema: z.ZodMiniType<T>): Promise<T> {
+  const what = "A queued message";
+  const { format, blob, message } = validate(Envelope, parse(body, what), what);
+  checkFormat(format, what);
+  return blob === undefined ? validate(schema, message, what) : getBlob(post.blobs, blob, schema);
+}

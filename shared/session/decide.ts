@@ -1,0 +1,46 @@
+import { type CallIn, type Conversation, callsIn } from "./state.ts";
+
+export type Next =
+  | { kind: "rest" }
+  | { kind: "await-calls" }
+  | { kind: "sleep"; untilMs: number }
+  | { kind: "read"; call: CallIn<"reading"> }
+  | { kind: "ask" };
+
+/** What the turn needs next. */
+export function decide(state: Conversation, nowMs: number): Next {
+  if (state.turn === undefined) return { kind: "rest" };
+  if (callsIn(state, "running").length > 0) return { kind: "await-calls" };
+  const { retry } = state.turn;
+  if (retry !== undefined && retry.atMs > nowMs) return { kind: "sleep", untilMs: retry.atMs };
+  const [call] = callsIn(state, "reading");
+  return call === undefined ? { kind: "ask" } : { kind: "read", call };
+}
+
+/** The messages that must be on a queue if the session is to move on. This stands in for an outbox. */
+export interface Owed {
+  calls: CallIn<"running">[];
+  timersAtMs: number[];
+  wake: boolean;
+}
+
+export function owed(state: Conversation, nowMs: number): Owed {
+  const next = decide(state, nowMs);
+  const dueAtMs = state.unsent.slice(0, 1).map((reply) => reply.retryAtMs);
+  if (next.kind === "sleep") dueAtMs.push(next.untilMs);
+  return {
+    calls: callsIn(state, "running"),
+    timersAtMs: dueAtMs.filter((atMs) => atMs > nowMs),
+    wake: next.kind === "ask" || next.kind === "read" || dueAtMs.some((atMs) => atMs <= nowMs),
+  };
+}
+
+/** What is owed `after` a change and was not before it. */
+export function newlyOwed(before: Conversation, after: Conversation, nowMs: number): Owed {
+  const [old, now] = [owed(before, nowMs), owed(after, nowMs)];
+  return {
+    calls: now.calls.filter((call) => !old.calls.some(({ id }) => id === call.id)),
+    timersAtMs: now.timersAtMs.filter((atMs) => !old.timersAtMs.includes(atMs)),
+    wake: now.wake && !old.wake,
+  };
+}

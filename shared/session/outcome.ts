@@ -1,0 +1,50 @@
+import * as z from "zod/mini";
+
+/** Text for the model. Once its turn has ended, the model sees the `summary` in its place, if there is one. */
+export const Passage = z.object({ text: z.string(), summary: z.optional(z.string()) });
+export type Passage = z.infer<typeof Passage>;
+
+/** One value that a tool yielded or, where that is longer than a page, a stretch of it. */
+export const Piece = z.extend(Passage, {
+  /** The value's place among all that the call yielded, from 0. */
+  order: z.number(),
+  /** The value goes on in the next piece. */
+  more: z.optional(z.literal(true)),
+});
+export type Piece = z.infer<typeof Piece>;
+
+/**
+ * Values of any total size: pages of pieces in blobs, then a few pieces inline.
+ * A place in a spool is an offset, in UTF-16 units, into all its texts laid end to end.
+ */
+export const Spool = z.object({
+  pages: z.array(z.object({ key: z.string(), chars: z.number() })),
+  tail: z.array(Piece),
+  values: z.number(),
+  chars: z.number(),
+  tokens: z.number(),
+});
+export type Spool = z.infer<typeof Spool>;
+
+export const Status = z.enum(["ok", "error", "timeout", "refused", "cancelled", "unknown"]);
+export type Status = z.infer<typeof Status>;
+
+/** How a call ended, and all that it produced. */
+export const Outcome = z.object({
+  status: Status,
+  /** What went wrong, in words for the model. */
+  problem: z.optional(z.string()),
+  results: z.optional(Spool),
+  chunks: z.optional(Spool),
+  /** What the tool returned after its chunks. */
+  closing: z.optional(Passage),
+});
+export type Outcome = z.infer<typeof Outcome>;
+
+/** What the model is given for a call: its outcome, brought down to a size that fits. */
+export const Result = z.object({
+  status: Status,
+  passages: z.array(Passage),
+  chunks: z.optional(z.object({ read: z.number(), total: z.number() })),
+});
+export type Result = z.infer<typeof Result>;

@@ -1,0 +1,107 @@
+import * as z from "zod/mini";
+import { Address, Message, Origin } from "./input.ts";
+import { Passage, Result, Spool, Status } from "./outcome.ts";
+
+/** Fields that a provider wants back unchanged, such as reasoning. No other provider is shown them. */
+export const Opaque = z.object({ provider: z.string(), fields: z.record(z.string(), z.unknown()) });
+export type Opaque = z.infer<typeof Opaque>;
+
+export const Usage = z.object({ inputTokens: z.number(), outputTokens: z.number() });
+export type Usage = z.infer<typeof Usage>;
+
+/** What a worker needs in order to run a call. */
+export const Invocation = z.object({
+  /** Ours, and random. The provider's id may be empty or repeated. */
+  id: z.string(),
+  tool: z.string(),
+  version: z.optional(z.string()),
+  /** As the model wrote them, valid or not. */
+  arguments: z.string(),
+});
+export type Invocation = z.infer<typeof Invocation>;
+
+export const CallRequest = z.extend(Invocation, {
+  queue: z.string(),
+  providerId: z.string(),
+  opaque: z.optional(Opaque),
+});
+export type CallRequest = z.infer<typeof CallRequest>;
+
+/** One pass of the model over a spool. Round 1 reads the tool's chunks; a later round reads the last one's notes. */
+export const Reading = z.object({
+  round: z.number(),
+  source: Spool,
+  /** How many chunks the tool yielded. */
+  chunks: z.number(),
+  /** The rest of the call's result: its status, and what stands before and after the notes. */
+  status: Status,
+  before: z.array(Passage),
+  after: z.array(Passage),
+});
+export type Reading = z.infer<typeof Reading>;
+
+/** What the model wrote about the source from offset `from` up to `to`. */
+export const Note = z.object({
+  from: z.number(),
+  to: z.number(),
+  text: z.string(),
+  /** How many values end in that range, and the summaries of those that have one. */
+  values: z.number(),
+  summaries: z.array(z.string()),
+});
+export type Note = z.infer<typeof Note>;
+
+export const Reply = z.object({
+  id: z.string(),
+  to: z.nullable(Address),
+  text: z.string(),
+  /** The error's code, if the reply reports a failure or a limit. */
+  error: z.optional(z.string()),
+});
+export type Reply = z.infer<typeof Reply>;
+
+function event<Kind extends string, Shape extends z.core.$ZodLooseShape>(kind: Kind, shape: Shape) {
+  return z.object({ kind: z.literal(kind), ...shape });
+}
+
+/**
+ * Events are decisions already made, with their wording. The fold only files them, so a later release that
+ * decides differently still reads the same history from the same log.
+ */
+export const Event = z.discriminatedUnion("kind", [
+  /** A message joins those that wait for the model. */
+  event("received", { message: Message }),
+  /** A command such as `/stop`. People see it in the chat; the model does not. */
+  event("commanded", { message: Message }),
+  event("turn-started", { id: z.string(), origin: Origin }),
+  /** Waiting messages become part of the turn. */
+  event("joined", { messageIds: z.array(z.string()) }),
+  /** A redelivered step is about to call the model. */
+  event("attempted", {}),
+  event("spent", { usage: Usage }),
+  event("model-failed", { reason: z.string(), retryAtMs: z.number() }),
+  event("answered", { text: z.string(), calls: z.array(CallRequest), opaque: z.optional(Opaque) }),
+  event("reading-started", { callId: z.string(), reading: Reading }),
+  event("noted", { callId: z.string(), note: Note }),
+  event("settled", { callId: z.string(), result: Result }),
+  /** The turn ends as soon as its running calls have. With `clear`, the history goes too. */
+  event("stopping", { clear: z.boolean() }),
+  /** `remark` tells the model, in later prompts, why a turn has no answer. */
+  event("turn-ended", { remark: z.optional(z.string()) }),
+  event("cleared", {}),
+  event("said", { reply: Reply }),
+  /** The receipt for one part of the oldest unsent reply. */
+  event("sent", { replyId: z.string(), last: z.boolean() }),
+  /** Without `retryAtMs`, the reply is given up. */
+  event("send-failed", { replyId: z.string(), reason: z.string(), retryAtMs: z.optional(z.number()) }),
+]);
+export type Event = z.infer<typeof Event>;
+
+/** What one conditional put commits. */
+export const LogRecord = z.object({
+  atMs: z.number(),
+  /** The number of the record after which a fold may start. 0 is the start of the log. */
+  checkpoint: z.number(),
+  events: z.array(Event),
+});
+export type LogRecord = z.infer<typeof LogRecord>;

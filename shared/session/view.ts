@@ -1,0 +1,45 @@
+import { textOf } from "./input.ts";
+import type { LogRecord } from "./record.ts";
+import { type Call, type Conversation, latestCalls, valuesRead } from "./state.ts";
+
+export interface ChatMessage {
+  id: string;
+  role: "user" | "assistant";
+  text: string;
+  error?: string;
+}
+
+/** What a record adds to the chat window. */
+export function chatMessages({ events }: LogRecord): ChatMessage[] {
+  return events.flatMap((event): ChatMessage[] => {
+    if ("message" in event) return [{ id: event.message.id, role: "user", text: textOf(event.message) }];
+    if (event.kind !== "said") return [];
+    const { id, text, error } = event.reply;
+    return [{ id, role: "assistant", text, ...(error === undefined ? {} : { error }) }];
+  });
+}
+
+/** One line on what the turn is doing. `statuses` holds the latest progress of running calls, by call id. */
+export function progressLine(state: Conversation, statuses: ReadonlyMap<string, string>): string | undefined {
+  if (state.turn === undefined) return undefined;
+  const { stopping, retry } = state.turn;
+  if (stopping !== undefined) return "stopping";
+  if (retry !== undefined) return `trying the model again (${retry.reason})`;
+  const lines = latestCalls(state).flatMap((call) => callProgress(call, statuses.get(call.id)));
+  return lines.join(", ") || "thinking";
+}
+
+function callProgress(call: Call, status: string | undefined): string[] {
+  switch (call.state) {
+    case "running":
+      return [`${call.tool} ${status ?? "running"}`];
+    case "reading": {
+      const { round, source } = call.reading;
+      return [`${call.tool} ${valuesRead(call)}/${source.values} ${round === 1 ? "read" : "notes condensed"}`];
+    }
+    case "settled": {
+      const { chunks } = call.result;
+      return chunks === undefined ? [] : [`${call.tool} ${chunks.read}/${chunks.total} read`];
+    }
+  }
+}

@@ -1,0 +1,28 @@
+import type * as z from "zod/mini";
+import type { Item, Key, Ports } from "../ports.ts";
+import { checkFormat, deflate, FORMAT, getBlob, INLINE_BYTES_MAX, parse, putBlob, validate } from "./format.ts";
+import { type BlobKind, blobKey, type SessionName } from "./keys.ts";
+
+export type Storage = Pick<Ports, "table" | "blobs" | "clock" | "randomId">;
+
+/** An item that is ready to put. A large value is in its blob by the time this returns. */
+export async function toItem(
+  storage: Storage,
+  kind: BlobKind,
+  owner: SessionName,
+  key: Key,
+  value: unknown,
+): Promise<Item> {
+  const item = { ...key, format: FORMAT, attempt: storage.randomId(), body: deflate(value) };
+  if (item.body.length <= INLINE_BYTES_MAX) return item;
+  const blob = blobKey(kind, owner, item.attempt);
+  await putBlob(storage.blobs, blob, value);
+  return { ...item, body: { blob } };
+}
+
+export async function fromItem<T>(storage: Storage, item: Item, schema: z.ZodMiniType<T>): Promise<T> {
+  const what = `The item ${item.pk} ${item.sk}`;
+  checkFormat(item.format, what);
+  if ("blob" in item.body) return getBlob(storage.blobs, item.body.blob, schema);
+  return validate(schema, parse(item.body, what), what);
+}

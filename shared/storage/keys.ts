@@ -1,0 +1,54 @@
+import { createHash } from "node:crypto";
+import type { Key } from "../ports.ts";
+
+// Every key begins with its kind, because that is all that an IAM policy can tell items apart by.
+// These layouts are part of the stored format.
+
+export interface SessionName {
+  agent: string;
+  /** The channel's name, a colon, and any text. */
+  session: string;
+}
+
+/** A session's log and claims belong to one epoch, so a deleted session can begin again from nothing. */
+export interface SessionRef extends SessionName {
+  epoch: number;
+}
+
+export type ItemKind = "log" | "claim" | "live" | "directory" | "sender";
+export type BlobKind = ItemKind | "message" | "output";
+
+/** Outside ids have any length and alphabet; keys and SQS ids do not. */
+export function hash(...texts: string[]): string {
+  return createHash("sha256").update(JSON.stringify(texts)).digest("hex").slice(0, 32);
+}
+
+function partition(kind: ItemKind, { agent, session, epoch }: SessionRef): string {
+  return `${kind}#${agent}#${hash(session)}#${epoch}`;
+}
+
+export function recordKey(ref: SessionRef, seq: number): Key {
+  return { pk: partition("log", ref), sk: String(seq).padStart(12, "0") };
+}
+
+export function claimKey(ref: SessionRef, callId: string): Key {
+  return { pk: partition("claim", ref), sk: callId };
+}
+
+export function liveKey(ref: SessionRef, callId: string): Key {
+  return { pk: partition("live", ref), sk: callId };
+}
+
+/** Spread over 16 partitions: few enough to list, and enough that none gets hot. */
+export function directoryKey({ agent, session }: SessionName): Key {
+  const sk = hash(session);
+  return { pk: `directory#${agent}#${sk[0]}`, sk };
+}
+
+export function senderKey({ agent, session }: SessionName, senderId: string): Key {
+  return { pk: `sender#${agent}#${hash(senderId)}`, sk: hash(session) };
+}
+
+export function blobKey(kind: BlobKind, { agent, session }: SessionName, randomId: string): string {
+  return `${kind}/${agent}/${hash(session)}/${randomId}`;
+}

@@ -1,0 +1,36 @@
+import { isUtf8 } from "node:buffer";
+import { inspect } from "node:util";
+import { count } from "./cut.ts";
+
+/** Any value as well-formed text for a model. It never throws. */
+export function render(value: unknown): string {
+  if (typeof value === "string") return value.toWellFormed();
+  if (value === undefined) return "";
+  try {
+    if (value instanceof Uint8Array) {
+      return isUtf8(value) ? Buffer.from(value).toString() : `[binary data, ${count(value.length, "byte")}]`;
+    }
+    if (value instanceof Error) return String(value.message || value.name).toWellFormed();
+    if (typeof value !== "object") return String(value).toWellFormed();
+    return JSON.stringify(value, toJson) ?? "";
+  } catch {
+    return renderGraph(value);
+  }
+}
+
+function toJson(_key: string, value: unknown): unknown {
+  if (typeof value === "bigint") return value.toString();
+  if (value instanceof Map || value instanceof Set) return [...value];
+  if (value instanceof Error) return { name: value.name, message: value.message };
+  return value;
+}
+
+/** For what JSON cannot hold: cycles, and getters that throw. */
+function renderGraph(value: unknown): string {
+  try {
+    const whole = { depth: 32, maxArrayLength: null, maxStringLength: null, customInspect: false };
+    return inspect(value, whole).toWellFormed();
+  } catch {
+    return "[a value that cannot be shown as text]";
+  }
+}

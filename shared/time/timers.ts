@@ -1,0 +1,48 @@
+import type { Clock } from "../ports.ts";
+
+/**
+ * Runs `work`, and beside it `tick`, which returns the pause before the next tick.
+ * No tick outlives the call, because Lambda freezes whatever is left running. `tick` must not throw.
+ */
+export async function whileTicking<T>(
+  clock: Clock,
+  firstTickMs: number,
+  tick: () => Promise<number>,
+  work: () => Promise<T>,
+): Promise<T> {
+  const done = new AbortController();
+  const ticking = (async () => {
+    for (let pauseMs = firstTickMs; ; pauseMs = await tick()) {
+      await clock.sleep(pauseMs, done.signal);
+      if (done.signal.aborted) return;
+    }
+  })();
+  try {
+    return await work();
+  } finally {
+    done.abort();
+    await ticking;
+  }
+}
+
+/** Runs `work` with a signal that aborts at `deadlineMs`. */
+export async function withDeadline<T>(
+  clock: Clock,
+  deadlineMs: number,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const [late, done] = [new AbortController(), new AbortController()];
+  const expire = (): void => late.abort(new DOMException("The time is up.", "TimeoutError"));
+  if (clock.now() >= deadlineMs) expire();
+  else void clock.sleep(deadlineMs - clock.now(), done.signal).then(() => done.signal.aborted || expire());
+  try {
+    return await work(late.signal);
+  } finally {
+    done.abort();
+  }
+}
+
+/** 1 s after the first failure, doubling up to a minute. */
+export function backoffMs(failures: number): number {
+  return Math.min(60_000, 1000 * 2 ** (failures - 1));
+}
