@@ -1,0 +1,32 @@
+import { Hono } from "hono";
+import type { Manifest } from "../agent/manifest.ts";
+import { messageOf, WakeloopError } from "../errors.ts";
+import type { Ports } from "../ports.ts";
+import { httpRoutes } from "./http/routes.ts";
+import { Refusal } from "./refusal.ts";
+
+/** Every route that an agent serves. */
+export function webhookApp(ports: Ports, manifest: Manifest): Hono {
+  const app = new Hono();
+  const token = manifest.channels.find((channel) => channel.name === "http")?.secrets.token;
+
+  app.get("/health", (c) => c.json({ ok: true }));
+  if (token !== undefined) app.route("/v1", httpRoutes(ports, manifest.name, token));
+
+  app.all("*", () => {
+    const hint = token === undefined ? "Add the http channel to the agent for /v1." : "Try /v1/sessions/ID/messages.";
+    throw new Refusal(404, "E_NOT_FOUND", `There is no such route. ${hint}`);
+  });
+
+  app.onError((error, c) => {
+    if (error instanceof Refusal) return c.json({ error: { code: error.code, message: error.message } }, error.status);
+    ports.warn(`A request failed. ${messageOf(error)}`);
+    const { code, message } =
+      error instanceof WakeloopError
+        ? error
+        : new WakeloopError("E_UNAVAILABLE", "Storage could not be reached. Try again, with the same message id.");
+    return c.json({ error: { code, message } }, 503);
+  });
+
+  return app;
+}

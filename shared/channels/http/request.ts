@@ -1,0 +1,41 @@
+import { isRecord } from "../../agent/options.ts";
+import { Refusal } from "../refusal.ts";
+
+export const BODY_BYTES_MAX = 1024 * 1024;
+const NAME_CHARS_MAX = 1024;
+
+export interface Post {
+  text: string;
+  id?: string;
+  user?: string;
+}
+
+export function parsePost(body: string): Post {
+  const value = parseJson(body);
+  if (!isRecord(value)) throw badRequest('The body must be a JSON object, such as {"text": "Hello"}.');
+  const { text, id, user } = value;
+  if (typeof text !== "string") throw badRequest('"text" must be a string, as in {"text": "Hello"}.');
+  if (text.trim() === "") throw badRequest('"text" is empty. Give the agent something to read.');
+  return {
+    text: text.toWellFormed(),
+    id: id === undefined || id === null ? undefined : checkName('"id"', id),
+    user: user === undefined || user === null ? undefined : checkName('"user"', user),
+  };
+}
+
+export function checkName(what: string, value: unknown): string {
+  if (typeof value === "string" && value !== "" && value.length <= NAME_CHARS_MAX) return value.toWellFormed();
+  throw badRequest(`${what} must be a string of 1 to ${NAME_CHARS_MAX} characters.`);
+}
+
+export function badRequest(problem: string): Refusal {
+  return new Refusal(400, "E_BAD_REQUEST", problem);
+}
+
+function parseJson(body: string): unknown {
+  try {
+    return JSON.parse(body);
+  } catch {
+    throw badRequest('The body is not valid JSON. Send UTF-8 such as {"text": "Hello"}.');
+  }
+}

@@ -1,0 +1,13 @@
+import { WakeloopError } from "../errors.ts";
+
+type RefusalStatus = 400 | 401 | 404 | 413;
+
+/** A request that is the caller's to mend. */
+export class Refusal extends WakeloopError {
+  readonly status: RefusalStatus;
+
+  constructor(status: RefusalStatus, code: `E_${string}`, message: string) {
+    super(code, message);
+    this.status = status;
+  }
+}

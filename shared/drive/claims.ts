@@ -1,0 +1,109 @@
+import * as z from "zod/mini";
+import { Outcome } from "../session/outcome.ts";
+import { fromItem, type Storage, toItem } from "../storage/items.ts";
+import { claimKey, type SessionRef } from "../storage/keys.ts";
+
+// A claim is the one item on which workers and steps agree about a call:
+//
+//   absent ──► held ──► done        Every arrow is a conditional put, and nothing leaves `done`.
+//      │       │  ▲      ▲          held → held: a step asks the worker to stop, or a worker
+//      │       └──┘      │          retakes an idempotent call whose deadline has passed.
+//      └─────────────────┘          absent → done: a step cancels a call that never began.
+//
+// Claims never expire from the table: a message may come back weeks later, and must not run its call again.
+
+const Held = z.object({
+  state: z.literal("held"),
+  worker: z.string(),
+  deadlineMs: z.number(),
+  tries: z.number(),
+  cancel: z.optional(z.literal(true)),
+});
+type Held = z.infer<typeof Held>;
+
+const Claim = z.discriminatedUnion("state", [Held, z.object({ state: z.literal("done"), outcome: Outcome })]);
+export type Claim = z.infer<typeof Claim>;
+
+/** An idempotent call that has killed this many workers is not given another. */
+const TRIES_MAX = 5;
+const SWAPS_MAX = 10;
+
+const NEVER_RAN: Outcome = { status: "cancelled", problem: "The person stopped the turn before this call began." };
+const UNKNOWN: Outcome = {
+  status: "unknown",
+  problem:
+    "The outcome is unknown: the call was cut off by a crash, and may or may not have taken effect. " +
+    "Check before you repeat it, and tell the person.",
+};
+
+export class CallClaim {
+  readonly #storage: Storage;
+  readonly #ref: SessionRef;
+  readonly #callId: string;
+  /** The claim as last seen. Starting from "absent" saves the first worker a read. */
+  #known: { claim: Claim; attempt: string } | undefined;
+
+  constructor(storage: Storage, ref: SessionRef, callId: string) {
+    this.#storage = storage;
+    this.#ref = ref;
+    this.#callId = callId;
+  }
+
+  async read(): Promise<Claim | undefined> {
+    const item = await this.#storage.table.get(claimKey(this.#ref, this.#callId));
+    this.#known = item && { claim: await fromItem(this.#storage, item, Claim), attempt: item.attempt };
+    return this.#known?.claim;
+  }
+
+  /** The call may run only if the claim that comes back is held by `worker`. */
+  take(worker: string, holdMs: number, idempotent: boolean): Promise<Claim> {
+    return this.#swap((claim) => {
+      const deadlineMs = this.#storage.clock.now() + holdMs;
+      if (claim === undefined) return { state: "held", worker, deadlineMs, tries: 1 };
+      if (claim.worker === worker || this.isLive(claim)) return claim;
+      if (!idempotent || claim.cancel || claim.tries >= TRIES_MAX) return { state: "done", outcome: UNKNOWN };
+      return { state: "held", worker, deadlineMs, tries: claim.tries + 1 };
+    });
+  }
+
+  /** Writes the outcome, unless the claim has passed to someone else. */
+  finish(worker: string, outcome: Outcome): Promise<Claim> {
+    return this.#swap((claim) => (claim === undefined || claim.worker === worker ? { state: "done", outcome } : claim));
+  }
+
+  /** Ends the call if no worker holds it, and otherwise asks that worker to stop. */
+  cancel(): Promise<Claim> {
+    return this.#swap((claim) => {
+      if (claim === undefined) return { state: "done", outcome: NEVER_RAN };
+      if (!this.isLive(claim)) return { state: "done", outcome: UNKNOWN };
+      return claim.cancel ? claim : { ...claim, cancel: true };
+    });
+  }
+
+  /** Brings the deadline forward to now. Only for someone who knows that the worker is dead. */
+  async expire(): Promise<void> {
+    const held = await this.read();
+    if (held?.state === "held") await this.#swap((claim) => ({ ...(claim ?? held), deadlineMs: 0 }));
+  }
+
+  isLive(claim: Claim | undefined): boolean {
+    return claim?.state === "held" && claim.deadlineMs > this.#storage.clock.now();
+  }
+
+  /** Applies `change` until it wins or has nothing to change, and returns the claim that then stands. */
+  async #swap(change: (claim: Held | undefined) => Claim): Promise<Claim> {
+    for (let swaps = 0; swaps < SWAPS_MAX; swaps++) {
+      const known = this.#known;
+      if (known?.claim.state === "done") return known.claim;
+      const claim = change(known?.claim);
+      if (claim === known?.claim) return claim;
+      const item = await toItem(this.#storage, "claim", this.#ref, claimKey(this.#ref, this.#callId), claim);
+      if (await this.#storage.table.put(item, known ? { ifAttempt: known.attempt } : "if-absent")) {
+        this.#known = { claim, attempt: item.attempt };
+        return claim;
+      }
+      await this.read();
+    }
+    throw new Error(`The claim on ${this.#callId} keeps changing.`);
+  }
+}

@@ -1,0 +1,81 @@
+import type { Clock } from "../ports.ts";
+import type { Outcome } from "../session/outcome.ts";
+import { count } from "../text/cut.ts";
+import { render } from "../text/render.ts";
+import { OUTPUT_BYTES_MAX, OUTPUT_VALUES_MAX, type Output } from "./output.ts";
+import type { ToolReturn } from "./tool-return.ts";
+
+type Values = AsyncGenerator<{ part: ToolReturn; returned: boolean }, void>;
+
+/** How a run ended. `aborted` means that the signal ended it, and its owner knows why. */
+export type Ending = Pick<Outcome, "status" | "problem"> | "aborted";
+
+/** How long a tool has to notice its signal and clean up, before it is left behind. */
+export const GRACE_MS = 2000;
+const BREATH_MS = 50;
+
+const TOO_MUCH: Ending = {
+  status: "error",
+  problem:
+    `The tool was stopped at the limit for one call: ${OUTPUT_BYTES_MAX / 1024 / 1024} MB ` +
+    `or ${count(OUTPUT_VALUES_MAX, "value")}. Whatever would have followed is missing.`,
+};
+
+/** Moves a tool's values into `output`. A failure of the tool is an ending; a failure of storage is thrown. */
+export async function drain(values: Values, output: Output, signal: AbortSignal, clock: Clock): Promise<Ending> {
+  const patience = new Patience(signal, clock);
+  try {
+    for (let breathAtMs = clock.now() + BREATH_MS; !signal.aborted; ) {
+      let next: Awaited<ReturnType<Values["next"]>> | undefined;
+      try {
+        next = await patience.wait(values.next());
+      } catch (error) {
+        if (signal.aborted) return "aborted";
+        return {
+          status: "error",
+          problem: render(error) || "The tool failed without a message.",
+        };
+      }
+      if (next === undefined) return "aborted";
+      if (next.done) return signal.aborted ? "aborted" : { status: "ok" };
+      if (!(await output.add(next.value.part, next.value.returned))) return TOO_MUCH;
+      if (next.value.returned) return signal.aborted ? "aborted" : { status: "ok" };
+      if (clock.now() < breathAtMs) continue;
+      // A generator that never waits would keep every timer from running, its own timeout among them.
+      await clock.sleep(0);
+      breathAtMs = clock.now() + BREATH_MS;
+    }
+    return "aborted";
+  } finally {
+    await patience.wait(values.return()).catch(() => {});
+    patience.end();
+  }
+}
+
+/** Waits for a tool until `GRACE_MS` after its signal aborts. `Promise.race` would hold on to every value. */
+class Patience {
+  readonly #over = new AbortController();
+  #isSpent = false;
+  #giveUp = (): void => {};
+
+  constructor(signal: AbortSignal, clock: Clock) {
+    const countDown = async (): Promise<void> => {
+      await clock.sleep(GRACE_MS, this.#over.signal);
+      this.#isSpent = true;
+      this.#giveUp();
+    };
+    signal.addEventListener("abort", countDown, { signal: this.#over.signal });
+  }
+
+  wait<T>(promise: Promise<T>): Promise<T | undefined> {
+    return new Promise((resolve, reject) => {
+      this.#giveUp = () => resolve(undefined);
+      promise.then(resolve, reject);
+      if (this.#isSpent) this.#giveUp();
+    });
+  }
+
+  end(): void {
+    this.#over.abort();
+  }
+}

@@ -1,0 +1,89 @@
+import { type OutputUnit, type Schema, Validator } from "@cfworker/json-schema";
+import { type $ZodType, toJSONSchema } from "zod/v4/core";
+import { badOption, isRecord } from "../agent/options.ts";
+import { messageOf } from "../errors.ts";
+
+export type JsonSchema = Readonly<Record<string, unknown>>;
+
+interface Issue {
+  readonly message: string;
+  readonly path?: readonly (PropertyKey | { readonly key: PropertyKey })[] | undefined;
+}
+
+type Checked<Output> = { readonly value: Output; readonly issues?: undefined } | { readonly issues: readonly Issue[] };
+
+/** The part of Standard Schema that we use. Zod, ArkType and Valibot all implement it. */
+export interface StandardSchema<Input = unknown, Output = Input> {
+  readonly "~standard": {
+    readonly validate: (value: unknown) => Checked<Output> | Promise<Checked<Output>>;
+    readonly types?: { readonly input: Input; readonly output: Output } | undefined;
+    readonly jsonSchema?: { readonly input: (options: { target: "draft-2020-12" }) => JsonSchema };
+  };
+}
+
+export type InputSchema = StandardSchema | JsonSchema;
+
+export interface Parameters {
+  json: JsonSchema;
+  check(value: unknown): Promise<{ value: unknown } | { problem: string }>;
+}
+
+const ISSUES_SHOWN = 10;
+
+export function isStandardSchema(value: unknown): value is StandardSchema {
+  return (typeof value === "function" || isRecord(value)) && "~standard" in value;
+}
+
+export function parametersOf(owner: string, schema: InputSchema = { type: "object", properties: {} }): Parameters {
+  const { $schema: _dialect, ...json } = toJson(owner, schema);
+  if (json.type !== "object") {
+    throw badOption(owner, '"input" must describe an object. Use z.object({ … }) or { type: "object", properties }.');
+  }
+  const validate = isStandardSchema(schema) ? (value: unknown) => schema["~standard"].validate(value) : validator(json);
+  return {
+    json: { ...json, properties: json.properties ?? {} },
+    async check(value) {
+      const checked = await validate(value);
+      if (checked.issues === undefined) return { value: checked.value };
+      return { problem: checked.issues.slice(0, ISSUES_SHOWN).map(describe).join("; ") };
+    },
+  };
+}
+
+function toJson(owner: string, schema: InputSchema): JsonSchema {
+  try {
+    if (!isStandardSchema(schema)) return JSON.parse(JSON.stringify(schema));
+    const converter = schema["~standard"].jsonSchema;
+    if (converter !== undefined) return converter.input({ target: "draft-2020-12" });
+    if ("_zod" in schema) return toJSONSchema(schema as $ZodType, { io: "input" });
+    throw new Error("its library has no converter");
+  } catch (error) {
+    const cause = messageOf(error).split("\n")[0];
+    throw badOption(
+      owner,
+      `"input" has no JSON Schema (${cause}). Use zod 4 with JSON's types, or a plain JSON Schema.`,
+    );
+  }
+}
+
+function validator(json: JsonSchema): (value: unknown) => Checked<unknown> {
+  const compiled = new Validator(structuredClone(json) as Schema, "2020-12", false);
+  return (value) => {
+    const { valid, errors } = compiled.validate(value);
+    if (valid) return { value };
+    const isCause = (error: OutputUnit): boolean =>
+      !errors.some((other) => other.keywordLocation.startsWith(`${error.keywordLocation}/`));
+    const pathOf = (error: OutputUnit): string[] => decodeURI(error.instanceLocation).split("/").slice(1);
+    return {
+      issues: errors
+        .slice(0, 100)
+        .filter(isCause)
+        .map((error) => ({ message: error.error, path: pathOf(error) })),
+    };
+  };
+}
+
+function describe({ message, path = [] }: Issue): string {
+  const keys = path.map((segment) => String(typeof segment === "object" ? segment.key : segment));
+  return keys.length === 0 ? message : `${keys.join(".")}: ${message}`;
+}

@@ -1,0 +1,33 @@
+import { brand, hasBrand } from "../agent/brand.ts";
+import { aString, checkOptions, oneOf, optional } from "../agent/options.ts";
+
+/**
+ * - `result`: the model gets it as part of the call's result.
+ * - `map`: the model reads it once and keeps notes, so any number of them fit.
+ * - `progress`: the person sees it while the tool runs, and the model never does.
+ */
+export type Category = "result" | "map" | "progress";
+
+export interface ToolReturnOptions {
+  category?: Category;
+  /** Stands in for the value once the model has read it, and in later turns. */
+  summary?: string;
+}
+
+export interface ToolReturn<Origin = unknown> extends Readonly<ToolReturnOptions> {
+  readonly origin: Origin;
+  readonly category: Category;
+}
+
+/** Wraps a value that a tool yields or returns. A bare value is a `result` with no summary. */
+export function toolReturn<Origin>(origin: Origin, options: ToolReturnOptions = {}): ToolReturn<Origin> {
+  checkOptions("toolReturn", options, {
+    category: optional(oneOf("result", "map", "progress")),
+    summary: optional(aString),
+  });
+  return brand("toolReturn", { origin, ...options, category: options.category ?? "result" });
+}
+
+export function asToolReturn(value: unknown): ToolReturn {
+  return hasBrand("toolReturn", value) ? (value as ToolReturn) : toolReturn(value);
+}

@@ -1,0 +1,57 @@
+import type { Passage, Result } from "../session/outcome.ts";
+import type { Reading } from "../session/record.ts";
+import { type CallIn, valuesRead } from "../session/state.ts";
+import { inlineSpool } from "../storage/spool.ts";
+import { count, headLines } from "../text/cut.ts";
+import { estimateTokens, sum } from "../text/tokens.ts";
+
+const ROUNDS_MAX = 6;
+/** Room for the sentences that we add around the notes. */
+const REMARK_TOKENS = 80;
+
+export function passageTokens(passages: readonly Passage[]): number {
+  return sum(passages, ({ text }) => estimateTokens(text) + 1);
+}
+
+/** Another round over the notes, if they do not fit in `room` and the last round made them smaller. */
+export function nextRound({ reading, notes }: CallIn<"reading">, room: number): Reading | undefined {
+  const source = inlineSpool(notes.map((note) => note.text));
+  const isShrinking = reading.round === 1 || source.tokens < reading.source.tokens * 0.9;
+  if (source.tokens <= notesRoom(reading, room) || !isShrinking || reading.round >= ROUNDS_MAX) return undefined;
+  return { ...reading, round: reading.round + 1, source };
+}
+
+/** What a reading that ends now leaves undone, as in "80 of 200 chunks". */
+export function leftUnread(call: CallIn<"reading">): string | undefined {
+  const { round, source } = call.reading;
+  const left = source.values - valuesRead(call);
+  if (left === 0) return undefined;
+  return `${left.toLocaleString("en-US")} of ${count(source.values, round === 1 ? "chunk" : "earlier note")}`;
+}
+
+/** The call's result: the summaries and the notes, within `room`. `cause` says why reading ended early, if it did. */
+export function readResult(call: CallIn<"reading">, room: number, cause = ""): Result {
+  const { round, chunks, status, before, after } = call.reading;
+  const free = notesRoom(call.reading, room);
+  const notes = call.notes.map((note) => note.text).join("\n\n");
+  const annotated = call.notes
+    .map((note) => [...note.summaries.map((line) => `- ${line}`), note.text].join("\n"))
+    .join("\n\n");
+  const shown = estimateTokens(annotated) <= free ? annotated : headLines(notes, free);
+  const left = leftUnread(call);
+  const remarks = [
+    `The output, ${count(chunks, "chunk")}, was too long for one prompt. These are your notes from reading it.`,
+    shown,
+    shown.length < notes.length && `[${count(notes.length - shown.length, "more character")} of notes did not fit.]`,
+    left !== undefined && `[Reading ended early, because ${cause}: ${left} were not read.]`,
+  ];
+  return {
+    status,
+    passages: [...before, { text: remarks.filter(Boolean).join("\n\n") }, ...after],
+    chunks: { read: round === 1 ? valuesRead(call) : chunks, total: chunks },
+  };
+}
+
+function notesRoom({ before, after }: Reading, room: number): number {
+  return Math.max(Math.floor(room / 4), room - passageTokens([...before, ...after]) - REMARK_TOKENS);
+}

@@ -1,0 +1,47 @@
+import { apply } from "../session/fold.ts";
+import type { Event } from "../session/record.ts";
+import type { Conversation, Session, Turn } from "../session/state.ts";
+import type { SessionRef } from "../storage/keys.ts";
+import type { Logs, Snapshot } from "../storage/log.ts";
+
+/** The next record of a session while it is being written, and the state that it would lead to. */
+export class Draft {
+  /** The session as this step found it. */
+  readonly loaded: Session;
+  state: Conversation;
+  readonly #logs: Logs;
+  #snapshot: Snapshot;
+  #events: Event[] = [];
+
+  constructor(logs: Logs, snapshot: Snapshot) {
+    this.#logs = logs;
+    this.#snapshot = snapshot;
+    this.loaded = snapshot.state;
+    this.state = snapshot.state;
+  }
+
+  get ref(): SessionRef {
+    return this.#snapshot.ref;
+  }
+
+  get committed(): Session {
+    return this.#snapshot.state;
+  }
+
+  get turn(): Turn {
+    if (this.state.turn === undefined) throw new Error("No turn is running.");
+    return this.state.turn;
+  }
+
+  add(event: Event): void {
+    this.state = apply(this.state, event);
+    this.#events.push(event);
+  }
+
+  /** Writes the events so far as one record, if there are any. Throws `LostRace`. */
+  async commit(): Promise<void> {
+    if (this.#events.length === 0) return;
+    this.#snapshot = await this.#logs.commit(this.#snapshot, this.#events);
+    this.#events = [];
+  }
+}

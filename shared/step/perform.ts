@@ -1,0 +1,44 @@
+import { CallClaim } from "../drive/claims.ts";
+import { sendCall, sendTimer, sendWake } from "../queue/messages.ts";
+import { newlyOwed, type Owed, owed } from "../session/decide.ts";
+import { callsIn } from "../session/state.ts";
+import type { StepContext } from "./context.ts";
+import { deliver } from "./deliver.ts";
+import type { Draft } from "./draft.ts";
+
+/** After this long without a record, a busy session may be waiting for a message that is among the dead letters. */
+const SUSPICIOUS_MS = 5 * 60_000;
+
+/** After a fresh input. Whatever was owed before it has a message of its own on the way. */
+export async function performNew(ctx: StepContext, draft: Draft): Promise<void> {
+  if (ctx.ports.clock.now() - draft.loaded.atMs > SUSPICIOUS_MS) return performAll(ctx, draft);
+  await deliver(ctx, draft);
+  await send(ctx, draft, newlyOwed(draft.loaded, draft.state, ctx.ports.clock.now()));
+}
+
+/** After a wake or a duplicate, when nothing is known about what has been sent. All of it is safe to repeat. */
+export async function performAll(ctx: StepContext, draft: Draft): Promise<void> {
+  await deliver(ctx, draft);
+  const all = owed(draft.state, ctx.ports.clock.now());
+  // A live claim has a message that stays queued until its outcome is sent. Sending another would be safe, but
+  // each duplicate outcome would then send all the other calls again, and the copies would multiply.
+  const older = callsIn(draft.loaded, "running").map(({ id }) => id);
+  const isLive = await Promise.all(
+    all.calls.map(async ({ id }) => {
+      const claim = new CallClaim(ctx.ports, draft.ref, id);
+      return older.includes(id) && claim.isLive(await claim.read());
+    }),
+  );
+  await send(ctx, draft, { ...all, calls: all.calls.filter((_, index) => !isLive[index]) });
+}
+
+async function send({ ports }: StepContext, { ref }: Draft, { calls, timersAtMs, wake }: Owed): Promise<void> {
+  const sends = [
+    ...calls.map((call) => sendCall(ports, ref, call)),
+    ...timersAtMs.map((atMs) => sendTimer(ports, ref, atMs)),
+    ...(wake ? [sendWake(ports, ref)] : []),
+  ];
+  // Even after one has failed, none may be left running when the function is frozen.
+  await Promise.allSettled(sends);
+  await Promise.all(sends);
+}

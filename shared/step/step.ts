@@ -1,0 +1,47 @@
+import type { Delivery } from "../ports.ts";
+import { consume, hideFor, type Verdict } from "../queue/consume.ts";
+import { decode, InboxMessage } from "../queue/messages.ts";
+import { LostRace } from "../storage/log.ts";
+import { whileTicking } from "../time/timers.ts";
+import { admit } from "./admit.ts";
+import type { StepContext, Stepper } from "./context.ts";
+import { Draft } from "./draft.ts";
+import { performAll, performNew } from "./perform.ts";
+import { think } from "./think.ts";
+
+/** A dead step holds its session for this long, and not for the queue's whole visibility timeout. */
+const LEASE_MS = 60_000;
+const COMMIT_MS = 20_000;
+const RACES_MAX = 3;
+
+/** Handles one message of the inbox: load, admit or ask, commit, perform. */
+export function handleInbox(stepper: Stepper, delivery: Delivery): Promise<Verdict> {
+  const { ports } = stepper;
+  const renew = async (): Promise<number> => {
+    await hideFor(delivery, LEASE_MS);
+    return LEASE_MS / 3;
+  };
+  return consume(ports, delivery, () =>
+    whileTicking(ports.clock, 0, renew, async () => {
+      const message = await decode(ports, delivery.body, InboxMessage);
+      await step({ ...stepper, deadlineMs: delivery.deadlineMs - COMMIT_MS }, message, delivery.receiveCount > 1);
+      return undefined;
+    }),
+  );
+}
+
+async function step(ctx: StepContext, message: InboxMessage, isRedelivery: boolean): Promise<void> {
+  for (let races = 0; ; races++) {
+    const draft = new Draft(ctx.logs, await ctx.logs.load(message.session));
+    try {
+      if (message.kind === "input") await admit(ctx, draft, message.input);
+      // A wake that lost a race may have called the model already, so it only passes the turn on to a new wake.
+      else if (races === 0) await think(ctx, draft, isRedelivery);
+      await draft.commit();
+      const isFreshInput = message.kind === "input" && draft.committed !== draft.loaded;
+      return await (isFreshInput ? performNew(ctx, draft) : performAll(ctx, draft));
+    } catch (error) {
+      if (!(error instanceof LostRace) || races === RACES_MAX) throw error;
+    }
+  }
+}

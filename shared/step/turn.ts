@@ -1,0 +1,59 @@
+import { resultRoom } from "../prompt/ask.ts";
+import { readResult } from "../prompt/notes.ts";
+import type { Address, Message, Origin } from "../session/input.ts";
+import { callsIn } from "../session/state.ts";
+import type { StepContext } from "./context.ts";
+import type { Draft } from "./draft.ts";
+import { NOTICES, type Notice } from "./notices.ts";
+
+/** Ends a stopped turn once its calls have ended, and starts a turn if messages are waiting for one. */
+export function advance(ctx: StepContext, draft: Draft): void {
+  const stopping = draft.state.turn?.stopping;
+  if (stopping !== undefined && callsIn(draft.state, "running").length === 0) {
+    endTurn(ctx, draft, stopping.clear ? NOTICES.cleared : NOTICES.stopped, "the person stopped the turn");
+    if (stopping.clear) draft.add({ kind: "cleared" });
+  }
+  const [first] = draft.state.waiting;
+  if (draft.state.turn !== undefined || first === undefined) return;
+  const { sender, replyTo, hops } = first;
+  draft.add({ kind: "turn-started", id: `turn_${ctx.ports.randomId()}`, origin: { sender, replyTo, hops } });
+  join(draft, [first]);
+}
+
+/**
+ * The waiting messages that may join the turn: the leading ones from its own sender and for its own address.
+ * Anyone else gets a turn of their own, so that no call runs in another person's name.
+ */
+export function joinable(draft: Draft): readonly Message[] {
+  const { waiting } = draft.state;
+  const other = waiting.findIndex((message) => !isSameOrigin(message, draft.turn.origin));
+  return other === -1 ? waiting : waiting.slice(0, other);
+}
+
+function isSameOrigin(a: Origin, b: Origin): boolean {
+  return (
+    a.sender.id === b.sender.id && a.replyTo?.channel === b.replyTo?.channel && a.replyTo?.target === b.replyTo?.target
+  );
+}
+
+export function join(draft: Draft, messages: readonly Message[]): void {
+  if (messages.length > 0) draft.add({ kind: "joined", messageIds: messages.map(({ id }) => id) });
+}
+
+export function say(ctx: StepContext, draft: Draft, to: Address | null, notice: Notice): void {
+  draft.add({ kind: "said", reply: { id: `reply_${ctx.ports.randomId()}`, to, ...notice } });
+}
+
+/** Ends the turn without the model's answer. The person is told now, and the model in its next prompt. */
+export function endTurn(ctx: StepContext, draft: Draft, notice: Notice, cause = "the turn failed"): void {
+  for (const call of callsIn(draft.state, "reading")) {
+    draft.add({
+      kind: "settled",
+      callId: call.id,
+      result: readResult(call, resultRoom(ctx.agent, draft.state), cause),
+    });
+  }
+  if (notice.error !== undefined) ctx.ports.warn(`The turn ${draft.turn.id} ended with ${notice.error}.`);
+  say(ctx, draft, draft.turn.origin.replyTo, notice);
+  draft.add({ kind: "turn-ended", remark: `[This turn ended without an answer. ${notice.text}]` });
+}

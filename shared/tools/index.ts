@@ -1,0 +1,1 @@
+export { gitDiff } from "./git/git-diff.ts";
