@@ -1,0 +1,10 @@
+import type { Agent } from "../shared/agent/define-agent.ts";
+import { connect, type Runtime } from "../shared/aws/connect.ts";
+import { type QueueHandler, queueHandler } from "../shared/aws/events.ts";
+import { handleWork } from "../shared/drive/work.ts";
+
+/** On the work queue: runs one call, or relays one timer. */
+export function toolHandler(agent: Agent, runtime: Runtime): QueueHandler {
+  const ports = connect(runtime);
+  return queueHandler(ports.work, (delivery) => handleWork({ agent, ports }, delivery));
+}

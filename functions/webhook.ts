@@ -1,0 +1,11 @@
+import { type APIGatewayProxyResult, handle, type LambdaEvent } from "hono/aws-lambda";
+import type { Manifest } from "../shared/agent/manifest.ts";
+import { connect, type Runtime } from "../shared/aws/connect.ts";
+import { webhookApp } from "../shared/channels/app.ts";
+
+export type WebhookHandler = (event: LambdaEvent) => Promise<APIGatewayProxyResult>;
+
+/** Behind the Function URL: queues what people send, and serves the read API. */
+export function webhookHandler(manifest: Manifest, runtime: Runtime): WebhookHandler {
+  return handle(webhookApp(connect(runtime), manifest));
+}

@@ -1,0 +1,30 @@
+import type { Environment } from "../model/settings.ts";
+import type { Blobs } from "../ports.ts";
+import { damaged } from "../storage/format.ts";
+import { clientConfig, lazy, setting } from "./config.ts";
+
+export function s3Blobs(env: Environment): Blobs {
+  const Bucket = setting(env, "WAKELOOP_BUCKET");
+  const s3 = lazy(async () => {
+    const { S3Client, GetObjectCommand, PutObjectCommand } = await import("./s3-sdk.ts");
+    const config = clientConfig(env, "S3", 30_000);
+    const client = new S3Client({ ...config, forcePathStyle: config.endpoint !== undefined });
+    return { client, GetObjectCommand, PutObjectCommand };
+  });
+  return {
+    async put(Key, Body) {
+      const { client, PutObjectCommand } = await s3();
+      await client.send(new PutObjectCommand({ Bucket, Key, Body }));
+    },
+
+    async get(Key) {
+      const { client, GetObjectCommand } = await s3();
+      const { Body } = await client.send(new GetObjectCommand({ Bucket, Key })).catch((error: unknown) => {
+        throw error instanceof Error && error.name === "NoSuchKey"
+          ? damaged(`The object ${Key}`, "it is missing")
+          : error;
+      });
+      return (await Body?.transformToByteArray()) ?? new Uint8Array();
+    },
+  };
+}

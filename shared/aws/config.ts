@@ -1,0 +1,55 @@
+import { WakeloopError } from "../errors.ts";
+import type { Environment } from "../model/settings.ts";
+
+/** The variables by which a function finds its resources. */
+export type ResourceVariable = `WAKELOOP_${"TABLE" | "BUCKET" | "INBOX_URL" | "WORK_URL" | "SECRETS_PATH"}`;
+
+export function setting(env: Environment, name: ResourceVariable | `AWS_${string}`): string {
+  const value = env[name];
+  if (!value) throw new WakeloopError("E_ENVIRONMENT", `${name} is not set for this function. Deploy the stack again.`);
+  return value;
+}
+
+export interface ClientConfig {
+  region: string;
+  endpoint: string | undefined;
+  ignoreConfiguredEndpointUrls: boolean;
+  useFipsEndpoint: boolean;
+  useDualstackEndpoint: boolean;
+  defaultsMode: "legacy";
+  credentials: { accessKeyId: string; secretAccessKey: string; sessionToken?: string };
+  requestHandler: { connectionTimeout: number; requestTimeout: number; throwOnRequestTimeout: boolean };
+}
+
+/** Everything comes from `env`, so that no client goes looking for a profile or a metadata service. */
+export function clientConfig(
+  env: Environment,
+  service: "DYNAMODB" | "SQS" | "S3" | "SSM",
+  timeoutMs = 10_000,
+): ClientConfig {
+  const endpoint = env[`AWS_ENDPOINT_URL_${service}`] || env.AWS_ENDPOINT_URL || undefined;
+  return {
+    region: setting(env, "AWS_REGION"),
+    endpoint,
+    ignoreConfiguredEndpointUrls: true,
+    useFipsEndpoint: env.AWS_USE_FIPS_ENDPOINT === "true",
+    useDualstackEndpoint: env.AWS_USE_DUALSTACK_ENDPOINT === "true",
+    defaultsMode: "legacy",
+    credentials: {
+      accessKeyId: setting(env, "AWS_ACCESS_KEY_ID"),
+      secretAccessKey: setting(env, "AWS_SECRET_ACCESS_KEY"),
+      sessionToken: env.AWS_SESSION_TOKEN,
+    },
+    // By default the SDK has no timeouts, and one dead socket would use up the invocation.
+    requestHandler: { connectionTimeout: 3000, requestTimeout: timeoutMs, throwOnRequestTimeout: true },
+  };
+}
+
+/** Puts off loading a client that most invocations never use. */
+export function lazy<T>(make: () => Promise<T>): () => Promise<T> {
+  let made: Promise<T> | undefined;
+  return () => {
+    made ??= make();
+    return made;
+  };
+}

@@ -1,0 +1,34 @@
+import { randomBytes } from "node:crypto";
+import type { Environment } from "../model/settings.ts";
+import type { Ports } from "../ports.ts";
+import { systemClock } from "../time/clock.ts";
+import { s3Blobs } from "./blobs.ts";
+import { setting } from "./config.ts";
+import { SqsQueue, sqsClient } from "./queue.ts";
+import { parameterStore } from "./secrets.ts";
+import { dynamoTable } from "./table.ts";
+
+/** What a function is started with. A handler cannot tell from it whether it runs on Lambda or on a laptop. */
+export interface Runtime {
+  env: Environment;
+  warn(text: string): void;
+}
+
+export interface AwsPorts extends Ports {
+  inbox: SqsQueue;
+  work: SqsQueue;
+}
+
+export function connect({ env, warn }: Runtime): AwsPorts {
+  const sqs = sqsClient(env);
+  return {
+    table: dynamoTable(env),
+    blobs: s3Blobs(env),
+    inbox: new SqsQueue(sqs, setting(env, "WAKELOOP_INBOX_URL")),
+    work: new SqsQueue(sqs, setting(env, "WAKELOOP_WORK_URL")),
+    secrets: parameterStore(env, systemClock),
+    clock: systemClock,
+    randomId: () => randomBytes(12).toString("hex"),
+    warn,
+  };
+}

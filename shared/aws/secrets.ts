@@ -1,0 +1,24 @@
+import { GetParametersCommand, SSMClient } from "@aws-sdk/client-ssm";
+import type { Environment } from "../model/settings.ts";
+import type { Clock, Secrets } from "../ports.ts";
+import { clientConfig, setting } from "./config.ts";
+
+/** Parameter Store allows an account 40 reads a second. A changed secret takes this long to reach a warm function. */
+const CACHE_MS = 5 * 60_000;
+
+export function parameterStore(env: Environment, clock: Clock): Secrets {
+  const client = new SSMClient(clientConfig(env, "SSM"));
+  const path = setting(env, "WAKELOOP_SECRETS_PATH");
+  const cache = new Map<string, { value: string; untilMs: number }>();
+  return {
+    async get(kind, secretName) {
+      const name = `${path}/${kind}/${secretName}`;
+      const cached = cache.get(name);
+      if (cached !== undefined && cached.untilMs > clock.now()) return cached.value;
+      const { Parameters } = await client.send(new GetParametersCommand({ Names: [name], WithDecryption: true }));
+      const value = Parameters?.[0]?.Value?.trim() || undefined;
+      if (value !== undefined) cache.set(name, { value, untilMs: clock.now() + CACHE_MS });
+      return value;
+    },
+  };
+}

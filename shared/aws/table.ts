@@ -1,0 +1,90 @@
+import {
+  type AttributeValue,
+  ConditionalCheckFailedException,
+  DynamoDBClient,
+  GetItemCommand,
+  PutItemCommand,
+  type PutItemCommandInput,
+  QueryCommand,
+} from "@aws-sdk/client-dynamodb";
+import type { Environment } from "../model/settings.ts";
+import type { Condition, Item, Table } from "../ports.ts";
+import { clientConfig, setting } from "./config.ts";
+
+type Attributes = Record<string, AttributeValue>;
+
+export function dynamoTable(env: Environment): Table {
+  const client = new DynamoDBClient(clientConfig(env, "DYNAMODB"));
+  const TableName = setting(env, "WAKELOOP_TABLE");
+  return {
+    async get({ pk, sk }) {
+      const Key = { pk: { S: pk }, sk: { S: sk } };
+      const { Item } = await client.send(new GetItemCommand({ TableName, Key, ConsistentRead: true }));
+      return Item && toItem(Item);
+    },
+
+    async put(item, condition) {
+      try {
+        await client.send(new PutItemCommand({ TableName, Item: toAttributes(item), ...expression(item, condition) }));
+        return true;
+      } catch (error) {
+        if (error instanceof ConditionalCheckFailedException) return false;
+        throw error;
+      }
+    },
+
+    async *query({ pk, sk }) {
+      let ExclusiveStartKey: Attributes | undefined;
+      do {
+        const page = await client.send(
+          new QueryCommand({
+            TableName,
+            KeyConditionExpression: "pk = :pk AND sk >= :sk",
+            ExpressionAttributeValues: { ":pk": { S: pk }, ":sk": { S: sk } },
+            ConsistentRead: true,
+            ExclusiveStartKey,
+          }),
+        );
+        yield* (page.Items ?? []).map(toItem);
+        ExclusiveStartKey = page.LastEvaluatedKey;
+      } while (ExclusiveStartKey !== undefined);
+    },
+  };
+}
+
+/** When a reply is lost the SDK sends the put again. It then finds its own attempt id, and has not lost a race. */
+function expression(item: Item, condition: Condition): Partial<PutItemCommandInput> {
+  if (condition === "always") return {};
+  const isNew = condition === "if-absent";
+  return {
+    ConditionExpression: `${isNew ? "attribute_not_exists(pk)" : "#attempt = :expected"} OR #attempt = :own`,
+    ExpressionAttributeNames: { "#attempt": "attempt" },
+    ExpressionAttributeValues: {
+      ":own": { S: item.attempt },
+      ...(!isNew && { ":expected": { S: condition.ifAttempt } }),
+    },
+  };
+}
+
+function toAttributes({ pk, sk, format, attempt, body, expiresAtSeconds }: Item): Attributes {
+  return {
+    pk: { S: pk },
+    sk: { S: sk },
+    format: { N: String(format) },
+    attempt: { S: attempt },
+    ...("blob" in body ? { blob: { S: body.blob } } : { body: { B: body } }),
+    ...(expiresAtSeconds !== undefined && { expiresAt: { N: String(expiresAtSeconds) } }),
+  };
+}
+
+/** A missing attribute becomes a value that fails when the item is decoded, with an error that names the item. */
+function toItem({ pk, sk, format, attempt, body, blob, expiresAt }: Attributes): Item {
+  return {
+    pk: pk?.S ?? "",
+    sk: sk?.S ?? "",
+    format: Number(format?.N ?? 0),
+    attempt: attempt?.S ?? "",
+    body: blob?.S === undefined ? (body?.B ?? new Uint8Array()) : { blob: blob.S },
+    ...(expiresAt !== undefined && { expiresAtSeconds: Number(expiresAt.N) }),
+  };
+}
