@@ -1,0 +1,75 @@
+import { clearLine, createInterface, cursorTo } from "node:readline";
+import { setTimeout } from "node:timers/promises";
+import { loadProject } from "../infra/project/load-agent.ts";
+import { messageOf } from "../shared/errors.ts";
+import { abridge } from "../shared/text/cut.ts";
+import { POLL_MS, SessionClient } from "./client.ts";
+import { withDoor } from "./hosting.ts";
+import { answer, fit, inert, showProgress, tell } from "./terminal.ts";
+import { printReply } from "./turn.ts";
+
+export interface ChatOptions {
+  agent: string;
+  data: string;
+  session: string;
+}
+
+const RECAP_MESSAGES = 4;
+
+export async function chat(options: ChatOptions): Promise<void> {
+  await withDoor(await loadProject(options.agent), options.data, (door) => {
+    const client = new SessionClient(door, options.session);
+    return process.stdin.isTTY && process.stdout.isTTY ? interactive(client) : piped(client);
+  });
+}
+
+/** Each line is answered before the next is sent. */
+async function piped(client: SessionClient): Promise<void> {
+  await client.catchUp();
+  for await (const line of createInterface({ input: process.stdin, crlfDelay: Number.POSITIVE_INFINITY })) {
+    if (line.trim() === "") continue;
+    await client.send(line.trim());
+    await client.follow({ onReply: printReply, onProgress: showProgress });
+  }
+}
+
+/** Progress is shown in the prompt, so the person can go on typing while the agent works. */
+async function interactive(client: SessionClient): Promise<void> {
+  tell("/stop or Ctrl-C ends a turn, /new starts afresh, and Ctrl-D leaves.\n");
+  for (const { role, text } of (await client.catchUp()).messages.slice(-RECAP_MESSAGES)) {
+    answer(role === "user" ? `> ${abridge(text, 100)}` : `${abridge(text, 300)}\n`);
+  }
+  const lines = createInterface({ input: process.stdin, output: process.stdout });
+  let [isOpen, sending] = [true, Promise.resolve()];
+  const print = (text: string): void => {
+    cursorTo(process.stdout, 0);
+    clearLine(process.stdout, 0);
+    answer(`${text}\n`);
+    if (isOpen) lines.prompt(true);
+  };
+  const send = (text: string): void => {
+    sending = sending.then(() => client.send(text)).catch((error: unknown) => print(messageOf(error)));
+  };
+  lines.on("line", (line) => {
+    if (line.trim() !== "") send(line);
+    lines.prompt();
+  });
+  lines.on("SIGINT", () => (client.isBusy ? send("/stop") : lines.close()));
+  lines.on("close", () => {
+    isOpen = false;
+  });
+
+  lines.prompt();
+  while (isOpen) {
+    await client.poll({
+      onReply: ({ text }) => print(text),
+      onProgress(text) {
+        lines.setPrompt(text === undefined ? "> " : `(${fit(inert(text), process.stdout.columns - 20)}) > `);
+        if (isOpen) lines.prompt(true);
+      },
+    });
+    await setTimeout(client.isBusy ? POLL_MS : 4 * POLL_MS);
+  }
+  await sending;
+  tell(client.isBusy ? "\nThe turn is kept, and goes on whenever the agent is running." : "");
+}

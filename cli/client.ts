@@ -1,0 +1,74 @@
+import { setTimeout } from "node:timers/promises";
+import type { Door } from "../infra/local/host.ts";
+import type { Page } from "../shared/channels/http/page.ts";
+import { WakeloopError } from "../shared/errors.ts";
+import type { ChatMessage } from "../shared/session/view.ts";
+
+export interface Observer {
+  onReply(reply: ChatMessage): void;
+  /** Called when the progress line changes. Undefined means that there is none. */
+  onProgress(text: string | undefined): void;
+}
+
+export const POLL_MS = 50;
+
+/** One session, over the `http` channel. */
+export class SessionClient {
+  /** As of the last poll or send. */
+  isBusy = false;
+  readonly #door: Door;
+  readonly #session: string;
+  #after = "";
+  #awaiting = "";
+  #progress: string | undefined;
+
+  constructor(door: Door, session: string) {
+    this.#door = door;
+    this.#session = session;
+  }
+
+  async send(text: string): Promise<void> {
+    const { id } = await this.#request<{ id: string }>("", { method: "POST", body: JSON.stringify({ text }) });
+    [this.#awaiting, this.isBusy] = [id, true];
+  }
+
+  /** The messages since the last call, which the first time is all of them. */
+  async catchUp(): Promise<{ messages: ChatMessage[]; progress?: string }> {
+    const messages: ChatMessage[] = [];
+    for (;;) {
+      const awaiting = this.#awaiting;
+      const page = await this.#request<Page>(`?${new URLSearchParams({ after: this.#after, awaiting })}`);
+      if (page.next === undefined) {
+        this.isBusy = page.status === "working" || awaiting !== this.#awaiting;
+        return { messages, progress: page.progress };
+      }
+      messages.push(...page.messages);
+      this.#after = page.next;
+    }
+  }
+
+  async poll(observer: Observer): Promise<void> {
+    const { messages, progress } = await this.catchUp();
+    for (const message of messages) if (message.role === "assistant") observer.onReply(message);
+    if (progress !== this.#progress) observer.onProgress(progress);
+    this.#progress = progress;
+  }
+
+  /** Polls until everything sent so far is answered. */
+  async follow(observer: Observer): Promise<void> {
+    for (await this.poll(observer); this.isBusy; await this.poll(observer)) await setTimeout(POLL_MS);
+  }
+
+  async #request<T>(query: string, init?: RequestInit): Promise<T> {
+    const { url, token } = this.#door;
+    const response = await fetch(`${url}/v1/sessions/${encodeURIComponent(this.#session)}/messages${query}`, {
+      ...init,
+      headers: { authorization: `Bearer ${token}`, "content-type": "application/json" },
+    }).catch(() => {
+      throw new WakeloopError("E_HOST_GONE", "The host has stopped. Start it again, and the turn goes on.");
+    });
+    const body = (await response.json()) as T & { error: { code: `E_${string}`; message: string } };
+    if (response.ok) return body;
+    throw new WakeloopError(body.error.code, body.error.message.replace(`${body.error.code}: `, ""));
+  }
+}

@@ -1,0 +1,82 @@
+#!/usr/bin/env node
+import { createRequire } from "node:module";
+import { Command, InvalidArgumentError, Option } from "commander";
+import type { ChatOptions } from "./chat.ts";
+import type { DevOptions } from "./dev.ts";
+import type { RunOptions } from "./run.ts";
+import type { SynthOptions } from "./synth.ts";
+import { main } from "./terminal.ts";
+
+// Each command is imported when it is chosen, so that none pays for another's dependencies.
+
+const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
+
+const agent = new Option("--agent <file>", "the file whose default export is the agent").default("agent.ts");
+const data = new Option("--data <dir>", "the folder that keeps sessions and queues").default(".wakeloop");
+
+const MODEL_HELP = `
+The model comes from the agent, or from the environment or .env:
+  OPENAI_MODEL      the model's id
+  OPENAI_API_KEY    its key
+  OPENAI_BASE_URL   any server that speaks Chat Completions
+With none of them, a scripted demo model answers.`;
+
+function examples(...lines: string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  wakeloop ${line}`).join("\n")}`;
+}
+
+function parsePort(text: string): number {
+  if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError("Use a number from 0 to 65535.");
+  return Number(text);
+}
+
+const program = new Command("wakeloop")
+  .description("A durable LLM agent, on your machine or in your AWS account.")
+  .version(version)
+  .exitOverride()
+  .showHelpAfterError("Add --help for the options.")
+  .addHelpText("after", MODEL_HELP);
+
+program
+  .command("dev")
+  .summary("serve the agent on this machine")
+  .description("Serve the agent on 127.0.0.1, with the same handlers as on AWS. Unfinished turns resume on start.")
+  .addOption(agent)
+  .option("--port <n>", "the port, or 0 for any that is free", parsePort, 8787)
+  .addOption(data)
+  .addHelpText("after", `${examples("dev", "dev --agent bots/ops.ts --port 3000")}\n${MODEL_HELP}`)
+  .action(async (options: DevOptions) => (await import("./dev.ts")).dev(options));
+
+program
+  .command("run")
+  .summary("run one turn and print the answer")
+  .description(
+    "Run one turn. Progress goes to stderr and the answer to stdout. It exits with 1 on a failure or a limit.",
+  )
+  .argument("<text...>", "the message")
+  .addOption(agent)
+  .addOption(data)
+  .option("--session <id>", "continue this session (default: a new one)")
+  .addHelpText("after", `${examples('run "Write a commit message for my changes." > message.txt')}\n${MODEL_HELP}`)
+  .action(async (words: string[], options: RunOptions) => (await import("./run.ts")).run(words.join(" "), options));
+
+program
+  .command("chat")
+  .summary("chat with the agent in the terminal")
+  .description("Chat in the terminal, with live progress. /stop ends a turn, /new starts afresh, and Ctrl-D leaves.")
+  .addOption(agent)
+  .addOption(data)
+  .option("--session <id>", "the session to continue", "chat")
+  .addHelpText("after", `${examples("chat", "chat --session ops")}\n${MODEL_HELP}`)
+  .action(async (options: ChatOptions) => (await import("./chat.ts")).chat(options));
+
+program
+  .command("synth")
+  .summary("write the agent's CloudFormation stack")
+  .description("Write the agent's cloud assembly and print its template's path. It needs no AWS account.")
+  .addOption(agent)
+  .option("--out <dir>", "the folder for the assembly", "cdk.out")
+  .addHelpText("after", examples("synth", "synth --agent bots/ops.ts --out build/ops"))
+  .action(async (options: SynthOptions) => (await import("./synth.ts")).synth(options));
+
+await main(() => program.parseAsync());

@@ -1,0 +1,28 @@
+import type { Door } from "../infra/local/host.ts";
+import type { ChatMessage } from "../shared/session/view.ts";
+import { SessionClient } from "./client.ts";
+import { answer, showProgress, tell } from "./terminal.ts";
+
+const INTERRUPTED = 130;
+
+/** An answer goes to standard output. A failure or a limit goes to standard error, and sets the exit code. */
+export function printReply({ text, error }: ChatMessage): void {
+  if (error !== undefined) process.exitCode ??= 1;
+  const print = error === undefined && process.exitCode !== INTERRUPTED ? answer : tell;
+  print(text);
+}
+
+/** Sends one message and prints what comes of it. */
+export async function runTurn(door: Door, session: string, text: string): Promise<void> {
+  const client = new SessionClient(door, session);
+  await client.catchUp();
+  await client.send(text);
+  // The turn is durable, so just exiting would leave it to resume on the next start.
+  const stop = (): void => {
+    process.exitCode = INTERRUPTED;
+    tell("Stopping. Press Ctrl-C again to leave at once.");
+    client.send("/stop").catch(() => process.exit());
+  };
+  process.once("SIGINT", stop);
+  await client.follow({ onReply: printReply, onProgress: showProgress }).finally(() => process.off("SIGINT", stop));
+}

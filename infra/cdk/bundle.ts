@@ -1,0 +1,44 @@
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { Plugin } from "esbuild";
+import { manifestOf } from "../../shared/agent/manifest.ts";
+import { buildWithAgent, readSource, requireBanner, SOURCE_FILE } from "../project/build.ts";
+import type { Project } from "../project/load-agent.ts";
+import type { FunctionName } from "../settings.ts";
+
+/** Writes one function's code, with the SDK inside, to a folder under `root`. Its handler is `index.handler`. */
+export async function bundleFunction(name: FunctionName, { agent, file }: Project, root: string): Promise<string> {
+  const handlerFile = fileURLToPath(new URL(`../../functions/${name}.js`, import.meta.url));
+  const contents = [
+    `import { ${name}Handler } from ${JSON.stringify(handlerFile)};`,
+    name === "webhook"
+      ? `const agent = ${JSON.stringify(manifestOf(agent))};`
+      : `import agent from ${JSON.stringify(file)};`,
+    `export const handler = ${name}Handler(agent, { env: process.env, warn: console.warn });`,
+  ].join("\n");
+  const outdir = join(root, name);
+  await buildWithAgent({
+    stdin: { contents, resolveDir: dirname(file) },
+    outdir,
+    entryNames: "index",
+    outExtension: { ".js": ".mjs" },
+    target: "node24",
+    mainFields: ["module", "main"],
+    splitting: true,
+    minify: true,
+    // The SDK tells its errors apart by class name.
+    keepNames: true,
+    sourcemap: "linked",
+    sourcesContent: false,
+    banner: requireBanner(),
+    plugins: [anyEncoding],
+  });
+  return outdir;
+}
+
+const anyEncoding: Plugin = {
+  name: "any-encoding",
+  setup(build) {
+    build.onLoad({ filter: SOURCE_FILE }, ({ path }) => (path.includes("node_modules") ? undefined : readSource(path)));
+  },
+};

@@ -1,0 +1,132 @@
+import { Duration, RemovalPolicy, Stack } from "aws-cdk-lib";
+import { TreatMissingData } from "aws-cdk-lib/aws-cloudwatch";
+import { AttributeType, BillingMode, Table } from "aws-cdk-lib/aws-dynamodb";
+import { PolicyStatement } from "aws-cdk-lib/aws-iam";
+import * as lambda from "aws-cdk-lib/aws-lambda";
+import { SqsEventSource } from "aws-cdk-lib/aws-lambda-event-sources";
+import { LogGroup, RetentionDays } from "aws-cdk-lib/aws-logs";
+import { BlockPublicAccess, Bucket } from "aws-cdk-lib/aws-s3";
+import { Queue } from "aws-cdk-lib/aws-sqs";
+import { Construct } from "constructs";
+import type { ResourceVariable } from "../../shared/aws/config.ts";
+import { type FunctionName, type QueueName, type Settings, TABLE } from "../settings.ts";
+import { ACCESS } from "./access.ts";
+
+export interface AgentProps {
+  agentName: string;
+  settings: Settings;
+  /** The folder that holds each function's bundle. */
+  code: Record<FunctionName, string>;
+  secretsPath: string;
+  /** Where the model is, for `step`. Never a key. */
+  modelEnvironment: Record<string, string>;
+}
+
+/** One agent's resources. Construct ids make logical ids, so renaming one would replace what it holds. */
+export class AgentResources extends Construct {
+  readonly url: string;
+  readonly #props: AgentProps;
+  readonly #table: Table;
+  readonly #bucket: Bucket;
+  readonly #queues: Record<QueueName, Queue>;
+
+  constructor(scope: Construct, id: string, props: AgentProps) {
+    super(scope, id);
+    this.#props = props;
+    this.#table = new Table(this, "Table", {
+      partitionKey: { name: TABLE.partitionKey, type: AttributeType.STRING },
+      sortKey: { name: TABLE.sortKey, type: AttributeType.STRING },
+      timeToLiveAttribute: TABLE.timeToLive,
+      billingMode: BillingMode.PAY_PER_REQUEST,
+      pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
+      removalPolicy: RemovalPolicy.RETAIN,
+    });
+    this.#bucket = new Bucket(this, "Bucket", {
+      blockPublicAccess: BlockPublicAccess.BLOCK_ALL,
+      enforceSSL: true,
+      removalPolicy: RemovalPolicy.RETAIN,
+    });
+    this.#queues = { inbox: this.#queue("Inbox", "inbox"), work: this.#queue("Work", "work") };
+
+    const webhook = this.#function("Webhook", "webhook");
+    const consumers = { step: this.#function("Step", "step"), tool: this.#function("Tool", "tool") };
+    this.url = webhook.addFunctionUrl({ authType: lambda.FunctionUrlAuthType.NONE }).url;
+    for (const name of ["inbox", "work"] as const) {
+      const { consumer, batchSize } = props.settings.queues[name];
+      // Without the report, returning a failed message's id would delete it.
+      consumers[consumer].addEventSource(
+        new SqsEventSource(this.#queues[name], { batchSize, reportBatchItemFailures: true }),
+      );
+    }
+  }
+
+  #queue(id: string, name: QueueName): Queue {
+    const { fifo, retentionSeconds, visibilitySeconds, maxReceiveCount } = this.#props.settings.queues[name];
+    const common = { fifo: fifo || undefined, retentionPeriod: Duration.seconds(retentionSeconds), enforceSSL: true };
+    const dead = new Queue(this, `${id}DeadLetters`, common);
+    dead.metricApproximateNumberOfMessagesVisible().createAlarm(this, `${id}Alarm`, {
+      alarmDescription: `A message of the ${name} queue could not be handled. Read the logs, then redrive it.`,
+      threshold: 1,
+      evaluationPeriods: 1,
+      treatMissingData: TreatMissingData.NOT_BREACHING,
+    });
+    const visibilityTimeout = Duration.seconds(visibilitySeconds);
+    return new Queue(this, id, { ...common, visibilityTimeout, deadLetterQueue: { queue: dead, maxReceiveCount } });
+  }
+
+  #function(id: string, name: FunctionName): lambda.Function {
+    const { settings, code, secretsPath, modelEnvironment } = this.#props;
+    const { timeoutSeconds, memoryMb, allowsRecursion } = settings.functions[name];
+    const resources: Record<ResourceVariable, string> = {
+      WAKELOOP_TABLE: this.#table.tableName,
+      WAKELOOP_BUCKET: this.#bucket.bucketName,
+      WAKELOOP_INBOX_URL: this.#queues.inbox.queueUrl,
+      WAKELOOP_WORK_URL: this.#queues.work.queueUrl,
+      WAKELOOP_SECRETS_PATH: secretsPath,
+    };
+    return new lambda.Function(this, id, {
+      runtime: lambda.Runtime.NODEJS_24_X,
+      architecture: lambda.Architecture.ARM_64,
+      code: lambda.Code.fromAsset(code[name]),
+      handler: "index.handler",
+      timeout: Duration.seconds(timeoutSeconds),
+      memorySize: memoryMb,
+      recursiveLoop: allowsRecursion ? lambda.RecursiveLoop.ALLOW : lambda.RecursiveLoop.TERMINATE,
+      environment: { ...resources, ...(name === "step" && modelEnvironment) },
+      logGroup: new LogGroup(this, `${id}Logs`, {
+        retention: RetentionDays.ONE_MONTH,
+        removalPolicy: RemovalPolicy.DESTROY,
+      }),
+      initialPolicy: this.#policy(name),
+    });
+  }
+
+  #policy(name: FunctionName): PolicyStatement[] {
+    const { items, blobs, sendsTo, secrets } = ACCESS[name];
+    const { agentName, secretsPath } = this.#props;
+    const allow = (action: string, resources: string[], conditions?: Record<string, unknown>): PolicyStatement =>
+      new PolicyStatement({ actions: [action], resources, conditions });
+    const parameters = (kind: string): string =>
+      Stack.of(this).formatArn({ service: "ssm", resource: `parameter${secretsPath}/${kind}/*` });
+    return [
+      ...Object.entries(items).map(([action, kinds]) =>
+        allow(`dynamodb:${action}`, [this.#table.tableArn], {
+          "ForAllValues:StringLike": { "dynamodb:LeadingKeys": kinds.map((kind) => `${kind}#${agentName}#*`) },
+        }),
+      ),
+      ...Object.entries(blobs).map(([action, kinds]) =>
+        allow(
+          `s3:${action}`,
+          kinds.map((kind) => this.#bucket.arnForObjects(`${kind}/${agentName}/*`)),
+        ),
+      ),
+      // Without it, a missing object looks like a denied one.
+      allow("s3:ListBucket", [this.#bucket.bucketArn]),
+      allow(
+        "sqs:SendMessage",
+        sendsTo.map((queue) => this.#queues[queue].queueArn),
+      ),
+      allow("ssm:GetParameters", secrets.map(parameters)),
+    ];
+  }
+}

@@ -1,0 +1,54 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { type App, CfnOutput, Stack } from "aws-cdk-lib";
+import type { Environment } from "../../shared/model/settings.ts";
+import type { Project } from "../project/load-agent.ts";
+import { secretsOf } from "../secrets.ts";
+import { type FunctionName, settingsOf } from "../settings.ts";
+import { bundleFunction } from "./bundle.ts";
+import { AgentResources } from "./construct.ts";
+
+export interface Synthesis {
+  template: string;
+  /** The Parameter Store names that the functions read. */
+  parameters: string[];
+  warnings: string[];
+}
+
+const STAGE = "dev";
+
+/** Adds the agent's stack to `app` and writes the cloud assembly. It needs no account and makes no request. */
+export async function synthesize(app: App, project: Project, env: Environment): Promise<Synthesis> {
+  const { agent } = project;
+  const root = await mkdtemp(join(tmpdir(), "wakeloop-"));
+  try {
+    const bundle = (name: FunctionName): Promise<string> => bundleFunction(name, project, root);
+    const code = { webhook: await bundle("webhook"), step: await bundle("step"), tool: await bundle("tool") };
+    const secretsPath = `/wakeloop/${agent.name}/${STAGE}`;
+    const modelEnvironment = {
+      ...(env.OPENAI_MODEL && { OPENAI_MODEL: env.OPENAI_MODEL }),
+      ...(env.OPENAI_BASE_URL && { OPENAI_BASE_URL: env.OPENAI_BASE_URL }),
+    };
+    const stack = new Stack(app, `wakeloop-${agent.name.replaceAll("_", "-")}-${STAGE}`);
+    const props = { agentName: agent.name, settings: settingsOf(agent), code, secretsPath, modelEnvironment };
+    new CfnOutput(stack, "Url", { value: new AgentResources(stack, "Agent", props).url });
+    return {
+      template: app.synth().getStackArtifact(stack.artifactId).templateFullPath,
+      parameters: secretsOf(agent, env).map(({ kind, name }) => `${secretsPath}/${kind}/${name}`),
+      warnings: warningsFor(project, env),
+    };
+  } finally {
+    await rm(root, { recursive: true, force: true });
+  }
+}
+
+function warningsFor({ agent }: Project, env: Environment): string[] {
+  return [
+    !(agent.model.id ?? env.OPENAI_MODEL) &&
+      "No model is named, and the demo model is not deployed. Set OPENAI_MODEL or model.id.",
+    agent.channels.length === 0 && "The agent has no channel, so nobody could reach it. Add http({ token }).",
+    agent.tools.some(({ name }) => name === "git_diff") &&
+      "git_diff needs git and a repository, and Lambda has neither.",
+  ].filter((warning) => warning !== false);
+}

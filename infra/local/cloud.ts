@@ -1,0 +1,109 @@
+import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
+import { rename, rm } from "node:fs/promises";
+import { join } from "node:path";
+import type { ResourceVariable } from "../../shared/aws/config.ts";
+import { messageOf, WakeloopError } from "../../shared/errors.ts";
+import type { Environment } from "../../shared/model/settings.ts";
+import type { Settings } from "../settings.ts";
+import type { Cleanup } from "./cleanup.ts";
+import type { DataFolder } from "./data-folder.ts";
+import { createBucket, createQueue, createTable } from "./provision.ts";
+import { embeddedDynamo } from "./services/dynamodb.ts";
+import { type Services, serveGateway } from "./services/gateway.ts";
+import { QueueStore } from "./services/queue-store.ts";
+import { s3Listener } from "./services/s3.ts";
+import { sqsListener } from "./services/sqs.ts";
+import { ssmListener } from "./services/ssm.ts";
+
+export interface CloudOptions {
+  agentName: string;
+  settings: Settings;
+  folder: DataFolder;
+  /** Read only for the endpoints that replace embedded services. */
+  env: Environment;
+  /** Secrets' values, by "kind/NAME". */
+  secrets: ReadonlyMap<string, string>;
+}
+
+export interface Cloud {
+  /** What Lambda would put in a function's environment. */
+  env: Environment & Record<ResourceVariable, string>;
+  /** The bodies on the work queue that no other host can be working on. */
+  abandonedWork: string[];
+}
+
+const NAME = "wakeloop";
+const SECRETS_PATH = "/wakeloop/local";
+
+/** A table, two queues, a bucket and a parameter store, for the real SDK clients to talk to. */
+export async function startCloud(options: CloudOptions, cleanup: Cleanup): Promise<Cloud> {
+  const { agentName, settings, folder, env: outer } = options;
+  const store = new QueueStore(folder.level);
+  const parameters = new Map([...options.secrets].map(([name, value]) => [`${SECRETS_PATH}/${name}`, value]));
+  const services: Services = {
+    sqs: sqsListener(store),
+    s3: s3Listener(join(folder.path, "objects")),
+    ssm: ssmListener(parameters),
+  };
+  const token = randomUUID();
+  const gateway = await serveGateway(services, token);
+  cleanup.add(() => gateway.close());
+
+  const env = {
+    AWS_REGION: "us-east-1",
+    AWS_ACCESS_KEY_ID: "local",
+    AWS_SECRET_ACCESS_KEY: "local",
+    AWS_SESSION_TOKEN: token,
+    AWS_ENDPOINT_URL: gateway.url,
+    AWS_ENDPOINT_URL_DYNAMODB: outer.AWS_ENDPOINT_URL_DYNAMODB,
+    AWS_ENDPOINT_URL_SQS: outer.AWS_ENDPOINT_URL_SQS,
+    AWS_ENDPOINT_URL_S3: outer.AWS_ENDPOINT_URL_S3,
+  };
+  const at = <T>(service: "DYNAMODB" | "SQS" | "S3", work: Promise<T>): Promise<T> =>
+    work.catch((error: unknown) => {
+      const variable = `AWS_ENDPOINT_URL_${service}` as const;
+      if (error instanceof WakeloopError || !env[variable]) throw error;
+      throw new WakeloopError(
+        "E_ENDPOINT",
+        `${env[variable]} failed (${messageOf(error)}). Start it, or unset ${variable}.`,
+      );
+    });
+
+  if (env.AWS_ENDPOINT_URL_DYNAMODB) await at("DYNAMODB", createTable(env, NAME));
+  else await startTable(join(folder.path, "table"), services, env, cleanup);
+  await at("S3", createBucket(env, NAME));
+  const inboxUrl = await at("SQS", createQueue(env, `${NAME}-${agentName}-inbox`, settings.queues.inbox));
+  const workUrl = await at("SQS", createQueue(env, `${NAME}-${agentName}-work`, settings.queues.work));
+
+  return {
+    env: {
+      ...env,
+      WAKELOOP_TABLE: NAME,
+      WAKELOOP_BUCKET: NAME,
+      WAKELOOP_INBOX_URL: inboxUrl,
+      WAKELOOP_WORK_URL: workUrl,
+      WAKELOOP_SECRETS_PATH: SECRETS_PATH,
+    },
+    abandonedWork: [...(store.queues.get(`${NAME}-${agentName}-work`)?.messages.values() ?? [])].map(
+      ({ body }) => body,
+    ),
+  };
+}
+
+async function startTable(path: string, services: Services, env: Environment, cleanup: Cleanup): Promise<void> {
+  if (!existsSync(path)) {
+    // Killed while it creates a table, dynalite leaves it unusable for good. So the table is made aside, and moved.
+    await rm(`${path}.new`, { recursive: true, force: true });
+    const first = embeddedDynamo(`${path}.new`);
+    services.dynamodb = first.listener;
+    await createTable(env, NAME).finally(() => first.close());
+    await rename(`${path}.new`, path);
+  }
+  const dynamo = embeddedDynamo(path);
+  services.dynamodb = dynamo.listener;
+  cleanup.add(async () => {
+    services.dynamodb = undefined;
+    await dynamo.close();
+  });
+}

@@ -1,0 +1,76 @@
+import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { ClassicLevel } from "classic-level";
+import * as z from "zod/mini";
+import { codeOf, messageOf, WakeloopError } from "../../shared/errors.ts";
+import { checkFormat, FORMAT, parse, validate } from "../../shared/storage/format.ts";
+
+export interface DataFolder {
+  path: string;
+  /** Holds the queues. Its lock, which the system drops when the process dies, is the lock on the whole folder. */
+  level: ClassicLevel<string, string>;
+}
+
+/** How other commands reach the host that is running on a folder. */
+const HostFile = z.object({
+  format: z.number(),
+  agentFile: z.string(),
+  url: z.string(),
+  token: z.string(),
+  model: z.optional(z.string()),
+});
+export type HostFile = z.infer<typeof HostFile>;
+
+export async function openDataFolder(folder: string): Promise<DataFolder> {
+  const path = resolve(folder);
+  try {
+    await mkdir(path, { recursive: true, mode: 0o700 });
+    if ((await readdir(path)).length === 0) await writeFile(join(path, ".gitignore"), "*\n");
+    const marker = await readJson(path, "wakeloop-data.json", z.object({ format: z.number() }));
+    if (marker !== undefined) checkFormat(marker.format, `The data folder ${path}`);
+    const level = new ClassicLevel<string, string>(join(path, "queues"));
+    await level.open();
+    if (marker === undefined) await writeJson(path, "wakeloop-data.json", { format: FORMAT });
+    await removeHostFile(path);
+    return { path, level };
+  } catch (error) {
+    if (error instanceof WakeloopError) throw error;
+    const cause = (error instanceof Error && error.cause) || error;
+    throw codeOf(cause) === "LEVEL_LOCKED"
+      ? new WakeloopError(
+          "E_DATA_IN_USE",
+          `Another wakeloop is using ${path}. Stop it, or choose another folder with --data.`,
+        )
+      : new WakeloopError(
+          "E_DATA",
+          `${path} cannot be used for data (${messageOf(cause)}). Choose another folder with --data.`,
+        );
+  }
+}
+
+export function writeHostFile(path: string, host: Omit<HostFile, "format">): Promise<void> {
+  return writeJson(path, "wakeloop-host.json", { format: FORMAT, ...host });
+}
+
+export function readHostFile(path: string): Promise<HostFile | undefined> {
+  return readJson(path, "wakeloop-host.json", HostFile);
+}
+
+export function removeHostFile(path: string): Promise<void> {
+  return rm(join(path, "wakeloop-host.json"), { force: true });
+}
+
+async function readJson<T>(folder: string, name: string, schema: z.ZodMiniType<T>): Promise<T | undefined> {
+  const file = join(folder, name);
+  const text = await readFile(file, "utf8").catch((error: unknown) => {
+    if (codeOf(error) !== "ENOENT") throw error;
+    return undefined;
+  });
+  return text === undefined ? undefined : validate(schema, parse(text, file), file);
+}
+
+async function writeJson(folder: string, name: string, value: unknown): Promise<void> {
+  const file = join(folder, name);
+  await writeFile(`${file}.new`, `${JSON.stringify(value)}\n`, { mode: 0o600 });
+  await rename(`${file}.new`, file);
+}

@@ -1,0 +1,42 @@
+import { abridge } from "../../../shared/text/cut.ts";
+import { changesIn, commitMessage, condense, noteOn } from "./changes.ts";
+
+export interface DemoRequest {
+  messages: { role: string; content?: string | null }[];
+  tools?: { function: { name: string } }[];
+}
+
+export type Move = { text: string } | { tool: string; arguments: string };
+
+const ABOUT_CHANGES = /commit|diff|change|review|提交|变更|改动/i;
+
+/** The demo model's next move. It understands nothing: it follows patterns, and quotes what the tools gave it. */
+export function respond({ messages, tools = [] }: DemoRequest): Move {
+  const last = messages.at(-1);
+  const text = last?.content ?? "";
+  if (last?.role === "tool")
+    return { text: commitMessage(changesIn(text)) ?? `The tool answered:\n\n${abridge(text, 500)}` };
+
+  const batch = tools.length === 0 ? /^<batch>$(.*)^<\/batch>$/ms.exec(text)?.[1] : undefined;
+  if (batch !== undefined) return { text: notesOn(batch) };
+
+  const names = tools.map((tool) => tool.function.name);
+  const words = text.split(/[^\w-]+/);
+  const tool = names.find((name) => words.includes(name)) ?? (ABOUT_CHANGES.test(text) ? "git_diff" : "");
+  if (names.includes(tool)) return { tool, arguments: /\{.*\}/s.exec(text)?.[0] ?? "{}" };
+
+  const offers = [
+    names.includes("git_diff") && "Ask me for a commit message.",
+    names.length > 0 && `Name a tool (${names.join(", ")}), with its arguments in JSON, and I will call it.`,
+    "For real answers, set OPENAI_API_KEY and OPENAI_MODEL.",
+  ];
+  return {
+    text: `I am the scripted demo model. You said: "${abridge(text, 60)}"\n\n${offers.filter(Boolean).join(" ")}`,
+  };
+}
+
+function notesOn(batch: string): string {
+  const changes = changesIn(batch);
+  if (changes.length === 0) return `This batch begins: ${abridge(batch.trim().replace(/\s+/g, " "), 30)}`;
+  return (/^diff --git |^\[.*\)\]$/m.test(batch) ? changes : condense(changes)).map(noteOn).join("\n");
+}

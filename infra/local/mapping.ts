@@ -1,0 +1,91 @@
+import { DeleteMessageCommand, type Message, ReceiveMessageCommand } from "@aws-sdk/client-sqs";
+import type { SQSBatchResponse, SQSEvent, SQSRecord } from "aws-lambda";
+import type { Runtime } from "../../shared/aws/connect.ts";
+import { sqsClient } from "../../shared/aws/queue.ts";
+import { messageOf } from "../../shared/errors.ts";
+import { systemClock } from "../../shared/time/clock.ts";
+import type { QueueSettings } from "../settings.ts";
+import type { Invoke } from "./lambda.ts";
+
+export interface Mapping {
+  /** Takes no more messages, and resolves when the invocations that are running have ended. */
+  stop(): Promise<void>;
+}
+
+const CONCURRENCY = 32;
+const POLL_SECONDS = 20;
+
+/** Polls a queue and invokes a function, as an event source mapping that reports batch item failures does. */
+export function startMapping(
+  { env, warn }: Runtime,
+  QueueUrl: string,
+  settings: QueueSettings,
+  invoke: Invoke<SQSEvent, SQSBatchResponse>,
+): Mapping {
+  const client = sqsClient(env, (POLL_SECONDS + 10) * 1000);
+  const stopping = new AbortController();
+  const running = new Set<Promise<void>>();
+
+  async function handle(message: Message): Promise<void> {
+    try {
+      const { batchItemFailures } = await invoke({ Records: [toRecord(message)] }, message.Attributes?.AWSTraceHeader);
+      if (batchItemFailures.length > 0) return;
+      await client.send(new DeleteMessageCommand({ QueueUrl, ReceiptHandle: message.ReceiptHandle }));
+    } catch (error) {
+      warn(`The ${settings.consumer} function failed, and its message stays queued. ${messageOf(error)}`);
+    }
+  }
+
+  async function poll(): Promise<void> {
+    const receive = new ReceiveMessageCommand({
+      QueueUrl,
+      MaxNumberOfMessages: settings.batchSize,
+      WaitTimeSeconds: POLL_SECONDS,
+      MessageSystemAttributeNames: ["All"],
+    });
+    const { Messages = [] } = await client.send(receive, { abortSignal: stopping.signal });
+    for (const message of Messages) {
+      const invocation = handle(message).finally(() => running.delete(invocation));
+      running.add(invocation);
+    }
+    if (running.size >= CONCURRENCY) await Promise.race(running);
+  }
+
+  const polling = (async () => {
+    while (!stopping.signal.aborted) {
+      await poll().catch((error: unknown) => {
+        if (!stopping.signal.aborted) warn(`${QueueUrl} could not be read. ${messageOf(error)}`);
+        return systemClock.sleep(1000, stopping.signal);
+      });
+    }
+  })();
+
+  return {
+    async stop() {
+      stopping.abort();
+      await polling;
+      await Promise.all(running);
+      client.destroy();
+    },
+  };
+}
+
+function toRecord({ MessageId = "", ReceiptHandle = "", Body = "", MD5OfBody = "", Attributes }: Message): SQSRecord {
+  const unknown = {
+    ApproximateReceiveCount: "1",
+    SentTimestamp: "",
+    SenderId: "",
+    ApproximateFirstReceiveTimestamp: "",
+  };
+  return {
+    messageId: MessageId,
+    receiptHandle: ReceiptHandle,
+    body: Body,
+    md5OfBody: MD5OfBody,
+    attributes: { ...unknown, ...Attributes },
+    messageAttributes: {},
+    eventSource: "aws:sqs",
+    eventSourceARN: "",
+    awsRegion: "us-east-1",
+  };
+}

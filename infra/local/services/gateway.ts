@@ -1,0 +1,22 @@
+import { type Listener, refuse, type Server, serve } from "../loopback.ts";
+
+export interface Services {
+  dynamodb?: Listener;
+  sqs?: Listener;
+  ssm?: Listener;
+  s3?: Listener;
+}
+
+const BY_TARGET: Record<string, keyof Services> = { DynamoDB_20120810: "dynamodb", AmazonSQS: "sqs", AmazonSSM: "ssm" };
+
+/** One port for every embedded service. Other programs on the machine lack the session token, and are refused. */
+export function serveGateway(services: Services, sessionToken: string): Promise<Server> {
+  return serve(0, (request, response) => {
+    const { "x-amz-target": target, "x-amz-security-token": token } = request.headers;
+    const name = target === undefined ? "s3" : BY_TARGET[String(target).split(".")[0] ?? ""];
+    const listener = token === sessionToken && name !== undefined ? services[name] : undefined;
+    if (listener === undefined)
+      return refuse(response, 403, "E_FOREIGN", "This port is private to a running wakeloop.");
+    return listener(request, response);
+  });
+}

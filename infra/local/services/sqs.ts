@@ -1,0 +1,126 @@
+import { createHash } from "node:crypto";
+import { json } from "node:stream/consumers";
+import type {
+  ChangeMessageVisibilityRequest,
+  CreateQueueRequest,
+  ReceiveMessageRequest,
+  ReceiveMessageResult,
+  SendMessageRequest,
+} from "@aws-sdk/client-sqs";
+import { type MemoryQueue, QueueRefusal } from "../../memory/queue.ts";
+import { type Listener, sendJson } from "../loopback.ts";
+import type { QueueStore } from "./queue-store.ts";
+
+type Request = Partial<
+  ChangeMessageVisibilityRequest & CreateQueueRequest & ReceiveMessageRequest & SendMessageRequest
+>;
+
+interface Caller {
+  origin: string;
+  traceHeader: string | undefined;
+  gone: AbortSignal;
+}
+
+export const AWS_JSON = "application/x-amz-json-1.0";
+const ACCOUNT = "000000000000";
+
+/** The SQS calls that Wakeloop and its host make. Nothing is acknowledged before it is on disk. */
+export function sqsListener(store: QueueStore): Listener {
+  return async (request, response) => {
+    const gone = new AbortController();
+    response.on("close", () => response.writableEnded || gone.abort());
+    const { host, "x-amz-target": target, "x-amzn-trace-id": trace } = request.headers;
+    const caller = { origin: `http://${host}`, traceHeader: trace?.toString(), gone: gone.signal };
+    try {
+      const result = await act(
+        store,
+        String(target).replace("AmazonSQS.", ""),
+        (await json(request)) as Request,
+        caller,
+      );
+      await store.save();
+      sendJson(response, 200, result ?? {}, AWS_JSON);
+    } catch (error) {
+      if (!(error instanceof QueueRefusal)) throw error;
+      sendJson(response, 400, { __type: `com.amazonaws.sqs#${error.type}`, message: error.message }, AWS_JSON);
+    }
+  };
+}
+
+async function act(store: QueueStore, action: string, request: Request, caller: Caller): Promise<unknown> {
+  if (action === "CreateQueue") {
+    const { QueueName = "" } = request;
+    if (!/^[\w-]+(\.fifo)?$/.test(QueueName) || QueueName.length > 80) {
+      throw new QueueRefusal("InvalidParameterValue", "The queue's name is invalid.");
+    }
+    await store.open(QueueName);
+    return { QueueUrl: `${caller.origin}/${ACCOUNT}/${QueueName}` };
+  }
+  const name = request.QueueUrl?.split("/").at(-1);
+  const queue = named(store, name);
+  switch (action) {
+    case "GetQueueAttributes": {
+      const counted = { ApproximateNumberOfMessages: String(queue.messages.size) };
+      return { Attributes: { QueueArn: `arn:aws:sqs:us-east-1:${ACCOUNT}:${name}`, ...counted } };
+    }
+    case "SetQueueAttributes":
+      return configure(store, queue, request.Attributes);
+    case "SendMessage": {
+      const { MessageBody = "", MessageGroupId: groupId, MessageDeduplicationId: deduplicationId } = request;
+      const options = { groupId, deduplicationId, delaySeconds: request.DelaySeconds, traceHeader: caller.traceHeader };
+      const MessageId = store.nextId();
+      queue.send(MessageId, MessageBody, options, Date.now());
+      return { MessageId, MD5OfMessageBody: md5(MessageBody) };
+    }
+    case "ReceiveMessage":
+      return receive(store, queue, Date.now() + Math.min(20, request.WaitTimeSeconds ?? 0) * 1000, caller.gone);
+    case "ChangeMessageVisibility":
+      return queue.hide(request.ReceiptHandle ?? "", request.VisibilityTimeout ?? -1, Date.now());
+    case "DeleteMessage":
+      return queue.delete(request.ReceiptHandle ?? "");
+    default:
+      throw new QueueRefusal("UnsupportedOperation", `The local SQS has no ${action}.`);
+  }
+}
+
+function named(store: QueueStore, name = ""): MemoryQueue {
+  const queue = store.queues.get(name);
+  if (queue === undefined) throw new QueueRefusal("QueueDoesNotExist", `There is no queue named ${name}.`);
+  return queue;
+}
+
+function configure(store: QueueStore, queue: MemoryQueue, attributes: Request["Attributes"] = {}): void {
+  if (attributes.VisibilityTimeout !== undefined) queue.visibilitySeconds = Number(attributes.VisibilityTimeout);
+  if (attributes.RedrivePolicy === undefined) return;
+  const policy = JSON.parse(attributes.RedrivePolicy) as { deadLetterTargetArn: string; maxReceiveCount: number };
+  const to = named(store, policy.deadLetterTargetArn.split(":").at(-1));
+  queue.redrive = { to, maxReceiveCount: Number(policy.maxReceiveCount) };
+}
+
+async function receive(
+  store: QueueStore,
+  queue: MemoryQueue,
+  untilMs: number,
+  gone: AbortSignal,
+): Promise<ReceiveMessageResult> {
+  while (!gone.aborted) {
+    const message = queue.receive(Date.now());
+    if (message !== undefined) {
+      const Attributes = {
+        ApproximateReceiveCount: String(message.receiveCount),
+        SentTimestamp: String(message.sentAtMs),
+        MessageGroupId: message.groupId,
+        AWSTraceHeader: message.traceHeader,
+      };
+      const { id, receipt, body } = message;
+      return { Messages: [{ MessageId: id, ReceiptHandle: receipt, Body: body, MD5OfBody: md5(body), Attributes }] };
+    }
+    if (Date.now() >= untilMs) break;
+    await store.changed(Math.min(untilMs, queue.nextVisibleAtMs()), gone);
+  }
+  return {};
+}
+
+function md5(text: string): string {
+  return createHash("md5").update(text).digest("hex");
+}

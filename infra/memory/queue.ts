@@ -1,0 +1,148 @@
+import type { SendOptions } from "../../shared/ports.ts";
+
+export interface QueuedMessage {
+  id: string;
+  body: string;
+  groupId?: string;
+  traceHeader?: string;
+  sentAtMs: number;
+  visibleAtMs: number;
+  receiveCount: number;
+}
+
+/** A request that SQS would refuse. `type` is the name of its error. */
+export class QueueRefusal extends Error {
+  readonly type: string;
+
+  constructor(type: string, message: string) {
+    super(message);
+    this.type = type;
+  }
+}
+
+const BODY_BYTES_MAX = 1024 * 1024;
+const DEDUPLICATION_MS = 5 * 60_000;
+const FORBIDDEN_CHARACTER = /[^\t\n\r\u0020-\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/u;
+const FIFO_ID = /^[\x21-\x7e]{1,128}$/;
+
+/** SQS's rules for one queue, with no clock and no I/O of its own. */
+export class MemoryQueue {
+  readonly fifo: boolean;
+  /** In the order in which they were sent. */
+  readonly messages = new Map<string, QueuedMessage>();
+  visibilitySeconds = 30;
+  redrive: { to: MemoryQueue; maxReceiveCount: number } | undefined;
+  /** Called when a message has been added, changed or removed. */
+  onChange: (id: string) => void = () => {};
+  readonly #sentAtMs = new Map<string, number>();
+
+  constructor(fifo: boolean) {
+    this.fifo = fifo;
+  }
+
+  /** A duplicate is dropped, and the send still succeeds. */
+  send(id: string, body: string, options: SendOptions & { traceHeader?: string }, nowMs: number): void {
+    const { groupId, deduplicationId, delaySeconds = 0, traceHeader } = options;
+    check(body !== "" && Buffer.byteLength(body) <= BODY_BYTES_MAX, "A message must have 1 byte to 1 MiB.");
+    check(!FORBIDDEN_CHARACTER.test(body), "The message holds a forbidden character.", "InvalidMessageContents");
+    check(isWholeUpTo(delaySeconds, this.fifo ? 0 : 900), "DelaySeconds must be 0 to 900, and 0 on a FIFO queue.");
+    if (this.fifo) {
+      check(
+        FIFO_ID.test(groupId ?? "") && FIFO_ID.test(deduplicationId ?? ""),
+        "A group or deduplication id is invalid.",
+      );
+      if (this.#isDuplicate(deduplicationId ?? "", nowMs)) return;
+    }
+    this.#put({
+      id,
+      body,
+      groupId,
+      traceHeader,
+      sentAtMs: nowMs,
+      visibleAtMs: nowMs + delaySeconds * 1000,
+      receiveCount: 0,
+    });
+  }
+
+  receive(nowMs: number): (QueuedMessage & { receipt: string }) | undefined {
+    for (const message of this.#heads()) {
+      if (message.visibleAtMs > nowMs) continue;
+      if (this.redrive !== undefined && message.receiveCount >= this.redrive.maxReceiveCount) {
+        this.redrive.to.#put({ ...message, receiveCount: 0 });
+        this.#remove(message.id);
+        return this.receive(nowMs);
+      }
+      const received = {
+        ...message,
+        receiveCount: message.receiveCount + 1,
+        visibleAtMs: nowMs + this.visibilitySeconds * 1000,
+      };
+      this.#put(received);
+      return { ...received, receipt: `${received.id}:${received.receiveCount}` };
+    }
+    return undefined;
+  }
+
+  /** With a receipt that is no longer the latest, SQS may leave the message and still report success. */
+  delete(receipt: string): void {
+    const message = this.#heldBy(receipt);
+    if (message !== undefined) this.#remove(message.id);
+  }
+
+  hide(receipt: string, seconds: number, nowMs: number): void {
+    const message = this.#heldBy(receipt);
+    check(isWholeUpTo(seconds, 43_200), "VisibilityTimeout must be 0 to 43200.");
+    check(message !== undefined, "The message is not in flight.", "MessageNotInflight");
+    this.#put({ ...message, visibleAtMs: nowMs + seconds * 1000 });
+  }
+
+  /** When the next message can be received. Infinite if the queue is empty. */
+  nextVisibleAtMs(): number {
+    let atMs = Number.POSITIVE_INFINITY;
+    for (const message of this.#heads()) atMs = Math.min(atMs, message.visibleAtMs);
+    return atMs;
+  }
+
+  /** On a FIFO queue, only the oldest message of each group is ever handed out. */
+  *#heads(): Generator<QueuedMessage> {
+    const groups = new Set<string | undefined>();
+    for (const message of this.messages.values()) {
+      if (!this.fifo || !groups.has(message.groupId)) yield message;
+      groups.add(message.groupId);
+    }
+  }
+
+  #isDuplicate(id: string, nowMs: number): boolean {
+    for (const [old, atMs] of this.#sentAtMs) {
+      if (atMs > nowMs - DEDUPLICATION_MS) break;
+      this.#sentAtMs.delete(old);
+    }
+    if (this.#sentAtMs.has(id)) return true;
+    this.#sentAtMs.set(id, nowMs);
+    return false;
+  }
+
+  #heldBy(receipt: string): QueuedMessage | undefined {
+    const [id = "", receiveCount] = receipt.split(":");
+    const message = this.messages.get(id);
+    return message?.receiveCount === Number(receiveCount) ? message : undefined;
+  }
+
+  #put(message: QueuedMessage): void {
+    this.messages.set(message.id, message);
+    this.onChange(message.id);
+  }
+
+  #remove(id: string): void {
+    this.messages.delete(id);
+    this.onChange(id);
+  }
+}
+
+function isWholeUpTo(value: number, max: number): boolean {
+  return Number.isInteger(value) && value >= 0 && value <= max;
+}
+
+function check(condition: boolean, message: string, type = "InvalidParameterValue"): asserts condition {
+  if (!condition) throw new QueueRefusal(type, message);
+}

@@ -1,0 +1,41 @@
+import type { Blobs, Condition, Item, Key, Table } from "../../shared/ports.ts";
+import { damaged } from "../../shared/storage/format.ts";
+
+const ITEM_BYTES_MAX = 400 * 1024;
+
+export class MemoryTable implements Table {
+  readonly partitions = new Map<string, Map<string, Item>>();
+
+  async get({ pk, sk }: Key): Promise<Item | undefined> {
+    return this.partitions.get(pk)?.get(sk);
+  }
+
+  async put(item: Item, condition: Condition): Promise<boolean> {
+    if (!("blob" in item.body) && item.body.length > ITEM_BYTES_MAX) throw new Error("The item is over 400 KB.");
+    const partition = this.partitions.get(item.pk) ?? new Map<string, Item>();
+    const attempt = partition.get(item.sk)?.attempt;
+    const expected = typeof condition === "object" ? condition.ifAttempt : undefined;
+    if (condition !== "always" && attempt !== expected && attempt !== item.attempt) return false;
+    this.partitions.set(item.pk, partition.set(item.sk, item));
+    return true;
+  }
+
+  async *query({ pk, sk }: Key): AsyncGenerator<Item> {
+    const items = [...(this.partitions.get(pk)?.values() ?? [])].filter((item) => item.sk >= sk);
+    yield* items.sort((a, b) => (a.sk < b.sk ? -1 : 1));
+  }
+}
+
+export class MemoryBlobs implements Blobs {
+  readonly objects = new Map<string, Uint8Array>();
+
+  async put(key: string, body: Uint8Array): Promise<void> {
+    this.objects.set(key, body);
+  }
+
+  async get(key: string): Promise<Uint8Array> {
+    const body = this.objects.get(key);
+    if (body === undefined) throw damaged(`The object ${key}`, "it is missing");
+    return body;
+  }
+}

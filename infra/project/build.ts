@@ -1,0 +1,61 @@
+import { readFile } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { extname } from "node:path";
+import { type BuildFailure, type BuildOptions, build, type Loader, type Plugin } from "esbuild";
+import { WakeloopError } from "../../shared/errors.ts";
+import { decodeText } from "../../shared/text/decode.ts";
+
+const require = createRequire(import.meta.url);
+
+export const OWN_PACKAGE = /^wakeloop(\/|$)/;
+export const SOURCE_FILE = /\.[cm]?[jt]sx?$/;
+
+/** Bundles code that imports the user's agent, and turns the first error into one message. */
+export async function buildWithAgent(options: BuildOptions): Promise<void> {
+  try {
+    await build({
+      bundle: true,
+      platform: "node",
+      format: "esm",
+      logLevel: "silent",
+      // An agent in a folder with nothing installed can still import zod.
+      nodePaths: require.resolve.paths("zod") ?? [],
+      ...options,
+      plugins: [...(options.plugins ?? []), ownPackage],
+    });
+  } catch (error) {
+    const [first] = (error as Partial<BuildFailure>).errors ?? [];
+    if (first === undefined) throw error;
+    const { location: at, text } = first;
+    const next = text.startsWith("Could not resolve")
+      ? "Check the name, or install the package."
+      : "Mend it and try again.";
+    throw new WakeloopError("E_AGENT_BUILD", `${at ? `${at.file}:${at.line}:${at.column + 1}: ` : ""}${text}. ${next}`);
+  }
+}
+
+/** `require` is missing in an ES module, and bundled CommonJS needs it. */
+export function requireBanner(fromUrl = "import.meta.url"): Record<string, string> {
+  return {
+    js: `import { createRequire as __createRequire } from "node:module"; const require = __createRequire(${fromUrl});`,
+  };
+}
+
+/** A source file as any editor may have saved it. esbuild alone reads only UTF-8. */
+export async function readSource(path: string): Promise<{ contents: string; loader: Loader }> {
+  return { contents: decodeText(await readFile(path)), loader: extname(path).replace(/^\.[cm]?/, "") as Loader };
+}
+
+/** `wakeloop` always means the copy that is running, so the agent and its handlers are of one version. */
+const ownPackage: Plugin = {
+  name: "own-package",
+  setup(build) {
+    build.onResolve({ filter: OWN_PACKAGE }, ({ path }) => {
+      try {
+        return { path: require.resolve(path) };
+      } catch {
+        return undefined;
+      }
+    });
+  },
+};

@@ -1,0 +1,106 @@
+import { existsSync, realpathSync, statSync } from "node:fs";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join, relative, resolve } from "node:path";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { type Plugin, stop, transform } from "esbuild";
+import { type Agent, isAgent } from "../../shared/agent/define-agent.ts";
+import { WakeloopError } from "../../shared/errors.ts";
+import { render } from "../../shared/text/render.ts";
+import { buildWithAgent, OWN_PACKAGE, readSource, requireBanner, SOURCE_FILE } from "./build.ts";
+import { loadEnvFiles } from "./env-file.ts";
+
+export interface Project {
+  agent: Agent;
+  /** Absolute. */
+  file: string;
+}
+
+/** Reads `.env`, beside the agent's file and then in the working directory, and imports the agent. */
+export async function loadProject(given: string): Promise<Project> {
+  const path = resolve(given);
+  if (!existsSync(path) || !statSync(path).isFile()) {
+    throw new WakeloopError(
+      "E_AGENT_MISSING",
+      `There is no file ${path}. Create it, or name the agent's file with --agent.`,
+    );
+  }
+  const file = realpathSync(path);
+  loadEnvFiles(dirname(path), process.cwd());
+  const { default: agent } = await importSource(file);
+  if (isAgent(agent)) return { agent, file };
+  throw new WakeloopError(
+    "E_AGENT_EXPORT",
+    `${given} exports no agent. End it with: export default defineAgent({ … });`,
+  );
+}
+
+/** Node 20 cannot import TypeScript, so the user's own files are bundled first. Packages load from where they are. */
+async function importSource(file: string): Promise<{ default?: unknown }> {
+  const folder = await mkdtemp(join(tmpdir(), "wakeloop-"));
+  try {
+    const outfile = join(folder, "agent.mjs");
+    const banner = requireBanner(JSON.stringify(pathToFileURL(file).href));
+    await buildWithAgent({
+      entryPoints: [file],
+      outfile,
+      banner,
+      target: "node20",
+      sourcemap: "inline",
+      plugins: [inPlace],
+    });
+    process.setSourceMapsEnabled(true);
+    return await import(pathToFileURL(outfile).href).catch((error: unknown) => {
+      throw loadFailure(file, error);
+    });
+  } finally {
+    await Promise.all([stop(), rm(folder, { recursive: true, force: true })]);
+  }
+}
+
+const inPlace: Plugin = {
+  name: "in-place",
+  setup(build) {
+    build.onResolve({ filter: /^[^./]/ }, async ({ path, kind, resolveDir, pluginData }) => {
+      if (pluginData === inPlace || kind === "entry-point") return undefined;
+      const found = await build.resolve(path, { kind, resolveDir, pluginData: inPlace });
+      const isPackage = OWN_PACKAGE.test(path) || /[\\/]node_modules[\\/].*\.[cm]?js$/.test(found.path);
+      if (found.errors.length > 0 || !isPackage) return undefined;
+      return { path: kind === "require-call" ? found.path : pathToFileURL(found.path).href, external: true };
+    });
+    // Each file goes on seeing its own place on the disk, and not the bundle's.
+    build.onLoad({ filter: SOURCE_FILE }, async ({ path }) => {
+      const { contents, loader } = await readSource(path);
+      if (!/import\.meta|__dirname|__filename/.test(contents)) return { contents, loader };
+      const places = {
+        "import.meta.url": pathToFileURL(path).href,
+        "import.meta.dirname": dirname(path),
+        "import.meta.filename": path,
+        __dirname: dirname(path),
+        __filename: path,
+      };
+      const define = Object.fromEntries(Object.entries(places).map(([name, value]) => [name, JSON.stringify(value)]));
+      const placed = await transform(contents, { loader, define, sourcefile: path, sourcemap: "inline" }).catch(
+        () => undefined,
+      );
+      // A syntax error is left for the build to report, with its position.
+      return placed ? { contents: placed.code, loader: "js" } : { contents, loader };
+    });
+  },
+};
+
+/** Names the line of the user's code that threw. */
+function loadFailure(file: string, error: unknown): WakeloopError {
+  const frames =
+    error instanceof Error ? [...(error.stack ?? "").matchAll(/^ +at (?:.* \()?(.+?)(:\d+):\d+\)?$/gm)] : [];
+  const places = frames.map(([, path = "", line]) => (path.startsWith("file:") ? fileURLToPath(path) : path) + line);
+  const place =
+    places.find((path) => path.startsWith(dirname(file)) && !/node_modules|[\\/]dist[\\/]/.test(path)) ?? file;
+  const where = relative(process.cwd(), place);
+  if (error instanceof WakeloopError)
+    return new WakeloopError(error.code, `${where}: ${error.message.replace(/^\w+: /, "")}`);
+  const problem = render(error)
+    .replace(/'file:[^']*[\\/]dist[\\/][^']*'/, "from wakeloop")
+    .replace(/\.$/, "");
+  return new WakeloopError("E_AGENT_LOAD", `${where} failed while loading: ${problem}. Mend it and try again.`);
+}

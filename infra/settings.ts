@@ -1,0 +1,49 @@
+import type { Agent } from "../shared/agent/define-agent.ts";
+
+// The one source of function and queue settings, for the CDK stack, the local host and the simulation.
+
+export type FunctionName = "webhook" | "step" | "tool";
+export type QueueName = "inbox" | "work";
+
+export interface FunctionSettings {
+  timeoutSeconds: number;
+  memoryMb: number;
+  /** Without it, Lambda stops a function that feeds its own queue at about the 16th hop. */
+  allowsRecursion: boolean;
+}
+
+export interface QueueSettings {
+  consumer: Exclude<FunctionName, "webhook">;
+  fifo: boolean;
+  /** A batch shares one timeout, and one refused message takes the rest with it. */
+  batchSize: 1;
+  visibilitySeconds: number;
+  maxReceiveCount: number;
+  retentionSeconds: number;
+}
+
+export interface Settings {
+  functions: Record<FunctionName, FunctionSettings>;
+  queues: Record<QueueName, QueueSettings>;
+}
+
+export const TABLE = { partitionKey: "pk", sortKey: "sk", timeToLive: "expiresAt" } as const;
+
+export function settingsOf(agent: Pick<Agent, "tools">): Settings {
+  const longestCall = Math.ceil(Math.max(0, ...agent.tools.map((tool) => tool.timeoutSeconds)));
+  const functions: Settings["functions"] = {
+    webhook: { timeoutSeconds: 30, memoryMb: 512, allowsRecursion: false },
+    step: { timeoutSeconds: 600, memoryMb: 512, allowsRecursion: true },
+    tool: { timeoutSeconds: longestCall + 60, memoryMb: 1024, allowsRecursion: true },
+  };
+  const queue = (consumer: QueueSettings["consumer"], fifo: boolean): QueueSettings => ({
+    consumer,
+    fifo,
+    batchSize: 1,
+    visibilitySeconds: functions[consumer].timeoutSeconds + 30,
+    // With our backoff, a message rides out a quarter of an hour of failures before it becomes a dead letter.
+    maxReceiveCount: 20,
+    retentionSeconds: 14 * 24 * 60 * 60,
+  });
+  return { functions, queues: { inbox: queue("step", true), work: queue("tool", false) } };
+}
