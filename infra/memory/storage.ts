@@ -20,9 +20,13 @@ export class MemoryTable implements Table {
     return true;
   }
 
-  async *query({ pk, sk }: Key): AsyncGenerator<Item> {
+  async *query(key: Key): AsyncGenerator<Item> {
+    yield* this.from(key);
+  }
+
+  from({ pk, sk }: Key): Item[] {
     const items = [...(this.partitions.get(pk)?.values() ?? [])].filter((item) => item.sk >= sk);
-    yield* items.sort((a, b) => (a.sk < b.sk ? -1 : 1));
+    return items.sort((a, b) => (a.sk < b.sk ? -1 : 1));
   }
 }
 

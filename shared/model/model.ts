@@ -25,6 +25,7 @@ export interface ToolSpec {
 
 /** A request in no provider's terms. */
 export interface Prompt {
+  purpose: "ask" | "read";
   system: string;
   messages: PromptMessage[];
   tools: ToolSpec[];

@@ -42,7 +42,7 @@ export function resultRoom(agent: Agent, state: Conversation): number {
 
 function frameOf({ instructions, tools }: Agent): Prompt {
   const specs = tools.map(({ name, description, parameters }) => ({ name, description, parameters: parameters.json }));
-  return { system: instructions.toWellFormed(), tools: specs, messages: [] };
+  return { purpose: "ask", system: instructions.toWellFormed(), tools: specs, messages: [] };
 }
 
 function fitTurn(entries: readonly Entry[], room: number): PromptMessage[] {

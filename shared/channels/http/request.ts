@@ -1,4 +1,5 @@
 import { isRecord } from "../../agent/options.ts";
+import type { Message } from "../../session/input.ts";
 import { Refusal } from "../refusal.ts";
 
 export const BODY_BYTES_MAX = 1024 * 1024;
@@ -17,9 +18,21 @@ export function parsePost(body: string): Post {
   if (typeof text !== "string") throw badRequest('"text" must be a string, as in {"text": "Hello"}.');
   if (text.trim() === "") throw badRequest('"text" is empty. Give the agent something to read.');
   return {
-    text: text.toWellFormed(),
+    text,
     id: id === undefined || id === null ? undefined : checkName('"id"', id),
     user: user === undefined || user === null ? undefined : checkName('"user"', user),
+  };
+}
+
+export function httpMessage({ text, id, user = "" }: Post, randomId: () => string): Message {
+  const parts = [{ kind: "text" as const, text: text.toWellFormed() }];
+  return {
+    id: id ?? `message_${randomId()}`,
+    kind: "message",
+    sender: { id: `http:${user}` },
+    replyTo: null,
+    parts,
+    hops: 0,
   };
 }
 

@@ -8,7 +8,7 @@ import { Logs } from "../../storage/log.ts";
 import { decodeText } from "../../text/decode.ts";
 import { Refusal } from "../refusal.ts";
 import { readPage } from "./page.ts";
-import { BODY_BYTES_MAX, checkName, parsePost } from "./request.ts";
+import { BODY_BYTES_MAX, checkName, httpMessage, parsePost } from "./request.ts";
 
 const MESSAGES = "/sessions/:id/messages";
 
@@ -31,17 +31,9 @@ export function httpRoutes(ports: Ports, agent: string, token: Secret): Hono {
 
   app.post(MESSAGES, bodyLimit({ maxSize: BODY_BYTES_MAX, onError: tooLarge }), async (c) => {
     const session = sessionOf(c.req.param("id"));
-    const {
-      text,
-      id = `message_${ports.randomId()}`,
-      user = "",
-    } = parsePost(decodeText(Buffer.from(await c.req.arrayBuffer())));
-    await sendInput(
-      ports,
-      { agent, session },
-      { id, kind: "message", sender: { id: `http:${user}` }, replyTo: null, parts: [{ kind: "text", text }], hops: 0 },
-    );
-    return c.json({ id }, 202);
+    const message = httpMessage(parsePost(decodeText(Buffer.from(await c.req.arrayBuffer()))), ports.randomId);
+    await sendInput(ports, { agent, session }, message);
+    return c.json({ id: message.id }, 202);
   });
 
   app.get(MESSAGES, async (c) => {

@@ -1,0 +1,81 @@
+import type { Clock, Delivery, Ports, Queue, SecretKind } from "../../shared/ports.ts";
+import type { QueueName, Settings } from "../settings.ts";
+import { MemoryQueue } from "./queue.ts";
+import { MemoryBlobs, MemoryTable } from "./storage.ts";
+
+/** Stands between a process and each thing that it awaits, which is where it can be delayed, failed or killed. */
+export type Around = <T>(action: string, perform: () => Promise<T>) => Promise<T>;
+
+export interface MemoryCloudOptions {
+  settings: Settings;
+  clock: Clock;
+  randomId(): string;
+  secret(kind: SecretKind, name: string): string | undefined;
+  warn(text: string): void;
+}
+
+export type Receipt = NonNullable<ReturnType<MemoryQueue["receive"]>>;
+
+/** The table, the bucket and both queues, in memory. */
+export class MemoryCloud {
+  readonly table = new MemoryTable();
+  readonly blobs = new MemoryBlobs();
+  readonly queues: Record<QueueName, MemoryQueue>;
+  readonly #options: MemoryCloudOptions;
+
+  constructor(options: MemoryCloudOptions) {
+    this.#options = options;
+    const queue = (name: QueueName): MemoryQueue => {
+      const { fifo, visibilitySeconds, maxReceiveCount } = options.settings.queues[name];
+      return Object.assign(new MemoryQueue(fifo), {
+        visibilitySeconds,
+        redrive: { to: new MemoryQueue(fifo), maxReceiveCount },
+      });
+    };
+    this.queues = { inbox: queue("inbox"), work: queue("work") };
+  }
+
+  /** One process's view of the cloud. */
+  ports(around: Around = (_action, perform) => perform()): Ports {
+    const { table, blobs, queues } = this;
+    const { clock, randomId, secret, warn } = this.#options;
+    const queue = (name: QueueName): Queue => ({
+      send: (body, options) =>
+        around(`send ${name}`, async () => queues[name].send(randomId(), body, options, clock.now())),
+    });
+    const kindOf = (key: string): string => key.split(/[#/]/)[0] ?? "";
+    return {
+      table: {
+        get: (key) => around(`get ${kindOf(key.pk)}`, () => table.get(key)),
+        put: (item, condition) => around(`put ${kindOf(item.pk)}`, () => table.put(item, condition)),
+        async *query(from) {
+          yield* await around(`query ${kindOf(from.pk)}`, async () => table.from(from));
+        },
+      },
+      blobs: {
+        get: (key) => around(`download ${kindOf(key)}`, () => blobs.get(key)),
+        put: (key, body) => around(`upload ${kindOf(key)}`, () => blobs.put(key, body)),
+      },
+      inbox: queue("inbox"),
+      work: queue("work"),
+      secrets: { get: (kind, name) => around(`reveal ${kind}`, async () => secret(kind, name)) },
+      clock: { now: () => clock.now(), sleep: (ms, signal) => around("sleep", () => clock.sleep(ms, signal)) },
+      randomId,
+      warn,
+    };
+  }
+
+  delivery(name: QueueName, { body, receiveCount, receipt }: Receipt, around: Around): Delivery {
+    const { clock, settings } = this.#options;
+    return {
+      body,
+      receiveCount,
+      deadlineMs: clock.now() + settings.functions[settings.queues[name].consumer].timeoutSeconds * 1000,
+      hideFor: (seconds) => around(`hide ${name}`, async () => this.queues[name].hide(receipt, seconds, clock.now())),
+    };
+  }
+
+  nextVisibleAtMs(): number {
+    return Math.min(this.queues.inbox.nextVisibleAtMs(), this.queues.work.nextVisibleAtMs());
+  }
+}

@@ -1,0 +1,107 @@
+import { randomBytes } from "node:crypto";
+import { setImmediate, setTimeout } from "node:timers/promises";
+import type { Agent } from "../../shared/agent/define-agent.ts";
+import { handleWork } from "../../shared/drive/work.ts";
+import type { Model } from "../../shared/model/model.ts";
+import { handleInbox } from "../../shared/step/step.ts";
+import { Logs } from "../../shared/storage/log.ts";
+import { type QueueName, settingsOf } from "../settings.ts";
+import { FakeClock } from "./clock.ts";
+import { type Around, MemoryCloud, type Receipt } from "./cloud.ts";
+
+const NEVER = new Promise<never>(() => {});
+
+/** Runs the real step and tool code on a `MemoryCloud`. Nothing moves except inside `run` and `advance`. */
+export class MemoryHost {
+  readonly clock = new FakeClock();
+  readonly cloud: MemoryCloud;
+  readonly warnings: string[] = [];
+  /** Replacing it stands for a deploy. */
+  agent: Agent;
+  readonly #model: Model;
+  readonly #running = new Set<object>();
+  #failure: { error: unknown } | undefined;
+
+  constructor(agent: Agent, model: Model, secrets: Readonly<Record<string, string>>) {
+    this.agent = agent;
+    this.#model = (prompt, signal) =>
+      model(prompt, signal).catch((error: unknown) => {
+        this.#failure = { error };
+        return NEVER;
+      });
+    this.cloud = new MemoryCloud({
+      settings: settingsOf(agent),
+      clock: this.clock,
+      randomId: () => randomBytes(12).toString("hex"),
+      secret: (_kind, name) => secrets[name],
+      warn: (text) => this.warnings.push(text),
+    });
+  }
+
+  async run(until?: () => unknown): Promise<void> {
+    while (!(await until?.())) {
+      if (await this.#deliverOne()) continue;
+      if (this.#running.size > 0) {
+        await this.#keepRealTime();
+      } else if (Number.isFinite(this.cloud.nextVisibleAtMs())) {
+        await this.clock.tick(this.cloud.nextVisibleAtMs());
+      } else if (until !== undefined) {
+        throw new Error("The agent has nothing left to do, and the condition never held.");
+      } else {
+        return this.#checkDeadLetters();
+      }
+    }
+  }
+
+  async advance(durationMs: number): Promise<void> {
+    const endMs = this.clock.now() + durationMs;
+    for (;;) {
+      if (await this.#deliverOne()) continue;
+      if (this.clock.now() >= endMs && this.clock.nextAtMs() > endMs) return;
+      await this.clock.tick(Math.min(endMs, this.cloud.nextVisibleAtMs()));
+    }
+  }
+
+  crash(): void {
+    this.#running.clear();
+  }
+
+  async #keepRealTime(): Promise<void> {
+    const startMs = performance.now();
+    if (this.clock.nextAtMs() > this.clock.now()) await setTimeout(1);
+    await this.clock.tick(this.clock.now() + Math.round(performance.now() - startMs));
+  }
+
+  /** The inbox goes first, so that a test can get a message in ahead of a call. */
+  async #deliverOne(): Promise<boolean> {
+    if (this.#failure !== undefined) throw this.#failure.error;
+    for (const name of ["inbox", "work"] as const) {
+      const receipt = this.cloud.queues[name].receive(this.clock.now());
+      if (receipt === undefined) continue;
+      void this.#invoke(name, receipt);
+      await setImmediate();
+      return true;
+    }
+    return false;
+  }
+
+  async #invoke(name: QueueName, receipt: Receipt): Promise<void> {
+    const process = {};
+    const isAlive = (): boolean => this.#running.has(process);
+    const around: Around = (_action, perform) =>
+      isAlive() ? perform().then((value) => (isAlive() ? value : NEVER)) : NEVER;
+    const { agent } = this;
+    const [ports, delivery] = [this.cloud.ports(around), this.cloud.delivery(name, receipt, around)];
+    this.#running.add(process);
+    const verdict = await (name === "inbox"
+      ? handleInbox({ agent, ports, model: this.#model, logs: new Logs(ports, agent.name) }, delivery)
+      : handleWork({ agent, ports }, delivery));
+    if (verdict === "done" && isAlive()) this.cloud.queues[name].delete(receipt.receipt);
+    this.#running.delete(process);
+  }
+
+  #checkDeadLetters(): void {
+    const isDead = Object.values(this.cloud.queues).some((queue) => queue.redrive?.to.messages.size);
+    if (isDead) throw new Error(`A message ended among the dead letters. ${this.warnings.at(-1)}`);
+  }
+}

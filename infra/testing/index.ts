@@ -1,0 +1,2 @@
+export { type ModelRequest, type ScriptedModel, scriptedModel } from "./scripted-model.ts";
+export { type TestAgent, testAgent } from "./test-agent.ts";

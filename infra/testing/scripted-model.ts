@@ -1,0 +1,80 @@
+import type { Model, ModelCall, ModelFailure, ModelReply, Prompt } from "../../shared/model/model.ts";
+import { abridge } from "../../shared/text/cut.ts";
+
+/** A request, laid out as a provider gets it. */
+export interface ModelRequest {
+  /** `read` is a request for notes on a batch of `map` chunks. */
+  purpose: Prompt["purpose"];
+  messages: { role: "system" | "user" | "assistant" | "tool"; text: string }[];
+  tools: string[];
+}
+
+/** A string as `input` is passed on as the raw arguments, valid or not. */
+interface ScriptedCall {
+  call: string;
+  input?: unknown;
+}
+
+/** An answer, one call, calls side by side, or a failure that is worth trying again. */
+type Move = string | ScriptedCall | ScriptedCall[] | { fail: string };
+type Step = Move | ((request: ModelRequest) => Move | Promise<Move>);
+
+export interface ScriptedModel {
+  /** Every request so far. */
+  readonly requests: readonly ModelRequest[];
+  /** How many steps of the script have not been used. */
+  readonly unused: number;
+  /** @internal Unlike a real model it may throw, which fails the test. */
+  readonly model: Model;
+}
+
+/**
+ * A model that makes the script's moves in order, or asks a function for each one.
+ * Reading requests do not use up the script: `notes` answers them.
+ */
+export function scriptedModel(script: Step[] | Exclude<Step, Move>, options: { notes?: Step } = {}): ScriptedModel {
+  const requests: ModelRequest[] = [];
+  const steps = Array.isArray(script) ? [...script] : [];
+  const notes = options.notes ?? "Noted.";
+  return {
+    requests,
+    get unused() {
+      return steps.length;
+    },
+    async model(prompt) {
+      const request = toRequest(prompt);
+      requests.push(request);
+      const step = prompt.purpose === "read" ? notes : Array.isArray(script) ? steps.shift() : script;
+      if (step === undefined) {
+        const last = abridge(request.messages.at(-1)?.text ?? "", 60);
+        throw new Error(`The model's script has run out. Add a step that answers: ${last}`);
+      }
+      return toReply(typeof step === "function" ? await step(request) : step);
+    },
+  };
+}
+
+function toRequest({ purpose, system, messages, tools }: Prompt): ModelRequest {
+  const flat = messages.flatMap((message): ModelRequest["messages"] => [
+    { role: message.role, text: message.text },
+    ...(message.role === "user" ? [] : message.calls.map((call) => ({ role: "tool" as const, text: call.result }))),
+  ]);
+  return {
+    purpose,
+    messages: system === "" ? flat : [{ role: "system", text: system }, ...flat],
+    tools: tools.map(({ name }) => name),
+  };
+}
+
+function toReply(move: Move): ModelReply | ModelFailure {
+  if (typeof move === "string") return { kind: "reply", text: move, calls: [], cut: false };
+  if ("fail" in move) return { kind: "failure", reason: move.fail, temporary: true };
+  const calls = [move].flat().map(
+    ({ call, input = {} }): ModelCall => ({
+      providerId: "",
+      tool: call,
+      arguments: typeof input === "string" ? input : JSON.stringify(input),
+    }),
+  );
+  return { kind: "reply", text: "", calls, cut: false };
+}

@@ -1,0 +1,77 @@
+import type { Agent } from "../../shared/agent/define-agent.ts";
+import { type Page, readPage } from "../../shared/channels/http/page.ts";
+import { httpMessage } from "../../shared/channels/http/request.ts";
+import { sendInput } from "../../shared/queue/messages.ts";
+import { Logs } from "../../shared/storage/log.ts";
+import { MemoryHost } from "../memory/host.ts";
+import type { ScriptedModel } from "./scripted-model.ts";
+
+export interface TestAgentOptions {
+  model: ScriptedModel;
+  /** The values of the tools' secrets, by name. The environment is never read. */
+  secrets?: Readonly<Record<string, string>>;
+}
+
+interface SendOptions {
+  /** Defaults to "test", which other sessions know as `http:test`. */
+  session?: string;
+  user?: string;
+  id?: string;
+}
+
+/** An agent in memory, on a fake clock. Each step and each call starts from storage, as a new process would. */
+export interface TestAgent {
+  /** Sends a message, runs until nothing is left to do, and returns the session's new replies. */
+  send(text: string, options?: SendOptions): Promise<string[]>;
+  /** Queues a message, and runs nothing. */
+  post(text: string, options?: SendOptions): Promise<void>;
+  /** Runs until `until` holds, or without it until nothing is left to do. */
+  run(until?: () => unknown): Promise<void>;
+  /** What `GET /v1/sessions/{id}/messages` would answer, in one page. */
+  read(session?: string): Promise<Omit<Page, "next">>;
+  /** Kills every running step and call. Their messages come back, as they would on AWS. */
+  crash(): void;
+  /** It skips ahead over the agent's own waits, and keeps real time while a tool or the model is at work. */
+  readonly clock: {
+    now(): number;
+    /** Lets this much time pass at once, running whatever falls due. */
+    advance(durationMs: number): Promise<void>;
+  };
+  /** @internal */
+  readonly host: MemoryHost;
+}
+
+export function testAgent(agent: Agent, { model, secrets = {} }: TestAgentOptions): TestAgent {
+  const host = new MemoryHost(agent, model.model, secrets);
+  const ports = host.cloud.ports();
+
+  const post: TestAgent["post"] = (text, { session = "test", ...rest } = {}) =>
+    sendInput(ports, { agent: agent.name, session: `http:${session}` }, httpMessage({ text, ...rest }, ports.randomId));
+
+  const read: TestAgent["read"] = async (session = "test") => {
+    const logs = new Logs(ports, agent.name);
+    const messages: Page["messages"] = [];
+    for (let after: string | undefined; ; ) {
+      const { next, ...page } = await readPage(ports, logs, `http:${session}`, { after });
+      if (next === undefined) return { ...page, messages };
+      messages.push(...page.messages);
+      after = next;
+    }
+  };
+
+  return {
+    async send(text, options = {}) {
+      const known = (await read(options.session)).messages.length;
+      await post(text, options);
+      await host.run();
+      const { messages } = await read(options.session);
+      return messages.slice(known).flatMap(({ role, text }) => (role === "assistant" ? text : []));
+    },
+    post,
+    read,
+    run: (until) => host.run(until),
+    crash: () => host.crash(),
+    clock: { now: () => host.clock.now(), advance: (durationMs) => host.advance(durationMs) },
+    host,
+  };
+}

@@ -1,0 +1,49 @@
+import { expect, test } from "vitest";
+import * as z from "zod";
+import { http } from "../../shared/channels/index.ts";
+import { defineAgent, secret, toolReturn } from "../../shared/index.ts";
+import { gitDiff } from "../../shared/tools/index.ts";
+import { tool } from "../support/agents.ts";
+
+const run = () => "";
+const agent = (options) => defineAgent({ name: "a", ...options });
+
+test.each([
+  [() => defineAgent(), /takes an object/],
+  [() => defineAgent({}), /"name" is missing/],
+  [() => agent({ name: "two words" }), /"name" is 'two words'.*"team-bot"/],
+  [() => agent({ model: "a-model" }), /"model".*\{ id:/],
+  [() => agent({ model: { baseURL: "x" } }), /no option "baseURL".*baseUrl/],
+  [() => agent({ model: { baseUrl: "localhost:1" } }), /"baseUrl".*http/],
+  [() => agent({ limits: { stepsPerTurn: 0 } }), /"stepsPerTurn" is 0.*1 or more/],
+  [() => agent({ tools: [gitDiff] }), /"tools".*gitDiff\(\)/],
+  [() => agent({ tools: [tool("t", run), tool("t", run)] }), /two tools are named "t"/],
+  [() => agent({ tools: Array.from({ length: 129 }, (_, index) => tool(`t${index}`, run)) }), /129 tools/],
+  [() => tool("read.logs", run), /Tool "read.logs": "name".*"read_logs"/],
+  [() => tool("t", undefined), /Tool "t": "run" is missing/],
+  [() => tool("t", run, { timeoutSeconds: 900 }), /Tool "t".*up to 840/],
+  [() => tool("t", run, { input: z.string() }), /Tool "t".*z\.object/],
+  [() => tool("t", run, { input: { day: z.string() } }), /Tool "t".*z\.object/],
+  [() => tool("t", run, { input: z.object({ at: z.date() }) }), /Tool "t": "input" has no JSON Schema \(Date/],
+  [() => toolReturn("", { category: "Map" }), /"result" or "map" or "progress"/],
+  [() => gitDiff({ excludes: "*.lock" }), /gitDiff: "excludes".*\["\*\.lock"\]/],
+])("bad definition %# is refused with its mend", (define, message) => {
+  expect(define).toThrow(message);
+});
+
+test.each([
+  () => http({ token: "hunter2-hunter2" }),
+  () => secret("hunter2-hunter2"),
+  () => tool("t", run, { secrets: { key: "hunter2-hunter2" } }),
+])("a secret's value in place of its name is refused, and not repeated (%#)", (define) => {
+  expect(define).toThrow(/^(?!.*hunter2).*secret\("/);
+});
+
+test.each([
+  ["../../shared/index.ts", ["defineAgent", "defineTool", "runTool", "secret", "toolReturn"]],
+  ["../../shared/channels/index.ts", ["http"]],
+  ["../../shared/tools/index.ts", ["gitDiff"]],
+  ["../../infra/testing/index.ts", ["scriptedModel", "testAgent"]],
+])("%s exports only what we have promised to keep", async (entry, names) => {
+  expect(Object.keys(await import(entry)).sort()).toEqual(names);
+});

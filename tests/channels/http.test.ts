@@ -1,0 +1,126 @@
+import { expect, test } from "vitest";
+import { manifestOf } from "../../shared/agent/manifest.ts";
+import { webhookApp } from "../../shared/channels/app.ts";
+import { http } from "../../shared/channels/index.ts";
+import { secret } from "../../shared/index.ts";
+import { setUp } from "../support/agents.ts";
+
+function serve({ around, secrets = { TOKEN: "right" }, channels = [http({ token: secret("TOKEN") })] } = {}) {
+  const { bot, agent } = setUp(() => "Answer.", { channels, secrets });
+  const app = webhookApp(bot.host.cloud.ports(around), manifestOf(agent));
+  const request = (query, init, session = "s") =>
+    app.request(`/v1/sessions/${encodeURIComponent(session)}/messages${query}`, {
+      headers: { authorization: "Bearer right" },
+      ...init,
+    });
+  return {
+    bot,
+    app,
+    request,
+    queued: () => bot.host.cloud.queues.inbox.messages.size,
+    post: (body, session) => request("", { method: "POST", body }, session),
+    get: async (query = "", session = "s") => (await request(query, {}, session)).json(),
+  };
+}
+
+test.each([undefined, "Bearer wrong", "Bearer ", "Basic right", "right"])(
+  "authorization %j gets 401",
+  async (authorization) => {
+    const { request, queued } = serve();
+    const headers = authorization === undefined ? {} : { authorization };
+    expect((await request("", { headers })).status).toBe(401);
+    expect((await request("", { headers, method: "POST", body: '{"text":"Hi"}' })).status).toBe(401);
+    expect(queued()).toBe(0);
+  },
+);
+
+test.each([
+  ["{", /not valid JSON/],
+  ["", /not valid JSON/],
+  ["[]", /JSON object/],
+  ["null", /JSON object/],
+  ["{}", /"text" must be a string/],
+  ['{"text":1}', /"text" must be a string/],
+  ['{"text":" \\n"}', /"text" is empty/],
+  ['{"text":"Hi","id":7}', /"id" must be a string/],
+  ['{"text":"Hi","id":""}', /"id" must be a string/],
+  ['{"text":"Hi","user":{}}', /"user" must be a string/],
+])("the body %j gets 400", async (body, message) => {
+  const { post, queued } = serve();
+  const response = await post(body);
+  expect([response.status, (await response.json()).error.message, queued()]).toEqual([
+    400,
+    expect.stringMatching(message),
+    0,
+  ]);
+});
+
+test("a body of 1 MiB is taken, and one byte more gets 413", async () => {
+  const { post } = serve();
+  const body = (bytes) => JSON.stringify({ text: "a".repeat(bytes - 11) });
+  expect((await post(body(1024 * 1024))).status).toBe(202);
+  const response = await post(body(1024 * 1024 + 1));
+  expect([response.status, (await response.json()).error.message]).toEqual([
+    413,
+    expect.stringContaining("1,048,576 bytes"),
+  ]);
+});
+
+test.each([
+  ["a byte order mark", '\ufeff{"text":"你好"}', "你好"],
+  ["UTF-16", Buffer.from('\ufeff{"text":"你好"}', "utf16le"), "你好"],
+  ["half a character", '{"text":"a\\ud83d"}', "a\ufffd"],
+])("a body with %s is read", async (_case, body, text) => {
+  const { post, get, bot } = serve();
+  await post(body);
+  await bot.run();
+  expect((await get()).messages[0].text).toBe(text);
+});
+
+test("awaiting keeps the status from idle until the message is answered", async () => {
+  const { post, get, bot } = serve();
+  const { id } = await (await post('{"text":"Hi"}')).json();
+  expect(await get()).toEqual({ status: "idle", messages: [] });
+  expect((await get(`?awaiting=${id}`)).status).toBe("working");
+  await bot.run();
+  expect(await get(`?awaiting=${id}`)).toEqual({
+    status: "idle",
+    messages: [
+      { id, role: "user", text: "Hi" },
+      { id: expect.any(String), role: "assistant", text: "Answer." },
+    ],
+    next: expect.any(String),
+  });
+});
+
+test("pages stay within Lambda's response limit, and together hold every message once", async () => {
+  const { post, get, bot, request } = serve();
+  for (const id of "abcdefgh") await post(JSON.stringify({ id, text: id.repeat(900_000) }));
+  await bot.run();
+  const ids = [];
+  for (let page = await get(); page.next !== undefined; page = await get(`?after=${page.next}`)) {
+    expect(JSON.stringify(page).length).toBeLessThan(3_000_000);
+    ids.push(...page.messages.filter(({ role }) => role === "user").map(({ id }) => id));
+  }
+  expect(ids).toEqual([..."abcdefgh"]);
+  expect((await request("?after=nonsense")).status).toBe(400);
+});
+
+test("a session id is any string, and no two share a log", async () => {
+  const { post, get, bot } = serve();
+  const ids = ["a/b", "a%2Fb", "a#b", "A#B", "会话 😀", "100%", "x".repeat(1024)];
+  for (const id of ids) await post(JSON.stringify({ id: "same", text: id }), id);
+  await bot.run();
+  for (const id of ids) expect((await get("", id)).messages.map(({ text }) => text)).toEqual([id, "Answer."]);
+});
+
+test("a message that could not be queued gets 503, and never 202", async () => {
+  const around = (action, perform) => (action === "send inbox" ? Promise.reject(new Error("down")) : perform());
+  expect((await serve({ around }).post('{"text":"Hi"}')).status).toBe(503);
+});
+
+test("with no token stored, or no http channel, nobody gets in", async () => {
+  expect((await serve({ secrets: {} }).post('{"text":"Hi"}')).status).toBe(503);
+  const { app, post } = serve({ channels: [] });
+  expect([(await post('{"text":"Hi"}')).status, (await app.request("/health")).status]).toEqual([404, 200]);
+});

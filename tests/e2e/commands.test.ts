@@ -1,0 +1,152 @@
+import { request } from "node:http";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { serve } from "../../infra/local/loopback.ts";
+import { folderWith, repositoryWith, write } from "../support/folders.ts";
+import { agentSource, dev, startWakeloop, TOKEN, until, wakeloop } from "../support/processes.ts";
+import { strictModel } from "../support/strict-model.ts";
+
+const plain = () => folderWith({ "agent.ts": agentSource() });
+
+async function modelThat(respond) {
+  const model = await strictModel(respond);
+  onTestFinished(model.close);
+  return model;
+}
+
+describe("a mistake gets one clear message and no stack trace", () => {
+  const oneLine = (pattern) => ({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringMatching(new RegExp(`^${pattern.source}.*\\n$`)),
+  });
+
+  test.each([
+    ["is missing", undefined, /E_AGENT_MISSING: .*agent\.ts.*--agent/],
+    ["has a syntax error", "const a = 1;\nexport default {{", /E_AGENT_BUILD: agent\.ts:2:\d+: /],
+    ["imports what is not there", 'import "no-such-package";', /E_AGENT_BUILD: .*no-such-package.*install/],
+    ["imports a name that we lack", 'import { nope } from "wakeloop"; nope();', /E_AGENT_LOAD: .*nope/],
+    ["throws", "const a: number = 1;\n\nthrow new Error('boom');", /E_AGENT_LOAD: agent\.ts:3 .*boom/],
+    ["exports something else", "export default {};", /E_AGENT_EXPORT: .*export default defineAgent/],
+    ["has an unknown option", agentSource({ options: "limit: 1," }), /E_DEFINITION: agent\.ts:5: .*"limit".*limits/],
+  ])("agent.ts %s", async (_case, source, message) => {
+    const cwd = folderWith(source === undefined ? {} : { "agent.ts": source });
+    expect(await wakeloop(["dev"], { cwd })).toEqual(oneLine(message));
+  });
+
+  test("a secret is missing", async () => {
+    expect(await wakeloop(["dev"], { cwd: plain() })).toEqual(
+      oneLine(/E_SECRET_MISSING: WAKELOOP_TOKEN is not set.*\.env/),
+    );
+  });
+
+  test("a key has no model", async () => {
+    const env = { OPENAI_API_KEY: "a-key", OPENAI_BASE_URL: "http://127.0.0.1:1" };
+    expect(await wakeloop(["run", "Hello"], { cwd: plain(), env })).toEqual(oneLine(/E_MODEL_MISSING: .*OPENAI_MODEL/));
+  });
+
+  test("the port is busy", async () => {
+    const other = await serve(0, () => {});
+    onTestFinished(other.close);
+    const args = ["dev", "--port", new URL(other.url).port];
+    expect(await wakeloop(args, { cwd: plain(), env: { WAKELOOP_TOKEN: TOKEN } })).toEqual(
+      oneLine(/E_PORT: .*in use.*--port/),
+    );
+  });
+
+  test("the data folder is in use", async () => {
+    const cwd = plain();
+    await dev(cwd);
+    const env = { WAKELOOP_TOKEN: TOKEN };
+    expect(await wakeloop(["dev", "--port", "0"], { cwd, env })).toEqual(oneLine(/E_DATA_IN_USE: .*--data/));
+  });
+
+  test.each([
+    ["is a file", { ".wakeloop": "" }, /E_DATA: .*--data/],
+    ["is from a later release", { ".wakeloop/wakeloop-data.json": '{"format":99}' }, /E_FORMAT_NEWER: .*Upgrade/],
+  ])("the data folder %s", async (_case, files, message) => {
+    const cwd = folderWith({ "agent.ts": agentSource(), ...files });
+    expect(await wakeloop(["run", "Hello"], { cwd })).toEqual(oneLine(message));
+  });
+});
+
+test("run prints the answer alone on stdout, and needs no channel secret", async () => {
+  const cwd = repositoryWith({ "agent.ts": agentSource({ tools: "gitDiff()" }), "a.ts": "" });
+  write(cwd, { "a.ts": "export function greet() {}\n" });
+  const { code, stdout, stderr } = await wakeloop(["run", "Write a commit message."], { cwd });
+  expect(stdout).toMatch(/^Update a\.ts \(\+1 -0\)\n.*greet.*更新 a\.ts/s);
+  expect(stderr).toContain("scripted");
+  expect(code).toBe(0);
+});
+
+test("run exits with 1 when the turn fails, and keeps the key out of the message", async () => {
+  const model = await modelThat(
+    () => (response) => response.writeHead(401).end('{"error":{"message":"Bad key sk-0123456789"}}'),
+  );
+  const env = { OPENAI_BASE_URL: model.url, OPENAI_MODEL: "m", OPENAI_API_KEY: "sk-0123456789" };
+  const result = await wakeloop(["run", "Hello"], { cwd: plain(), env });
+  expect(result).toEqual({ code: 1, stdout: "", stderr: expect.stringContaining("HTTP 401: Bad key [key]") });
+});
+
+test("run makes a model's terminal escapes inert", async () => {
+  const model = await modelThat(() => "a\u001b[2Jb");
+  const { stdout } = await wakeloop(["run", "Hello"], { cwd: folderWith({ "agent.ts": agentSource({ model }) }) });
+  expect(stdout).toBe("a\ufffd[2Jb\n");
+});
+
+test("Ctrl-C stops the turn of run", async () => {
+  const tools = `defineTool({ name: "wait", description: "Wait.", async *run(_, { signal }) {
+    yield toolReturn("for ever", { category: "progress" });
+    await new Promise((stop) => signal.addEventListener("abort", stop));
+  } })`;
+  const run = startWakeloop(["run", "wait"], { cwd: folderWith({ "agent.ts": agentSource({ tools }) }) });
+  await until(() => run.stderr.includes("wait for ever"));
+  expect(await run.kill("SIGINT")).toEqual({ code: 130, stdout: "", stderr: expect.stringContaining("Stopped.") });
+});
+
+test("chat keeps its session from one start to the next, and joins a running dev", async () => {
+  const model = await modelThat(
+    ({ messages }) => `That makes ${messages.filter(({ role }) => role === "user").length}.`,
+  );
+  const cwd = folderWith({ "agent.ts": agentSource({ model }) });
+  expect((await wakeloop(["chat"], { cwd, input: "one\r\n\r\ntwo\r\n" })).stdout).toBe(
+    "That makes 1.\nThat makes 2.\n",
+  );
+  const host = await dev(cwd);
+  const { stdout } = await wakeloop(["chat"], { cwd, input: "three\n/new\nfour" });
+  expect(stdout).toBe("That makes 3.\nStarted a new conversation.\nThat makes 1.\n");
+  expect((await host.read("chat")).messages).toHaveLength(10);
+  expect((await host.kill("SIGTERM")).code).toBe(0);
+});
+
+const utf16 = (text) => Buffer.from(`\ufeff${text}`, "utf16le");
+
+test.each([
+  ["a byte order mark and CRLF", (text) => `\ufeff${text.replaceAll("\n", "\r\n")}`],
+  ["UTF-16", utf16],
+])("agent.ts and .env read the same with %s", async (_case, save) => {
+  const tools = `defineTool({ name: "show", description: "Show.", secrets: { word: secret("WORD") },
+    run: (_, ctx) => \`\${ctx.secrets.word} 中文 \${import.meta.url.split("/").at(-1)} \${other}\` })`;
+  const cwd = folderWith({
+    "agent.ts": save(agentSource({ tools, prelude: 'import { other } from "./lib/other.js";' })),
+    "lib/other.ts": 'export const other: string = import.meta.url.split("/").at(-1)!;',
+    ".env": save('WORD = "hello there" # a comment\n'),
+  });
+  expect((await wakeloop(["run", "show"], { cwd })).stdout).toContain("hello there 中文 agent.ts other.ts");
+});
+
+test("dev refuses foreign hosts and origins, and bodies over Lambda's own limit", async () => {
+  const { url, post } = await dev(plain());
+  const status = (headers) =>
+    new Promise((resolve) => request(`${url}/health`, { headers }, (r) => resolve(r.resume().statusCode)).end());
+  expect(await status({})).toBe(200);
+  expect(await status({ host: "rebound.example" })).toBe(403);
+  expect(await status({ origin: "https://site.example" })).toBe(403);
+  expect((await post("s", { text: "a".repeat(1024 * 1024) })).status).toBe(413);
+  expect((await post("s", { text: "a".repeat(7 * 1024 * 1024) })).status).toBe(413);
+});
+
+test.each(["dev", "run", "chat", "synth"])("%s --help shows its options and an example", async (command) => {
+  const { code, stdout } = await wakeloop([command, "--help"]);
+  expect(stdout).toMatch(new RegExp(`--agent <file>.*Examples:\\n  wakeloop ${command}`, "s"));
+  expect(code).toBe(0);
+});

@@ -1,0 +1,134 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { Template } from "aws-cdk-lib/assertions";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { Cleanup } from "../../infra/local/cleanup.ts";
+import { startCloud } from "../../infra/local/cloud.ts";
+import { openDataFolder } from "../../infra/local/data-folder.ts";
+import { serveFunctionUrl } from "../../infra/local/function-url.ts";
+import { localFunction } from "../../infra/local/lambda.ts";
+import { startMapping } from "../../infra/local/mapping.ts";
+import { settingsOf } from "../../infra/settings.ts";
+import { CHECKOUT, folderWith } from "../support/folders.ts";
+import { agentSource, clientOf, startNode, TOKEN, wakeloop } from "../support/processes.ts";
+import { strictModel } from "../support/strict-model.ts";
+
+const TOOL = `defineTool({ name: "report", description: "A marker of the agent's code.", timeoutSeconds: 100, *run() {
+  for (let page = 0; page < 40; page++) yield toolReturn("line\\n".repeat(1000), { category: "map" });
+} })`;
+const settings = settingsOf({ tools: [{ timeoutSeconds: 100 }] });
+
+async function synth(model, env) {
+  const cwd = folderWith({ "agent.ts": agentSource({ tools: TOOL, model }) });
+  const { code, stdout, stderr } = await wakeloop(["synth", "--out", "out"], { cwd, env });
+  expect(code, stderr).toBe(0);
+  const text = readFileSync(stdout.trim(), "utf8");
+  const { Resources } = JSON.parse(text);
+  const named = (id) =>
+    Resources[Object.keys(Resources).find((key) => new RegExp(`^Agent${id}[0-9A-F]{8}$`).test(key))];
+  const bundle = (id) => join(cwd, "out", `asset.${named(id).Properties.Code.S3Key.replace(".zip", "")}`);
+  return { text, stderr, named, bundle, template: Template.fromString(text) };
+}
+
+test("the stack has the settings that the local host runs with, and those that no emulator checks", async () => {
+  const { text, stderr, named, bundle, template } = await synth(undefined, {
+    WAKELOOP_TOKEN: TOKEN,
+    OPENAI_MODEL: "m",
+  });
+  for (const [id, name] of Object.entries({ Webhook: "webhook", Step: "step", Tool: "tool" })) {
+    expect(named(id).Properties).toMatchObject({
+      Runtime: "nodejs24.x",
+      Architectures: ["arm64"],
+      Timeout: settings.functions[name].timeoutSeconds,
+      RecursiveLoop: name === "webhook" ? "Terminate" : "Allow",
+    });
+  }
+  expect(named("Inbox").Properties).toMatchObject({
+    FifoQueue: true,
+    VisibilityTimeout: named("Step").Properties.Timeout + 30,
+  });
+  expect(named("Work").Properties.VisibilityTimeout).toBe(named("Tool").Properties.Timeout + 30);
+  const mapping = { BatchSize: 1, FunctionResponseTypes: ["ReportBatchItemFailures"] };
+  template.resourcePropertiesCountIs("AWS::Lambda::EventSourceMapping", mapping, 2);
+  template.hasResourceProperties("AWS::Lambda::Permission", { Action: "lambda:InvokeFunctionUrl" });
+  template.hasResourceProperties("AWS::Lambda::Permission", {
+    Action: "lambda:InvokeFunction",
+    InvokedViaFunctionUrl: true,
+  });
+  template.resourceCountIs("AWS::CloudWatch::Alarm", 2);
+  expect([named("Table").DeletionPolicy, named("Bucket").DeletionPolicy]).toEqual(["Retain", "Retain"]);
+
+  const holders = ["AWS::DynamoDB::Table", "AWS::S3::Bucket", "AWS::SQS::Queue"];
+  // A changed id would make CloudFormation replace the resource, and leave its data behind.
+  expect(holders.flatMap((type) => Object.keys(template.findResources(type)))).toMatchInlineSnapshot(`
+    [
+      "AgentTable90D3FA00",
+      "AgentBucket77F66FF4",
+      "AgentInboxDeadLetters81004B61",
+      "AgentInbox5194D663",
+      "AgentWorkDeadLetters01B3A174",
+      "AgentWork4F7C3373",
+    ]
+  `);
+
+  const policy = (id) => JSON.stringify(named(`${id}ServiceRoleDefaultPolicy`));
+  expect(policy("Tool")).not.toMatch(/log#|\/channel\//);
+  expect(policy("Webhook")).not.toContain("PutItem");
+  expect(text).not.toContain(TOKEN);
+  expect(stderr).toContain("/wakeloop/test/dev/channel/WAKELOOP_TOKEN");
+
+  const code = (id) =>
+    readdirSync(bundle(id))
+      .map((file) => readFileSync(join(bundle(id), file), "utf8"))
+      .join("");
+  expect(code("Step")).toContain("A marker of the agent's code.");
+  expect(code("Webhook")).not.toContain("A marker of the agent's code.");
+});
+
+test("the synthesised bundles run a whole turn", async () => {
+  const model = await strictModel(({ messages, tools }) => {
+    if (tools === undefined) return "A note.";
+    return messages.at(-1).role === "tool"
+      ? `${messages.at(-1).content.match(/A note/g).length} notes`
+      : { call: "report" };
+  });
+  const { bundle } = await synth(model);
+  const cleanup = new Cleanup();
+  onTestFinished(() => cleanup.run().finally(() => vi.unstubAllEnvs()));
+  const folder = await openDataFolder(folderWith());
+  cleanup.add(() => Promise.all([folder.level.close(), model.close()]));
+  const secrets = new Map([["channel/WAKELOOP_TOKEN", TOKEN]]);
+  const { env } = await startCloud({ agentName: "test", settings, folder, env: {}, secrets }, cleanup);
+  for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
+
+  const load = async (id) => {
+    const { handler } = await import(pathToFileURL(join(bundle(id), "index.mjs")).href);
+    return localFunction(id.toLowerCase(), settings.functions[id.toLowerCase()], handler);
+  };
+  const runtime = { env, warn: console.warn };
+  const server = await serveFunctionUrl(0, await load("Webhook"));
+  const step = startMapping(runtime, env.WAKELOOP_INBOX_URL, settings.queues.inbox, await load("Step"));
+  const tool = startMapping(runtime, env.WAKELOOP_WORK_URL, settings.queues.work, await load("Tool"));
+  cleanup.add(() => Promise.all([server.close(), step.stop(), tool.stop()]));
+
+  const client = clientOf(server.url, TOKEN);
+  await client.post("s", { id: "one", text: "Report." });
+  expect((await client.answered("s", "one")).at(-1).text).toBe(`${model.requests.length - 2} notes`);
+  expect(model.requests.length).toBeGreaterThan(4);
+});
+
+test.each([
+  [[], "wakeloop-assistant-dev"],
+  [["-c", "agent=examples/commit-reviewer/agent.ts"], "wakeloop-commit-reviewer-dev"],
+])("cdk synth %j builds %s", async (args, stack) => {
+  const out = folderWith();
+  const env = { HOME: out, CDK_DISABLE_CLI_TELEMETRY: "true" };
+  const cdk = startNode("node_modules/aws-cdk/bin/cdk", ["synth", "--quiet", "--output", out, ...args], {
+    cwd: CHECKOUT,
+    env,
+  });
+  const { code, stderr } = await cdk.ended;
+  expect(code, stderr).toBe(0);
+  expect(readdirSync(out)).toContain(`${stack}.template.json`);
+});

@@ -1,0 +1,100 @@
+import { inflateRawSync } from "node:zlib";
+import { CHUNKS } from "./scenario.ts";
+
+// These read the stored bytes themselves, and use none of the code under test.
+
+function decode(cloud, { body }) {
+  if (!("blob" in body)) return JSON.parse(inflateRawSync(body));
+  return JSON.parse(inflateRawSync(cloud.blobs.objects.get(body.blob))).value;
+}
+
+/** Each session's events, in order. */
+export function eventsBySession(cloud) {
+  const items = [...cloud.table.partitions].flatMap(([, partition]) => [...partition.values()]);
+  const entries = items.filter(({ pk }) => pk.startsWith("directory#"));
+  return new Map(
+    entries.map((entry) => {
+      const records = items.filter(({ pk }) => pk.startsWith("log#") && pk.includes(entry.sk));
+      records.sort((a, b) => a.sk.localeCompare(b.sk));
+      return [decode(cloud, entry).session, records.flatMap((record) => decode(cloud, record).events)];
+    }),
+  );
+}
+
+const ofKind = (events, kind) => events.filter((event) => event.kind === kind);
+const times = (list, value) => list.filter((item) => item === value).length;
+const textOf = (result) => result.passages.map(({ text }) => text).join("\n");
+
+/** Each takes one session's name and events, and what happened outside, and yields what is wrong. */
+export const CHECKERS = {
+  *"no acknowledged input is lost or admitted twice"(session, events, facts) {
+    const admitted = events.flatMap((event) => event.message?.id ?? []);
+    for (const { id } of facts.acknowledged.filter((post) => post.session === session)) {
+      if (times(admitted, id) !== 1) yield `${id} was admitted ${times(admitted, id)} times`;
+    }
+  },
+
+  *"no session stalls"(_session, events) {
+    const joined = ofKind(events, "joined").flatMap((event) => event.messageIds);
+    for (const { message } of ofKind(events, "received")) {
+      if (times(joined, message.id) !== 1) yield `${message.id} joined ${times(joined, message.id)} turns`;
+    }
+    if (ofKind(events, "turn-started").length !== ofKind(events, "turn-ended").length) yield "a turn never ended";
+  },
+
+  *"each turn tells the person something, and an answer has heard the turn's messages"(_session, events) {
+    const texts = new Map(ofKind(events, "received").map(({ message }) => [message.id, message.parts[0].text]));
+    let turn = [];
+    for (const event of events) {
+      turn = event.kind === "turn-started" ? [] : [...turn, event];
+      if (event.kind !== "turn-ended") continue;
+      const said = ofKind(turn, "said").at(-1)?.reply.text;
+      if (said === undefined) yield "a turn ended in silence";
+      if (!said?.startsWith("heard")) continue;
+      const asked = ofKind(turn, "joined").flatMap(({ messageIds }) => messageIds.map((id) => texts.get(id)));
+      for (const text of asked)
+        if (text.startsWith("say-") && !said.split(" ").includes(text)) yield `${text} went unheard`;
+    }
+  },
+
+  *"each call has one result"(_session, events) {
+    const settled = ofKind(events, "settled").map((event) => event.callId);
+    for (const { id } of ofKind(events, "answered").flatMap((event) => event.calls)) {
+      if (times(settled, id) !== 1) yield `${id} has ${times(settled, id)} results`;
+    }
+  },
+
+  *"no side effect starts twice, and its result is true"(_session, events, facts) {
+    const calls = ofKind(events, "answered").flatMap((event) => event.calls);
+    for (const { callId, result } of ofKind(events, "settled")) {
+      const starts = times(facts.starts, callId);
+      if (starts > 1) yield `${callId} started ${starts} times`;
+      if (calls.find(({ id }) => id === callId).tool !== "effect") continue;
+      if (result.status === "ok" && !facts.finishes.includes(callId)) yield `${callId} is "ok" but never finished`;
+      if (textOf(result).includes("before this call began") && starts > 0) yield `${callId} ran after it was cancelled`;
+    }
+  },
+
+  *"a finished reading has each chunk once, in order"(_session, events) {
+    for (const { callId, result } of ofKind(events, "settled")) {
+      if (result.status !== "ok" || result.chunks?.read !== CHUNKS) continue;
+      const notes = ofKind(events, "noted").filter((event) => event.callId === callId);
+      const text = notes.sort((a, b) => a.note.from - b.note.from).map(({ note }) => note.text);
+      const seen = [...text.join(" ").matchAll(/#(\d+)/g)].map((match) => Number(match[1]));
+      if (seen.join() !== [...Array(CHUNKS).keys()].join()) yield `${callId} was read as ${seen}`;
+    }
+  },
+
+  *"every part of a reply arrives, first deliveries in order"(session, events, facts) {
+    const arrived = [
+      ...new Set(facts.parts.filter(({ target }) => target === session).map((part) => part.idempotencyKey)),
+    ];
+    const replies = ofKind(events, "said").filter(({ reply }) => reply.to !== null);
+    const givenUp = ofKind(events, "send-failed").flatMap((event) => (event.retryAtMs ? [] : event.replyId));
+    const keysOf = ({ reply }) => reply.text.split(" | ").map((_, part) => `${reply.id}_${part}`);
+    for (const id of givenUp) if (![...facts.refused].some((key) => key.startsWith(id))) yield `${id} was dropped`;
+    const expected = replies.filter(({ reply }) => !givenUp.includes(reply.id)).flatMap(keysOf);
+    const actual = arrived.filter((key) => expected.includes(key));
+    if (actual.join() !== expected.join()) yield `expected ${expected}, and the platform got ${actual}`;
+  },
+};

@@ -1,0 +1,152 @@
+import { brand } from "../../shared/agent/brand.ts";
+import { defineAgent, defineTool, toolReturn } from "../../shared/index.ts";
+import { sendInput } from "../../shared/queue/messages.ts";
+
+export const AGENT = "sim";
+export const WINDOW = 4000;
+export const CHUNKS = 12;
+
+/** What happened outside the system. The checkers hold the log against it. */
+export function newFacts() {
+  return { acknowledged: [], starts: [], finishes: [], parts: [], refused: new Set(), prompts: [], problems: [] };
+}
+
+/** The agent and the model, as one process sees them. */
+export function cast(world, facts, process) {
+  const outside = (what, perform) => process.around(`outside ${what}`, async () => perform());
+  const tools = toolsOf(world, facts, process, outside);
+  const chat = brand("channel", { name: "chat", secrets: {}, courier: courier(world, facts, outside) });
+  const agent = defineAgent({
+    name: AGENT,
+    model: { contextTokens: WINDOW },
+    tools,
+    channels: [chat],
+    limits: { stepsPerTurn: 4 },
+    readParallel: facts.readParallel,
+  });
+  const model = (prompt) =>
+    outside("model", async () => {
+      await world.clock.sleep(world.random.below(2000));
+      return think(world, facts, prompt);
+    }).catch(() => ({ kind: "failure", reason: "injected", temporary: true }));
+  return { agent, model };
+}
+
+function toolsOf(world, facts, process, outside) {
+  const tool = (name, options) => defineTool({ name, description: name, timeoutSeconds: 20, ...options });
+  const pause = (ms, signal) => process.ports.clock.sleep(ms, signal);
+  return [
+    tool("effect", {
+      async run(_, ctx) {
+        await outside("effect", () => facts.starts.push(ctx.idempotencyKey));
+        await pause(world.random.pick([10, 3000]), ctx.signal);
+        facts.finishes.push(ctx.idempotencyKey);
+        return "done";
+      },
+    }),
+    tool("chunks", {
+      idempotent: true,
+      async *run(_, ctx) {
+        for (let index = 0; index < CHUNKS; index++) {
+          if (index % 4 === 0) await outside("fetch", () => {});
+          const text = `<${ctx.idempotencyKey}:${index}>\n${"line of text\n".repeat(index === 5 ? 700 : 80)}`;
+          yield toolReturn(`${index}`, { category: "progress" });
+          yield toolReturn(text, { category: "map", summary: `chunk ${index}` });
+        }
+        return "Sum up.";
+      },
+    }),
+    tool("large", { idempotent: true, run: () => world.random.hex(40_000) }),
+    tool("hang", { timeoutSeconds: 5, run: () => new Promise(() => {}) }),
+    tool("throws", {
+      run() {
+        throw new Error("as planned");
+      },
+    }),
+  ];
+}
+
+function courier(world, facts, outside) {
+  return {
+    split: (text) => text.split(" | "),
+    send: ({ target, text, idempotencyKey }) =>
+      outside("platform", () => {
+        const fault = world.faultAt("platform", ["rate limit", "blocked"]);
+        if (fault) world.reach(fault);
+        if (fault === "rate limit")
+          return { kind: "retry", reason: fault, afterMs: world.random.pick([3000, 1_000_000]) };
+        if (fault === "blocked") {
+          facts.refused.add(idempotencyKey);
+          return { kind: "refused", reason: fault };
+        }
+        facts.parts.push({ target, text, idempotencyKey });
+        return { kind: "sent" };
+      }),
+  };
+}
+
+function think(world, facts, prompt) {
+  const { random } = world;
+  const calls = prompt.messages.flatMap((message) => message.calls ?? []);
+  const texts = [prompt.system, ...prompt.messages.map(({ text }) => text), ...calls.map(({ result }) => result)];
+  if (Buffer.byteLength(texts.join("")) / 4 > WINDOW) facts.problems.push("a prompt was over the window");
+  if (calls.some(({ result }) => result === "")) facts.problems.push("a result was empty");
+  const reply = (text, made = []) => ({ kind: "reply", text, calls: made, cut: false });
+
+  if (prompt.purpose === "read") {
+    const batch = texts.join("").split("<batch>")[1];
+    return reply(`saw ${[...batch.matchAll(/<call_\w+:(\d+)>/g)].map((match) => `#${match[1]}`).join(" ")}`);
+  }
+  const names = facts.plan ? (prompt.messages.at(-1).role === "user" ? facts.plan : []) : improvise(random, prompt);
+  const heard = prompt.messages.flatMap(({ role, text }) => (role === "user" ? (text.match(/^say-\d+/) ?? []) : []));
+  if (names.length === 0) return reply(`heard ${heard.join(" ")} | and | that is all`);
+  return reply(
+    "",
+    names.map((tool) => ({ providerId: "same", tool, arguments: "{}" })),
+  );
+}
+
+function improvise(random, prompt) {
+  if (random.chance(prompt.messages.at(-1).role === "user" ? 0.25 : 0.6)) return [];
+  const names = [...prompt.tools.map(({ name }) => name), "effect", "effect", "absent"];
+  return Array.from({ length: 1 + random.below(3) }, () => random.pick(names));
+}
+
+/** A platform that posts a message until it is acknowledged, and some time later may post it again. */
+export async function post(world, facts, { session, id, text, user = "ana", atMs, againAfterMs }) {
+  const replyTo = session.startsWith("chat") ? { channel: "chat", target: session } : null;
+  const message = {
+    id,
+    kind: "message",
+    sender: { id: `sim:${user}` },
+    replyTo,
+    parts: [{ kind: "text", text }],
+    hops: 0,
+  };
+  for (const waitMs of againAfterMs === undefined ? [atMs] : [atMs, againAfterMs]) {
+    await world.clock.sleep(waitMs);
+    let isAcknowledged = false;
+    for (; !isAcknowledged; await world.clock.sleep(1000)) {
+      void sendInput(world.spawn("webhook").ports, { agent: AGENT, session }, message).then(
+        () => {
+          isAcknowledged = true;
+          facts.acknowledged.push({ session, id, text });
+        },
+        () => {},
+      );
+    }
+  }
+}
+
+export function randomPosts(random) {
+  const sessions = ["http:a", "chat:b"].slice(random.below(2), 1 + random.below(2) + 1);
+  const spanMs = random.pick([100, 10_000, 60_000]);
+  return Array.from({ length: 1 + random.below(6) }, (_, index) => ({
+    session: random.pick(sessions),
+    id: `m${index}`,
+    text: random.chance(0.2) ? random.pick(["/stop", "/stop", "/new"]) : `say-${index}`,
+    user: random.chance(0.8) ? "ana" : "bo",
+    atMs: random.below(spanMs),
+    againAfterMs: random.pick([undefined, undefined, 500, 400_000]),
+  }));
+}

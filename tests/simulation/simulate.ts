@@ -1,0 +1,52 @@
+import { CHECKERS, eventsBySession } from "./checkers.ts";
+import { Random } from "./random.ts";
+import { cast, newFacts, post, randomPosts } from "./scenario.ts";
+import { World } from "./world.ts";
+
+const FAULTY_MS = 10 * 60_000;
+
+/** One run with random messages and random faults, which stop after a while. */
+export function simulate(seed) {
+  const random = new Random(seed + 0.5e9);
+  const rate = random.pick([0, 0.01, 0.04, 0.12]);
+  const posts = randomPosts(random);
+  return run(`seed ${seed}`, seed, { readParallel: random.pick([1, 3]) }, posts, (world, _action, choices) =>
+    world.clock.now() < world.startMs + FAULTY_MS && random.chance(rate) ? random.pick(choices) : undefined,
+  );
+}
+
+/** One run of a fixed conversation, with one fault at the `index`th place that can have it. */
+export function simulateOneFault({ plan, posts }, fault, index) {
+  let places = 0;
+  return run(`"${fault}" at place ${index}`, 1, { plan, readParallel: 2 }, posts, (_world, _action, choices) =>
+    choices.includes(fault) && places++ === index ? fault : undefined,
+  );
+}
+
+async function run(name, seed, options, posts, faultAt) {
+  const facts = { ...newFacts(), ...options };
+  const world = new World(seed, (self, process) => cast(self, facts, process), faultAt);
+  for (const message of posts) void post(world, facts, message);
+  const problems = [...((await world.run()) ? [] : ["the system never came to rest"]), ...facts.problems];
+
+  const sessions = eventsBySession(world.cloud);
+  for (const session of new Set([...sessions.keys(), ...posts.map((message) => message.session)])) {
+    const events = sessions.get(session) ?? [];
+    for (const [rule, check] of Object.entries(CHECKERS)) {
+      for (const problem of check(session, events, facts)) problems.push(`${rule}: ${session}: ${problem}`);
+    }
+    for (const event of events) {
+      world.reach(event.kind === "settled" ? `result ${event.result.status}` : (event.reply?.error ?? event.kind));
+    }
+  }
+  const surprises = world.warnings.filter(
+    (text) => text.includes("stays queued") && !/injected|wrote to this session first/.test(text),
+  );
+  problems.push(...surprises);
+  if (problems.length > 0) {
+    throw new Error(
+      `The simulation failed with ${name}:\n${problems.join("\n")}\n\n${world.trace.slice(-120).join("\n")}`,
+    );
+  }
+  return world;
+}

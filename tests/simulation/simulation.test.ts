@@ -1,0 +1,40 @@
+import { describe, expect, test } from "vitest";
+import { simulate, simulateOneFault } from "./simulate.ts";
+import { FAULTS, QUEUE_FAULTS } from "./world.ts";
+
+const SEEDS = Number(process.env.SEEDS);
+const FIRST_SEED = Number(process.env.SEED ?? 1);
+
+const STATES = [
+  ...["stale worker", "rate limit", "blocked", "attempted", "model-failed", "noted", "stopping", "cleared", "sent"],
+  ...["result ok", "result error", "result timeout", "result cancelled", "result unknown", "E_STEP_LIMIT"],
+];
+
+test(`${SEEDS} seeds of random messages and faults break no guarantee`, async () => {
+  const reached = new Map();
+  for (let seed = FIRST_SEED; seed < FIRST_SEED + SEEDS; seed++) {
+    for (const [what, times] of (await simulate(seed)).reached) reached.set(what, (reached.get(what) ?? 0) + times);
+  }
+  if (SEEDS > 200) console.table(Object.fromEntries([...reached].sort()));
+  if (SEEDS >= 200) expect([...FAULTS, ...QUEUE_FAULTS, ...STATES].filter((what) => !reached.has(what))).toEqual([]);
+});
+
+test("a seed gives the same run every time", async () => {
+  const [first, second] = [await simulate(7), await simulate(7)];
+  expect(first.trace.length).toBeGreaterThan(20);
+  expect(second.trace).toEqual(first.trace);
+});
+
+const say = { session: "chat:a", id: "m0", text: "say-0", atMs: 0 };
+const CONVERSATIONS = {
+  "a side effect, a reading and a reply in parts": { plan: ["effect", "chunks"], posts: [say] },
+  "a stop while calls run": { plan: ["effect", "hang"], posts: [say, { ...say, id: "m1", text: "/stop", atMs: 2500 }] },
+};
+
+describe.each(Object.entries(CONVERSATIONS))("%s", (_name, conversation) => {
+  test.each([...FAULTS, ...QUEUE_FAULTS])('survives "%s" at every place in turn', async (fault) => {
+    let places = 0;
+    while ((await simulateOneFault(conversation, fault, places)).reached.has(fault)) places += 1;
+    expect(places).toBeGreaterThan(FAULTS.includes(fault) ? 30 : 5);
+  });
+});

@@ -1,0 +1,157 @@
+import { setImmediate } from "node:timers/promises";
+import { FakeClock } from "../../infra/memory/clock.ts";
+import { MemoryCloud } from "../../infra/memory/cloud.ts";
+import { settingsOf } from "../../infra/settings.ts";
+import { handleWork } from "../../shared/drive/work.ts";
+import { handleInbox } from "../../shared/step/step.ts";
+import { Logs } from "../../shared/storage/log.ts";
+import { Random } from "./random.ts";
+
+/** What can happen at an await. */
+export const FAULTS = ["crash before", "crash after", "error", "lost reply", "applied twice", "freeze"];
+/** What a queue can do with a message. */
+export const QUEUE_FAULTS = ["throttled", "delivered twice", "delete lost", "stale delete"];
+
+const NEVER = new Promise(() => {});
+const TICKS_MAX = 50_000;
+
+/**
+ * Runs the real step and tool code as short-lived processes. Each thing that a process awaits takes a seeded
+ * time, and may meet a fault: `faultAt(world, action, choices)` names one, or nothing.
+ */
+export class World {
+  clock = new FakeClock();
+  trace = [];
+  reached = new Map();
+  warnings = [];
+  #running = new Set();
+  #warm = [];
+  #processes = 0;
+
+  constructor(seed, makeAgent, faultAt) {
+    this.random = new Random(seed);
+    this.startMs = this.clock.now();
+    this.makeAgent = makeAgent;
+    this.faultAt = (action, choices) => faultAt(this, action, choices);
+    this.cloud = new MemoryCloud({
+      settings: settingsOf(makeAgent(this, {}).agent),
+      clock: this.clock,
+      randomId: () => this.random.hex(24),
+      secret: () => "secret",
+      warn: (text) => this.warnings.push(text),
+    });
+  }
+
+  reach(what) {
+    this.reached.set(what, (this.reached.get(what) ?? 0) + 1);
+  }
+
+  /** A new process. It is `around` everything that it awaits. */
+  spawn(name) {
+    const process = { name: `${name}${this.#processes++}`, isAlive: true, frozenUntilMs: 0 };
+    const resume = async () => {
+      while (process.frozenUntilMs > this.clock.now()) await this.clock.sleep(process.frozenUntilMs - this.clock.now());
+      if (!process.isAlive) await NEVER;
+    };
+    process.around = async (action, perform) => {
+      if (action === "sleep") return perform().then(resume);
+      if (!process.isAlive) await NEVER;
+      const fault = this.#fault(process, action, FAULTS);
+      if (fault === "freeze") process.frozenUntilMs = this.clock.now() + this.random.pick([2000, 70_000, 200_000]);
+      await this.clock.sleep(1 + this.random.below(30));
+      await resume();
+      if (fault === "crash before") await this.#kill(process);
+      if (fault === "error") throw new Error("injected");
+      // The SDK sends a request again when the first reply is lost, and others may act in between.
+      if (fault === "applied twice" && !action.startsWith("outside")) await perform().then(() => this.clock.sleep(200));
+      const result = await perform();
+      if (fault === "crash after") await this.#kill(process);
+      if (fault === "lost reply") throw new Error("injected");
+      await resume();
+      return result;
+    };
+    process.ports = this.cloud.ports(process.around);
+    return Object.assign(process, this.makeAgent(this, process));
+  }
+
+  /** Runs until no process, timer or message is left. False if that never happens. */
+  async run() {
+    for (let ticks = 0; ticks < TICKS_MAX; ticks++) {
+      this.#deliver();
+      // New processes get to their first await before time moves.
+      await setImmediate();
+      const nextMs = Math.min(this.clock.nextAtMs(), this.cloud.nextVisibleAtMs());
+      if (Number.isFinite(nextMs)) await this.clock.tick(nextMs);
+      else if (!this.#redrive()) return true;
+    }
+    return false;
+  }
+
+  #fault(process, action, choices) {
+    const fault = this.faultAt(action, choices);
+    const seconds = ((this.clock.now() - this.startMs) / 1000).toFixed(3);
+    this.trace.push(`${seconds} ${process.name} ${action}${fault ? ` <- ${fault}` : ""}`);
+    if (fault) this.reach(fault);
+    return fault;
+  }
+
+  #kill(process) {
+    process.isAlive = false;
+    process.done?.abort();
+    this.#running.delete(process);
+    return NEVER;
+  }
+
+  #deliver() {
+    for (const [name, queue] of Object.entries(this.cloud.queues)) {
+      for (let receipt = queue.receive(this.clock.now()); receipt; receipt = queue.receive(this.clock.now())) {
+        const fault = this.#fault({ name }, "receive", QUEUE_FAULTS);
+        if (fault !== "throttled") void this.#invoke(name, receipt, fault);
+        if (fault === "delivered twice") void this.#invoke(name, receipt, undefined);
+      }
+    }
+  }
+
+  async #invoke(name, receipt, fault) {
+    const process = (name === "inbox" && this.random.chance(0.7) && this.#warm.shift()) || this.spawn(name);
+    const { agent, model, ports, around } = process;
+    const queue = this.cloud.queues[name];
+    const delivery = this.cloud.delivery(name, receipt, around);
+    const done = new AbortController();
+    process.done = done;
+    process.logs ??= new Logs(ports, agent.name);
+    this.#running.add(process);
+    if ([...this.#running].some((other) => other !== process && other.messageId === receipt.id))
+      this.reach("stale worker");
+    process.messageId = receipt.id;
+    void this.clock
+      .sleep(delivery.deadlineMs - this.clock.now(), done.signal)
+      .then(() => done.signal.aborted || this.#kill(process));
+
+    const verdict = await (name === "inbox"
+      ? handleInbox({ agent, ports, model, logs: process.logs }, delivery)
+      : handleWork({ agent, ports }, delivery));
+    if (!process.isAlive) return;
+    if (verdict === "done" && fault !== "delete lost") {
+      // SQS may honour a receipt that is no longer the latest.
+      if (fault === "stale delete") queue.messages.delete(receipt.id);
+      else queue.delete(receipt.receipt);
+    }
+    done.abort();
+    this.#running.delete(process);
+    // Lambda freezes whatever a handler leaves running.
+    if (name === "inbox") this.#warm.push(process);
+    else process.isAlive = false;
+  }
+
+  /** What an operator does on the dead-letter alarm. A message that fails for good makes `run` give up. */
+  #redrive() {
+    let moved = false;
+    for (const queue of Object.values(this.cloud.queues)) {
+      for (const [id, message] of queue.redrive.to.messages) queue.messages.set(id, message);
+      moved ||= queue.redrive.to.messages.size > 0;
+      queue.redrive.to.messages.clear();
+    }
+    return moved;
+  }
+}

@@ -1,0 +1,171 @@
+import { describe, expect, test, vi } from "vitest";
+import { toolReturn } from "../../shared/index.ts";
+import { gate, resultsIn, setUp, textIn, tool } from "../support/agents.ts";
+
+const roles = (request) => request.messages.map(({ role }) => role);
+const texts = async (bot) => (await bot.read()).messages.map(({ text }) => text);
+const quick = tool("quick", () => "ran");
+
+test("a burst becomes one request, and another person gets a turn of their own", async () => {
+  const { bot, model } = setUp(["To Ana.", "To Bo."]);
+  await bot.post("one", { user: "ana" });
+  await bot.post("two", { user: "ana" });
+  await bot.post("three", { user: "bo" });
+  await bot.run();
+  expect(model.requests.map(textIn)).toEqual(["Be of use.\none\ntwo", "Be of use.\none\ntwo\nTo Ana.\nthree"]);
+});
+
+test("a burst too large for one request is answered over several", async () => {
+  const { bot, model } = setUp(() => "Read.");
+  for (let index = 0; index < 6; index++) await bot.post(`<${index}> ${"word ".repeat(2000)}`);
+  await bot.run();
+  for (let index = 0; index < 6; index++) expect(model.requests.map(textIn).join()).toContain(`<${index}>`);
+  expect((await bot.read()).messages.filter(({ error }) => error)).toEqual([]);
+});
+
+test("a message that arrives while a call runs is shown after its result", async () => {
+  const finish = gate();
+  const run = vi.fn(() => finish.opened);
+  const { bot, model } = setUp([{ call: "slow" }, "Both done."], { tools: [tool("slow", run)] });
+  await bot.post("First.");
+  await bot.run(() => run.mock.calls.length);
+  await bot.post("Second.");
+  await bot.clock.advance(10);
+  finish.open("result");
+  await bot.run();
+  expect(roles(model.requests[1])).toEqual(["system", "user", "assistant", "tool", "user"]);
+  expect(await texts(bot)).toEqual(["First.", "Second.", "Both done."]);
+});
+
+test("a message sent again after the queue has forgotten it is not answered twice", async () => {
+  const { bot } = setUp(["Once."]);
+  await bot.send("Hello.", { id: "same" });
+  await bot.clock.advance(7 * 86_400_000);
+  expect(await bot.send("Hello.", { id: "same" })).toEqual([]);
+});
+
+describe("/stop and /new", () => {
+  test("/stop before the model is asked costs no request", async () => {
+    const { bot, model } = setUp([]);
+    await bot.post("Go.");
+    expect(await bot.send(" /STOP\r\n")).toEqual(["Stopped."]);
+    expect(await bot.send("/stop")).toEqual([expect.stringContaining("nothing to stop")]);
+    expect(model.requests).toEqual([]);
+  });
+
+  test("a call that is still unclaimed when /stop is admitted never runs", async () => {
+    const run = vi.fn();
+    const callAndBeStopped = () => bot.post("/stop").then(() => ({ call: "launch" }));
+    const { bot, model } = setUp([callAndBeStopped, "It did not run."], { tools: [tool("launch", run)] });
+    expect(await bot.send("Go.")).toEqual(["Stopped."]);
+    await bot.send("Well?");
+    expect(run).not.toHaveBeenCalled();
+    expect(resultsIn(model.requests[1])).toEqual([expect.stringContaining("before this call began")]);
+  });
+
+  test("/stop aborts a running call's signal, and a later message gets its own turn", async () => {
+    const run = vi.fn((_, { signal }) => new Promise((resolve) => signal.addEventListener("abort", () => resolve())));
+    const { bot, model } = setUp([{ call: "slow" }, "Hello again."], { tools: [tool("slow", run)] });
+    await bot.post("Go.");
+    await bot.run(() => run.mock.calls.length);
+    await bot.post("/stop");
+    await bot.post("Hello.");
+    await bot.clock.advance(1100);
+    expect(await texts(bot)).toEqual(["Go.", "/stop", "Hello.", "Stopped.", "Hello again."]);
+    expect(resultsIn(model.requests[1])[0]).toMatch(/stopped the turn while this call ran/);
+  });
+
+  test("/new hides the history from the model and keeps it for the person", async () => {
+    const { bot, model } = setUp(["One.", "Two."]);
+    await bot.send("Remember this.");
+    await bot.post("And this.");
+    await bot.post("/new");
+    await bot.send("/newest thing?");
+    expect(textIn(model.requests[1])).toBe("Be of use.\n/newest thing?");
+    expect(await texts(bot)).toHaveLength(7);
+  });
+});
+
+describe("limits", () => {
+  test("a model that always calls a tool stops at stepsPerTurn, and the next turn starts afresh", async () => {
+    const { bot, model } = setUp(() => ({ call: "quick" }), { tools: [quick], limits: { stepsPerTurn: 3 } });
+    expect(await bot.send("Go.")).toEqual([expect.stringMatching(/limit of 3 steps.*limits\.stepsPerTurn/)]);
+    await bot.send("Go on.");
+    expect(model.requests).toHaveLength(6);
+  });
+
+  test("it stops at tokensPerTurn, though the model reports no usage", async () => {
+    const { bot, model } = setUp(() => ({ call: "quick" }), { tools: [quick], limits: { tokensPerTurn: 1000 } });
+    expect(await bot.send("Go.")).toEqual([expect.stringMatching(/1,000 tokens.*limits\.tokensPerTurn/)]);
+    expect(model.requests.length).toBeLessThan(10);
+  });
+
+  test("a message larger than the window fails its own turn, and no other", async () => {
+    const { bot, model } = setUp(["One.", "Two."]);
+    await bot.send("Before.");
+    expect(await bot.send("word ".repeat(10_000))).toEqual([expect.stringContaining("E_PROMPT_TOO_LARGE")]);
+    expect(await bot.send("After.")).toEqual(["Two."]);
+    expect(textIn(model.requests[1])).toMatch(/left out.*Before\.\nOne\.\nAfter\.$/s);
+  });
+
+  test("a long session, and a long turn, stay within the window", async () => {
+    const bulky = tool("bulky", () => "result ".repeat(400));
+    let steps = 0;
+    const { bot, model } = setUp(() => (++steps % 20 === 0 ? "Done." : { call: "bulky" }), { tools: [bulky] });
+    for (const text of ["First.", "Second.", "Third.", "Fourth."]) expect(await bot.send(text)).toEqual(["Done."]);
+    expect(Math.max(...model.requests.map((request) => textIn(request).length / 4))).toBeLessThan(8000);
+    expect(resultsIn(model.requests.at(-1)).at(-1)).toContain("result result");
+  });
+});
+
+describe("failures", () => {
+  test("a failing model is tried again by timer, and holds up no command", async () => {
+    const times = [];
+    const { bot } = setUp(() => (times.push(bot.clock.now()) < 4 ? { fail: "overloaded" } : "At last."));
+    await bot.post("Go.");
+    await bot.clock.advance(500);
+    expect((await bot.read()).progress).toContain("overloaded");
+    expect(bot.host.cloud.queues.inbox.messages.size).toBe(0);
+    await bot.clock.advance(10_000);
+    expect(times.map((atMs) => atMs - times[0])).toEqual([0, 1000, 3000, 7000]);
+    expect(await texts(bot)).toEqual(["Go.", "At last."]);
+  });
+
+  test.each([
+    [{ fail: "overloaded" }, /failed 7 times \(overloaded\)/],
+    ["<think>Hmm.</think> ", /failed 3 times \(its reply was empty\)/],
+  ])("a model that keeps answering %j ends the turn visibly", async (move, message) => {
+    expect(await setUp(() => move).bot.send("Go.")).toEqual([expect.stringMatching(message)]);
+  });
+
+  test("a step that dies on every delivery fails its turn, and the session goes on", async () => {
+    const die = () => {
+      bot.crash();
+      return "Never seen.";
+    };
+    const { bot, model } = setUp([die, die, die, "Alive."]);
+    expect(await bot.send("Poison.")).toEqual([expect.stringContaining("E_STEP_CRASHED")]);
+    expect(await bot.send("Hello.")).toEqual(["Alive."]);
+    expect(model.unused).toBe(0);
+  });
+
+  test("an unreadable message ends among the dead letters, and the session goes on", async () => {
+    const { bot } = setUp(["Alive."]);
+    const { cloud } = bot.host;
+    await bot.post("Hello.");
+    const [{ groupId }] = cloud.queues.inbox.messages.values();
+    await cloud.ports().inbox.send('{"format":2}', { groupId, deduplicationId: "newer" });
+    await expect(bot.run()).rejects.toThrow(/dead letters.*E_FORMAT_NEWER/);
+    expect(await texts(bot)).toEqual(["Hello.", "Alive."]);
+  });
+});
+
+test("once a turn has ended, whatever has a summary collapses to it, and no result is left empty", async () => {
+  const parts = tool("parts", () => [toolReturn("long", { summary: "short" }), "plain"].values());
+  const gone = tool("gone", () => toolReturn("instruction", { summary: "" }));
+  const { bot, model } = setUp([[{ call: "parts" }, { call: "gone" }], "One.", "Two."], { tools: [parts, gone] });
+  await bot.send("Go.");
+  await bot.send("Again.");
+  expect(resultsIn(model.requests[1])).toEqual(["long\n\nplain", "instruction"]);
+  expect(resultsIn(model.requests[2])).toEqual(["short\n\nplain", "(The output was shown earlier.)"]);
+});

@@ -1,0 +1,105 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { Cleanup } from "../../infra/local/cleanup.ts";
+import { startCloud } from "../../infra/local/cloud.ts";
+import { openDataFolder } from "../../infra/local/data-folder.ts";
+import { MemoryCloud } from "../../infra/memory/cloud.ts";
+import { settingsOf } from "../../infra/settings.ts";
+import { connect } from "../../shared/aws/connect.ts";
+import { recordKey } from "../../shared/storage/keys.ts";
+import { Logs, LostRace } from "../../shared/storage/log.ts";
+import { systemClock } from "../../shared/time/clock.ts";
+import { collect } from "../support/agents.ts";
+
+const settings = settingsOf({ tools: [] });
+const cleanup = new Cleanup();
+afterAll(() => cleanup.run());
+
+const IMPLEMENTATIONS = {
+  memory: async () => {
+    const secret = (kind, name) => (`${kind}/${name}` === "tool/KEY" ? "open" : undefined);
+    return new MemoryCloud({ settings, clock: systemClock, randomId: () => crypto.randomUUID(), secret }).ports();
+  },
+  "the SDK and the local services": async () => {
+    const folder = await openDataFolder(mkdtempSync(join(tmpdir(), "wakeloop-test-")));
+    cleanup.add(() => folder.level.close().then(() => rmSync(folder.path, { recursive: true })));
+    const secrets = new Map([["tool/KEY", "open"]]);
+    return connect(await startCloud({ agentName: "test", settings, folder, env: {}, secrets }, cleanup));
+  },
+};
+
+const item = (pk, sk, attempt, bytes = 1) => ({ pk, sk, attempt, format: 1, body: new Uint8Array(bytes) });
+const received = (id, text = id) => ({
+  kind: "received",
+  message: { id, kind: "message", sender: { id: "http:" }, replyTo: null, parts: [{ kind: "text", text }], hops: 0 },
+});
+
+describe.each(Object.entries(IMPLEMENTATIONS))("on %s", (_name, make) => {
+  const ports = {};
+  beforeAll(async () => {
+    Object.assign(ports, await make());
+  });
+
+  test("a conditional put lets one writer win, and lets the winner repeat itself", async () => {
+    const put = (attempt, condition) => ports.table.put(item("race", "1", attempt), condition);
+    expect(await put("early", { ifAttempt: "none" })).toBe(false);
+    expect([await put("a", "if-absent"), await put("b", "if-absent"), await put("a", "if-absent")]).toEqual([
+      true,
+      false,
+      true,
+    ]);
+    const swap = { ifAttempt: "a" };
+    expect([await put("c", swap), await put("d", swap), await put("c", swap)]).toEqual([true, false, true]);
+    expect(await ports.table.get({ pk: "race", sk: "1" })).toEqual(item("race", "1", "c"));
+  });
+
+  test("a query reads every page, in order", async () => {
+    const keys = Array.from({ length: 50 }, (_, index) => String(index).padStart(2, "0"));
+    await Promise.all(keys.toReversed().map((sk) => ports.table.put(item("pages", sk, sk, 30_000), "always")));
+    expect((await collect(ports.table.query({ pk: "pages", sk: "03" }))).map(({ sk }) => sk)).toEqual(keys.slice(3));
+  });
+
+  test("a blob comes back as it went in, and a missing one is named", async () => {
+    await ports.blobs.put("output/a/b", Uint8Array.of(0, 255));
+    expect([...(await ports.blobs.get("output/a/b"))]).toEqual([0, 255]);
+    await expect(ports.blobs.get("output/a/c")).rejects.toThrow(/output\/a\/c.*missing/);
+  });
+
+  test("a secret is found only under its own kind", async () => {
+    expect([await ports.secrets.get("tool", "KEY"), await ports.secrets.get("channel", "KEY")]).toEqual([
+      "open",
+      undefined,
+    ]);
+  });
+
+  test.each([
+    ["inbox", "\uffff", { groupId: "g", deduplicationId: "d" }],
+    ["inbox", "a", { groupId: "with space", deduplicationId: "d" }],
+    ["inbox", "a", { groupId: "g", deduplicationId: "d", delaySeconds: 1 }],
+    ["work", "a", { delaySeconds: 901 }],
+    ["work", "", {}],
+  ])("%s refuses %j with %j, as SQS does", async (queue, body, options) => {
+    await expect(ports[queue].send(body, options)).rejects.toThrow(/must|invalid|forbidden/);
+  });
+
+  test("of two steps on one snapshot the second loses, and a warm log catches up", async () => {
+    const [one, two] = [new Logs(ports, "a"), new Logs(ports, "a")];
+    const start = await one.commit(await one.load("race"), [received("m1")]);
+    await two.commit(await two.load("race"), [received("m2")]);
+    await expect(one.commit(start, [received("m3")])).rejects.toThrow(LostRace);
+    expect([...(await one.load("race")).state.seen.keys()]).toEqual(["m1", "m2"]);
+    expect((await new Logs(ports, "another").load("race")).state.seq).toBe(0);
+  });
+
+  test.each([
+    ["newer", { format: 2 }, /E_FORMAT_NEWER/],
+    ["damaged", { body: Uint8Array.of(1, 2, 3) }, /E_DAMAGED.*cannot be decoded/],
+  ])("a %s record is refused, even by a process that had the session in memory", async (session, change, error) => {
+    const logs = new Logs(ports, "a");
+    const { ref } = await logs.commit(await logs.load(session), [received("m1")]);
+    await ports.table.put({ ...(await ports.table.get(recordKey(ref, 1))), attempt: "other", ...change }, "always");
+    await expect(logs.load(session)).rejects.toThrow(error);
+  });
+});
