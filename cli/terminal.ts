@@ -1,4 +1,5 @@
 import { clearLine, cursorTo } from "node:readline";
+import { setFlagsFromString } from "node:v8";
 import { CommanderError } from "commander";
 import { codeOf, messageOf, WakeloopError } from "../shared/errors.ts";
 import { boundary } from "../shared/text/cut.ts";
@@ -42,6 +43,8 @@ export function answer(text: string): void {
 
 /** Runs a command to the end of the process, and reports a failure in one message. */
 export async function main(command: () => Promise<unknown>): Promise<never> {
+  // On a machine with memory to spare, V8 would let a tool's garbage pile up to twice the size of the host.
+  setFlagsFromString("--optimize-for-size");
   // The lock file pins an SDK that supports Node 20.
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
   // Lambda would lose one invocation to a tool's stray error. Here it would be every session's.
