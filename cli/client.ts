@@ -16,6 +16,7 @@ export const POLL_MS = 50;
 export class SessionClient {
   /** As of the last poll or send. */
   isBusy = false;
+  isWaiting = false;
   readonly #door: Door;
   readonly #session: string;
   #after = "";
@@ -39,7 +40,9 @@ export class SessionClient {
       const awaiting = this.#awaiting;
       const page = await this.#request<Page>(`?${new URLSearchParams({ after: this.#after, awaiting })}`);
       if (page.next === undefined) {
-        this.isBusy = page.status === "working" || awaiting !== this.#awaiting;
+        // An idle session has progress while a background call runs.
+        this.isBusy = page.status === "working" || page.progress !== undefined || awaiting !== this.#awaiting;
+        this.isWaiting = page.status === "waiting";
         return { messages, progress: page.progress };
       }
       messages.push(...page.messages);
@@ -54,7 +57,7 @@ export class SessionClient {
     this.#progress = progress;
   }
 
-  /** Polls until everything sent so far is answered. */
+  /** Polls until everything sent so far is answered, or waits for an approval. */
   async follow(observer: Observer): Promise<void> {
     for (await this.poll(observer); this.isBusy; await this.poll(observer)) await setTimeout(POLL_MS);
   }

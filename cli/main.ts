@@ -51,7 +51,7 @@ program
   .command("run")
   .summary("run one turn and print the answer")
   .description(
-    "Run one turn. Progress goes to stderr and the answer to stdout. It exits with 1 on a failure or a limit.",
+    "Run one turn. Progress goes to stderr and the answer to stdout. It exits with 1 on a failure or a limit, and 2 if an approval is open.",
   )
   .argument("<text...>", "the message")
   .addOption(agent)

@@ -3,6 +3,7 @@ import type { ChatMessage } from "../shared/session/view.ts";
 import { SessionClient } from "./client.ts";
 import { answer, showProgress, tell } from "./terminal.ts";
 
+const NEEDS_APPROVAL = 2;
 const INTERRUPTED = 130;
 
 /** An answer goes to standard output. A failure or a limit goes to standard error, and sets the exit code. */
@@ -25,4 +26,9 @@ export async function runTurn(door: Door, session: string, text: string): Promis
   };
   process.once("SIGINT", stop);
   await client.follow({ onReply: printReply, onProgress: showProgress }).finally(() => process.off("SIGINT", stop));
+  if (!client.isWaiting) return;
+  tell(
+    `To answer, repeat this command with /approve or /deny as the message, and --session ${JSON.stringify(session)}.`,
+  );
+  process.exitCode = NEEDS_APPROVAL;
 }

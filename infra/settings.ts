@@ -1,4 +1,5 @@
 import type { Agent } from "../shared/agent/define-agent.ts";
+import { TIMEOUT_SECONDS_DEFAULT } from "../shared/drive/define-tool.ts";
 
 // The one source of function and queue settings, for the CDK stack, the local host and the simulation.
 
@@ -30,7 +31,7 @@ export interface Settings {
 export const TABLE = { partitionKey: "pk", sortKey: "sk", timeToLive: "expiresAt" } as const;
 
 export function settingsOf(agent: Pick<Agent, "tools">): Settings {
-  const longestCall = Math.ceil(Math.max(0, ...agent.tools.map((tool) => tool.timeoutSeconds)));
+  const longestCall = Math.ceil(Math.max(TIMEOUT_SECONDS_DEFAULT, ...agent.tools.map((tool) => tool.timeoutSeconds)));
   const functions: Settings["functions"] = {
     webhook: { timeoutSeconds: 30, memoryMb: 512, allowsRecursion: false },
     step: { timeoutSeconds: 600, memoryMb: 512, allowsRecursion: true },

@@ -33,8 +33,9 @@ export interface Table {
   get(key: Key): Promise<Item | undefined>;
   /** False if the condition fails. Repeating a put that has already been applied succeeds. */
   put(item: Item, condition: Condition): Promise<boolean>;
-  /** The partition's items in order, from `from.sk` on, that one included. */
-  query(from: Key): AsyncIterable<Item>;
+  delete(key: Key): Promise<void>;
+  /** The partition's items in order, from `from.sk` on, that one included. `pageSize` says how many are likely to be used. */
+  query(from: Key, pageSize?: number): AsyncIterable<Item>;
 }
 
 /** A key is written once, and before anything points to it. */

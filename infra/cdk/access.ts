@@ -3,7 +3,7 @@ import type { BlobKind, ItemKind } from "../../shared/storage/keys.ts";
 import type { FunctionName, QueueName } from "../settings.ts";
 
 export interface Access {
-  items: Partial<Record<"GetItem" | "PutItem" | "Query", ItemKind[]>>;
+  items: Partial<Record<"GetItem" | "PutItem" | "DeleteItem" | "Query", ItemKind[]>>;
   blobs: Record<"GetObject" | "PutObject", BlobKind[]>;
   sendsTo: QueueName[];
   secrets: SecretKind[];
@@ -19,14 +19,19 @@ export const ACCESS: Record<FunctionName, Access> = {
   },
   step: {
     items: { GetItem: ["directory", "claim"], PutItem: ["log", "directory", "sender", "claim"], Query: ["log"] },
-    blobs: { GetObject: ["log", "message", "output", "claim"], PutObject: ["log", "message"] },
+    blobs: { GetObject: ["log", "message", "output", "claim"], PutObject: ["log", "message", "claim"] },
     sendsTo: ["inbox", "work"],
     secrets: ["model", "channel"],
   },
   tool: {
-    items: { GetItem: ["claim"], PutItem: ["claim", "live"] },
-    blobs: { GetObject: ["message", "claim"], PutObject: ["message", "claim", "output"] },
-    sendsTo: ["inbox"],
+    items: {
+      GetItem: ["claim", "store", "cache"],
+      PutItem: ["claim", "live", "store", "cache"],
+      DeleteItem: ["store", "cache"],
+      Query: ["store"],
+    },
+    blobs: { GetObject: ["message", "claim", "output", "cache"], PutObject: ["message", "claim", "output", "cache"] },
+    sendsTo: ["inbox", "work"],
     secrets: ["tool"],
   },
 };

@@ -9,6 +9,7 @@ import { BlockPublicAccess, Bucket } from "aws-cdk-lib/aws-s3";
 import { Queue } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
 import type { ResourceVariable } from "../../shared/aws/config.ts";
+import { CACHE_TTL_SECONDS_MAX } from "../../shared/storage/cache.ts";
 import { type FunctionName, type QueueName, type Settings, TABLE } from "../settings.ts";
 import { ACCESS } from "./access.ts";
 
@@ -44,6 +45,7 @@ export class AgentResources extends Construct {
     this.#bucket = new Bucket(this, "Bucket", {
       blockPublicAccess: BlockPublicAccess.BLOCK_ALL,
       enforceSSL: true,
+      lifecycleRules: [{ prefix: "cache/", expiration: Duration.days(CACHE_TTL_SECONDS_MAX / 86_400 + 1) }],
       removalPolicy: RemovalPolicy.RETAIN,
     });
     this.#queues = { inbox: this.#queue("Inbox", "inbox"), work: this.#queue("Work", "work") };

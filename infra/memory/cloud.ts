@@ -1,7 +1,7 @@
 import type { Clock, Delivery, Ports, Queue, SecretKind } from "../../shared/ports.ts";
+import { MemoryBlobs, MemoryTable } from "../../shared/storage/memory.ts";
 import type { QueueName, Settings } from "../settings.ts";
 import { MemoryQueue } from "./queue.ts";
-import { MemoryBlobs, MemoryTable } from "./storage.ts";
 
 /** Stands between a process and each thing that it awaits, which is where it can be delayed, failed or killed. */
 export type Around = <T>(action: string, perform: () => Promise<T>) => Promise<T>;
@@ -48,6 +48,7 @@ export class MemoryCloud {
       table: {
         get: (key) => around(`get ${kindOf(key.pk)}`, () => table.get(key)),
         put: (item, condition) => around(`put ${kindOf(item.pk)}`, () => table.put(item, condition)),
+        delete: (key) => around(`delete ${kindOf(key.pk)}`, () => table.delete(key)),
         async *query(from) {
           yield* await around(`query ${kindOf(from.pk)}`, async () => table.from(from));
         },

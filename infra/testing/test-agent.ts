@@ -46,7 +46,7 @@ export function testAgent(agent: Agent, { model, secrets = {} }: TestAgentOption
   const ports = host.cloud.ports();
 
   const post: TestAgent["post"] = (text, { session = "test", ...rest } = {}) =>
-    sendInput(ports, { agent: agent.name, session: `http:${session}` }, httpMessage({ text, ...rest }, ports.randomId));
+    sendInput(ports, { agent: agent.name, session: `http:${session}` }, httpMessage({ text, ...rest }, ports));
 
   const read: TestAgent["read"] = async (session = "test") => {
     const logs = new Logs(ports, agent.name);

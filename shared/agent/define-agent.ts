@@ -1,7 +1,9 @@
 import type { Channel } from "../channels/channel.ts";
-import type { Tool } from "../drive/define-tool.ts";
+import { asTool, type DefinedTool, type Tool } from "../drive/define-tool.ts";
+import { READ_RESULT } from "../prompt/read-result.ts";
 import { brand, hasBrand } from "./brand.ts";
 import * as is from "./options.ts";
+import { checkPeople, type People, QUALIFIED_ID } from "./people.ts";
 import { isSecret, type Secret } from "./secret.ts";
 
 export interface ModelOptions {
@@ -23,6 +25,8 @@ export interface Limits {
   stepsPerTurn: number;
   /** Tokens in and out, reading included. Defaults to 2,000,000. */
   tokensPerTurn: number;
+  /** How many times in a row the agent may wake itself, by `neural.send` or a background call. Defaults to 8. */
+  hops: number;
 }
 
 export interface AgentOptions {
@@ -30,7 +34,8 @@ export interface AgentOptions {
   name: string;
   instructions?: string;
   model?: ModelOptions;
-  tools?: readonly Tool[];
+  tools?: readonly DefinedTool[];
+  people?: People;
   channels?: readonly Channel[];
   limits?: Partial<Limits>;
   /** How many batches of a tool's output one step reads side by side. Defaults to 1, which reads in order. */
@@ -40,10 +45,12 @@ export interface AgentOptions {
 export interface Agent extends Readonly<Required<AgentOptions>> {
   readonly model: ModelOptions & { contextTokens: number };
   readonly limits: Limits;
+  /** @internal */
+  readonly tools: readonly Tool[];
 }
 
-/** Chat Completions refuses more. */
-const TOOLS_MAX = 128;
+/** Chat Completions takes 128, and `read_result` is one. */
+const TOOLS_MAX = 127;
 
 export const aWebAddress: is.Rule = {
   expected: "an http or https address, such as http://localhost:11434/v1",
@@ -62,10 +69,12 @@ export function defineAgent(options: AgentOptions): Agent {
     channels: is.optional(
       is.listOf((channel) => hasBrand("channel", channel), "a list of channels, as in [http({…})]"),
     ),
+    people: is.optional({ ...is.anObject, expected: 'an object, such as { ana: { ids: ["http:ana"] } }' }),
     limits: is.optional(is.anObject),
     readParallel: is.optional(is.wholeNumber(1, 32)),
   });
-  const { name, instructions = "", model = {}, tools = [], channels = [], limits = {}, readParallel = 1 } = options;
+  const { name, instructions = "", model = {}, people = {}, channels = [], limits = {}, readParallel = 1 } = options;
+  const tools = (options.tools ?? []).map(asTool);
   is.checkOptions("defineAgent, model", model, {
     id: is.optional(is.someText),
     contextTokens: is.optional(is.wholeNumber(2000)),
@@ -77,19 +86,23 @@ export function defineAgent(options: AgentOptions): Agent {
   is.checkOptions("defineAgent, limits", limits, {
     stepsPerTurn: is.optional(is.wholeNumber(1)),
     tokensPerTurn: is.optional(is.wholeNumber(1)),
+    hops: is.optional(is.wholeNumber(0)),
   });
-  checkUnique("tools", tools);
+  checkPeople(people);
+  checkTools(tools, people);
   checkUnique("channels", channels);
-  if (tools.length > TOOLS_MAX) {
-    throw is.badOption("defineAgent", `it has ${tools.length} tools, and models take ${TOOLS_MAX}. Remove some.`);
-  }
   return brand("agent", {
     name,
     instructions,
     model: { ...model, contextTokens: model.contextTokens ?? 128_000 },
     tools,
+    people,
     channels,
-    limits: { stepsPerTurn: limits.stepsPerTurn ?? 50, tokensPerTurn: limits.tokensPerTurn ?? 2_000_000 },
+    limits: {
+      stepsPerTurn: limits.stepsPerTurn ?? 50,
+      tokensPerTurn: limits.tokensPerTurn ?? 2_000_000,
+      hops: limits.hops ?? 8,
+    },
     readParallel,
   });
 }
@@ -98,7 +111,24 @@ export function isAgent(value: unknown): value is Agent {
   return hasBrand("agent", value);
 }
 
+function checkTools(tools: readonly Tool[], people: People): void {
+  checkUnique("tools", tools);
+  if (tools.length > TOOLS_MAX) {
+    throw is.badOption("defineAgent", `it has ${tools.length} tools, and the limit is ${TOOLS_MAX}. Remove some.`);
+  }
+  for (const { name, approvers = [] } of tools) {
+    if (name === READ_RESULT.name) throw is.badOption(`Tool "${name}"`, "that name is built in. Choose another.");
+    const unknown = approvers.find((approver) => !Object.hasOwn(people, approver) && !QUALIFIED_ID.test(approver));
+    if (unknown === undefined) continue;
+    throw is.badOption(
+      `Tool "${name}"`,
+      `the approver "${unknown}" is unknown. Add them to "people", or use an id such as "http:ana".`,
+    );
+  }
+}
+
 function checkUnique(what: string, items: readonly { name: string }[]): void {
   const twice = items.find(({ name }, index) => items.findIndex((item) => item.name === name) !== index);
-  if (twice !== undefined) throw is.badOption("defineAgent", `two ${what} are named "${twice.name}". Keep one.`);
+  if (twice !== undefined)
+    throw is.badOption("defineAgent", `two ${what} are named "${twice.name}". Rename or remove one.`);
 }

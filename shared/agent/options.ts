@@ -68,3 +68,14 @@ export function wholeNumber(min: number, max = Number.MAX_SAFE_INTEGER): Rule {
 export function listOf(test: Rule["test"], expected: string): Rule {
   return { expected, test: (value) => Array.isArray(value) && value.every(test) };
 }
+
+export function recordOf(test: Rule["test"], expected: string): Rule {
+  return { expected, test: (value) => isRecord(value) && Object.values(value).every(test) };
+}
+
+export function positiveNumber(max: number): Rule {
+  return {
+    expected: `a number above 0 and up to ${max}`,
+    test: (value) => typeof value === "number" && value > 0 && value <= max,
+  };
+}

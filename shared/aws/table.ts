@@ -1,6 +1,7 @@
 import {
   type AttributeValue,
   ConditionalCheckFailedException,
+  DeleteItemCommand,
   DynamoDBClient,
   GetItemCommand,
   PutItemCommand,
@@ -33,7 +34,11 @@ export function dynamoTable(env: Environment): Table {
       }
     },
 
-    async *query({ pk, sk }) {
+    async delete({ pk, sk }) {
+      await client.send(new DeleteItemCommand({ TableName, Key: { pk: { S: pk }, sk: { S: sk } } }));
+    },
+
+    async *query({ pk, sk }, Limit) {
       let ExclusiveStartKey: Attributes | undefined;
       do {
         const page = await client.send(
@@ -43,6 +48,7 @@ export function dynamoTable(env: Environment): Table {
             ExpressionAttributeValues: { ":pk": { S: pk }, ":sk": { S: sk } },
             ConsistentRead: true,
             ExclusiveStartKey,
+            Limit,
           }),
         );
         yield* (page.Items ?? []).map(toItem);

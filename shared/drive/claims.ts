@@ -1,16 +1,28 @@
 import * as z from "zod/mini";
+import { Changes } from "../session/changes.ts";
 import { Outcome } from "../session/outcome.ts";
 import { fromItem, type Storage, toItem } from "../storage/items.ts";
 import { claimKey, type SessionRef } from "../storage/keys.ts";
+import { StoredOutput } from "./output.ts";
 
 // A claim is the one item on which workers and steps agree about a call:
 //
 //   absent ──► held ──► done        Every arrow is a conditional put, and nothing leaves `done`.
-//      │       │  ▲      ▲          held → held: a step asks the worker to stop, or a worker
-//      │       └──┘      │          retakes an idempotent call whose deadline has passed.
+//      │       │  ▲      ▲          held → held: a worker saves a cursor, a step asks it to
+//      │       └──┘      │          stop, or another retakes an idempotent call after its deadline.
 //      └─────────────────┘          absent → done: a step cancels a call that never began.
 //
 // Claims never expire from the table: a message may come back weeks later, and must not run its call again.
+
+/** A cursor, with all that the call had produced and changed when it yielded it. */
+const Saved = z.object({
+  cursor: z.union([z.string(), z.number()]),
+  version: z.optional(z.string()),
+  startedAtMs: z.number(),
+  output: StoredOutput,
+  changes: z.optional(Changes),
+});
+export type Saved = z.infer<typeof Saved>;
 
 const Held = z.object({
   state: z.literal("held"),
@@ -18,17 +30,22 @@ const Held = z.object({
   deadlineMs: z.number(),
   tries: z.number(),
   cancel: z.optional(z.literal(true)),
+  saved: z.optional(Saved),
 });
-type Held = z.infer<typeof Held>;
+export type Held = z.infer<typeof Held>;
 
 const Claim = z.discriminatedUnion("state", [Held, z.object({ state: z.literal("done"), outcome: Outcome })]);
 export type Claim = z.infer<typeof Claim>;
 
-/** An idempotent call that has killed this many workers is not given another. */
+/** An idempotent call that has killed this many workers, with no new cursor in between, is not given another. */
 const TRIES_MAX = 5;
 const SWAPS_MAX = 10;
 
 const NEVER_RAN: Outcome = { status: "cancelled", problem: "The person stopped the turn before this call began." };
+export const CUT_SHORT: Outcome = {
+  status: "cancelled",
+  problem: "The person stopped the turn while this call ran. It may have done some or all of its work.",
+};
 const UNKNOWN: Outcome = {
   status: "unknown",
   problem:
@@ -61,21 +78,30 @@ export class CallClaim {
       const deadlineMs = this.#storage.clock.now() + holdMs;
       if (claim === undefined) return { state: "held", worker, deadlineMs, tries: 1 };
       if (claim.worker === worker || this.isLive(claim)) return claim;
-      if (!idempotent || claim.cancel || claim.tries >= TRIES_MAX) return { state: "done", outcome: UNKNOWN };
-      return { state: "held", worker, deadlineMs, tries: claim.tries + 1 };
+      if (!idempotent || claim.cancel || claim.tries >= TRIES_MAX) return abandoned(claim, claim.cancel);
+      return { ...claim, worker, deadlineMs, tries: claim.tries + 1 };
     });
+  }
+
+  async save(worker: string, saved: Saved): Promise<void> {
+    await this.#changeOwn(worker, (claim) => ({ ...claim, saved, tries: 1 }));
+  }
+
+  /** Leaves the call for the next worker to resume at once. */
+  async release(worker: string, saved: Saved): Promise<void> {
+    await this.#changeOwn(worker, (claim) => ({ ...claim, saved, tries: 0, deadlineMs: 0 }));
   }
 
   /** Writes the outcome, unless the claim has passed to someone else. */
   finish(worker: string, outcome: Outcome): Promise<Claim> {
-    return this.#swap((claim) => (claim === undefined || claim.worker === worker ? { state: "done", outcome } : claim));
+    return this.#changeOwn(worker, () => ({ state: "done", outcome }));
   }
 
   /** Ends the call if no worker holds it, and otherwise asks that worker to stop. */
   cancel(): Promise<Claim> {
     return this.#swap((claim) => {
       if (claim === undefined) return { state: "done", outcome: NEVER_RAN };
-      if (!this.isLive(claim)) return { state: "done", outcome: UNKNOWN };
+      if (!this.isLive(claim)) return abandoned(claim, true);
       return claim.cancel ? claim : { ...claim, cancel: true };
     });
   }
@@ -83,11 +109,18 @@ export class CallClaim {
   /** Brings the deadline forward to now. Only for someone who knows that the worker is dead. */
   async expire(): Promise<void> {
     const held = await this.read();
-    if (held?.state === "held") await this.#swap((claim) => ({ ...(claim ?? held), deadlineMs: 0 }));
+    if (held?.state === "held") await this.#changeOwn(held.worker, (claim) => ({ ...claim, deadlineMs: 0 }));
   }
 
   isLive(claim: Claim | undefined): boolean {
     return claim?.state === "held" && claim.deadlineMs > this.#storage.clock.now();
+  }
+
+  #changeOwn(worker: string, change: (claim: Held) => Claim): Promise<Claim> {
+    return this.#swap((claim) => {
+      if (claim === undefined) throw new Error(`The claim on ${this.#callId} is gone.`);
+      return claim.worker === worker ? change(claim) : claim;
+    });
   }
 
   /** Applies `change` until it wins or has nothing to change, and returns the claim that then stands. */
@@ -106,4 +139,10 @@ export class CallClaim {
     }
     throw new Error(`The claim on ${this.#callId} keeps changing.`);
   }
+}
+
+/** The end of a call that no worker holds any more. What it had stored with its last cursor is kept. */
+function abandoned({ saved }: Held, isStopped: boolean | undefined): Claim {
+  const { results, chunks } = saved?.output ?? {};
+  return { state: "done", outcome: { ...(saved && isStopped ? CUT_SHORT : UNKNOWN), results, chunks } };
 }

@@ -1,28 +1,24 @@
 import type { Clock } from "../ports.ts";
 import type { Outcome } from "../session/outcome.ts";
-import { count } from "../text/cut.ts";
 import { render } from "../text/render.ts";
-import { OUTPUT_BYTES_MAX, OUTPUT_VALUES_MAX, type Output } from "./output.ts";
 import type { ToolReturn } from "./tool-return.ts";
 
 type Values = AsyncGenerator<{ part: ToolReturn; returned: boolean }, void>;
 
-/** How a run ended. `aborted` means that the signal ended it, and its owner knows why. */
-export type Ending = Pick<Outcome, "status" | "problem"> | "aborted";
+/** How a run ended: by the tool's own doing, by its signal, or because `keep` would take no more. */
+export type Ending = Pick<Outcome, "status" | "problem"> | "aborted" | "too-much";
 
 /** How long a tool has to notice its signal and clean up, before it is left behind. */
 export const GRACE_MS = 2000;
 const BREATH_MS = 50;
 
-const TOO_MUCH: Ending = {
-  status: "error",
-  problem:
-    `The tool was stopped at the limit for one call: ${OUTPUT_BYTES_MAX / 1024 / 1024} MB ` +
-    `or ${count(OUTPUT_VALUES_MAX, "value")}. Whatever would have followed is missing.`,
-};
-
-/** Moves a tool's values into `output`. A failure of the tool is an ending; a failure of storage is thrown. */
-export async function drain(values: Values, output: Output, signal: AbortSignal, clock: Clock): Promise<Ending> {
+/** Hands a tool's values to `keep`. A failure of the tool is an ending; a failure of `keep` is thrown. */
+export async function drain(
+  values: Values,
+  keep: (part: ToolReturn, returned: boolean) => Promise<boolean>,
+  signal: AbortSignal,
+  clock: Clock,
+): Promise<Ending> {
   const patience = new Patience(signal, clock);
   try {
     for (let breathAtMs = clock.now() + BREATH_MS; !signal.aborted; ) {
@@ -38,7 +34,7 @@ export async function drain(values: Values, output: Output, signal: AbortSignal,
       }
       if (next === undefined) return "aborted";
       if (next.done) return signal.aborted ? "aborted" : { status: "ok" };
-      if (!(await output.add(next.value.part, next.value.returned))) return TOO_MUCH;
+      if (!(await keep(next.value.part, next.value.returned))) return "too-much";
       if (next.value.returned) return signal.aborted ? "aborted" : { status: "ok" };
       if (clock.now() < breathAtMs) continue;
       // A generator that never waits would keep every timer from running, its own timeout among them.

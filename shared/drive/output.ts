@@ -1,4 +1,5 @@
-import type { Outcome, Passage } from "../session/outcome.ts";
+import * as z from "zod/mini";
+import { Passage, Spool } from "../session/outcome.ts";
 import type { Storage } from "../storage/items.ts";
 import type { SessionName } from "../storage/keys.ts";
 import { SpoolWriter } from "../storage/spool.ts";
@@ -12,6 +13,15 @@ export const OUTPUT_VALUES_MAX = 1_000_000;
 const SUMMARY_TOKENS_MAX = 300;
 const STATUS_TOKENS_MAX = 60;
 
+export const StoredOutput = z.object({
+  results: z.optional(Spool),
+  chunks: z.optional(Spool),
+  closing: z.optional(Passage),
+  values: z.number(),
+  bytes: z.number(),
+});
+export type StoredOutput = z.infer<typeof StoredOutput>;
+
 /** Sorts what a tool produces by category, and stores it as it comes. */
 export class Output {
   /** The latest `progress` value, on one line. */
@@ -20,14 +30,20 @@ export class Output {
   readonly #chunks: SpoolWriter;
   readonly #closingTokensMax: number;
   #closing: Passage | undefined;
-  #hasChunks = false;
-  #values = 0;
-  #bytes = 0;
+  #values: number;
+  #bytes: number;
 
-  constructor(storage: Storage, owner: SessionName, closingTokensMax: number) {
-    this.#results = new SpoolWriter(storage, owner);
-    this.#chunks = new SpoolWriter(storage, owner);
+  /** It goes on from `earlier`, what a previous attempt had stored. */
+  constructor(storage: Storage, owner: SessionName, closingTokensMax: number, earlier?: StoredOutput) {
+    this.#results = new SpoolWriter(storage, owner, earlier?.results);
+    this.#chunks = new SpoolWriter(storage, owner, earlier?.chunks);
     this.#closingTokensMax = closingTokensMax;
+    this.#values = earlier?.values ?? 0;
+    this.#bytes = earlier?.bytes ?? 0;
+  }
+
+  get hasBegun(): boolean {
+    return this.#values > 0 || this.status !== undefined;
   }
 
   /** False if the value would take the output past its limits, in which case it is not kept. */
@@ -42,10 +58,9 @@ export class Output {
     this.#bytes += Buffer.byteLength(text) + Buffer.byteLength(summary ?? "");
     if (this.#values > OUTPUT_VALUES_MAX || this.#bytes > OUTPUT_BYTES_MAX) return false;
 
-    if (returned && this.#hasChunks && estimateTokens(text) <= this.#closingTokensMax) {
+    if (returned && this.#values > 1 && estimateTokens(text) <= this.#closingTokensMax) {
       this.#closing = { text, summary };
     } else if (part.category === "map") {
-      this.#hasChunks = true;
       await this.#chunks.add({ text: text || "(empty)", summary }, this.#values - 1);
     } else if (text !== "") {
       await this.#results.add({ text, summary }, this.#values - 1);
@@ -53,7 +68,10 @@ export class Output {
     return true;
   }
 
-  async stored(): Promise<Pick<Outcome, "results" | "chunks" | "closing">> {
-    return { results: await this.#results.stored(), chunks: await this.#chunks.stored(), closing: this.#closing };
+  /** Costs almost nothing. The function that it returns stores the output as it is now, whatever is added since. */
+  mark(): () => Promise<StoredOutput> {
+    const [results, chunks] = [this.#results.mark(), this.#chunks.mark()];
+    const rest = { closing: this.#closing, values: this.#values, bytes: this.#bytes };
+    return async () => ({ results: await results(), chunks: await chunks(), ...rest });
   }
 }

@@ -1,28 +1,43 @@
 import { randomUUID } from "node:crypto";
+import { defineAgent } from "../agent/define-agent.ts";
 import { revealAll } from "../agent/secret.ts";
 import { WakeloopError } from "../errors.ts";
-import type { Tool, ToolContext } from "./define-tool.ts";
+import { MemoryBlobs, MemoryTable } from "../storage/memory.ts";
+import { systemClock } from "../time/clock.ts";
+import type { ToolContext } from "./context.ts";
+import { asTool, type DefinedTool, type Tool } from "./define-tool.ts";
+import { toolRuntime } from "./runtime.ts";
 import { asToolReturn, type ToolReturn } from "./tool-return.ts";
 
 /**
- * Runs a tool alone, with no agent or storage: every value that it yields, and then the one that it returns.
- * Secrets come from the environment. Invalid input, or a throw in the tool, is thrown from the loop.
+ * Runs a tool alone: every value that it yields, and then the one that it returns. Its state, store and cache
+ * start empty and are not kept, its secrets come from the environment, and no approval is asked for.
+ * Invalid input, or a throw in the tool, is thrown from the loop.
  */
-export async function* runTool<Input>(tool: Tool<Input>, input?: Input): AsyncGenerator<ToolReturn, void> {
+export async function* runTool<Input>(
+  defined: DefinedTool<Input>,
+  input?: NoInfer<Input>,
+): AsyncGenerator<ToolReturn, void> {
+  const tool = asTool(defined);
   const checked = await tool.parameters.check(input ?? {});
   if ("problem" in checked) throw new WakeloopError("E_TOOL_INPUT", `${tool.name} was given ${checked.problem}`);
-  const secrets = await revealAll({ get: async (_kind, name) => process.env[name] || undefined }, "tool", tool.secrets);
-  const signal = AbortSignal.timeout(Math.ceil(tool.timeoutSeconds * 1000));
-  for await (const { part } of valuesOf(tool, checked.value, { signal, idempotencyKey: randomUUID(), secrets })) {
-    yield part;
-  }
+  const { ctx } = toolRuntime(tool, {
+    agent: defineAgent({ name: "alone" }),
+    storage: { table: new MemoryTable(), blobs: new MemoryBlobs(), clock: systemClock, randomId: randomUUID },
+    ref: { agent: "alone", session: "http:alone", epoch: 1 },
+    id: randomUUID(),
+    surroundings: { origin: { sender: { id: "http:" }, replyTo: null, hops: 0 }, state: [] },
+    secrets: await revealAll({ get: async (_kind, name) => process.env[name] || undefined }, "tool", tool.secrets),
+    signal: AbortSignal.timeout(Math.ceil(tool.timeoutSeconds * 1000)),
+  });
+  for await (const { part } of valuesOf(tool, checked.value, ctx)) yield part;
 }
 
 /** Functions and generators, sync and async, as one kind of loop. `undefined` is no value. */
 export async function* valuesOf(
   tool: Tool,
   input: unknown,
-  ctx: ToolContext<string>,
+  ctx: ToolContext<Record<string, unknown>, string>,
 ): AsyncGenerator<{ part: ToolReturn; returned: boolean }, void> {
   const value = await tool.run(input, ctx);
   const iterator = iteratorOf(value) ?? { next: () => ({ done: true, value }) };

@@ -45,7 +45,7 @@ export function parametersOf(owner: string, schema: InputSchema = { type: "objec
     async check(value) {
       const checked = await validate(value);
       if (checked.issues === undefined) return { value: checked.value };
-      return { problem: checked.issues.slice(0, ISSUES_SHOWN).map(describe).join("; ") };
+      return { problem: checked.issues.slice(0, ISSUES_SHOWN).map(describeIssue).join("; ") };
     },
   };
 }
@@ -83,7 +83,7 @@ function validator(json: JsonSchema): (value: unknown) => Checked<unknown> {
   };
 }
 
-function describe({ message, path = [] }: Issue): string {
+export function describeIssue({ message, path = [] }: Issue): string {
   const keys = path.map((segment) => String(typeof segment === "object" ? segment.key : segment));
   return keys.length === 0 ? message : `${keys.join(".")}: ${message}`;
 }

@@ -1,58 +1,97 @@
 import type { Agent } from "../agent/define-agent.ts";
-import type { AnsweredCall, Prompt, PromptMessage } from "../model/model.ts";
-import { textOf } from "../session/input.ts";
-import type { Passage } from "../session/outcome.ts";
-import { type Call, type Conversation, type Entry, latestCalls } from "../session/state.ts";
+import type { PromptPosition } from "../drive/define-tool.ts";
+import type { Prompt, PromptMessage } from "../model/model.ts";
+import { type Conversation, type Entry, latestCalls } from "../session/state.ts";
 import { sum } from "../text/tokens.ts";
 import { budgetOf, messageTokens, promptTokens } from "./budget.ts";
+import { toMessage } from "./messages.ts";
+import { hasPointer, READ_RESULT } from "./read-result.ts";
+import { type PromptSection, sectionsOf } from "./sections.ts";
 
-const NO_OUTPUT = "(The call finished and gave no output.)";
-const COLLAPSED = "(The output was shown earlier.)";
-const DROPPED = "(This result no longer fits in the prompt. Call the tool again if you need it.)";
 const TURNS_LEFT_OUT: PromptMessage = {
   role: "user",
   text: "(Some earlier turns of this conversation no longer fit in the prompt and are left out.)",
 };
 
-/** How much of a result a prompt shows. */
-type Detail = "whole" | "collapsed" | "dropped";
-
 /**
  * The request that asks the model for its next move. When it would not fit, the oldest turns are left out,
  * and then the turn's own oldest results, and the model is told. What remains may still be too large.
  */
-export function askPrompt(agent: Agent, { history, turn }: Conversation): Prompt {
-  const frame = frameOf(agent);
-  const room = budgetOf(agent).promptTokens - promptTokens(frame) - messageTokens(TURNS_LEFT_OUT);
-  const current = fitTurn(turn?.entries ?? [], room);
-  return { ...frame, messages: [...fitHistory(history, room, sum(current, messageTokens)), ...current] };
+export function askPrompt(agent: Agent, { history, turn }: Conversation, sections: readonly PromptSection[]): Prompt {
+  const entries = turn?.entries ?? [];
+  const room = roomForTurns(agent, sections);
+  const current = fitTurn(entries, room);
+  const input = entries.findLastIndex((entry) => entry.role !== "assistant");
+  // Each section is a message of its own, so that a change to it leaves the bytes before it as they were.
+  const messages = [
+    ...messagesAt("before-history", sections),
+    ...fitHistory(history, room, sum(current, messageTokens)),
+    ...current.flatMap((message, index) =>
+      index === input
+        ? [...messagesAt("before-input", sections), message, ...messagesAt("after-input", sections)]
+        : [message],
+    ),
+  ];
+  const texts = messages.flatMap((message) =>
+    message.role === "user" ? message.text : message.calls.map(({ result }) => result),
+  );
+  return { ...frameOf(agent, sections, texts.some(hasPointer)), messages };
 }
 
 /** How large a result the next open call may have: its share of what the turn leaves free. */
 export function resultRoom(agent: Agent, state: Conversation): number {
   const budget = budgetOf(agent);
-  const messages = (state.turn?.entries ?? []).map((entry) => toMessage(entry, "whole"));
-  const free = budget.promptTokens - messageTokens(TURNS_LEFT_OUT) - promptTokens({ ...frameOf(agent), messages });
   const calls = latestCalls(state);
-  const share = free / Math.max(1, calls.filter((call) => call.state !== "settled").length);
+  const used = sum(state.turn?.entries ?? [], (entry) =>
+    messageTokens(toMessage(entry, entry.role !== "user" && entry.calls === calls ? "whole" : "collapsed")),
+  );
+  const open = Math.max(1, calls.filter((call) => call.state !== "settled").length);
+  const share = (roomForTurns(agent, sectionsOf(agent, state)) - used) / open;
   // Earlier results of the turn give way to this minimum, so a long turn still sees something of each new one.
   const minimum = Math.min(budget.resultTokensMin, budget.resultTokensMax / calls.length);
   return Math.floor(Math.max(minimum, Math.min(budget.resultTokensMax, share)));
 }
 
-function frameOf({ instructions, tools }: Agent): Prompt {
+function roomForTurns(agent: Agent, sections: readonly PromptSection[]): number {
+  const around = (["before-history", "before-input", "after-input"] as const).flatMap((position) =>
+    messagesAt(position, sections),
+  );
+  const frame = { ...frameOf(agent, sections, agent.tools.length > 0), messages: [TURNS_LEFT_OUT, ...around] };
+  return budgetOf(agent).promptTokens - promptTokens(frame);
+}
+
+function frameOf(
+  { instructions, tools }: Agent,
+  sections: readonly PromptSection[],
+  canReadResults: boolean,
+): Omit<Prompt, "messages"> {
   const specs = tools.map(({ name, description, parameters }) => ({ name, description, parameters: parameters.json }));
-  return { purpose: "ask", system: instructions.toWellFormed(), tools: specs, messages: [] };
+  return {
+    purpose: "ask",
+    system: [instructions.toWellFormed(), textAt("system", sections)].filter(Boolean).join("\n\n"),
+    tools: canReadResults ? [...specs, READ_RESULT] : specs,
+  };
+}
+
+function textAt(position: PromptPosition, sections: readonly PromptSection[]): string {
+  return sections.flatMap((section) => (section.position === position ? section.text : [])).join("\n\n");
+}
+
+function messagesAt(position: PromptPosition, sections: readonly PromptSection[]): PromptMessage[] {
+  const text = textAt(position, sections);
+  return text === "" ? [] : [{ role: "user", text }];
 }
 
 function fitTurn(entries: readonly Entry[], room: number): PromptMessage[] {
   const messages = entries.map((entry) => toMessage(entry, "whole"));
   let excess = sum(messages, messageTokens) - room;
-  const latest = entries.findLastIndex((entry) => entry.role === "assistant");
   for (const detail of ["collapsed", "dropped"] as const) {
     for (const [index, entry] of entries.entries()) {
-      const [shown, smaller] = [messages[index], toMessage(entry, detail)];
-      if (excess <= 0 || index >= latest || shown === undefined) break;
+      const shown = messages[index];
+      if (excess <= 0 || shown === undefined) break;
+      // The latest results have not been seen yet, so they are the last resort.
+      if (detail === "collapsed" && index === entries.findLastIndex(({ role }) => role !== "user")) break;
+      const smaller = toMessage(entry, detail);
       const saved = messageTokens(shown) - messageTokens(smaller);
       if (saved <= 0) continue;
       messages[index] = smaller;
@@ -77,23 +116,4 @@ function fitHistory(history: Conversation["history"], room: number, used: number
     turns.push(messages);
   }
   return [...(turns.length < history.length ? [TURNS_LEFT_OUT] : []), ...turns.reverse().flat()];
-}
-
-function toMessage(entry: Entry, detail: Detail): PromptMessage {
-  if (entry.role === "user") return { role: "user", text: textOf(entry.message) };
-  return { ...entry, calls: entry.calls.map((call) => toAnswered(call, detail)) };
-}
-
-function toAnswered(call: Call, detail: Detail): AnsweredCall {
-  const { id, providerId, tool, arguments: args, opaque } = call;
-  const result = resultText(call.state === "settled" ? call.result.passages : [], detail);
-  return { id, providerId, tool, arguments: args, opaque, result };
-}
-
-/** Never empty, which providers refuse. */
-function resultText(passages: readonly Passage[], detail: Detail): string {
-  const join = (texts: string[]): string => texts.filter((text) => text.trim() !== "").join("\n\n");
-  if (detail === "whole" || passages.length === 0) return join(passages.map(({ text }) => text)) || NO_OUTPUT;
-  const collapsed = join(passages.map(({ text, summary }) => summary ?? text)) || COLLAPSED;
-  return detail === "dropped" && collapsed.length > DROPPED.length ? DROPPED : collapsed;
 }

@@ -9,6 +9,11 @@ export interface Budget {
   resultTokensMax: number;
   resultTokensMin: number;
   closingTokens: number;
+  /** A page of `read_result`. It is below the least room that a result gets. */
+  pageTokens: number;
+  /** A tool's section by default, and all sections together. */
+  sectionTokens: number;
+  allSectionsTokens: number;
   /** A reading request's batch, the notes that it carries over, and each thing that it quotes. */
   batchTokens: number;
   latestNotesTokens: number;
@@ -20,8 +25,11 @@ export function budgetOf({ model }: { model: { contextTokens: number } }): Budge
   return {
     promptTokens: model.contextTokens - Math.min(16_000, share(8)),
     resultTokensMax: share(2),
-    resultTokensMin: share(16),
-    closingTokens: share(4),
+    resultTokensMin: share(6),
+    pageTokens: Math.min(8000, share(8)),
+    sectionTokens: share(16),
+    allSectionsTokens: share(4),
+    closingTokens: share(2),
     batchTokens: share(2),
     latestNotesTokens: Math.min(2000, share(50)),
     quoteTokens: share(10),

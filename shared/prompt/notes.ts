@@ -1,13 +1,14 @@
 import type { Passage, Result } from "../session/outcome.ts";
-import type { Reading } from "../session/record.ts";
+import type { Note, Reading } from "../session/record.ts";
 import { type CallIn, valuesRead } from "../session/state.ts";
 import { inlineSpool } from "../storage/spool.ts";
 import { count, headLines } from "../text/cut.ts";
 import { estimateTokens, sum } from "../text/tokens.ts";
+import { unreadRanges } from "./reading.ts";
 
 const ROUNDS_MAX = 6;
 /** Room for the sentences that we add around the notes. */
-const REMARK_TOKENS = 80;
+const REMARK_TOKENS = 110;
 
 export function passageTokens(passages: readonly Passage[]): number {
   return sum(passages, ({ text }) => estimateTokens(text) + 1);
@@ -15,7 +16,7 @@ export function passageTokens(passages: readonly Passage[]): number {
 
 /** Another round over the notes, if they do not fit in `room` and the last round made them smaller. */
 export function nextRound({ reading, notes }: CallIn<"reading">, room: number): Reading | undefined {
-  const source = inlineSpool(notes.map((note) => note.text));
+  const source = inlineSpool(notes.map((note) => `${note.text}\n`));
   const isShrinking = reading.round === 1 || source.tokens < reading.source.tokens * 0.9;
   if (source.tokens <= notesRoom(reading, room) || !isShrinking || reading.round >= ROUNDS_MAX) return undefined;
   return { ...reading, round: reading.round + 1, source };
@@ -33,12 +34,13 @@ export function leftUnread(call: CallIn<"reading">): string | undefined {
 export function readResult(call: CallIn<"reading">, room: number, cause = ""): Result {
   const { round, chunks, status, before, after } = call.reading;
   const free = notesRoom(call.reading, room);
-  const notes = call.notes.map((note) => note.text).join("\n\n");
-  const annotated = call.notes
+  const all = notesSoFar(call);
+  const notes = all.map((note) => note.text).join("\n\n");
+  const annotated = all
     .map((note) => [...note.summaries.map((line) => `- ${line}`), note.text].join("\n"))
     .join("\n\n");
   const shown = estimateTokens(annotated) <= free ? annotated : headLines(notes, free);
-  const left = leftUnread(call);
+  const left = round === 1 ? leftUnread(call) : undefined;
   const remarks = [
     `The output, ${count(chunks, "chunk")}, was too long for one prompt. These are your notes from reading it.`,
     shown,
@@ -47,9 +49,18 @@ export function readResult(call: CallIn<"reading">, room: number, cause = ""): R
   ];
   return {
     status,
+    stored: "in-part",
     passages: [...before, { text: remarks.filter(Boolean).join("\n\n") }, ...after],
     chunks: { read: round === 1 ? valuesRead(call) : chunks, total: chunks },
   };
+}
+
+/** In a later round, the earlier notes that have not been condensed yet are notes too. */
+function notesSoFar(call: CallIn<"reading">): Pick<Note, "from" | "text" | "summaries">[] {
+  if (call.reading.round === 1) return [...call.notes];
+  const source = call.reading.source.tail.map(({ text }) => text).join("");
+  const rest = unreadRanges(call).map(({ from, to }) => ({ from, text: source.slice(from, to), summaries: [] }));
+  return [...call.notes, ...rest].sort((a, b) => a.from - b.from);
 }
 
 function notesRoom({ before, after }: Reading, room: number): number {

@@ -1,8 +1,7 @@
 import type { Agent } from "../agent/define-agent.ts";
 import type { Prompt } from "../model/model.ts";
-import { textOf } from "../session/input.ts";
 import type { Note } from "../session/record.ts";
-import type { CallIn, Turn } from "../session/state.ts";
+import { type CallIn, requestOf, type Turn } from "../session/state.ts";
 import type { Section } from "../storage/spool.ts";
 import { abridge, boundary, headLines } from "../text/cut.ts";
 import { CHARS_PER_TOKEN_MAX, estimateTokens, sum } from "../text/tokens.ts";
@@ -67,11 +66,10 @@ export function noteOn({ from, to, sections }: Batch, text: string): Note {
 /** It has no history and offers no tools, so its size does not depend on how much came before. */
 export function readingPrompt(agent: Agent, turn: Turn, call: CallIn<"reading">, batch: Batch): Prompt {
   const budget = budgetOf(agent);
-  const request = turn.entries.flatMap((entry) => (entry.role === "user" ? textOf(entry.message) : [])).join("\n\n");
   const latest = latestNotes(call.notes, batch.from, budget.latestNotesTokens);
   const isFirstRound = call.reading.round === 1;
   const text = [
-    `You are working on this request:\n${abridge(request, budget.quoteTokens)}`,
+    `You are working on this request:\n${abridge(requestOf(turn), budget.quoteTokens)}`,
     `You called ${call.tool} with ${abridge(call.arguments.trim() || "{}", budget.quoteTokens)}. ` +
       (isFirstRound
         ? "Its output is too long for one prompt, so you are reading it in batches."

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import type { Ports } from "../ports.ts";
 import { Input } from "../session/input.ts";
-import { Invocation } from "../session/record.ts";
+import { Invocation, Surroundings } from "../session/record.ts";
 import { checkFormat, FORMAT, getBlob, INLINE_BYTES_MAX, parse, putBlob, validate } from "../storage/format.ts";
 import { blobKey, hash, type SessionName, type SessionRef } from "../storage/keys.ts";
 
@@ -13,7 +13,21 @@ export const InboxMessage = z.discriminatedUnion("kind", [
 export type InboxMessage = z.infer<typeof InboxMessage>;
 
 export const WorkMessage = z.discriminatedUnion("kind", [
-  z.object({ kind: z.literal("call"), session: z.string(), epoch: z.number(), call: Invocation }),
+  z.object({
+    kind: z.literal("call"),
+    session: z.string(),
+    epoch: z.number(),
+    call: Invocation,
+    surroundings: Surroundings,
+  }),
+  z.object({
+    kind: z.literal("prepare"),
+    session: z.string(),
+    epoch: z.number(),
+    turnId: z.string(),
+    untilMs: z.number(),
+    tools: z.array(z.object({ name: z.string(), surroundings: Surroundings })),
+  }),
   /** A delayed wake. It comes this way because a FIFO queue cannot delay a single message. */
   z.object({ kind: z.literal("timer"), session: z.string() }),
 ]);
@@ -36,9 +50,26 @@ export async function sendWake(post: Post, to: SessionName): Promise<void> {
   await post.inbox.send(body, { groupId: hash(to.session), deduplicationId: post.randomId() });
 }
 
-export async function sendCall(post: Post, from: SessionRef, call: Invocation): Promise<void> {
+export async function sendCall(
+  post: Post,
+  from: SessionRef,
+  call: Invocation,
+  surroundings: Surroundings,
+): Promise<void> {
   const { session, epoch } = from;
-  await post.work.send(await encode(post, from, { kind: "call", session, epoch, call: Invocation.parse(call) }), {});
+  await post.work.send(
+    await encode(post, from, { kind: "call", session, epoch, call: Invocation.parse(call), surroundings }),
+    {},
+  );
+}
+
+export async function sendPrepare(
+  post: Post,
+  from: SessionRef,
+  { turnId, untilMs, tools }: Pick<Extract<WorkMessage, { kind: "prepare" }>, "turnId" | "untilMs" | "tools">,
+): Promise<void> {
+  const { session, epoch } = from;
+  await post.work.send(await encode(post, from, { kind: "prepare", session, epoch, turnId, untilMs, tools }), {});
 }
 
 /** A timer beyond the queue's longest delay fires early, and the wake sets the next one. */

@@ -1,8 +1,10 @@
-import { type CallIn, type Conversation, callsIn } from "./state.ts";
+import type { Invocation } from "./record.ts";
+import { type CallIn, type Conversation, callsIn, hasOpenCalls, runningJobs } from "./state.ts";
 
 export type Next =
   | { kind: "rest" }
   | { kind: "await-calls" }
+  | { kind: "prepare"; turnId: string; untilMs: number }
   | { kind: "sleep"; untilMs: number }
   | { kind: "read"; call: CallIn<"reading"> }
   | { kind: "ask" };
@@ -10,8 +12,9 @@ export type Next =
 /** What the turn needs next. */
 export function decide(state: Conversation, nowMs: number): Next {
   if (state.turn === undefined) return { kind: "rest" };
-  if (callsIn(state, "running").length > 0) return { kind: "await-calls" };
-  const { retry } = state.turn;
+  if (hasOpenCalls(state)) return { kind: "await-calls" };
+  const { id, preparingUntilMs = 0, retry } = state.turn;
+  if (preparingUntilMs > nowMs) return { kind: "prepare", turnId: id, untilMs: preparingUntilMs };
   if (retry !== undefined && retry.atMs > nowMs) return { kind: "sleep", untilMs: retry.atMs };
   const [call] = callsIn(state, "reading");
   return call === undefined ? { kind: "ask" } : { kind: "read", call };
@@ -19,17 +22,20 @@ export function decide(state: Conversation, nowMs: number): Next {
 
 /** The messages that must be on a queue if the session is to move on. This stands in for an outbox. */
 export interface Owed {
-  calls: CallIn<"running">[];
+  calls: Invocation[];
+  prepare?: { turnId: string; untilMs: number };
   timersAtMs: number[];
   wake: boolean;
 }
 
+/** An open approval is owed nothing, so it can wait for days at no cost. */
 export function owed(state: Conversation, nowMs: number): Owed {
   const next = decide(state, nowMs);
   const dueAtMs = state.unsent.slice(0, 1).map((reply) => reply.retryAtMs);
-  if (next.kind === "sleep") dueAtMs.push(next.untilMs);
+  if ("untilMs" in next) dueAtMs.push(next.untilMs);
   return {
-    calls: callsIn(state, "running"),
+    calls: [...callsIn(state, "running"), ...runningJobs(state).map(({ call }) => call)],
+    prepare: next.kind === "prepare" ? next : undefined,
     timersAtMs: dueAtMs.filter((atMs) => atMs > nowMs),
     wake: next.kind === "ask" || next.kind === "read" || dueAtMs.some((atMs) => atMs <= nowMs),
   };
@@ -40,6 +46,7 @@ export function newlyOwed(before: Conversation, after: Conversation, nowMs: numb
   const [old, now] = [owed(before, nowMs), owed(after, nowMs)];
   return {
     calls: now.calls.filter((call) => !old.calls.some(({ id }) => id === call.id)),
+    prepare: now.prepare?.turnId === old.prepare?.turnId ? undefined : now.prepare,
     timersAtMs: now.timersAtMs.filter((atMs) => !old.timersAtMs.includes(atMs)),
     wake: now.wake && !old.wake,
   };

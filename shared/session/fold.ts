@@ -1,5 +1,17 @@
+import { withChanges } from "./changes.ts";
 import type { CallRequest, Event, LogRecord } from "./record.ts";
-import type { Call, Conversation, Entry, Session, Turn, UnsentReply } from "./state.ts";
+import {
+  type Call,
+  type Conversation,
+  type Entry,
+  type Job,
+  latestCalls,
+  type Session,
+  stateOf,
+  type Turn,
+  turnOf,
+  type UnsentReply,
+} from "./state.ts";
 
 /** The session after `records`, which follow those already in `session`. */
 export function fold(session: Session, records: readonly LogRecord[]): Session {
@@ -20,98 +32,157 @@ export function fold(session: Session, records: readonly LogRecord[]): Session {
 
 /** Throws if the event cannot follow this state. Steps apply every event before they commit it. */
 export function apply(state: Conversation, event: Event): Conversation {
-  switch (event.kind) {
-    case "received":
-      return { ...state, waiting: [...state.waiting, event.message] };
-    case "commanded":
-      return state;
-    case "turn-started":
-      expect(state.turn === undefined, "a turn starts inside another");
-      return { ...state, turn: { id: event.id, origin: event.origin, entries: [], steps: 0, tokens: 0, attempts: 0 } };
-    case "joined": {
-      const joining = state.waiting.filter(({ id }) => event.messageIds.includes(id));
-      const entries = joining.map((message): Entry => ({ role: "user", message }));
-      const waiting = state.waiting.filter((message) => !joining.includes(message));
-      return changeTurn({ ...state, waiting }, (turn) => ({ entries: [...turn.entries, ...entries] }));
-    }
-    case "attempted":
-      return changeTurn(state, (turn) => ({ attempts: turn.attempts + 1 }));
-    case "spent":
-      return changeTurn(state, (turn) => ({
-        tokens: turn.tokens + event.usage.inputTokens + event.usage.outputTokens,
-      }));
-    case "model-failed":
-      return changeTurn(state, (turn) => ({
-        attempts: 0,
-        retry: { failures: (turn.retry?.failures ?? 0) + 1, reason: event.reason, atMs: event.retryAtMs },
-      }));
-    case "answered": {
-      const calls = event.calls.map((call): Call => ({ ...call, state: "running" }));
-      const entry: Entry = { role: "assistant", text: event.text, calls, opaque: event.opaque };
-      return changeTurn(state, (turn) => ({ ...RECOVERED, steps: turn.steps + 1, entries: [...turn.entries, entry] }));
-    }
-    case "reading-started":
-      return changeCall(state, event.callId, (call) => ({
-        ...call,
-        state: "reading",
-        reading: event.reading,
-        notes: [],
-      }));
-    case "noted":
-      return changeCall(
-        changeTurn(state, () => RECOVERED),
-        event.callId,
-        (call) => {
-          expect(call.state === "reading", "a note is on a call that is not being read");
-          return { ...call, notes: [...call.notes, event.note].sort((a, b) => a.from - b.from) };
-        },
-      );
-    case "settled":
-      return changeCall(state, event.callId, (call) => ({
-        ...requestOf(call),
-        state: "settled",
-        result: event.result,
-      }));
-    case "stopping":
-      return changeTurn(state, (turn) => ({ stopping: { clear: event.clear || turn.stopping?.clear === true } }));
-    case "turn-ended": {
-      expect(state.turn !== undefined, "a turn ends that never began");
-      const remark: Entry[] = event.remark === undefined ? [] : [{ role: "assistant", text: event.remark, calls: [] }];
-      return { ...state, turn: undefined, history: [...state.history, [...state.turn.entries, ...remark]] };
-    }
-    case "cleared":
-      return { ...state, history: [] };
-    case "said": {
-      const { to } = event.reply;
-      if (to === null) return state;
-      return { ...state, unsent: [...state.unsent, { ...event.reply, to, partsSent: 0, failures: 0, retryAtMs: 0 }] };
-    }
-    case "sent":
-      return changeReply(state, event.replyId, (reply) =>
-        event.last ? [] : [{ ...reply, partsSent: reply.partsSent + 1, failures: 0 }],
-      );
-    case "send-failed": {
-      const { retryAtMs } = event;
-      return changeReply(state, event.replyId, (reply) =>
-        retryAtMs === undefined ? [] : [{ ...reply, failures: reply.failures + 1, retryAtMs }],
-      );
-    }
-  }
+  return (REDUCERS[event.kind] as Reducer<Event>)(state, event);
 }
+
+type Reducer<E> = (state: Conversation, event: E) => Conversation;
+type Reducers = { [Kind in Event["kind"]]: Reducer<Extract<Event, { kind: Kind }>> };
+
+const TURNS = {
+  received: (state, { message }) => ({ ...state, waiting: [...state.waiting, message] }),
+  commanded: (state) => state,
+  "turn-started"(state, { id, origin }) {
+    expect(state.turn === undefined, "a turn starts inside another");
+    const turn = { id, origin, entries: [], scratch: [], proposals: [], steps: 0, tokens: 0, attempts: 0 };
+    return { ...state, turn, address: origin.replyTo };
+  },
+  joined(state, { messageIds }) {
+    const joining = state.waiting.filter(({ id }) => messageIds.includes(id));
+    const waiting = state.waiting.filter((message) => !joining.includes(message));
+    const isTainted = state.isTainted || joining.some((message) => message.untrusted);
+    return addEntries(
+      { ...state, waiting, isTainted },
+      joining.map((message) => ({ role: "user", message })),
+    );
+  },
+  preparing: (state, { untilMs }) => changeTurn(state, () => ({ preparingUntilMs: untilMs })),
+  prepared: (state) => changeTurn(state, () => ({ preparingUntilMs: undefined })),
+  stopping: (state, { clear }) =>
+    changeTurn(state, (turn) => ({ stopping: { clear: clear || turn.stopping?.clear === true } })),
+  "turn-ended"(state, { remark }) {
+    const { entries } = turnOf(
+      remark === undefined ? state : addEntries(state, [{ role: "assistant", text: remark, calls: [] }]),
+    );
+    return { ...state, turn: undefined, history: [...state.history, entries] };
+  },
+  cleared: (state) => ({ ...state, history: [], jobs: [], tools: [], isTainted: false }),
+} satisfies Partial<Reducers>;
+
+const MODEL = {
+  attempted: (state) => changeTurn(state, (turn) => ({ attempts: turn.attempts + 1 })),
+  spent: (state, { usage }) =>
+    changeTurn(state, (turn) => ({ tokens: turn.tokens + usage.inputTokens + usage.outputTokens })),
+  "model-failed": (state, { reason, retryAtMs }) =>
+    changeTurn(state, (turn) => ({
+      attempts: 0,
+      retry: { failures: (turn.retry?.failures ?? 0) + 1, reason, atMs: retryAtMs },
+    })),
+  answered: (state, { text, calls, opaque }) =>
+    addEntries(
+      changeTurn(state, (turn) => ({ ...RECOVERED, steps: turn.steps + 1 })),
+      [{ role: "assistant", text, calls: calls.map((call) => ({ ...call, state: "running" })), opaque }],
+    ),
+  noted: (state, { callId, note }) =>
+    changeCall(
+      changeTurn(state, () => RECOVERED),
+      callId,
+      (call) => {
+        expect(call.state === "reading", "a note is on a call that is not being read");
+        return { ...call, notes: [...call.notes, note].sort((a, b) => a.from - b.from) };
+      },
+    ),
+} satisfies Partial<Reducers>;
+
+const CALLS = {
+  "approval-asked": (state, { callId, approval }) =>
+    changeCall(state, callId, (call) => ({ ...call, state: "awaiting-approval", approval })),
+  approved: (state, { callId }) => changeCall(state, callId, (call) => ({ ...withoutState(call), state: "running" })),
+  "reading-started": (state, { callId, reading }) =>
+    changeCall(state, callId, (call) => ({ ...call, state: "reading", reading, notes: [] })),
+  settled: (state, { callId, result }) =>
+    changeCall(state, callId, (call) => ({ ...withoutState(call), state: "settled", result })),
+  tainted: (state) => ({ ...state, isTainted: true }),
+  proposed: (state, { callId, changes }) =>
+    changeTurn(state, (turn) => ({ proposals: [...turn.proposals, { callId, changes }] })),
+  merged: (state) => changeTurn(state, () => ({ proposals: [] })),
+  changed(state, { tool, state: changes, scratch }) {
+    const tools = [
+      ...state.tools.filter(({ name }) => name !== tool),
+      { name: tool, state: withChanges(stateOf(state, tool), changes) },
+    ];
+    return {
+      ...state,
+      tools,
+      turn: state.turn && { ...state.turn, scratch: withChanges(state.turn.scratch, scratch) },
+    };
+  },
+} satisfies Partial<Reducers>;
+
+const JOBS = {
+  "job-started"(state, { callId, request, surroundings }) {
+    const call = latestCalls(state).find(({ id }) => id === callId);
+    expect(call !== undefined, `call ${callId} is not open`);
+    return {
+      ...state,
+      jobs: [...state.jobs, { call: withoutState(call), turnId: turnOf(state).id, request, surroundings }],
+    };
+  },
+  "job-ended"(state, { callId, outcome }) {
+    const job = jobOf(state, callId);
+    return { ...state, jobs: state.jobs.map((other) => (other === job ? { ...job, outcome } : other)) };
+  },
+  "job-reported"(state, { callId }) {
+    const job = jobOf(state, callId);
+    const jobs = state.jobs.filter((other) => other !== job);
+    return addEntries({ ...state, jobs }, [
+      { role: "report", request: job.request, calls: [{ ...job.call, state: "running" }] },
+    ]);
+  },
+  "jobs-stopped": (state) => ({ ...state, jobs: state.jobs.map((job) => ({ ...job, isStopped: true })) }),
+} satisfies Partial<Reducers>;
+
+const SENDING = {
+  said(state, { reply }) {
+    const { to } = reply;
+    return to === null
+      ? state
+      : { ...state, unsent: [...state.unsent, { ...reply, to, partsSent: 0, failures: 0, retryAtMs: 0 }] };
+  },
+  sent: (state, { replyId, last }) =>
+    changeReply(state, replyId, (reply) => (last ? [] : [{ ...reply, partsSent: reply.partsSent + 1, failures: 0 }])),
+  "send-failed": (state, { replyId, retryAtMs }) =>
+    changeReply(state, replyId, (reply) =>
+      retryAtMs === undefined ? [] : [{ ...reply, failures: reply.failures + 1, retryAtMs }],
+    ),
+  posted: (state, { session, post }) => ({ ...state, posts: [...state.posts, { session, post }] }),
+  "posts-sent": (state) => ({ ...state, posts: [] }),
+} satisfies Partial<Reducers>;
+
+const REDUCERS: Reducers = { ...TURNS, ...MODEL, ...CALLS, ...JOBS, ...SENDING };
 
 const RECOVERED = { attempts: 0, retry: undefined };
 
 function changeTurn(state: Conversation, change: (turn: Turn) => Partial<Turn>): Conversation {
-  expect(state.turn !== undefined, "an event needs a turn and there is none");
-  return { ...state, turn: { ...state.turn, ...change(state.turn) } };
+  const turn = turnOf(state);
+  return { ...state, turn: { ...turn, ...change(turn) } };
+}
+
+function addEntries(state: Conversation, entries: Entry[]): Conversation {
+  return changeTurn(state, (turn) => ({ entries: [...turn.entries, ...entries] }));
+}
+
+function jobOf({ jobs }: Conversation, callId: string): Job {
+  const job = jobs.find(({ call }) => call.id === callId);
+  expect(job !== undefined, `call ${callId} is not in the background`);
+  return job;
 }
 
 function changeCall(state: Conversation, id: string, change: (call: Call) => Call): Conversation {
   return changeTurn(state, ({ entries }) => {
-    const at = entries.findLastIndex((entry) => entry.role === "assistant");
+    const at = entries.findLastIndex((entry) => entry.role !== "user");
     const entry = entries[at];
     const isOpen = (call: Call): boolean => call.id === id && call.state !== "settled";
-    expect(entry?.role === "assistant" && entry.calls.some(isOpen), `call ${id} is not open`);
+    expect(entry !== undefined && entry.role !== "user" && entry.calls.some(isOpen), `call ${id} is not open`);
     return { entries: entries.with(at, { ...entry, calls: entry.calls.map((c) => (isOpen(c) ? change(c) : c)) }) };
   });
 }
@@ -122,8 +193,8 @@ function changeReply(state: Conversation, id: string, change: (reply: UnsentRepl
   return { ...state, unsent: [...change(oldest), ...rest] };
 }
 
-function requestOf({ id, tool, version, arguments: args, queue, providerId, opaque }: Call): CallRequest {
-  return { id, tool, version, arguments: args, queue, providerId, opaque };
+function withoutState({ id, tool, version, arguments: args, queue, untrusted, providerId, opaque }: Call): CallRequest {
+  return { id, tool, version, arguments: args, queue, untrusted, providerId, opaque };
 }
 
 function expect(condition: boolean, problem: string): asserts condition {

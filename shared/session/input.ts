@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { Changes } from "./changes.ts";
 import { Outcome } from "./outcome.ts";
 
 /** Where a channel sends replies. `target` means something only to that channel. */
@@ -14,23 +15,43 @@ export const Origin = z.object({
   sender: Sender,
   /** Null where people read their replies from the log, as on `http`. */
   replyTo: z.nullable(Address),
-  /** How many sessions lie between a person and this message. */
+  /** How many times the agent has woken itself, by a tool's message or a background result, since a person wrote. */
   hops: z.number(),
 });
 export type Origin = z.infer<typeof Origin>;
 
 const Part = z.discriminatedUnion("kind", [z.object({ kind: z.literal("text"), text: z.string() })]);
 
-export const Message = z.extend(Origin, { id: z.string(), kind: z.literal("message"), parts: z.array(Part) });
+export const Message = z.extend(Origin, {
+  id: z.string(),
+  kind: z.literal("message"),
+  parts: z.array(Part),
+  /** When it reached us, which may be long before a step admits it. */
+  atMs: z.number(),
+  /** The session whose tool sent it, if a person did not, and whether that session held untrusted text. */
+  from: z.optional(z.string()),
+  untrusted: z.optional(z.literal(true)),
+});
 export type Message = z.infer<typeof Message>;
 
 /** Its `id` is the call's. */
 const OutcomeInput = z.object({ id: z.string(), kind: z.literal("outcome"), outcome: Outcome });
 
+/** What the tools' `prepare` changed. Its `id` is the turn's. */
+const Prepared = z.object({
+  id: z.string(),
+  kind: z.literal("prepared"),
+  tools: z.array(z.object({ tool: z.string(), changes: Changes })),
+});
+
 /** Something that happened outside a session, and that the session admits exactly once. */
-export const Input = z.discriminatedUnion("kind", [Message, OutcomeInput]);
+export const Input = z.discriminatedUnion("kind", [Message, OutcomeInput, Prepared]);
 export type Input = z.infer<typeof Input>;
 
 export function textOf(message: Message): string {
   return message.parts.map((part) => part.text).join("\n\n");
+}
+
+export function textMessage(id: string, text: string, atMs: number): Omit<Message, keyof Origin> {
+  return { id, kind: "message", parts: [{ kind: "text", text: text.toWellFormed() }], atMs };
 }

@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { Changes } from "./changes.ts";
 
 /** Text for the model. Once its turn has ended, the model sees the `summary` in its place, if there is one. */
 export const Passage = z.object({ text: z.string(), summary: z.optional(z.string()) });
@@ -34,9 +35,12 @@ export const Outcome = z.object({
   status: Status,
   /** What went wrong, in words for the model. */
   problem: z.optional(z.string()),
+  /** A limit that the call ran into, in words for the person. */
+  limit: z.optional(z.string()),
+  changes: z.optional(Changes),
   results: z.optional(Spool),
   chunks: z.optional(Spool),
-  /** What the tool returned after its chunks. */
+  /** What the tool returned after yielding. */
   closing: z.optional(Passage),
 });
 export type Outcome = z.infer<typeof Outcome>;
@@ -45,6 +49,8 @@ export type Outcome = z.infer<typeof Outcome>;
 export const Result = z.object({
   status: Status,
   passages: z.array(Passage),
+  /** Set if the call's claim holds its output. It says how much of that the passages show. */
+  stored: z.optional(z.enum(["in-full", "in-part"])),
   chunks: z.optional(z.object({ read: z.number(), total: z.number() })),
 });
 export type Result = z.infer<typeof Result>;

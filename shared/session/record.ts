@@ -1,6 +1,7 @@
 import * as z from "zod/mini";
-import { Address, Message, Origin } from "./input.ts";
-import { Passage, Result, Spool, Status } from "./outcome.ts";
+import { Changes, Pair } from "./changes.ts";
+import { Address, Message, Origin, Sender } from "./input.ts";
+import { Outcome, Passage, Result, Spool, Status } from "./outcome.ts";
 
 /** Fields that a provider wants back unchanged, such as reasoning. No other provider is shown them. */
 export const Opaque = z.object({ provider: z.string(), fields: z.record(z.string(), z.unknown()) });
@@ -22,10 +23,33 @@ export type Invocation = z.infer<typeof Invocation>;
 
 export const CallRequest = z.extend(Invocation, {
   queue: z.string(),
+  untrusted: z.optional(z.literal(true)),
   providerId: z.string(),
   opaque: z.optional(Opaque),
 });
 export type CallRequest = z.infer<typeof CallRequest>;
+
+/** What a tool is shown of its session. `turn` is only for tools with `mergeContext`. */
+export const Surroundings = z.object({
+  origin: Origin,
+  state: z.array(Pair),
+  turn: z.optional(
+    z.object({
+      messages: z.array(z.object({ role: z.enum(["user", "assistant", "tool"]), text: z.string() })),
+      scratch: z.array(Pair),
+    }),
+  ),
+});
+export type Surroundings = z.infer<typeof Surroundings>;
+
+export const Approval = z.object({
+  /** Its place in the request that the person saw. */
+  number: z.number(),
+  askedAtMs: z.number(),
+  expiresAtMs: z.number(),
+  approvers: z.optional(z.array(z.string())),
+});
+export type Approval = z.infer<typeof Approval>;
 
 /** One pass of the model over a spool. Round 1 reads the tool's chunks; a later round reads the last one's notes. */
 export const Reading = z.object({
@@ -76,11 +100,30 @@ export const Event = z.discriminatedUnion("kind", [
   event("turn-started", { id: z.string(), origin: Origin }),
   /** Waiting messages become part of the turn. */
   event("joined", { messageIds: z.array(z.string()) }),
+  /** The turn waits for the tools' `prepare`, but no longer than this. */
+  event("preparing", { untilMs: z.number() }),
+  event("prepared", {}),
   /** A redelivered step is about to call the model. */
   event("attempted", {}),
   event("spent", { usage: Usage }),
   event("model-failed", { reason: z.string(), retryAtMs: z.number() }),
   event("answered", { text: z.string(), calls: z.array(CallRequest), opaque: z.optional(Opaque) }),
+  event("approval-asked", { callId: z.string(), approval: Approval }),
+  event("approved", { callId: z.string(), by: Sender }),
+  /** The prompt now holds untrusted text, and is taken to until the history is cleared. */
+  event("tainted", {}),
+  /** A call's changes wait for the rest of its round. They are then applied as `changed`, and `merged` drops them. */
+  event("proposed", { callId: z.string(), changes: Changes }),
+  event("changed", { tool: z.string(), state: z.array(Pair), scratch: z.array(Pair) }),
+  event("merged", {}),
+  /** A job is a background call, from when it is answered "started" until its result joins a turn. */
+  event("job-started", { callId: z.string(), request: z.string(), surroundings: Surroundings }),
+  event("job-ended", { callId: z.string(), outcome: Outcome }),
+  event("job-reported", { callId: z.string() }),
+  event("jobs-stopped", {}),
+  /** A message for another session, and the receipt for all such messages so far. */
+  event("posted", { session: z.string(), post: Message }),
+  event("posts-sent", {}),
   event("reading-started", { callId: z.string(), reading: Reading }),
   event("noted", { callId: z.string(), note: Note }),
   event("settled", { callId: z.string(), result: Result }),
@@ -102,6 +145,8 @@ export const LogRecord = z.object({
   atMs: z.number(),
   /** The number of the record after which a fold may start. 0 is the start of the log. */
   checkpoint: z.number(),
+  /** On record 1, the session whose tool began this one. */
+  parent: z.optional(z.string()),
   events: z.array(Event),
 });
 export type LogRecord = z.infer<typeof LogRecord>;

@@ -1,6 +1,6 @@
 import { textOf } from "./input.ts";
 import type { LogRecord } from "./record.ts";
-import { type Call, type Conversation, latestCalls, valuesRead } from "./state.ts";
+import { type Call, type Conversation, hasOpenCalls, latestCalls, runningJobs, valuesRead } from "./state.ts";
 
 export interface ChatMessage {
   id: string;
@@ -19,18 +19,27 @@ export function chatMessages({ events }: LogRecord): ChatMessage[] {
   });
 }
 
-/** One line on what the turn is doing. `statuses` holds the latest progress of running calls, by call id. */
+/** One line on what the session is doing. `statuses` holds the latest progress of running calls, by call id. */
 export function progressLine(state: Conversation, statuses: ReadonlyMap<string, string>): string | undefined {
-  if (state.turn === undefined) return undefined;
+  const jobs = runningJobs(state).map(
+    ({ call }) => `${call.tool} ${statuses.get(call.id) ?? "running"} in the background`,
+  );
+  return [...turnProgress(state, statuses), ...jobs].join(", ") || undefined;
+}
+
+function turnProgress(state: Conversation, statuses: ReadonlyMap<string, string>): string[] {
+  if (state.turn === undefined) return [];
   const { stopping, retry } = state.turn;
-  if (stopping !== undefined) return "stopping";
-  if (retry !== undefined) return `trying the model again (${retry.reason})`;
+  if (stopping !== undefined) return ["stopping"];
+  if (retry !== undefined) return [`trying the model again (${retry.reason})`];
   const lines = latestCalls(state).flatMap((call) => callProgress(call, statuses.get(call.id)));
-  return lines.join(", ") || "thinking";
+  return lines.length > 0 || hasOpenCalls(state) ? lines : ["thinking"];
 }
 
 function callProgress(call: Call, status: string | undefined): string[] {
   switch (call.state) {
+    case "awaiting-approval":
+      return [];
     case "running":
       return [`${call.tool} ${status ?? "running"}`];
     case "reading": {

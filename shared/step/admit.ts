@@ -1,43 +1,88 @@
 import { CallClaim } from "../drive/claims.ts";
 import { type Input, type Message, textOf } from "../session/input.ts";
-import { callsIn } from "../session/state.ts";
+import type { Outcome } from "../session/outcome.ts";
+import { callsIn, runningJobs } from "../session/state.ts";
+import { advance } from "./advance.ts";
+import { answerApproval, closeApprovals } from "./approval.ts";
+import { endJob } from "./background.ts";
+import { applyChanges, post } from "./changes.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
 import { NOTICES } from "./notices.ts";
-import { settle } from "./settle.ts";
-import { advance, join, say } from "./turn.ts";
+import { settle, taint } from "./settle.ts";
+import { join, say } from "./turn.ts";
+
+const COMMAND = /^\/(?:(stop|new)|(approve|deny)(?:\s+(\d{1,3}))?)$/;
 
 /** Drafts what an input changes, which is nothing if it has been admitted before. */
 export async function admit(ctx: StepContext, draft: Draft, input: Input): Promise<void> {
-  if (input.kind === "outcome") {
-    if (!callsIn(draft.state, "running").some((call) => call.id === input.id)) return;
-    await settle(ctx, draft, input.id, input.outcome);
-  } else {
-    if (draft.committed.seen.has(input.id)) return;
-    const command = textOf(input).trim().toLowerCase();
-    if (command === "/stop" || command === "/new") await stop(ctx, draft, input, command === "/new");
-    else draft.add({ kind: "received", message: input });
+  if (input.kind === "outcome") await admitOutcome(ctx, draft, input.id, input.outcome);
+  else if (input.kind === "prepared") admitPrepared(ctx, draft, input);
+  else if (!draft.committed.seen.has(input.id)) await admitMessage(ctx, draft, input);
+  await advance(ctx, draft);
+}
+
+async function admitOutcome(ctx: StepContext, draft: Draft, callId: string, outcome: Outcome): Promise<void> {
+  const job = runningJobs(draft.state).find(({ call }) => call.id === callId);
+  if (job !== undefined) return endJob(ctx, draft, job, outcome);
+  const call = callsIn(draft.state, "running").find(({ id }) => id === callId);
+  if (call === undefined) return;
+  if (call.untrusted) taint(draft);
+  if (outcome.changes !== undefined) {
+    draft.add({ kind: "proposed", callId, changes: { ...outcome.changes, posts: [] } });
+    post(ctx, draft, callId, draft.turn.origin, outcome.changes);
   }
-  advance(ctx, draft);
+  await settle(ctx, draft, callId, outcome);
+}
+
+function admitPrepared(ctx: StepContext, draft: Draft, { id, tools }: Extract<Input, { kind: "prepared" }>): void {
+  const { turn } = draft.state;
+  if (turn?.id !== id || turn.preparingUntilMs === undefined) return;
+  draft.add({ kind: "prepared" });
+  for (const { tool, changes } of tools) {
+    // A signal or a message takes the tool's words where its own section would not.
+    const isUntrusted = ctx.agent.tools.find(({ name }) => name === tool)?.untrusted;
+    if (isUntrusted && changes.signals.length + changes.posts.length + changes.scratch.length > 0) taint(draft);
+    applyChanges(ctx, draft, tool, changes);
+    post(ctx, draft, `${id}_${tool}`, turn.origin, changes);
+  }
+}
+
+async function admitMessage(ctx: StepContext, draft: Draft, message: Message): Promise<void> {
+  // A tool's message may hold a model's words, so it is never a command and never closes an approval.
+  const isPersons = message.from === undefined;
+  const [, halt, verdict, number] = (isPersons && COMMAND.exec(textOf(message).trim().toLowerCase())) || [];
+  if (halt === undefined && verdict === undefined) {
+    draft.add({ kind: "received", message });
+    if (isPersons)
+      closeApprovals(draft, "refused", "A new message came instead of an approval, so this call did not run.");
+    return;
+  }
+  draft.add({ kind: "commanded", message });
+  if (halt !== undefined) await stop(ctx, draft, message, halt === "new");
+  else answerApproval(ctx, draft, message, verdict === "approve", number === undefined ? undefined : Number(number));
 }
 
 async function stop(ctx: StepContext, draft: Draft, message: Message, clear: boolean): Promise<void> {
-  draft.add({ kind: "commanded", message });
-  const { turn } = draft.state;
-  if (turn === undefined) {
-    if (clear) draft.add({ kind: "cleared" });
-    say(ctx, draft, message.replyTo, clear ? NOTICES.cleared : NOTICES.nothingToStop);
-    return;
+  const { turn, jobs } = draft.state;
+  if (jobs.length > 0) draft.add({ kind: "jobs-stopped" });
+  if (turn !== undefined) {
+    // What was said before the command is stopped with the turn, and does not start another.
+    join(draft, draft.state.waiting);
+    draft.add({ kind: "stopping", clear });
+    closeApprovals(draft, "cancelled", "The person stopped the turn before this call was approved.");
   }
-  // What was said before the command is stopped with the turn, and does not start another.
-  join(draft, draft.state.waiting);
-  draft.add({ kind: "stopping", clear });
   // The claims are taken before the commit, so by the time anyone can see the command, no call can begin.
-  const cancelled = callsIn(draft.state, "running").map(async ({ id }) => ({
+  const running = [...callsIn(draft.state, "running"), ...runningJobs(draft.state).map(({ call }) => call)];
+  const cancelled = running.map(async ({ id }) => ({
     id,
     claim: await new CallClaim(ctx.ports, draft.ref, id).cancel(),
   }));
+  await Promise.allSettled(cancelled);
   for (const { id, claim } of await Promise.all(cancelled)) {
-    if (claim.state === "done") await settle(ctx, draft, id, claim.outcome);
+    if (claim.state === "done") await admitOutcome(ctx, draft, id, claim.outcome);
   }
+  if (turn !== undefined) return;
+  if (clear) draft.add({ kind: "cleared" });
+  say(ctx, draft, message.replyTo, clear ? NOTICES.cleared : jobs.length > 0 ? NOTICES.stopped : NOTICES.nothingToStop);
 }

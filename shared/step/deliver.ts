@@ -1,6 +1,7 @@
 import { revealAll } from "../agent/secret.ts";
 import type { SendResult } from "../channels/channel.ts";
 import { messageOf } from "../errors.ts";
+import { sendInput } from "../queue/messages.ts";
 import type { Event } from "../session/record.ts";
 import type { UnsentReply } from "../session/state.ts";
 import { backoffMs, withDeadline } from "../time/timers.ts";
@@ -13,6 +14,7 @@ const FAILURES_MAX = 64;
 
 /** Sends the replies that are due, in order, and commits a receipt for each part before the next goes out. */
 export async function deliver(ctx: StepContext, draft: Draft): Promise<void> {
+  await sendPosts(ctx, draft);
   for (;;) {
     const [reply] = draft.state.unsent;
     const nowMs = ctx.ports.clock.now();
@@ -20,6 +22,14 @@ export async function deliver(ctx: StepContext, draft: Draft): Promise<void> {
     draft.add(await sendNextPart(ctx, reply));
     await draft.commit();
   }
+}
+
+/** Messages for other sessions. Each admits its own once, so a crash before the receipt does no harm. */
+async function sendPosts({ agent, ports }: StepContext, draft: Draft): Promise<void> {
+  if (draft.state.posts.length === 0) return;
+  for (const { session, post } of draft.state.posts) await sendInput(ports, { agent: agent.name, session }, post);
+  draft.add({ kind: "posts-sent" });
+  await draft.commit();
 }
 
 async function sendNextPart(ctx: StepContext, reply: UnsentReply): Promise<Event> {

@@ -1,6 +1,6 @@
 import { apply } from "../session/fold.ts";
 import type { Event } from "../session/record.ts";
-import type { Conversation, Session, Turn } from "../session/state.ts";
+import { type Conversation, type Session, type Turn, turnOf } from "../session/state.ts";
 import type { SessionRef } from "../storage/keys.ts";
 import type { Logs, Snapshot } from "../storage/log.ts";
 
@@ -29,8 +29,7 @@ export class Draft {
   }
 
   get turn(): Turn {
-    if (this.state.turn === undefined) throw new Error("No turn is running.");
-    return this.state.turn;
+    return turnOf(this.state);
   }
 
   add(event: Event): void {

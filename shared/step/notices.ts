@@ -17,6 +17,13 @@ export const NOTICES = {
   nothingToStop: { text: "Nothing is running, so there is nothing to stop." },
   cleared: { text: "Started a new conversation." },
 
+  nothingToApprove: { text: "No such approval is open." },
+  notYourApproval: { text: "That approval is not yours to answer, so it stays open." },
+  approvalExpired: (tool: string) => ({
+    text: `The request to run ${tool} has expired, so it did not run. Ask for it again.`,
+  }),
+
+  toolLimit: (text: string) => failure("E_TOOL_LIMIT", text),
   stepLimit: (limit: number) =>
     failure(
       "E_STEP_LIMIT",

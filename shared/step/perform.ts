@@ -1,10 +1,10 @@
 import { CallClaim } from "../drive/claims.ts";
-import { sendCall, sendTimer, sendWake } from "../queue/messages.ts";
+import { sendCall, sendPrepare, sendTimer, sendWake } from "../queue/messages.ts";
 import { newlyOwed, type Owed, owed } from "../session/decide.ts";
-import { callsIn } from "../session/state.ts";
 import type { StepContext } from "./context.ts";
 import { deliver } from "./deliver.ts";
 import type { Draft } from "./draft.ts";
+import { surroundingsOf } from "./surroundings.ts";
 
 /** After this long without a record, a busy session may be waiting for a message that is among the dead letters. */
 const SUSPICIOUS_MS = 5 * 60_000;
@@ -19,10 +19,11 @@ export async function performNew(ctx: StepContext, draft: Draft): Promise<void> 
 /** After a wake or a duplicate, when nothing is known about what has been sent. All of it is safe to repeat. */
 export async function performAll(ctx: StepContext, draft: Draft): Promise<void> {
   await deliver(ctx, draft);
-  const all = owed(draft.state, ctx.ports.clock.now());
+  const nowMs = ctx.ports.clock.now();
+  const all = owed(draft.state, nowMs);
   // A live claim has a message that stays queued until its outcome is sent. Sending another would be safe, but
   // each duplicate outcome would then send all the other calls again, and the copies would multiply.
-  const older = callsIn(draft.loaded, "running").map(({ id }) => id);
+  const older = owed(draft.loaded, nowMs).calls.map(({ id }) => id);
   const isLive = await Promise.all(
     all.calls.map(async ({ id }) => {
       const claim = new CallClaim(ctx.ports, draft.ref, id);
@@ -32,12 +33,20 @@ export async function performAll(ctx: StepContext, draft: Draft): Promise<void> 
   await send(ctx, draft, { ...all, calls: all.calls.filter((_, index) => !isLive[index]) });
 }
 
-async function send({ ports }: StepContext, { ref }: Draft, { calls, timersAtMs, wake }: Owed): Promise<void> {
+async function send({ agent, ports }: StepContext, { ref, state }: Draft, due: Owed): Promise<void> {
   const sends = [
-    ...calls.map((call) => sendCall(ports, ref, call)),
-    ...timersAtMs.map((atMs) => sendTimer(ports, ref, atMs)),
-    ...(wake ? [sendWake(ports, ref)] : []),
+    ...due.calls.map((call) => {
+      const job = state.jobs.find((known) => known.call.id === call.id);
+      return sendCall(ports, ref, call, job?.surroundings ?? surroundingsOf(agent, state, call.tool));
+    }),
+    ...due.timersAtMs.map((atMs) => sendTimer(ports, ref, atMs)),
+    ...(due.wake ? [sendWake(ports, ref)] : []),
   ];
+  if (due.prepare !== undefined) {
+    const names = agent.tools.flatMap((tool) => (tool.prepare ? tool.name : []));
+    const tools = names.map((name) => ({ name, surroundings: surroundingsOf(agent, state, name) }));
+    sends.push(sendPrepare(ports, ref, { ...due.prepare, tools }));
+  }
   // Even after one has failed, none may be left running when the function is frozen.
   await Promise.allSettled(sends);
   await Promise.all(sends);

@@ -12,6 +12,8 @@ import { NOTICES } from "./notices.ts";
 import { emptyReply, fail, request } from "./request.ts";
 import { say } from "./turn.ts";
 
+const CUT_OFF = "[These notes were cut off, and may not cover their whole batch. Say so if it matters.]";
+
 /** Has the model read the next batches of a call's output, and keeps the notes of those that succeed. */
 export async function read(ctx: StepContext, draft: Draft, call: CallIn<"reading">): Promise<void> {
   const { agent } = ctx;
@@ -32,7 +34,12 @@ export async function read(ctx: StepContext, draft: Draft, call: CallIn<"reading
     affordable.map(async ({ batch, prompt }) => {
       const reply = await request(ctx, draft, prompt);
       if (reply.kind === "failure" || reply.text === "") failures.push(reply.kind === "failure" ? reply : emptyReply());
-      else draft.add({ kind: "noted", callId: call.id, note: noteOn(batch, reply.text) });
+      else
+        draft.add({
+          kind: "noted",
+          callId: call.id,
+          note: noteOn(batch, reply.cut ? `${reply.text}\n${CUT_OFF}` : reply.text),
+        });
     }),
   );
   const [gravest] = failures.sort(

@@ -2,11 +2,13 @@ import type { Blobs } from "../ports.ts";
 import { resultRoom } from "../prompt/ask.ts";
 import { passageTokens } from "../prompt/notes.ts";
 import { charsToLoad } from "../prompt/reading.ts";
-import type { Outcome, Passage, Spool } from "../session/outcome.ts";
+import type { Outcome, Passage, Spool, Status } from "../session/outcome.ts";
 import { readSpool, type Section } from "../storage/spool.ts";
-import { count, headLines } from "../text/cut.ts";
+import { abridge, count, headLines } from "../text/cut.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
+import { NOTICES } from "./notices.ts";
+import { say } from "./turn.ts";
 
 const PREVIEW_TOKENS_MAX = 2000;
 
@@ -14,13 +16,19 @@ const PREVIEW_TOKENS_MAX = 2000;
 export async function settle(ctx: StepContext, draft: Draft, callId: string, outcome: Outcome): Promise<void> {
   const { blobs } = ctx.ports;
   const { status, results, chunks } = outcome;
-  const after = [...(outcome.closing ? [outcome.closing] : []), ...problemOf(outcome)];
-  const room = Math.max(0, resultRoom(ctx.agent, draft.state) - passageTokens(after));
+  if (outcome.limit !== undefined) say(ctx, draft, draft.turn.origin.replyTo, NOTICES.toolLimit(outcome.limit));
+  const share = resultRoom(ctx.agent, draft.state);
+  const last = [...(outcome.closing ? [outcome.closing] : []), ...problemOf(outcome)];
+  const after = last.map((passage) => ({ ...passage, text: abridge(passage.text, share / last.length) }));
+  const room = Math.max(0, share - passageTokens(after));
 
   if (chunks === undefined || tokensOf(results) + tokensOf(chunks) <= room) {
     const sections = [...(await excerpt(blobs, results, room)), ...(await excerpt(blobs, chunks, room))];
     const passages = sections.sort((a, b) => a.order - b.order).map(toPassage);
-    draft.add({ kind: "settled", callId, result: { status, passages: [...passages, ...after] } });
+    const isWhole =
+      tokensOf(results) <= room && (outcome.closing === undefined || outcome.closing.text === after[0]?.text);
+    const stored = sections.length === 0 ? undefined : isWhole ? "in-full" : "in-part";
+    draft.add({ kind: "settled", callId, result: { status, stored, passages: [...passages, ...after] } });
     return;
   }
   const before = (await excerpt(blobs, results, Math.floor(room / 2))).map(toPassage);
@@ -31,8 +39,17 @@ export async function settle(ctx: StepContext, draft: Draft, callId: string, out
   });
 }
 
-export function problemOf({ status, problem }: Pick<Outcome, "status" | "problem">): Passage[] {
-  return problem === undefined ? [] : [{ text: status === "error" ? `Error: ${problem}` : problem }];
+/** Settles a call that never ran. */
+export function refuse(draft: Draft, callId: string, status: Status, problem: string): void {
+  draft.add({ kind: "settled", callId, result: { status, passages: problemOf({ status, problem }) } });
+}
+
+export function taint(draft: Draft): void {
+  if (!draft.state.isTainted) draft.add({ kind: "tainted" });
+}
+
+function problemOf({ status, problem }: Pick<Outcome, "status" | "problem">): Passage[] {
+  return problem === undefined ? [] : [{ text: `${status === "error" ? "Error: " : ""}${problem.toWellFormed()}` }];
 }
 
 function tokensOf(spool: Spool | undefined): number {

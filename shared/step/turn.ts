@@ -4,21 +4,7 @@ import type { Address, Message, Origin } from "../session/input.ts";
 import { callsIn } from "../session/state.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
-import { NOTICES, type Notice } from "./notices.ts";
-
-/** Ends a stopped turn once its calls have ended, and starts a turn if messages are waiting for one. */
-export function advance(ctx: StepContext, draft: Draft): void {
-  const stopping = draft.state.turn?.stopping;
-  if (stopping !== undefined && callsIn(draft.state, "running").length === 0) {
-    endTurn(ctx, draft, stopping.clear ? NOTICES.cleared : NOTICES.stopped, "the person stopped the turn");
-    if (stopping.clear) draft.add({ kind: "cleared" });
-  }
-  const [first] = draft.state.waiting;
-  if (draft.state.turn !== undefined || first === undefined) return;
-  const { sender, replyTo, hops } = first;
-  draft.add({ kind: "turn-started", id: `turn_${ctx.ports.randomId()}`, origin: { sender, replyTo, hops } });
-  join(draft, [first]);
-}
+import type { Notice } from "./notices.ts";
 
 /**
  * The waiting messages that may join the turn: the leading ones from its own sender and for its own address.
@@ -32,7 +18,10 @@ export function joinable(draft: Draft): readonly Message[] {
 
 function isSameOrigin(a: Origin, b: Origin): boolean {
   return (
-    a.sender.id === b.sender.id && a.replyTo?.channel === b.replyTo?.channel && a.replyTo?.target === b.replyTo?.target
+    a.sender.id === b.sender.id &&
+    a.hops === b.hops &&
+    a.replyTo?.channel === b.replyTo?.channel &&
+    a.replyTo?.target === b.replyTo?.target
   );
 }
 
@@ -46,14 +35,14 @@ export function say(ctx: StepContext, draft: Draft, to: Address | null, notice: 
 
 /** Ends the turn without the model's answer. The person is told now, and the model in its next prompt. */
 export function endTurn(ctx: StepContext, draft: Draft, notice: Notice, cause = "the turn failed"): void {
-  for (const call of callsIn(draft.state, "reading")) {
-    draft.add({
-      kind: "settled",
-      callId: call.id,
-      result: readResult(call, resultRoom(ctx.agent, draft.state), cause),
-    });
-  }
+  abandonReading(ctx, draft, cause);
   if (notice.error !== undefined) ctx.ports.warn(`The turn ${draft.turn.id} ended with ${notice.error}.`);
   say(ctx, draft, draft.turn.origin.replyTo, notice);
   draft.add({ kind: "turn-ended", remark: `[This turn ended without an answer. ${notice.text}]` });
+}
+
+export function abandonReading({ agent }: StepContext, draft: Draft, cause: string): void {
+  for (const call of callsIn(draft.state, "reading")) {
+    draft.add({ kind: "settled", callId: call.id, result: readResult(call, resultRoom(agent, draft.state), cause) });
+  }
 }

@@ -4,7 +4,8 @@ import { WakeloopError } from "../errors.ts";
 import type { Blobs } from "../ports.ts";
 
 /**
- * The version on every item, blob and queued message.
+ * The version on every item, blob and queued message. Raise it for any new kind or field that an older release
+ * must not overlook: that release then refuses the value, where it would have dropped the field or called it damaged.
  * 1: the first. Items hold deflated JSON, blobs deflated `{ format, value }`, and messages plain JSON.
  */
 export const FORMAT = 1;
@@ -14,8 +15,8 @@ export const INLINE_BYTES_MAX = 32 * 1024;
 
 /** `what` names the value in errors, as in "Record 7 of session http:ops". */
 export function checkFormat(format: unknown, what: string): void {
-  if (format === FORMAT) return;
-  if (typeof format !== "number" || format < FORMAT) throw damaged(what, "it has no known format version");
+  if (typeof format !== "number" || !(format >= 1)) throw damaged(what, "it has no format version");
+  if (format <= FORMAT) return;
   throw new WakeloopError(
     "E_FORMAT_NEWER",
     `${what} has format ${format}, and this release reads up to ${FORMAT}. Upgrade wakeloop. Nothing was changed.`,

@@ -15,7 +15,7 @@ export interface SessionRef extends SessionName {
   epoch: number;
 }
 
-export type ItemKind = "log" | "claim" | "live" | "directory" | "sender";
+export type ItemKind = "log" | "claim" | "live" | "directory" | "sender" | "store" | "cache";
 export type BlobKind = ItemKind | "message" | "output";
 
 /** Outside ids have any length and alphabet; keys and SQS ids do not. */
@@ -37,6 +37,15 @@ export function claimKey(ref: SessionRef, callId: string): Key {
 
 export function liveKey(ref: SessionRef, callId: string): Key {
   return { pk: partition("live", ref), sk: callId };
+}
+
+export function cacheKey(ref: SessionRef, name: string): Key {
+  return { pk: partition("cache", ref), sk: name };
+}
+
+/** A sort key cannot be empty, and a tool's key can. */
+export function storeKey(agent: string, personId: string | undefined, key: string): Key {
+  return { pk: `store#${agent}#${personId === undefined ? "agent" : hash(personId)}`, sk: `/${key}` };
 }
 
 /** Spread over 16 partitions: few enough to list, and enough that none gets hot. */

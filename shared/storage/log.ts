@@ -42,7 +42,9 @@ export class Logs {
   /** Appends one record, or throws `LostRace`. */
   async commit({ ref, state }: Snapshot, events: Event[]): Promise<Snapshot> {
     const storage = this.#storage;
-    const record: LogRecord = { atMs: storage.clock.now(), checkpoint: 0, events };
+    const [first] = events;
+    const parent = state.seq === 0 && first?.kind === "received" ? first.message.from : undefined;
+    const record: LogRecord = { atMs: storage.clock.now(), checkpoint: 0, parent, events };
     const next = fold(state, [record]);
     if (state.seq === 0) await listSession(storage, ref);
     for (const sender of next.senders) if (!state.senders.has(sender)) await listSender(storage, ref, sender);

@@ -18,12 +18,15 @@ const Page = z.array(Piece);
 export class SpoolWriter {
   readonly #storage: Storage;
   readonly #owner: SessionName;
-  readonly #spool: Spool = { pages: [], tail: [], values: 0, chars: 0, tokens: 0 };
-  #weight = 0;
+  /** Its lists are only ever appended to or replaced, which is what makes a mark cheap. */
+  readonly #spool: Spool;
+  #weight: number;
 
-  constructor(storage: Storage, owner: SessionName) {
+  constructor(storage: Storage, owner: SessionName, earlier?: Spool) {
     this.#storage = storage;
     this.#owner = owner;
+    this.#spool = structuredClone(earlier) ?? inlineSpool([]);
+    this.#weight = sum(this.#spool.tail, weightOf);
   }
 
   /** `text` must not be empty: a value needs an offset of its own. */
@@ -33,28 +36,55 @@ export class SpoolWriter {
     spool.chars += text.length;
     spool.tokens += estimateTokens(text);
     for (let from = 0; from < text.length; ) {
-      const to = boundary(text, from + PAGE_CHARS);
-      spool.tail.push({ text: text.slice(from, to), summary, order, more: to < text.length || undefined });
-      this.#weight += to - from + (summary?.length ?? 0) + PIECE_CHARS;
-      if (this.#weight >= PAGE_CHARS) await this.#flush();
-      from = to;
+      const most = text.slice(from, boundary(text, from + PAGE_CHARS));
+      const more = from + most.length < text.length || undefined;
+      const piece = { text: (more && most.slice(0, most.lastIndexOf("\n") + 1)) || most, summary, order, more };
+      spool.tail.push(piece);
+      this.#weight += weightOf(piece);
+      from += piece.text.length;
+      if (this.#weight < PAGE_CHARS) continue;
+      spool.pages.push(await this.#write(spool.tail));
+      [spool.tail, this.#weight] = [[], 0];
     }
   }
 
-  /** Everything so far, small enough to put in a message, or undefined if there is nothing. */
-  async stored(): Promise<Spool | undefined> {
-    if (this.#weight > TAIL_CHARS_MAX) await this.#flush();
-    const spool = this.#spool;
-    return spool.values === 0 ? undefined : { ...spool, pages: [...spool.pages], tail: [...spool.tail] };
+  /** The function that it returns gives everything up to now, small enough for a message, or undefined for nothing. */
+  mark(): () => Promise<Spool | undefined> {
+    const [spool, weight] = [{ ...this.#spool }, this.#weight];
+    const [pageCount, tailCount] = [spool.pages.length, spool.tail.length];
+    return async () => {
+      if (spool.values === 0) return undefined;
+      const [pages, tail] = [spool.pages.slice(0, pageCount), spool.tail.slice(0, tailCount)];
+      return weight <= TAIL_CHARS_MAX
+        ? { ...spool, pages, tail }
+        : { ...spool, pages: [...pages, await this.#write(tail)], tail: [] };
+    };
   }
 
-  async #flush(): Promise<void> {
-    const { pages, tail } = this.#spool;
+  /** Each key is random, so two attempts at one call never write over each other. */
+  async #write(pieces: Piece[]): Promise<Spool["pages"][number]> {
     const key = blobKey("output", this.#owner, this.#storage.randomId());
-    await putBlob(this.#storage.blobs, key, tail);
-    pages.push({ key, chars: sum(tail, (piece) => piece.text.length) });
-    this.#spool.tail = [];
-    this.#weight = 0;
+    await putBlob(this.#storage.blobs, key, pieces);
+    return { key, chars: sum(pieces, (piece) => piece.text.length) };
+  }
+}
+
+function weightOf({ text, summary = "" }: Piece): number {
+  return text.length + summary.length + PIECE_CHARS;
+}
+
+/** The pieces from the one that holds offset `from`, loading a page only when it is reached. */
+export async function* piecesOf(blobs: Blobs, spool: Spool, from: number): AsyncGenerator<Piece & { offset: number }> {
+  let offset = 0;
+  for (const page of [...spool.pages, undefined]) {
+    if (page !== undefined && offset + page.chars <= from) {
+      offset += page.chars;
+      continue;
+    }
+    for (const piece of page === undefined ? spool.tail : await getBlob(blobs, page.key, Page)) {
+      if (offset + piece.text.length > from) yield { ...piece, offset };
+      offset += piece.text.length;
+    }
   }
 }
 
@@ -68,19 +98,17 @@ export interface Section extends Passage {
 /** The values between two offsets, loading only the pages that hold them. */
 export async function readSpool(blobs: Blobs, spool: Spool, from = 0, to = spool.chars): Promise<Section[]> {
   const sections: Section[] = [];
-  let offset = 0;
-  const take = ({ text: whole, summary, order, more }: Piece): void => {
-    const text = whole.slice(Math.max(0, from - offset), Math.max(0, to - offset));
-    offset += whole.length;
-    if (text === "") return;
+  for await (const { text: whole, summary, order, more, offset } of piecesOf(blobs, spool, from)) {
     const start = sections.at(-1)?.order === order ? (sections.pop()?.text ?? "") : "";
-    sections.push({ text: start + text, summary, order, ends: !more && offset <= to });
-  };
-  for (const page of spool.pages) {
-    if (offset + page.chars <= from || offset >= to) offset += page.chars;
-    else (await getBlob(blobs, page.key, Page)).forEach(take);
+    const end = offset + whole.length;
+    sections.push({
+      text: start + whole.slice(Math.max(0, from - offset), to - offset),
+      summary,
+      order,
+      ends: !more && end <= to,
+    });
+    if (end >= to) break;
   }
-  spool.tail.forEach(take);
   return sections;
 }
 

@@ -1,5 +1,7 @@
 import type { Clock } from "../ports.ts";
 
+const INSIST_TRIES = 6;
+
 /**
  * Runs `work`, and beside it `tick`, which returns the pause before the next tick.
  * No tick outlives the call, because Lambda freezes whatever is left running. `tick` must not throw.
@@ -45,4 +47,16 @@ export async function withDeadline<T>(
 /** 1 s after the first failure, doubling up to a minute. */
 export function backoffMs(failures: number): number {
   return Math.min(60_000, 1000 * 2 ** (failures - 1));
+}
+
+/** Tries `work` until it succeeds, a few times at most and not past `deadlineMs`. */
+export async function insist<T>(clock: Clock, deadlineMs: number, work: () => Promise<T>): Promise<T> {
+  for (let failures = 1; ; failures++) {
+    try {
+      return await work();
+    } catch (error) {
+      if (failures === INSIST_TRIES || clock.now() + backoffMs(failures) >= deadlineMs) throw error;
+      await clock.sleep(backoffMs(failures) / 4);
+    }
+  }
 }

@@ -46,7 +46,7 @@ test.each([
   ["returns a circular object", () => circular, /Circular/],
   ["returns a BigInt", () => 2n ** 64n, /^18446744073709551616$/],
   ["returns half a character", () => "😀"[0], /^\ufffd$/],
-  ["returns 5 MB", () => "😀".repeat(1_250_000), /^(😀)+\n.*2,500,000 characters/u],
+  ["returns 5 MB", () => "😀".repeat(1_250_000), /read_result.*\n\n(😀)+\n.*2,500,000 characters/u],
   ["throws a string", () => Promise.reject("no"), /^Error: no$/],
   ["throws an object", () => Promise.reject({ code: 7 }), /^Error: \{"code":7\}$/],
   ["throws undefined", () => Promise.reject(), /failed without a message/],
@@ -102,4 +102,43 @@ test("a call that kills every worker is given up, even if it is idempotent", asy
   await bot.send("Go.");
   expect(run).toHaveBeenCalledTimes(5);
   expect(resultsIn(model.requests[1])[0]).toMatch(/outcome is unknown/);
+});
+
+test("a malformed call with an emoji leaves no half of a character in the history", async () => {
+  expect(
+    (
+      await resultOf(
+        tool("t", () => ""),
+        '{"text": 😀}',
+      )
+    ).isWellFormed(),
+  ).toBe(true);
+});
+
+test("what a tool returns comes last and whole, however much it yielded", async () => {
+  const closing = `FINAL ${"word ".repeat(1800)}END`;
+  for (const category of ["result", "map"]) {
+    const verbose = tool("t", function* () {
+      for (let index = 0; index < 5000; index++) yield toolReturn(`test ${index} passed`, { category });
+      return closing;
+    });
+    expect((await resultOf(verbose)).slice(-closing.length)).toBe(closing);
+  }
+});
+
+test("many long errors at once all go back to the model", async () => {
+  const failing = tool("t", () => Promise.reject(new Error("Bad gateway. ".repeat(2000))));
+  const { bot, model } = setUp([Array(20).fill({ call: "t" }), "Done."], { tools: [failing] });
+  expect(await bot.send("Go.")).toEqual(["Done."]);
+  expect(resultsIn(model.requests[1])).toEqual(Array(20).fill(expect.stringContaining("Bad gateway.")));
+});
+
+test("an outcome outlives a failed write of it", async () => {
+  const order = tool("order", () => {
+    vi.spyOn(bot.host.cloud.table, "put").mockRejectedValueOnce(new Error("throttled"));
+    return "placed";
+  });
+  const { bot, model } = setUp([{ call: "order" }, "Done."], { tools: [order] });
+  await bot.send("Go.");
+  expect(resultsIn(model.requests[1])).toEqual(["placed"]);
 });

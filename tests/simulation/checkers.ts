@@ -25,6 +25,14 @@ const ofKind = (events, kind) => events.filter((event) => event.kind === kind);
 const times = (list, value) => list.filter((item) => item === value).length;
 const textOf = (result) => result.passages.map(({ text }) => text).join("\n");
 
+const callsTo = (events, tool) =>
+  ofKind(events, "answered").flatMap(({ calls }) => calls.filter((call) => call.tool === tool));
+const resultOf = (events, id) => ofKind(events, "settled").findLast(({ callId }) => callId === id)?.result;
+
+export function hasOpenApproval(events) {
+  return ofKind(events, "approval-asked").some(({ callId }) => resultOf(events, callId) === undefined);
+}
+
 /** Each takes one session's name and events, and what happened outside, and yields what is wrong. */
 export const CHECKERS = {
   *"no acknowledged input is lost or admitted twice"(session, events, facts) {
@@ -49,7 +57,8 @@ export const CHECKERS = {
       turn = event.kind === "turn-started" ? [] : [...turn, event];
       if (event.kind !== "turn-ended") continue;
       const said = ofKind(turn, "said").at(-1)?.reply.text;
-      if (said === undefined) yield "a turn ended in silence";
+      const isStoppedJob = turn[0].kind === "job-reported" && ofKind(events, "jobs-stopped").length > 0;
+      if (said === undefined && !isStoppedJob) yield "a turn ended in silence";
       if (!said?.startsWith("heard")) continue;
       const asked = ofKind(turn, "joined").flatMap(({ messageIds }) => messageIds.map((id) => texts.get(id)));
       for (const text of asked)
@@ -60,7 +69,9 @@ export const CHECKERS = {
   *"each call has one result"(_session, events) {
     const settled = ofKind(events, "settled").map((event) => event.callId);
     for (const { id } of ofKind(events, "answered").flatMap((event) => event.calls)) {
-      if (times(settled, id) !== 1) yield `${id} has ${times(settled, id)} results`;
+      // A background call's result is settled a second time, in the turn that reports it.
+      const reports = ofKind(events, "job-reported").filter(({ callId }) => callId === id).length;
+      if (times(settled, id) !== 1 + reports || reports > 1) yield `${id} has ${times(settled, id)} results`;
     }
   },
 
@@ -69,9 +80,43 @@ export const CHECKERS = {
     for (const { callId, result } of ofKind(events, "settled")) {
       const starts = times(facts.starts, callId);
       if (starts > 1) yield `${callId} started ${starts} times`;
-      if (calls.find(({ id }) => id === callId).tool !== "effect") continue;
+      if (!["effect", "guarded"].includes(calls.find(({ id }) => id === callId).tool)) continue;
       if (result.status === "ok" && !facts.finishes.includes(callId)) yield `${callId} is "ok" but never finished`;
       if (textOf(result).includes("before this call began") && starts > 0) yield `${callId} ran after it was cancelled`;
+    }
+  },
+
+  *"a guarded call starts only after its asker approves"(_session, events, facts) {
+    for (const { id } of callsTo(events, "guarded").filter((call) => facts.starts.includes(call.id))) {
+      const at = events.findIndex((event) => event.kind === "approved" && event.callId === id);
+      const asker = ofKind(events.slice(0, at), "turn-started").at(-1).origin.sender.id;
+      const answer = ofKind(events.slice(0, at), "commanded").at(-1)?.message;
+      if (at === -1 || answer.sender.id !== asker || answer.parts[0].text !== "/approve") yield `${id} ran unapproved`;
+    }
+  },
+
+  *"a background call is reported, unless the session was cleared"(_session, events) {
+    for (const [at, { kind, callId }] of events.entries()) {
+      const isEnd = (event) => event.kind === "cleared" || (event.kind === "job-reported" && event.callId === callId);
+      if (kind === "job-started" && !events.slice(at).some(isEnd)) yield `${callId} was never reported`;
+    }
+  },
+
+  *"a call's changes count once if it succeeded, and otherwise not at all"(_session, events, _facts, sessions) {
+    const written = (tool, key) =>
+      ofKind(events, "changed").flatMap((event) =>
+        event.tool === tool ? event.state.filter((pair) => pair.key === key) : [],
+      );
+    const heard = ofKind(sessions.get("http:other") ?? [], "received").map(({ message }) => message.parts[0].text);
+    const expect = (id, values) => JSON.stringify(resultOf(events, id)?.status === "ok" ? values : []);
+    for (const { id } of callsTo(events, "relay")) {
+      if (JSON.stringify(written("listener", id).map(({ value }) => value)) !== expect(id, [1]))
+        yield `${id}'s signal miscounted`;
+      if (JSON.stringify(heard.filter((text) => text === id)) !== expect(id, [id])) yield `${id}'s message miscounted`;
+    }
+    for (const { id } of callsTo(events, "resumes")) {
+      if (JSON.stringify(written("resumes", id).map(({ value }) => value)) !== expect(id, [CHUNKS]))
+        yield `${id}'s state miscounted`;
     }
   },
 

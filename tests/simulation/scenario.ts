@@ -21,7 +21,7 @@ export function cast(world, facts, process) {
     model: { contextTokens: WINDOW },
     tools,
     channels: [chat],
-    limits: { stepsPerTurn: 4 },
+    limits: { stepsPerTurn: 4, hops: 2 },
     readParallel: facts.readParallel,
   });
   const model = (prompt) =>
@@ -35,26 +35,53 @@ export function cast(world, facts, process) {
 function toolsOf(world, facts, process, outside) {
   const tool = (name, options) => defineTool({ name, description: name, timeoutSeconds: 20, ...options });
   const pause = (ms, signal) => process.ports.clock.sleep(ms, signal);
+  const chunk = (ctx, index) => `<${ctx.idempotencyKey}:${index}>\n${"line of text\n".repeat(index === 5 ? 700 : 80)}`;
+  const effect = async (_, ctx) => {
+    await outside("effect", () => facts.starts.push(ctx.idempotencyKey));
+    await pause(world.random.pick([10, 3000]), ctx.signal);
+    facts.finishes.push(ctx.idempotencyKey);
+    return "done";
+  };
   return [
-    tool("effect", {
-      async run(_, ctx) {
-        await outside("effect", () => facts.starts.push(ctx.idempotencyKey));
-        await pause(world.random.pick([10, 3000]), ctx.signal);
-        facts.finishes.push(ctx.idempotencyKey);
-        return "done";
-      },
-    }),
+    tool("effect", { run: effect }),
     tool("chunks", {
       idempotent: true,
       async *run(_, ctx) {
         for (let index = 0; index < CHUNKS; index++) {
           if (index % 4 === 0) await outside("fetch", () => {});
-          const text = `<${ctx.idempotencyKey}:${index}>\n${"line of text\n".repeat(index === 5 ? 700 : 80)}`;
           yield toolReturn(`${index}`, { category: "progress" });
-          yield toolReturn(text, { category: "map", summary: `chunk ${index}` });
+          yield toolReturn(chunk(ctx, index), { category: "map", summary: `chunk ${index}` });
         }
         return "Sum up.";
       },
+    }),
+    tool("resumes", {
+      idempotent: true,
+      timeoutSeconds: 3,
+      async *run(_, ctx) {
+        if (ctx.cursor !== undefined) world.reach("resumed");
+        for (let index = Number(ctx.cursor ?? -1) + 1; index < CHUNKS; index++) {
+          await outside("fetch", () => world.clock.sleep(400));
+          ctx.state.set(ctx.idempotencyKey, (ctx.state.get(ctx.idempotencyKey) ?? 0) + 1);
+          yield toolReturn(chunk(ctx, index), { category: "map", cursor: `${index}` });
+        }
+      },
+    }),
+    tool("guarded", { approval: "always", run: effect }),
+    tool("later", { background: true, run: effect }),
+    tool("relay", {
+      mergeContext: true,
+      run(_, ctx) {
+        ctx.neural.emit("relayed", ctx.toolCallId);
+        ctx.neural.send("http:other", ctx.toolCallId);
+      },
+    }),
+    tool("listener", {
+      on: { relayed: (id, { state }) => state.set(id, (state.get(id) ?? 0) + 1) },
+      prepare: facts.prepares ? (ctx) => outside("fetch", () => ctx.state.set("prepared", true)) : undefined,
+      promptPosition: "after-input",
+      formatPrompt: ({ state }) => state.get("prepared") && "prepared",
+      run: () => "",
     }),
     tool("large", { idempotent: true, run: () => world.random.hex(40_000) }),
     tool("hang", { timeoutSeconds: 5, run: () => new Promise(() => {}) }),
@@ -97,7 +124,11 @@ function think(world, facts, prompt) {
     const batch = texts.join("").split("<batch>")[1];
     return reply(`saw ${[...batch.matchAll(/<call_\w+:(\d+)>/g)].map((match) => `#${match[1]}`).join(" ")}`);
   }
-  const names = facts.plan ? (prompt.messages.at(-1).role === "user" ? facts.plan : []) : improvise(random, prompt);
+  const names = facts.plan
+    ? prompt.messages.at(-1).text.startsWith("say-")
+      ? facts.plan
+      : []
+    : improvise(random, prompt);
   const heard = prompt.messages.flatMap(({ role, text }) => (role === "user" ? (text.match(/^say-\d+/) ?? []) : []));
   if (names.length === 0) return reply(`heard ${heard.join(" ")} | and | that is all`);
   return reply(
@@ -127,7 +158,11 @@ export async function post(world, facts, { session, id, text, user = "ana", atMs
     await world.clock.sleep(waitMs);
     let isAcknowledged = false;
     for (; !isAcknowledged; await world.clock.sleep(1000)) {
-      void sendInput(world.spawn("webhook").ports, { agent: AGENT, session }, message).then(
+      void sendInput(
+        world.spawn("webhook").ports,
+        { agent: AGENT, session },
+        { ...message, atMs: world.clock.now() },
+      ).then(
         () => {
           isAcknowledged = true;
           facts.acknowledged.push({ session, id, text });
@@ -144,9 +179,14 @@ export function randomPosts(random) {
   return Array.from({ length: 1 + random.below(6) }, (_, index) => ({
     session: random.pick(sessions),
     id: `m${index}`,
-    text: random.chance(0.2) ? random.pick(["/stop", "/stop", "/new"]) : `say-${index}`,
+    text: random.chance(0.35) ? random.pick(["/stop", "/new", "/approve", "/approve", "/deny"]) : `say-${index}`,
     user: random.chance(0.8) ? "ana" : "bo",
     atMs: random.below(spanMs),
     againAfterMs: random.pick([undefined, undefined, 500, 400_000]),
   }));
+}
+
+/** Once all is quiet, the people answer whatever is still open, so that every turn can end. */
+export function lastWords(session, round) {
+  return ["ana", "bo"].map((user) => ({ session, user, id: `last-${user}-${round}`, text: "/approve", atMs: 0 }));
 }

@@ -1,6 +1,6 @@
-import { CHECKERS, eventsBySession } from "./checkers.ts";
+import { CHECKERS, eventsBySession, hasOpenApproval } from "./checkers.ts";
 import { Random } from "./random.ts";
-import { cast, newFacts, post, randomPosts } from "./scenario.ts";
+import { cast, lastWords, newFacts, post, randomPosts } from "./scenario.ts";
 import { World } from "./world.ts";
 
 const FAULTY_MS = 10 * 60_000;
@@ -10,8 +10,13 @@ export function simulate(seed) {
   const random = new Random(seed + 0.5e9);
   const rate = random.pick([0, 0.01, 0.04, 0.12]);
   const posts = randomPosts(random);
-  return run(`seed ${seed}`, seed, { readParallel: random.pick([1, 3]) }, posts, (world, _action, choices) =>
-    world.clock.now() < world.startMs + FAULTY_MS && random.chance(rate) ? random.pick(choices) : undefined,
+  return run(
+    `seed ${seed}`,
+    seed,
+    { readParallel: random.pick([1, 3]), prepares: random.chance(0.3) },
+    posts,
+    (world, _action, choices) =>
+      world.clock.now() < world.startMs + FAULTY_MS && random.chance(rate) ? random.pick(choices) : undefined,
   );
 }
 
@@ -27,13 +32,20 @@ async function run(name, seed, options, posts, faultAt) {
   const facts = { ...newFacts(), ...options };
   const world = new World(seed, (self, process) => cast(self, facts, process), faultAt);
   for (const message of posts) void post(world, facts, message);
-  const problems = [...((await world.run()) ? [] : ["the system never came to rest"]), ...facts.problems];
+  let isAtRest = await world.run();
+  for (let round = 0; isAtRest && round < 50; round++) {
+    const open = [...eventsBySession(world.cloud)].filter(([, events]) => hasOpenApproval(events));
+    if (open.length === 0) break;
+    for (const message of open.flatMap(([session]) => lastWords(session, round))) void post(world, facts, message);
+    isAtRest = await world.run();
+  }
+  const problems = [...(isAtRest ? [] : ["the system never came to rest"]), ...facts.problems];
 
   const sessions = eventsBySession(world.cloud);
   for (const session of new Set([...sessions.keys(), ...posts.map((message) => message.session)])) {
     const events = sessions.get(session) ?? [];
     for (const [rule, check] of Object.entries(CHECKERS)) {
-      for (const problem of check(session, events, facts)) problems.push(`${rule}: ${session}: ${problem}`);
+      for (const problem of check(session, events, facts, sessions)) problems.push(`${rule}: ${session}: ${problem}`);
     }
     for (const event of events) {
       world.reach(event.kind === "settled" ? `result ${event.result.status}` : (event.reply?.error ?? event.kind));

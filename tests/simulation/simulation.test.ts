@@ -6,6 +6,16 @@ const SEEDS = Number(process.env.SEEDS);
 const FIRST_SEED = Number(process.env.SEED ?? 1);
 
 const STATES = [
+  ...[
+    "resumed",
+    "approved",
+    "result refused",
+    "job-reported",
+    "jobs-stopped",
+    "posts-sent",
+    "prepared",
+    "E_TOOL_LIMIT",
+  ],
   ...["stale worker", "rate limit", "blocked", "attempted", "model-failed", "noted", "stopping", "cleared", "sent"],
   ...["result ok", "result error", "result timeout", "result cancelled", "result unknown", "E_STEP_LIMIT"],
 ];
@@ -27,6 +37,10 @@ test("a seed gives the same run every time", async () => {
 
 const say = { session: "chat:a", id: "m0", text: "say-0", atMs: 0 };
 const CONVERSATIONS = {
+  "an approval, a cursor, a background call and a message to another session": {
+    plan: ["guarded", "resumes", "later", "relay"],
+    posts: [say],
+  },
   "a side effect, a reading and a reply in parts": { plan: ["effect", "chunks"], posts: [say] },
   "a stop while calls run": { plan: ["effect", "hang"], posts: [say, { ...say, id: "m1", text: "/stop", atMs: 2500 }] },
 };

@@ -124,3 +124,14 @@ test("the person sees the reading advance, and /stop lands before the next batch
   await bot.send("Well?");
   expect(resultsIn(model.requests.at(-1))[0]).toMatch(/person stopped the turn: \d+ of 100 chunks were not read/);
 });
+
+test("a stop while notes are condensed keeps the notes of the first round", async () => {
+  const notes = async (request) => {
+    if (textIn(request).includes("condensing")) await bot.post("/stop");
+    return textIn(request).includes("condensing") ? "Short." : `${noteMarks(request)}\n${"wordy\n".repeat(600)}`;
+  };
+  const { bot, model } = reader(range(100).map(chunk), { notes });
+  await bot.send("Go.");
+  await bot.send("Well?");
+  expect(resultsIn(model.requests.at(-1))[0]).toMatch(/Short\..*<99>/s);
+});

@@ -167,5 +167,16 @@ test("once a turn has ended, whatever has a summary collapses to it, and no resu
   await bot.send("Go.");
   await bot.send("Again.");
   expect(resultsIn(model.requests[1])).toEqual(["long\n\nplain", "instruction"]);
-  expect(resultsIn(model.requests[2])).toEqual(["short\n\nplain", "(The output was shown earlier.)"]);
+  expect(resultsIn(model.requests[2]).map((text) => text.replace(/^\[.*read_result.*\]/, "POINTER"))).toEqual([
+    "POINTER\n\nshort\n\nplain",
+    "POINTER",
+  ]);
+});
+
+test("a turn whose calls have long arguments goes on, and is remembered", async () => {
+  const write = { call: "quick", input: { text: "word ".repeat(1000) } };
+  const { bot, model } = setUp([...Array(10).fill(write), "Written.", "Yes."], { tools: [quick] });
+  expect(await bot.send("Write the files.")).toEqual(["Written."]);
+  await bot.send("All of them?");
+  expect(textIn(model.requests.at(-1))).toMatch(/Write the files\..*Written\./s);
 });

@@ -8,8 +8,10 @@ import { openDataFolder } from "../../infra/local/data-folder.ts";
 import { MemoryCloud } from "../../infra/memory/cloud.ts";
 import { settingsOf } from "../../infra/settings.ts";
 import { connect } from "../../shared/aws/connect.ts";
+import { toolCache } from "../../shared/storage/cache.ts";
 import { recordKey } from "../../shared/storage/keys.ts";
 import { Logs, LostRace } from "../../shared/storage/log.ts";
+import { toolStore } from "../../shared/storage/store.ts";
 import { systemClock } from "../../shared/time/clock.ts";
 import { collect } from "../support/agents.ts";
 
@@ -33,7 +35,15 @@ const IMPLEMENTATIONS = {
 const item = (pk, sk, attempt, bytes = 1) => ({ pk, sk, attempt, format: 1, body: new Uint8Array(bytes) });
 const received = (id, text = id) => ({
   kind: "received",
-  message: { id, kind: "message", sender: { id: "http:" }, replyTo: null, parts: [{ kind: "text", text }], hops: 0 },
+  message: {
+    id,
+    kind: "message",
+    sender: { id: "http:" },
+    replyTo: null,
+    parts: [{ kind: "text", text }],
+    hops: 0,
+    atMs: 0,
+  },
 });
 
 describe.each(Object.entries(IMPLEMENTATIONS))("on %s", (_name, make) => {
@@ -59,6 +69,33 @@ describe.each(Object.entries(IMPLEMENTATIONS))("on %s", (_name, make) => {
     const keys = Array.from({ length: 50 }, (_, index) => String(index).padStart(2, "0"));
     await Promise.all(keys.toReversed().map((sk) => ports.table.put(item("pages", sk, sk, 30_000), "always")));
     expect((await collect(ports.table.query({ pk: "pages", sk: "03" }))).map(({ sk }) => sk)).toEqual(keys.slice(3));
+  });
+
+  test("a tool's store writes conditionally, and lists by prefix in pages", async () => {
+    const store = toolStore(ports, "a", "ana");
+    const keys = ["", "m", "m/1", "m/2", "m/3", "m/中", "n"];
+    for (const key of keys) expect(await store.put(key, { key }, { ifVersion: null })).toBe(true);
+    const { version } = await store.get("m");
+    const tries = [{ ifVersion: null }, { ifVersion: undefined }, { ifVersion: version }, { ifVersion: version }];
+    const wins = [];
+    for (const options of tries) wins.push(await store.put("m", null, options));
+    expect(wins).toEqual([false, false, true, false]);
+
+    await store.delete("m/2");
+    const first = await store.list({ prefix: "m/", limit: 2 });
+    expect(first).toMatchObject({ entries: [{ value: { key: "m/1" } }, { key: "m/3" }], next: "m/3" });
+    expect(await store.list({ prefix: "m/", after: first.next })).toEqual({ entries: [await store.get("m/中")] });
+    expect((await store.list()).entries).toHaveLength(6);
+    expect((await toolStore(ports, "a", "bo").list()).entries).toEqual([]);
+    await expect(store.put("k".repeat(513), 1)).rejects.toThrow(/512 bytes/);
+  });
+
+  test("processes that fill a cache at once keep it within its size, large values included", async () => {
+    const open = () =>
+      toolCache(ports, { agent: "a", session: "s", epoch: 1 }, { name: "t", cache: { maxSize: 3, ttlSeconds: 600 } });
+    const [keys, value] = [[..."abcdef"], crypto.getRandomValues(new Uint8Array(60_000)).join()];
+    await Promise.all(keys.map((key) => open().set(key, value)));
+    expect((await Promise.all(keys.map((key) => open().get(key)))).filter((found) => found === value)).toHaveLength(3);
   });
 
   test("a blob comes back as it went in, and a missing one is named", async () => {

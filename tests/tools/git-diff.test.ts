@@ -18,6 +18,8 @@ test("staged and unstaged changes come as one chunk a file, and then the instruc
   expect(parts[0].origin + parts[1].origin).toBe(git(root, "diff", "HEAD"));
   expect(parts[2].origin).toMatch(/English.*Chinese/);
   expect((await diff(root, {}, { instruction: "Review it." })).at(-1).origin).toBe("Review it.");
+  write(root, { "new.txt": "private" });
+  expect((await diff(root)).at(-1).origin).toMatch(/^Untracked files are left out.*new\.txt/);
 });
 
 test("each summary stays with its own patch, whatever the names and kinds of change", async () => {

@@ -1,3 +1,4 @@
+import { owed } from "../../session/decide.ts";
 import { callsIn } from "../../session/state.ts";
 import { type ChatMessage, chatMessages, progressLine } from "../../session/view.ts";
 import type { Storage } from "../../storage/items.ts";
@@ -27,9 +28,10 @@ export async function readPage(
   const { ref, state } = snapshot;
   const messages = await readMessages(logs, snapshot, seqOf(query.after, ref.epoch));
   const isQueued = Boolean(query.awaiting) && !state.seen.has(query.awaiting ?? "");
-  const running = callsIn(state, "running").map((call) => call.id);
+  const running = owed(state, storage.clock.now()).calls.map((call) => call.id);
+  const isWaiting = callsIn(state, "awaiting-approval").length > 0;
   return {
-    status: state.turn === undefined && !isQueued ? "idle" : "working",
+    status: isQueued ? "working" : isWaiting ? "waiting" : state.turn === undefined ? "idle" : "working",
     ...messages,
     progress: progressLine(state, await readStatuses(storage, ref, running)),
   };

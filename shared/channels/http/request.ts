@@ -1,5 +1,6 @@
 import { isRecord } from "../../agent/options.ts";
-import type { Message } from "../../session/input.ts";
+import type { Ports } from "../../ports.ts";
+import { type Message, textMessage } from "../../session/input.ts";
 import { Refusal } from "../refusal.ts";
 
 export const BODY_BYTES_MAX = 1024 * 1024;
@@ -24,14 +25,14 @@ export function parsePost(body: string): Post {
   };
 }
 
-export function httpMessage({ text, id, user = "" }: Post, randomId: () => string): Message {
-  const parts = [{ kind: "text" as const, text: text.toWellFormed() }];
+export function httpMessage(
+  { text, id, user = "" }: Post,
+  { clock, randomId }: Pick<Ports, "clock" | "randomId">,
+): Message {
   return {
-    id: id ?? `message_${randomId()}`,
-    kind: "message",
+    ...textMessage(id ?? `message_${randomId()}`, text, clock.now()),
     sender: { id: `http:${user}` },
     replyTo: null,
-    parts,
     hops: 0,
   };
 }

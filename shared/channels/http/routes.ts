@@ -31,7 +31,7 @@ export function httpRoutes(ports: Ports, agent: string, token: Secret): Hono {
 
   app.post(MESSAGES, bodyLimit({ maxSize: BODY_BYTES_MAX, onError: tooLarge }), async (c) => {
     const session = sessionOf(c.req.param("id"));
-    const message = httpMessage(parsePost(decodeText(Buffer.from(await c.req.arrayBuffer()))), ports.randomId);
+    const message = httpMessage(parsePost(decodeText(Buffer.from(await c.req.arrayBuffer()))), ports);
     await sendInput(ports, { agent, session }, message);
     return c.json({ id: message.id }, 202);
   });

@@ -18,6 +18,8 @@ const INSTRUCTION =
   "You have now seen every changed file. Bring the changes together in one bilingual commit message: " +
   "a short subject and a body in English, then the same in Chinese (中文).";
 
+const NAMES_MAX = 20;
+
 const DIFF = [
   ...["diff", "--numstat", "--patch", "-z", "--find-renames", "--submodule=short"],
   ...["--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/"],
@@ -55,9 +57,15 @@ export function gitDiff(options: GitDiffOptions = {}): Tool<{ from?: string | nu
         files += 1;
         yield toolReturn(text, { category: "map", summary });
       }
-      if (files === 0) throw new Error(await noChanges(repository, from, to, paths));
+      const untracked = to === undefined ? await untrackedFiles(repository, paths) : "";
+      if (files === 0) {
+        const next = untracked || "Change a file, or compare other revisions.";
+        throw new Error(
+          `There are no changes between ${from} and ${to ?? "the working tree"} in ${repository.root}. ${next}`,
+        );
+      }
       // The empty summary keeps the instruction out of later turns.
-      return toolReturn(instruction, { summary: "" });
+      return toolReturn(`${untracked}\n\n${instruction}`.trim(), { summary: "" });
     },
   });
 }
@@ -70,16 +78,22 @@ async function resolveTree(repository: Repository, revision: string): Promise<st
   throw new Error(`"${revision}" is not a revision in ${repository.root}. Use one branch, tag or commit id.`);
 }
 
-async function noChanges(
-  repository: Repository,
-  from: string,
-  to: string | undefined,
-  paths: string[],
-): Promise<string> {
-  const nothing = `There are no changes between ${from} and ${to ?? "the working tree"} in ${repository.root}.`;
-  const untracked =
-    to === undefined && (await gitText(repository, ["ls-files", "--others", "--exclude-standard", ...paths]));
-  return untracked
-    ? `${nothing} New files count once they are staged with "git add".`
-    : `${nothing} Change a file, or compare other revisions.`;
+/** They are named and not read, since one may be a `.env` that nobody has ignored yet. */
+async function untrackedFiles(repository: Repository, paths: string[]): Promise<string> {
+  const listing = await gitText(repository, [
+    "ls-files",
+    "-z",
+    "--others",
+    "--exclude-standard",
+    "--directory",
+    "--no-empty-directory",
+    ...paths,
+  ]);
+  const names = listing.split("\0").filter(Boolean);
+  if (names.length === 0) return "";
+  const shown = [
+    ...names.slice(0, NAMES_MAX),
+    ...(names.length > NAMES_MAX ? [`${names.length - NAMES_MAX} more`] : []),
+  ];
+  return `Untracked files are left out until they are staged with "git add": ${shown.join(", ")}.`;
 }

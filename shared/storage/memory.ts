@@ -1,5 +1,5 @@
-import type { Blobs, Condition, Item, Key, Table } from "../../shared/ports.ts";
-import { damaged } from "../../shared/storage/format.ts";
+import type { Blobs, Condition, Item, Key, Table } from "../ports.ts";
+import { damaged } from "./format.ts";
 
 const ITEM_BYTES_MAX = 400 * 1024;
 
@@ -18,6 +18,10 @@ export class MemoryTable implements Table {
     if (condition !== "always" && attempt !== expected && attempt !== item.attempt) return false;
     this.partitions.set(item.pk, partition.set(item.sk, item));
     return true;
+  }
+
+  async delete({ pk, sk }: Key): Promise<void> {
+    this.partitions.get(pk)?.delete(sk);
   }
 
   async *query(key: Key): AsyncGenerator<Item> {

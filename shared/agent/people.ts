@@ -1,0 +1,54 @@
+import * as is from "./options.ts";
+
+export interface PersonOptions {
+  /** How each channel knows them, as in `http:ana`. */
+  ids: readonly string[];
+  /** An IANA name, such as Europe/Berlin. */
+  timezone?: string;
+  /** An owner may answer anyone's approval. */
+  owner?: boolean;
+}
+
+export type People = Readonly<Record<string, PersonOptions>>;
+
+export interface Person {
+  /** Their name in `people` or, if they are not listed, their id on the channel, as in `http:bo`. */
+  readonly id: string;
+  readonly timezone?: string;
+  readonly owner: boolean;
+}
+
+/** A channel's name, a colon, and what that channel calls a session or a person. */
+export const QUALIFIED_ID = /^[a-z][a-z0-9-]*:./s;
+
+export function personOf(people: People, senderId: string): Person {
+  const [id = senderId, listed] = Object.entries(people).find(([, { ids }]) => ids.includes(senderId)) ?? [];
+  return { id, timezone: listed?.timezone, owner: listed?.owner ?? false };
+}
+
+export function checkPeople(people: People): void {
+  const nameById = new Map<string, string>();
+  for (const [name, person] of Object.entries(people)) {
+    const owner = `defineAgent, people.${name}`;
+    if (name === "" || name.includes(":"))
+      throw is.badOption(owner, 'a name cannot be empty or hold ":". Put ids in "ids".');
+    is.checkOptions(owner, person, {
+      ids: is.listOf(is.matching(QUALIFIED_ID, "").test, 'a list of ids with their channel, such as ["http:ana"]'),
+      timezone: is.optional({ expected: 'an IANA name, such as "Europe/Berlin"', test: isTimeZone }),
+      owner: is.optional(is.aBoolean),
+    });
+    for (const id of person.ids) {
+      const other = nameById.get(id) ?? name;
+      if (other !== name) throw is.badOption(owner, `the id "${id}" is also ${other}'s. Keep it for one person.`);
+      nameById.set(id, name);
+    }
+  }
+}
+
+function isTimeZone(timeZone: unknown): boolean {
+  try {
+    return typeof timeZone === "string" && Boolean(new Intl.DateTimeFormat("en", { timeZone }));
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,141 @@
+import type { Agent } from "../agent/define-agent.ts";
+import type { Delivery, Ports } from "../ports.ts";
+import { budgetOf } from "../prompt/budget.ts";
+import { hideFor } from "../queue/consume.ts";
+import type { Outcome } from "../session/outcome.ts";
+import type { Surroundings } from "../session/record.ts";
+import type { SessionRef } from "../storage/keys.ts";
+import { writeStatus } from "../storage/live.ts";
+import { abridge, count } from "../text/cut.ts";
+import { insist, whileTicking, withDeadline } from "../time/timers.ts";
+import { Bookmark } from "./bookmark.ts";
+import { type CallClaim, CUT_SHORT, type Held, type Saved } from "./claims.ts";
+import type { Tool } from "./define-tool.ts";
+import { drain, type Ending, GRACE_MS } from "./drain.ts";
+import { OUTPUT_BYTES_MAX, OUTPUT_VALUES_MAX, Output } from "./output.ts";
+import { valuesOf } from "./run-tool.ts";
+import { toolRuntime } from "./runtime.ts";
+import type { ToolReturn } from "./tool-return.ts";
+
+export interface Worker {
+  agent: Agent;
+  ports: Ports;
+}
+
+/** A call that is ready to run, and whose claim this worker holds. */
+export interface Job {
+  ref: SessionRef;
+  id: string;
+  tool: Tool;
+  input: unknown;
+  secrets: Record<string, string>;
+  surroundings: Surroundings;
+  claim: CallClaim;
+  held: Held;
+  delivery: Delivery;
+}
+
+/** A claim outlasts its tool's timeout by this, which is the time to wind down and store the output. */
+export const CLAIM_MARGIN_MS = GRACE_MS + 3000;
+const WATCH_MS = 1000;
+const RESUME_HOURS_MAX = 12;
+
+/** Runs a call until it ends, or until its time is up and it can go on from a cursor. */
+export function attempt(worker: Worker, job: Job): Promise<Outcome | { resumeFrom: Saved }> {
+  return withDeadline(worker.ports.clock, job.held.deadlineMs - CLAIM_MARGIN_MS, (timeout) =>
+    run(worker, job, timeout),
+  );
+}
+
+async function run({ agent, ports }: Worker, job: Job, timeout: AbortSignal): Promise<Outcome | { resumeFrom: Saved }> {
+  const { tool, held, claim } = job;
+  const budget = budgetOf(agent);
+  const stop = new AbortController();
+  const signal = AbortSignal.any([timeout, stop.signal]);
+  // Another version of the tool may mean something else by its cursors.
+  const resume = held.saved?.version === tool.version ? held.saved : undefined;
+  const startedAtMs = resume?.startedAtMs ?? ports.clock.now();
+  const output = new Output(ports, job.ref, budget.closingTokens, resume?.output);
+  const runtime = toolRuntime(tool, { ...job, agent, storage: ports, signal, resume });
+  const bookmark = new Bookmark((saved) => claim.save(held.worker, saved));
+
+  const keep = async (part: ToolReturn, returned: boolean): Promise<boolean> => {
+    if (!(await output.add(part, returned))) return false;
+    const { cursor } = part;
+    // What a tool yields once it is aborted may itself be cut short, so it is no place to resume from.
+    if (cursor === undefined || !tool.idempotent || returned || signal.aborted) return true;
+    const [stored, changes] = [output.mark(), runtime.changes()];
+    await bookmark.mark(async () => ({ cursor, version: tool.version, startedAtMs, changes, output: await stored() }));
+    return true;
+  };
+  const ending = await whileTicking(ports.clock, WATCH_MS, watcher(ports, job, output, bookmark, stop), () =>
+    drain(valuesOf(tool, job.input, runtime.ctx), keep, signal, ports.clock),
+  );
+
+  const isTooLong = ports.clock.now() - startedAtMs > RESUME_HOURS_MAX * 3_600_000;
+  if (ending === "aborted" && !stop.signal.aborted && bookmark.latest !== undefined && !isTooLong) {
+    return { resumeFrom: await bookmark.latest() };
+  }
+  const { status, problem, limit } = explain(ending, tool, {
+    isStopped: stop.signal.aborted,
+    isTooLong,
+    hasBegun: output.hasBegun,
+  });
+  const { results, chunks, closing } = await insist(ports.clock, job.delivery.deadlineMs, output.mark());
+  return {
+    status,
+    problem: problem && abridge(problem, budget.quoteTokens),
+    limit: limit ?? runtime.limit(),
+    results,
+    chunks,
+    closing,
+    changes: status === "ok" ? runtime.changes() : undefined,
+  };
+}
+
+/** While a tool runs: shows its progress, saves its cursor, and stops it when a step asks or the claim has passed on. */
+function watcher(
+  ports: Ports,
+  job: Job,
+  output: Output,
+  bookmark: Bookmark,
+  stop: AbortController,
+): () => Promise<number> {
+  let [shown, isFirst]: [string | undefined, boolean] = [undefined, true];
+  return async () => {
+    // If this worker dies, the message is then back when the claim expires, and not a function timeout later.
+    if (isFirst) await hideFor(job.delivery, job.held.deadlineMs - ports.clock.now());
+    isFirst = false;
+    await bookmark.save();
+    try {
+      const claim = await job.claim.read();
+      if (claim?.state !== "held" || claim.worker !== job.held.worker || claim.cancel) stop.abort();
+      const { status } = output;
+      if (status !== undefined && status !== shown) await writeStatus(ports, job.ref, job.id, status);
+      shown = status;
+    } catch {
+      // The next tick tries again, and the outcome does not depend on this one.
+    }
+    return WATCH_MS;
+  };
+}
+
+function explain(
+  ending: Ending,
+  { name, timeoutSeconds }: Tool,
+  { isStopped, isTooLong, hasBegun }: { isStopped: boolean; isTooLong: boolean; hasBegun: boolean },
+): Pick<Outcome, "status" | "problem" | "limit"> {
+  const missing = "Whatever would have followed is missing.";
+  if (ending === "too-much") {
+    const size = `${OUTPUT_BYTES_MAX / 1024 / 1024} MB or ${count(OUTPUT_VALUES_MAX, "value")}`;
+    const limit = `${name} was stopped at the limit for one call, ${size}. ${missing} Ask for less at once.`;
+    return { status: "error", problem: limit, limit };
+  }
+  if (ending !== "aborted") return ending;
+  if (isStopped) return CUT_SHORT;
+  const problem = isTooLong
+    ? `${name} was stopped at the limit for one call, ${RESUME_HOURS_MAX} hours. ${missing}`
+    : `${name} timed out after ${timeoutSeconds} s. It may have done some or all of its work.`;
+  const next = isTooLong ? "Ask for less at once." : "Ask for less at once, or raise its timeoutSeconds.";
+  return { status: "timeout", problem, limit: hasBegun ? `${problem} ${next}` : undefined };
+}

@@ -1,0 +1,57 @@
+import { revealAll } from "../agent/secret.ts";
+import { sendInput, type WorkMessage } from "../queue/messages.ts";
+import type { Changes } from "../session/changes.ts";
+import type { Surroundings } from "../session/record.ts";
+import type { SessionRef } from "../storage/keys.ts";
+import { abridge } from "../text/cut.ts";
+import { render } from "../text/render.ts";
+import { withDeadline } from "../time/timers.ts";
+import type { Worker } from "./attempt.ts";
+import type { Tool } from "./define-tool.ts";
+import { toolRuntime } from "./runtime.ts";
+
+/** How long one `prepare` may take, and how long a turn waits for all of them, queues included. */
+const PREPARE_MS = 5000;
+export const PREPARE_WAIT_MS = PREPARE_MS + 3000;
+
+/** Runs every tool's `prepare` side by side. It takes no claim: a turn can do without any of them. */
+export async function prepareTurn(
+  worker: Worker,
+  ref: SessionRef,
+  { turnId, untilMs, tools }: Extract<WorkMessage, { kind: "prepare" }>,
+): Promise<void> {
+  if (worker.ports.clock.now() >= untilMs) return;
+  const all = tools.map(async ({ name, surroundings }) => {
+    const tool = worker.agent.tools.find((known) => known.name === name);
+    const changes = tool && (await prepareTool(worker, ref, tool, `${turnId}_${name}`, surroundings));
+    return changes === undefined ? [] : [{ tool: name, changes }];
+  });
+  await sendInput(worker.ports, ref, { id: turnId, kind: "prepared", tools: (await Promise.all(all)).flat() });
+}
+
+async function prepareTool(
+  { agent, ports }: Worker,
+  ref: SessionRef,
+  tool: Tool,
+  id: string,
+  surroundings: Surroundings,
+): Promise<Changes | undefined> {
+  const prepare = async (signal: AbortSignal): Promise<Changes | undefined> => {
+    const secrets = await revealAll(ports.secrets, "tool", tool.secrets);
+    const runtime = toolRuntime(tool, { agent, storage: ports, ref, id, surroundings, secrets, signal });
+    await tool.prepare?.(runtime.ctx);
+    return runtime.changes();
+  };
+  const limitMs = Math.min(PREPARE_MS, tool.timeoutSeconds * 1000);
+  try {
+    return await withDeadline(ports.clock, ports.clock.now() + limitMs, (signal) => {
+      return new Promise((resolve, reject) => {
+        signal.addEventListener("abort", () => reject(new Error(`it took over ${limitMs / 1000} s`)));
+        prepare(signal).then(resolve, reject);
+      });
+    });
+  } catch (error) {
+    ports.warn(`The prepare of ${tool.name} was skipped: ${abridge(render(error), 100)}`);
+    return undefined;
+  }
+}

@@ -1,0 +1,53 @@
+import type { Agent } from "../agent/define-agent.ts";
+import { budgetOf } from "../prompt/budget.ts";
+import { READ_RESULT } from "../prompt/read-result.ts";
+import type { Storage } from "../storage/items.ts";
+import type { SessionRef } from "../storage/keys.ts";
+import { inlineSpool } from "../storage/spool.ts";
+import { CallClaim } from "./claims.ts";
+import { asTool, defineTool, type Tool } from "./define-tool.ts";
+import { StoredText } from "./stored-text.ts";
+import { toolReturn } from "./tool-return.ts";
+
+interface Request {
+  id: string;
+  offset?: number | null;
+  search?: string | null;
+  chunk?: string | null;
+  all?: boolean | null;
+}
+
+/** The built-in tool that reopens an earlier call's output. It looks in the claims of its own session alone. */
+export function readResultTool(agent: Agent, storage: Storage, ref: SessionRef): Tool {
+  const tool = defineTool({
+    name: READ_RESULT.name,
+    description: READ_RESULT.description,
+    input: READ_RESULT.parameters,
+    idempotent: true,
+    async *run(input, { cursor }) {
+      const { id, offset, search, chunk, all } = input as unknown as Request;
+      const claim = await new CallClaim(storage, ref, id).read();
+      const { results, chunks, closing } = claim?.state === "done" ? claim.outcome : {};
+      const spools = [results, chunks, closing && inlineSpool([closing.text])].filter((spool) => spool !== undefined);
+      if (spools.length === 0)
+        throw new Error(`No output is stored under "${id}". Use the id that an earlier result names.`);
+      const text = new StoredText(storage.blobs, spools, budgetOf(agent).pageTokens);
+
+      if (!all || search || chunk) {
+        const from = offset ?? 0;
+        const found = await (search ? text.search(search, from) : chunk ? text.value(chunk) : text.page(from));
+        return toolReturn(found, { summary: `(A part of ${id} was shown here.)` });
+      }
+      for await (const piece of text.pieces(Number(cursor ?? 0))) {
+        const end = String(piece.offset + piece.text.length);
+        yield toolReturn(piece.text, {
+          category: "map",
+          summary: piece.summary ?? `from offset ${piece.offset}`,
+          cursor: end,
+        });
+      }
+      return toolReturn(`That was all of ${id}.`, { summary: "" });
+    },
+  });
+  return asTool(tool);
+}

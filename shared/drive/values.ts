@@ -1,0 +1,63 @@
+import { isRecord } from "../agent/options.ts";
+import { WakeloopError } from "../errors.ts";
+import { type Pair, withChanges } from "../session/changes.ts";
+import { checkKey, toJson, VALUE_BYTES_MAX } from "../storage/json.ts";
+import { count } from "../text/cut.ts";
+import type { Values } from "./context.ts";
+import { describeIssue, isStandardSchema, type StandardSchema } from "./schema.ts";
+
+/** Values that keep a list of their changes. `what` names them in errors, as in "ctx.state". */
+export function trackedValues(
+  what: string,
+  pairs: readonly Pair[],
+  schema?: StandardSchema,
+  earlierChanges: readonly Pair[] = [],
+): { values: Values; changes(): Pair[] } {
+  const current = new Map(withChanges(pairs, earlierChanges).map(({ key, value }) => [key, value]));
+  const changed = new Map(earlierChanges.map((pair) => [pair.key, pair]));
+
+  const values: Values = {
+    get: (key) => (current.has(key) ? structuredClone(current.get(key)) : defaultOf(schema, key)),
+    set(key, given) {
+      if (given === undefined) return values.delete(key);
+      const value: unknown = JSON.parse(toJson(what, checkKey(what, key), given));
+      const next = new Map(current).set(key, value);
+      if (Buffer.byteLength(JSON.stringify([...next])) > VALUE_BYTES_MAX) {
+        const limit = count(VALUE_BYTES_MAX, "byte");
+        throw new WakeloopError(
+          "E_VALUE",
+          `${what} would hold more than ${limit}. Keep large values in ctx.store or ctx.cache.`,
+        );
+      }
+      checkSchema(what, schema, next, key);
+      current.set(key, value);
+      changed.set(key, { key, value });
+    },
+    delete(key) {
+      current.delete(checkKey(what, key));
+      changed.set(key, { key });
+    },
+  };
+  return { values, changes: () => [...changed.values()] };
+}
+
+/** State fills up key by key, so only what the schema says of this key counts. */
+function checkSchema(what: string, schema: StandardSchema | undefined, all: Map<string, unknown>, key: string): void {
+  const checked = schema?.["~standard"].validate(Object.fromEntries(all));
+  if (checked instanceof Promise) {
+    checked.catch(() => {});
+    throw new WakeloopError("E_VALUE", `${what} cannot use a schema with an async check. Remove that check.`);
+  }
+  const issue = checked?.issues?.find(
+    ({ path: [first] = [] }) => (typeof first === "object" ? first.key : first) === key,
+  );
+  if (issue !== undefined)
+    throw new WakeloopError("E_VALUE", `${what} was given ${describeIssue(issue)}. Match the "state" schema.`);
+}
+
+/** A zod object keeps each key's schema in `shape`, and one with a default turns nothing into a value. */
+function defaultOf(schema: StandardSchema | undefined, key: string): unknown {
+  const own = schema !== undefined && "shape" in schema && isRecord(schema.shape) ? schema.shape[key] : undefined;
+  const checked = isStandardSchema(own) ? own["~standard"].validate(undefined) : undefined;
+  return checked !== undefined && "value" in checked && !checked.issues ? checked.value : undefined;
+}

@@ -1,0 +1,53 @@
+import type { AnsweredCall, PromptMessage } from "../model/model.ts";
+import { textOf } from "../session/input.ts";
+import type { Call, Entry } from "../session/state.ts";
+import { abridge } from "../text/cut.ts";
+import { pointerTo } from "./read-result.ts";
+
+const NO_OUTPUT = "(The call finished and gave no output.)";
+const DROPPED = "(This result no longer fits in the prompt.)";
+/** A result or arguments shorter than this save nothing by being dropped. */
+const DROP_CHARS_MIN = 200;
+
+/** How much of a result a prompt shows. */
+export type Detail = "whole" | "collapsed" | "dropped";
+
+export function toMessage(entry: Entry, detail: Detail): PromptMessage {
+  switch (entry.role) {
+    case "user": {
+      const { from } = entry.message;
+      const heading = from === undefined ? "" : `[Sent by a tool in the session ${from}]\n`;
+      return { role: "user", text: heading + textOf(entry.message) };
+    }
+    case "assistant":
+      return { ...entry, calls: entry.calls.map((call) => toAnswered(call, detail)) };
+    case "report": {
+      // The call itself was answered "started" long ago, and a provider takes one result for each call.
+      const reports = entry.calls.map(
+        (call) =>
+          `[Your background call ${call.tool} ${abridge(call.arguments, 100)} has ended. Its result:]\n${resultText(call, detail)}`,
+      );
+      return { role: "user", text: reports.join("\n\n") };
+    }
+  }
+}
+
+function toAnswered(call: Call, detail: Detail): AnsweredCall {
+  const { id, providerId, tool, arguments: args, opaque } = call;
+  const isDropped = detail === "dropped" && args.length > DROP_CHARS_MIN;
+  const shown = isDropped ? JSON.stringify({ "abridged to fit": abridge(args, DROP_CHARS_MIN / 8) }) : args;
+  return { id, providerId, tool, arguments: shown, opaque, result: resultText(call, detail) };
+}
+
+/** Never empty, which providers refuse. Whenever some of the output is not shown, it says where to find it. */
+function resultText(call: Call, detail: Detail): string {
+  if (call.state !== "settled") return NO_OUTPUT;
+  const { passages, stored } = call.result;
+  const join = (texts: string[]): string => texts.filter((text) => text.trim() !== "").join("\n\n");
+  const whole = join(passages.map(({ text }) => text));
+  const collapsed = detail === "whole" ? whole : join(passages.map(({ text, summary }) => summary ?? text));
+  const shown = detail === "dropped" && collapsed.length > DROP_CHARS_MIN ? DROPPED : collapsed;
+  const isPartial = stored === "in-part" || (stored === "in-full" && shown !== whole);
+  // The pointer goes first, so that a tool's closing instruction stays the last word.
+  return join(isPartial ? [pointerTo(call.id), shown] : [shown]) || NO_OUTPUT;
+}

@@ -1,0 +1,55 @@
+import { PREPARE_WAIT_MS } from "../drive/prepare.ts";
+import type { Origin } from "../session/input.ts";
+import type { Outcome } from "../session/outcome.ts";
+import { hasOpenCalls, type Job } from "../session/state.ts";
+import { mergeRound } from "./changes.ts";
+import type { StepContext } from "./context.ts";
+import type { Draft } from "./draft.ts";
+import { NOTICES } from "./notices.ts";
+import { settle } from "./settle.ts";
+import { abandonReading, endTurn, join } from "./turn.ts";
+
+const STOPPED = "the person stopped the turn";
+
+/** Drafts what follows from any change: a round that is over, a stopped turn that can end, a turn that can begin. */
+export async function advance(ctx: StepContext, draft: Draft): Promise<void> {
+  mergeRound(ctx, draft);
+  const stopping = draft.state.turn?.stopping;
+  if (stopping !== undefined && !hasOpenCalls(draft.state)) {
+    endTurn(ctx, draft, stopping.clear ? NOTICES.cleared : NOTICES.stopped, STOPPED);
+    if (stopping.clear) draft.add({ kind: "cleared" });
+  }
+  for (const job of draft.state.jobs) {
+    if (draft.state.turn === undefined && job.outcome !== undefined) await report(ctx, draft, job, job.outcome);
+  }
+  const [first] = draft.state.waiting;
+  if (draft.state.turn !== undefined || first === undefined) return;
+  // A tool's message has no address of its own, and is answered where the session last was.
+  startTurn(ctx, draft, {
+    sender: first.sender,
+    replyTo: first.from ? draft.state.address : first.replyTo,
+    hops: first.hops,
+  });
+  join(draft, [first]);
+  prepare(ctx, draft);
+}
+
+/** A background call's result starts a turn. If the person stopped it, it only goes into the history. */
+async function report(ctx: StepContext, draft: Draft, job: Job, outcome: Outcome): Promise<void> {
+  const { origin } = job.surroundings;
+  startTurn(ctx, draft, { ...origin, hops: origin.hops + 1 });
+  draft.add({ kind: "job-reported", callId: job.call.id });
+  await settle(ctx, draft, job.call.id, outcome);
+  if (!job.isStopped) return prepare(ctx, draft);
+  abandonReading(ctx, draft, STOPPED);
+  draft.add({ kind: "turn-ended", remark: "[The person had stopped this call, so it got no answer.]" });
+}
+
+function startTurn({ ports }: StepContext, draft: Draft, origin: Origin): void {
+  draft.add({ kind: "turn-started", id: `turn_${ports.randomId()}`, origin });
+}
+
+function prepare({ agent, ports }: StepContext, draft: Draft): void {
+  if (agent.tools.some((tool) => tool.prepare))
+    draft.add({ kind: "preparing", untilMs: ports.clock.now() + PREPARE_WAIT_MS });
+}

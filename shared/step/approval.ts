@@ -1,0 +1,104 @@
+import { personOf } from "../agent/people.ts";
+import type { Tool } from "../drive/define-tool.ts";
+import type { Message } from "../session/input.ts";
+import type { Status } from "../session/outcome.ts";
+import type { CallRequest } from "../session/record.ts";
+import { type CallIn, callsIn } from "../session/state.ts";
+import { render } from "../text/render.ts";
+import { start } from "./background.ts";
+import type { StepContext } from "./context.ts";
+import type { Draft } from "./draft.ts";
+import { NOTICES } from "./notices.ts";
+import { refuse } from "./settle.ts";
+import { say } from "./turn.ts";
+
+export interface CheckedCall {
+  call: CallRequest;
+  tool: Tool;
+  input: unknown;
+}
+
+export async function needsApproval({ tool: { approval }, input }: CheckedCall, isTainted: boolean): Promise<boolean> {
+  if (typeof approval !== "function") return approval === "always" || (approval === "after-untrusted" && isTainted);
+  try {
+    return Boolean(await approval(input));
+  } catch {
+    return true;
+  }
+}
+
+/** One request shows all of a round's calls. Asked one by one, a doubled `/approve` would pass the next unseen. */
+export function askApproval(ctx: StepContext, draft: Draft, calls: readonly CheckedCall[]): void {
+  if (calls.length === 0) return;
+  const askedAtMs = ctx.ports.clock.now();
+  const shown = calls.map(({ call, tool, input }, index) => {
+    const expiresAtMs = askedAtMs + tool.approvalTimeoutSeconds * 1000;
+    const approval = { number: index + 1, askedAtMs, expiresAtMs, approvers: tool.approvers && [...tool.approvers] };
+    draft.add({ kind: "approval-asked", callId: call.id, approval });
+    const who = tool.approvers === undefined ? "" : ` (for ${tool.approvers.join(" or ")} to answer)`;
+    return `${calls.length > 1 ? `${approval.number}. ` : ""}${tool.name}${who}\n\`\`\`json\n${exactly(input)}\n\`\`\``;
+  });
+  const [question, how] =
+    calls.length === 1
+      ? ["May I run this?", "Answer /approve or /deny."]
+      : ["May I run these?", "Answer /approve or /deny for all of them, or add a number for one, as in /approve 2."];
+  say(ctx, draft, draft.turn.origin.replyTo, { text: [question, ...shown, how].join("\n\n") });
+}
+
+/** What the tool will be given, on one line that cannot end its fence, with nothing invisible left in it. */
+function exactly(input: unknown): string {
+  const escaped = (text: string): string =>
+    text.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return render(input).replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu, escaped);
+}
+
+/** Handles `/approve` and `/deny`, with or without a number. */
+export function answerApproval(
+  ctx: StepContext,
+  draft: Draft,
+  message: Message,
+  isYes: boolean,
+  number?: number,
+): void {
+  // An answer that was sent before the request existed was meant for another.
+  const open = callsIn(draft.state, "awaiting-approval").filter(
+    ({ approval }) => message.atMs >= approval.askedAtMs && (number ?? approval.number) === approval.number,
+  );
+  const theirs = open.filter((call) => mayAnswer(ctx, draft, call, message));
+  if (theirs.length < open.length || open.length === 0) {
+    say(ctx, draft, message.replyTo, open.length === 0 ? NOTICES.nothingToApprove : NOTICES.notYourApproval);
+  }
+  for (const call of theirs) {
+    if (!isYes) {
+      refuse(draft, call.id, "refused", "The person denied this call, and it did not run.");
+    } else if (message.atMs > call.approval.expiresAtMs) {
+      refuse(
+        draft,
+        call.id,
+        "refused",
+        "The request for approval expired before it was answered, and the call did not run.",
+      );
+      say(ctx, draft, message.replyTo, NOTICES.approvalExpired(call.tool));
+    } else {
+      draft.add({ kind: "approved", callId: call.id, by: message.sender });
+      start(ctx, draft, call);
+    }
+  }
+}
+
+function mayAnswer(
+  { agent }: StepContext,
+  draft: Draft,
+  call: CallIn<"awaiting-approval">,
+  { sender }: Message,
+): boolean {
+  const person = personOf(agent.people, sender.id);
+  const { approvers } = call.approval;
+  if (approvers !== undefined) return approvers.includes(person.id) || approvers.includes(sender.id);
+  return person.owner || person.id === personOf(agent.people, draft.turn.origin.sender.id).id;
+}
+
+/** Such a call has never been on a queue, so there is no claim to win. */
+export function closeApprovals(draft: Draft, status: Status, why: string): void {
+  for (const { id } of callsIn(draft.state, "awaiting-approval")) refuse(draft, id, status, why);
+}

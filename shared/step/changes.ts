@@ -1,0 +1,58 @@
+import { trackedValues } from "../drive/values.ts";
+import type { Changes } from "../session/changes.ts";
+import { type Origin, textMessage } from "../session/input.ts";
+import { hasOpenCalls, latestCalls, stateOf } from "../session/state.ts";
+import { abridge } from "../text/cut.ts";
+import { render } from "../text/render.ts";
+import type { StepContext } from "./context.ts";
+import type { Draft } from "./draft.ts";
+
+/**
+ * Applies the changes of a round's calls once the last of them has ended, in the order in which the model made
+ * the calls. So every call of a round starts from the same state, and how long each took makes no difference.
+ */
+export function mergeRound(ctx: StepContext, draft: Draft): void {
+  const proposals = draft.state.turn?.proposals ?? [];
+  if (proposals.length === 0 || hasOpenCalls(draft.state)) return;
+  for (const { id, tool } of latestCalls(draft.state)) {
+    const proposal = proposals.find(({ callId }) => callId === id);
+    if (proposal !== undefined) applyChanges(ctx, draft, tool, proposal.changes);
+  }
+  draft.add({ kind: "merged" });
+}
+
+/** Signals' handlers run here, once. The log keeps what they did, so a fold never runs a tool's code. */
+export function applyChanges(ctx: StepContext, draft: Draft, tool: string, { state, scratch, signals }: Changes): void {
+  if (state.length + scratch.length > 0) draft.add({ kind: "changed", tool, state, scratch });
+  for (const { name, payload } of signals) {
+    for (const listener of ctx.agent.tools) {
+      if (listener.on === undefined || !Object.hasOwn(listener.on, name)) continue;
+      const tracked = trackedValues("state", stateOf(draft.state, listener.name), listener.state);
+      try {
+        listener.on[name]?.(structuredClone(payload), { state: tracked.values });
+      } catch (error) {
+        ctx.ports.warn(`The handler of ${listener.name} for "${name}" changed nothing: ${abridge(render(error), 100)}`);
+        continue;
+      }
+      draft.add({ kind: "changed", tool: listener.name, state: tracked.changes(), scratch: [] });
+    }
+  }
+}
+
+/** The ids follow from `sourceId`, so a message that is sent twice is admitted once. */
+export function post(ctx: StepContext, draft: Draft, sourceId: string, origin: Origin, { posts }: Changes): void {
+  for (const [index, { session, text }] of posts.entries()) {
+    draft.add({
+      kind: "posted",
+      session,
+      post: {
+        ...textMessage(`${sourceId}_${index}`, text, ctx.ports.clock.now()),
+        sender: origin.sender,
+        replyTo: null,
+        hops: origin.hops + 1,
+        from: draft.ref.session,
+        untrusted: draft.state.isTainted || undefined,
+      },
+    });
+  }
+}

@@ -1,0 +1,64 @@
+import * as z from "zod/mini";
+import { aString, checkOptions, optional, wholeNumber } from "../agent/options.ts";
+import type { Store, StoreEntry } from "../drive/context.ts";
+import type { Item } from "../ports.ts";
+import { deflate, FORMAT } from "./format.ts";
+import { fromItem, type Storage } from "./items.ts";
+import { checkKey, toJson } from "./json.ts";
+import { storeKey } from "./keys.ts";
+
+const WHAT = "ctx.store";
+const PAGE_ENTRIES_MAX = 1000;
+
+/** `personId` is undefined for the agent's own store. Values never go to a blob, so deleting one leaves nothing. */
+export function toolStore(storage: Storage, agent: string, personId: string | undefined): Store {
+  const keyOf = (key: string): ReturnType<typeof storeKey> => storeKey(agent, personId, checkKey(WHAT, key));
+  const keyIn = (item: Item): string => item.sk.slice(keyOf("").sk.length);
+  const entryOf = async <Value>(item: Item): Promise<StoreEntry<Value>> => ({
+    key: keyIn(item),
+    value: (await fromItem(storage, item, z.unknown())) as Value,
+    version: item.attempt,
+  });
+
+  return {
+    async get(key) {
+      const item = await storage.table.get(keyOf(key));
+      return item && entryOf(item);
+    },
+
+    async put(key, value, options = {}) {
+      checkOptions(`${WHAT}.put`, options, {
+        ifVersion: optional({ expected: "an entry's version, or null", test: (v) => v === null || aString.test(v) }),
+      });
+      const body = deflate(JSON.parse(toJson(WHAT, key, value)));
+      // `{ ifVersion: entry?.version }` for a missing entry must not become an unconditional write.
+      const { ifVersion } = options;
+      const condition = !("ifVersion" in options)
+        ? "always"
+        : typeof ifVersion === "string"
+          ? { ifAttempt: ifVersion }
+          : "if-absent";
+      return storage.table.put({ ...keyOf(key), format: FORMAT, attempt: storage.randomId(), body }, condition);
+    },
+
+    delete: async (key) => storage.table.delete(keyOf(key)),
+
+    async list<Value>(options: Parameters<Store["list"]>[0] = {}) {
+      const rules = {
+        prefix: optional(aString),
+        after: optional(aString),
+        limit: optional(wholeNumber(1, PAGE_ENTRIES_MAX)),
+      };
+      checkOptions(`${WHAT}.list`, options, rules);
+      const { prefix = "", after, limit = 100 } = options;
+      const entries: StoreEntry<Value>[] = [];
+      for await (const item of storage.table.query(keyOf(after?.startsWith(prefix) ? after : prefix), limit + 2)) {
+        if (!keyIn(item).startsWith(prefix)) break;
+        if (keyIn(item) === after) continue;
+        if (entries.length === limit) return { entries, next: entries.at(-1)?.key };
+        entries.push(await entryOf<Value>(item));
+      }
+      return { entries };
+    },
+  };
+}
