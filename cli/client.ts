@@ -28,8 +28,8 @@ export class SessionClient {
     this.#session = session;
   }
 
-  async send(text: string): Promise<void> {
-    const { id } = await this.#request<{ id: string }>("", { method: "POST", body: JSON.stringify({ text }) });
+  async send(text: string, images?: string[]): Promise<void> {
+    const { id } = await this.#request<{ id: string }>("", { method: "POST", body: JSON.stringify({ text, images }) });
     [this.#awaiting, this.isBusy] = [id, true];
   }
 

@@ -14,7 +14,7 @@ export interface DevOptions {
 export async function dev(options: DevOptions): Promise<void> {
   const { agent, file } = await loadProject(options.agent);
   const host = await startHost({ agent, dataDir: options.data, port: options.port, env: process.env, warn: tell });
-  await writeHostFile(options.data, { ...host.door, agentFile: file, model: host.model });
+  await writeHostFile(options.data, { ...host.door, cloudEnv: host.cloudEnv, agentFile: file, model: host.model });
 
   announceModel(host.model);
   answer(`${agent.name} is ready at ${host.url}, with its data in ${resolve(options.data)}.`);

@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { Command, InvalidArgumentError, Option } from "commander";
 import type { ChatOptions } from "./chat.ts";
 import type { DevOptions } from "./dev.ts";
+import type { SwitchOptions } from "./pause.ts";
 import type { RunOptions } from "./run.ts";
 import type { SynthOptions } from "./synth.ts";
 import { main } from "./terminal.ts";
@@ -18,7 +19,7 @@ const MODEL_HELP = `
 The model comes from the agent, or from the environment or .env:
   OPENAI_MODEL      the model's id
   OPENAI_API_KEY    its key
-  OPENAI_BASE_URL   any server that speaks Chat Completions
+  OPENAI_BASE_URL   a server that speaks Chat Completions, in place of OpenAI
 With none of them, a scripted demo model answers.`;
 
 function examples(...lines: string[]): string {
@@ -57,6 +58,12 @@ program
   .addOption(agent)
   .addOption(data)
   .option("--session <id>", "continue this session (default: a new one)")
+  .option(
+    "--image <file>",
+    "attach a PNG, JPEG, GIF or WebP; may be repeated",
+    (file, files: string[]) => [...files, file],
+    [],
+  )
   .addHelpText("after", `${examples('run "Write a commit message for my changes." > message.txt')}\n${MODEL_HELP}`)
   .action(async (words: string[], options: RunOptions) => (await import("./run.ts")).run(words.join(" "), options));
 
@@ -78,5 +85,19 @@ program
   .option("--out <dir>", "the folder for the assembly", "cdk.out")
   .addHelpText("after", examples("synth", "synth --agent bots/ops.ts --out build/ops"))
   .action(async (options: SynthOptions) => (await import("./synth.ts")).synth(options));
+
+for (const [name, description] of [
+  ["pause", "Hold every model request of the local agent. Messages are kept."],
+  ["resume", "Lift the pause, and answer the messages that were kept."],
+] as const) {
+  program
+    .command(name)
+    .summary(name === "pause" ? "hold all model requests" : "lift the pause")
+    .description(description)
+    .addOption(agent)
+    .addOption(data)
+    .addHelpText("after", examples(name))
+    .action(async (options: SwitchOptions) => (await import("./pause.ts"))[name](options));
+}
 
 await main(() => program.parseAsync());

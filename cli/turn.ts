@@ -14,10 +14,10 @@ export function printReply({ text, error }: ChatMessage): void {
 }
 
 /** Sends one message and prints what comes of it. */
-export async function runTurn(door: Door, session: string, text: string): Promise<void> {
+export async function runTurn(door: Door, session: string, text: string, images?: string[]): Promise<void> {
   const client = new SessionClient(door, session);
   await client.catchUp();
-  await client.send(text);
+  await client.send(text, images);
   // The turn is durable, so just exiting would leave it to resume on the next start.
   const stop = (): void => {
     process.exitCode = INTERRUPTED;

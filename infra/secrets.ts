@@ -1,6 +1,6 @@
-import type { Agent } from "../shared/agent/define-agent.ts";
+import { type Agent, modelsOf } from "../shared/agent/define-agent.ts";
 import type { Secret } from "../shared/agent/secret.ts";
-import { type Environment, keyOf } from "../shared/model/settings.ts";
+import { authenticationOf, type Environment } from "../shared/model/settings.ts";
 import type { SecretKind } from "../shared/ports.ts";
 
 export interface DeclaredSecret {
@@ -12,10 +12,12 @@ export interface DeclaredSecret {
 /** Every secret that an agent's functions may read. */
 export function secretsOf(agent: Agent, env: Environment): DeclaredSecret[] {
   const declare = (kind: SecretKind, secrets: Secret[], isOptional = false): DeclaredSecret[] =>
-    [...new Set(secrets.map(({ secretName }) => secretName))].map((name) => ({ kind, name, isOptional }));
-  const { apiKey, isKeyOptional } = keyOf(agent.model, env);
-  return [
-    ...declare("model", typeof apiKey === "object" ? [apiKey] : [], isKeyOptional),
+    secrets.map(({ secretName }) => ({ kind, name: secretName, isOptional }));
+  const keys = modelsOf(agent).map((model) => authenticationOf(model, env));
+  const all = [
+    ...keys.flatMap((how) =>
+      how.kind === "key" && typeof how.key === "object" ? declare("model", [how.key], how.isOptional) : [],
+    ),
     ...declare(
       "channel",
       agent.channels.flatMap((channel) => Object.values(channel.secrets)),
@@ -25,4 +27,7 @@ export function secretsOf(agent: Agent, env: Environment): DeclaredSecret[] {
       agent.tools.flatMap((tool) => Object.values(tool.secrets)),
     ),
   ];
+  return all.filter(
+    (one, index) => all.findIndex((other) => other.kind === one.kind && other.name === one.name) === index,
+  );
 }

@@ -34,6 +34,9 @@ export interface Table {
   /** False if the condition fails. Repeating a put that has already been applied succeeds. */
   put(item: Item, condition: Condition): Promise<boolean>;
   delete(key: Key): Promise<void>;
+  /** Counters are items of their own sort. One that was never added to is 0. */
+  add(key: Key, amount: number, expiresAtSeconds: number): Promise<void>;
+  total(key: Key): Promise<number>;
   /** The partition's items in order, from `from.sk` on, that one included. `pageSize` says how many are likely to be used. */
   query(from: Key, pageSize?: number): AsyncIterable<Item>;
 }

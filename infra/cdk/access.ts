@@ -3,7 +3,7 @@ import type { BlobKind, ItemKind } from "../../shared/storage/keys.ts";
 import type { FunctionName, QueueName } from "../settings.ts";
 
 export interface Access {
-  items: Partial<Record<"GetItem" | "PutItem" | "DeleteItem" | "Query", ItemKind[]>>;
+  items: Partial<Record<"GetItem" | "PutItem" | "UpdateItem" | "DeleteItem" | "Query", ItemKind[]>>;
   blobs: Record<"GetObject" | "PutObject", BlobKind[]>;
   sendsTo: QueueName[];
   secrets: SecretKind[];
@@ -12,14 +12,22 @@ export interface Access {
 /** All that each function's role allows, by the kind with which every key begins. */
 export const ACCESS: Record<FunctionName, Access> = {
   webhook: {
-    items: { GetItem: ["directory", "live"], Query: ["log"] },
-    blobs: { GetObject: ["log"], PutObject: ["message"] },
+    items: { GetItem: ["directory", "checkpoint", "live"], Query: ["log"] },
+    blobs: { GetObject: ["log", "checkpoint"], PutObject: ["message", "image"] },
     sendsTo: ["inbox"],
     secrets: ["channel"],
   },
   step: {
-    items: { GetItem: ["directory", "claim"], PutItem: ["log", "directory", "sender", "claim"], Query: ["log"] },
-    blobs: { GetObject: ["log", "message", "output", "claim"], PutObject: ["log", "message", "claim"] },
+    items: {
+      GetItem: ["directory", "checkpoint", "claim", "control", "spend"],
+      PutItem: ["log", "checkpoint", "directory", "sender", "claim", "held"],
+      UpdateItem: ["spend"],
+      Query: ["log"],
+    },
+    blobs: {
+      GetObject: ["log", "checkpoint", "message", "output", "claim", "image"],
+      PutObject: ["log", "checkpoint", "message", "output", "claim"],
+    },
     sendsTo: ["inbox", "work"],
     secrets: ["model", "channel"],
   },

@@ -21,7 +21,14 @@ export interface AgentProps {
   secretsPath: string;
   /** Where the model is, for `step`. Never a key. */
   modelEnvironment: Record<string, string>;
+  /** The Bedrock endpoints that `step` signs requests to. */
+  bedrock: ("runtime" | "mantle")[];
 }
+
+const BEDROCK_ACTIONS = {
+  runtime: ["bedrock:InvokeModel", "bedrock:InvokeModelWithResponseStream"],
+  mantle: ["bedrock-mantle:CreateInference"],
+};
 
 /** One agent's resources. Construct ids make logical ids, so renaming one would replace what it holds. */
 export class AgentResources extends Construct {
@@ -129,6 +136,10 @@ export class AgentResources extends Construct {
         sendsTo.map((queue) => this.#queues[queue].queueArn),
       ),
       allow("ssm:GetParameters", secrets.map(parameters)),
+      // A model's id may name a profile that spans regions, so the resources cannot be narrowed from here.
+      ...(name === "step" ? this.#props.bedrock.flatMap((endpoint) => BEDROCK_ACTIONS[endpoint]) : []).map((action) =>
+        allow(action, ["*"]),
+      ),
     ];
   }
 }

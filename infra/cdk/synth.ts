@@ -2,7 +2,8 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type App, CfnOutput, Stack } from "aws-cdk-lib";
-import type { Environment } from "../../shared/model/settings.ts";
+import { modelsOf } from "../../shared/agent/define-agent.ts";
+import { addressOf, authenticationOf, type Environment } from "../../shared/model/settings.ts";
 import type { Project } from "../project/load-agent.ts";
 import { secretsOf } from "../secrets.ts";
 import { type FunctionName, settingsOf } from "../settings.ts";
@@ -31,7 +32,14 @@ export async function synthesize(app: App, project: Project, env: Environment): 
       ...(env.OPENAI_BASE_URL && { OPENAI_BASE_URL: env.OPENAI_BASE_URL }),
     };
     const stack = new Stack(app, `wakeloop-${agent.name.replaceAll("_", "-")}-${STAGE}`);
-    const props = { agentName: agent.name, settings: settingsOf(agent), code, secretsPath, modelEnvironment };
+    const props = {
+      agentName: agent.name,
+      settings: settingsOf(agent),
+      code,
+      secretsPath,
+      modelEnvironment,
+      bedrock: bedrockEndpoints(project, env),
+    };
     new CfnOutput(stack, "Url", { value: new AgentResources(stack, "Agent", props).url });
     return {
       template: app.synth().getStackArtifact(stack.artifactId).templateFullPath,
@@ -43,10 +51,19 @@ export async function synthesize(app: App, project: Project, env: Environment): 
   }
 }
 
+function bedrockEndpoints({ agent }: Project, env: Environment): ("runtime" | "mantle")[] {
+  const signed = modelsOf(agent).filter((model) => authenticationOf(model, env).kind === "aws");
+  return [
+    ...new Set(signed.map((model) => (addressOf(model, env).includes("//bedrock-mantle.") ? "mantle" : "runtime"))),
+  ];
+}
+
 function warningsFor({ agent }: Project, env: Environment): string[] {
   return [
     !(agent.model.id ?? env.OPENAI_MODEL) &&
       "No model is named, and the demo model is not deployed. Set OPENAI_MODEL or model.id.",
+    modelsOf(agent).some((model) => /\/\/(localhost|127\.)/.test(addressOf(model, env))) &&
+      "A model is on this machine, where Lambda cannot reach it. Set its baseUrl.",
     agent.channels.length === 0 && "The agent has no channel, so nobody could reach it. Add http({ token }).",
     agent.tools.some(({ name }) => name === "git_diff") &&
       "git_diff needs git and a repository, and Lambda has neither.",

@@ -20,7 +20,7 @@ export interface CloudOptions {
   agentName: string;
   settings: Settings;
   folder: DataFolder;
-  /** Read only for the endpoints that replace embedded services. */
+  /** Read only for the region, and for the endpoints that replace embedded services. */
   env: Environment;
   /** Secrets' values, by "kind/NAME". */
   secrets: ReadonlyMap<string, string>;
@@ -51,7 +51,7 @@ export async function startCloud(options: CloudOptions, cleanup: Cleanup): Promi
   cleanup.add(() => gateway.close());
 
   const env = {
-    AWS_REGION: "us-east-1",
+    AWS_REGION: outer.AWS_REGION || "us-east-1",
     AWS_ACCESS_KEY_ID: "local",
     AWS_SECRET_ACCESS_KEY: "local",
     AWS_SESSION_TOKEN: token,

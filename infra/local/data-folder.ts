@@ -17,6 +17,7 @@ const HostFile = z.object({
   agentFile: z.string(),
   url: z.string(),
   token: z.string(),
+  cloudEnv: z.record(z.string(), z.optional(z.string())),
   model: z.optional(z.string()),
 });
 export type HostFile = z.infer<typeof HostFile>;

@@ -7,6 +7,7 @@ import { type Manifest, manifestOf } from "../../shared/agent/manifest.ts";
 import { missingSecret, secret } from "../../shared/agent/secret.ts";
 import { connect, type Runtime } from "../../shared/aws/connect.ts";
 import { http } from "../../shared/channels/index.ts";
+import { WakeloopError } from "../../shared/errors.ts";
 import { type Environment, modelSettings, namesProvider } from "../../shared/model/settings.ts";
 import { systemClock } from "../../shared/time/clock.ts";
 import { secretsOf } from "../secrets.ts";
@@ -39,6 +40,8 @@ export interface Door {
 export interface Host {
   url: string | undefined;
   door: Door;
+  /** How the SDK reaches its table and queues. */
+  cloudEnv: Environment;
   /** The model's id and address, or undefined for the demo model. */
   model: string | undefined;
   /** Waits up to `patienceMs` for running invocations. Any that are cut short resume on the next start. */
@@ -74,6 +77,7 @@ async function start(options: HostOptions, cleanup: Cleanup): Promise<Host> {
   const runtime: Runtime = {
     env: { ...cloud.env, OPENAI_BASE_URL: env.OPENAI_BASE_URL, OPENAI_MODEL: env.OPENAI_MODEL },
     warn,
+    modelCredentials: ownCredentials,
   };
   await expireClaims(connect(runtime), agent.name, cloud.abandonedWork);
 
@@ -84,7 +88,11 @@ async function start(options: HostOptions, cleanup: Cleanup): Promise<Host> {
     return server.url;
   };
   const doorUrl = await serveWebhook({ name: agent.name, channels: [http({ token: secret(DOOR_TOKEN) })] }, 0);
-  const step = await localFunction("step", settings.functions.step, stepHandler(agent, runtime));
+  const step = await localFunction(
+    "step",
+    settings.functions.step,
+    stepHandler(demo ? forDemo(agent) : agent, runtime),
+  );
   const tool = await localFunction("tool", settings.functions.tool, toolHandler(agent, runtime));
   const url = port === undefined ? undefined : await serveWebhook(manifestOf(agent), port);
 
@@ -96,6 +104,7 @@ async function start(options: HostOptions, cleanup: Cleanup): Promise<Host> {
   return {
     url,
     door: { url: doorUrl, token },
+    cloudEnv: cloud.env,
     model: demo ? undefined : `${model.id} at ${new URL(model.baseUrl).host}`,
     async close(patienceMs = 2000) {
       const stopped = new AbortController();
@@ -104,6 +113,23 @@ async function start(options: HostOptions, cleanup: Cleanup): Promise<Host> {
       await cleanup.run();
     },
   };
+}
+
+/** The demo speaks Chat Completions alone. */
+function forDemo(agent: Agent): Agent {
+  return { ...agent, model: { ...agent.model, api: "chat" } };
+}
+
+/** Called only to sign a request to Bedrock, which no stand-in can answer. */
+async function ownCredentials(): ReturnType<NonNullable<Runtime["modelCredentials"]>> {
+  try {
+    return await (await import("@aws-sdk/credential-provider-node")).defaultProvider()();
+  } catch {
+    throw new WakeloopError(
+      "E_SECRET_MISSING",
+      "Bedrock needs your AWS credentials, and none were found. Sign in, or set AWS_PROFILE.",
+    );
+  }
 }
 
 function secretValues(agent: Agent, env: Environment, servesChannels: boolean): Map<string, string> {

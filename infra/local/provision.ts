@@ -33,7 +33,7 @@ export async function createTable(env: Environment, TableName: string): Promise<
 }
 
 export async function createBucket(env: Environment, Bucket: string): Promise<void> {
-  const client = new S3Client({ ...clientConfig(env, "S3"), forcePathStyle: true });
+  const client = new S3Client({ ...clientConfig(env, "S3"), region: "us-east-1", forcePathStyle: true });
   await client.send(new CreateBucketCommand({ Bucket })).catch(unless("BucketAlreadyOwnedByYou"));
   client.destroy();
 }

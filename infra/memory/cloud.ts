@@ -49,6 +49,8 @@ export class MemoryCloud {
         get: (key) => around(`get ${kindOf(key.pk)}`, () => table.get(key)),
         put: (item, condition) => around(`put ${kindOf(item.pk)}`, () => table.put(item, condition)),
         delete: (key) => around(`delete ${kindOf(key.pk)}`, () => table.delete(key)),
+        add: (key, amount) => around(`add ${kindOf(key.pk)}`, () => table.add(key, amount)),
+        total: (key) => around(`total ${kindOf(key.pk)}`, () => table.total(key)),
         async *query(from) {
           yield* await around(`query ${kindOf(from.pk)}`, async () => table.from(from));
         },

@@ -24,8 +24,8 @@ export class MemoryHost {
 
   constructor(agent: Agent, model: Model, secrets: Readonly<Record<string, string>>) {
     this.agent = agent;
-    this.#model = (prompt, signal) =>
-      model(prompt, signal).catch((error: unknown) => {
+    this.#model = (prompt, options) =>
+      model(prompt, options).catch((error: unknown) => {
         this.#failure = { error };
         return NEVER;
       });

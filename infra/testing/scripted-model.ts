@@ -1,10 +1,13 @@
-import type { Model, ModelCall, ModelFailure, ModelReply, Prompt } from "../../shared/model/model.ts";
+import { failureOf } from "../../shared/model/failure.ts";
+import type { Model, ModelCall, ModelFailure, ModelReply, ModelRole, Prompt } from "../../shared/model/model.ts";
 import { abridge } from "../../shared/text/cut.ts";
 
 /** A request, laid out as a provider gets it. */
 export interface ModelRequest {
-  /** `read` is a request for notes on a batch of `map` chunks. */
+  /** `read` asks for notes on a batch, and `compact` for a summary of the history. */
   purpose: Prompt["purpose"];
+  /** The agent's option that names the model which it was meant for. */
+  model: ModelRole;
   messages: { role: "system" | "user" | "assistant" | "tool"; text: string }[];
   tools: string[];
 }
@@ -15,8 +18,8 @@ interface ScriptedCall {
   input?: unknown;
 }
 
-/** An answer, one call, calls side by side, or a failure that is worth trying again. */
-type Move = string | ScriptedCall | ScriptedCall[] | { fail: string };
+/** An answer, one call, calls side by side, or a provider's error, by default a 503. */
+type Move = string | ScriptedCall | ScriptedCall[] | { fail: string; status?: number };
 type Step = Move | ((request: ModelRequest) => Move | Promise<Move>);
 
 export interface ScriptedModel {
@@ -30,7 +33,7 @@ export interface ScriptedModel {
 
 /**
  * A model that makes the script's moves in order, or asks a function for each one.
- * Reading requests do not use up the script: `notes` answers them.
+ * Requests to read or to compact do not use up the script: `notes` answers them.
  */
 export function scriptedModel(script: Step[] | Exclude<Step, Move>, options: { notes?: Step } = {}): ScriptedModel {
   const requests: ModelRequest[] = [];
@@ -41,10 +44,10 @@ export function scriptedModel(script: Step[] | Exclude<Step, Move>, options: { n
     get unused() {
       return steps.length;
     },
-    async model(prompt) {
-      const request = toRequest(prompt);
+    async model(prompt, { role }) {
+      const request = toRequest(prompt, role);
       requests.push(request);
-      const step = prompt.purpose === "read" ? notes : Array.isArray(script) ? steps.shift() : script;
+      const step = prompt.purpose !== "ask" ? notes : Array.isArray(script) ? steps.shift() : script;
       if (step === undefined) {
         const last = abridge(request.messages.at(-1)?.text ?? "", 60);
         throw new Error(`The model's script has run out. Add a step that answers: ${last}`);
@@ -54,13 +57,14 @@ export function scriptedModel(script: Step[] | Exclude<Step, Move>, options: { n
   };
 }
 
-function toRequest({ purpose, system, messages, tools }: Prompt): ModelRequest {
+function toRequest({ purpose, system, messages, tools }: Prompt, model: ModelRole): ModelRequest {
   const flat = messages.flatMap((message): ModelRequest["messages"] => [
     { role: message.role, text: message.text },
     ...(message.role === "user" ? [] : message.calls.map((call) => ({ role: "tool" as const, text: call.result }))),
   ]);
   return {
     purpose,
+    model,
     messages: system === "" ? flat : [{ role: "system", text: system }, ...flat],
     tools: tools.map(({ name }) => name),
   };
@@ -68,7 +72,7 @@ function toRequest({ purpose, system, messages, tools }: Prompt): ModelRequest {
 
 function toReply(move: Move): ModelReply | ModelFailure {
   if (typeof move === "string") return { kind: "reply", text: move, calls: [], cut: false };
-  if ("fail" in move) return { kind: "failure", reason: move.fail, temporary: true };
+  if ("fail" in move) return failureOf(move.status ?? 503, move.fail);
   const calls = [move].flat().map(
     ({ call, input = {} }): ModelCall => ({
       providerId: "",

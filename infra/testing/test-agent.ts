@@ -1,7 +1,7 @@
 import type { Agent } from "../../shared/agent/define-agent.ts";
+import { parseImages } from "../../shared/channels/http/images.ts";
 import { type Page, readPage } from "../../shared/channels/http/page.ts";
-import { httpMessage } from "../../shared/channels/http/request.ts";
-import { sendInput } from "../../shared/queue/messages.ts";
+import { submit } from "../../shared/channels/http/request.ts";
 import { Logs } from "../../shared/storage/log.ts";
 import { MemoryHost } from "../memory/host.ts";
 import type { ScriptedModel } from "./scripted-model.ts";
@@ -17,6 +17,8 @@ interface SendOptions {
   session?: string;
   user?: string;
   id?: string;
+  /** As data URLs. */
+  images?: string[];
 }
 
 /** An agent in memory, on a fake clock. Each step and each call starts from storage, as a new process would. */
@@ -45,8 +47,13 @@ export function testAgent(agent: Agent, { model, secrets = {} }: TestAgentOption
   const host = new MemoryHost(agent, model.model, secrets);
   const ports = host.cloud.ports();
 
-  const post: TestAgent["post"] = (text, { session = "test", ...rest } = {}) =>
-    sendInput(ports, { agent: agent.name, session: `http:${session}` }, httpMessage({ text, ...rest }, ports));
+  const post: TestAgent["post"] = async (text, { session = "test", images, ...rest } = {}) => {
+    await submit(
+      ports,
+      { agent: agent.name, session: `http:${session}` },
+      { text, images: parseImages(images), ...rest },
+    );
+  };
 
   const read: TestAgent["read"] = async (session = "test") => {
     const logs = new Logs(ports, agent.name);

@@ -2,29 +2,19 @@ import type { Channel } from "../channels/channel.ts";
 import { asTool, type DefinedTool, type Tool } from "../drive/define-tool.ts";
 import { READ_RESULT } from "../prompt/read-result.ts";
 import { brand, hasBrand } from "./brand.ts";
+import { checkModel, type ModelConfig, type ModelOptions } from "./model-options.ts";
 import * as is from "./options.ts";
 import { checkPeople, type People, QUALIFIED_ID } from "./people.ts";
-import { isSecret, type Secret } from "./secret.ts";
-
-export interface ModelOptions {
-  /** Defaults to `OPENAI_MODEL`. */
-  id?: string;
-  /** The model's window. Defaults to 128,000. */
-  contextTokens?: number;
-  /** Defaults to `OPENAI_BASE_URL`, and then to OpenAI. One that is set here is never sent `OPENAI_API_KEY`. */
-  baseUrl?: string;
-  /** A plain string ends up in the deployed code, so use one only for a server that ignores it. */
-  apiKey?: Secret | string;
-  api?: "chat";
-  /** Defaults to true. */
-  stream?: boolean;
-}
 
 export interface Limits {
   /** How often one turn may ask the model, reading aside. Defaults to 50. */
   stepsPerTurn: number;
-  /** Tokens in and out, reading included. Defaults to 2,000,000. */
+  /** Tokens in and out, of every kind of request. Defaults to 2,000,000. */
   tokensPerTurn: number;
+  /** For all sessions together, in a UTC day. Defaults to 20,000,000. */
+  tokensPerDay: number;
+  /** For each person's turns, in a UTC day. There is no default. */
+  tokensPerPersonPerDay?: number;
   /** How many times in a row the agent may wake itself, by `neural.send` or a background call. Defaults to 8. */
   hops: number;
 }
@@ -34,6 +24,10 @@ export interface AgentOptions {
   name: string;
   instructions?: string;
   model?: ModelOptions;
+  /** Takes over for the rest of a turn when `model` fails. */
+  fallbackModel?: ModelOptions;
+  /** A cheaper one, for reading large output and for compaction. */
+  readingModel?: ModelOptions;
   tools?: readonly DefinedTool[];
   people?: People;
   channels?: readonly Channel[];
@@ -42,8 +36,10 @@ export interface AgentOptions {
   readParallel?: number;
 }
 
-export interface Agent extends Readonly<Required<AgentOptions>> {
-  readonly model: ModelOptions & { contextTokens: number };
+export interface Agent extends Readonly<Required<Omit<AgentOptions, "fallbackModel" | "readingModel">>> {
+  readonly model: ModelConfig;
+  readonly fallbackModel?: ModelConfig;
+  readonly readingModel?: ModelConfig;
   readonly limits: Limits;
   /** @internal */
   readonly tools: readonly Tool[];
@@ -52,17 +48,16 @@ export interface Agent extends Readonly<Required<AgentOptions>> {
 /** Chat Completions takes 128, and `read_result` is one. */
 const TOOLS_MAX = 127;
 
-export const aWebAddress: is.Rule = {
-  expected: "an http or https address, such as http://localhost:11434/v1",
-  test: (value) => typeof value === "string" && /^https?:\/\//i.test(value) && URL.canParse(value),
-};
+const aModel = is.optional({ ...is.anObject, expected: 'an object, such as { id: "a-model" }' });
 
 /** Checks an agent's options and fills in the defaults. `agent.ts` exports the result as its default. */
 export function defineAgent(options: AgentOptions): Agent {
   is.checkOptions("defineAgent", options, {
     name: is.matching(/^[A-Za-z0-9][\w-]{0,39}$/, 'up to 40 letters, digits, "-" and "_", such as "team-bot"'),
     instructions: is.optional(is.aString),
-    model: is.optional({ ...is.anObject, expected: 'an object, such as { id: "a-model" }' }),
+    model: aModel,
+    fallbackModel: aModel,
+    readingModel: aModel,
     tools: is.optional(
       is.listOf((tool) => hasBrand("tool", tool), "a list of tools, as in [gitDiff(), defineTool({…})]"),
     ),
@@ -75,17 +70,11 @@ export function defineAgent(options: AgentOptions): Agent {
   });
   const { name, instructions = "", model = {}, people = {}, channels = [], limits = {}, readParallel = 1 } = options;
   const tools = (options.tools ?? []).map(asTool);
-  is.checkOptions("defineAgent, model", model, {
-    id: is.optional(is.someText),
-    contextTokens: is.optional(is.wholeNumber(2000)),
-    baseUrl: is.optional(aWebAddress),
-    apiKey: is.optional({ expected: 'secret("NAME")', test: (key) => isSecret(key) || is.someText.test(key) }),
-    api: is.optional(is.oneOf("chat")),
-    stream: is.optional(is.aBoolean),
-  });
   is.checkOptions("defineAgent, limits", limits, {
     stepsPerTurn: is.optional(is.wholeNumber(1)),
     tokensPerTurn: is.optional(is.wholeNumber(1)),
+    tokensPerDay: is.optional(is.wholeNumber(1)),
+    tokensPerPersonPerDay: is.optional(is.wholeNumber(1)),
     hops: is.optional(is.wholeNumber(0)),
   });
   checkPeople(people);
@@ -94,17 +83,26 @@ export function defineAgent(options: AgentOptions): Agent {
   return brand("agent", {
     name,
     instructions,
-    model: { ...model, contextTokens: model.contextTokens ?? 128_000 },
+    model: checkModel("model", model),
+    fallbackModel: options.fallbackModel && checkModel("fallbackModel", options.fallbackModel),
+    readingModel: options.readingModel && checkModel("readingModel", options.readingModel),
     tools,
     people,
     channels,
     limits: {
       stepsPerTurn: limits.stepsPerTurn ?? 50,
       tokensPerTurn: limits.tokensPerTurn ?? 2_000_000,
+      tokensPerDay: limits.tokensPerDay ?? 20_000_000,
+      tokensPerPersonPerDay: limits.tokensPerPersonPerDay,
       hops: limits.hops ?? 8,
     },
     readParallel,
   });
+}
+
+/** Each model that the agent has. */
+export function modelsOf({ model, fallbackModel, readingModel }: Agent): ModelConfig[] {
+  return [model, fallbackModel, readingModel].filter((config) => config !== undefined);
 }
 
 export function isAgent(value: unknown): value is Agent {

@@ -3,7 +3,7 @@ import type { Environment } from "../model/settings.ts";
 import type { Ports } from "../ports.ts";
 import { systemClock } from "../time/clock.ts";
 import { s3Blobs } from "./blobs.ts";
-import { setting } from "./config.ts";
+import { type ClientConfig, setting } from "./config.ts";
 import { SqsQueue, sqsClient } from "./queue.ts";
 import { parameterStore } from "./secrets.ts";
 import { dynamoTable } from "./table.ts";
@@ -12,6 +12,8 @@ import { dynamoTable } from "./table.ts";
 export interface Runtime {
   env: Environment;
   warn(text: string): void;
+  /** Who signs requests to Bedrock, where that is not who reaches the storage. */
+  modelCredentials?: () => Promise<ClientConfig["credentials"]>;
 }
 
 export interface AwsPorts extends Ports {

@@ -7,9 +7,11 @@ import {
   PutItemCommand,
   type PutItemCommandInput,
   QueryCommand,
+  UpdateItemCommand,
 } from "@aws-sdk/client-dynamodb";
 import type { Environment } from "../model/settings.ts";
-import type { Condition, Item, Table } from "../ports.ts";
+import type { Condition, Item, Key, Table } from "../ports.ts";
+import { FORMAT } from "../storage/format.ts";
 import { clientConfig, setting } from "./config.ts";
 
 type Attributes = Record<string, AttributeValue>;
@@ -17,11 +19,28 @@ type Attributes = Record<string, AttributeValue>;
 export function dynamoTable(env: Environment): Table {
   const client = new DynamoDBClient(clientConfig(env, "DYNAMODB"));
   const TableName = setting(env, "WAKELOOP_TABLE");
+  const keyOf = ({ pk, sk }: Key): Attributes => ({ pk: { S: pk }, sk: { S: sk } });
+  const read = async (key: Key): Promise<Attributes | undefined> =>
+    (await client.send(new GetItemCommand({ TableName, Key: keyOf(key), ConsistentRead: true }))).Item;
   return {
-    async get({ pk, sk }) {
-      const Key = { pk: { S: pk }, sk: { S: sk } };
-      const { Item } = await client.send(new GetItemCommand({ TableName, Key, ConsistentRead: true }));
-      return Item && toItem(Item);
+    get: (key) => read(key).then((attributes) => attributes && toItem(attributes)),
+
+    total: (key) => read(key).then((attributes) => Number(attributes?.total?.N ?? 0)),
+
+    async add(key, amount, expiresAtSeconds) {
+      await client.send(
+        new UpdateItemCommand({
+          TableName,
+          Key: keyOf(key),
+          UpdateExpression: "ADD #total :amount SET #format = :format, #expiresAt = :expiresAt",
+          ExpressionAttributeNames: { "#total": "total", "#format": "format", "#expiresAt": "expiresAt" },
+          ExpressionAttributeValues: {
+            ":amount": { N: String(amount) },
+            ":format": { N: String(FORMAT) },
+            ":expiresAt": { N: String(expiresAtSeconds) },
+          },
+        }),
+      );
     },
 
     async put(item, condition) {
@@ -34,8 +53,8 @@ export function dynamoTable(env: Environment): Table {
       }
     },
 
-    async delete({ pk, sk }) {
-      await client.send(new DeleteItemCommand({ TableName, Key: { pk: { S: pk }, sk: { S: sk } } }));
+    async delete(key) {
+      await client.send(new DeleteItemCommand({ TableName, Key: keyOf(key) }));
     },
 
     async *query({ pk, sk }, Limit) {

@@ -11,3 +11,7 @@ export class Refusal extends WakeloopError {
     this.status = status;
   }
 }
+
+export function badRequest(problem: string): Refusal {
+  return new Refusal(400, "E_BAD_REQUEST", problem);
+}

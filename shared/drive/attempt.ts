@@ -49,7 +49,7 @@ export function attempt(worker: Worker, job: Job): Promise<Outcome | { resumeFro
 
 async function run({ agent, ports }: Worker, job: Job, timeout: AbortSignal): Promise<Outcome | { resumeFrom: Saved }> {
   const { tool, held, claim } = job;
-  const budget = budgetOf(agent);
+  const budget = budgetOf(job.surroundings.windowTokens);
   const stop = new AbortController();
   const signal = AbortSignal.any([timeout, stop.signal]);
   // Another version of the tool may mean something else by its cursors.

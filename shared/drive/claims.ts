@@ -97,6 +97,11 @@ export class CallClaim {
     return this.#changeOwn(worker, () => ({ state: "done", outcome }));
   }
 
+  /** Stores output that no worker made, so that it can be read as any call's can. */
+  async record(outcome: Outcome): Promise<void> {
+    await this.#swap(() => ({ state: "done", outcome }));
+  }
+
   /** Ends the call if no worker holds it, and otherwise asks that worker to stop. */
   cancel(): Promise<Claim> {
     return this.#swap((claim) => {

@@ -1,4 +1,3 @@
-import type { Agent } from "../agent/define-agent.ts";
 import { budgetOf } from "../prompt/budget.ts";
 import { READ_RESULT } from "../prompt/read-result.ts";
 import type { Storage } from "../storage/items.ts";
@@ -18,7 +17,7 @@ interface Request {
 }
 
 /** The built-in tool that reopens an earlier call's output. It looks in the claims of its own session alone. */
-export function readResultTool(agent: Agent, storage: Storage, ref: SessionRef): Tool {
+export function readResultTool(storage: Storage, ref: SessionRef, windowTokens: number): Tool {
   const tool = defineTool({
     name: READ_RESULT.name,
     description: READ_RESULT.description,
@@ -31,7 +30,7 @@ export function readResultTool(agent: Agent, storage: Storage, ref: SessionRef):
       const spools = [results, chunks, closing && inlineSpool([closing.text])].filter((spool) => spool !== undefined);
       if (spools.length === 0)
         throw new Error(`No output is stored under "${id}". Use the id that an earlier result names.`);
-      const text = new StoredText(storage.blobs, spools, budgetOf(agent).pageTokens);
+      const text = new StoredText(storage.blobs, spools, budgetOf(windowTokens).pageTokens);
 
       if (!all || search || chunk) {
         const from = offset ?? 0;

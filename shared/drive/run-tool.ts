@@ -26,7 +26,7 @@ export async function* runTool<Input>(
     storage: { table: new MemoryTable(), blobs: new MemoryBlobs(), clock: systemClock, randomId: randomUUID },
     ref: { agent: "alone", session: "http:alone", epoch: 1 },
     id: randomUUID(),
-    surroundings: { origin: { sender: { id: "http:" }, replyTo: null, hops: 0 }, state: [] },
+    surroundings: { origin: { sender: { id: "http:" }, replyTo: null, hops: 0 }, windowTokens: 0, state: [] },
     secrets: await revealAll({ get: async (_kind, name) => process.env[name] || undefined }, "tool", tool.secrets),
     signal: AbortSignal.timeout(Math.ceil(tool.timeoutSeconds * 1000)),
   });

@@ -35,7 +35,7 @@ async function handleCall(
   { call, surroundings }: CallMessage,
 ): Promise<{ againAtMs: number } | undefined> {
   const { ports } = worker;
-  const ready = await getReady(worker, ref, call);
+  const ready = await getReady(worker, ref, call, surroundings.windowTokens);
   const { timeoutSeconds = 0, idempotent = false } = "tool" in ready ? ready.tool : {};
   const [claim, me] = [new CallClaim(ports, ref, call.id), ports.randomId()];
   let standing = await claim.take(me, timeoutSeconds * 1000 + CLAIM_MARGIN_MS, idempotent);
@@ -65,8 +65,9 @@ async function getReady(
   { agent, ports }: Worker,
   ref: SessionRef,
   call: Invocation,
+  windowTokens: number,
 ): Promise<Pick<Job, "tool" | "input" | "secrets"> | { problem: string }> {
-  const checked = await checkCall([...agent.tools, readResultTool(agent, ports, ref)], call);
+  const checked = await checkCall([...agent.tools, readResultTool(ports, ref, windowTokens)], call);
   if ("problem" in checked) return checked;
   try {
     return { ...checked, secrets: await revealAll(ports.secrets, "tool", checked.tool.secrets) };

@@ -1,104 +1,126 @@
 import { isRecord } from "../agent/options.ts";
-import type { Opaque, Usage } from "../session/record.ts";
-import { failureOf, temporaryFailure } from "./failure.ts";
+import type { Usage } from "../session/record.ts";
+import { failure, failureOf } from "./failure.ts";
+import { argumentsOf, listOf, recordOf, stringOf, usageOf } from "./fields.ts";
 import type { ModelCall, ModelFailure, ModelReply } from "./model.ts";
+import type { ReplyReader } from "./read-body.ts";
+import type { ModelSettings } from "./settings.ts";
 
-const CUT = ["length", "content_filter"];
-const INTERRUPTED = ["error", "aborted", "insufficient_system_resource"];
+/** A reason that is in neither list is not taken for a complete reply. */
+const FINISHED = [
+  "",
+  "stop",
+  "tool_calls",
+  "function_call",
+  "eos",
+  "eos_token",
+  "end_turn",
+  "stop_sequence",
+  "tool_use",
+];
+const CUT = ["length", "max_tokens", "model_length", "content_filter", "sensitive"];
 
-/** Builds a reply from a stream's chunks, or from one whole body. It trusts no field to be there or to have its type. */
-export class ChatReply {
-  readonly #provider: string;
+/** Builds a Chat Completions reply from a stream's chunks, or from one whole body. */
+export class ChatReply implements ReplyReader {
+  readonly #settings: ModelSettings;
   readonly #calls: (ModelCall & { index: unknown })[] = [];
+  readonly #echo: Record<string, unknown> = {};
+  readonly #details: Record<string, unknown>[] = [];
   #text = "";
-  #reasoning: string | undefined;
   #finishReason = "";
   #hasChoice = false;
   #usage: Usage | undefined;
   #failure: ModelFailure | undefined;
 
-  constructor(provider: string) {
-    this.#provider = provider;
+  constructor(settings: ModelSettings) {
+    this.#settings = settings;
   }
 
-  add(chunk: unknown): void {
-    const { error, usage, choices } = recordOf(chunk);
-    const choice = recordOf(listOf(choices)[0]);
-    if (error || choice.error) this.#failure ??= failureOf(undefined, error || choice.error);
-    const { prompt_tokens: inputTokens, completion_tokens: outputTokens } = recordOf(usage);
-    if (typeof inputTokens === "number" && inputTokens > 0) {
-      this.#usage = { inputTokens, outputTokens: typeof outputTokens === "number" ? outputTokens : 0 };
-    }
-    this.#finishReason = stringOf(choice.finish_reason) || this.#finishReason;
+  add(chunk: unknown, isWhole: boolean): void {
+    const { error, usage, choices, x_groq: groq, object } = recordOf(Array.isArray(chunk) ? chunk[0] : chunk);
+    const [choice = {}] = listOf(choices);
+    if (error || choice.error || object === "error")
+      this.#failure ??= failureOf(undefined, error || choice.error || chunk);
+    this.#usage = usageOf(usage ?? recordOf(groq).usage) ?? this.#usage;
+    this.#finishReason = stringOf(choice.finish_reason).toLowerCase() || this.#finishReason;
 
-    const message = choice.delta ?? choice.message;
+    // Some streams repeat the whole message beside the last delta, and some bodies carry an empty delta.
+    const message = isWhole ? (choice.message ?? choice.delta) : (choice.delta ?? choice.message);
     if (!isRecord(message)) return;
     this.#hasChoice = true;
     this.#text += contentOf(message.content) + stringOf(message.refusal);
-    if (typeof message.reasoning_content === "string")
-      this.#reasoning = (this.#reasoning ?? "") + message.reasoning_content;
-    for (const call of listOf(message.tool_calls)) this.#addCall(recordOf(call), message === choice.message);
+    this.#addReasoning(message, isWhole);
+    const legacy = Object.values(recordOf(message.function_call)).some(Boolean)
+      ? [{ index: 0, function: message.function_call }]
+      : [];
+    const calls = listOf(message.tool_calls);
+    for (const call of calls.length > 0 ? calls : legacy) this.#addCall(call, isWhole);
   }
 
-  /** `isWhole` says that the body was read to its proper end. A stream may also stop early without an error. */
-  end(isWhole: boolean): ModelReply | ModelFailure {
-    const usage = this.#usage;
+  end(isComplete: boolean): ModelReply | ModelFailure {
+    const [usage, reason, provider] = [this.#usage, this.#finishReason, this.#settings.identity];
     if (this.#failure !== undefined) return { ...this.#failure, usage };
-    if (!this.#hasChoice || INTERRUPTED.includes(this.#finishReason) || !(isWhole || this.#finishReason !== "")) {
-      return { ...temporaryFailure("the reply ended before it was complete"), usage };
-    }
-    const calls = this.#calls.map(({ providerId, tool, arguments: args, opaque }) => ({
-      providerId: providerId.toWellFormed(),
-      tool: tool.toWellFormed(),
-      arguments: args.toWellFormed(),
-      opaque,
-    }));
-    const opaque = this.#opaque("reasoning_content", this.#reasoning?.toWellFormed());
-    return {
-      kind: "reply",
-      text: this.#text.toWellFormed(),
-      calls,
-      cut: CUT.includes(this.#finishReason),
-      usage,
-      opaque,
-    };
+    if (!this.#hasChoice || !(isComplete || reason !== ""))
+      return { ...failure("busy", "the reply ended before it was complete"), usage };
+    if (!FINISHED.includes(reason) && !CUT.includes(reason))
+      return { ...failure("busy", `the reply ended with "${reason}"`), usage };
+    const calls = this.#calls.filter((call) => call.tool || call.arguments).map(({ index: _index, ...call }) => call);
+    const fields = this.#details.length === 0 ? this.#echo : { ...this.#echo, reasoning_details: this.#details };
+    return { kind: "reply", text: this.#text, calls, cut: CUT.includes(reason), usage, opaque: { provider, fields } };
   }
 
-  /** Pieces of one call share an index. Where there is none, or it is reused, a new id marks a new call. */
+  #addReasoning(message: Record<string, unknown>, isWhole: boolean): void {
+    // Many servers send `reasoning`, and only these two are known to take it back.
+    const takesItBack = ["ollama", "vllm"].includes(this.#settings.provider ?? "");
+    for (const field of takesItBack ? ["reasoning_content", "reasoning"] : ["reasoning_content"]) {
+      if (typeof message[field] === "string") this.#echo[field] = stringOf(this.#echo[field]) + message[field];
+    }
+    if (isRecord(message.extra_content)) this.#echo.extra_content = message.extra_content;
+    for (const detail of listOf(message.reasoning_details)) {
+      // A stream sends one block's text in pieces, and its signature last.
+      const [open, field] = [this.#details.at(-1), detail.type === "reasoning.summary" ? "summary" : "text"];
+      if (
+        isWhole ||
+        open === undefined ||
+        open.type !== detail.type ||
+        open.index !== detail.index ||
+        "data" in detail
+      ) {
+        this.#details.push(detail);
+      } else {
+        const given = Object.entries(detail).filter(([, value]) => value !== null && value !== "");
+        Object.assign(open, Object.fromEntries(given), { [field]: stringOf(open[field]) + stringOf(detail[field]) });
+      }
+    }
+  }
+
+  /** Pieces of one call share an index. Where there is none, or it is reused, a second name marks a new call. */
   #addCall(piece: Record<string, unknown>, isWhole: boolean): void {
     const { name, arguments: args } = recordOf(piece.function);
     const [id, index] = [stringOf(piece.id), piece.index ?? undefined];
-    const open = this.#calls.findLast((call) => index === undefined || call.index === index);
+    const byId = id !== "" && !name ? this.#calls.findLast((call) => call.providerId === id) : undefined;
+    const open =
+      index === undefined ? (byId ?? this.#calls.at(-1)) : this.#calls.findLast((call) => call.index === index);
     const isNamedAgain = stringOf(name) !== "" && Boolean(open?.tool);
-    const isAnother = isNamedAgain && (id === "" ? index === undefined : id !== open?.providerId);
-    const call =
-      isWhole || isAnother || !open ? { index, providerId: "", tool: "", arguments: "", opaque: undefined } : open;
+    const isSecondObject = /\}\s*$/.test(open?.arguments ?? "") && argumentsOf(args).startsWith("{");
+    const isAnother = isNamedAgain && (isSecondObject || (id === "" ? index === undefined : id !== open?.providerId));
+    const call: ModelCall & { index: unknown } =
+      isWhole || isAnother || !open ? { index, providerId: "", tool: "", arguments: "" } : open;
     if (call !== open) this.#calls.push(call);
     call.providerId ||= id;
     call.tool ||= stringOf(name);
-    call.arguments += isRecord(args) ? JSON.stringify(args) : stringOf(args);
-    call.opaque = this.#opaque("extra_content", piece.extra_content) ?? call.opaque;
-  }
-
-  #opaque(field: string, value: unknown): Opaque | undefined {
-    return value === undefined || value === null ? undefined : { provider: this.#provider, fields: { [field]: value } };
+    call.arguments += argumentsOf(args);
+    if (isRecord(piece.extra_content))
+      call.opaque = { provider: this.#settings.identity, fields: { extra_content: piece.extra_content } };
   }
 }
 
 /** Content is a string or, from some providers, a list of parts of which only `text` is meant to be read. */
 function contentOf(content: unknown): string {
-  const parts = listOf(content).map(recordOf);
-  return stringOf(content) + parts.map((part) => (part.type === "text" ? stringOf(part.text) : "")).join("");
-}
-
-function recordOf(value: unknown): Record<string, unknown> {
-  return isRecord(value) ? value : {};
-}
-
-function listOf(value: unknown): unknown[] {
-  return Array.isArray(value) ? value : [];
-}
-
-function stringOf(value: unknown): string {
-  return typeof value === "string" ? value : "";
+  return (
+    stringOf(content) +
+    listOf(content)
+      .map((part) => (part.type === "text" ? stringOf(part.text) : ""))
+      .join("")
+  );
 }

@@ -1,60 +1,58 @@
-import type { ChatCompletionCreateParams, ChatCompletionMessageParam } from "openai/resources/chat/completions";
-import { isRecord } from "../agent/options.ts";
-import type { Opaque } from "../session/record.ts";
-import type { Prompt, PromptMessage } from "./model.ts";
+import { providerNamed } from "./providers.ts";
+import type { ModelSettings } from "./settings.ts";
+import type { WireMessage, WireRequest } from "./wire.ts";
 
-const CALL_ID_CHARS_MAX = 40;
+/** Gemini demands a signature on a step's first call, and takes this for one that another model made. */
+const FOREIGN_SIGNATURE = { extra_content: { google: { thought_signature: "skip_thought_signature_validator" } } };
 
-/** Sends no optional parameter: each one is refused by some model. */
-export function chatRequest(
-  prompt: Prompt,
-  model: string,
-  provider: string,
-  stream: boolean,
-): ChatCompletionCreateParams {
-  const usedIds = new Set<string>();
-  const system: ChatCompletionMessageParam[] = prompt.system === "" ? [] : [{ role: "system", content: prompt.system }];
-  const tools = prompt.tools.map((spec) => ({ type: "function" as const, function: spec }));
+/** It sends no optional field unless it is configured: each one is refused by some model. */
+export function chatRequest({ system, messages, tools, cacheKey }: WireRequest, settings: ModelSettings): object {
+  const { provider } = settings;
+  // A model that thinks wants the field on every message of its own role, even an empty one.
+  const thinks =
+    provider === "deepseek" || messages.some((message) => "echo" in message && "reasoning_content" in message.echo);
+  const filler = {
+    message: thinks ? { reasoning_content: "" } : {},
+    firstCall: provider === "gemini" ? FOREIGN_SIGNATURE : {},
+  };
   return {
-    model,
-    messages: [...system, ...prompt.messages.flatMap((message) => toWire(message, provider, usedIds))],
-    ...(tools.length > 0 && { tools }),
-    ...(stream && { stream: true, stream_options: { include_usage: true } }),
+    model: settings.id,
+    messages: [
+      ...(system === "" ? [] : [{ role: "system", content: system }]),
+      ...messages.flatMap((message) => toChat(message, filler)),
+    ],
+    tools:
+      tools.length === 0
+        ? undefined
+        : tools.map((spec) => ({
+            type: "function",
+            function: { ...spec, strict: provider === "openai" ? false : undefined },
+          })),
+    [providerNamed(provider).capField ?? "max_tokens"]: settings.maxOutputTokens,
+    reasoning_effort: settings.reasoningEffort,
+    prompt_cache_key: provider === "openai" ? cacheKey : undefined,
+    ...(settings.stream && { stream: true, stream_options: { include_usage: true } }),
   };
 }
 
-function toWire(message: PromptMessage, provider: string, usedIds: Set<string>): ChatCompletionMessageParam[] {
-  if (message.role === "user") return [{ role: "user", content: message.text }];
-  const echo = (opaque: Opaque | undefined): object => (opaque?.provider === provider ? opaque.fields : {});
-  if (message.calls.length === 0) return [{ ...echo(message.opaque), role: "assistant", content: message.text }];
-
-  const calls = message.calls.map((call) => {
-    const { providerId } = call;
-    const isUsable = providerId !== "" && providerId.length <= CALL_ID_CHARS_MAX && !usedIds.has(providerId);
-    const id = isUsable ? providerId : call.id;
-    usedIds.add(id);
-    return { ...call, id };
-  });
-  // A bad name or bad arguments were the model's mistake once. Sent back, they would fail every later request.
-  const toolCalls = calls.map((call) => ({
-    ...echo(call.opaque),
+function toChat(message: WireMessage, filler: { message: object; firstCall: object }): object[] {
+  if (message.role === "user") {
+    const images = message.imageUrls.map((url) => ({ type: "image_url", image_url: { url } }));
+    return [
+      { role: "user", content: images.length === 0 ? message.text : [{ type: "text", text: message.text }, ...images] },
+    ];
+  }
+  const own = { ...filler.message, ...message.echo, role: "assistant" };
+  if (message.calls.length === 0) return [{ ...own, content: message.text }];
+  const calls = message.calls.map((call, index) => ({
+    ...(index === 0 && !("extra_content" in message.echo) && filler.firstCall),
+    ...call.echo,
     id: call.id,
-    type: "function" as const,
-    function: {
-      name: call.tool.replace(/[^\w-]/g, "_").slice(0, 64) || "unnamed",
-      arguments: isJsonObject(call.arguments) ? call.arguments : "{}",
-    },
+    type: "function",
+    function: { name: call.name, arguments: call.arguments },
   }));
   return [
-    { ...echo(message.opaque), role: "assistant", content: message.text || null, tool_calls: toolCalls },
-    ...calls.map((call) => ({ role: "tool" as const, tool_call_id: call.id, content: call.result })),
+    { ...own, content: message.text || null, tool_calls: calls },
+    ...message.calls.map((call) => ({ role: "tool", tool_call_id: call.id, content: call.result })),
   ];
-}
-
-function isJsonObject(text: string): boolean {
-  try {
-    return isRecord(JSON.parse(text));
-  } catch {
-    return false;
-  }
 }

@@ -14,8 +14,15 @@ export interface AnsweredCall extends ModelCall {
   result: string;
 }
 
+export interface PromptImage {
+  mediaType: string;
+  /** The key of the blob that holds it. */
+  blob: string;
+}
+
 export type PromptMessage =
-  { role: "user"; text: string } | { role: "assistant"; text: string; calls: AnsweredCall[]; opaque?: Opaque };
+  | { role: "user"; text: string; images?: PromptImage[] }
+  | { role: "assistant"; text: string; calls: AnsweredCall[]; opaque?: Opaque };
 
 export interface ToolSpec {
   name: string;
@@ -25,15 +32,29 @@ export interface ToolSpec {
 
 /** A request in no provider's terms. */
 export interface Prompt {
-  purpose: "ask" | "read";
+  purpose: "ask" | "read" | "compact";
   system: string;
   messages: PromptMessage[];
   tools: ToolSpec[];
 }
 
+/** The agent's option that describes a model. */
+export type ModelRole = "model" | "fallbackModel" | "readingModel";
+
+export interface RequestOptions {
+  role: ModelRole;
+  /** The same for all of a session's requests, so that they reach the same prefix cache. */
+  cacheKey: string;
+  /** Ask for no reasoning state, because the provider has refused it. */
+  isPlain: boolean;
+  signal: AbortSignal;
+}
+
 export interface ModelReply {
   kind: "reply";
+  /** All that the model wrote and, where it marks some of that as commentary, the rest. */
   text: string;
+  answer?: string;
   calls: ModelCall[];
   /** The model was cut off by its output limit or a filter. */
   cut: boolean;
@@ -41,14 +62,26 @@ export interface ModelReply {
   opaque?: Opaque;
 }
 
+/**
+ * - `busy`: wait, and try again.
+ * - `garbled`: the model wrote nothing usable. Try again, but not for long, since each try is paid for.
+ * - `overflow`: shrink the request.
+ * - `state`: the provider refuses its own reasoning state. Drop that.
+ * - `policy`: it refuses something that the turn holds.
+ * - `credit`, `key`, `unknown-model`, `refused`: a person must act.
+ */
+export type FailureClass =
+  "busy" | "garbled" | "overflow" | "state" | "policy" | "credit" | "key" | "unknown-model" | "refused";
+
 export interface ModelFailure {
   kind: "failure";
+  class: FailureClass;
   reason: string;
-  /** Whether the same request may succeed later. */
-  temporary: boolean;
   retryAfterMs?: number;
+  /** The provider had begun to answer, so it may charge for the request. */
+  wasStarted?: boolean;
   usage?: Usage;
 }
 
 /** Makes one request, with no retry. It reports a failure and does not throw. */
-export type Model = (prompt: Prompt, signal: AbortSignal) => Promise<ModelReply | ModelFailure>;
+export type Model = (prompt: Prompt, options: RequestOptions) => Promise<ModelReply | ModelFailure>;

@@ -1,28 +1,51 @@
-import { aWebAddress, type ModelOptions } from "../agent/define-agent.ts";
+import { aWebAddress, type ModelOptions } from "../agent/model-options.ts";
 import { type Secret, secret } from "../agent/secret.ts";
 import { WakeloopError } from "../errors.ts";
+import { PROVIDERS, type ProviderName, providerAt, providerNamed } from "./providers.ts";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
-export interface ModelSettings {
+export type Authentication =
+  | { kind: "none" }
+  /** A server named by `OPENAI_BASE_URL` may need no key, so there one is optional. */
+  | { kind: "key"; key: Secret | string; isOptional: boolean }
+  | { kind: "aws" };
+
+export interface ModelSettings extends Omit<ModelOptions, "apiKey"> {
   id: string;
   baseUrl: string;
-  apiKey: Secret | string | undefined;
-  /** A server named by `OPENAI_BASE_URL` may need no key. */
-  isKeyOptional: boolean;
+  api: "chat" | "responses";
   stream: boolean;
+  authentication: Authentication;
+  /** Tags what this model wants back. It changes with the host, the API or the model. */
+  identity: string;
 }
-
-const OPENAI_URL = "https://api.openai.com/v1";
 
 /** False when neither the agent nor the environment says where a model is. */
 export function namesProvider(model: ModelOptions, env: Environment): boolean {
-  return Boolean(model.baseUrl || model.apiKey || env.OPENAI_BASE_URL || env.OPENAI_API_KEY);
+  return Boolean(model.provider || model.baseUrl || model.apiKey || env.OPENAI_BASE_URL || env.OPENAI_API_KEY);
 }
 
-export function keyOf(model: ModelOptions, env: Environment): Pick<ModelSettings, "apiKey" | "isKeyOptional"> {
-  if (model.apiKey !== undefined || model.baseUrl !== undefined) return { apiKey: model.apiKey, isKeyOptional: false };
-  return { apiKey: secret("OPENAI_API_KEY"), isKeyOptional: Boolean(env.OPENAI_BASE_URL) };
+/** The address that is in force, with Bedrock's region still open. */
+export function addressOf(model: ModelOptions, env: Environment): string {
+  return model.baseUrl ?? providerNamed(model.provider).baseUrl ?? (env.OPENAI_BASE_URL || PROVIDERS.openai.baseUrl);
+}
+
+function providerOf(model: ModelOptions, env: Environment): ProviderName | undefined {
+  return model.provider ?? providerAt(addressOf(model, env));
+}
+
+export function authenticationOf(model: ModelOptions, env: Environment): Authentication {
+  if (model.apiKey !== undefined) return { kind: "key", key: model.apiKey, isOptional: false };
+  if (model.provider === undefined && model.baseUrl === undefined) {
+    return { kind: "key", key: secret("OPENAI_API_KEY"), isOptional: Boolean(env.OPENAI_BASE_URL) };
+  }
+  if (providerOf(model, env) === "bedrock") return { kind: "aws" };
+  const { keyName } = providerNamed(model.provider);
+  const isInherited = keyName === "OPENAI_API_KEY" && model.baseUrl !== undefined;
+  return keyName === undefined || isInherited
+    ? { kind: "none" }
+    : { kind: "key", key: secret(keyName), isOptional: false };
 }
 
 export function modelSettings(model: ModelOptions, env: Environment): ModelSettings {
@@ -33,8 +56,13 @@ export function modelSettings(model: ModelOptions, env: Environment): ModelSetti
       "No model is named. Set OPENAI_MODEL to your provider's name for it, or model.id in the agent.",
     );
   }
-  const baseUrl = model.baseUrl ?? (env.OPENAI_BASE_URL || OPENAI_URL);
-  if (!aWebAddress.test(baseUrl))
+  const address = addressOf(model, env);
+  if (!aWebAddress.test(address))
     throw new WakeloopError("E_MODEL_URL", `OPENAI_BASE_URL must be ${aWebAddress.expected}.`);
-  return { id, baseUrl, ...keyOf(model, env), stream: model.stream ?? true };
+  const baseUrl =
+    address === PROVIDERS.bedrock.baseUrl ? address.replace("REGION", env.AWS_REGION || "us-east-1") : address;
+  const provider = providerOf(model, env);
+  const { apiKey: _key, api = provider === "openai" ? "responses" : "chat", stream = true, ...rest } = model;
+  const identity = `${new URL(baseUrl).host} ${api} ${id}`;
+  return { ...rest, id, provider, baseUrl, api, stream, authentication: authenticationOf(model, env), identity };
 }

@@ -3,8 +3,9 @@ import type { PromptPosition } from "../drive/define-tool.ts";
 import type { Prompt, PromptMessage } from "../model/model.ts";
 import { type Conversation, type Entry, latestCalls } from "../session/state.ts";
 import { sum } from "../text/tokens.ts";
-import { budgetOf, messageTokens, promptTokens } from "./budget.ts";
-import { toMessage } from "./messages.ts";
+import { messageTokens, promptTokens } from "./budget.ts";
+import { toMessage, withoutImages } from "./messages.ts";
+import { choose } from "./models.ts";
 import { hasPointer, READ_RESULT } from "./read-result.ts";
 import { type PromptSection, sectionsOf } from "./sections.ts";
 
@@ -13,18 +14,23 @@ const TURNS_LEFT_OUT: PromptMessage = {
   text: "(Some earlier turns of this conversation no longer fit in the prompt and are left out.)",
 };
 
+/** Each is fetched and sent again with every request. */
+const IMAGES_MAX = 8;
+
 /**
- * The request that asks the model for its next move. When it would not fit, the oldest turns are left out,
- * and then the turn's own oldest results, and the model is told. What remains may still be too large.
+ * The request that asks the model for its next move. If compaction has not made it fit, the oldest turns are left
+ * out, and then the turn's own oldest results, and the model is told. What remains may still be too large.
  */
-export function askPrompt(agent: Agent, { history, turn }: Conversation, sections: readonly PromptSection[]): Prompt {
+export function askPrompt(agent: Agent, state: Conversation, sections: readonly PromptSection[]): Prompt {
+  const { history, turn } = state;
   const entries = turn?.entries ?? [];
-  const room = roomForTurns(agent, sections);
+  const room = roomForTurns(agent, state, sections);
   const current = fitTurn(entries, room);
   const input = entries.findLastIndex((entry) => entry.role !== "assistant");
   // Each section is a message of its own, so that a change to it leaves the bytes before it as they were.
   const messages = [
     ...messagesAt("before-history", sections),
+    ...summaryOf(state),
     ...fitHistory(history, room, sum(current, messageTokens)),
     ...current.flatMap((message, index) =>
       index === input
@@ -35,29 +41,53 @@ export function askPrompt(agent: Agent, { history, turn }: Conversation, section
   const texts = messages.flatMap((message) =>
     message.role === "user" ? message.text : message.calls.map(({ result }) => result),
   );
-  return { ...frameOf(agent, sections, texts.some(hasPointer)), messages };
+  return {
+    ...frameOf(agent, sections, texts.some(hasPointer)),
+    messages: limitImages(messages, choose(agent, state).model.images === false ? 0 : IMAGES_MAX),
+  };
 }
 
 /** How large a result the next open call may have: its share of what the turn leaves free. */
 export function resultRoom(agent: Agent, state: Conversation): number {
-  const budget = budgetOf(agent);
+  const { budget } = choose(agent, state);
   const calls = latestCalls(state);
   const used = sum(state.turn?.entries ?? [], (entry) =>
     messageTokens(toMessage(entry, entry.role !== "user" && entry.calls === calls ? "whole" : "collapsed")),
   );
   const open = Math.max(1, calls.filter((call) => call.state !== "settled").length);
-  const share = (roomForTurns(agent, sectionsOf(agent, state)) - used) / open;
+  const share = (roomForTurns(agent, state, sectionsOf(agent, state)) - used) / open;
   // Earlier results of the turn give way to this minimum, so a long turn still sees something of each new one.
   const minimum = Math.min(budget.resultTokensMin, budget.resultTokensMax / calls.length);
   return Math.floor(Math.max(minimum, Math.min(budget.resultTokensMax, share)));
 }
 
-function roomForTurns(agent: Agent, sections: readonly PromptSection[]): number {
+/** How much of the prompt a turn's messages may take, which leaves the rest for its calls. */
+export function messageRoom(agent: Agent, state: Conversation, sections: readonly PromptSection[]): number {
+  return Math.floor(roomForTurns(agent, state, sections) * 0.75);
+}
+
+export function roomForTurns(agent: Agent, state: Conversation, sections: readonly PromptSection[]): number {
   const around = (["before-history", "before-input", "after-input"] as const).flatMap((position) =>
     messagesAt(position, sections),
   );
-  const frame = { ...frameOf(agent, sections, agent.tools.length > 0), messages: [TURNS_LEFT_OUT, ...around] };
-  return budgetOf(agent).promptTokens - promptTokens(frame);
+  const frame = { ...frameOf(agent, sections, true), messages: [TURNS_LEFT_OUT, ...summaryOf(state), ...around] };
+  return choose(agent, state).budget.promptTokens - promptTokens(frame);
+}
+
+function summaryOf({ summary }: Conversation): PromptMessage[] {
+  return summary === undefined
+    ? []
+    : [{ role: "user", text: `[A summary of the earlier conversation and of your work in it]\n${summary}` }];
+}
+
+function limitImages(messages: readonly PromptMessage[], imagesMax: number): PromptMessage[] {
+  let images = 0;
+  const latestFirst = messages.toReversed().map((message) => {
+    if (message.role !== "user" || message.images === undefined) return message;
+    images += message.images.length;
+    return images <= imagesMax ? message : withoutImages(message);
+  });
+  return latestFirst.reverse();
 }
 
 function frameOf(

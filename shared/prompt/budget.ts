@@ -5,6 +5,7 @@ import { estimateTokens, sum } from "../text/tokens.ts";
 export interface Budget {
   /** A whole request. The rest of the window is for the answer. */
   promptTokens: number;
+  summaryTokens: number;
   /** One call's result, when there is room and when there is not. */
   resultTokensMax: number;
   resultTokensMin: number;
@@ -20,10 +21,15 @@ export interface Budget {
   quoteTokens: number;
 }
 
-export function budgetOf({ model }: { model: { contextTokens: number } }): Budget {
-  const share = (divisor: number): number => Math.floor(model.contextTokens / divisor);
+export function answerTokens(windowTokens: number): number {
+  return Math.min(25_000, Math.floor(windowTokens / 8));
+}
+
+export function budgetOf(windowTokens: number): Budget {
+  const share = (divisor: number): number => Math.floor(windowTokens / divisor);
   return {
-    promptTokens: model.contextTokens - Math.min(16_000, share(8)),
+    promptTokens: windowTokens - answerTokens(windowTokens),
+    summaryTokens: Math.min(4000, share(10)),
     resultTokensMax: share(2),
     resultTokensMin: share(6),
     pageTokens: Math.min(8000, share(8)),
@@ -38,16 +44,24 @@ export function budgetOf({ model }: { model: { contextTokens: number } }): Budge
 
 /** Roles, ids and the other framing around a message or a call. */
 const FRAME_TOKENS = 24;
+/** About what providers charge for a picture once they have scaled it down. */
+const IMAGE_TOKENS = 1500;
 
 export function messageTokens(message: PromptMessage): number {
-  const own = FRAME_TOKENS + estimateTokens(message.text);
-  if (message.role === "user") return own;
-  const echoed = message.opaque === undefined ? 0 : estimateTokens(JSON.stringify(message.opaque.fields));
-  const calls = sum(
-    message.calls,
-    (call) => 3 * FRAME_TOKENS + estimateTokens(call.arguments) + estimateTokens(call.result),
+  const text = estimateTokens(message.text);
+  if (message.role === "user") return FRAME_TOKENS + text + (message.images?.length ?? 0) * IMAGE_TOKENS;
+  const written = text + sum(message.calls, (call) => estimateTokens(call.arguments));
+  const echoed = sum([message, ...message.calls], ({ opaque }) =>
+    opaque ? estimateTokens(JSON.stringify(opaque.fields)) - 1 : 0,
   );
-  return own + echoed + calls;
+  // The items that Responses replays hold the text and the arguments too.
+  const own =
+    message.opaque !== undefined && "items" in message.opaque.fields ? Math.max(written, echoed) : written + echoed;
+  return FRAME_TOKENS + own + sum(message.calls, (call) => 3 * FRAME_TOKENS + estimateTokens(call.result));
+}
+
+export function hasImages({ messages }: Prompt): boolean {
+  return messages.some((message) => message.role === "user" && message.images !== undefined);
 }
 
 export function promptTokens({ system, tools, messages }: Prompt): number {

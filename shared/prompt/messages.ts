@@ -1,5 +1,5 @@
 import type { AnsweredCall, PromptMessage } from "../model/model.ts";
-import { textOf } from "../session/input.ts";
+import { imagesOf, textOf } from "../session/input.ts";
 import type { Call, Entry } from "../session/state.ts";
 import { abridge } from "../text/cut.ts";
 import { pointerTo } from "./read-result.ts";
@@ -17,11 +17,18 @@ export function toMessage(entry: Entry, detail: Detail): PromptMessage {
     case "user": {
       const { from } = entry.message;
       const heading = from === undefined ? "" : `[Sent by a tool in the session ${from}]\n`;
-      return { role: "user", text: heading + textOf(entry.message) };
+      const images = imagesOf(entry.message);
+      const message = { role: "user" as const, text: heading + textOf(entry.message) };
+      if (images.length === 0) return message;
+      return detail === "dropped"
+        ? withoutImages(message)
+        : { ...message, text: message.text || "(See the image.)", images };
     }
     case "assistant":
       return { ...entry, calls: entry.calls.map((call) => toAnswered(call, detail)) };
     case "report": {
+      if (entry.request === undefined)
+        return { role: "user", text: entry.calls.map((call) => resultText(call, detail)).join("") };
       // The call itself was answered "started" long ago, and a provider takes one result for each call.
       const reports = entry.calls.map(
         (call) =>
@@ -30,6 +37,10 @@ export function toMessage(entry: Entry, detail: Detail): PromptMessage {
       return { role: "user", text: reports.join("\n\n") };
     }
   }
+}
+
+export function withoutImages({ text }: PromptMessage): PromptMessage {
+  return { role: "user", text: `${text}\n[This message had an image, which you are not shown.]`.trim() };
 }
 
 function toAnswered(call: Call, detail: Detail): AnsweredCall {

@@ -1,6 +1,6 @@
 import type { Passage, Result } from "../session/outcome.ts";
 import type { Note, Reading } from "../session/record.ts";
-import { type CallIn, valuesRead } from "../session/state.ts";
+import { type CallIn, isLongMessage, valuesRead } from "../session/state.ts";
 import { inlineSpool } from "../storage/spool.ts";
 import { count, headLines } from "../text/cut.ts";
 import { estimateTokens, sum } from "../text/tokens.ts";
@@ -27,7 +27,12 @@ export function leftUnread(call: CallIn<"reading">): string | undefined {
   const { round, source } = call.reading;
   const left = source.values - valuesRead(call);
   if (left === 0) return undefined;
-  return `${left.toLocaleString("en-US")} of ${count(source.values, round === 1 ? "chunk" : "earlier note")}`;
+  // Where one large value is all that there is, a count of values would say nothing.
+  const [amount, total, noun] =
+    source.values === 1
+      ? [sum(unreadRanges(call), ({ from, to }) => to - from), source.chars, "character"]
+      : [left, source.values, round === 1 ? "chunk" : "earlier note"];
+  return `${amount.toLocaleString("en-US")} of ${count(total, noun)}`;
 }
 
 /** The call's result: the summaries and the notes, within `room`. `cause` says why reading ended early, if it did. */
@@ -42,7 +47,7 @@ export function readResult(call: CallIn<"reading">, room: number, cause = ""): R
   const shown = estimateTokens(annotated) <= free ? annotated : headLines(notes, free);
   const left = round === 1 ? leftUnread(call) : undefined;
   const remarks = [
-    `The output, ${count(chunks, "chunk")}, was too long for one prompt. These are your notes from reading it.`,
+    `${isLongMessage(call) ? "That message" : `The output, ${count(chunks, "chunk")},`} was too long for one prompt. These are your notes from reading it.`,
     shown,
     shown.length < notes.length && `[${count(notes.length - shown.length, "more character")} of notes did not fit.]`,
     left !== undefined && `[Reading ended early, because ${cause}: ${left} were not read.]`,

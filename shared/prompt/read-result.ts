@@ -17,12 +17,11 @@ export const READ_RESULT: ToolSpec = {
   },
 };
 
-const POINTER = `[The whole output is stored. Use ${READ_RESULT.name} with id "`;
-
 export function pointerTo(callId: string): string {
-  return `${POINTER}${callId}".]`;
+  return `[The whole output is stored. Use ${READ_RESULT.name} with id "${callId}".]`;
 }
 
+/** It goes by the id alone, which is all that a summary may have kept. */
 export function hasPointer(text: string): boolean {
-  return text.includes(POINTER);
+  return /call_[0-9a-f]{24}/.test(text);
 }

@@ -1,11 +1,12 @@
 import type { Agent } from "../agent/define-agent.ts";
 import type { Prompt } from "../model/model.ts";
 import type { Note } from "../session/record.ts";
-import { type CallIn, requestOf, type Turn } from "../session/state.ts";
+import { type CallIn, type Conversation, isLongMessage, requestOf, turnOf } from "../session/state.ts";
 import type { Section } from "../storage/spool.ts";
-import { abridge, boundary, headLines } from "../text/cut.ts";
+import { abridge, headLines, tail } from "../text/cut.ts";
 import { CHARS_PER_TOKEN_MAX, estimateTokens, sum } from "../text/tokens.ts";
-import { budgetOf, promptTokens } from "./budget.ts";
+import { promptTokens } from "./budget.ts";
+import { choose } from "./models.ts";
 
 export interface Range {
   from: number;
@@ -29,9 +30,9 @@ export function unreadRanges({ reading, notes }: CallIn<"reading">): Range[] {
 }
 
 /** About half the window, or what the rest of the request leaves if that is less. */
-export function batchTokens(agent: Agent, turn: Turn, call: CallIn<"reading">): number {
-  const budget = budgetOf(agent);
-  const frame = promptTokens(readingPrompt(agent, turn, { ...call, notes: [] }, { from: 0, to: 0, sections: [] }));
+export function batchTokens(agent: Agent, state: Conversation, call: CallIn<"reading">): number {
+  const { budget } = choose(agent, state, "read");
+  const frame = promptTokens(readingPrompt(agent, state, { ...call, notes: [] }, { from: 0, to: 0, sections: [] }));
   const free = budget.promptTokens - frame - budget.latestNotesTokens;
   return Math.max(BATCH_TOKENS_MIN, Math.min(budget.batchTokens, free));
 }
@@ -64,16 +65,18 @@ export function noteOn({ from, to, sections }: Batch, text: string): Note {
 }
 
 /** It has no history and offers no tools, so its size does not depend on how much came before. */
-export function readingPrompt(agent: Agent, turn: Turn, call: CallIn<"reading">, batch: Batch): Prompt {
-  const budget = budgetOf(agent);
+export function readingPrompt(agent: Agent, state: Conversation, call: CallIn<"reading">, batch: Batch): Prompt {
+  const { budget } = choose(agent, state, "read");
   const latest = latestNotes(call.notes, batch.from, budget.latestNotesTokens);
+  const source = isLongMessage(call)
+    ? "That message"
+    : `You called ${call.tool} with ${abridge(call.arguments.trim() || "{}", budget.quoteTokens)}. Its output`;
   const isFirstRound = call.reading.round === 1;
   const text = [
-    `You are working on this request:\n${abridge(requestOf(turn), budget.quoteTokens)}`,
-    `You called ${call.tool} with ${abridge(call.arguments.trim() || "{}", budget.quoteTokens)}. ` +
-      (isFirstRound
-        ? "Its output is too long for one prompt, so you are reading it in batches."
-        : "Your notes on its output are too long for one prompt, so you are condensing them in batches."),
+    `You are working on this request:\n${abridge(requestOf(turnOf(state)), budget.quoteTokens)}`,
+    isFirstRound
+      ? `${source} is too long for one prompt, so you are reading it in batches.`
+      : `${source} was too long for one prompt, and so are your notes on it. You are condensing them in batches.`,
     ...(latest === "" ? [] : [`Your latest notes, on what came before this batch:\n${latest}`]),
     `<batch>${batch.sections.map((section) => headingOf(section) + section.text).join("")}\n</batch>`,
     "Write brief notes on this batch. You will not see it again, so keep every fact that the request needs, " +
@@ -96,9 +99,5 @@ function latestNotes(notes: readonly Note[], before: number, tokens: number): st
     free -= estimateTokens(line) + 1;
     return free < 0;
   });
-  const last = lines.at(-1) ?? "";
-  // No character is estimated at more than 1.2 tokens a UTF-16 unit.
-  return (
-    lines.slice(first + 1).join("\n") || last.slice(boundary(last, Math.max(0, last.length - Math.floor(tokens / 1.2))))
-  );
+  return lines.slice(first + 1).join("\n") || tail(lines.at(-1) ?? "", tokens);
 }

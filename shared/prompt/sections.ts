@@ -5,7 +5,7 @@ import { type Conversation, stateOf } from "../session/state.ts";
 import { abridge } from "../text/cut.ts";
 import { render } from "../text/render.ts";
 import { estimateTokens } from "../text/tokens.ts";
-import { budgetOf } from "./budget.ts";
+import { choose } from "./models.ts";
 
 export interface PromptSection {
   tool: Tool;
@@ -22,7 +22,7 @@ export function sectionsOf(
   state: Conversation,
   warn: (text: string) => void = () => {},
 ): PromptSection[] {
-  const budget = budgetOf(agent);
+  const { budget } = choose(agent, state);
   const sections = agent.tools.flatMap((tool) =>
     tool.promptPosition.flatMap((position) => {
       try {

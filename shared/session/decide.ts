@@ -28,8 +28,8 @@ export interface Owed {
   wake: boolean;
 }
 
-/** An open approval is owed nothing, so it can wait for days at no cost. */
-export function owed(state: Conversation, nowMs: number): Owed {
+/** An open approval is owed nothing, so it can wait for days at no cost. So can a paused turn. */
+export function owed(state: Conversation, nowMs: number, isPaused = false): Owed {
   const next = decide(state, nowMs);
   const dueAtMs = state.unsent.slice(0, 1).map((reply) => reply.retryAtMs);
   if ("untilMs" in next) dueAtMs.push(next.untilMs);
@@ -37,7 +37,7 @@ export function owed(state: Conversation, nowMs: number): Owed {
     calls: [...callsIn(state, "running"), ...runningJobs(state).map(({ call }) => call)],
     prepare: next.kind === "prepare" ? next : undefined,
     timersAtMs: dueAtMs.filter((atMs) => atMs > nowMs),
-    wake: next.kind === "ask" || next.kind === "read" || dueAtMs.some((atMs) => atMs <= nowMs),
+    wake: (!isPaused && (next.kind === "ask" || next.kind === "read")) || dueAtMs.some((atMs) => atMs <= nowMs),
   };
 }
 

@@ -1,5 +1,7 @@
 import { withChanges } from "./changes.ts";
 import type { CallRequest, Event, LogRecord } from "./record.ts";
+import { compacted, setAside, stripped, withheld } from "./rewrite.ts";
+import { digestOf } from "./seen.ts";
 import {
   type Call,
   type Conversation,
@@ -23,7 +25,7 @@ export function fold(session: Session, records: readonly LogRecord[]): Session {
     for (const event of events) {
       conversation = apply(conversation, event);
       if (!("message" in event)) continue;
-      seen.set(event.message.id, atMs);
+      seen.set(digestOf(event.message.id), atMs);
       senders.add(event.message.sender.id);
     }
   }
@@ -43,7 +45,17 @@ const TURNS = {
   commanded: (state) => state,
   "turn-started"(state, { id, origin }) {
     expect(state.turn === undefined, "a turn starts inside another");
-    const turn = { id, origin, entries: [], scratch: [], proposals: [], steps: 0, tokens: 0, attempts: 0 };
+    const turn = {
+      id,
+      origin,
+      entries: [],
+      scratch: [],
+      proposals: [],
+      failedModels: [],
+      steps: 0,
+      tokens: 0,
+      attempts: 0,
+    };
     return { ...state, turn, address: origin.replyTo };
   },
   joined(state, { messageIds }) {
@@ -65,10 +77,30 @@ const TURNS = {
     );
     return { ...state, turn: undefined, history: [...state.history, entries] };
   },
-  cleared: (state) => ({ ...state, history: [], jobs: [], tools: [], isTainted: false }),
+  cleared: (state) => ({
+    ...state,
+    summary: undefined,
+    history: [],
+    jobs: [],
+    tools: [],
+    isTainted: false,
+    calibrations: [],
+  }),
 } satisfies Partial<Reducers>;
 
 const MODEL = {
+  held: (state, { isHeld }) => changeTurn(state, () => ({ isHeld })),
+  calibrated: (state, { calibration }) => ({
+    ...changeTurn(state, () => ({ attempts: 0 })),
+    calibrations: [...state.calibrations.filter(({ key }) => key !== calibration.key), calibration],
+  }),
+  "fell-back": (state, { from }) =>
+    changeTurn(state, (turn) => ({ ...RECOVERED, failedModels: [...turn.failedModels, from] })),
+  stripped,
+  withheld,
+  compacted,
+  "compaction-failed": (state) => changeTurn(state, () => ({ attempts: 0, compaction: "failed" })),
+  "set-aside": setAside,
   attempted: (state) => changeTurn(state, (turn) => ({ attempts: turn.attempts + 1 })),
   spent: (state, { usage }) =>
     changeTurn(state, (turn) => ({ tokens: turn.tokens + usage.inputTokens + usage.outputTokens })),

@@ -20,7 +20,10 @@ export const Origin = z.object({
 });
 export type Origin = z.infer<typeof Origin>;
 
-const Part = z.discriminatedUnion("kind", [z.object({ kind: z.literal("text"), text: z.string() })]);
+const Part = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("text"), text: z.string() }),
+  z.object({ kind: z.literal("image"), mediaType: z.string(), blob: z.string() }),
+]);
 
 export const Message = z.extend(Origin, {
   id: z.string(),
@@ -49,9 +52,13 @@ export const Input = z.discriminatedUnion("kind", [Message, OutcomeInput, Prepar
 export type Input = z.infer<typeof Input>;
 
 export function textOf(message: Message): string {
-  return message.parts.map((part) => part.text).join("\n\n");
+  return message.parts.flatMap((part) => (part.kind === "text" && part.text) || []).join("\n\n");
 }
 
 export function textMessage(id: string, text: string, atMs: number): Omit<Message, keyof Origin> {
   return { id, kind: "message", parts: [{ kind: "text", text: text.toWellFormed() }], atMs };
+}
+
+export function imagesOf({ parts }: Message): { mediaType: string; blob: string }[] {
+  return parts.filter((part) => part.kind === "image");
 }

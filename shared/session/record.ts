@@ -7,8 +7,20 @@ import { Outcome, Passage, Result, Spool, Status } from "./outcome.ts";
 export const Opaque = z.object({ provider: z.string(), fields: z.record(z.string(), z.unknown()) });
 export type Opaque = z.infer<typeof Opaque>;
 
-export const Usage = z.object({ inputTokens: z.number(), outputTokens: z.number() });
+/** The cached tokens are part of the input, and reasoning is part of the output. */
+export const Usage = z.object({
+  inputTokens: z.number(),
+  outputTokens: z.number(),
+  cachedTokens: z.optional(z.number()),
+  cacheWriteTokens: z.optional(z.number()),
+});
 export type Usage = z.infer<typeof Usage>;
+
+export const ModelRole = z.enum(["model", "fallbackModel", "readingModel"]);
+
+/** What a session has learnt about a model: its tokens for each that we estimate, and a window that it did take. */
+export const Calibration = z.object({ key: z.string(), density: z.number(), windowTokens: z.optional(z.number()) });
+export type Calibration = z.infer<typeof Calibration>;
 
 /** What a worker needs in order to run a call. */
 export const Invocation = z.object({
@@ -32,6 +44,8 @@ export type CallRequest = z.infer<typeof CallRequest>;
 /** What a tool is shown of its session. `turn` is only for tools with `mergeContext`. */
 export const Surroundings = z.object({
   origin: Origin,
+  /** The window that its result has to fit in. */
+  windowTokens: z.number(),
   state: z.array(Pair),
   turn: z.optional(
     z.object({
@@ -105,7 +119,24 @@ export const Event = z.discriminatedUnion("kind", [
   event("prepared", {}),
   /** A redelivered step is about to call the model. */
   event("attempted", {}),
-  event("spent", { usage: Usage }),
+  event("held", { isHeld: z.boolean() }),
+  event("spent", {
+    purpose: z.enum(["ask", "read", "compact"]),
+    role: ModelRole,
+    usage: Usage,
+    isEstimate: z.optional(z.literal(true)),
+  }),
+  event("calibrated", { calibration: Calibration }),
+  /** The rest of the turn does without this model. */
+  event("fell-back", { from: ModelRole, reason: z.string() }),
+  /** A provider refused something in the history, so no later prompt holds it: of all turns, or of the last one. */
+  event("stripped", { what: z.enum(["opaque", "images"]) }),
+  event("withheld", {}),
+  /** A summary replaces the oldest turns, and then the running turn's oldest rounds. */
+  event("compacted", { summary: z.string(), turns: z.number(), rounds: z.number(), isEnough: z.boolean() }),
+  event("compaction-failed", {}),
+  /** A message too long for the prompt is cut down to an excerpt, and its text is read as this call's output. */
+  event("set-aside", { messageId: z.string(), excerpt: z.string(), call: CallRequest }),
   event("model-failed", { reason: z.string(), retryAtMs: z.number() }),
   event("answered", { text: z.string(), calls: z.array(CallRequest), opaque: z.optional(Opaque) }),
   event("approval-asked", { callId: z.string(), approval: Approval }),
@@ -143,8 +174,6 @@ export type Event = z.infer<typeof Event>;
 /** What one conditional put commits. */
 export const LogRecord = z.object({
   atMs: z.number(),
-  /** The number of the record after which a fold may start. 0 is the start of the log. */
-  checkpoint: z.number(),
   /** On record 1, the session whose tool began this one. */
   parent: z.optional(z.string()),
   events: z.array(Event),

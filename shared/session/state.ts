@@ -1,77 +1,96 @@
-import type { Changes, Pair } from "./changes.ts";
-import { type Address, type Message, type Origin, textOf } from "./input.ts";
-import type { Outcome, Result } from "./outcome.ts";
-import type { Approval, CallRequest, Note, Opaque, Reading, Reply, Surroundings } from "./record.ts";
+import * as z from "zod/mini";
+import { Changes, Pair } from "./changes.ts";
+import { Address, Message, Origin, textOf } from "./input.ts";
+import { Outcome, Result } from "./outcome.ts";
+import { Approval, Calibration, CallRequest, ModelRole, Note, Opaque, Reading, Reply, Surroundings } from "./record.ts";
 
-export type Call = CallRequest &
-  (
-    | { state: "awaiting-approval"; approval: Approval }
-    | { state: "running" }
-    | { state: "reading"; reading: Reading; notes: readonly Note[] }
-    | { state: "settled"; result: Result }
-  );
+// The state has schemas, and not only types, because a checkpoint stores it.
 
+function list<Item extends z.ZodMiniType>(item: Item): z.ZodMiniReadonly<z.ZodMiniArray<Item>> {
+  return z.readonly(z.array(item));
+}
+
+const Call = z.discriminatedUnion("state", [
+  z.extend(CallRequest, { state: z.literal("awaiting-approval"), approval: Approval }),
+  z.extend(CallRequest, { state: z.literal("running") }),
+  z.extend(CallRequest, { state: z.literal("reading"), reading: Reading, notes: list(Note) }),
+  z.extend(CallRequest, { state: z.literal("settled"), result: Result }),
+]);
+export type Call = z.infer<typeof Call>;
 export type CallIn<State extends Call["state"]> = Extract<Call, { state: State }>;
 
 /** A call holds its own result, so no history can part the two. */
-export type Entry =
-  | { role: "user"; message: Message }
-  | { role: "assistant"; text: string; calls: readonly Call[]; opaque?: Opaque }
-  /** The result of a background call, and what the person had asked for when it began. */
-  | { role: "report"; request: string; calls: readonly Call[] };
+const Entry = z.discriminatedUnion("role", [
+  z.object({ role: z.literal("user"), message: Message }),
+  z.object({ role: z.literal("assistant"), text: z.string(), calls: list(Call), opaque: z.optional(Opaque) }),
+  /** A result that answers no call of this turn: a background call's, with its `request`, or a long message's notes. */
+  z.object({ role: z.literal("report"), request: z.optional(z.string()), calls: list(Call) }),
+]);
+export type Entry = z.infer<typeof Entry>;
 
-export interface Turn {
-  id: string;
-  origin: Origin;
-  entries: readonly Entry[];
-  scratch: readonly Pair[];
-  proposals: readonly { callId: string; changes: Changes }[];
-  preparingUntilMs?: number;
-  steps: number;
-  tokens: number;
+const Turn = z.object({
+  id: z.string(),
+  origin: Origin,
+  entries: list(Entry),
+  scratch: list(Pair),
+  proposals: list(z.object({ callId: z.string(), changes: Changes })),
+  preparingUntilMs: z.optional(z.number()),
+  steps: z.number(),
+  tokens: z.number(),
   /** Redelivered steps that began a model call, since one last came back. */
-  attempts: number;
+  attempts: z.number(),
   /** Set while the model fails, and cleared by its next success. */
-  retry?: { failures: number; reason: string; atMs: number };
-  stopping?: { clear: boolean };
-}
+  retry: z.optional(z.object({ failures: z.number(), reason: z.string(), atMs: z.number() })),
+  /** What this turn has given up on. The next turn tries them again. */
+  failedModels: list(ModelRole),
+  isPlain: z.optional(z.boolean()),
+  compaction: z.optional(z.enum(["unfinished", "failed"])),
+  isHeld: z.optional(z.boolean()),
+  stopping: z.optional(z.object({ clear: z.boolean() })),
+});
+export type Turn = z.infer<typeof Turn>;
 
-export interface Job {
-  call: CallRequest;
-  turnId: string;
-  request: string;
-  surroundings: Surroundings;
-  isStopped?: boolean;
-  outcome?: Outcome;
-}
+const Job = z.object({
+  call: CallRequest,
+  turnId: z.string(),
+  request: z.string(),
+  surroundings: Surroundings,
+  isStopped: z.optional(z.boolean()),
+  outcome: z.optional(Outcome),
+});
+export type Job = z.infer<typeof Job>;
 
-export interface UnsentReply extends Reply {
-  to: NonNullable<Reply["to"]>;
-  partsSent: number;
-  failures: number;
-  retryAtMs: number;
-}
+const UnsentReply = z.extend(Reply, {
+  to: Address,
+  partsSent: z.number(),
+  failures: z.number(),
+  retryAtMs: z.number(),
+});
+export type UnsentReply = z.infer<typeof UnsentReply>;
 
 /** The part of a session that events change. */
-export interface Conversation {
-  /** The entries of each finished turn. */
-  history: readonly (readonly Entry[])[];
-  turn?: Turn;
-  waiting: readonly Message[];
-  jobs: readonly Job[];
-  tools: readonly { name: string; state: readonly Pair[] }[];
-  isTainted: boolean;
+export const Conversation = z.object({
+  /** Stands for everything before `history`, which holds the entries of each finished turn. */
+  summary: z.optional(z.string()),
+  history: list(list(Entry)),
+  turn: z.optional(Turn),
+  waiting: list(Message),
+  jobs: list(Job),
+  tools: list(z.object({ name: z.string(), state: list(Pair) })),
+  isTainted: z.boolean(),
+  calibrations: list(Calibration),
   /** Where the latest turn was answered. */
-  address: Address | null;
-  unsent: readonly UnsentReply[];
-  posts: readonly { session: string; post: Message }[];
-}
+  address: z.nullable(Address),
+  unsent: list(UnsentReply),
+  posts: list(z.object({ session: z.string(), post: Message })),
+});
+export type Conversation = z.infer<typeof Conversation>;
 
 export interface Session extends Conversation {
   /** The number of the last record, and its time. */
   seq: number;
   atMs: number;
-  /** When each message was admitted, by id. */
+  /** When each message was admitted, by the digest of its id. */
   seen: ReadonlyMap<string, number>;
   senders: ReadonlySet<string>;
 }
@@ -86,12 +105,13 @@ export const NEW_SESSION: Session = {
   jobs: [],
   tools: [],
   isTainted: false,
+  calibrations: [],
   address: null,
   unsent: [],
   posts: [],
 };
 
-/** The calls of the model's latest answer. All earlier ones are settled. */
+/** The calls of the model's latest answer, or the latest report. All earlier ones are settled. */
 export function latestCalls({ turn }: Conversation): readonly Call[] {
   return turn?.entries.findLast((entry) => entry.role !== "user")?.calls ?? [];
 }
@@ -123,10 +143,21 @@ export function turnOf({ turn }: Conversation): Turn {
   return turn;
 }
 
+export function messagesOf({ entries }: Turn): Message[] {
+  return entries.flatMap((entry) => (entry.role === "user" ? entry.message : []));
+}
+
 /** What the turn is meant to do, in the person's words. */
 export function requestOf({ entries }: Turn): string {
   const texts = entries.flatMap((entry) =>
-    entry.role === "user" ? textOf(entry.message) : entry.role === "report" ? entry.request : [],
+    entry.role === "user" ? textOf(entry.message) : (entry.role === "report" && entry.request) || [],
   );
   return texts.join("\n\n");
+}
+
+/** Stands for the tool in the call by which a long message is read. No tool can have this name. */
+export const LONG_MESSAGE = "long message";
+
+export function isLongMessage({ tool, queue }: CallRequest): boolean {
+  return tool === LONG_MESSAGE && queue === "";
 }

@@ -1,4 +1,4 @@
-import { textOf } from "./input.ts";
+import { imagesOf, textOf } from "./input.ts";
 import type { LogRecord } from "./record.ts";
 import { type Call, type Conversation, hasOpenCalls, latestCalls, runningJobs, valuesRead } from "./state.ts";
 
@@ -6,13 +6,17 @@ export interface ChatMessage {
   id: string;
   role: "user" | "assistant";
   text: string;
+  images?: number;
   error?: string;
 }
 
 /** What a record adds to the chat window. */
 export function chatMessages({ events }: LogRecord): ChatMessage[] {
   return events.flatMap((event): ChatMessage[] => {
-    if ("message" in event) return [{ id: event.message.id, role: "user", text: textOf(event.message) }];
+    if ("message" in event) {
+      const images = imagesOf(event.message).length;
+      return [{ id: event.message.id, role: "user", text: textOf(event.message), ...(images > 0 && { images }) }];
+    }
     if (event.kind !== "said") return [];
     const { id, text, error } = event.reply;
     return [{ id, role: "assistant", text, ...(error === undefined ? {} : { error }) }];
@@ -29,8 +33,9 @@ export function progressLine(state: Conversation, statuses: ReadonlyMap<string, 
 
 function turnProgress(state: Conversation, statuses: ReadonlyMap<string, string>): string[] {
   if (state.turn === undefined) return [];
-  const { stopping, retry } = state.turn;
+  const { stopping, retry, isHeld } = state.turn;
   if (stopping !== undefined) return ["stopping"];
+  if (isHeld) return ["paused"];
   if (retry !== undefined) return [`trying the model again (${retry.reason})`];
   const lines = latestCalls(state).flatMap((call) => callProgress(call, statuses.get(call.id)));
   return lines.length > 0 || hasOpenCalls(state) ? lines : ["thinking"];

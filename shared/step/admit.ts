@@ -1,6 +1,7 @@
 import { CallClaim } from "../drive/claims.ts";
 import { type Input, type Message, textOf } from "../session/input.ts";
 import type { Outcome } from "../session/outcome.ts";
+import { hasSeen } from "../session/seen.ts";
 import { callsIn, runningJobs } from "../session/state.ts";
 import { advance } from "./advance.ts";
 import { answerApproval, closeApprovals } from "./approval.ts";
@@ -18,7 +19,7 @@ const COMMAND = /^\/(?:(stop|new)|(approve|deny)(?:\s+(\d{1,3}))?)$/;
 export async function admit(ctx: StepContext, draft: Draft, input: Input): Promise<void> {
   if (input.kind === "outcome") await admitOutcome(ctx, draft, input.id, input.outcome);
   else if (input.kind === "prepared") admitPrepared(ctx, draft, input);
-  else if (!draft.committed.seen.has(input.id)) await admitMessage(ctx, draft, input);
+  else if (!hasSeen(draft.committed, input.id)) await admitMessage(ctx, draft, input);
   await advance(ctx, draft);
 }
 

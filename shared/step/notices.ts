@@ -1,6 +1,8 @@
 import { WakeloopError } from "../errors.ts";
+import type { FailureClass, ModelFailure } from "../model/model.ts";
 import type { Reply } from "../session/record.ts";
 import { count } from "../text/cut.ts";
+import type { Allowance } from "./limits.ts";
 
 /** Something that Wakeloop, and not the model, tells the person. */
 export type Notice = Pick<Reply, "text" | "error">;
@@ -9,8 +11,45 @@ function failure(code: `E_${string}`, text: string): Notice {
   return { text: new WakeloopError(code, text).message, error: code };
 }
 
-const tokenLimit = (limit: number): string => `its limit of ${count(limit, "token")}`;
-const RAISE_TOKENS = "Ask for less at once, or raise limits.tokensPerTurn.";
+const TOKEN_LIMITS: Record<Allowance["name"], { whose: string; next: string }> = {
+  tokensPerTurn: { whose: "this turn's limit", next: "Ask for less at once" },
+  tokensPerDay: { whose: "the agent's daily limit", next: "Write again after midnight UTC" },
+  tokensPerPersonPerDay: { whose: "your daily limit", next: "Write again after midnight UTC" },
+};
+
+function tokenLimit({ name, limit }: Allowance, what: (limit: string) => string): Notice {
+  const { whose, next } = TOKEN_LIMITS[name];
+  return failure("E_TOKEN_LIMIT", `${what(`${whose} of ${count(limit, "token")}`)} ${next}, or raise limits.${name}.`);
+}
+
+/** For each class of failure: its code, what happened, and what to do. */
+const MODEL_FAILURES: Record<FailureClass, [`E_${string}`, string, string]> = {
+  busy: ["E_MODEL_UNAVAILABLE", "The model failed", "Send your message again later."],
+  garbled: ["E_MODEL_UNAVAILABLE", "The model failed", "Send your message again."],
+  overflow: [
+    "E_PROMPT_TOO_LARGE",
+    "The model refuses even a small prompt",
+    "Give it a larger window, or fewer tools and instructions.",
+  ],
+  state: ["E_MODEL_REFUSED", "The model refused its own reasoning", "Send /new to start afresh."],
+  policy: [
+    "E_MODEL_POLICY",
+    "The provider refused this turn's content",
+    "It is left out of the conversation, which can go on.",
+  ],
+  credit: ["E_MODEL_CREDIT", "The model's account has no credit", "Top it up, then send your message again."],
+  key: ["E_MODEL_KEY", "The model's key is missing or refused", "Set a valid one, then send your message again."],
+  "unknown-model": [
+    "E_MODEL_UNKNOWN",
+    "The model was not found",
+    "Check its id and baseUrl, then send your message again.",
+  ],
+  refused: [
+    "E_MODEL_REFUSED",
+    "The model refused the request",
+    "Check its settings, or send /new if only this conversation fails.",
+  ],
+};
 
 export const NOTICES = {
   stopped: { text: "Stopped." },
@@ -29,27 +68,30 @@ export const NOTICES = {
       "E_STEP_LIMIT",
       `This turn reached its limit of ${count(limit, "step")}. Send a message to go on, or raise limits.stepsPerTurn.`,
     ),
-  tokenLimit: (limit: number) => failure("E_TOKEN_LIMIT", `This turn reached ${tokenLimit(limit)}. ${RAISE_TOKENS}`),
-  readingLimit: (limit: number, tool: string, left: string) =>
-    failure(
-      "E_TOKEN_LIMIT",
-      `${left} from ${tool} were not read, to keep this turn within ${tokenLimit(limit)}. ${RAISE_TOKENS}`,
+  tokenLimit: (allowance: Allowance, unread?: string) =>
+    tokenLimit(
+      allowance,
+      (limit) => `The work stopped at ${limit}.${unread === undefined ? "" : ` ${unread} were not read.`}`,
     ),
+  readingLimit: (allowance: Allowance, unread: string) =>
+    tokenLimit(allowance, (limit) => `${unread} were not read, to stay within ${limit}.`),
   tooLarge: (tokens: number, window: number) =>
     failure(
       "E_PROMPT_TOO_LARGE",
       `This turn needs about ${count(tokens, "token")}, which leaves no room for an answer in a window of ` +
-        `${window.toLocaleString("en-US")}. Send a shorter message, or raise model.contextTokens.`,
+        `${window.toLocaleString("en-US")}. Shorten the instructions, tools or message, or raise model.contextTokens.`,
     ),
-  modelRefused: (reason: string) =>
+  modelFailed({ class: kind, reason }: ModelFailure, tries: number) {
+    const [code, what, next] = MODEL_FAILURES[kind];
+    return failure(
+      code,
+      `${what}${code === "E_MODEL_UNAVAILABLE" ? ` ${count(tries, "time")}` : ""} (${reason}). ${next}`,
+    );
+  },
+  imagesRefused: (reason: string) =>
     failure(
-      "E_MODEL_REFUSED",
-      `The model failed (${reason}). Check its settings and account, then send your message again.`,
-    ),
-  modelUnavailable: (reason: string, tries: number) =>
-    failure(
-      "E_MODEL_UNAVAILABLE",
-      `The model failed ${count(tries, "time")} (${reason}). Send your message again later.`,
+      "E_IMAGE_REFUSED",
+      `The model refused the images (${reason}), so it goes on without them. Describe them in words.`,
     ),
   crashed: failure(
     "E_STEP_CRASHED",

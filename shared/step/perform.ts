@@ -17,10 +17,10 @@ export async function performNew(ctx: StepContext, draft: Draft): Promise<void> 
 }
 
 /** After a wake or a duplicate, when nothing is known about what has been sent. All of it is safe to repeat. */
-export async function performAll(ctx: StepContext, draft: Draft): Promise<void> {
+export async function performAll(ctx: StepContext, draft: Draft, isPaused = false): Promise<void> {
   await deliver(ctx, draft);
   const nowMs = ctx.ports.clock.now();
-  const all = owed(draft.state, nowMs);
+  const all = owed(draft.state, nowMs, isPaused);
   // A live claim has a message that stays queued until its outcome is sent. Sending another would be safe, but
   // each duplicate outcome would then send all the other calls again, and the copies would multiply.
   const older = owed(draft.loaded, nowMs).calls.map(({ id }) => id);

@@ -1,39 +1,47 @@
-import type { ModelFailure } from "../model/model.ts";
+import type { ModelFailure, Prompt } from "../model/model.ts";
 import type { Blobs } from "../ports.ts";
 import { resultRoom } from "../prompt/ask.ts";
 import { promptTokens } from "../prompt/budget.ts";
+import { choose } from "../prompt/models.ts";
 import { leftUnread, nextRound, readResult } from "../prompt/notes.ts";
 import { type Batch, batchTokens, charsToLoad, noteOn, pack, readingPrompt, unreadRanges } from "../prompt/reading.ts";
-import { type CallIn, callsIn } from "../session/state.ts";
+import { type CallIn, callsIn, isLongMessage } from "../session/state.ts";
 import { readSpool } from "../storage/spool.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
+import type { Allowance } from "./limits.ts";
 import { NOTICES } from "./notices.ts";
-import { emptyReply, fail, request } from "./request.ts";
+import { recover } from "./recover.ts";
+import { request } from "./request.ts";
 import { say } from "./turn.ts";
 
 const CUT_OFF = "[These notes were cut off, and may not cover their whole batch. Say so if it matters.]";
 
 /** Has the model read the next batches of a call's output, and keeps the notes of those that succeed. */
-export async function read(ctx: StepContext, draft: Draft, call: CallIn<"reading">): Promise<void> {
+export async function read(
+  ctx: StepContext,
+  draft: Draft,
+  call: CallIn<"reading">,
+  allowance: Allowance,
+): Promise<void> {
   const { agent } = ctx;
-  const batches = await nextBatches(ctx.ports.blobs, call, batchTokens(agent, draft.turn, call), agent.readParallel);
-  // Reading leaves enough of the turn's tokens for an answer from what was read.
-  const { tokensPerTurn } = agent.limits;
-  let tokensLeft = tokensPerTurn - Math.min(agent.model.contextTokens, tokensPerTurn / 4) - draft.turn.tokens;
+  const choice = choose(agent, draft.state, "read");
+  const batches = await nextBatches(ctx.ports.blobs, call, batchTokens(agent, draft.state, call), agent.readParallel);
+  // Reading leaves enough tokens for an answer from what was read.
+  let tokensLeft = allowance.left - Math.min(agent.model.contextTokens, allowance.limit / 4);
   const affordable = batches
-    .map((batch) => ({ batch, prompt: readingPrompt(agent, draft.turn, call, batch) }))
+    .map((batch) => ({ batch, prompt: readingPrompt(agent, draft.state, call, batch) }))
     .filter(({ prompt }) => {
-      tokensLeft -= promptTokens(prompt);
+      tokensLeft -= promptTokens(prompt) * choice.calibration.density;
       return tokensLeft >= 0;
     });
-  if (affordable.length === 0) return stopAtLimit(ctx, draft, call);
+  if (affordable.length === 0) return stopAtLimit(ctx, draft, call, allowance);
 
-  const failures: ModelFailure[] = [];
+  const failures: { prompt: Prompt; failure: ModelFailure }[] = [];
   await Promise.all(
     affordable.map(async ({ batch, prompt }) => {
-      const reply = await request(ctx, draft, prompt);
-      if (reply.kind === "failure" || reply.text === "") failures.push(reply.kind === "failure" ? reply : emptyReply());
+      const reply = await request(ctx, draft, choice, prompt);
+      if (reply.kind === "failure") failures.push({ prompt, failure: reply });
       else
         draft.add({
           kind: "noted",
@@ -42,11 +50,16 @@ export async function read(ctx: StepContext, draft: Draft, call: CallIn<"reading
         });
     }),
   );
-  const [gravest] = failures.sort(
-    (a, b) => Number(a.temporary) - Number(b.temporary) || (b.retryAfterMs ?? 0) - (a.retryAfterMs ?? 0),
-  );
-  if (gravest !== undefined) return fail(ctx, draft, gravest);
+  const gravity = (failure: ModelFailure): number =>
+    failure.class === "busy" ? (failure.retryAfterMs ?? 0) : Number.MAX_SAFE_INTEGER;
+  const [gravest] = failures.sort((a, b) => gravity(b.failure) - gravity(a.failure));
+  if (gravest !== undefined) return recover(ctx, draft, choice, gravest.prompt, gravest.failure);
   finishRound(ctx, draft, call.id);
+}
+
+/** What the person is told was left, as in "80 of 200 chunks from git_diff". */
+export function unread(call: CallIn<"reading">): string {
+  return `${leftUnread(call) ?? "Some notes"} from ${isLongMessage(call) ? "your message" : call.tool}`;
 }
 
 async function nextBatches(blobs: Blobs, call: CallIn<"reading">, tokens: number, wanted: number): Promise<Batch[]> {
@@ -74,9 +87,8 @@ function finishRound({ agent }: StepContext, draft: Draft, callId: string): void
   );
 }
 
-function stopAtLimit(ctx: StepContext, draft: Draft, call: CallIn<"reading">): void {
-  const result = readResult(call, resultRoom(ctx.agent, draft.state), "the turn is near its token limit");
+function stopAtLimit(ctx: StepContext, draft: Draft, call: CallIn<"reading">, allowance: Allowance): void {
+  const result = readResult(call, resultRoom(ctx.agent, draft.state), "a token limit is near");
   draft.add({ kind: "settled", callId: call.id, result });
-  const notice = NOTICES.readingLimit(ctx.agent.limits.tokensPerTurn, call.tool, leftUnread(call) ?? "Some chunks");
-  say(ctx, draft, draft.turn.origin.replyTo, notice);
+  say(ctx, draft, draft.turn.origin.replyTo, NOTICES.readingLimit(allowance, unread(call)));
 }

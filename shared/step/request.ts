@@ -1,51 +1,73 @@
+import { failure } from "../model/failure.ts";
 import type { ModelFailure, ModelReply, Prompt } from "../model/model.ts";
-import { promptTokens } from "../prompt/budget.ts";
+import { withoutThinking } from "../model/visible.ts";
+import { hasImages, promptTokens } from "../prompt/budget.ts";
+import { afterUsage, type Choice, choose } from "../prompt/models.ts";
+import { hash } from "../storage/keys.ts";
 import { estimateTokens, sum } from "../text/tokens.ts";
-import { backoffMs, withDeadline } from "../time/timers.ts";
+import { withDeadline } from "../time/timers.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
-import { NOTICES } from "./notices.ts";
-import { endTurn } from "./turn.ts";
+import { spend } from "./limits.ts";
 
-/** With the backoff, these span a little over a minute, which outlasts a per-minute rate limit. */
-const TRIES_MAX = 7;
-/** A model that answers with nothing is paid for each try, and seldom changes its mind. */
-const EMPTY_TRIES_MAX = 3;
-const WAIT_MS_MAX = 60 * 60 * 1000;
-const EMPTY = "its reply was empty";
+/**
+ * Makes one request, and counts it whatever came of it. A reply that comes back has text for people to read,
+ * calls that may be run or, when the model has only commented on its work so far, neither.
+ */
+export async function request(
+  ctx: StepContext,
+  draft: Draft,
+  choice: Choice,
+  prompt: Prompt,
+): Promise<ModelReply | ModelFailure> {
+  const options = {
+    role: choice.role,
+    cacheKey: hash(ctx.agent.name, draft.ref.session),
+    isPlain: draft.turn.isPlain === true,
+  };
+  const result = await withDeadline(ctx.ports.clock, ctx.deadlineMs, (signal) =>
+    ctx.model(prompt, { ...options, signal }),
+  );
+  await account(ctx, draft, choice, prompt, result);
+  if (result.kind === "failure") return result;
 
-/** Makes one request and drafts what it cost. A reply that comes back has text, or calls that may be run. */
-export async function request(ctx: StepContext, draft: Draft, prompt: Prompt): Promise<ModelReply | ModelFailure> {
-  const result = await withDeadline(ctx.ports.clock, ctx.deadlineMs, (signal) => ctx.model(prompt, signal));
-  if (result.kind === "failure") {
-    if (result.usage !== undefined) draft.add({ kind: "spent", usage: result.usage });
-    return result;
-  }
-  const outputTokens = estimateTokens(result.text) + sum(result.calls, (call) => estimateTokens(call.arguments));
-  draft.add({ kind: "spent", usage: result.usage ?? { inputTokens: promptTokens(prompt), outputTokens } });
-
-  const text = result.text.replace(/^\s*<think>.*?(<\/think>|$)/s, "").trim();
+  const text = withoutThinking(result.answer ?? result.text);
   // The arguments of a reply that was cut off may be valid JSON and still not be what the model meant.
-  const calls = result.cut ? [] : result.calls;
-  if (text !== "" || calls.length > 0) return { ...result, text, calls };
+  const calls = result.cut || prompt.purpose !== "ask" ? [] : result.calls;
+  const isComment = prompt.purpose === "ask" && !result.cut && result.answer === "" && result.text.trim() !== "";
+  if (text !== "" || calls.length > 0 || isComment) return { ...result, text, calls };
   return result.cut
-    ? { kind: "failure", reason: "its reply was cut off at its output limit", temporary: false }
-    : emptyReply();
+    ? failure("refused", "its reply was cut off, by a filter or by maxOutputTokens, before it said anything")
+    : failure("garbled", "its reply was empty");
 }
 
-export function emptyReply(): ModelFailure {
-  return { kind: "failure", reason: EMPTY, temporary: true };
-}
+async function account(
+  ctx: StepContext,
+  draft: Draft,
+  choice: Choice,
+  prompt: Prompt,
+  result: ModelReply | ModelFailure,
+): Promise<void> {
+  if (result.kind === "failure" && result.usage === undefined && !result.wasStarted) return;
+  const estimated = promptTokens(prompt);
+  const written =
+    result.kind === "reply"
+      ? [result.text, JSON.stringify(result.opaque?.fields ?? ""), ...result.calls.map((call) => call.arguments)]
+      : [];
+  const guess = {
+    inputTokens: Math.ceil(estimated * choice.calibration.density),
+    outputTokens: sum(written, estimateTokens),
+  };
+  await spend(ctx, draft, {
+    purpose: prompt.purpose,
+    role: choice.role,
+    usage: result.usage ?? guess,
+    isEstimate: !result.usage || undefined,
+  });
 
-/** Sets a time to try again, or ends the turn. */
-export function fail(ctx: StepContext, draft: Draft, { reason, temporary, retryAfterMs }: ModelFailure): void {
-  const tries = (draft.turn.retry?.failures ?? 0) + 1;
-  const waitMs = Math.max(backoffMs(tries), retryAfterMs ?? 0);
-  if (!temporary) {
-    endTurn(ctx, draft, NOTICES.modelRefused(reason));
-  } else if (tries >= (reason === EMPTY ? EMPTY_TRIES_MAX : TRIES_MAX) || waitMs > WAIT_MS_MAX) {
-    endTurn(ctx, draft, NOTICES.modelUnavailable(reason, tries));
-  } else {
-    draft.add({ kind: "model-failed", reason, retryAtMs: ctx.ports.clock.now() + waitMs });
-  }
+  // Another request of this step may have taught something already.
+  const current = { ...choice, calibration: choose(ctx.agent, draft.state, prompt.purpose).calibration };
+  const calibration =
+    result.usage && !hasImages(prompt) ? afterUsage(current, estimated, result.usage.inputTokens) : undefined;
+  if (calibration !== undefined) draft.add({ kind: "calibrated", calibration });
 }

@@ -3,6 +3,7 @@ import { resultRoom } from "../prompt/ask.ts";
 import { passageTokens } from "../prompt/notes.ts";
 import { charsToLoad } from "../prompt/reading.ts";
 import type { Outcome, Passage, Spool, Status } from "../session/outcome.ts";
+import type { Reading } from "../session/record.ts";
 import { readSpool, type Section } from "../storage/spool.ts";
 import { abridge, count, headLines } from "../text/cut.ts";
 import type { StepContext } from "./context.ts";
@@ -32,11 +33,16 @@ export async function settle(ctx: StepContext, draft: Draft, callId: string, out
     return;
   }
   const before = (await excerpt(blobs, results, Math.floor(room / 2))).map(toPassage);
-  draft.add({
-    kind: "reading-started",
-    callId,
-    reading: { round: 1, source: chunks, chunks: chunks.values, status, before, after },
-  });
+  startReading(draft, callId, chunks, { status, before, after });
+}
+
+export function startReading(
+  draft: Draft,
+  callId: string,
+  source: Spool,
+  rest: Pick<Reading, "status" | "before" | "after">,
+): void {
+  draft.add({ kind: "reading-started", callId, reading: { round: 1, source, chunks: source.values, ...rest } });
 }
 
 /** Settles a call that never ran. */

@@ -36,10 +36,10 @@ async function step(ctx: StepContext, message: InboxMessage, isRedelivery: boole
     try {
       if (message.kind === "input") await admit(ctx, draft, message.input);
       // A wake that lost a race may have called the model already, so it only passes the turn on to a new wake.
-      else if (races === 0) await think(ctx, draft, isRedelivery);
+      const isPaused = message.kind === "wake" && races === 0 && (await think(ctx, draft, isRedelivery));
       await draft.commit();
       const isFreshInput = message.kind === "input" && draft.committed !== draft.loaded;
-      return await (isFreshInput ? performNew(ctx, draft) : performAll(ctx, draft));
+      return await (isFreshInput ? performNew(ctx, draft) : performAll(ctx, draft, isPaused));
     } catch (error) {
       if (!(error instanceof LostRace) || races === RACES_MAX) throw error;
     }

@@ -1,5 +1,6 @@
 import type { Agent } from "../agent/define-agent.ts";
 import { toMessage } from "../prompt/messages.ts";
+import { choose } from "../prompt/models.ts";
 import type { Surroundings } from "../session/record.ts";
 import { type Conversation, type Entry, stateOf, turnOf } from "../session/state.ts";
 
@@ -11,6 +12,7 @@ export function surroundingsOf(agent: Agent, state: Conversation, toolName: stri
   const seesTurn = agent.tools.find(({ name }) => name === toolName)?.mergeContext;
   return {
     origin,
+    windowTokens: choose(agent, state).windowTokens,
     state: [...stateOf(state, toolName)],
     turn: seesTurn ? { messages: entries.flatMap(messagesOf), scratch: [...scratch] } : undefined,
   };
@@ -20,7 +22,7 @@ export function surroundingsOf(agent: Agent, state: Conversation, toolName: stri
 function messagesOf(entry: Entry): TurnMessage[] {
   const message = toMessage(entry, "whole");
   const isOver = entry.role === "user" || entry.calls.every((call) => call.state === "settled");
-  if (message.role === "user") return isOver ? [message] : [];
+  if (message.role === "user") return isOver ? [{ role: "user", text: message.text }] : [];
   const results = isOver ? message.calls.map(({ result }): TurnMessage => ({ role: "tool", text: result })) : [];
   return message.text === "" ? results : [{ role: "assistant", text: message.text }, ...results];
 }

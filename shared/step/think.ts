@@ -1,31 +1,56 @@
+import { holdIfPaused } from "../control/pause.ts";
+import { askPrompt } from "../prompt/ask.ts";
+import { promptTokens } from "../prompt/budget.ts";
+import { choose } from "../prompt/models.ts";
 import { decide } from "../session/decide.ts";
 import { advance } from "./advance.ts";
 import { ask } from "./ask.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
+import { allowanceOf, spend } from "./limits.ts";
 import { NOTICES } from "./notices.ts";
-import { read } from "./read.ts";
+import { read, unread } from "./read.ts";
 import { endTurn } from "./turn.ts";
 
 /** The delivery that would be the third recorded attempt ends the turn instead. */
 const ATTEMPTS_MAX = 3;
 
-/** Drafts what a wake changes: one round of model calls, if one is due. */
-export async function think(ctx: StepContext, draft: Draft, isRedelivery: boolean): Promise<void> {
+/** Drafts what a wake changes: one round of model calls, if one is due. True if the pause switch held it back. */
+export async function think(ctx: StepContext, draft: Draft, isRedelivery: boolean): Promise<boolean> {
   const next = decide(draft.state, ctx.ports.clock.now());
-  if (next.kind !== "ask" && next.kind !== "read") return;
-
+  if (next.kind !== "ask" && next.kind !== "read") return false;
+  const isHeld = await holdIfPaused(ctx.ports, draft.ref);
+  if (isHeld !== (draft.turn.isHeld ?? false)) draft.add({ kind: "held", isHeld });
+  if (isHeld) return true;
   if (draft.turn.preparingUntilMs !== undefined) draft.add({ kind: "prepared" });
 
-  if (isRedelivery && draft.turn.attempts + 1 >= ATTEMPTS_MAX) {
+  const allowance = await allowanceOf(ctx, draft);
+  if (allowance.left <= 0) {
+    endTurn(
+      ctx,
+      draft,
+      NOTICES.tokenLimit(allowance, next.kind === "read" ? unread(next.call) : undefined),
+      "a token limit was reached",
+    );
+  } else if (isRedelivery && draft.turn.attempts + 1 >= ATTEMPTS_MAX) {
     endTurn(ctx, draft, NOTICES.crashed);
   } else {
-    if (isRedelivery) {
-      // If this request is what kills the process, only a record written beforehand can count it.
-      draft.add({ kind: "attempted" });
-      await draft.commit();
-    }
-    await (next.kind === "ask" ? ask(ctx, draft) : read(ctx, draft, next.call));
+    if (isRedelivery) await recordAttempt(ctx, draft, next.kind);
+    await (next.kind === "ask" ? ask(ctx, draft) : read(ctx, draft, next.call, allowance));
   }
   await advance(ctx, draft);
+  return false;
+}
+
+/** If a request is what kills the process, only a record written beforehand can count it, or its cost. */
+async function recordAttempt(ctx: StepContext, draft: Draft, purpose: "ask" | "read"): Promise<void> {
+  const { role, budget } = choose(ctx.agent, draft.state, purpose);
+  const inputTokens =
+    purpose === "ask"
+      ? promptTokens(askPrompt(ctx.agent, draft.state, []))
+      : budget.batchTokens * ctx.agent.readParallel;
+  draft.add({ kind: "attempted" });
+  // The earlier delivery may have died with a request under way, and nobody will report that one's usage.
+  await spend(ctx, draft, { purpose, role, usage: { inputTokens, outputTokens: 0 }, isEstimate: true });
+  await draft.commit();
 }

@@ -36,7 +36,7 @@ export function say(ctx: StepContext, draft: Draft, to: Address | null, notice: 
 /** Ends the turn without the model's answer. The person is told now, and the model in its next prompt. */
 export function endTurn(ctx: StepContext, draft: Draft, notice: Notice, cause = "the turn failed"): void {
   abandonReading(ctx, draft, cause);
-  if (notice.error !== undefined) ctx.ports.warn(`The turn ${draft.turn.id} ended with ${notice.error}.`);
+  if (notice.error !== undefined) ctx.ports.warn(`The turn ${draft.turn.id} ended with ${notice.text}`);
   say(ctx, draft, draft.turn.origin.replyTo, notice);
   draft.add({ kind: "turn-ended", remark: `[This turn ended without an answer. ${notice.text}]` });
 }

@@ -15,8 +15,9 @@ export interface SessionRef extends SessionName {
   epoch: number;
 }
 
-export type ItemKind = "log" | "claim" | "live" | "directory" | "sender" | "store" | "cache";
-export type BlobKind = ItemKind | "message" | "output";
+export type ItemKind =
+  "log" | "checkpoint" | "control" | "held" | "spend" | "claim" | "live" | "directory" | "sender" | "store" | "cache";
+export type BlobKind = ItemKind | "message" | "output" | "image";
 
 /** Outside ids have any length and alphabet; keys and SQS ids do not. */
 export function hash(...texts: string[]): string {
@@ -29,6 +30,23 @@ function partition(kind: ItemKind, { agent, session, epoch }: SessionRef): strin
 
 export function recordKey(ref: SessionRef, seq: number): Key {
   return { pk: partition("log", ref), sk: String(seq).padStart(12, "0") };
+}
+
+export function checkpointKey(ref: SessionRef): Key {
+  return { pk: partition("checkpoint", ref), sk: "latest" };
+}
+
+export function pauseKey(agent: string): Key {
+  return { pk: `control#${agent}#pause`, sk: "pause" };
+}
+
+/** Without `pauseId`, a key before all the others. */
+export function heldKey({ agent, session }: SessionName, pauseId?: string): Key {
+  return { pk: `held#${agent}#all`, sk: pauseId === undefined ? "/" : `/${pauseId}/${hash(session)}` };
+}
+
+export function spendKey(agent: string, day: string, personId: string | undefined): Key {
+  return { pk: `spend#${agent}#${personId === undefined ? "agent" : hash(personId)}`, sk: day };
 }
 
 export function claimKey(ref: SessionRef, callId: string): Key {

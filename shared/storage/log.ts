@@ -1,7 +1,9 @@
 import type { Item } from "../ports.ts";
 import { fold } from "../session/fold.ts";
 import { type Event, LogRecord } from "../session/record.ts";
+import { withoutOldIds } from "../session/seen.ts";
 import { NEW_SESSION, type Session } from "../session/state.ts";
+import { readCheckpoint, writeCheckpoint } from "./checkpoint.ts";
 import { FIRST_EPOCH, findSession, listSender, listSession } from "./directory.ts";
 import { damaged } from "./format.ts";
 import { fromItem, type Storage, toItem } from "./items.ts";
@@ -13,7 +15,13 @@ export interface Snapshot {
   state: Session;
   /** The attempt id of that record. */
   attempt?: string;
+  /** The record that the latest checkpoint is known to stand for. */
+  checkpointSeq: number;
 }
+
+/** A checkpoint follows each event that makes the state smaller, and otherwise this many records. */
+const CHECKPOINT_RECORDS = 100;
+const SHRINKING: Event["kind"][] = ["compacted", "cleared", "set-aside"];
 
 /** Another step committed the next record first. */
 export class LostRace extends Error {
@@ -40,17 +48,26 @@ export class Logs {
   }
 
   /** Appends one record, or throws `LostRace`. */
-  async commit({ ref, state }: Snapshot, events: Event[]): Promise<Snapshot> {
+  async commit({ ref, state, checkpointSeq }: Snapshot, events: Event[]): Promise<Snapshot> {
     const storage = this.#storage;
     const [first] = events;
     const parent = state.seq === 0 && first?.kind === "received" ? first.message.from : undefined;
-    const record: LogRecord = { atMs: storage.clock.now(), checkpoint: 0, parent, events };
+    const record: LogRecord = { atMs: storage.clock.now(), parent, events };
     const next = fold(state, [record]);
     if (state.seq === 0) await listSession(storage, ref);
     for (const sender of next.senders) if (!state.senders.has(sender)) await listSender(storage, ref, sender);
     const item = await toItem(storage, "log", ref, recordKey(ref, next.seq), LogRecord.parse(record));
     if (!(await storage.table.put(item, "if-absent"))) throw new LostRace();
-    return this.#keep({ ref, state: next, attempt: item.attempt });
+    const snapshot = { ref, state: next, attempt: item.attempt, checkpointSeq };
+    const isDue = next.seq - checkpointSeq >= CHECKPOINT_RECORDS || events.some(({ kind }) => SHRINKING.includes(kind));
+    if (!isDue) return this.#keep(snapshot);
+    const pruned = withoutOldIds(next);
+    // The record stands either way. Without the checkpoint a cold step reads more, until the next one.
+    const isWritten = await writeCheckpoint(storage, ref, pruned, item.attempt).then(
+      () => true,
+      () => false,
+    );
+    return this.#keep(isWritten ? { ...snapshot, state: pruned, checkpointSeq: next.seq } : snapshot);
   }
 
   /** The records after number `afterSeq`, oldest first. */
@@ -62,8 +79,10 @@ export class Logs {
 
   async #loadCold(name: SessionName): Promise<Snapshot> {
     const ref = await findSession(this.#storage, name);
-    if (ref === undefined) return { ref: { ...name, epoch: FIRST_EPOCH }, state: NEW_SESSION };
-    return this.#extend({ ref, state: NEW_SESSION }, this.#items(ref, 1));
+    if (ref === undefined) return { ref: { ...name, epoch: FIRST_EPOCH }, state: NEW_SESSION, checkpointSeq: 0 };
+    const checkpoint = await readCheckpoint(this.#storage, ref);
+    const resumed = checkpoint && (await this.#catchUp({ ref, ...checkpoint, checkpointSeq: checkpoint.state.seq }));
+    return resumed ?? this.#extend({ ref, state: NEW_SESSION, checkpointSeq: 0 }, this.#items(ref, 1));
   }
 
   /** Undefined if the snapshot's own record no longer stands, as after a restore from a backup. */
@@ -74,7 +93,7 @@ export class Logs {
     return this.#extend(snapshot, { [Symbol.asyncIterator]: () => items });
   }
 
-  async #extend({ ref, state, attempt }: Snapshot, items: AsyncIterable<Item>): Promise<Snapshot> {
+  async #extend({ ref, state, attempt, checkpointSeq }: Snapshot, items: AsyncIterable<Item>): Promise<Snapshot> {
     const records: LogRecord[] = [];
     for await (const item of items) {
       const seq = state.seq + records.length + 1;
@@ -82,7 +101,7 @@ export class Logs {
       records.push(await fromItem(this.#storage, item, LogRecord));
       attempt = item.attempt;
     }
-    return { ref, state: fold(state, records), attempt };
+    return { ref, state: fold(state, records), attempt, checkpointSeq };
   }
 
   #items(ref: SessionRef, fromSeq: number): AsyncIterable<Item> {

@@ -6,6 +6,17 @@ const ITEM_BYTES_MAX = 400 * 1024;
 export class MemoryTable implements Table {
   readonly partitions = new Map<string, Map<string, Item>>();
 
+  readonly #totals = new Map<string, number>();
+
+  async add(key: Key, amount: number): Promise<void> {
+    const name = `${key.pk} ${key.sk}`;
+    this.#totals.set(name, (this.#totals.get(name) ?? 0) + amount);
+  }
+
+  async total(key: Key): Promise<number> {
+    return this.#totals.get(`${key.pk} ${key.sk}`) ?? 0;
+  }
+
   async get({ pk, sk }: Key): Promise<Item | undefined> {
     return this.partitions.get(pk)?.get(sk);
   }

@@ -25,6 +25,16 @@ export function head(text: string, tokensMax: number): string {
   return text.slice(0, boundary(text, fits));
 }
 
+/** An end of `text` within `tokensMax`. */
+export function tail(text: string, tokensMax: number): string {
+  let end = text.slice(boundary(text, Math.max(0, text.length - Math.floor(tokensMax * CHARS_PER_TOKEN_MAX))));
+  for (let from = 1; estimateTokens(end) > tokensMax && from <= end.length; ) {
+    const cut = boundary(end, Math.max(from, end.length >> 3));
+    [end, from] = cut === 0 ? [end, from + 1] : [end.slice(cut), 1];
+  }
+  return end;
+}
+
 /** Like `head`, but it ends at a line end unless the first line alone is too long. */
 export function headLines(text: string, tokensMax: number): string {
   const start = head(text, tokensMax);

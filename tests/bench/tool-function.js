@@ -3,7 +3,7 @@ import { toolHandler } from "../../dist/functions/tool.js";
 import agent from "./flood.js";
 
 const call = { id: `call_${process.pid}`, tool: "flood", arguments: process.argv[2] };
-const surroundings = { origin: { sender: { id: "http:" }, replyTo: null, hops: 0 }, state: [] };
+const surroundings = { origin: { sender: { id: "http:" }, replyTo: null, hops: 0 }, windowTokens: 128_000, state: [] };
 const body = JSON.stringify({
   format: 1,
   message: { kind: "call", session: `http:${process.pid}`, epoch: 1, call, surroundings },

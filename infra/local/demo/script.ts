@@ -2,7 +2,7 @@ import { abridge } from "../../../shared/text/cut.ts";
 import { changesIn, commitMessage, condense, noteOn } from "./changes.ts";
 
 export interface DemoRequest {
-  messages: { role: string; content?: string | null }[];
+  messages: { role: string; content?: string | { text?: string }[] | null }[];
   tools?: { function: { name: string } }[];
 }
 
@@ -13,12 +13,15 @@ const ABOUT_CHANGES = /commit|diff|change|review|提交|变更|改动/i;
 /** The demo model's next move. It understands nothing: it follows patterns, and quotes what the tools gave it. */
 export function respond({ messages, tools = [] }: DemoRequest): Move {
   const last = messages.at(-1);
-  const text = last?.content ?? "";
+  const text = Array.isArray(last?.content) ? (last.content[0]?.text ?? "") : (last?.content ?? "");
   if (last?.role === "tool")
     return { text: commitMessage(changesIn(text)) ?? `The tool answered:\n\n${abridge(text, 500)}` };
 
   const batch = tools.length === 0 ? /^<batch>$(.*)^<\/batch>$/ms.exec(text)?.[1] : undefined;
   if (batch !== undefined) return { text: notesOn(batch) };
+
+  if (text.startsWith("<conversation>"))
+    return { text: `Earlier: ${abridge(text.slice("<conversation>".length).trim(), 150)}` };
 
   const names = tools.map((tool) => tool.function.name);
   const words = text.split(/[^\w-]+/);

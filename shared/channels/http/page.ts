@@ -1,10 +1,11 @@
 import { owed } from "../../session/decide.ts";
+import { hasSeen } from "../../session/seen.ts";
 import { callsIn } from "../../session/state.ts";
 import { type ChatMessage, chatMessages, progressLine } from "../../session/view.ts";
 import type { Storage } from "../../storage/items.ts";
 import { readStatuses } from "../../storage/live.ts";
 import type { Logs, Snapshot } from "../../storage/log.ts";
-import { badRequest } from "./request.ts";
+import { badRequest } from "../refusal.ts";
 
 export interface Page {
   status: "idle" | "working" | "waiting";
@@ -27,7 +28,7 @@ export async function readPage(
   const snapshot = await logs.load(session);
   const { ref, state } = snapshot;
   const messages = await readMessages(logs, snapshot, seqOf(query.after, ref.epoch));
-  const isQueued = Boolean(query.awaiting) && !state.seen.has(query.awaiting ?? "");
+  const isQueued = Boolean(query.awaiting) && !hasSeen(state, query.awaiting ?? "");
   const running = owed(state, storage.clock.now()).calls.map((call) => call.id);
   const isWaiting = callsIn(state, "awaiting-approval").length > 0;
   return {

@@ -1,40 +1,60 @@
 import { isRecord } from "../../agent/options.ts";
 import type { Ports } from "../../ports.ts";
+import { sendInput } from "../../queue/messages.ts";
 import { type Message, textMessage } from "../../session/input.ts";
-import { Refusal } from "../refusal.ts";
+import { putBlob } from "../../storage/format.ts";
+import { blobKey, type SessionName } from "../../storage/keys.ts";
+import { decodeText } from "../../text/decode.ts";
+import { sum } from "../../text/tokens.ts";
+import { badRequest, Refusal } from "../refusal.ts";
+import { type Image, parseImages } from "./images.ts";
 
-export const BODY_BYTES_MAX = 1024 * 1024;
+/** Images may take a body to the larger limit, which stays within Lambda's 6 MB when it arrives in base64. */
+const PLAIN_BYTES_MAX = 1024 * 1024;
+export const BODY_BYTES_MAX = 4 * 1024 * 1024;
 const NAME_CHARS_MAX = 1024;
 
 export interface Post {
   text: string;
+  images: Image[];
   id?: string;
   user?: string;
 }
 
-export function parsePost(body: string): Post {
-  const value = parseJson(body);
+export function parsePost(body: Uint8Array): Post {
+  const value = parseJson(decodeText(body));
+  const given: unknown[] = isRecord(value) && Array.isArray(value.images) ? value.images : [];
+  if (body.length - sum(given, (image) => String(image).length) > PLAIN_BYTES_MAX) tooLarge();
+  if (value === undefined) throw badRequest('The body is not valid JSON. Send UTF-8 such as {"text": "Hello"}.');
   if (!isRecord(value)) throw badRequest('The body must be a JSON object, such as {"text": "Hello"}.');
-  const { text, id, user } = value;
+
+  const images = parseImages(value.images);
+  const { text = images.length > 0 ? "" : undefined, id, user } = value;
   if (typeof text !== "string") throw badRequest('"text" must be a string, as in {"text": "Hello"}.');
-  if (text.trim() === "") throw badRequest('"text" is empty. Give the agent something to read.');
+  if (text.trim() === "" && images.length === 0) throw badRequest('"text" is empty. Give the agent something to read.');
   return {
     text,
+    images,
     id: id === undefined || id === null ? undefined : checkName('"id"', id),
     user: user === undefined || user === null ? undefined : checkName('"user"', user),
   };
 }
 
-export function httpMessage(
-  { text, id, user = "" }: Post,
-  { clock, randomId }: Pick<Ports, "clock" | "randomId">,
-): Message {
-  return {
-    ...textMessage(id ?? `message_${randomId()}`, text, clock.now()),
+/** Resolves with the message's id once it is durable. */
+export async function submit(ports: Ports, to: SessionName, { text, images, id, user = "" }: Post): Promise<string> {
+  const message: Message = {
+    ...textMessage(id ?? `message_${ports.randomId()}`, text, ports.clock.now()),
     sender: { id: `http:${user}` },
     replyTo: null,
     hops: 0,
   };
+  for (const { mediaType, base64 } of images) {
+    const blob = blobKey("image", to, ports.randomId());
+    await putBlob(ports.blobs, blob, base64);
+    message.parts.push({ kind: "image", mediaType, blob });
+  }
+  await sendInput(ports, to, message);
+  return message.id;
 }
 
 export function checkName(what: string, value: unknown): string {
@@ -42,14 +62,19 @@ export function checkName(what: string, value: unknown): string {
   throw badRequest(`${what} must be a string of 1 to ${NAME_CHARS_MAX} characters.`);
 }
 
-export function badRequest(problem: string): Refusal {
-  return new Refusal(400, "E_BAD_REQUEST", problem);
+export function tooLarge(): never {
+  const [plain, whole] = [PLAIN_BYTES_MAX, BODY_BYTES_MAX].map((bytes) => bytes.toLocaleString("en-US"));
+  throw new Refusal(
+    413,
+    "E_BODY_TOO_LARGE",
+    `The body is over the limit of ${plain} bytes, or ${whole} with its images. Send less.`,
+  );
 }
 
 function parseJson(body: string): unknown {
   try {
     return JSON.parse(body);
   } catch {
-    throw badRequest('The body is not valid JSON. Send UTF-8 such as {"text": "Hello"}.');
+    return undefined;
   }
 }

@@ -3,12 +3,10 @@ import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { reveal, type Secret } from "../../agent/secret.ts";
 import type { Ports } from "../../ports.ts";
-import { sendInput } from "../../queue/messages.ts";
 import { Logs } from "../../storage/log.ts";
-import { decodeText } from "../../text/decode.ts";
 import { Refusal } from "../refusal.ts";
 import { readPage } from "./page.ts";
-import { BODY_BYTES_MAX, checkName, httpMessage, parsePost } from "./request.ts";
+import { BODY_BYTES_MAX, checkName, parsePost, submit, tooLarge } from "./request.ts";
 
 const MESSAGES = "/sessions/:id/messages";
 
@@ -31,9 +29,8 @@ export function httpRoutes(ports: Ports, agent: string, token: Secret): Hono {
 
   app.post(MESSAGES, bodyLimit({ maxSize: BODY_BYTES_MAX, onError: tooLarge }), async (c) => {
     const session = sessionOf(c.req.param("id"));
-    const message = httpMessage(parsePost(decodeText(Buffer.from(await c.req.arrayBuffer()))), ports);
-    await sendInput(ports, { agent, session }, message);
-    return c.json({ id: message.id }, 202);
+    const post = parsePost(new Uint8Array(await c.req.arrayBuffer()));
+    return c.json({ id: await submit(ports, { agent, session }, post) }, 202);
   });
 
   app.get(MESSAGES, async (c) => {
@@ -52,9 +49,4 @@ function sessionOf(id: string): string {
 function isSame(a: string, b: string): boolean {
   const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
   return timingSafeEqual(digest(a), digest(b));
-}
-
-function tooLarge(): never {
-  const limit = BODY_BYTES_MAX.toLocaleString("en-US");
-  throw new Refusal(413, "E_BODY_TOO_LARGE", `The body is over the limit of ${limit} bytes. Send a shorter text.`);
 }

@@ -1,0 +1,61 @@
+import { PROVIDERS, type ProviderName } from "../model/providers.ts";
+import * as is from "./options.ts";
+import { isSecret, type Secret } from "./secret.ts";
+
+export interface ModelOptions {
+  /** Defaults to `OPENAI_MODEL`. */
+  id?: string;
+  /** The model's window. Defaults to 128,000. */
+  contextTokens?: number;
+  /** Brings that provider's address and habits. Where it is left out, it is told from the address. */
+  provider?: ProviderName;
+  /** Defaults to the provider's, then to `OPENAI_BASE_URL`, then to OpenAI. One set here is never sent `OPENAI_API_KEY`. */
+  baseUrl?: string;
+  /** A plain string ends up in the deployed code, so use one only for a server that ignores it. */
+  apiKey?: Secret | string;
+  /** Defaults to `responses` at OpenAI, and to `chat` elsewhere. */
+  api?: "chat" | "responses";
+  /** Defaults to true. */
+  stream?: boolean;
+  /** Reasoning counts toward it, so a small one can buy an empty answer. */
+  maxOutputTokens?: number;
+  reasoningEffort?: string;
+  /** False for a model that takes no images. Defaults to true. */
+  images?: boolean;
+  /** For chat templates that insist on user and assistant taking turns. */
+  alternateRoles?: boolean;
+  /** More fields for every request, such as `temperature`. */
+  extraBody?: Readonly<Record<string, unknown>>;
+}
+
+export type ModelConfig = ModelOptions & { contextTokens: number };
+
+export const aWebAddress: is.Rule = {
+  expected: "an http or https address, such as http://localhost:11434/v1",
+  test: (value) => typeof value === "string" && /^https?:\/\//i.test(value) && URL.canParse(value),
+};
+
+/** `option` is where the agent has it, as in "fallbackModel". */
+export function checkModel(option: string, model: ModelOptions): ModelConfig {
+  const owner = `defineAgent, ${option}`;
+  const contextTokens = model.contextTokens ?? 128_000;
+  is.checkOptions(owner, model, {
+    id: option === "model" ? is.optional(is.someText) : is.someText,
+    contextTokens: is.optional(is.wholeNumber(2000)),
+    provider: is.optional(is.oneOf(...Object.keys(PROVIDERS))),
+    baseUrl: is.optional(aWebAddress),
+    apiKey: is.optional({ expected: 'secret("NAME")', test: (key) => isSecret(key) || is.someText.test(key) }),
+    api: is.optional(is.oneOf("chat", "responses")),
+    stream: is.optional(is.aBoolean),
+    maxOutputTokens: is.optional(is.wholeNumber(16, Math.floor(contextTokens / 2))),
+    reasoningEffort: is.optional(is.someText),
+    images: is.optional(is.aBoolean),
+    alternateRoles: is.optional(is.aBoolean),
+    extraBody: is.optional(is.anObject),
+  });
+  if (model.provider !== undefined && model.baseUrl === undefined && "example" in PROVIDERS[model.provider]) {
+    const { example } = PROVIDERS[model.provider] as { example: string };
+    throw is.badOption(owner, `${model.provider} needs a "baseUrl", such as ${example}.`);
+  }
+  return { ...model, contextTokens };
+}

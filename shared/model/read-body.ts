@@ -1,0 +1,44 @@
+import { createParser } from "eventsource-parser";
+import { failure } from "./failure.ts";
+import { recordOf } from "./fields.ts";
+import type { ModelFailure, ModelReply } from "./model.ts";
+
+export interface ReplyReader {
+  /** One event of a stream or, with `isWhole`, a whole body. */
+  add(chunk: unknown, isWhole: boolean): void;
+  /** `isComplete` says that the body had a proper end. A stream can also stop early without any error. */
+  end(isComplete: boolean): ModelReply | ModelFailure;
+}
+
+/** Several times the longest stream that any model writes. */
+const BODY_CHARS_MAX = 256 * 1024 * 1024;
+
+/** Goes by the body and not its content type: some servers stream when not asked to, and some never do. */
+export async function readBody(response: Response, reader: ReplyReader): Promise<ModelReply | ModelFailure> {
+  let [start, isJson, isDone, chars] = ["", false, false, 0];
+  const events = createParser({
+    onEvent({ event, data }) {
+      if (data.trim() === "[DONE]") isDone = true;
+      else if (event === "error") reader.add(errorEvent(data), false);
+      else if (!isDone && /^\s*[{[]/.test(data)) reader.add(JSON.parse(data), false);
+    },
+  });
+  for await (const text of response.body?.pipeThrough(new TextDecoderStream()) ?? []) {
+    chars += text.length;
+    if (chars > BODY_CHARS_MAX) return failure("garbled", "the reply did not end");
+    if (isJson || start.trim() === "") start += text;
+    isJson ||= /^\s*[{[]/.test(start);
+    if (!isJson) events.feed(text);
+    if (isDone) break;
+  }
+  if (isJson) reader.add(JSON.parse(start), true);
+  else if (start.trimStart().startsWith("<")) return failure("unknown-model", "this is a web page, not a model's API");
+  else events.feed("\n\n");
+  return reader.end(isJson || isDone);
+}
+
+/** Its data may be an error in a wrapper, a bare one, or plain text. */
+function errorEvent(data: string): { error: unknown } {
+  const value: unknown = data.trimStart().startsWith("{") ? JSON.parse(data) : data || "no reason given";
+  return { error: recordOf(value).error ?? value };
+}

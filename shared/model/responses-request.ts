@@ -1,0 +1,81 @@
+import { listOf } from "./fields.ts";
+import type { ModelSettings } from "./settings.ts";
+import type { WireCall, WireMessage, WireRequest } from "./wire.ts";
+
+type Item = Record<string, unknown>;
+
+/** The provider keeps nothing: each request replays our own history, reasoning included. */
+export function responsesRequest(
+  { system, messages, tools, cacheKey, isPlain }: WireRequest,
+  settings: ModelSettings,
+): object {
+  return {
+    model: settings.id,
+    instructions: system || undefined,
+    input: messages.flatMap(toItems),
+    // Left unsaid, `strict` is taken as true where it can be, and optional arguments become required.
+    tools: tools.length === 0 ? undefined : tools.map((spec) => ({ type: "function", ...spec, strict: false })),
+    store: false,
+    include: isPlain ? undefined : ["reasoning.encrypted_content"],
+    max_output_tokens: settings.maxOutputTokens,
+    reasoning: settings.reasoningEffort === undefined ? undefined : { effort: settings.reasoningEffort },
+    prompt_cache_key: settings.provider === "openai" ? cacheKey : undefined,
+    stream: settings.stream || undefined,
+  };
+}
+
+function toItems(message: WireMessage): Item[] {
+  if (message.role === "user") {
+    const images = message.imageUrls.map((url) => ({ type: "input_image", image_url: url, detail: "auto" }));
+    return [
+      {
+        role: "user",
+        content: images.length === 0 ? message.text : [{ type: "input_text", text: message.text }, ...images],
+      },
+    ];
+  }
+  const outputs = message.calls.map((call) => ({
+    type: "function_call_output",
+    call_id: call.id,
+    output: call.result,
+  }));
+  const plain = [
+    ...(message.text === "" ? [] : [{ role: "assistant", content: message.text }]),
+    ...message.calls.map(toCall),
+  ];
+  return [...(replayed(listOf(message.echo.items), message.calls) ?? plain), ...outputs];
+}
+
+function toCall({ id, name, arguments: args }: WireCall): Item {
+  return { type: "function_call", call_id: id, name, arguments: args };
+}
+
+/** The model's own items in their order, or undefined if they do not match what we kept of its reply. */
+function replayed(stored: Item[], calls: readonly WireCall[]): Item[] | undefined {
+  const callItems = stored.filter((item) => item.type === "function_call");
+  // Reasoning is refused without the item that followed it, and when it is only an id of something never stored.
+  const items = stored.slice(0, stored.findLastIndex((item) => item.type !== "reasoning") + 1);
+  const isHollow = (item: Item): boolean =>
+    item.type === "reasoning" && !item.encrypted_content && listOf(item.content).length === 0;
+  if (items.length === 0 || callItems.length !== calls.length) return undefined;
+
+  const isWhole = !items.some(isHollow);
+  return items.flatMap((item): Item[] => {
+    const given = Object.fromEntries(Object.entries(item).filter(([, value]) => value !== null));
+    const call = calls[callItems.indexOf(item)];
+    // An item's id would point to the reasoning that is left out.
+    if (call !== undefined) return [isWhole ? { ...given, ...toCall(call) } : toCall(call)];
+    if (item.type === "reasoning") return isWhole ? [{ summary: [], ...given }] : [];
+    const parts = listOf(item.content);
+    if (!isWhole || !item.id)
+      return [
+        { role: "assistant", phase: given.phase, content: parts.map((part) => part.text ?? part.refusal).join("") },
+      ];
+    const content = parts.map((part) =>
+      part.type === "output_text"
+        ? { ...part, annotations: part.annotations ?? [], logprobs: part.logprobs ?? [] }
+        : part,
+    );
+    return [{ status: "completed", ...given, content }];
+  });
+}

@@ -1,0 +1,54 @@
+import type { Agent } from "../agent/define-agent.ts";
+import type { ModelConfig } from "../agent/model-options.ts";
+import type { ModelRole, Prompt } from "../model/model.ts";
+import type { Calibration } from "../session/record.ts";
+import type { Conversation } from "../session/state.ts";
+import { answerTokens, type Budget, budgetOf } from "./budget.ts";
+
+/** The model that gets a session's next request, and what that session has learnt about it. */
+export interface Choice {
+  role: ModelRole;
+  model: ModelConfig;
+  /** The one to turn to if this one fails. */
+  next: ModelRole | undefined;
+  calibration: Calibration;
+  /** Its window, in our estimated tokens. */
+  windowTokens: number;
+  budget: Budget;
+}
+
+export function choose(agent: Agent, { turn, calibrations }: Conversation, purpose: Prompt["purpose"] = "ask"): Choice {
+  const roles: ModelRole[] =
+    purpose === "ask" ? ["model", "fallbackModel"] : ["readingModel", "model", "fallbackModel"];
+  const [role = "model", next] = roles.filter(
+    (each) => agent[each] !== undefined && !turn?.failedModels.includes(each),
+  );
+  const model = agent[role] ?? agent.model;
+  // A change to the model or its window makes what was learnt void.
+  const key = `${role} ${model.id ?? ""} ${model.contextTokens}`;
+  const calibration = calibrations.find((known) => known.key === key) ?? { key, density: 1 };
+  const usable = model.contextTokens - Math.max(0, (model.maxOutputTokens ?? 0) - answerTokens(model.contextTokens));
+  const windowTokens = Math.floor(Math.min(usable / calibration.density, calibration.windowTokens ?? usable));
+  return { role, model, next, calibration, windowTokens, budget: budgetOf(windowTokens) };
+}
+
+const DENSITY_MAX = 3;
+/** A smaller prompt is mostly the provider's own framing, and says little about its text. */
+const SAMPLE_TOKENS_MIN = 400;
+const WINDOW_TOKENS_MIN = 1000;
+
+/**
+ * What a reported count teaches, if it changes much. It never makes the estimate more daring: some providers
+ * leave out cached or truncated tokens, and a window that is used too little costs less than a refusal.
+ */
+export function afterUsage({ calibration }: Choice, estimated: number, reported: number): Calibration | undefined {
+  const density = Math.min(DENSITY_MAX, Math.max(1, Math.ceil((reported / estimated) * 20) / 20));
+  const isNews = density > calibration.density || density < calibration.density * 0.85;
+  return estimated >= SAMPLE_TOKENS_MIN && isNews ? { ...calibration, density } : undefined;
+}
+
+/** A window below the prompt that was refused, or undefined if nothing useful would fit in it. */
+export function afterOverflow({ calibration, windowTokens }: Choice, refusedTokens: number): Calibration | undefined {
+  const smaller = Math.floor(Math.min(windowTokens, refusedTokens) * 0.75);
+  return smaller < WINDOW_TOKENS_MIN ? undefined : { ...calibration, windowTokens: smaller };
+}

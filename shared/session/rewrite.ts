@@ -1,0 +1,67 @@
+import type { Message } from "./input.ts";
+import type { Event } from "./record.ts";
+import { type Conversation, type Entry, turnOf } from "./state.ts";
+
+// The events that change what is already in the model's history. The log, and so the chat, keeps it all as it was.
+
+type EventOf<Kind extends Event["kind"]> = Extract<Event, { kind: Kind }>;
+
+export function compacted(
+  state: Conversation,
+  { summary, turns, rounds, isEnough }: EventOf<"compacted">,
+): Conversation {
+  const turn = turnOf(state);
+  const gone = new Set<Entry>(turn.entries.filter((entry) => entry.role !== "user").slice(0, rounds));
+  const entries = turn.entries.filter((entry) => !gone.has(entry));
+  const compaction = isEnough ? undefined : "unfinished";
+  return {
+    ...state,
+    summary,
+    history: state.history.slice(turns),
+    turn: { ...turn, entries, compaction, attempts: 0 },
+  };
+}
+
+export function stripped(state: Conversation, { what }: EventOf<"stripped">): Conversation {
+  const strip = (entry: Entry): Entry => {
+    if (entry.role === "user") return what === "images" ? { ...entry, message: withoutImages(entry.message) } : entry;
+    if (entry.role === "report" || what === "images") return entry;
+    return { ...entry, opaque: undefined, calls: entry.calls.map((call) => ({ ...call, opaque: undefined })) };
+  };
+  const turn = turnOf(state);
+  return {
+    ...state,
+    history: state.history.map((entries) => entries.map(strip)),
+    turn: { ...turn, entries: turn.entries.map(strip), attempts: 0, isPlain: turn.isPlain || what === "opaque" },
+  };
+}
+
+function withoutImages(message: Message): Message {
+  const text = "[An image was here, which the model could not take.]";
+  return { ...message, parts: message.parts.map((part) => (part.kind === "image" ? { kind: "text", text } : part)) };
+}
+
+/** All that remains of the last turn is which tools it called, so that the model does not repeat their effects. */
+export function withheld(state: Conversation): Conversation {
+  const entries = state.history.at(-1) ?? [];
+  const calls = entries.flatMap((entry) => (entry.role === "assistant" ? entry.calls : []));
+  const tools = [...new Set(calls.map(({ tool }) => tool))].join(", ") || "no tool";
+  const text = `[The provider refused a turn's content, so it is left out. That turn called ${tools}.]`;
+  const first = entries.find((entry) => entry.role === "user");
+  const left: Entry[] =
+    first === undefined ? [] : [{ role: "user", message: { ...first.message, parts: [{ kind: "text", text }] } }];
+  return { ...state, history: [...state.history.slice(0, -1), left] };
+}
+
+export function setAside(state: Conversation, { messageId, excerpt, call }: EventOf<"set-aside">): Conversation {
+  const turn = turnOf(state);
+  const entries = turn.entries.map((entry): Entry => {
+    if (entry.role !== "user" || entry.message.id !== messageId) return entry;
+    const others = entry.message.parts.filter((part) => part.kind !== "text");
+    return { ...entry, message: { ...entry.message, parts: [{ kind: "text", text: excerpt }, ...others] } };
+  });
+  return {
+    ...state,
+    turn: { ...turn, entries: [...entries, { role: "report", calls: [{ ...call, state: "running" }] }] },
+  };
+}

@@ -1,0 +1,42 @@
+import * as z from "zod/mini";
+import { codeOf } from "../errors.ts";
+import { Conversation, type Session } from "../session/state.ts";
+import { fromItem, type Storage, toItem } from "./items.ts";
+import { checkpointKey, type SessionRef } from "./keys.ts";
+
+// A checkpoint is a folded state, written after the record that it stands for. Any checkpoint is as true as the
+// latest, and a session can do without one, so it needs no condition and no place in the log.
+
+const Checkpoint = z.extend(Conversation, {
+  seq: z.number(),
+  atMs: z.number(),
+  /** That record's attempt id, which shows that the log is still the one that was folded. */
+  attempt: z.string(),
+  seen: z.array(z.tuple([z.string(), z.number()])),
+  senders: z.array(z.string()),
+});
+
+export async function writeCheckpoint(
+  storage: Storage,
+  ref: SessionRef,
+  state: Session,
+  attempt: string,
+): Promise<void> {
+  const value: z.infer<typeof Checkpoint> = { ...state, attempt, seen: [...state.seen], senders: [...state.senders] };
+  await storage.table.put(await toItem(storage, "checkpoint", ref, checkpointKey(ref), value), "always");
+}
+
+export async function readCheckpoint(
+  storage: Storage,
+  ref: SessionRef,
+): Promise<{ state: Session; attempt: string } | undefined> {
+  const item = await storage.table.get(checkpointKey(ref));
+  if (item === undefined) return undefined;
+  try {
+    const { attempt, seen, senders, ...state } = await fromItem(storage, item, Checkpoint);
+    return { attempt, state: { ...state, seen: new Map(seen), senders: new Set(senders) } };
+  } catch (error) {
+    if (codeOf(error) === "E_DAMAGED") return undefined;
+    throw error;
+  }
+}
