@@ -13,9 +13,9 @@ import { type CallClaim, CUT_SHORT, type Held, type Saved } from "./claims.ts";
 import type { Tool } from "./define-tool.ts";
 import { drain, type Ending, GRACE_MS } from "./drain.ts";
 import { OUTPUT_BYTES_MAX, OUTPUT_VALUES_MAX, Output } from "./output.ts";
-import { valuesOf } from "./run-tool.ts";
 import { toolRuntime } from "./runtime.ts";
 import type { ToolReturn } from "./tool-return.ts";
+import { valuesOf } from "./yielded.ts";
 
 export interface Worker {
   agent: Agent;
@@ -64,6 +64,8 @@ async function run({ agent, ports }: Worker, job: Job, timeout: AbortSignal): Pr
     const { cursor } = part;
     // What a tool yields once it is aborted may itself be cut short, so it is no place to resume from.
     if (cursor === undefined || !tool.idempotent || returned || signal.aborted) return true;
+    // A call that gets no further than before would be resumed for hours.
+    if (cursor === resume?.cursor) return true;
     const [stored, changes] = [output.mark(), runtime.changes()];
     await bookmark.mark(async () => ({ cursor, version: tool.version, startedAtMs, changes, output: await stored() }));
     return true;
@@ -86,6 +88,7 @@ async function run({ agent, ports }: Worker, job: Job, timeout: AbortSignal): Pr
     status,
     problem: problem && abridge(problem, budget.quoteTokens),
     limit: limit ?? runtime.limit(),
+    untrusted: tool.untrusted || undefined,
     results,
     chunks,
     closing,

@@ -1,13 +1,22 @@
 import { isRecord } from "../agent/options.ts";
 import { messageOf } from "../errors.ts";
+import type { Clock } from "../ports.ts";
 import type { Invocation } from "../session/record.ts";
 import { abridge } from "../text/cut.ts";
+import { render } from "../text/render.ts";
+import { within } from "../time/timers.ts";
 import type { Tool } from "./define-tool.ts";
+
+type Checked = Awaited<ReturnType<Tool["parameters"]["check"]>>;
+
+/** How long a tool's own check of its arguments may take. It holds up a step. */
+export const CHECK_MS = 5000;
 
 const PROBLEM_TOKENS_MAX = 300;
 
 /** The tool and its input, or what to tell the model. The worker checks again, since a deploy may come between. */
 export async function checkCall(
+  clock: Clock,
   tools: readonly Tool[],
   call: Invocation,
 ): Promise<{ tool: Tool; input: unknown } | { problem: string }> {
@@ -16,15 +25,34 @@ export async function checkCall(
     const known = tools.length === 0 ? "You have no tools" : `Use one of: ${tools.map(({ name }) => name).join(", ")}`;
     return { problem: `There is no tool named "${abridge(call.tool, 30)}". ${known}.` };
   }
-  const invalid = (problem: string): { problem: string } => ({
-    problem: `Invalid arguments for ${tool.name}: ${abridge(problem, PROBLEM_TOKENS_MAX)}. Nothing ran. Correct them and call again.`,
-  });
-  try {
-    const value: unknown = JSON.parse(call.arguments.trim() || "{}") ?? {};
-    if (!isRecord(value)) return invalid("they must be a JSON object");
-    const checked = await tool.parameters.check(value);
-    return "problem" in checked ? invalid(checked.problem.replace(/\.$/, "")) : { tool, input: checked.value };
-  } catch (error) {
-    return invalid(error instanceof SyntaxError ? `they are not valid JSON (${error.message})` : messageOf(error));
+  const check = (json: string): Promise<Checked> =>
+    within(clock, CHECK_MS, () => inputOf(tool, json)).catch((error: unknown) => ({
+      problem: `their check failed (${messageOf(error)})`,
+    }));
+
+  const checked = await check(call.arguments);
+  if ("problem" in checked) {
+    const problem = abridge(checked.problem.replace(/\.$/, ""), PROBLEM_TOKENS_MAX);
+    return { problem: `Invalid arguments for ${tool.name}: ${problem}. Nothing ran. Correct them and call again.` };
   }
+  if (call.approved === undefined || render(checked.value) === call.approved) return { tool, input: checked.value };
+
+  // A default may be random, or a deploy may have changed it. What was shown has every default filled in.
+  const pinned = await check(call.approved);
+  if ("value" in pinned && render(pinned.value) === call.approved) return { tool, input: pinned.value };
+  return { problem: `${tool.name} would now get other arguments than were approved, so it did not run.` };
+}
+
+async function inputOf({ parameters }: Tool, json: string): Promise<Checked> {
+  let value: unknown;
+  try {
+    value = JSON.parse(json.trim() || "{}") ?? {};
+  } catch (error) {
+    return { problem: `they are not valid JSON (${messageOf(error)})` };
+  }
+  if (!isRecord(value)) return { problem: "they must be a JSON object" };
+  const checked = await parameters.check(value);
+  if ("value" in checked || !Object.values(value).includes(null)) return checked;
+  // Many models write null for an optional argument that they mean to leave out.
+  return parameters.check(Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null)));
 }

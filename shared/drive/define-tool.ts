@@ -22,7 +22,7 @@ interface Behaviour<Input, State, Context> {
   formatPrompt?(section: { position: PromptPosition; state: Pick<Values<State>, "get"> }): string | null | undefined;
   /** Handlers for signals, by name. Each is a pure, synchronous update of the tool's own state. */
   on?: Readonly<Record<string, (payload: unknown, ctx: { state: Values<State> }) => void>>;
-  /** When a person must agree before a call runs. A predicate that throws counts as true. */
+  /** When a person must agree before a call runs. A predicate asks unless it returns false within 5 s. */
   approval?: "always" | "after-untrusted" | ((input: Input) => boolean | Promise<boolean>);
 }
 

@@ -2,8 +2,7 @@ import type { Clock } from "../ports.ts";
 import type { Outcome } from "../session/outcome.ts";
 import { render } from "../text/render.ts";
 import type { ToolReturn } from "./tool-return.ts";
-
-type Values = AsyncGenerator<{ part: ToolReturn; returned: boolean }, void>;
+import type { Yielded } from "./yielded.ts";
 
 /** How a run ended: by the tool's own doing, by its signal, or because `keep` would take no more. */
 export type Ending = Pick<Outcome, "status" | "problem"> | "aborted" | "too-much";
@@ -11,18 +10,19 @@ export type Ending = Pick<Outcome, "status" | "problem"> | "aborted" | "too-much
 /** How long a tool has to notice its signal and clean up, before it is left behind. */
 export const GRACE_MS = 2000;
 const BREATH_MS = 50;
+const BREATH_VALUES = 2000;
 
 /** Hands a tool's values to `keep`. A failure of the tool is an ending; a failure of `keep` is thrown. */
 export async function drain(
-  values: Values,
+  values: Yielded,
   keep: (part: ToolReturn, returned: boolean) => Promise<boolean>,
   signal: AbortSignal,
   clock: Clock,
 ): Promise<Ending> {
   const patience = new Patience(signal, clock);
   try {
-    for (let breathAtMs = clock.now() + BREATH_MS; !signal.aborted; ) {
-      let next: Awaited<ReturnType<Values["next"]>> | undefined;
+    for (let [turns, breathAtMs] = [1, clock.now() + BREATH_MS]; !signal.aborted; turns++) {
+      let next: Awaited<ReturnType<Yielded["next"]>> | undefined;
       try {
         next = await patience.wait(values.next());
       } catch (error) {
@@ -34,11 +34,12 @@ export async function drain(
       }
       if (next === undefined) return "aborted";
       if (next.done) return signal.aborted ? "aborted" : { status: "ok" };
-      if (!(await keep(next.value.part, next.value.returned))) return "too-much";
-      if (next.value.returned) return signal.aborted ? "aborted" : { status: "ok" };
-      if (clock.now() < breathAtMs) continue;
+      const { part, returned } = next.value;
+      if (part !== undefined && !(await keep(part, returned))) return "too-much";
+      if (returned) return signal.aborted ? "aborted" : { status: "ok" };
+      if (clock.now() < breathAtMs && turns % BREATH_VALUES !== 0) continue;
       // A generator that never waits would keep every timer from running, its own timeout among them.
-      await clock.sleep(0);
+      await clock.sleep(1);
       breathAtMs = clock.now() + BREATH_MS;
     }
     return "aborted";

@@ -5,7 +5,7 @@ import type { Surroundings } from "../session/record.ts";
 import type { SessionRef } from "../storage/keys.ts";
 import { abridge } from "../text/cut.ts";
 import { render } from "../text/render.ts";
-import { withDeadline } from "../time/timers.ts";
+import { within } from "../time/timers.ts";
 import type { Worker } from "./attempt.ts";
 import type { Tool } from "./define-tool.ts";
 import { toolRuntime } from "./runtime.ts";
@@ -42,14 +42,8 @@ async function prepareTool(
     await tool.prepare?.(runtime.ctx);
     return runtime.changes();
   };
-  const limitMs = Math.min(PREPARE_MS, tool.timeoutSeconds * 1000);
   try {
-    return await withDeadline(ports.clock, ports.clock.now() + limitMs, (signal) => {
-      return new Promise((resolve, reject) => {
-        signal.addEventListener("abort", () => reject(new Error(`it took over ${limitMs / 1000} s`)));
-        prepare(signal).then(resolve, reject);
-      });
-    });
+    return await within(ports.clock, Math.min(PREPARE_MS, tool.timeoutSeconds * 1000), prepare);
   } catch (error) {
     ports.warn(`The prepare of ${tool.name} was skipped: ${abridge(render(error), 100)}`);
     return undefined;

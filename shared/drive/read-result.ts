@@ -10,10 +10,10 @@ import { toolReturn } from "./tool-return.ts";
 
 interface Request {
   id: string;
-  offset?: number | null;
-  search?: string | null;
-  chunk?: string | null;
-  all?: boolean | null;
+  offset?: number;
+  search?: string;
+  chunk?: string;
+  all?: boolean;
 }
 
 /** The built-in tool that reopens an earlier call's output. It looks in the claims of its own session alone. */
@@ -49,4 +49,10 @@ export function readResultTool(storage: Storage, ref: SessionRef, windowTokens: 
     },
   });
   return asTool(tool);
+}
+
+/** `/new` clears a session's taint, and the output that caused it can still be reopened. */
+export async function readsUntrusted(storage: Storage, ref: SessionRef, input: unknown): Promise<boolean> {
+  const claim = await new CallClaim(storage, ref, (input as Request).id).read();
+  return claim?.state === "done" && claim.outcome.untrusted === true;
 }

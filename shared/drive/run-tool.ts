@@ -4,10 +4,10 @@ import { revealAll } from "../agent/secret.ts";
 import { WakeloopError } from "../errors.ts";
 import { MemoryBlobs, MemoryTable } from "../storage/memory.ts";
 import { systemClock } from "../time/clock.ts";
-import type { ToolContext } from "./context.ts";
-import { asTool, type DefinedTool, type Tool } from "./define-tool.ts";
+import { asTool, type DefinedTool } from "./define-tool.ts";
 import { toolRuntime } from "./runtime.ts";
-import { asToolReturn, type ToolReturn } from "./tool-return.ts";
+import type { ToolReturn } from "./tool-return.ts";
+import { valuesOf } from "./yielded.ts";
 
 /**
  * Runs a tool alone: every value that it yields, and then the one that it returns. Its state, store and cache
@@ -30,33 +30,5 @@ export async function* runTool<Input>(
     secrets: await revealAll({ get: async (_kind, name) => process.env[name] || undefined }, "tool", tool.secrets),
     signal: AbortSignal.timeout(Math.ceil(tool.timeoutSeconds * 1000)),
   });
-  for await (const { part } of valuesOf(tool, checked.value, ctx)) yield part;
-}
-
-/** Functions and generators, sync and async, as one kind of loop. `undefined` is no value. */
-export async function* valuesOf(
-  tool: Tool,
-  input: unknown,
-  ctx: ToolContext<Record<string, unknown>, string>,
-): AsyncGenerator<{ part: ToolReturn; returned: boolean }, void> {
-  const value = await tool.run(input, ctx);
-  const iterator = iteratorOf(value) ?? { next: () => ({ done: true, value }) };
-  let finished = false;
-  try {
-    while (!finished) {
-      const next = await iterator.next();
-      finished = next.done === true;
-      const part = await next.value;
-      if (part !== undefined) yield { part: asToolReturn(part), returned: finished };
-    }
-  } finally {
-    if (!finished) await iterator.return?.();
-  }
-}
-
-/** Arrays and strings can be iterated too, but a tool that returns one means it as a single value. */
-function iteratorOf(value: unknown): Iterator<unknown> | AsyncIterator<unknown> | undefined {
-  if (typeof value !== "object" || value === null) return undefined;
-  if (Symbol.asyncIterator in value) return (value as AsyncIterable<unknown>)[Symbol.asyncIterator]();
-  return Symbol.iterator in value && "next" in value ? (value as IterableIterator<unknown>) : undefined;
+  for await (const { part } of valuesOf(tool, checked.value, ctx)) if (part !== undefined) yield part;
 }

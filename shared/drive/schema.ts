@@ -1,4 +1,4 @@
-import { type OutputUnit, type Schema, Validator } from "@cfworker/json-schema";
+import { dereference, type OutputUnit, type Schema, Validator } from "@cfworker/json-schema";
 import { type $ZodType, toJSONSchema } from "zod/v4/core";
 import { badOption, isRecord } from "../agent/options.ts";
 import { messageOf } from "../errors.ts";
@@ -29,6 +29,7 @@ export interface Parameters {
 }
 
 const ISSUES_SHOWN = 10;
+const TYPES = ["object", "array", "string", "number", "integer", "boolean", "null"];
 
 export function isStandardSchema(value: unknown): value is StandardSchema {
   return (typeof value === "function" || isRecord(value)) && "~standard" in value;
@@ -39,6 +40,8 @@ export function parametersOf(owner: string, schema: InputSchema = { type: "objec
   if (json.type !== "object") {
     throw badOption(owner, '"input" must describe an object. Use z.object({ … }) or { type: "object", properties }.');
   }
+  const flaw = isStandardSchema(schema) ? undefined : flawIn(json);
+  if (flaw !== undefined) throw badOption(owner, `"input" is not a valid JSON Schema: ${flaw}. Correct that keyword.`);
   const validate = isStandardSchema(schema) ? (value: unknown) => schema["~standard"].validate(value) : validator(json);
   return {
     json: { ...json, properties: json.properties ?? {} },
@@ -63,6 +66,24 @@ function toJson(owner: string, schema: InputSchema): JsonSchema {
       owner,
       `"input" has no JSON Schema (${cause}). Use zod 4 with JSON's types, or a plain JSON Schema.`,
     );
+  }
+}
+
+/** The validator would meet these only on a call, and blame the model's arguments. */
+function flawIn(json: JsonSchema): string | undefined {
+  try {
+    const all = dereference(structuredClone(json) as Schema);
+    for (const part of Object.values(all).filter((each) => typeof each === "object")) {
+      const unknown = [part.type ?? []].flat().find((type) => !TYPES.includes(type));
+      if (unknown !== undefined) return `${JSON.stringify(unknown)} is not a type`;
+      if (part.$ref && !((part.__absolute_ref__ ?? "") in all)) return `the $ref "${part.$ref}" leads nowhere`;
+      if (!Array.isArray(part.required ?? []) || !Array.isArray(part.enum ?? []))
+        return '"required" and "enum" take lists';
+      new RegExp(part.pattern ?? "", "u");
+    }
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
   }
 }
 

@@ -1,6 +1,7 @@
 import { revealAll } from "../agent/secret.ts";
 import { WakeloopError } from "../errors.ts";
 import type { Delivery } from "../ports.ts";
+import { READ_RESULT } from "../prompt/read-result.ts";
 import { consume, type Verdict } from "../queue/consume.ts";
 import { decode, sendCall, sendInput, sendWake, WorkMessage } from "../queue/messages.ts";
 import type { Invocation } from "../session/record.ts";
@@ -10,7 +11,7 @@ import { attempt, CLAIM_MARGIN_MS, type Job, type Worker } from "./attempt.ts";
 import { checkCall } from "./check-call.ts";
 import { CallClaim } from "./claims.ts";
 import { prepareTurn } from "./prepare.ts";
-import { readResultTool } from "./read-result.ts";
+import { readResultTool, readsUntrusted } from "./read-result.ts";
 
 type CallMessage = Extract<WorkMessage, { kind: "call" }>;
 
@@ -67,8 +68,11 @@ async function getReady(
   call: Invocation,
   windowTokens: number,
 ): Promise<Pick<Job, "tool" | "input" | "secrets"> | { problem: string }> {
-  const checked = await checkCall([...agent.tools, readResultTool(ports, ref, windowTokens)], call);
+  const checked = await checkCall(ports.clock, [...agent.tools, readResultTool(ports, ref, windowTokens)], call);
   if ("problem" in checked) return checked;
+  if (checked.tool.name === READ_RESULT.name && (await readsUntrusted(ports, ref, checked.input))) {
+    checked.tool = { ...checked.tool, untrusted: true };
+  }
   try {
     return { ...checked, secrets: await revealAll(ports.secrets, "tool", checked.tool.secrets) };
   } catch (error) {

@@ -1,5 +1,5 @@
 import { withChanges } from "./changes.ts";
-import type { CallRequest, Event, LogRecord } from "./record.ts";
+import { CallRequest, type Event, type LogRecord } from "./record.ts";
 import { compacted, setAside, stripped, withheld } from "./rewrite.ts";
 import { digestOf } from "./seen.ts";
 import {
@@ -69,8 +69,9 @@ const TURNS = {
   },
   preparing: (state, { untilMs }) => changeTurn(state, () => ({ preparingUntilMs: untilMs })),
   prepared: (state) => changeTurn(state, () => ({ preparingUntilMs: undefined })),
-  stopping: (state, { clear }) =>
-    changeTurn(state, (turn) => ({ stopping: { clear: clear || turn.stopping?.clear === true } })),
+  stopping: (state, { cause }) =>
+    changeTurn(state, ({ stopping }) => ({ stopping: stopping === "new" ? stopping : cause })),
+
   "turn-ended"(state, { remark }) {
     const { entries } = turnOf(
       remark === undefined ? state : addEntries(state, [{ role: "assistant", text: remark, calls: [] }]),
@@ -128,7 +129,11 @@ const MODEL = {
 const CALLS = {
   "approval-asked": (state, { callId, approval }) =>
     changeCall(state, callId, (call) => ({ ...call, state: "awaiting-approval", approval })),
-  approved: (state, { callId }) => changeCall(state, callId, (call) => ({ ...withoutState(call), state: "running" })),
+  approved: (state, { callId }) =>
+    changeCall(state, callId, (call) => {
+      expect(call.state === "awaiting-approval", "a call is approved that did not ask");
+      return { ...withoutState(call), state: "running", approved: call.approval.input };
+    }),
   "reading-started": (state, { callId, reading }) =>
     changeCall(state, callId, (call) => ({ ...call, state: "reading", reading, notes: [] })),
   settled: (state, { callId, result }) =>
@@ -225,8 +230,8 @@ function changeReply(state: Conversation, id: string, change: (reply: UnsentRepl
   return { ...state, unsent: [...change(oldest), ...rest] };
 }
 
-function withoutState({ id, tool, version, arguments: args, queue, untrusted, providerId, opaque }: Call): CallRequest {
-  return { id, tool, version, arguments: args, queue, untrusted, providerId, opaque };
+function withoutState(call: Call): CallRequest {
+  return CallRequest.parse(call);
 }
 
 function expect(condition: boolean, problem: string): asserts condition {

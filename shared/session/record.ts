@@ -30,6 +30,8 @@ export const Invocation = z.object({
   version: z.optional(z.string()),
   /** As the model wrote them, valid or not. */
   arguments: z.string(),
+  /** The input that a person was shown and agreed to. The call runs with no other. */
+  approved: z.optional(z.string()),
 });
 export type Invocation = z.infer<typeof Invocation>;
 
@@ -59,6 +61,7 @@ export type Surroundings = z.infer<typeof Surroundings>;
 export const Approval = z.object({
   /** Its place in the request that the person saw. */
   number: z.number(),
+  input: z.string(),
   askedAtMs: z.number(),
   expiresAtMs: z.number(),
   approvers: z.optional(z.array(z.string())),
@@ -97,6 +100,8 @@ export const Reply = z.object({
   error: z.optional(z.string()),
 });
 export type Reply = z.infer<typeof Reply>;
+
+export const StopCause = z.enum(["stop", "new", "message"]);
 
 function event<Kind extends string, Shape extends z.core.$ZodLooseShape>(kind: Kind, shape: Shape) {
   return z.object({ kind: z.literal(kind), ...shape });
@@ -158,8 +163,8 @@ export const Event = z.discriminatedUnion("kind", [
   event("reading-started", { callId: z.string(), reading: Reading }),
   event("noted", { callId: z.string(), note: Note }),
   event("settled", { callId: z.string(), result: Result }),
-  /** The turn ends as soon as its running calls have. With `clear`, the history goes too. */
-  event("stopping", { clear: z.boolean() }),
+  /** The turn ends as soon as its running calls have: by `/stop`, by `/new`, or to make way for another message. */
+  event("stopping", { cause: StopCause }),
   /** `remark` tells the model, in later prompts, why a turn has no answer. */
   event("turn-ended", { remark: z.optional(z.string()) }),
   event("cleared", {}),

@@ -2,7 +2,18 @@ import * as z from "zod/mini";
 import { Changes, Pair } from "./changes.ts";
 import { Address, Message, Origin, textOf } from "./input.ts";
 import { Outcome, Result } from "./outcome.ts";
-import { Approval, Calibration, CallRequest, ModelRole, Note, Opaque, Reading, Reply, Surroundings } from "./record.ts";
+import {
+  Approval,
+  Calibration,
+  CallRequest,
+  ModelRole,
+  Note,
+  Opaque,
+  Reading,
+  Reply,
+  StopCause,
+  Surroundings,
+} from "./record.ts";
 
 // The state has schemas, and not only types, because a checkpoint stores it.
 
@@ -46,7 +57,7 @@ const Turn = z.object({
   isPlain: z.optional(z.boolean()),
   compaction: z.optional(z.enum(["unfinished", "failed"])),
   isHeld: z.optional(z.boolean()),
-  stopping: z.optional(z.object({ clear: z.boolean() })),
+  stopping: z.optional(StopCause),
 });
 export type Turn = z.infer<typeof Turn>;
 

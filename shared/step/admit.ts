@@ -4,7 +4,7 @@ import type { Outcome } from "../session/outcome.ts";
 import { hasSeen } from "../session/seen.ts";
 import { callsIn, runningJobs } from "../session/state.ts";
 import { advance } from "./advance.ts";
-import { answerApproval, closeApprovals } from "./approval.ts";
+import { answerApproval, closeApprovals, makeWayFor } from "./approval.ts";
 import { endJob } from "./background.ts";
 import { applyChanges, post } from "./changes.ts";
 import type { StepContext } from "./context.ts";
@@ -28,10 +28,10 @@ async function admitOutcome(ctx: StepContext, draft: Draft, callId: string, outc
   if (job !== undefined) return endJob(ctx, draft, job, outcome);
   const call = callsIn(draft.state, "running").find(({ id }) => id === callId);
   if (call === undefined) return;
-  if (call.untrusted) taint(draft);
+  if (call.untrusted || outcome.untrusted) taint(draft);
   if (outcome.changes !== undefined) {
     draft.add({ kind: "proposed", callId, changes: { ...outcome.changes, posts: [] } });
-    post(ctx, draft, callId, draft.turn.origin, outcome.changes);
+    post(ctx, draft, callId, draft.turn.origin, outcome.changes, draft.turn.stopping !== undefined);
   }
   await settle(ctx, draft, callId, outcome);
 }
@@ -55,8 +55,7 @@ async function admitMessage(ctx: StepContext, draft: Draft, message: Message): P
   const [, halt, verdict, number] = (isPersons && COMMAND.exec(textOf(message).trim().toLowerCase())) || [];
   if (halt === undefined && verdict === undefined) {
     draft.add({ kind: "received", message });
-    if (isPersons)
-      closeApprovals(draft, "refused", "A new message came instead of an approval, so this call did not run.");
+    if (isPersons) makeWayFor(draft, message);
     return;
   }
   draft.add({ kind: "commanded", message });
@@ -70,7 +69,7 @@ async function stop(ctx: StepContext, draft: Draft, message: Message, clear: boo
   if (turn !== undefined) {
     // What was said before the command is stopped with the turn, and does not start another.
     join(draft, draft.state.waiting);
-    draft.add({ kind: "stopping", clear });
+    draft.add({ kind: "stopping", cause: clear ? "new" : "stop" });
     closeApprovals(draft, "cancelled", "The person stopped the turn before this call was approved.");
   }
   // The claims are taken before the commit, so by the time anyone can see the command, no call can begin.

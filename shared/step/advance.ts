@@ -10,14 +10,16 @@ import { settle } from "./settle.ts";
 import { abandonReading, endTurn, join } from "./turn.ts";
 
 const STOPPED = "the person stopped the turn";
+const SUPERSEDED = { text: "Another message came instead of an approval, so what I asked about did not run." };
 
 /** Drafts what follows from any change: a round that is over, a stopped turn that can end, a turn that can begin. */
 export async function advance(ctx: StepContext, draft: Draft): Promise<void> {
   mergeRound(ctx, draft);
   const stopping = draft.state.turn?.stopping;
   if (stopping !== undefined && !hasOpenCalls(draft.state)) {
-    endTurn(ctx, draft, stopping.clear ? NOTICES.cleared : NOTICES.stopped, STOPPED);
-    if (stopping.clear) draft.add({ kind: "cleared" });
+    const notice = { stop: NOTICES.stopped, new: NOTICES.cleared, message: SUPERSEDED }[stopping];
+    endTurn(ctx, draft, notice, STOPPED);
+    if (stopping === "new") draft.add({ kind: "cleared" });
   }
   for (const job of draft.state.jobs) {
     if (draft.state.turn === undefined && job.outcome !== undefined) await report(ctx, draft, job, job.outcome);

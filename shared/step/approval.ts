@@ -1,16 +1,20 @@
 import { personOf } from "../agent/people.ts";
+import { CHECK_MS } from "../drive/check-call.ts";
 import type { Tool } from "../drive/define-tool.ts";
+import type { Clock } from "../ports.ts";
 import type { Message } from "../session/input.ts";
 import type { Status } from "../session/outcome.ts";
 import type { CallRequest } from "../session/record.ts";
 import { type CallIn, callsIn } from "../session/state.ts";
+import { count } from "../text/cut.ts";
 import { render } from "../text/render.ts";
+import { within } from "../time/timers.ts";
 import { start } from "./background.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
 import { NOTICES } from "./notices.ts";
 import { refuse } from "./settle.ts";
-import { say } from "./turn.ts";
+import { joinable, say } from "./turn.ts";
 
 export interface CheckedCall {
   call: CallRequest;
@@ -18,13 +22,14 @@ export interface CheckedCall {
   input: unknown;
 }
 
-export async function needsApproval({ tool: { approval }, input }: CheckedCall, isTainted: boolean): Promise<boolean> {
+/** Only a clear and prompt "false" from a predicate spares the question. */
+export async function needsApproval(
+  clock: Clock,
+  { tool: { approval }, input }: CheckedCall,
+  isTainted: boolean,
+): Promise<boolean> {
   if (typeof approval !== "function") return approval === "always" || (approval === "after-untrusted" && isTainted);
-  try {
-    return Boolean(await approval(input));
-  } catch {
-    return true;
-  }
+  return (await within(clock, CHECK_MS, async () => approval(input)).catch(() => true)) !== false;
 }
 
 /** One request shows all of a round's calls. Asked one by one, a doubled `/approve` would pass the next unseen. */
@@ -33,23 +38,33 @@ export function askApproval(ctx: StepContext, draft: Draft, calls: readonly Chec
   const askedAtMs = ctx.ports.clock.now();
   const shown = calls.map(({ call, tool, input }, index) => {
     const expiresAtMs = askedAtMs + tool.approvalTimeoutSeconds * 1000;
-    const approval = { number: index + 1, askedAtMs, expiresAtMs, approvers: tool.approvers && [...tool.approvers] };
+    const approval = {
+      number: index + 1,
+      input: render(input),
+      askedAtMs,
+      expiresAtMs,
+      approvers: tool.approvers && [...tool.approvers],
+    };
     draft.add({ kind: "approval-asked", callId: call.id, approval });
     const who = tool.approvers === undefined ? "" : ` (for ${tool.approvers.join(" or ")} to answer)`;
-    return `${calls.length > 1 ? `${approval.number}. ` : ""}${tool.name}${who}\n\`\`\`json\n${exactly(input)}\n\`\`\``;
+    return `${calls.length > 1 ? `${approval.number}. ` : ""}${tool.name}${who}\n\`\`\`json\n${exactly(approval.input)}\n\`\`\``;
   });
   const [question, how] =
     calls.length === 1
       ? ["May I run this?", "Answer /approve or /deny."]
       : ["May I run these?", "Answer /approve or /deny for all of them, or add a number for one, as in /approve 2."];
-  say(ctx, draft, draft.turn.origin.replyTo, { text: [question, ...shown, how].join("\n\n") });
+  const { length } = draft.state.waiting;
+  const queue = length === 0 ? "" : ` Until then, ${count(length, "other message")} must wait.`;
+  say(ctx, draft, draft.turn.origin.replyTo, {
+    text: [question, ...shown, `${how} Any other reply cancels.${queue}`].join("\n\n"),
+  });
 }
 
 /** What the tool will be given, on one line that cannot end its fence, with nothing invisible left in it. */
-function exactly(input: unknown): string {
+function exactly(input: string): string {
   const escaped = (text: string): string =>
     text.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
-  return render(input).replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu, escaped);
+  return input.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu, escaped);
 }
 
 /** Handles `/approve` and `/deny`, with or without a number. */
@@ -96,6 +111,13 @@ function mayAnswer(
   const { approvers } = call.approval;
   if (approvers !== undefined) return approvers.includes(person.id) || approvers.includes(sender.id);
   return person.owner || person.id === personOf(agent.people, draft.turn.origin.sender.id).id;
+}
+
+/** A message closes the open approvals. If it cannot join their turn, that turn ends, or it might only ask again. */
+export function makeWayFor(draft: Draft, message: Message): void {
+  if (callsIn(draft.state, "awaiting-approval").length === 0) return;
+  closeApprovals(draft, "refused", "A new message came instead of /approve, so this call did not run.");
+  if (!joinable(draft).includes(message)) draft.add({ kind: "stopping", cause: "message" });
 }
 
 /** Such a call has never been on a queue, so there is no claim to win. */

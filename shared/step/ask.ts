@@ -21,6 +21,8 @@ import { request } from "./request.ts";
 import { refuse, taint } from "./settle.ts";
 import { endTurn, say } from "./turn.ts";
 
+type Verdict = { call: CallRequest; problem: string } | (CheckedCall & { asks: boolean });
+
 const CALLS_MAX = 128;
 const CUT_OFF = "[The model's answer was cut off here.]";
 
@@ -64,13 +66,18 @@ async function acceptCalls(ctx: StepContext, draft: Draft, reply: ModelReply): P
   });
   draft.add({ kind: "answered", text: reply.text, calls, opaque: reply.opaque });
 
+  const verdicts = calls.map(async (call, index): Promise<Verdict> => {
+    if (index >= CALLS_MAX) return { call, problem: `Make at most ${CALLS_MAX} calls at once.` };
+    const checked = { call, ...(await checkCall(ports.clock, tools, call)) };
+    return "problem" in checked
+      ? checked
+      : { ...checked, asks: await needsApproval(ports.clock, checked, draft.state.isTainted) };
+  });
   const toApprove: CheckedCall[] = [];
-  for (const [index, call] of calls.entries()) {
-    const checked =
-      index < CALLS_MAX ? await checkCall(tools, call) : { problem: `Make at most ${CALLS_MAX} calls at once.` };
-    if ("problem" in checked) refuse(draft, call.id, "error", checked.problem);
-    else if (await needsApproval({ call, ...checked }, draft.state.isTainted)) toApprove.push({ call, ...checked });
-    else start(ctx, draft, call);
+  for (const verdict of await Promise.all(verdicts)) {
+    if ("problem" in verdict) refuse(draft, verdict.call.id, "error", verdict.problem);
+    else if (verdict.asks) toApprove.push(verdict);
+    else start(ctx, draft, verdict.call);
   }
   askApproval(ctx, draft, toApprove);
 }

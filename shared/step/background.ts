@@ -43,5 +43,5 @@ export function endJob(ctx: StepContext, draft: Draft, job: Job, { changes, ...o
   if (changes === undefined) return;
   const scratch = draft.state.turn?.id === job.turnId ? changes.scratch : [];
   applyChanges(ctx, draft, job.call.tool, { ...changes, scratch });
-  post(ctx, draft, job.call.id, job.surroundings.origin, changes);
+  post(ctx, draft, job.call.id, job.surroundings.origin, changes, job.isStopped);
 }

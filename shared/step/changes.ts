@@ -39,8 +39,18 @@ export function applyChanges(ctx: StepContext, draft: Draft, tool: string, { sta
   }
 }
 
-/** The ids follow from `sourceId`, so a message that is sent twice is admitted once. */
-export function post(ctx: StepContext, draft: Draft, sourceId: string, origin: Origin, { posts }: Changes): void {
+/**
+ * The ids follow from `sourceId`, so a message that is sent twice is admitted once.
+ * Those of a call that succeeded despite a `/stop` still go, but with no hops left, so that the chain ends.
+ */
+export function post(
+  ctx: StepContext,
+  draft: Draft,
+  sourceId: string,
+  origin: Origin,
+  { posts }: Changes,
+  isStopped = false,
+): void {
   for (const [index, { session, text }] of posts.entries()) {
     draft.add({
       kind: "posted",
@@ -49,7 +59,7 @@ export function post(ctx: StepContext, draft: Draft, sourceId: string, origin: O
         ...textMessage(`${sourceId}_${index}`, text, ctx.ports.clock.now()),
         sender: origin.sender,
         replyTo: null,
-        hops: origin.hops + 1,
+        hops: isStopped ? ctx.agent.limits.hops : origin.hops + 1,
         from: draft.ref.session,
         untrusted: draft.state.isTainted || undefined,
       },

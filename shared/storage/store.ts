@@ -52,7 +52,8 @@ export function toolStore(storage: Storage, agent: string, personId: string | un
       checkOptions(`${WHAT}.list`, options, rules);
       const { prefix = "", after, limit = 100 } = options;
       const entries: StoreEntry<Value>[] = [];
-      for await (const item of storage.table.query(keyOf(after?.startsWith(prefix) ? after : prefix), limit + 2)) {
+      const from = after !== undefined && Buffer.compare(Buffer.from(after), Buffer.from(prefix)) > 0 ? after : prefix;
+      for await (const item of storage.table.query(keyOf(from), limit + 2)) {
         if (!keyIn(item).startsWith(prefix)) break;
         if (keyIn(item) === after) continue;
         if (entries.length === limit) return { entries, next: entries.at(-1)?.key };

@@ -10,12 +10,20 @@ export function render(value: unknown): string {
     if (value instanceof Uint8Array) {
       return isUtf8(value) ? Buffer.from(value).toString() : `[binary data, ${count(value.length, "byte")}]`;
     }
-    if (value instanceof Error) return String(value.message || value.name).toWellFormed();
+    if (value instanceof ArrayBuffer) return render(new Uint8Array(value));
+    if (value instanceof Error) return withCauses(value).toWellFormed();
     if (typeof value !== "object") return String(value).toWellFormed();
     return JSON.stringify(value, toJson) ?? "";
   } catch {
     return renderGraph(value);
   }
+}
+
+/** "fetch failed" says nothing without its cause. */
+function withCauses(error: Error, depth = 3): string {
+  const own = String(error.message || error.name);
+  const cause = error.cause instanceof Error && depth > 0 ? withCauses(error.cause, depth - 1) : "";
+  return own.includes(cause) ? own : `${own} (${cause})`;
 }
 
 function toJson(_key: string, value: unknown): unknown {

@@ -44,6 +44,16 @@ export async function withDeadline<T>(
   }
 }
 
+/** Runs code that may never return, and leaves it behind with an error after `limitMs`. */
+export function within<T>(clock: Clock, limitMs: number, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  return withDeadline(clock, clock.now() + limitMs, (signal) => {
+    return new Promise((resolve, reject) => {
+      signal.addEventListener("abort", () => reject(new Error(`it took over ${limitMs / 1000} s`)));
+      work(signal).then(resolve, reject);
+    });
+  });
+}
+
 /** 1 s after the first failure, doubling up to a minute. */
 export function backoffMs(failures: number): number {
   return Math.min(60_000, 1000 * 2 ** (failures - 1));

@@ -1,3 +1,4 @@
+import { Readable } from "node:stream";
 import { expect, test, vi } from "vitest";
 import * as z from "zod";
 import * as mini from "zod/mini";
@@ -47,6 +48,19 @@ test.each([
   ["returns a BigInt", () => 2n ** 64n, /^18446744073709551616$/],
   ["returns half a character", () => "😀"[0], /^\ufffd$/],
   ["returns 5 MB", () => "😀".repeat(1_250_000), /read_result.*\n\n(😀)+\n.*2,500,000 characters/u],
+  ["returns a Response", () => new Response("one\ntwo"), /^one\n+two$/],
+  [
+    "returns a stream of single bytes",
+    () => Readable.from([...Buffer.from("中文😀")].map((byte) => Buffer.of(byte))),
+    /^中文😀$/,
+  ],
+  ["returns an ArrayBuffer", () => new TextEncoder().encode("text").buffer, /^text$/],
+  ["wraps a promise", () => toolReturn(Promise.resolve("later")), /^later$/],
+  [
+    "throws with a cause",
+    () => Promise.reject(new Error("failed", { cause: new Error("refused") })),
+    /failed \(refused\)/,
+  ],
   ["throws a string", () => Promise.reject("no"), /^Error: no$/],
   ["throws an object", () => Promise.reject({ code: 7 }), /^Error: \{"code":7\}$/],
   ["throws undefined", () => Promise.reject(), /failed without a message/],
@@ -141,4 +155,55 @@ test("an outcome outlives a failed write of it", async () => {
   const { bot, model } = setUp([{ call: "order" }, "Done."], { tools: [order] });
   await bot.send("Go.");
   expect(resultsIn(model.requests[1])).toEqual(["placed"]);
+});
+
+test("null stands for an optional argument that is left out", async () => {
+  const input = z.object({ day: z.string(), seats: z.number().default(2) });
+  expect(
+    await resultOf(
+      tool("t", (given) => given, { input }),
+      { day: "Mon", seats: null },
+    ),
+  ).toBe('{"day":"Mon","seats":2}');
+});
+
+test("a schema whose check never ends fails its call, and not the step", async () => {
+  const input = z.object({}).refine(() => new Promise(() => {}));
+  const { bot, model } = setUp([{ call: "t" }, "Done."], { tools: [tool("t", () => "", { input })] });
+  await bot.post("Go.");
+  await bot.clock.advance(5001);
+  expect(resultsIn(model.requests[1])[0]).toMatch(/their check failed \(it took over 5 s\)/);
+});
+
+test.each([
+  ["nothing", undefined],
+  ["progress", toolReturn("busy", { category: "progress" })],
+])("a generator that only ever yields %s times out", async (_case, value) => {
+  function* run() {
+    for (;;) yield value;
+  }
+  expect(await resultOf(tool("t", run, { timeoutSeconds: 0.02 }))).toMatch(/timed out/);
+});
+
+test("a cursor that does not advance is resumed once", async () => {
+  const run = vi.fn(async function* (_, { signal }) {
+    yield toolReturn("again", { cursor: "same" });
+    await new Promise((resolve) => signal.addEventListener("abort", resolve));
+  });
+  expect(await resultOf(tool("t", (...args) => run(...args), { idempotent: true, timeoutSeconds: 0.02 }))).toMatch(
+    /timed out/,
+  );
+  expect(run).toHaveBeenCalledTimes(2);
+});
+
+test.each([
+  [{ type: "str" }, /"str" is not a type/],
+  [{ $ref: "#/$defs/absent" }, /leads nowhere/],
+  [{ type: "string", pattern: "(" }, /regular expression/],
+  [{ type: "string", required: true }, /take lists/],
+])("the JSON Schema %j is refused at start", (day, problem) => {
+  const define = (field) =>
+    tool("t", () => "", { input: { type: "object", properties: { type: field }, $defs: { day: {} } } });
+  expect(() => define(day)).toThrow(problem);
+  expect(define({ $ref: "#/$defs/day" }).name).toBe("t");
 });
