@@ -1,6 +1,6 @@
 import { withChanges } from "./changes.ts";
 import { CallRequest, type Event, type LogRecord } from "./record.ts";
-import { compacted, setAside, stripped, withheld } from "./rewrite.ts";
+import { collapsed, compacted, setAside, stripped, withheld } from "./rewrite.ts";
 import { digestOf } from "./seen.ts";
 import {
   type Call,
@@ -76,7 +76,7 @@ const TURNS = {
     const { entries } = turnOf(
       remark === undefined ? state : addEntries(state, [{ role: "assistant", text: remark, calls: [] }]),
     );
-    return { ...state, turn: undefined, history: [...state.history, entries] };
+    return { ...state, turn: undefined, history: [...state.history, entries.map(collapsed)] };
   },
   cleared: (state) => ({
     ...state,
@@ -96,7 +96,11 @@ const MODEL = {
     calibrations: [...state.calibrations.filter(({ key }) => key !== calibration.key), calibration],
   }),
   "fell-back": (state, { from }) =>
-    changeTurn(state, (turn) => ({ ...RECOVERED, failedModels: [...turn.failedModels, from] })),
+    changeTurn(state, (turn) => ({
+      ...RECOVERED,
+      failedModels: [...turn.failedModels, from],
+      compaction: turn.compaction === "failed" ? undefined : turn.compaction,
+    })),
   stripped,
   withheld,
   compacted,

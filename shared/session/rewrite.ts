@@ -1,10 +1,22 @@
 import type { Message } from "./input.ts";
 import type { Event } from "./record.ts";
-import { type Conversation, type Entry, turnOf } from "./state.ts";
+import { type Call, type Conversation, type Entry, turnOf } from "./state.ts";
 
 // The events that change what is already in the model's history. The log, and so the chat, keeps it all as it was.
 
 type EventOf<Kind extends Event["kind"]> = Extract<Event, { kind: Kind }>;
+
+/** A finished turn's prompts show only summaries. The text behind them would swell every checkpoint unseen. */
+export function collapsed(entry: Entry): Entry {
+  const collapse = (call: Call): Call => {
+    if (call.state !== "settled") return call;
+    const { result } = call;
+    if (result.passages.every(({ text, summary = text }) => summary === text)) return call;
+    const passages = result.passages.map(({ text, summary }) => ({ text: summary ?? text }));
+    return { ...call, result: { ...result, passages, stored: result.stored && "in-part" } };
+  };
+  return entry.role === "user" ? entry : { ...entry, calls: entry.calls.map(collapse) };
+}
 
 export function compacted(
   state: Conversation,
