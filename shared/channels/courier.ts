@@ -1,0 +1,72 @@
+import type { ChannelSettings, IncomingMessage } from "./receiver.ts";
+
+/** The half of a channel that runs in `step`, and calls the platform. Only `send` is required. */
+export interface Courier {
+  /** A reply's Markdown, as the messages to send. It must be pure, since each may be sent by another process. */
+  split?(markdown: string): ReplyPart[];
+  /** A throw means that the outcome is unknown, and the part is sent again. */
+  send(part: OutgoingPart, ctx: CourierContext): Promise<SendResult>;
+
+  /** Finishes what `receive` could not without calling the platform. After a throw it is tried again. */
+  resolve?(message: IncomingMessage, ctx: CourierContext): Promise<IncomingMessage>;
+  /** Fetches an attachment by its `ref`. The caller checks the status and caps the size. */
+  download?(ref: string, ctx: CourierContext): Promise<Response>;
+  /** Brings an id that was typed into `people` or `allow` to the form in which the platform sends it. */
+  normalizeId?(id: string): string;
+
+  // The rest only make the agent feel alive, so their failures are ignored.
+
+  /** Called once for each message or press, whether or not anything will answer it. */
+  acknowledge?(message: IncomingMessage, isIgnored: boolean, ctx: CourierContext): Promise<void>;
+  /** Called every few seconds while the agent works. */
+  typing?(to: Destination, ctx: CourierContext): Promise<void>;
+  /** Shows progress, or the answer so far, at most once a second. `waitMs` asks for a longer pause. */
+  preview?(preview: Preview, ctx: CourierContext): Promise<{ handle?: string; waitMs?: number }>;
+  /** Takes a preview away. The reply itself is always sent as a message of its own. */
+  clearPreview?(to: Destination, handle: string, ctx: CourierContext): Promise<void>;
+}
+
+export interface CourierContext extends ChannelSettings {
+  /** Pass it to every request. */
+  signal: AbortSignal;
+}
+
+/** Both forms are within the platform's limits, and neither pings anyone. */
+export interface ReplyPart {
+  markup: string;
+  plain: string;
+}
+
+export interface Destination extends Pick<IncomingMessage, "target" | "detail"> {
+  /** Nothing has been sent to this `target` yet. */
+  isFirst: boolean;
+}
+
+export interface OutgoingPart {
+  to: Destination;
+  text: string;
+  /** `text` is the plain form, because the markup was refused. */
+  isPlain: boolean;
+  /** On the last part of a request for approval. A press comes back with its button's `value` as its text. */
+  buttons: { label: string; value: string }[];
+  /** The same on every try at this part, and up to 50 characters. */
+  idempotencyKey: string;
+}
+
+export type SendResult =
+  | { kind: "sent" }
+  /** It is tried again by timer, no sooner than `afterMs`. */
+  | { kind: "retry"; reason: string; afterMs?: number }
+  /** It is sent again at once, as plain text. */
+  | { kind: "bad-markup"; reason: string }
+  /** The reply is given up, and the operator is told. */
+  | { kind: "refused"; reason: string };
+
+export interface Preview {
+  to: Destination;
+  kind: "progress" | "answer";
+  /** All of it so far. An answer is Markdown, and may be of any length. */
+  text: string;
+  /** What the last preview of this turn returned, perhaps in another process. */
+  handle: string | undefined;
+}

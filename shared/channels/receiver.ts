@@ -1,0 +1,84 @@
+/** The half of a channel that runs in `webhook`. It verifies and parses, and calls nothing. */
+export interface Receiver {
+  /** A throw means a verified body that cannot be used: it is logged, and answered 200 so that it does not come back. */
+  receive(request: WebhookRequest, settings: ChannelSettings): Received | Promise<Received>;
+}
+
+export interface WebhookRequest {
+  method: string;
+  url: URL;
+  headers: Headers;
+  /** The bytes as they arrived, which is what a signature covers. */
+  body: Uint8Array;
+}
+
+export interface ChannelSettings {
+  /** The values of this half's own secrets. */
+  secrets: Readonly<Record<string, string>>;
+  options: Readonly<Record<string, unknown>>;
+  nowMs: number;
+}
+
+export type Received =
+  | "unauthorized"
+  | {
+      /** Empty for a handshake, and for whatever starts no turn. */
+      incoming: Incoming[];
+      /** Sent once all of `incoming` is durable. Defaults to an empty 200. */
+      response?: Response;
+      /** Sent if it could not be stored. Defaults to a 503, which has most platforms deliver it again. */
+      failure?: Response;
+    };
+
+export type Incoming = IncomingMessage | Moved | Undelivered;
+
+interface InConversation {
+  /** The same for every delivery of one event. */
+  id: string;
+  /** A chat, thread or topic. Its session is `CHANNEL:conversation`. */
+  conversation: string;
+}
+
+export interface IncomingMessage extends InConversation {
+  /** A `press` has the value of one of our buttons as its text. Any other press is ignored. */
+  kind: "message" | "press";
+  sender: {
+    id: string;
+    name?: string;
+    /** Other ids by which `people` and `allow` may list them. */
+    aliases?: string[];
+    /** The team, server or organisation that vouches for them. */
+    workspace?: string;
+  };
+  text: string;
+  attachments?: Attachment[];
+  /** Where replies go. One sender's messages with the same `target` may be answered together. */
+  target: string;
+  /** Anything else that the courier needs. It may differ from message to message. */
+  detail?: string;
+  /** Set where several people can read along. `if-involved` is true of someone who has talked to the agent there. */
+  group?: { addressed: boolean | "if-involved" };
+  /** Messages that share it arrive one by one, and are one turn. It is enough that the first is addressed. */
+  album?: string;
+}
+
+export interface Attachment {
+  /** A file name, or a description such as "voice message". */
+  name: string;
+  /** What `download` takes. Without it, the person is told that this cannot be read. */
+  ref?: string;
+  bytes?: number;
+}
+
+/** From now on, `conversation` goes on with the session of the one that it was before. */
+export interface Moved extends InConversation {
+  kind: "moved";
+  from: string;
+}
+
+/** A part that the platform had accepted, and then failed to deliver. */
+export interface Undelivered extends InConversation {
+  kind: "undelivered";
+  reason: string;
+  idempotencyKey?: string;
+}
