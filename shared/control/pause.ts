@@ -20,10 +20,12 @@ export async function resume(ports: Ports, agent: string): Promise<number> {
   await ports.table.delete(pauseKey(agent));
   let sessions = 0;
   for await (const item of ports.table.query(heldKey({ agent, session: "" }))) {
-    await sendWake(ports, { agent, session: (await fromItem(ports, item, Held)).session });
-    sessions += 1;
+    // Only a wake that follows the end of its pause frees a session. A newer pause's own resume will send that.
     const again = await ports.table.get(pauseKey(agent));
-    if (again === undefined || !item.sk.includes(again.attempt)) await ports.table.delete(item);
+    if (again !== undefined && item.sk.includes(again.attempt)) continue;
+    await sendWake(ports, { agent, session: (await fromItem(ports, item, Held)).session });
+    await ports.table.delete(item);
+    sessions += 1;
   }
   return sessions;
 }

@@ -16,7 +16,7 @@ import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
 import { joinWhatFits, readLongMessage } from "./long-message.ts";
 import { NOTICES } from "./notices.ts";
-import { recover } from "./recover.ts";
+import { forgetWindow, recover } from "./recover.ts";
 import { request } from "./request.ts";
 import { refuse, taint } from "./settle.ts";
 import { endTurn, say } from "./turn.ts";
@@ -40,8 +40,10 @@ export async function ask(ctx: StepContext, draft: Draft): Promise<void> {
 
   if (sections.some(({ tool }) => tool.untrusted)) taint(draft);
   const [choice, prompt] = [choose(agent, draft.state), askPrompt(agent, draft.state, sections)];
-  if (promptTokens(prompt) > choice.budget.promptTokens)
+  if (promptTokens(prompt) > choice.budget.promptTokens) {
+    forgetWindow(draft, choice);
     return endTurn(ctx, draft, NOTICES.tooLarge(promptTokens(prompt), choice.windowTokens));
+  }
   const reply = await request(ctx, draft, choice, prompt);
   if (reply.kind === "failure") return recover(ctx, draft, choice, prompt, reply);
   if (reply.calls.length > 0) return acceptCalls(ctx, draft, reply);

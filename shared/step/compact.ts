@@ -1,13 +1,14 @@
+import { failure } from "../model/failure.ts";
 import type { Compaction } from "../prompt/compaction.ts";
 import { choose } from "../prompt/models.ts";
 import { abridge } from "../text/cut.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
-import { adapt } from "./recover.ts";
+import { adapt, recover } from "./recover.ts";
 import { request } from "./request.ts";
 
 /**
- * Replaces the oldest part of the conversation by a summary. A failure changes nothing and delays nothing:
+ * Replaces the oldest part of the conversation by a summary. A failure changes nothing and is not tried again:
  * this turn goes on with its oldest turns left out of the prompt, and the next one tries again.
  */
 export async function compact(
@@ -21,10 +22,11 @@ export async function compact(
     draft.add({ kind: "compacted", summary: abridge(reply.text, summaryTokens), turns, rounds, isEnough });
     return;
   }
-  const canAdapt = reply.kind === "failure" && (reply.class === "overflow" || choice.role === "readingModel");
-  if (canAdapt && adapt(ctx, draft, choice, prompt, reply, true)) return;
-  ctx.ports.warn(
-    `A compaction failed, and changed nothing: ${reply.kind === "failure" ? reply.reason : "its summary was cut off"}`,
-  );
+  const failed = reply.kind === "failure" ? reply : failure("garbled", "its summary was cut off");
+  const canAdapt = failed.class === "overflow" || choice.role === "readingModel";
+  if (canAdapt && adapt(ctx, draft, choice, prompt, failed, true)) return;
+  ctx.ports.warn(`A compaction failed, and changed nothing: ${failed.reason}`);
   draft.add({ kind: "compaction-failed" });
+  // The turn's next request goes to the provider that has just asked us to wait.
+  if (failed.class === "busy" && failed.retryAfterMs !== undefined) recover(ctx, draft, choice, prompt, failed);
 }

@@ -38,9 +38,9 @@ export function joinWhatFits(
     free -= tokens;
   }
   join(draft, fitting);
-  const [longest] = messagesOf(draft.turn).sort((a, b) => textOf(b).length - textOf(a).length);
-  const isWorthIt =
-    longest !== undefined && estimateTokens(textOf(longest)) > 2 * choose(agent, draft.state).budget.quoteTokens;
+  const textTokens = (message: Message): number => estimateTokens(textOf(message));
+  const [longest] = messagesOf(draft.turn).sort((a, b) => textTokens(b) - textTokens(a));
+  const isWorthIt = longest !== undefined && textTokens(longest) > 2 * choose(agent, draft.state).budget.quoteTokens;
   return free < 0 && isWorthIt ? longest : undefined;
 }
 

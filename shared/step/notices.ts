@@ -1,5 +1,5 @@
 import { WakeloopError } from "../errors.ts";
-import type { FailureClass, ModelFailure } from "../model/model.ts";
+import type { FailureClass, ModelFailure, ModelRole } from "../model/model.ts";
 import type { Reply } from "../session/record.ts";
 import { count } from "../text/cut.ts";
 import type { Allowance } from "./limits.ts";
@@ -35,7 +35,7 @@ const MODEL_FAILURES: Record<FailureClass, [`E_${string}`, string, string]> = {
   policy: [
     "E_MODEL_POLICY",
     "The provider refused this turn's content",
-    "It is left out of the conversation, which can go on.",
+    "It is left out of the conversation, which can go on. If this repeats, send /new.",
   ],
   credit: ["E_MODEL_CREDIT", "The model's account has no credit", "Top it up, then send your message again."],
   key: ["E_MODEL_KEY", "The model's key is missing or refused", "Set a valid one, then send your message again."],
@@ -81,12 +81,10 @@ export const NOTICES = {
       `This turn needs about ${count(tokens, "token")}, which leaves no room for an answer in a window of ` +
         `${window.toLocaleString("en-US")}. Shorten the instructions, tools or message, or raise model.contextTokens.`,
     ),
-  modelFailed({ class: kind, reason }: ModelFailure, tries: number) {
+  modelFailed({ class: kind, reason }: ModelFailure, tries: number, role: ModelRole) {
     const [code, what, next] = MODEL_FAILURES[kind];
-    return failure(
-      code,
-      `${what}${code === "E_MODEL_UNAVAILABLE" ? ` ${count(tries, "time")}` : ""} (${reason}). ${next}`,
-    );
+    const times = code === "E_MODEL_UNAVAILABLE" ? ` ${count(tries, "time")}` : "";
+    return failure(code, `${what}${times} (${role === "model" ? "" : `${role}: `}${reason}). ${next}`);
   },
   imagesRefused: (reason: string) =>
     failure(

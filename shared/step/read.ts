@@ -13,7 +13,7 @@ import type { Allowance } from "./limits.ts";
 import { NOTICES } from "./notices.ts";
 import { recover } from "./recover.ts";
 import { request } from "./request.ts";
-import { say } from "./turn.ts";
+import { endTurn, say } from "./turn.ts";
 
 const CUT_OFF = "[These notes were cut off, and may not cover their whole batch. Say so if it matters.]";
 
@@ -88,6 +88,14 @@ function finishRound({ agent }: StepContext, draft: Draft, callId: string): void
 }
 
 function stopAtLimit(ctx: StepContext, draft: Draft, call: CallIn<"reading">, allowance: Allowance): void {
+  // The model has had its chance to answer from a part. Each further try would only repeat the notice.
+  const wasCutBefore = draft.turn.entries
+    .flatMap((entry) => (entry.role === "user" || entry.calls.includes(call) ? [] : entry.calls))
+    .some((other) => other.state === "settled" && other.result.chunks?.read !== other.result.chunks?.total);
+  if (wasCutBefore) {
+    endTurn(ctx, draft, NOTICES.tokenLimit(allowance, unread(call)), "a token limit was reached");
+    return;
+  }
   const result = readResult(call, resultRoom(ctx.agent, draft.state), "a token limit is near");
   draft.add({ kind: "settled", callId: call.id, result });
   say(ctx, draft, draft.turn.origin.replyTo, NOTICES.readingLimit(allowance, unread(call)));

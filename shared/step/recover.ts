@@ -26,12 +26,23 @@ export function recover(ctx: StepContext, draft: Draft, choice: Choice, prompt: 
 
   if (tries < triesMax && waitMs <= WAIT_MS_MAX) {
     draft.add({ kind: "model-failed", reason, retryAtMs: ctx.ports.clock.now() + waitMs });
-  } else if (failure.class === "policy") {
-    endTurn(ctx, draft, NOTICES.modelFailed(failure, tries));
-    draft.add({ kind: "withheld" });
-  } else {
-    endTurn(ctx, draft, NOTICES.modelFailed(failure, tries));
+    return;
   }
+  if (failure.class === "overflow") forgetWindow(draft, choice);
+  endTurn(ctx, draft, NOTICES.modelFailed(failure, tries, choice.role));
+  if (failure.class === "policy") draft.add({ kind: "withheld" });
+}
+
+/** A window that was shrunk in vain would fail every later turn too, even after the cause has gone. */
+export function forgetWindow(draft: Draft, { calibration: { windowTokens, ...calibration } }: Choice): void {
+  if (windowTokens !== undefined) draft.add({ kind: "calibrated", calibration });
+}
+
+/** Servers refuse images with any status. A rate limit may name them too, and passes by itself. */
+function isAboutImages({ class: kind, reason, retryAfterMs }: ModelFailure): boolean {
+  if (kind === "refused" || reason.startsWith("HTTP 413")) return true;
+  if (kind === "key" || kind === "credit" || retryAfterMs !== undefined || reason.startsWith("HTTP 429")) return false;
+  return /(?<![\w-])(image|vision|multimodal)/i.test(reason);
 }
 
 /** Drafts a change after which the next request is worth making at once. Each can be made only so often. */
@@ -44,9 +55,8 @@ export function adapt(
   maySwitch: boolean,
 ): boolean {
   const { reason } = failure;
-  const isAboutImages = failure.class === "refused" || /image|vision|multimodal/i.test(reason);
   const calibration = failure.class === "overflow" ? afterOverflow(choice, promptTokens(prompt)) : undefined;
-  if (hasImages(prompt) && isAboutImages) {
+  if (hasImages(prompt) && isAboutImages(failure)) {
     draft.add({ kind: "stripped", what: "images" });
     say(ctx, draft, draft.turn.origin.replyTo, NOTICES.imagesRefused(reason));
   } else if (calibration !== undefined) {

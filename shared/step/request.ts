@@ -58,16 +58,17 @@ async function account(
     inputTokens: Math.ceil(estimated * choice.calibration.density),
     outputTokens: sum(written, estimateTokens),
   };
+  // No prompt is free, so a server that reports 0 has not counted.
+  const usage = result.usage && result.usage.inputTokens > 0 ? result.usage : undefined;
   await spend(ctx, draft, {
     purpose: prompt.purpose,
     role: choice.role,
-    usage: result.usage ?? guess,
-    isEstimate: !result.usage || undefined,
+    usage: usage ?? { ...guess, outputTokens: Math.max(guess.outputTokens, result.usage?.outputTokens ?? 0) },
+    isEstimate: !usage || undefined,
   });
 
   // Another request of this step may have taught something already.
   const current = { ...choice, calibration: choose(ctx.agent, draft.state, prompt.purpose).calibration };
-  const calibration =
-    result.usage && !hasImages(prompt) ? afterUsage(current, estimated, result.usage.inputTokens) : undefined;
+  const calibration = usage && !hasImages(prompt) ? afterUsage(current, estimated, usage.inputTokens) : undefined;
   if (calibration !== undefined) draft.add({ kind: "calibrated", calibration });
 }

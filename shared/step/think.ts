@@ -24,6 +24,7 @@ export async function think(ctx: StepContext, draft: Draft, isRedelivery: boolea
   if (isHeld) return true;
   if (draft.turn.preparingUntilMs !== undefined) draft.add({ kind: "prepared" });
 
+  if (isRedelivery) await chargeLostRequest(ctx, draft, next.kind);
   const allowance = await allowanceOf(ctx, draft);
   if (allowance.left <= 0) {
     endTurn(
@@ -35,22 +36,23 @@ export async function think(ctx: StepContext, draft: Draft, isRedelivery: boolea
   } else if (isRedelivery && draft.turn.attempts + 1 >= ATTEMPTS_MAX) {
     endTurn(ctx, draft, NOTICES.crashed);
   } else {
-    if (isRedelivery) await recordAttempt(ctx, draft, next.kind);
+    if (isRedelivery) {
+      // If the request is what kills the process, only a record written beforehand can count it.
+      draft.add({ kind: "attempted" });
+      await draft.commit();
+    }
     await (next.kind === "ask" ? ask(ctx, draft) : read(ctx, draft, next.call, allowance));
   }
   await advance(ctx, draft);
   return false;
 }
 
-/** If a request is what kills the process, only a record written beforehand can count it, or its cost. */
-async function recordAttempt(ctx: StepContext, draft: Draft, purpose: "ask" | "read"): Promise<void> {
+/** The earlier delivery may have died with a request under way, and nobody will report that one's usage. */
+async function chargeLostRequest(ctx: StepContext, draft: Draft, purpose: "ask" | "read"): Promise<void> {
   const { role, budget } = choose(ctx.agent, draft.state, purpose);
   const inputTokens =
     purpose === "ask"
       ? promptTokens(askPrompt(ctx.agent, draft.state, []))
       : budget.batchTokens * ctx.agent.readParallel;
-  draft.add({ kind: "attempted" });
-  // The earlier delivery may have died with a request under way, and nobody will report that one's usage.
   await spend(ctx, draft, { purpose, role, usage: { inputTokens, outputTokens: 0 }, isEstimate: true });
-  await draft.commit();
 }

@@ -30,9 +30,9 @@ export async function readCheckpoint(
   storage: Storage,
   ref: SessionRef,
 ): Promise<{ state: Session; attempt: string } | undefined> {
-  const item = await storage.table.get(checkpointKey(ref));
-  if (item === undefined) return undefined;
   try {
+    const item = await storage.table.get(checkpointKey(ref));
+    if (item === undefined) return undefined;
     const { attempt, seen, senders, ...state } = await fromItem(storage, item, Checkpoint);
     return { attempt, state: { ...state, seen: new Map(seen), senders: new Set(senders) } };
   } catch (error) {

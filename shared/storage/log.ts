@@ -1,4 +1,5 @@
-import type { Item } from "../ports.ts";
+import { messageOf } from "../errors.ts";
+import type { Item, Ports } from "../ports.ts";
 import { fold } from "../session/fold.ts";
 import { type Event, LogRecord } from "../session/record.ts";
 import { withoutOldIds } from "../session/seen.ts";
@@ -23,6 +24,8 @@ export interface Snapshot {
 const CHECKPOINT_RECORDS = 100;
 const SHRINKING: Event["kind"][] = ["compacted", "cleared", "set-aside"];
 
+type LogStorage = Storage & Pick<Ports, "warn">;
+
 /** Another step committed the next record first. */
 export class LostRace extends Error {
   override readonly message = "Another step wrote to this session first.";
@@ -30,12 +33,12 @@ export class LostRace extends Error {
 
 /** The logs of one agent's sessions. It keeps the latest few folded, and never trusts one unchecked. */
 export class Logs {
-  readonly #storage: Storage;
+  readonly #storage: LogStorage;
   readonly #agent: string;
   readonly #cacheSize: number;
   readonly #cache = new Map<string, Snapshot>();
 
-  constructor(storage: Storage, agent: string, cacheSize = 32) {
+  constructor(storage: LogStorage, agent: string, cacheSize = 32) {
     this.#storage = storage;
     this.#agent = agent;
     this.#cacheSize = cacheSize;
@@ -62,12 +65,13 @@ export class Logs {
     const isDue = next.seq - checkpointSeq >= CHECKPOINT_RECORDS || events.some(({ kind }) => SHRINKING.includes(kind));
     if (!isDue) return this.#keep(snapshot);
     const pruned = withoutOldIds(next);
-    // The record stands either way. Without the checkpoint a cold step reads more, until the next one.
-    const isWritten = await writeCheckpoint(storage, ref, pruned, item.attempt).then(
-      () => true,
-      () => false,
-    );
-    return this.#keep(isWritten ? { ...snapshot, state: pruned, checkpointSeq: next.seq } : snapshot);
+    try {
+      await writeCheckpoint(storage, ref, pruned, item.attempt);
+      return this.#keep({ ...snapshot, state: pruned, checkpointSeq: next.seq });
+    } catch (error) {
+      storage.warn(`A checkpoint was not written, so steps read more until the next one. ${messageOf(error)}`);
+      return this.#keep(snapshot);
+    }
   }
 
   /** The records after number `afterSeq`, oldest first. */

@@ -135,3 +135,31 @@ test("a stop while notes are condensed keeps the notes of the first round", asyn
   await bot.send("Well?");
   expect(resultsIn(model.requests.at(-1))[0]).toMatch(/Short\..*<99>/s);
 });
+
+test("a message larger than the window is read, and its two ends and the notes take its place", async () => {
+  const text = `Find the marks.\n${range(100).map(chunk).join("")}Be brief.`;
+  const { bot, model } = setUp(["One.", "Found.", "Three."], { notes: noteMarks });
+  await bot.send("Before.");
+  expect(await bot.send(text)).toEqual(["Found."]);
+  expect(readings(model).flatMap((request) => marksIn(batchIn(request)))).toEqual(range(100));
+  await bot.send("After.");
+  const last = textIn(model.requests.at(-1));
+  expect(last).toMatch(/Before\..*Find the marks\..*left out here.*Be brief\..*read_result.*<50>.*Found\.\nAfter\.$/s);
+  expect((await bot.read()).messages[2].text).toBe(text);
+});
+
+test("of a burst, the message with the most tokens is the one that is read, however few its characters", async () => {
+  const { bot, model } = setUp(() => "Done.");
+  await bot.post("word ".repeat(1080));
+  expect(await bot.send("中".repeat(5300))).toEqual(["Done."]);
+  expect(readings(model).map(batchIn).join("").match(/中/g)).toHaveLength(5300);
+});
+
+test("a model that keeps asking for more than it can afford to read is stopped the second time", async () => {
+  const script = Array(20).fill({ call: "source" });
+  const { bot } = reader(range(200).map(chunk), { script, limits: { tokensPerTurn: 20_000 } });
+  expect(await bot.send("Go.")).toEqual([
+    expect.stringContaining("to stay within"),
+    expect.stringMatching(/stopped at.*200 of 200 chunks/),
+  ]);
+});

@@ -100,12 +100,10 @@ describe("limits", () => {
     expect(model.requests.length).toBeLessThan(10);
   });
 
-  test("a message larger than the window fails its own turn, and no other", async () => {
-    const { bot, model } = setUp(["One.", "Two."]);
-    await bot.send("Before.");
-    expect(await bot.send("word ".repeat(10_000))).toEqual([expect.stringContaining("E_PROMPT_TOO_LARGE")]);
-    expect(await bot.send("After.")).toEqual(["Two."]);
-    expect(textIn(model.requests[1])).toMatch(/left out.*Before\.\nOne\.\nAfter\.$/s);
+  test("instructions larger than the window fail the turn, and cost no request", async () => {
+    const { bot, model } = setUp([], { instructions: "word ".repeat(10_000) });
+    expect(await bot.send("Go.")).toEqual([expect.stringMatching(/E_PROMPT_TOO_LARGE.*model\.contextTokens/)]);
+    expect(model.requests).toEqual([]);
   });
 
   test("a long session, and a long turn, stay within the window", async () => {
@@ -132,7 +130,7 @@ describe("failures", () => {
   });
 
   test.each([
-    [{ fail: "overloaded" }, /failed 7 times \(overloaded\)/],
+    [{ fail: "overloaded" }, /failed 7 times \(HTTP 503: overloaded\)/],
     ["<think>Hmm.</think> ", /failed 3 times \(its reply was empty\)/],
   ])("a model that keeps answering %j ends the turn visibly", async (move, message) => {
     expect(await setUp(() => move).bot.send("Go.")).toEqual([expect.stringMatching(message)]);
