@@ -31,8 +31,9 @@ export interface ModelOptions {
 export type ModelConfig = ModelOptions & { contextTokens: number };
 
 export const aWebAddress: is.Rule = {
-  expected: "an http or https address, such as http://localhost:11434/v1",
-  test: (value) => typeof value === "string" && /^https?:\/\//i.test(value) && URL.canParse(value),
+  expected: "an http or https address, such as http://localhost:11434/v1, with no user name or password",
+  // `fetch` refuses an address with a password, in an error that quotes it.
+  test: (value) => typeof value === "string" && /^https?:\/\/(?![^/?#]*@)/i.test(value) && URL.canParse(value),
 };
 
 /** `option` is where the agent has it, as in "fallbackModel". */

@@ -18,7 +18,15 @@ const FINISHED = [
   "stop_sequence",
   "tool_use",
 ];
-const CUT = ["length", "max_tokens", "model_length", "content_filter", "sensitive"];
+const CUT = [
+  "length",
+  "max_tokens",
+  "model_length",
+  "model_context_window_exceeded",
+  "content_filter",
+  "sensitive",
+  "refusal",
+];
 
 /** Builds a Chat Completions reply from a stream's chunks, or from one whole body. */
 export class ChatReply implements ReplyReader {
@@ -62,11 +70,13 @@ export class ChatReply implements ReplyReader {
     if (this.#failure !== undefined) return { ...this.#failure, usage };
     if (!this.#hasChoice || !(isComplete || reason !== ""))
       return { ...failure("busy", "the reply ended before it was complete"), usage };
-    if (!FINISHED.includes(reason) && !CUT.includes(reason))
-      return { ...failure("busy", `the reply ended with "${reason}"`), usage };
+    // Gemini adds a cause, as in "content_filter: RECITATION".
+    const cut = CUT.includes(reason.replace(/:.*/, ""));
+    if (!FINISHED.includes(reason) && !cut)
+      return { ...failure(/malformed/.test(reason) ? "garbled" : "busy", `the reply ended with "${reason}"`), usage };
     const calls = this.#calls.filter((call) => call.tool || call.arguments).map(({ index: _index, ...call }) => call);
     const fields = this.#details.length === 0 ? this.#echo : { ...this.#echo, reasoning_details: this.#details };
-    return { kind: "reply", text: this.#text, calls, cut: CUT.includes(reason), usage, opaque: { provider, fields } };
+    return { kind: "reply", text: this.#text, calls, cut, usage, opaque: { provider, fields } };
   }
 
   #addReasoning(message: Record<string, unknown>, isWhole: boolean): void {
@@ -103,7 +113,8 @@ export class ChatReply implements ReplyReader {
       index === undefined ? (byId ?? this.#calls.at(-1)) : this.#calls.findLast((call) => call.index === index);
     const isNamedAgain = stringOf(name) !== "" && Boolean(open?.tool);
     const isSecondObject = /\}\s*$/.test(open?.arguments ?? "") && argumentsOf(args).startsWith("{");
-    const isAnother = isNamedAgain && (isSecondObject || (id === "" ? index === undefined : id !== open?.providerId));
+    const hasOtherId = id === "" ? index === undefined : id !== open?.providerId;
+    const isAnother = isNamedAgain && (isSecondObject || hasOtherId || name !== open?.tool);
     const call: ModelCall & { index: unknown } =
       isWhole || isAnother || !open ? { index, providerId: "", tool: "", arguments: "" } : open;
     if (call !== open) this.#calls.push(call);

@@ -1,7 +1,7 @@
 import OpenAI from "openai";
 import * as z from "zod/mini";
 import { reveal } from "../agent/secret.ts";
-import { messageOf, WakeloopError } from "../errors.ts";
+import { codeOf, messageOf, WakeloopError } from "../errors.ts";
 import type { Ports } from "../ports.ts";
 import { getBlob } from "../storage/format.ts";
 import { abridge } from "../text/cut.ts";
@@ -12,8 +12,8 @@ import type { Model, ModelFailure, ModelReply, ModelRole, Prompt, RequestOptions
 import { readBody } from "./read-body.ts";
 import { ResponsesReply } from "./responses-reply.ts";
 import { responsesRequest } from "./responses-request.ts";
-import type { ModelSettings } from "./settings.ts";
-import { toWire } from "./wire.ts";
+import { endpointOf, type ModelSettings } from "./settings.ts";
+import { toWire, wellFormed } from "./wire.ts";
 
 export interface ModelPorts extends Pick<Ports, "secrets" | "clock" | "blobs"> {
   /** The headers that sign a request with the function's own role. */
@@ -21,35 +21,52 @@ export interface ModelPorts extends Pick<Ports, "secrets" | "clock" | "blobs"> {
 }
 
 const APIS = {
-  chat: { path: "/chat/completions", build: chatRequest, Reader: ChatReply },
-  responses: { path: "/responses", build: responsesRequest, Reader: ResponsesReply },
+  chat: { build: chatRequest, Reader: ChatReply },
+  responses: { build: responsesRequest, Reader: ResponsesReply },
 };
 
 const REASON_TOKENS_MAX = 120;
+/** The SDK adds headers from the environment, which were meant for OpenAI and may hold a key. */
+const HEADERS = ["accept", "content-type", "user-agent"];
 
 /** `settingsOf` is called on each request, so that a bad setting fails a turn and not the function. */
 export function modelClient(settingsOf: (role: ModelRole) => ModelSettings, ports: ModelPorts): Model {
   return async (prompt, options) => {
+    let settings: ModelSettings | undefined;
     let key: string | undefined;
     let result: ModelReply | ModelFailure;
     try {
-      const settings = settingsOf(options.role);
+      settings = settingsOf(options.role);
       key = await keyOf(settings, ports);
       result = await exchange(settings, key, await bodyOf(prompt, options, settings, ports), options.signal, ports);
     } catch (error) {
       result = classify(error, options.signal);
     }
-    if (result.kind === "reply") return wellFormed(result);
-    const reason = key !== undefined && key.length >= 8 ? result.reason.replaceAll(key, "[key]") : result.reason;
-    return { ...result, reason: abridge(reason.toWellFormed().replace(/\s+/g, " "), REASON_TOKENS_MAX) };
+    return result.kind === "reply" ? wellFormed(result) : { ...result, reason: explain(result, settings, key) };
   };
+}
+
+/** One short line that a person may be shown. A server may have quoted the key or the query back. */
+function explain(result: ModelFailure, settings: ModelSettings | undefined, key = ""): string {
+  const url = settings && endpointOf(settings);
+  const hide = (text: string): string =>
+    (key.length >= 8 ? text.replaceAll(key, "[key]") : text).replaceAll(url?.search ?? "", "");
+  const reason = abridge(hide(result.reason).toWellFormed().replace(/\s+/g, " "), REASON_TOKENS_MAX);
+  if (result.class !== "unknown-model" || settings === undefined || url === undefined) return reason;
+  const mayLackPath = new URL(settings.baseUrl).pathname === "/" && !/\bmodel\b/i.test(reason);
+  const hint = mayLackPath ? "; the base URL has no path, so it may need /v1" : "";
+  return `${reason.replace(/\.$/, "")}, from POST ${hide(url.origin + url.pathname)}${hint}`;
 }
 
 async function keyOf({ authentication }: ModelSettings, { secrets }: ModelPorts): Promise<string | undefined> {
   if (authentication.kind !== "key") return undefined;
   const { key, isOptional } = authentication;
-  if (typeof key === "string") return key;
-  return isOptional ? secrets.get("model", key.secretName) : reveal(secrets, "model", key);
+  const value =
+    typeof key === "string"
+      ? key
+      : await (isOptional ? secrets.get("model", key.secretName) : reveal(secrets, "model", key));
+  if (value === undefined || /^[ -~]*$/.test(value.trim())) return value?.trim() || undefined;
+  throw new WakeloopError("E_SECRET_INVALID", "The key holds a line break or a character that no key has.");
 }
 
 async function bodyOf(
@@ -65,6 +82,7 @@ async function bodyOf(
   const messages = toWire(
     prompt.messages,
     settings,
+    options.isPlain,
     ({ mediaType, blob }) => `data:${mediaType};base64,${data.get(blob)}`,
   );
   const { cacheKey, isPlain } = options;
@@ -72,13 +90,6 @@ async function bodyOf(
     ...APIS[settings.api].build({ ...prompt, messages, cacheKey, isPlain }, settings),
     ...settings.extraBody,
   });
-}
-
-/** Half a character, from anywhere, would get this and every later request refused. */
-function wellFormed<T extends object>(value: T): T {
-  const json = JSON.stringify(value);
-  if (!/\\ud[89a-f]/.test(json)) return value;
-  return JSON.parse(json, (_key, field: unknown) => (typeof field === "string" ? field.toWellFormed() : field));
 }
 
 async function exchange(
@@ -89,33 +100,33 @@ async function exchange(
   ports: ModelPorts,
 ): Promise<ModelReply | ModelFailure> {
   let refusal: ModelFailure | undefined;
-  // Everything is explicit, or the SDK would send what it finds in the environment to whichever host this is.
+  const url = endpointOf(settings);
   const client = new OpenAI({
-    baseURL: settings.baseUrl,
-    apiKey: key ?? "none",
-    adminAPIKey: null,
-    organization: null,
-    project: null,
-    defaultHeaders: key === undefined ? { authorization: null } : {},
+    apiKey: "set below",
     maxRetries: 0,
-    async fetch(url, init) {
-      const headers = new Headers(init?.headers);
-      const signed =
-        settings.authentication.kind === "aws" ? await ports.sign(new URL(String(url)), String(init?.body)) : {};
-      for (const [name, value] of Object.entries(signed)) headers.set(name, value);
-      const response = await fetch(url, { ...init, headers });
-      // The SDK loses an error's body unless it has OpenAI's shape.
+    async fetch(_url, init) {
+      const headers = {
+        ...Object.fromEntries([...new Headers(init?.headers)].filter(([name]) => HEADERS.includes(name))),
+        ...(key !== undefined && { authorization: `Bearer ${key}` }),
+        ...(settings.authentication.kind === "aws" && (await ports.sign(url, String(init?.body)))),
+      };
+      // A redirect would carry the conversation, and a role's session token, to a host that nobody named.
+      const response = await fetch(url, { ...init, headers, redirect: "manual" }).catch((error: unknown) => {
+        refusal = classify(error, signal);
+        throw error;
+      });
+      // The SDK loses an error's body unless it has OpenAI's shape, and the cause of a timeout.
       if (!response.ok) refusal = await refusalIn(response.clone(), ports.clock.now());
       return response;
     },
   });
-  const { path, Reader } = APIS[settings.api];
   let response: Response;
   try {
-    response = await client.post(path, { body, signal, stream: settings.stream }).asResponse();
+    response = await client.post(url.href, { body, signal, stream: settings.stream }).asResponse();
   } catch (error) {
     return refusal ?? classify(error, signal);
   }
+  const { Reader } = APIS[settings.api];
   // The SDK's own stream hides whether it reached its end, and drops the fields that it does not know.
   const result = await readBody(response, new Reader(settings)).catch((error: unknown) => classify(error, signal));
   return result.kind === "reply" ? result : { ...result, wasStarted: true };
@@ -123,7 +134,11 @@ async function exchange(
 
 async function refusalIn(response: Response, nowMs: number): Promise<ModelFailure> {
   const text = await response.text().catch(() => "");
-  const waitMs = retryAfterMs(response.headers, nowMs);
+  if (response.status < 400) {
+    const target = response.headers.get("location")?.split("?")[0] ?? "another address";
+    return failure("unknown-model", `HTTP ${response.status}: moved to ${target}`);
+  }
+  const waitMs = retryAfterMs(response, text, nowMs);
   try {
     return failureOf(response.status, JSON.parse(text), waitMs);
   } catch {
@@ -137,6 +152,8 @@ function classify(error: unknown, signal: AbortSignal): ModelFailure {
   let cause = error;
   while (cause instanceof Error && cause.cause instanceof Error) cause = cause.cause;
   if (cause instanceof WakeloopError)
-    return failure(cause.code === "E_SECRET_MISSING" ? "key" : "refused", cause.message);
+    return failure(cause.code.startsWith("E_SECRET") ? "key" : "refused", cause.message);
+  if (codeOf(cause) === "UND_ERR_HEADERS_TIMEOUT")
+    return { ...failure("garbled", "no reply began within 300 s; keep stream on for a slow model"), wasStarted: true };
   return failure("busy", `the connection failed: ${messageOf(cause)}`);
 }

@@ -5,7 +5,7 @@ import type { FailureClass, ModelFailure } from "./model.ts";
 const WORDING: [FailureClass, RegExp][] = [
   [
     "credit",
-    /insufficient.(quota|balance|credits)|credit.balance|(spend|usage)_limit_exceeded|billing_(hard_limit|not_active)/i,
+    /insufficient.(quota|balance|credits)|credit.balance|(spend|usage)_limit_exceeded|billing_(hard_limit|not_active)|(any|all available) credits/i,
   ],
   [
     "overflow",
@@ -14,7 +14,7 @@ const WORDING: [FailureClass, RegExp][] = [
   ["key", /invalid.api.key|(incorrect|valid) api key|api key not valid|API_KEY_INVALID/i],
   [
     "unknown-model",
-    /model_not_found|DeploymentNotFound|unknown model|not a valid model|model (identifier is invalid|not exist)|model\b.{0,80}(not found|does not exist)/i,
+    /model_not_found|DeploymentNotFound|unknown model|(invalid|not a valid) model|unexpected endpoint|model (identifier is invalid|not exist)|model\b.{0,80}(not found|does not exist)/i,
   ],
   ["garbled", /tool_use_failed|output_parse_failed/i],
   [
@@ -23,7 +23,7 @@ const WORDING: [FailureClass, RegExp][] = [
   ],
   [
     "state",
-    /encrypted.content|of type 'reasoning'|required 'reasoning' item|item with id .* not found|(invalid|corrupted) .{0,12}signature/i,
+    /encrypted.content|of type 'reasoning'|required 'reasoning' item|item with id .* not found|duplicate item|(invalid|corrupted) .{0,12}signature|thought.signature|reasoning_(content|details)/i,
   ],
 ];
 
@@ -32,10 +32,13 @@ const BY_STATUS: Record<number, FailureClass> = {
   402: "credit",
   403: "key",
   404: "unknown-model",
+  405: "unknown-model",
   408: "busy",
   409: "busy",
   413: "overflow",
+  424: "busy",
   429: "busy",
+  498: "busy",
 };
 
 export function failure(kind: FailureClass, reason: string): ModelFailure {
@@ -48,10 +51,8 @@ export function failureOf(status: number | undefined, body: unknown, retryAfterM
   const outer = Array.isArray(body) ? body[0] : body;
   const inner = recordOf(outer).error ?? outer;
   const error = recordOf(inner);
-  const known = [status, error.code, error.status_code].find((value) => typeof value === "number" && value >= 300) as
-    | number
-    | undefined;
-  const message = stringOf(inner) || stringOf(error.message) || stringOf(error.detail);
+  const known = [status, error.code, error.status_code].map(Number).find((value) => value >= 300 && value < 600);
+  const message = stringOf(inner) || wordsOf(error.message ?? error.Message ?? error.detail);
   const text = [message, stringOf(recordOf(error.metadata).raw)].filter(Boolean).join(": ") || "no reason given";
 
   const [byWording] = WORDING.find(([, pattern]) => pattern.test(`${error.code} ${error.type} ${text}`)) ?? [];
@@ -62,19 +63,30 @@ export function failureOf(status: number | undefined, body: unknown, retryAfterM
   return { ...failure(isPassing ? "busy" : kind, known === undefined ? text : `HTTP ${known}: ${text}`), retryAfterMs };
 }
 
+/** A server that validates with a schema sends a list of problems, which quote the request as `input`. */
+function wordsOf(message: unknown): string {
+  if (typeof message !== "object" || message === null) return stringOf(message);
+  return JSON.stringify(message, (name, value: unknown) => (name === "input" ? undefined : value));
+}
+
+/**
+ * From `Retry-After`, in seconds or as a date. A 429 without it may name the wait in its body, or the reset of
+ * whichever rate limit has run out.
+ */
+export function retryAfterMs({ status, headers }: Response, body: string, nowMs: number): number | undefined {
+  const header = headers.get("retry-after") ?? "";
+  const askedMs = Number.isNaN(Number(header)) ? Date.parse(header) - nowMs : Number(header) * 1000;
+  const resets = ["requests", "tokens"]
+    .filter((limit) => (headers.get(`x-ratelimit-remaining-${limit}`) ?? "0") === "0")
+    .map((limit) => durationMs(headers.get(`x-ratelimit-reset-${limit}`)));
+  const hints = [durationMs(/(?:try again|retry) in (\S+)/i.exec(body)?.[1]), Math.max(...resets)];
+  return [Number(headers.get("retry-after-ms")), askedMs, ...(status === 429 ? hints : [])].find((ms) => ms > 0);
+}
+
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 
-/** From `Retry-After`, in seconds or as a date, or else from the reset of whichever rate limit has run out. */
-export function retryAfterMs(headers: Headers, nowMs: number): number | undefined {
-  const header = headers.get("retry-after") ?? "";
-  const resets = ["requests", "tokens"]
-    .filter(
-      (limit) =>
-        headers.get(`x-ratelimit-remaining-${limit}`) === "0" || !headers.has(`x-ratelimit-remaining-${limit}`),
-    )
-    .map((limit) => [...(headers.get(`x-ratelimit-reset-${limit}`) ?? "").matchAll(/([\d.]+)(ms|s|m|h)/g)])
-    .map((parts) => parts.reduce((total, [, amount, unit = ""]) => total + Number(amount) * (UNIT_MS[unit] ?? 0), 0));
-  const askedMs = Number.isNaN(Number(header)) ? Date.parse(header) - nowMs : Number(header) * 1000;
-  const waits = [Number(headers.get("retry-after-ms")), askedMs, Math.max(...resets)];
-  return waits.find((waitMs) => waitMs > 0);
+/** Reads "6m0s" or "1.5s". */
+function durationMs(text: string | null | undefined): number {
+  const parts = [...(text ?? "").matchAll(/([\d.]+)(ms|s|m|h)/g)];
+  return Math.ceil(parts.reduce((total, [, amount, unit = ""]) => total + Number(amount) * (UNIT_MS[unit] ?? 0), 0));
 }

@@ -45,7 +45,7 @@ export interface RequestOptions {
   role: ModelRole;
   /** The same for all of a session's requests, so that they reach the same prefix cache. */
   cacheKey: string;
-  /** Ask for no reasoning state, because the provider has refused it. */
+  /** Neither ask for reasoning state nor send any, because the provider has refused it. */
   isPlain: boolean;
   signal: AbortSignal;
 }

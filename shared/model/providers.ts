@@ -19,7 +19,7 @@ export const PROVIDERS = {
   },
   azure: {
     example: "https://RESOURCE.openai.azure.com/openai/v1",
-    hosts: /\.(openai|services\.ai)\.azure\.com$/,
+    hosts: /\.(openai|services\.ai|cognitiveservices)\.azure\.com$/,
     keyName: "AZURE_OPENAI_API_KEY",
     capField: "max_completion_tokens",
   },

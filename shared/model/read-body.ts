@@ -32,7 +32,7 @@ export async function readBody(response: Response, reader: ReplyReader): Promise
     if (isDone) break;
   }
   if (isJson) reader.add(JSON.parse(start), true);
-  else if (start.trimStart().startsWith("<")) return failure("unknown-model", "this is a web page, not a model's API");
+  else if (start.trimStart().startsWith("<")) return failure("unknown-model", "this is a web page, not an API");
   else events.feed("\n\n");
   return reader.end(isJson || isDone);
 }

@@ -7,7 +7,7 @@ import type { ModelSettings } from "./settings.ts";
 type Item = Record<string, unknown>;
 
 const LAST_EVENT = /^response\.(completed|done|incomplete|failed|cancelled)$/;
-const CUT = ["max_output_tokens", "content_filter"];
+const CUT = ["max_output_tokens", "max_tokens", "length", "content_filter"];
 const KEPT = ["reasoning", "message", "function_call"];
 
 /** Builds a Responses reply from a stream's events, or from one whole body. */
@@ -15,6 +15,7 @@ export class ResponsesReply implements ReplyReader {
   readonly #provider: string;
   /** Only these hold all of an item's encrypted reasoning. */
   readonly #done: Item[] = [];
+  #begun = 0;
   #response: Item | undefined;
   #failure: ModelFailure | undefined;
 
@@ -27,6 +28,7 @@ export class ResponsesReply implements ReplyReader {
     const type = stringOf(event.type);
     if (event.error || type === "error") this.#failure ??= failureOf(undefined, event);
     if (isWhole) this.#response = event;
+    else if (type === "response.output_item.added") this.#begun += 1;
     else if (type === "response.output_item.done") this.#done.push(recordOf(event.item));
     else if (LAST_EVENT.test(type))
       this.#response = {
@@ -41,7 +43,7 @@ export class ResponsesReply implements ReplyReader {
     if (this.#failure !== undefined || error) return { ...(this.#failure ?? failureOf(undefined, error)), usage };
     const hasEnded =
       this.#response === undefined
-        ? isComplete && this.#done.length > 0
+        ? isComplete && this.#done.length >= Math.max(1, this.#begun)
         : Array.isArray(output) || this.#done.length > 0 || status !== "completed";
     if (!hasEnded) return { ...failure("busy", "the reply ended before it was complete"), usage };
     const reason = stringOf(recordOf(details).reason);
@@ -71,7 +73,7 @@ export class ResponsesReply implements ReplyReader {
   }
 }
 
-function textOf(messages: Item[]): string {
+export function textOf(messages: Item[]): string {
   const partOf = (part: Item): string =>
     part.type === "reasoning_text" ? "" : stringOf(part.text) + stringOf(part.refusal);
   return messages

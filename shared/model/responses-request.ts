@@ -1,4 +1,5 @@
 import { listOf } from "./fields.ts";
+import { textOf } from "./responses-reply.ts";
 import type { ModelSettings } from "./settings.ts";
 import type { WireCall, WireMessage, WireRequest } from "./wire.ts";
 
@@ -53,24 +54,24 @@ function toCall({ id, name, arguments: args }: WireCall): Item {
 /** The model's own items in their order, or undefined if they do not match what we kept of its reply. */
 function replayed(stored: Item[], calls: readonly WireCall[]): Item[] | undefined {
   const callItems = stored.filter((item) => item.type === "function_call");
+  const said = stored.filter((item) => item.type !== "message" || textOf([item]) !== "");
   // Reasoning is refused without the item that followed it, and when it is only an id of something never stored.
-  const items = stored.slice(0, stored.findLastIndex((item) => item.type !== "reasoning") + 1);
+  const items = said.slice(0, said.findLastIndex((item) => item.type !== "reasoning") + 1);
   const isHollow = (item: Item): boolean =>
     item.type === "reasoning" && !item.encrypted_content && listOf(item.content).length === 0;
   if (items.length === 0 || callItems.length !== calls.length) return undefined;
 
   const isWhole = !items.some(isHollow);
+  const unsent = [...calls];
   return items.flatMap((item): Item[] => {
     const given = Object.fromEntries(Object.entries(item).filter(([, value]) => value !== null));
-    const call = calls[callItems.indexOf(item)];
+    const call = item.type === "function_call" ? unsent.shift() : undefined;
     // An item's id would point to the reasoning that is left out.
     if (call !== undefined) return [isWhole ? { ...given, ...toCall(call) } : toCall(call)];
     if (item.type === "reasoning") return isWhole ? [{ summary: [], ...given }] : [];
     const parts = listOf(item.content);
-    if (!isWhole || !item.id)
-      return [
-        { role: "assistant", phase: given.phase, content: parts.map((part) => part.text ?? part.refusal).join("") },
-      ];
+    if (!isWhole || !item.id || parts.length === 0)
+      return [{ role: "assistant", phase: given.phase, content: textOf([item]) }];
     const content = parts.map((part) =>
       part.type === "output_text"
         ? { ...part, annotations: part.annotations ?? [], logprobs: part.logprobs ?? [] }

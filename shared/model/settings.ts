@@ -31,6 +31,13 @@ export function addressOf(model: ModelOptions, env: Environment): string {
   return model.baseUrl ?? providerNamed(model.provider).baseUrl ?? (env.OPENAI_BASE_URL || PROVIDERS.openai.baseUrl);
 }
 
+/** The path goes before the base URL's query, which some gateways need. */
+export function endpointOf({ baseUrl, api }: ModelSettings): URL {
+  const url = new URL(baseUrl);
+  url.pathname = url.pathname.replace(/\/*$/, api === "chat" ? "/chat/completions" : "/responses");
+  return url;
+}
+
 function providerOf(model: ModelOptions, env: Environment): ProviderName | undefined {
   return model.provider ?? providerAt(addressOf(model, env));
 }
@@ -40,8 +47,9 @@ export function authenticationOf(model: ModelOptions, env: Environment): Authent
   if (model.provider === undefined && model.baseUrl === undefined) {
     return { kind: "key", key: secret("OPENAI_API_KEY"), isOptional: Boolean(env.OPENAI_BASE_URL) };
   }
-  if (providerOf(model, env) === "bedrock") return { kind: "aws" };
-  const { keyName } = providerNamed(model.provider);
+  const provider = providerOf(model, env);
+  if (provider === "bedrock") return { kind: "aws" };
+  const { keyName } = providerNamed(provider);
   const isInherited = keyName === "OPENAI_API_KEY" && model.baseUrl !== undefined;
   return keyName === undefined || isInherited
     ? { kind: "none" }

@@ -29,32 +29,38 @@ const ID_CHARS_MAX = { chat: 40, responses: 64 };
 export function toWire(
   messages: readonly PromptMessage[],
   settings: ModelSettings,
+  isPlain: boolean,
   urlOf: (image: PromptImage) => string,
 ): WireMessage[] {
   const usedIds = new Set<string>();
   const echo = (opaque: Opaque | undefined): Opaque["fields"] =>
-    opaque?.provider === settings.identity ? opaque.fields : {};
+    !isPlain && opaque?.provider === settings.identity ? opaque.fields : {};
   const wire = messages.map((message): WireMessage => {
     if (message.role === "user")
       return { role: "user", text: message.text, imageUrls: (message.images ?? []).map(urlOf) };
     const isOwn = message.opaque?.provider === settings.identity;
     const calls = message.calls.map((call): WireCall => {
       const { providerId } = call;
-      const isUsable =
-        isOwn && providerId !== "" && providerId.length <= ID_CHARS_MAX[settings.api] && !usedIds.has(providerId);
-      const id = isUsable ? providerId : portableId(call.id);
+      const isUsable = isOwn && /^[!-~]+$/.test(providerId) && providerId.length <= ID_CHARS_MAX[settings.api];
+      let id = isUsable && !usedIds.has(providerId) ? providerId : portableId(call.id);
+      // A model may copy an id that it saw in its history.
+      while (usedIds.has(id)) id = portableId(id);
       usedIds.add(id);
       return {
         id,
         name: call.tool.replace(/[^\w-]/g, "_").slice(0, 64) || "unnamed",
-        arguments: isJsonObject(call.arguments) ? call.arguments : "{}",
+        arguments: safeArguments(call.arguments),
         result: call.result,
         echo: echo(call.opaque),
       };
     });
     return { role: "assistant", text: message.text, calls, echo: echo(message.opaque) };
   });
-  return settings.alternateRoles ? alternating(wire) : wire;
+  // Commentary leaves a message with nothing in it but its own model's items, and an empty one is refused.
+  const said = wire.filter(
+    (message) => message.role === "user" || message.text !== "" || message.calls.length > 0 || "items" in message.echo,
+  );
+  return settings.alternateRoles ? alternating(said) : said;
 }
 
 /** Nine letters and digits, which is all that Mistral takes. */
@@ -62,11 +68,22 @@ function portableId(id: string): string {
   return createHash("sha256").update(id).digest("base64url").replace(/[-_]/g, "").slice(0, 9);
 }
 
-function isJsonObject(text: string): boolean {
+/** Half a character, from anywhere, would get this and every later request refused. */
+export function wellFormed<T extends object>(value: T): T {
+  const json = JSON.stringify(value);
+  const mended = json.replace(/\\(?:\\|ud[89a-f]..)/g, (match) => (match.length === 2 ? match : "\ufffd"));
+  return mended.length === json.length ? value : JSON.parse(mended);
+}
+
+/** Many servers parse a call's arguments, and so also meet half a character that is only an escape in their text. */
+function safeArguments(text: string): string {
   try {
-    return isRecord(JSON.parse(text));
+    const value: unknown = JSON.parse(text);
+    if (!isRecord(value)) return "{}";
+    const mended = wellFormed(value);
+    return mended === value ? text : JSON.stringify(mended);
   } catch {
-    return false;
+    return "{}";
   }
 }
 
@@ -78,7 +95,8 @@ function alternating(messages: readonly WireMessage[]): WireMessage[] {
     if (last?.role === "user" && message.role === "user") {
       result.splice(-1, 1, { role: "user", text, imageUrls: [...last.imageUrls, ...message.imageUrls] });
     } else if (last?.role === "assistant" && message.role === "assistant" && last.calls.length === 0) {
-      result.splice(-1, 1, { ...message, text });
+      // Replayed items would stand in for the joined text.
+      result.splice(-1, 1, { ...message, text, echo: { ...message.echo, items: undefined } });
     } else if (last?.role === "assistant" && message.role === "user" && last.calls.length > 0) {
       result.push({ role: "assistant", text: "(I have the results.)", calls: [], echo: {} }, message);
     } else {
