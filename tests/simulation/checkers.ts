@@ -8,15 +8,22 @@ function decode(cloud, { body }) {
   return JSON.parse(inflateRawSync(cloud.blobs.objects.get(body.blob))).value;
 }
 
-/** Each session's events, in order. */
+const itemsIn = (cloud) => [...cloud.table.partitions].flatMap(([, partition]) => [...partition.values()]);
+
+function eventsIn(cloud, item) {
+  const { atMs, events } = decode(cloud, item);
+  return events.map((event) => ({ ...event, atMs }));
+}
+
+/** Each session's events, in order, with their records' times. */
 export function eventsBySession(cloud) {
-  const items = [...cloud.table.partitions].flatMap(([, partition]) => [...partition.values()]);
+  const items = itemsIn(cloud);
   const entries = items.filter(({ pk }) => pk.startsWith("directory#"));
   return new Map(
     entries.map((entry) => {
       const records = items.filter(({ pk }) => pk.startsWith("log#") && pk.includes(entry.sk));
       records.sort((a, b) => a.sk.localeCompare(b.sk));
-      return [decode(cloud, entry).session, records.flatMap((record) => decode(cloud, record).events)];
+      return [decode(cloud, entry).session, records.flatMap((record) => eventsIn(cloud, record))];
     }),
   );
 }
@@ -50,19 +57,44 @@ export const CHECKERS = {
     if (ofKind(events, "turn-started").length !== ofKind(events, "turn-ended").length) yield "a turn never ended";
   },
 
-  *"each turn tells the person something, and an answer has heard the turn's messages"(_session, events) {
-    const texts = new Map(ofKind(events, "received").map(({ message }) => [message.id, message.parts[0].text]));
-    let turn = [];
+  *"each turn tells the person something, and an answer has heard all that was said"(_session, events) {
+    const texts = new Map(
+      ofKind(events, "received").map(({ message }) => [message.id, message.parts[0].text.split("\n")[0]]),
+    );
+    let [turn, turns] = [[], []];
     for (const event of events) {
       turn = event.kind === "turn-started" ? [] : [...turn, event];
+      if (event.kind === "cleared") turns = [];
+      if (event.kind === "withheld") turns.pop();
+      if (event.kind === "turn-ended") turns.push(turn);
       if (event.kind !== "turn-ended") continue;
       const said = ofKind(turn, "said").at(-1)?.reply.text;
       const isStoppedJob = turn[0].kind === "job-reported" && ofKind(events, "jobs-stopped").length > 0;
       if (said === undefined && !isStoppedJob) yield "a turn ended in silence";
       if (!said?.startsWith("heard")) continue;
-      const asked = ofKind(turn, "joined").flatMap(({ messageIds }) => messageIds.map((id) => texts.get(id)));
+      const isPartial = said.includes("in-part");
+      if (isPartial && ofKind(turn, "compaction-failed").length === 0) yield "turns were left out for no reason";
+      const asked = ofKind(isPartial ? turn : turns.flat(), "joined").flatMap(({ messageIds }) =>
+        messageIds.map((id) => texts.get(id)),
+      );
       for (const text of asked)
         if (text.startsWith("say-") && !said.split(" ").includes(text)) yield `${text} went unheard`;
+    }
+  },
+
+  *"a failed turn is told to the operator too"(_session, events, facts) {
+    for (const { remark } of ofKind(events, "turn-ended")) {
+      const [error] = remark?.match(/E_\w+: .*(?=\]$)/) ?? [];
+      if (error && !facts.warnings.some((text) => text.includes(error))) yield `nobody heard of ${error}`;
+    }
+  },
+
+  *"a turn waits as long as the provider asks"(_session, events) {
+    let untilMs = 0;
+    for (const { kind, reason, atMs } of events) {
+      if (kind === "model-failed") untilMs = Number(reason.match(/wait until (\d+)/)?.[1] ?? 0);
+      if (kind === "turn-ended") untilMs = 0;
+      if (kind === "spent" && atMs < untilMs) yield `a request came ${untilMs - atMs} ms early`;
     }
   },
 
@@ -80,7 +112,7 @@ export const CHECKERS = {
     for (const { callId, result } of ofKind(events, "settled")) {
       const starts = times(facts.starts, callId);
       if (starts > 1) yield `${callId} started ${starts} times`;
-      if (!["effect", "guarded"].includes(calls.find(({ id }) => id === callId).tool)) continue;
+      if (!["effect", "guarded"].includes(calls.find(({ id }) => id === callId)?.tool)) continue;
       if (result.status === "ok" && !facts.finishes.includes(callId)) yield `${callId} is "ok" but never finished`;
       if (textOf(result).includes("before this call began") && starts > 0) yield `${callId} ran after it was cancelled`;
     }
@@ -141,5 +173,43 @@ export const CHECKERS = {
     const expected = replies.filter(({ reply }) => !givenUp.includes(reply.id)).flatMap(keysOf);
     const actual = arrived.filter((key) => expected.includes(key));
     if (actual.join() !== expected.join()) yield `expected ${expected}, and the platform got ${actual}`;
+  },
+};
+
+/** Each takes the storage, what happened outside and all sessions' events, and yields what is wrong. */
+export const AGENT_CHECKERS = {
+  *"a checkpoint agrees with the records that it stands for"(cloud) {
+    for (const item of itemsIn(cloud).filter(({ pk }) => pk.startsWith("checkpoint#"))) {
+      const { seq, attempt, summary, history, seen } = decode(cloud, item);
+      const records = cloud.table.from({ pk: item.pk.replace("checkpoint", "log"), sk: "" }).slice(0, seq);
+      const events = records.flatMap((record) => eventsIn(cloud, record));
+      const kept = events.slice(events.findLastIndex(({ kind }) => kind === "cleared") + 1);
+      const compactions = ofKind(kept, "compacted");
+      const found = JSON.stringify([attempt, summary, history.length, seen.length]);
+      const expected = JSON.stringify([
+        records.at(-1).attempt,
+        compactions.at(-1)?.summary,
+        compactions.reduce((left, { turns }) => left - turns, ofKind(kept, "turn-ended").length),
+        events.filter(({ message }) => message).length,
+      ]);
+      if (found !== expected) yield `it holds ${found}, and the log gives ${expected}`;
+    }
+  },
+
+  *"no step that begins during a pause asks a model"(_cloud, { requests, paused }) {
+    for (const { atMs, stepBeganAtMs } of paused ? requests : []) {
+      if (stepBeganAtMs >= paused.fromMs && atMs < paused.untilMs) yield `a request was made at ${atMs}`;
+    }
+  },
+
+  *"no step that begins over the daily limit asks a model"(_cloud, { requests, tokensPerDay }) {
+    for (const { spentBefore } of requests) if (spentBefore >= tokensPerDay) yield `one began at ${spentBefore} tokens`;
+  },
+
+  *"the day's count has all that the logs have"(_cloud, { spent, warnings }, sessions) {
+    const usages = ofKind([...sessions.values()].flat(), "spent").map(({ usage }) => usage);
+    const logged = usages.reduce((total, usage) => total + usage.inputTokens + usage.outputTokens, 0);
+    const isTold = warnings.some((text) => text.includes("could not be added"));
+    if (spent < logged && !isTold) yield `it has ${spent} of ${logged} tokens`;
   },
 };

@@ -1,14 +1,15 @@
 import { brand } from "../../shared/agent/brand.ts";
+import { pause, resume } from "../../shared/control/pause.ts";
 import { defineAgent, defineTool, toolReturn } from "../../shared/index.ts";
 import { sendInput } from "../../shared/queue/messages.ts";
+import { think, WINDOW } from "./model.ts";
 
 export const AGENT = "sim";
-export const WINDOW = 4000;
 export const CHUNKS = 12;
 
 /** What happened outside the system. The checkers hold the log against it. */
 export function newFacts() {
-  return { acknowledged: [], starts: [], finishes: [], parts: [], refused: new Set(), prompts: [], problems: [] };
+  return { acknowledged: [], starts: [], finishes: [], parts: [], refused: new Set(), requests: [], problems: [] };
 }
 
 /** The agent and the model, as one process sees them. */
@@ -16,29 +17,41 @@ export function cast(world, facts, process) {
   const outside = (what, perform) => process.around(`outside ${what}`, async () => perform());
   const tools = toolsOf(world, facts, process, outside);
   const chat = brand("channel", { name: "chat", secrets: {}, courier: courier(world, facts, outside) });
+  const spare = { id: "spare", contextTokens: WINDOW };
   const agent = defineAgent({
     name: AGENT,
     model: { contextTokens: WINDOW },
+    ...(facts.hasSpares && { fallbackModel: spare, readingModel: spare }),
     tools,
     channels: [chat],
-    limits: { stepsPerTurn: 4, hops: 2 },
+    limits: { stepsPerTurn: 4, hops: 2, tokensPerDay: facts.tokensPerDay },
     readParallel: facts.readParallel,
   });
+  let step = {};
+  const begin = () => {
+    step = { beganAtMs: world.clock.now(), spent: spentIn(world.cloud) };
+  };
   const model = (prompt) =>
     outside("model", async () => {
+      facts.requests.push({ atMs: world.clock.now(), stepBeganAtMs: step.beganAtMs, spentBefore: await step.spent });
       await world.clock.sleep(world.random.below(2000));
       return think(world, facts, prompt);
-    }).catch(() => ({ kind: "failure", reason: "injected", temporary: true }));
-  return { agent, model };
+    }).catch(() => ({ kind: "failure", class: "busy", reason: "injected", wasStarted: true }));
+  return { agent, model, begin };
+}
+
+/** Every run ends on the day on which it began. */
+export function spentIn(cloud) {
+  return cloud.table.total({ pk: `spend#${AGENT}#agent`, sk: "2030-01-01" });
 }
 
 function toolsOf(world, facts, process, outside) {
   const tool = (name, options) => defineTool({ name, description: name, timeoutSeconds: 20, ...options });
-  const pause = (ms, signal) => process.ports.clock.sleep(ms, signal);
+  const wait = (ms, signal) => process.ports.clock.sleep(ms, signal);
   const chunk = (ctx, index) => `<${ctx.idempotencyKey}:${index}>\n${"line of text\n".repeat(index === 5 ? 700 : 80)}`;
   const effect = async (_, ctx) => {
     await outside("effect", () => facts.starts.push(ctx.idempotencyKey));
-    await pause(world.random.pick([10, 3000]), ctx.signal);
+    await wait(world.random.pick([10, 3000]), ctx.signal);
     facts.finishes.push(ctx.idempotencyKey);
     return "done";
   };
@@ -112,37 +125,6 @@ function courier(world, facts, outside) {
   };
 }
 
-function think(world, facts, prompt) {
-  const { random } = world;
-  const calls = prompt.messages.flatMap((message) => message.calls ?? []);
-  const texts = [prompt.system, ...prompt.messages.map(({ text }) => text), ...calls.map(({ result }) => result)];
-  if (Buffer.byteLength(texts.join("")) / 4 > WINDOW) facts.problems.push("a prompt was over the window");
-  if (calls.some(({ result }) => result === "")) facts.problems.push("a result was empty");
-  const reply = (text, made = []) => ({ kind: "reply", text, calls: made, cut: false });
-
-  if (prompt.purpose === "read") {
-    const batch = texts.join("").split("<batch>")[1];
-    return reply(`saw ${[...batch.matchAll(/<call_\w+:(\d+)>/g)].map((match) => `#${match[1]}`).join(" ")}`);
-  }
-  const names = facts.plan
-    ? prompt.messages.at(-1).text.startsWith("say-")
-      ? facts.plan
-      : []
-    : improvise(random, prompt);
-  const heard = prompt.messages.flatMap(({ role, text }) => (role === "user" ? (text.match(/^say-\d+/) ?? []) : []));
-  if (names.length === 0) return reply(`heard ${heard.join(" ")} | and | that is all`);
-  return reply(
-    "",
-    names.map((tool) => ({ providerId: "same", tool, arguments: "{}" })),
-  );
-}
-
-function improvise(random, prompt) {
-  if (random.chance(prompt.messages.at(-1).role === "user" ? 0.25 : 0.6)) return [];
-  const names = [...prompt.tools.map(({ name }) => name), "effect", "effect", "absent"];
-  return Array.from({ length: 1 + random.below(3) }, () => random.pick(names));
-}
-
 /** A platform that posts a message until it is acknowledged, and some time later may post it again. */
 export async function post(world, facts, { session, id, text, user = "ana", atMs, againAfterMs }) {
   const replyTo = session.startsWith("chat") ? { channel: "chat", target: session } : null;
@@ -173,13 +155,40 @@ export async function post(world, facts, { session, id, text, user = "ana", atMs
   }
 }
 
+/** An operator who pauses the agent for a while, and repeats each command until it succeeds. */
+export async function pauseFor(world, facts, { atMs, durationMs }) {
+  const command = async (run) => {
+    const process = world.spawn("operator");
+    let isDone = false;
+    void run(process.ports, AGENT).then(
+      () => {
+        isDone = true;
+      },
+      () => {
+        process.isAlive = false;
+      },
+    );
+    while (process.isAlive && !isDone) await world.clock.sleep(200);
+    if (!isDone) await command(run);
+  };
+  await world.clock.sleep(atMs);
+  await command(pause);
+  facts.paused = { fromMs: world.clock.now(), untilMs: world.clock.now() + durationMs };
+  await world.clock.sleep(durationMs);
+  await command(resume);
+}
+
 export function randomPosts(random) {
   const sessions = ["http:a", "chat:b"].slice(random.below(2), 1 + random.below(2) + 1);
   const spanMs = random.pick([100, 10_000, 60_000]);
+  const lines = random.pick([[0], [0, 450, 450, 450, 1200]]);
+  const padding = () => "\nline of text".repeat(random.pick(lines));
   return Array.from({ length: 1 + random.below(6) }, (_, index) => ({
     session: random.pick(sessions),
     id: `m${index}`,
-    text: random.chance(0.35) ? random.pick(["/stop", "/new", "/approve", "/approve", "/deny"]) : `say-${index}`,
+    text: random.chance(0.35)
+      ? random.pick(["/stop", "/new", "/approve", "/approve", "/deny"])
+      : `say-${index}${padding()}`,
     user: random.chance(0.8) ? "ana" : "bo",
     atMs: random.below(spanMs),
     againAfterMs: random.pick([undefined, undefined, 500, 400_000]),

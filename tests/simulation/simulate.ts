@@ -1,6 +1,6 @@
-import { CHECKERS, eventsBySession, hasOpenApproval } from "./checkers.ts";
+import { AGENT_CHECKERS, CHECKERS, eventsBySession, hasOpenApproval } from "./checkers.ts";
 import { Random } from "./random.ts";
-import { cast, lastWords, newFacts, post, randomPosts } from "./scenario.ts";
+import { cast, lastWords, newFacts, pauseFor, post, randomPosts, spentIn } from "./scenario.ts";
 import { World } from "./world.ts";
 
 const FAULTY_MS = 10 * 60_000;
@@ -13,7 +13,13 @@ export function simulate(seed) {
   return run(
     `seed ${seed}`,
     seed,
-    { readParallel: random.pick([1, 3]), prepares: random.chance(0.3) },
+    {
+      readParallel: random.pick([1, 3]),
+      prepares: random.chance(0.3),
+      hasSpares: random.chance(0.3),
+      tokensPerDay: random.pick([4000, 20_000, 1e9, 1e9, 1e9]),
+      pause: random.chance(0.25) && { atMs: random.below(10_000), durationMs: random.pick([500, 20_000, 400_000]) },
+    },
     posts,
     (world, _action, choices) =>
       world.clock.now() < world.startMs + FAULTY_MS && random.chance(rate) ? random.pick(choices) : undefined,
@@ -21,9 +27,9 @@ export function simulate(seed) {
 }
 
 /** One run of a fixed conversation, with one fault at the `index`th place that can have it. */
-export function simulateOneFault({ plan, posts }, fault, index) {
+export function simulateOneFault({ posts, ...options }, fault, index) {
   let places = 0;
-  return run(`"${fault}" at place ${index}`, 1, { plan, readParallel: 2 }, posts, (_world, _action, choices) =>
+  return run(`"${fault}" at place ${index}`, 1, { ...options, readParallel: 2 }, posts, (_world, _action, choices) =>
     choices.includes(fault) && places++ === index ? fault : undefined,
   );
 }
@@ -32,6 +38,7 @@ async function run(name, seed, options, posts, faultAt) {
   const facts = { ...newFacts(), ...options };
   const world = new World(seed, (self, process) => cast(self, facts, process), faultAt);
   for (const message of posts) void post(world, facts, message);
+  if (facts.pause) void pauseFor(world, facts, facts.pause);
   let isAtRest = await world.run();
   for (let round = 0; isAtRest && round < 50; round++) {
     const open = [...eventsBySession(world.cloud)].filter(([, events]) => hasOpenApproval(events));
@@ -42,6 +49,10 @@ async function run(name, seed, options, posts, faultAt) {
   const problems = [...(isAtRest ? [] : ["the system never came to rest"]), ...facts.problems];
 
   const sessions = eventsBySession(world.cloud);
+  Object.assign(facts, { warnings: world.warnings, spent: await spentIn(world.cloud) });
+  for (const [rule, check] of Object.entries(AGENT_CHECKERS)) {
+    for (const problem of check(world.cloud, facts, sessions)) problems.push(`${rule}: ${problem}`);
+  }
   for (const session of new Set([...sessions.keys(), ...posts.map((message) => message.session)])) {
     const events = sessions.get(session) ?? [];
     for (const [rule, check] of Object.entries(CHECKERS)) {

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { MODEL_FAULTS } from "./model.ts";
 import { simulate, simulateOneFault } from "./simulate.ts";
 import { FAULTS, QUEUE_FAULTS } from "./world.ts";
 
@@ -18,6 +19,8 @@ const STATES = [
   ],
   ...["stale worker", "rate limit", "blocked", "attempted", "model-failed", "noted", "stopping", "cleared", "sent"],
   ...["result ok", "result error", "result timeout", "result cancelled", "result unknown", "E_STEP_LIMIT"],
+  ...["compacted", "compaction-failed", "checkpoint read", "set-aside", "held", "E_TOKEN_LIMIT"],
+  ...["fell-back", "calibrated", "stripped", "withheld", "E_MODEL_KEY", ...MODEL_FAULTS],
 ];
 
 test(`${SEEDS} seeds of random messages and faults break no guarantee`, async () => {
@@ -42,6 +45,16 @@ const CONVERSATIONS = {
     posts: [say],
   },
   "a side effect, a reading and a reply in parts": { plan: ["effect", "chunks"], posts: [say] },
+  "a pause and a compaction": {
+    plan: [],
+    pause: { atMs: 0, durationMs: 2000 },
+    posts: [480, 480].map((lines, index) => ({
+      ...say,
+      id: `m${index}`,
+      text: `say-${index}${"\nline of text".repeat(lines)}`,
+      atMs: 500 + index * 20_000,
+    })),
+  },
   "a stop while calls run": { plan: ["effect", "hang"], posts: [say, { ...say, id: "m1", text: "/stop", atMs: 2500 }] },
 };
 

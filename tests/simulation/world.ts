@@ -65,6 +65,7 @@ export class World {
       // The SDK sends a request again when the first reply is lost, and others may act in between.
       if (fault === "applied twice" && !action.startsWith("outside")) await perform().then(() => this.clock.sleep(200));
       const result = await perform();
+      if (action === "get checkpoint" && result !== undefined) this.reach("checkpoint read");
       if (fault === "crash after") await this.#kill(process);
       if (fault === "lost reply") throw new Error("injected");
       await resume();
@@ -119,6 +120,7 @@ export class World {
     const delivery = this.cloud.delivery(name, receipt, around);
     const done = new AbortController();
     process.done = done;
+    process.begin();
     process.logs ??= new Logs(ports, agent.name);
     this.#running.add(process);
     if ([...this.#running].some((other) => other !== process && other.messageId === receipt.id))
