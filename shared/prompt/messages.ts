@@ -5,8 +5,6 @@ import { abridge } from "../text/cut.ts";
 import { pointerTo } from "./read-result.ts";
 
 const NO_OUTPUT = "(The call finished and gave no output.)";
-/** Commentary is replayed only to the provider that wrote it, and others refuse an empty message. */
-const COMMENTARY = "(Working on it.)";
 const DROPPED = "(This result no longer fits in the prompt.)";
 /** A result or arguments shorter than this save nothing by being dropped. */
 const DROP_CHARS_MIN = 200;
@@ -26,10 +24,8 @@ export function toMessage(entry: Entry, detail: Detail): PromptMessage {
         ? withoutImages(message)
         : { ...message, text: message.text || "(See the image.)", images };
     }
-    case "assistant": {
-      const text = entry.text === "" && entry.calls.length === 0 ? COMMENTARY : entry.text;
-      return { ...entry, text, calls: entry.calls.map((call) => toAnswered(call, detail)) };
-    }
+    case "assistant":
+      return { ...entry, calls: entry.calls.map((call) => toAnswered(call, detail)) };
     case "report": {
       if (entry.request === undefined)
         return { role: "user", text: entry.calls.map((call) => resultText(call, detail)).join("") };
