@@ -1,0 +1,25 @@
+import type { ReplyPart } from "../courier.ts";
+import { GFM } from "../markdown/gfm.ts";
+import { mentionsAsCode, PLAIN } from "../markdown/plain.ts";
+import { splitReply } from "../markdown/split.ts";
+import type { Dialect } from "../markdown/write.ts";
+
+/** The limit is 65,536, and the courier adds a hidden marker. */
+const CHARS_MAX = 65_536 - 200;
+/** A last "@" may be followed by a name that was escaped. */
+const MENTION = /((?<![A-Za-z\d])@(?:[\w-]+(?:\/[\w-]+)?|$))/;
+
+const markup: Dialect = {
+  ...GFM,
+  // With a backslash, the source would still hold what looks like the marker.
+  text: (text) => text.split("<!").map(GFM.text).join("&lt;!"),
+  restyle: (runs) => mentionsAsCode(runs, MENTION),
+};
+
+/** GitHub reads Markdown in every comment, so plain text is one block of code. */
+const plain: Dialect = { ...PLAIN, finish: (message) => GFM.code(message, "") };
+
+/** Code is left as it is and may quote a marker, so only one at the very end of a comment counts. */
+export function split(markdown: string): ReplyPart[] {
+  return splitReply(markdown, { markup, plain, fits: (message) => message.length <= CHARS_MAX });
+}

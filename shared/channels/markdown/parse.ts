@@ -1,0 +1,173 @@
+import type { MarkedToken, Token, Tokens } from "marked";
+import { lexBlocks, lexInline } from "./lex.ts";
+
+/** Text in one style. Since styles do not nest, a paragraph can be cut anywhere. */
+export interface Run {
+  text: string;
+  bold?: true;
+  italic?: true;
+  strike?: true;
+  code?: true;
+  href?: string | undefined;
+}
+
+export type Row = Run[][];
+
+export type Content =
+  | { kind: "text"; runs: Run[] }
+  | { kind: "heading"; runs: Run[]; level: number }
+  | { kind: "code"; text: string; language: string }
+  | { kind: "table"; header: Row; rows: Row[]; align: Tokens.Table["align"] }
+  | { kind: "rule" };
+
+/** Blocks in the same quote or item share the object. */
+export type Container = { kind: "quote" } | { kind: "item"; number: number | undefined };
+
+export type Block = Content & {
+  /** Outermost first. */
+  within: Container[];
+  /** The containers that start with this block. */
+  opens: Container[];
+};
+
+const LINKABLE = /^(https?:\/\/[\p{L}\p{N}[]|mailto:[^\s@]+@)/iu;
+const ENTITIES = new Map(Object.entries({ amp: "&", lt: "<", gt: ">", quot: '"', apos: "'", nbsp: "\u00a0" }));
+
+/** A reply as a flat list of blocks, none of them blank. */
+export function parse(markdown: string): Block[] {
+  const text = markdown.toWellFormed().replace(/\r\n?/g, "\n").replaceAll("\0", "\ufffd");
+  const blocks = blocksOf(lexBlocks(text), []);
+  // A reply that is all syntax, such as "#", is shown as it was written.
+  return blocks.length > 0 ? blocks : place({ kind: "text", runs: [{ text: text.trim() }] }, []);
+}
+
+export function textOf(runs: Run[]): string {
+  return runs.map((run) => run.text).join("");
+}
+
+export function isBlank(content: Content): boolean {
+  if (content.kind === "code") return content.text.trim() === "";
+  return "runs" in content && textOf(content.runs).trim() === "";
+}
+
+function place(content: Content, within: Container[]): Block[] {
+  return isBlank(content) ? [] : [{ ...content, within, opens: [] }];
+}
+
+function blocksOf(tokens: Token[], within: Container[]): Block[] {
+  return (tokens as MarkedToken[]).flatMap((token) => {
+    switch (token.type) {
+      case "blockquote":
+        return contained(token.tokens, within, { kind: "quote" });
+      case "list":
+        return token.items.flatMap((item, index) =>
+          itemOf(item, token.start === "" ? undefined : token.start + index, within),
+        );
+      default:
+        return contentsOf(token).flatMap((content) => place(content, within));
+    }
+  });
+}
+
+function contained(tokens: Token[], within: Container[], container: Container): Block[] {
+  const blocks = blocksOf(tokens, [...within, container]);
+  blocks[0]?.opens.push(container);
+  return blocks;
+}
+
+function itemOf(item: Tokens.ListItem, number: number | undefined, within: Container[]): Block[] {
+  const blocks = contained(item.tokens, within, { kind: "item", number });
+  // "42." is an answer, not an empty list.
+  if (blocks[0] === undefined) return place({ kind: "text", runs: [{ text: item.raw.trim() }] }, within);
+  if (item.task && "runs" in blocks[0]) blocks[0].runs.unshift({ text: item.checked ? "☑ " : "☐ " });
+  return blocks;
+}
+
+function contentsOf(token: MarkedToken): Content[] {
+  switch (token.type) {
+    case "paragraph":
+    case "text":
+      return [{ kind: "text", runs: inline(token.text) }];
+    case "heading":
+      return [{ kind: "heading", runs: inline(token.text.replaceAll("\n", " ")), level: token.depth }];
+    case "code": {
+      const info = token.lang ?? "";
+      const language = /^[\w+#.-]{1,30}(?!\S)/.exec(info)?.[0] ?? "";
+      const caption = { text: info.slice(language.length).trim() };
+      return [
+        { kind: "text", runs: [caption] },
+        { kind: "code", text: token.text, language },
+      ];
+    }
+    case "table": {
+      const lines = token.raw.split("\n").filter((line) => line.trim() !== "");
+      const [header = [], , ...rows] = lines.map((line) => rowOf(line, token.header.length));
+      return [{ kind: "table", header, rows, align: token.align }];
+    }
+    case "hr":
+      return [{ kind: "rule" }];
+    default:
+      return [];
+  }
+}
+
+/** GFM drops the cells that the header has no column for. Here they join the last one. */
+function rowOf(line: string, columns: number): Row {
+  const cells = line
+    .trim()
+    .replace(/^\||(?<!\\)\|$/g, "")
+    .split(/(?<!\\)\|/);
+  const kept = [...cells.slice(0, columns - 1), cells.slice(columns - 1).join("|")];
+  return kept.map((cell) => inline(cell.trim().replaceAll("\\|", "|")));
+}
+
+function inline(text: string): Run[] {
+  return runsOf(lexInline(text), {});
+}
+
+function runsOf(tokens: Token[], style: Omit<Run, "text">): Run[] {
+  return (tokens as MarkedToken[]).flatMap((token): Run[] => {
+    switch (token.type) {
+      case "strong":
+        return runsOf(token.tokens, { ...style, bold: true });
+      case "em":
+        return runsOf(token.tokens, { ...style, italic: true });
+      case "del":
+        return runsOf(token.tokens, { ...style, strike: true });
+      case "link":
+      case "image":
+        return linkOf(token, style);
+      case "codespan":
+        return [{ ...style, text: token.text, code: true }];
+      case "br":
+        return [{ ...style, text: "\n" }];
+      case "escape":
+        return [{ ...style, text: token.text }];
+      default:
+        return [{ ...style, text: decode(token.raw) }];
+    }
+  });
+}
+
+/** An image becomes a link, and an address that is not to be linked is shown as text. */
+function linkOf(token: Tokens.Link | Tokens.Image, style: Omit<Run, "text">): Run[] {
+  const isLinked = LINKABLE.test(token.href) && style.href === undefined;
+  const address = decode(token.href);
+  const inner = isLinked ? { ...style, href: address.replace(/[\s<>"`|\\\p{Cc}]/gu, encodeURIComponent) } : style;
+  const isBare = !/^!?\[/.test(token.raw);
+  const label = isBare ? [{ ...inner, text: decode(token.text) }] : runsOf(token.tokens, inner);
+  const hasLabel = textOf(label).trim() !== "";
+  const notes = [isLinked || isBare || !hasLabel ? "" : address, token.title].filter(Boolean);
+  return [
+    ...(hasLabel ? label : [{ ...inner, text: address }]),
+    ...notes.map((note) => ({ ...style, text: ` (${note})` })),
+  ];
+}
+
+function decode(text: string): string {
+  return text.replace(/&(?:#(\d{1,7}|x[\da-f]{1,6})|(\w+));/gi, (entity, digits?: string, name?: string) => {
+    if (name !== undefined) return ENTITIES.get(name) ?? entity;
+    const code = Number(`0${digits}`);
+    return code >= 0x20 && code <= 0x10ffff ? String.fromCodePoint(code).toWellFormed() : entity;
+  });
+}

@@ -1,0 +1,124 @@
+import { type Block, type Container, type Content, type Run, textOf } from "./parse.ts";
+
+export type Style = "bold" | "italic" | "strike";
+export type Table = Extract<Content, { kind: "table" }>;
+
+/** How a platform spells each thing. `inner` is already written, and `text` is not yet escaped. */
+export interface Dialect {
+  text(text: string): string;
+  codeSpan(text: string): string;
+  /** `inner` has no space at either end. `before` and `after` are the characters beside it, if any. */
+  style(style: Style, inner: string, before: string, after: string): string;
+  link(inner: string, href: string, text: string): string;
+  paragraph(inner: string): string;
+  /** Without it, a heading is a bold paragraph. */
+  heading?(inner: string, level: number): string;
+  code(text: string, language: string): string;
+  table(table: Table, dialect: Dialect): string;
+  rule: string;
+  bullet: string;
+  /** For platforms where nothing nests. A quote is then outermost, and code stays unindented, so it can be copied. */
+  flatQuote?: ((inner: string) => string) | undefined;
+  /** Has the last word on a paragraph's runs. */
+  restyle?(runs: Run[]): Run[];
+  /** Has the last word on a message. */
+  finish?(message: string): string;
+}
+
+const STYLES: Style[] = ["bold", "italic", "strike"];
+
+/** One message. It stands alone: an item that began in an earlier message indents nothing. */
+export function write(blocks: Block[], dialect: Dialect): string {
+  const shown = new Set<Container>();
+  const written = blocks.map(
+    (block, index) => gap(blocks[index - 1], block, shown) + writeBlock(block, shown, dialect),
+  );
+  return dialect.finish?.(written.join("")) ?? written.join("");
+}
+
+function gap(previous: Block | undefined, block: Block, shown: Set<Container>): string {
+  if (previous === undefined) return "";
+  const [above, opened] = [previous.within.at(-1), block.opens.at(-1)];
+  if (previous.kind === "text" && above?.kind === "item" && shown.has(above) && opened?.kind === "item") {
+    // In Markdown, only a list that starts at 1 can interrupt a paragraph.
+    if (!block.within.includes(above) || (opened.number ?? 1) === 1) return "\n";
+  }
+  return "\n\n";
+}
+
+function writeBlock(block: Block, shown: Set<Container>, dialect: Dialect): string {
+  const { flatQuote } = dialect;
+  let [first, rest] = ["", ""];
+  for (const container of block.within) {
+    if (container.kind === "quote") {
+      if (!flatQuote) [first, rest] = [`${first}> `, `${rest}> `];
+      continue;
+    }
+    const marker = container.number === undefined ? `${dialect.bullet} ` : `${container.number}. `;
+    const indent = " ".repeat(marker.length);
+    if (block.opens.includes(container)) shown.add(container);
+    if (shown.has(container))
+      [first, rest] = [first + (block.opens.includes(container) ? marker : indent), rest + indent];
+  }
+  const content = writeContent(block, dialect);
+  if (flatQuote && !("runs" in block)) return first.trim() === "" ? content : `${first.trimEnd()}\n${content}`;
+  const indented = first + content.replaceAll("\n", `\n${rest}`);
+  return flatQuote && block.within.some(({ kind }) => kind === "quote") ? flatQuote(indented) : indented;
+}
+
+function writeContent(content: Content, dialect: Dialect): string {
+  switch (content.kind) {
+    case "text":
+      return dialect.paragraph(writeRuns(content.runs, dialect));
+    case "heading":
+      if (dialect.heading) return dialect.heading(writeRuns(content.runs, dialect), content.level);
+      return writeContent({ kind: "text", runs: content.runs.map((run) => ({ ...run, bold: true })) }, dialect);
+    case "code":
+      return dialect.code(content.text, content.language);
+    case "table":
+      return dialect.table(content, dialect);
+    case "rule":
+      return dialect.rule;
+  }
+}
+
+export function writeRuns(runs: Run[], dialect: Dialect): string {
+  const written = groupBy(dialect.restyle?.(runs) ?? runs, "href").map((group) => {
+    const [inner, href] = [writeStyled(group, STYLES, dialect), group[0]?.href];
+    return href === undefined ? inner : dialect.link(inner, href, textOf(group));
+  });
+  const lines = written.join("").split("\n");
+  return lines
+    .map((line) => line.trim())
+    .filter(Boolean)
+    .join("\n");
+}
+
+function writeStyled(runs: Run[], [style, ...others]: Style[], dialect: Dialect): string {
+  if (style === undefined) {
+    return groupBy(runs, "code")
+      .map((group) => dialect[group[0]?.code ? "codeSpan" : "text"](textOf(group)))
+      .join("");
+  }
+  const groups = groupBy(runs, style);
+  const inners = groups.map((group) => writeStyled(group, others, dialect));
+  const written = inners.map((inner, index) => {
+    const core = inner.trim();
+    if (!groups[index]?.[0]?.[style] || core === "") return inner;
+    const [lead, trail] = [inner.slice(0, inner.indexOf(core)), inner.slice(inner.trimEnd().length)];
+    const [before, after] = [(lead || inners[index - 1])?.at(-1), (trail || inners[index + 1])?.at(0)];
+    return lead + dialect.style(style, core, before ?? "", after ?? "") + trail;
+  });
+  return written.join("");
+}
+
+/** Neighbours that agree on `key`. */
+export function groupBy(runs: Run[], key: keyof Run): Run[][] {
+  const groups: Run[][] = [];
+  for (const run of runs) {
+    const last = groups.at(-1);
+    if (last !== undefined && last[0]?.[key] === run[key]) last.push(run);
+    else groups.push([run]);
+  }
+  return groups;
+}
