@@ -12,10 +12,13 @@ export function breakBefore(text: string, from: number, to: number): number {
   return [from + length, to].map((index) => boundary(text, index)).find((index) => index > from) ?? to;
 }
 
-/** The largest count up to `max` that fits, or 0. It tries none above twice that, so `max` costs nothing. */
-export function mostThatFit(max: number, fits: (count: number) => boolean): number {
+/**
+ * The largest count up to `max` that fits, or 0. It tries none above twice that, so `max` costs nothing.
+ * Short of `max`, the answer may be too small by the fraction `tolerance`.
+ */
+export function mostThatFit(max: number, tolerance: number, fits: (count: number) => boolean): number {
   let [most, tooMany] = [0, max + 1];
-  while (tooMany - most > 1) {
+  while (tooMany - most > 1 + (tooMany > max ? 0 : most * tolerance)) {
     const count = tooMany > max ? Math.min(max, most * 2 + 1) : (most + tooMany) >> 1;
     if (fits(count)) most = count;
     else tooMany = count;

@@ -41,7 +41,8 @@ export const GFM: Dialect = {
 };
 
 export function labelledLink(inner: string, href: string): string {
-  return `[${inner}](${href.replaceAll("(", "%28").replaceAll(")", "%29")})`;
+  // An address in a label starts no link of its own.
+  return `[${inner.replaceAll("\\://", "://")}](${href.replaceAll("(", "%28").replaceAll(")", "%29")})`;
 }
 
 function longerThanAny(text: string, ticksMin: number): string {

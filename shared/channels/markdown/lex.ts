@@ -27,6 +27,11 @@ class ChatTokenizer extends Tokenizer {
     return this.#nested(() => super.list(src));
   }
 
+  /** Only one line is underlined. Else each line of a long item would search all that follow. */
+  override lheading(src: string): Tokens.Heading | undefined {
+    return super.lheading(/^.*\n.*\n?/.exec(src)?.[0] ?? "");
+  }
+
   override table(src: string): Tokens.Table | undefined {
     const header = /^.*/.exec(src)?.[0] ?? "";
     return header.split("|").length > COLUMNS_MAX ? undefined : super.table(src);

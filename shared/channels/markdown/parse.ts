@@ -89,7 +89,7 @@ function contentsOf(token: MarkedToken): Content[] {
     case "text":
       return [{ kind: "text", runs: inline(token.text) }];
     case "heading":
-      return [{ kind: "heading", runs: inline(token.text.replaceAll("\n", " ")), level: token.depth }];
+      return [{ kind: "heading", runs: inline(token.text), level: token.depth }];
     case "code": {
       const info = token.lang ?? "";
       const language = /^[\w+#.-]{1,30}(?!\S)/.exec(info)?.[0] ?? "";

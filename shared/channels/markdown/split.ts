@@ -9,6 +9,9 @@ export interface Format {
   fits(message: string, isPlain: boolean): boolean;
 }
 
+/** Each try writes a whole message, and filling its last twentieth would take most of the tries. */
+const TOLERANCE = 0.05;
+
 type Fits = (block: Block) => boolean;
 
 /** Cuts the blocks that are too long for a message, then fills messages with whole blocks. */
@@ -17,7 +20,7 @@ export function splitReply(markdown: string, { markup, plain, fits }: Format): R
   const blocks = parse(markdown).flatMap((block) => cutBlock(block, (piece) => allFit([piece])));
   const parts: ReplyPart[] = [];
   for (let from = 0, to = 0; from < blocks.length; from = to) {
-    const most = mostThatFit(blocks.length - from, (count) => allFit(blocks.slice(from, from + count)));
+    const most = mostThatFit(blocks.length - from, TOLERANCE, (count) => allFit(blocks.slice(from, from + count)));
     to = bestEnd(blocks, from, from + Math.max(1, most));
     parts.push({ markup: write(blocks.slice(from, to), markup), plain: write(blocks.slice(from, to), plain) });
   }
@@ -50,21 +53,36 @@ function cutContent(block: Block, fits: Fits): Block[] {
       return cutTable(block, fits);
     case "rule":
       return [block];
-    default: {
-      const runs = groupBy(block.runs, "href").flatMap((link) =>
-        link[0]?.href === undefined || fits({ ...block, runs: link }) ? link : unlink(link, link[0].href),
-      );
-      const slice = slicer(runs);
-      return cutText(textOf(runs), fits, (from, to) => ({ ...block, runs: slice(from, to) }));
-    }
+    default:
+      return cutRuns(block, fits);
   }
+}
+
+function cutRuns(block: Extract<Block, { runs: Run[] }>, fits: Fits): Block[] {
+  const runs = groupBy(block.runs, (run) => run.href).flatMap((group) =>
+    group[0]?.href === undefined || fits({ ...block, runs: group }) ? group : unlink(group, group[0].href),
+  );
+  const starts = [0];
+  for (const run of runs) starts.push((starts.at(-1) ?? 0) + run.text.length);
+  const runAt = (offset: number): number => mostThatFit(runs.length, 0, (index) => (starts[index] ?? 0) <= offset);
+  const piece = (from: number, to: number): Block => {
+    const first = runAt(from);
+    const sliced = runs.slice(first, runAt(to - 1) + 1).map((run, index) => {
+      const start = starts[first + index] ?? 0;
+      // A link is never cut: it goes whole with the piece in which it starts.
+      if (run.href !== undefined) return { ...run, text: start < from ? "" : run.text };
+      return { ...run, text: run.text.slice(Math.max(0, from - start), to - start) };
+    });
+    return { ...block, runs: sliced.filter(({ text }) => text !== "") };
+  };
+  return cutText(textOf(runs), fits, piece);
 }
 
 function cutText(text: string, fits: Fits, piece: (from: number, to: number) => Block): Block[] {
   const pieces: Block[] = [];
   for (let from = 0, to = 0; from < text.length; from = to) {
-    let most = mostThatFit(text.length - from, (count) => fits(piece(from, from + count)));
-    // Less text can take more room: half of a bare address needs a label.
+    let most = mostThatFit(text.length - from, TOLERANCE, (count) => fits(piece(from, from + count)));
+    // Less text can take more room, since a last character may need an escape.
     do {
       to = breakBefore(text, from, from + Math.max(1, most));
       most = (to - from) >> 1;
@@ -85,7 +103,7 @@ function cutTable(table: Extract<Block, { kind: "table" }>, fits: Fits): Block[]
   const pieces: Block[][] = [];
   for (let from = 0, most = 0; from < rows.length; from += Math.max(1, most)) {
     const piece = (count: number): Block => ({ ...table, rows: rows.slice(from, from + count) });
-    most = mostThatFit(rows.length - from, (count) => fits(piece(count)));
+    most = mostThatFit(rows.length - from, TOLERANCE, (count) => fits(piece(count)));
     pieces.push(most > 0 ? [piece(most)] : asText(rows.slice(from, from + 1)));
   }
   return pieces.flat();
@@ -95,18 +113,4 @@ function cutTable(table: Extract<Block, { kind: "table" }>, fits: Fits): Block[]
 function unlink(link: Run[], href: string): Run[] {
   const label = link.map((run) => ({ ...run, href: undefined }));
   return textOf(link) === href ? label : [...label, { text: ` (${href})` }];
-}
-
-/** Slices runs by offsets into their text. */
-function slicer(runs: Run[]): (from: number, to: number) => Run[] {
-  const starts = [0];
-  for (const run of runs) starts.push((starts.at(-1) ?? 0) + run.text.length);
-  const runAt = (offset: number): number => mostThatFit(runs.length, (index) => (starts[index] ?? 0) <= offset);
-  return (from, to) => {
-    const first = runAt(from);
-    return runs.slice(first, runAt(to - 1) + 1).map((run, index) => {
-      const start = starts[first + index] ?? 0;
-      return { ...run, text: run.text.slice(Math.max(0, from - start), to - start) };
-    });
-  };
 }

@@ -29,41 +29,44 @@ const STYLES: Style[] = ["bold", "italic", "strike"];
 
 /** One message. It stands alone: an item that began in an earlier message indents nothing. */
 export function write(blocks: Block[], dialect: Dialect): string {
-  const shown = new Set<Container>();
-  const written = blocks.map(
-    (block, index) => gap(blocks[index - 1], block, shown) + writeBlock(block, shown, dialect),
-  );
-  return dialect.finish?.(written.join("")) ?? written.join("");
+  const shown = new Set(blocks.flatMap((block) => block.opens));
+  const isQuoted = (block: Block): boolean =>
+    dialect.flatQuote !== undefined && "runs" in block && block.within.some(({ kind }) => kind === "quote");
+  const stretches = groupBy(blocks, isQuoted).map((stretch) => {
+    const written = stretch.map(
+      (block, index) => gap(stretch[index - 1], block, shown, dialect) + writeBlock(block, shown, dialect),
+    );
+    return dialect.flatQuote && stretch.some(isQuoted) ? dialect.flatQuote(written.join("")) : written.join("");
+  });
+  const message = stretches.join("\n\n");
+  return dialect.finish?.(message) ?? message;
 }
 
-function gap(previous: Block | undefined, block: Block, shown: Set<Container>): string {
+function gap(previous: Block | undefined, block: Block, shown: Set<Container>, dialect: Dialect): string {
   if (previous === undefined) return "";
   const [above, opened] = [previous.within.at(-1), block.opens.at(-1)];
   if (previous.kind === "text" && above?.kind === "item" && shown.has(above) && opened?.kind === "item") {
     // In Markdown, only a list that starts at 1 can interrupt a paragraph.
     if (!block.within.includes(above) || (opened.number ?? 1) === 1) return "\n";
   }
-  return "\n\n";
+  const shared = block.within.filter((container) => previous.within.includes(container));
+  return `\n${margin(shared, [], shown, dialect).trimEnd()}\n`;
+}
+
+/** What starts a line: the marks of its quotes, and for each item its marker or as many spaces. */
+function margin(within: Container[], opens: Container[], shown: Set<Container>, dialect: Dialect): string {
+  const marks = within.map((container) => {
+    if (container.kind === "quote") return dialect.flatQuote ? "" : "> ";
+    const marker = container.number === undefined ? `${dialect.bullet} ` : `${container.number}. `;
+    return opens.includes(container) ? marker : " ".repeat(shown.has(container) ? marker.length : 0);
+  });
+  return marks.join("");
 }
 
 function writeBlock(block: Block, shown: Set<Container>, dialect: Dialect): string {
-  const { flatQuote } = dialect;
-  let [first, rest] = ["", ""];
-  for (const container of block.within) {
-    if (container.kind === "quote") {
-      if (!flatQuote) [first, rest] = [`${first}> `, `${rest}> `];
-      continue;
-    }
-    const marker = container.number === undefined ? `${dialect.bullet} ` : `${container.number}. `;
-    const indent = " ".repeat(marker.length);
-    if (block.opens.includes(container)) shown.add(container);
-    if (shown.has(container))
-      [first, rest] = [first + (block.opens.includes(container) ? marker : indent), rest + indent];
-  }
-  const content = writeContent(block, dialect);
-  if (flatQuote && !("runs" in block)) return first.trim() === "" ? content : `${first.trimEnd()}\n${content}`;
-  const indented = first + content.replaceAll("\n", `\n${rest}`);
-  return flatQuote && block.within.some(({ kind }) => kind === "quote") ? flatQuote(indented) : indented;
+  const [first, content] = [margin(block.within, block.opens, shown, dialect), writeContent(block, dialect)];
+  if (dialect.flatQuote && !("runs" in block)) return first.trim() === "" ? content : `${first.trimEnd()}\n${content}`;
+  return first + content.replaceAll("\n", `\n${margin(block.within, [], shown, dialect)}`);
 }
 
 function writeContent(content: Content, dialect: Dialect): string {
@@ -83,7 +86,7 @@ function writeContent(content: Content, dialect: Dialect): string {
 }
 
 export function writeRuns(runs: Run[], dialect: Dialect): string {
-  const written = groupBy(dialect.restyle?.(runs) ?? runs, "href").map((group) => {
+  const written = groupBy(dialect.restyle?.(runs) ?? runs, (run) => run.href).map((group) => {
     const [inner, href] = [writeStyled(group, STYLES, dialect), group[0]?.href];
     return href === undefined ? inner : dialect.link(inner, href, textOf(group));
   });
@@ -96,11 +99,12 @@ export function writeRuns(runs: Run[], dialect: Dialect): string {
 
 function writeStyled(runs: Run[], [style, ...others]: Style[], dialect: Dialect): string {
   if (style === undefined) {
-    return groupBy(runs, "code")
+    return groupBy(runs, (run) => run.code)
       .map((group) => dialect[group[0]?.code ? "codeSpan" : "text"](textOf(group)))
       .join("");
   }
-  const groups = groupBy(runs, style);
+  if (!runs.some((run) => run[style])) return writeStyled(runs, others, dialect);
+  const groups = groupBy(runs, (run) => run[style]);
   const inners = groups.map((group) => writeStyled(group, others, dialect));
   const written = inners.map((inner, index) => {
     const core = inner.trim();
@@ -113,12 +117,12 @@ function writeStyled(runs: Run[], [style, ...others]: Style[], dialect: Dialect)
 }
 
 /** Neighbours that agree on `key`. */
-export function groupBy(runs: Run[], key: keyof Run): Run[][] {
-  const groups: Run[][] = [];
-  for (const run of runs) {
+export function groupBy<T>(items: T[], key: (item: T) => unknown): T[][] {
+  const groups: [T, ...T[]][] = [];
+  for (const item of items) {
     const last = groups.at(-1);
-    if (last !== undefined && last[0]?.[key] === run[key]) last.push(run);
-    else groups.push([run]);
+    if (last !== undefined && key(last[0]) === key(item)) last.push(item);
+    else groups.push([item]);
   }
   return groups;
 }

@@ -9,11 +9,16 @@ const CHARS_MAX = 4096;
 const MARKUP_BYTES_MAX = 30_000;
 const TAGS = { bold: "b", italic: "i", strike: "s" };
 /** A last "@" may be followed by a name in another style. */
-const MENTION = /((?<![A-Za-z\d])@(?:\w+|$))/;
+const MENTION = /((?<![A-Za-z\d])@(?=\w|$)[\w@]*)/;
 const MENTION_START = /(?<![A-Za-z\d])@(?=\w)/g;
 
 function escapeHtml(text: string): string {
   return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}
+
+/** An invisible character would spoil an address. */
+function withoutMention(href: string): string {
+  return href.replace(/(?<![A-Za-z\d])@/g, "%40");
 }
 
 const markup: Dialect = {
@@ -32,15 +37,17 @@ const markup: Dialect = {
     mentionsAsCode(runs, MENTION).map((run) => {
       if (run.href === undefined) return run.code ? { text: run.text, code: true } : run;
       const { code: _, ...link } = run;
-      return { ...link, text: defuse(run.text, /(?<![A-Za-z\d])@/g) };
+      return {
+        ...link,
+        text: run.text === run.href ? withoutMention(run.href) : defuse(run.text, /(?<![A-Za-z\d])@/g),
+      };
     }),
 };
 
 const plain: Dialect = {
   ...PLAIN,
-  // An invisible character would spoil the address.
   link: (inner, href, text) => {
-    const address = href.replace(MENTION_START, "%40");
+    const address = withoutMention(href);
     return text === href ? address : PLAIN.link(inner, address, text);
   },
   code: (text, language) => defuse(text, MENTION_START, language),
