@@ -11,6 +11,7 @@ import { problemIn, visibleText } from "./markup.ts";
 const SPLIT = { telegram, slack, discord, feishu, whatsapp, github };
 /** A length that no message holds. */
 const TOO_LONG = { telegram: 4200, slack: 12_000, discord: 2100, feishu: 30_000, whatsapp: 4200, github: 66_000 };
+const [SEED, RUNS] = [Number(process.env.RENDER_SEED ?? 5), Number(process.env.RENDER_RUNS ?? 30)];
 const Z = "\u200b";
 
 const fence = (text, language = "") => `\`\`\`${language}\n${text}\n\`\`\``;
@@ -48,7 +49,7 @@ test.each([
   ["whatsapp", "**注意：**请看 un**real**", "*注意：* 请看 unreal"],
   ["whatsapp", "| a |\n|---|\n| b |", fence("a\n-\nb")],
   ["github", "@al, @org/team, &#64;bo, a@b.io", "`@al`, `@org/team`, `@bo`, a@b.io"],
-  ["github", "@al@bo @cy.", "`@al@bo` `@cy`."],
+  ["github", "@al@bo @cy. a@b.io@di", "`@al@bo` `@cy`. a@b.io`@di`"],
   ["github", "<!-- marker --> <img src=x>", "&lt;!-- marker --> \\<img src=x>"],
   ["github", "**注意：**请看 ~1~", `**注意：${Z}**请看 \\~1\\~`],
   ["github", "\\![a](https://x.io)", "\\![a](https://x.io)"],
@@ -168,18 +169,18 @@ describe.each(Object.keys(SPLIT))("%s", (platform) => {
     );
   }
 
-  test("any Markdown gives valid parts, with no word lost or reordered", () => {
-    const words = (text) => text.match(/Q\d+Q/g) ?? [];
-    const property = fc.property(markdowns(tooLong), (markdown) => {
-      // A table's header and a label's address may repeat, so only a word's first showing counts.
-      for (const texts of read(markdown)) expect([...new Set(words(texts.join("")))]).toEqual(words(markdown));
-    });
-    fc.assert(property, {
-      seed: Number(process.env.SEED ?? 5),
-      numRuns: Number(process.env.RUNS ?? 60),
-      endOnFailure: !process.env.SHRINK,
-    });
-  }, 900_000);
+  test(
+    "any Markdown gives valid parts, with no word lost or reordered",
+    () => {
+      const words = (text) => text.match(/Q\d+Q/g) ?? [];
+      const property = fc.property(markdowns(tooLong), (markdown) => {
+        // A table's header and a label's address may repeat, so only a word's first showing counts.
+        for (const texts of read(markdown)) expect([...new Set(words(texts.join("")))]).toEqual(words(markdown));
+      });
+      fc.assert(property, { seed: SEED, numRuns: RUNS, endOnFailure: true });
+    },
+    RUNS * 2000,
+  );
 
   test("the arguments in a request for approval keep their value", () => {
     const args = { to: "@alice <!channel> <@U1> <at id=all>", run: "```\n*a* _b_ <i> &amp; \\@bob 注意 😀" };

@@ -6,8 +6,8 @@ import type { Dialect } from "../markdown/write.ts";
 
 /** The limit is 65,536, and the courier adds a hidden marker. */
 const CHARS_MAX = 65_536 - 200;
-/** A last "@" may be followed by a name that was escaped. */
-const MENTION = /((?<![A-Za-z\d])@(?=\w|$)(?:[\w@]|[/-](?=\w))*)/;
+/** A mention may also follow an email address, and a last "@" may be followed by a name in another style. */
+const MENTION = /((?:(?<![A-Za-z\d])|(?<=@[\w.-]{1,255}))@(?=\w|$)(?:[\w@]|[/-](?=\w))*)/;
 
 const markup: Dialect = {
   ...GFM,

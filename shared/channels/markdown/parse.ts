@@ -30,6 +30,7 @@ export type Block = Content & {
   opens: Container[];
 };
 
+const TRAITS = ["bold", "italic", "strike", "code", "href"] as const;
 const LINKABLE = /^(https?:\/\/[\p{L}\p{N}[]|mailto:[^\s@]+@)/iu;
 const ENTITIES = new Map(Object.entries({ amp: "&", lt: "<", gt: ">", quot: '"', apos: "'", nbsp: "\u00a0" }));
 
@@ -121,8 +122,15 @@ function rowOf(line: string, columns: number): Row {
   return kept.map((cell) => inline(cell.trim().replaceAll("\\|", "|")));
 }
 
+/** Neighbours in one style are joined, so that an escape or an entity hides no mention. */
 function inline(text: string): Run[] {
-  return runsOf(lexInline(text), {});
+  const runs: Run[] = [];
+  for (const run of runsOf(lexInline(text), {})) {
+    const last = runs.at(-1);
+    if (last !== undefined && TRAITS.every((trait) => last[trait] === run[trait])) last.text += run.text;
+    else runs.push(run);
+  }
+  return runs;
 }
 
 function runsOf(tokens: Token[], style: Omit<Run, "text">): Run[] {
