@@ -6,7 +6,7 @@ import { abridge } from "../shared/text/cut.ts";
 import { POLL_MS, SessionClient } from "./client.ts";
 import { withDoor } from "./hosting.ts";
 import { answer, fit, inert, showProgress, tell } from "./terminal.ts";
-import { printReply } from "./turn.ts";
+import { PAUSE_NOTICE, printReply, reportPause } from "./turn.ts";
 
 export interface ChatOptions {
   agent: string;
@@ -15,27 +15,30 @@ export interface ChatOptions {
 }
 
 const RECAP_MESSAGES = 4;
+const LEAVE = /^\s*\/(exit|quit)\s*$/i;
 
 export async function chat(options: ChatOptions): Promise<void> {
   await withDoor(await loadProject(options.agent), options.data, (door) => {
     const client = new SessionClient(door, options.session);
-    return process.stdin.isTTY && process.stdout.isTTY ? interactive(client) : piped(client);
+    return process.stdin.isTTY && process.stdout.isTTY ? interactive(client) : piped(client, options.session);
   });
 }
 
 /** Each line is answered before the next is sent. */
-async function piped(client: SessionClient): Promise<void> {
+async function piped(client: SessionClient, session: string): Promise<void> {
   await client.catchUp();
   for await (const line of createInterface({ input: process.stdin, crlfDelay: Number.POSITIVE_INFINITY })) {
+    if (LEAVE.test(line)) break;
     if (line.trim() === "") continue;
     await client.send(line.trim());
     await client.follow({ onReply: printReply, onProgress: showProgress });
   }
+  if (client.isPaused) reportPause(session);
 }
 
 /** Progress is shown in the prompt, so the person can go on typing while the agent works. */
 async function interactive(client: SessionClient): Promise<void> {
-  tell("/stop or Ctrl-C ends a turn, /new starts afresh, and Ctrl-D leaves.\n");
+  tell("/stop or Ctrl-C ends a turn, /new starts afresh, and /exit or Ctrl-D leaves.\n");
   for (const { role, text } of (await client.catchUp()).messages.slice(-RECAP_MESSAGES)) {
     answer(role === "user" ? `> ${abridge(text, 100)}` : `${abridge(text, 300)}\n`);
   }
@@ -51,16 +54,18 @@ async function interactive(client: SessionClient): Promise<void> {
     sending = sending.then(() => client.send(text)).catch((error: unknown) => print(messageOf(error)));
   };
   lines.on("line", (line) => {
+    if (!isOpen || LEAVE.test(line)) return lines.close();
     if (line.trim() !== "") send(line);
     lines.prompt();
   });
-  lines.on("SIGINT", () => (client.isBusy ? send("/stop") : lines.close()));
+  lines.on("SIGINT", () => (client.isBusy || client.isWaiting ? send("/stop") : lines.close()));
   lines.on("close", () => {
     isOpen = false;
   });
 
   lines.prompt();
   while (isOpen) {
+    const wasPaused = client.isPaused;
     await client.poll({
       onReply: ({ text }) => print(text),
       onProgress(text) {
@@ -68,8 +73,10 @@ async function interactive(client: SessionClient): Promise<void> {
         if (isOpen) lines.prompt(true);
       },
     });
-    await setTimeout(client.isBusy ? POLL_MS : 4 * POLL_MS);
+    if (client.isPaused && !wasPaused) print(PAUSE_NOTICE);
+    await setTimeout(client.isBusy && !client.isPaused ? POLL_MS : 4 * POLL_MS);
   }
   await sending;
-  tell(client.isBusy ? "\nThe turn is kept, and goes on whenever the agent is running." : "");
+  if (client.isWaiting) tell("\nThe approval stays open. Come back to this session to answer it.");
+  else tell(client.isBusy ? "\nThe turn is kept, and goes on whenever the agent is running." : "");
 }

@@ -17,10 +17,12 @@ export class SessionClient {
   /** As of the last poll or send. */
   isBusy = false;
   isWaiting = false;
+  isPaused = false;
   readonly #door: Door;
   readonly #session: string;
   #after = "";
   #awaiting = "";
+  #latestAdmitted = "";
   #progress: string | undefined;
 
   constructor(door: Door, session: string) {
@@ -30,7 +32,7 @@ export class SessionClient {
 
   async send(text: string, images?: string[]): Promise<void> {
     const { id } = await this.#request<{ id: string }>("", { method: "POST", body: JSON.stringify({ text, images }) });
-    [this.#awaiting, this.isBusy] = [id, true];
+    [this.#awaiting, this.isBusy, this.isPaused] = [id, true, false];
   }
 
   /** The messages since the last call, which the first time is all of them. */
@@ -43,9 +45,12 @@ export class SessionClient {
         // An idle session has progress while a background call runs.
         this.isBusy = page.status === "working" || page.progress !== undefined || awaiting !== this.#awaiting;
         this.isWaiting = page.status === "waiting";
+        // Until our message is admitted, "paused" may be left from a pause that has been lifted.
+        this.isPaused = /^paused(,|$)/.test(page.progress ?? "") && this.#latestAdmitted === this.#awaiting;
         return { messages, progress: page.progress };
       }
       messages.push(...page.messages);
+      if (page.messages.some(({ id }) => id === awaiting)) this.#latestAdmitted = awaiting;
       this.#after = page.next;
     }
   }
@@ -57,9 +62,9 @@ export class SessionClient {
     this.#progress = progress;
   }
 
-  /** Polls until everything sent so far is answered, or waits for an approval. */
+  /** Polls until everything sent so far is answered, waits for an approval, or is held by a pause. */
   async follow(observer: Observer): Promise<void> {
-    for (await this.poll(observer); this.isBusy; await this.poll(observer)) await setTimeout(POLL_MS);
+    for (await this.poll(observer); this.isBusy && !this.isPaused; await this.poll(observer)) await setTimeout(POLL_MS);
   }
 
   async #request<T>(query: string, init?: RequestInit): Promise<T> {

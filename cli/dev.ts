@@ -12,9 +12,10 @@ export interface DevOptions {
 }
 
 export async function dev(options: DevOptions): Promise<void> {
-  const { agent, file } = await loadProject(options.agent);
+  const { agent, file, sourceDigest } = await loadProject(options.agent);
   const host = await startHost({ agent, dataDir: options.data, port: options.port, env: process.env, warn: tell });
-  await writeHostFile(options.data, { ...host.door, cloudEnv: host.cloudEnv, agentFile: file, model: host.model });
+  const joinable = { ...host.door, model: host.model, sourceDigest };
+  await writeHostFile(options.data, { agentFile: file, cloudEnv: host.cloudEnv, dev: joinable });
 
   announceModel(host.model);
   answer(`${agent.name} is ready at ${host.url}, with its data in ${resolve(options.data)}.`);
@@ -22,7 +23,8 @@ export async function dev(options: DevOptions): Promise<void> {
   tell(
     token === undefined
       ? 'It has no http channel. Talk to it with "wakeloop chat" in another terminal.'
-      : 'Talk to it with "wakeloop chat" in another terminal, or:\n' +
+      : `Talk to it with "wakeloop chat" in another terminal. Or give that shell the same ${token}, and use HTTP:\n` +
+          `  ${token}=…\n` +
           `  curl -H "Authorization: Bearer $${token}" -d '{"text":"Hello"}' ${host.url}/v1/sessions/demo/messages\n` +
           `  curl -H "Authorization: Bearer $${token}" ${host.url}/v1/sessions/demo/messages`,
   );

@@ -1,4 +1,5 @@
-import { readHostFile } from "../infra/local/data-folder.ts";
+import { readHostFile, writeHostFile } from "../infra/local/data-folder.ts";
+import { REAL_MODEL_HINT } from "../infra/local/demo/script.ts";
 import { type Door, type Host, startHost } from "../infra/local/host.ts";
 import type { Project } from "../infra/project/load-agent.ts";
 import { codeOf } from "../shared/errors.ts";
@@ -10,26 +11,34 @@ const PATIENCE_MS = 15 * 60_000;
 export function announceModel(model: Host["model"]): void {
   tell(
     model === undefined
-      ? "Using the demo model, which is scripted and only quotes what the tools give it.\n" +
-          "For a real one, set OPENAI_MODEL and either OPENAI_API_KEY or OPENAI_BASE_URL."
+      ? `Using the demo model, which is scripted and only quotes what the tools give it.\n${REAL_MODEL_HINT}`
       : `Using ${model}.`,
   );
+}
+
+/** A failed turn is reported to the operator and to the person, who here are one. The reply is enough. */
+function warn(text: string): void {
+  if (!/^The turn \S+ ended with /.test(text)) tell(text);
 }
 
 /** Runs `use` against the `wakeloop dev` that serves this agent from `dataDir`, or else against a host of its own. */
 export async function withDoor(project: Project, dataDir: string, use: (door: Door) => Promise<void>): Promise<void> {
   let host: Host;
   try {
-    host = await startHost({ agent: project.agent, dataDir, env: process.env, warn: tell });
+    host = await startHost({ agent: project.agent, dataDir, env: process.env, warn });
   } catch (error) {
     const running = codeOf(error) === "E_DATA_IN_USE" ? await readHostFile(dataDir) : undefined;
-    if (running?.agentFile !== project.file) throw error;
+    if (running?.agentFile !== project.file || running.dev === undefined) throw error;
     tell('Joining the "wakeloop dev" that is running on this data folder.');
-    announceModel(running.model);
-    return use(running);
+    if (running.dev.sourceDigest !== project.sourceDigest) {
+      tell('Warning: the agent\'s code has changed, and "wakeloop dev" still runs the old code. Restart it.');
+    }
+    announceModel(running.dev.model);
+    return use(running.dev);
   }
   announceModel(host.model);
   try {
+    await writeHostFile(dataDir, { agentFile: project.file, cloudEnv: host.cloudEnv });
     await use(host.door);
   } finally {
     await host.close(PATIENCE_MS);

@@ -52,7 +52,7 @@ program
   .command("run")
   .summary("run one turn and print the answer")
   .description(
-    "Run one turn. Progress goes to stderr and the answer to stdout. It exits with 1 on a failure or a limit, and 2 if an approval is open.",
+    "Run one turn. Progress goes to stderr and the answer to stdout. It exits with 1 on a failure or a limit, 2 if an approval is open, and 3 if the agent is paused.",
   )
   .argument("<text...>", "the message")
   .addOption(agent)
@@ -70,7 +70,7 @@ program
 program
   .command("chat")
   .summary("chat with the agent in the terminal")
-  .description("Chat in the terminal, with live progress. /stop ends a turn, /new starts afresh, and Ctrl-D leaves.")
+  .description("Chat in the terminal, with live progress. /stop ends a turn, /new starts afresh, and /exit leaves.")
   .addOption(agent)
   .addOption(data)
   .option("--session <id>", "the session to continue", "chat")

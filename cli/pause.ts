@@ -24,7 +24,9 @@ export function pause(options: SwitchOptions): Promise<void> {
 
 export function resume(options: SwitchOptions): Promise<void> {
   return withStorage(options, async (ports, name) => {
-    answer(`${name} is no longer paused, and ${count(await control.resume(ports, name), "held session")} will go on.`);
+    const held = await control.resume(ports, name);
+    const next = held === 0 ? "" : ` ${count(held, "held session")} will go on whenever the agent is running.`;
+    answer(`${name} is not paused now.${next}`);
   });
 }
 

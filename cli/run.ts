@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { loadProject } from "../infra/project/load-agent.ts";
+import { parseImages } from "../shared/channels/http/images.ts";
 import { messageOf, WakeloopError } from "../shared/errors.ts";
 import { withDoor } from "./hosting.ts";
 import { runTurn } from "./turn.ts";
@@ -12,15 +13,32 @@ export interface RunOptions {
   image: string[];
 }
 
+const COMMAND = /^\/(stop|new|(approve|deny)(\s+\d+)?)$/i;
+
 export async function run(text: string, options: RunOptions): Promise<void> {
-  if (text.trim() === "") throw new WakeloopError("E_USAGE", 'The message is empty. Try: wakeloop run "Hello".');
+  if (text.trim() === "" && options.image.length === 0) {
+    throw new WakeloopError("E_USAGE", 'The message is empty. Try: wakeloop run "Hello".');
+  }
+  if (options.session === undefined && COMMAND.test(text.trim())) {
+    throw new WakeloopError(
+      "E_USAGE",
+      `${text.trim()} acts on a session, and this would start a new one. Name it with --session ID.`,
+    );
+  }
   const session = options.session ?? `run-${randomBytes(4).toString("hex")}`;
   const images = await Promise.all(options.image.map(readImage));
   await withDoor(await loadProject(options.agent), options.data, (door) => runTurn(door, session, text, images));
 }
 
-function readImage(path: string): Promise<string> {
-  return readFile(path, "base64").catch((error: unknown) => {
+async function readImage(path: string): Promise<string> {
+  const base64 = await readFile(path, "base64").catch((error: unknown) => {
     throw new WakeloopError("E_USAGE", `The image ${path} cannot be read (${messageOf(error)}). Check its path.`);
   });
+  try {
+    parseImages([base64]);
+  } catch {
+    // The channel's own refusal speaks of data URLs, and names no file.
+    throw new WakeloopError("E_USAGE", `${path} is not a PNG, JPEG, GIF or WebP image. Convert it to one.`);
+  }
+  return base64;
 }

@@ -14,7 +14,7 @@ function npm(...args) {
     stdio: ["ignore", 2, 2],
   });
   if (status === 0) return;
-  console.error(`"npm ${args.join(" ")}" failed. Mend what it reports above, and try again.`);
+  console.error(`"npm ${args.join(" ")}" failed. Fix what it reports above, and try again.`);
   process.exit(1);
 }
 

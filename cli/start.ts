@@ -1,5 +1,5 @@
 // `npm start`: the commit reviewer of examples/, on this repository or on another.
-import { mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
@@ -15,12 +15,27 @@ import { estimateTokens } from "../shared/text/tokens.ts";
 import { checkRepository, emptyTree } from "../shared/tools/git/git.ts";
 import { withDoor } from "./hosting.ts";
 import { main, tell } from "./terminal.ts";
-import { runTurn } from "./turn.ts";
+import { INTERRUPTED, runTurn } from "./turn.ts";
 
 interface Revisions {
   from?: string;
   to?: string;
 }
+
+interface Review {
+  revisions: Revisions;
+  files: number;
+  tokens: number;
+  /** The tool's own sentence on the untracked files, if there are any. */
+  leftOut?: string;
+}
+
+/** The tool's errors are written for a model, and have no codes. */
+const CODES = [
+  [/^There are no changes/, "E_NO_DIFF"],
+  [/^".*" is not a revision/s, "E_REVISION"],
+  [/ is not a git repository/, "E_NOT_REPOSITORY"],
+] as const;
 
 const CHECKOUT = fileURLToPath(new URL("../..", import.meta.url));
 
@@ -30,7 +45,7 @@ async function start(path: string | undefined, { yes, ...given }: Revisions & { 
   const project = await loadProject("examples/commit-reviewer/agent.ts");
   const { agent } = project;
   const root = path === undefined ? CHECKOUT : resolve(process.env.INIT_CWD ?? ".", path);
-  const { revisions, files, tokens } = await measure(
+  const { revisions, files, tokens, leftOut } = await measure(
     agent,
     root,
     path === undefined && !given.from && !given.to,
@@ -39,9 +54,10 @@ async function start(path: string | undefined, { yes, ...given }: Revisions & { 
 
   const window = agent.model.contextTokens.toLocaleString("en-US");
   tell(`Reviewing ${count(files, "file")} in ${root}: about ${count(tokens, "token")}, with a window of ${window}.`);
+  if (leftOut !== undefined) tell(leftOut);
   if (namesProvider(agent.model, process.env)) {
-    const { id } = modelSettings(agent.model, process.env);
-    tell(`${id} will read about ${count(tokens, "token")}, which your provider may charge for.`);
+    const { id, baseUrl } = modelSettings(agent.model, process.env);
+    tell(`The code will be sent to ${id} at ${new URL(baseUrl).host}, which may charge for it.`);
     if (!yes && process.stdin.isTTY && !(await confirm())) return tell("Nothing was sent.");
   }
 
@@ -52,32 +68,41 @@ async function start(path: string | undefined, { yes, ...given }: Revisions & { 
 }
 
 /** Moves into the repository, and runs the tool once by itself to learn what the model would read. */
-async function measure(
-  agent: Agent,
-  root: string,
-  isEverything: boolean,
-  given: Revisions,
-): Promise<{ revisions: Revisions; files: number; tokens: number }> {
+async function measure(agent: Agent, root: string, isEverything: boolean, given: Revisions): Promise<Review> {
+  if (!existsSync(root) || !statSync(root).isDirectory()) {
+    throw new WakeloopError("E_NO_FOLDER", `There is no folder ${root}. Give the path of a git repository.`);
+  }
   try {
     const repository = { root, signal: new AbortController().signal };
     await checkRepository(repository);
     process.chdir(root);
-    const size = { revisions: isEverything ? { from: await emptyTree(repository) } : given, files: 0, tokens: 0 };
+    const size: Review = {
+      revisions: isEverything ? { from: await emptyTree(repository) } : given,
+      files: 0,
+      tokens: 0,
+    };
     for (const tool of agent.tools) {
       for await (const { origin, category } of runTool(tool, size.revisions)) {
         size.files += Number(category === "map");
         size.tokens += estimateTokens(String(origin));
+        if (category !== "map") size.leftOut ??= /^Untracked files .*/.exec(String(origin))?.[0];
       }
     }
     return size;
   } catch (error) {
-    throw new WakeloopError("E_NO_DIFF", messageOf(error));
+    const [, code = "E_GIT"] = CODES.find(([pattern]) => pattern.test(messageOf(error))) ?? [];
+    throw new WakeloopError(code, messageOf(error));
   }
 }
 
 function confirm(): Promise<boolean> {
   const lines = createInterface({ input: process.stdin, output: process.stderr });
   return new Promise<boolean>((decide) => {
+    lines.on("SIGINT", () => {
+      process.exitCode = INTERRUPTED;
+      process.stderr.write("\n");
+      decide(false);
+    });
     lines.on("close", () => decide(false)).question("Go on? [y/N] ", (reply) => decide(/^y(es)?$/i.test(reply.trim())));
   }).finally(() => lines.close());
 }

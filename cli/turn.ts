@@ -4,13 +4,22 @@ import { SessionClient } from "./client.ts";
 import { answer, showProgress, tell } from "./terminal.ts";
 
 const NEEDS_APPROVAL = 2;
-const INTERRUPTED = 130;
+const PAUSED = 3;
+export const INTERRUPTED = 130;
+
+export const PAUSE_NOTICE = 'The agent is paused. Your message is kept, and is answered after "wakeloop resume".';
 
 /** An answer goes to standard output. A failure or a limit goes to standard error, and sets the exit code. */
 export function printReply({ text, error }: ChatMessage): void {
   if (error !== undefined) process.exitCode ??= 1;
   const print = error === undefined && process.exitCode !== INTERRUPTED ? answer : tell;
   print(text);
+}
+
+/** For a command that ends without its answer. */
+export function reportPause(session: string): void {
+  tell(`${PAUSE_NOTICE} Then go on with: wakeloop chat --session ${JSON.stringify(session)}`);
+  process.exitCode ??= PAUSED;
 }
 
 /** Sends one message and prints what comes of it. */
@@ -26,6 +35,7 @@ export async function runTurn(door: Door, session: string, text: string, images?
   };
   process.once("SIGINT", stop);
   await client.follow({ onReply: printReply, onProgress: showProgress }).finally(() => process.off("SIGINT", stop));
+  if (client.isPaused) reportPause(session);
   if (!client.isWaiting) return;
   tell(
     `To answer, repeat this command with /approve or /deny as the message, and --session ${JSON.stringify(session)}.`,

@@ -15,10 +15,11 @@ export interface DataFolder {
 const HostFile = z.object({
   format: z.number(),
   agentFile: z.string(),
-  url: z.string(),
-  token: z.string(),
   cloudEnv: z.record(z.string(), z.optional(z.string())),
-  model: z.optional(z.string()),
+  /** Only `dev` may be joined. Any other host ends when its own command does. */
+  dev: z.optional(
+    z.object({ url: z.string(), token: z.string(), model: z.optional(z.string()), sourceDigest: z.string() }),
+  ),
 });
 export type HostFile = z.infer<typeof HostFile>;
 

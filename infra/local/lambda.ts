@@ -9,8 +9,8 @@ export type Invoke<Event, Result> = (event: Event, traceHeader?: string) => Prom
 const HOPS_MAX = 16;
 
 /**
- * Calls a handler as Lambda does. It gives up on it at the timeout, and refuses the 17th invocation in a chain
- * unless the function allows recursion. As on Lambda, the SDK carries the count in the trace header.
+ * Calls a handler as Lambda does. It gives up on it at the timeout. Unless the function allows recursion, it also
+ * guards against loops: one chain of messages may invoke it 16 times. The SDK carries the count in the trace header.
  */
 export async function localFunction<Event, Result>(
   name: FunctionName,

@@ -29,7 +29,7 @@ export async function buildWithAgent(options: BuildOptions): Promise<void> {
     const { location: at, text } = first;
     const next = text.startsWith("Could not resolve")
       ? "Check the name, or install the package."
-      : "Mend it and try again.";
+      : "Fix it and try again.";
     throw new WakeloopError("E_AGENT_BUILD", `${at ? `${at.file}:${at.line}:${at.column + 1}: ` : ""}${text}. ${next}`);
   }
 }

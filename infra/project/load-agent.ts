@@ -1,5 +1,6 @@
+import { createHash } from "node:crypto";
 import { existsSync, realpathSync, statSync } from "node:fs";
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join, relative, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
@@ -14,6 +15,8 @@ export interface Project {
   agent: Agent;
   /** Absolute. */
   file: string;
+  /** Changes with the agent's file and with every file that it imports, packages aside. */
+  sourceDigest: string;
 }
 
 /** Reads `.env`, beside the agent's file and then in the working directory, and imports the agent. */
@@ -27,8 +30,9 @@ export async function loadProject(given: string): Promise<Project> {
   }
   const file = realpathSync(path);
   loadEnvFiles(dirname(path), process.cwd());
-  const { default: agent } = await importSource(file);
-  if (isAgent(agent)) return { agent, file };
+  const digests: string[] = [];
+  const { default: agent } = await importSource(file, digestInto(digests));
+  if (isAgent(agent)) return { agent, file, sourceDigest: sha256(digests.sort().join()) };
   throw new WakeloopError(
     "E_AGENT_EXPORT",
     `${given} exports no agent. End it with: export default defineAgent({ … });`,
@@ -36,7 +40,7 @@ export async function loadProject(given: string): Promise<Project> {
 }
 
 /** Node 20 cannot import TypeScript, so the user's own files are bundled first. Packages load from where they are. */
-async function importSource(file: string): Promise<{ default?: unknown }> {
+async function importSource(file: string, observer: Plugin): Promise<{ default?: unknown }> {
   const folder = await mkdtemp(join(tmpdir(), "wakeloop-"));
   try {
     const outfile = join(folder, "agent.mjs");
@@ -47,7 +51,7 @@ async function importSource(file: string): Promise<{ default?: unknown }> {
       banner,
       target: "node20",
       sourcemap: "inline",
-      plugins: [inPlace],
+      plugins: [observer, inPlace],
     });
     process.setSourceMapsEnabled(true);
     return await import(pathToFileURL(outfile).href).catch((error: unknown) => {
@@ -56,6 +60,23 @@ async function importSource(file: string): Promise<{ default?: unknown }> {
   } finally {
     await Promise.all([stop(), rm(folder, { recursive: true, force: true })]);
   }
+}
+
+/** The bundle itself will not do, since it holds paths that depend on the working directory. */
+function digestInto(digests: string[]): Plugin {
+  return {
+    name: "digest",
+    setup(build) {
+      build.onLoad({ filter: /./, namespace: "file" }, async ({ path }) => {
+        digests.push(`${path} ${sha256(await readFile(path))}`);
+        return undefined;
+      });
+    },
+  };
+}
+
+function sha256(data: string | Buffer): string {
+  return createHash("sha256").update(data).digest("hex");
 }
 
 const inPlace: Plugin = {
@@ -102,5 +123,5 @@ function loadFailure(file: string, error: unknown): WakeloopError {
   const problem = render(error)
     .replace(/'file:[^']*[\\/]dist[\\/][^']*'/, "from wakeloop")
     .replace(/\.$/, "");
-  return new WakeloopError("E_AGENT_LOAD", `${where} failed while loading: ${problem}. Mend it and try again.`);
+  return new WakeloopError("E_AGENT_LOAD", `${where} failed while loading: ${problem}. Fix it and try again.`);
 }

@@ -1,4 +1,5 @@
 import { request } from "node:http";
+import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { serve } from "../../infra/local/loopback.ts";
 import { folderWith, repositoryWith, write } from "../support/folders.ts";
@@ -44,6 +45,10 @@ describe("a mistake gets one clear message and no stack trace", () => {
     expect(await wakeloop(["run", "Hello"], { cwd: plain(), env })).toEqual(oneLine(/E_MODEL_MISSING: .*OPENAI_MODEL/));
   });
 
+  test.each(["/approve", "/deny 2", " /STOP ", "/new"])("run %s names no session", async (command) => {
+    expect(await wakeloop(["run", command], { cwd: plain() })).toEqual(oneLine(/E_USAGE: .*--session ID/));
+  });
+
   test("the port is busy", async () => {
     const other = await serve(0, () => {});
     onTestFinished(other.close);
@@ -71,20 +76,68 @@ describe("a mistake gets one clear message and no stack trace", () => {
 
 test("run prints the answer alone on stdout, and needs no channel secret", async () => {
   const cwd = repositoryWith({ "agent.ts": agentSource({ tools: "gitDiff()" }), "a.ts": "" });
-  write(cwd, { "a.ts": "export function greet() {}\n" });
+  write(cwd, { "a.ts": "export function greet(): void;\nexport function greet() {}\n" });
   const { code, stdout, stderr } = await wakeloop(["run", "Write a commit message."], { cwd });
-  expect(stdout).toMatch(/^Update a\.ts \(\+1 -0\)\n.*greet.*更新 a\.ts/s);
+  expect(stdout).toMatch(/^Update a\.ts \(\+2 -0\)\n.*defines greet\n.*更新 a\.ts/s);
   expect(stderr).toContain("scripted");
   expect(code).toBe(0);
 });
 
-test("run exits with 1 when the turn fails, and keeps the key out of the message", async () => {
-  const model = await modelThat(
-    () => (response) => response.writeHead(401).end('{"error":{"message":"Bad key sk-0123456789"}}'),
-  );
-  const env = { OPENAI_BASE_URL: model.url, OPENAI_MODEL: "m", OPENAI_API_KEY: "sk-0123456789" };
-  const result = await wakeloop(["run", "Hello"], { cwd: plain(), env });
-  expect(result).toEqual({ code: 1, stdout: "", stderr: expect.stringContaining("HTTP 401: Bad key [key]") });
+test.each([["run", "Hello"], ["chat"]])(
+  "%s reports a failed turn once, without the key, and exits with 1",
+  async (...args) => {
+    const model = await modelThat(
+      () => (response) => response.writeHead(401).end('{"error":{"message":"Bad key sk-0123456789"}}'),
+    );
+    const env = { OPENAI_BASE_URL: model.url, OPENAI_MODEL: "m", OPENAI_API_KEY: "sk-0123456789" };
+    const result = await wakeloop(args, { cwd: plain(), env, input: "Hello\n" });
+    expect(result).toEqual({ code: 1, stdout: "", stderr: expect.stringContaining("HTTP 401: Bad key [key]") });
+    expect(result.stderr.match(/HTTP 401/g)).toHaveLength(1);
+  },
+);
+
+test("the demo model gives the command's own hint on how to get a real one", async () => {
+  const { stdout, stderr } = await wakeloop(["run", "Hello"], { cwd: plain() });
+  expect(stdout).toContain(/^For a real .*/m.exec(stderr)[0]);
+});
+
+test("run --image shows the model each image, and refuses a file that is none", async () => {
+  const model = await modelThat(() => "Two dots.");
+  const [png, gif] = [Buffer.from("89504e470d0a1a0a00ff", "hex"), Buffer.from("GIF89a")];
+  const cwd = folderWith({ "agent.ts": agentSource({ model }), "a.png": png, "misnamed.jpg": gif });
+  const run = (...files) => wakeloop(["run", "What?", ...files.flatMap((file) => ["--image", file])], { cwd });
+
+  expect(await run("a.png", "misnamed.jpg")).toMatchObject({ code: 0, stdout: "Two dots.\n" });
+  expect(model.requests[0].messages.at(-1).content).toEqual([
+    { type: "text", text: "What?" },
+    { type: "image_url", image_url: { url: `data:image/png;base64,${png.toString("base64")}` } },
+    { type: "image_url", image_url: { url: `data:image/gif;base64,${gif.toString("base64")}` } },
+  ]);
+  expect(await run("a.png", "agent.ts")).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/^E_USAGE: agent\.ts is not a PNG/),
+  });
+  expect(await run("absent.png")).toMatchObject({ code: 1, stderr: expect.stringMatching(/^E_USAGE: .*absent\.png/) });
+  expect(model.requests).toHaveLength(1);
+});
+
+test("joining dev warns while a file of the agent differs from the one that dev loaded", async () => {
+  const source = agentSource({
+    prelude: 'import words from "./lib/words.json";',
+    options: "readParallel: words.length,",
+  });
+  const cwd = folderWith({ "agent.ts": source, "lib/words.json": '["a"]' });
+  await dev(cwd);
+  const warns = async (files) => {
+    write(cwd, files);
+    const args = ["run", "Hello", "--agent", "../agent.ts", "--data", "../.wakeloop"];
+    const { code, stderr } = await wakeloop(args, { cwd: join(cwd, "lib") });
+    expect([code, stderr]).toEqual([0, expect.stringContaining("Joining")]);
+    return /code has changed.*Restart/.test(stderr);
+  };
+  expect(await warns({ "agent.ts": source.replace("Be of use.", "Be brief.") })).toBe(true);
+  expect(await warns({ "agent.ts": source })).toBe(false);
+  expect(await warns({ "lib/words.json": '["b"]' })).toBe(true);
 });
 
 test("run makes a model's terminal escapes inert", async () => {
@@ -112,7 +165,7 @@ test("chat keeps its session from one start to the next, and joins a running dev
     "That makes 1.\nThat makes 2.\n",
   );
   const host = await dev(cwd);
-  const { stdout } = await wakeloop(["chat"], { cwd, input: "three\n/new\nfour" });
+  const { stdout } = await wakeloop(["chat"], { cwd, input: "three\n/new\nfour\n/quit\nfive" });
   expect(stdout).toBe("That makes 3.\nStarted a new conversation.\nThat makes 1.\n");
   expect((await host.read("chat")).messages).toHaveLength(10);
   expect((await host.kill("SIGTERM")).code).toBe(0);
@@ -145,8 +198,11 @@ test("dev refuses foreign hosts and origins, and bodies over Lambda's own limit"
   expect((await post("s", { text: "a".repeat(7 * 1024 * 1024) })).status).toBe(413);
 });
 
-test.each(["dev", "run", "chat", "synth"])("%s --help shows its options and an example", async (command) => {
-  const { code, stdout } = await wakeloop([command, "--help"]);
-  expect(stdout).toMatch(new RegExp(`--agent <file>.*Examples:\\n  wakeloop ${command}`, "s"));
-  expect(code).toBe(0);
-});
+test.each(["dev", "run", "chat", "synth", "pause", "resume"])(
+  "%s --help shows its options and an example",
+  async (command) => {
+    const { code, stdout } = await wakeloop([command, "--help"]);
+    expect(stdout).toMatch(new RegExp(`--agent <file>.*Examples:\\n  wakeloop ${command}`, "s"));
+    expect(code).toBe(0);
+  },
+);

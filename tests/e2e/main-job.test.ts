@@ -84,7 +84,7 @@ test("npm start reviews this repository with the demo model, and says that it is
 
 test("npm start reviews another repository's changes with the provider in the environment", async () => {
   const repository = repositoryWith({ "a.txt": "one\n", ".env": "OPENAI_MODEL=theirs\n" });
-  write(repository, { "a.txt": "two\n" });
+  write(repository, { "a.txt": "two\n", "new.txt": "three\n" });
   const model = await strictModel(reviewer);
   onTestFinished(model.close);
   const { stdout, stderr } = await start(["."], {
@@ -92,15 +92,19 @@ test("npm start reviews another repository's changes with the provider in the en
     OPENAI_BASE_URL: model.url,
     OPENAI_MODEL: "ours",
   });
-  expect(stderr).toMatch(/ours will read about \d+ tokens/);
+  expect(stderr.match(/about \d+ tokens/g)).toHaveLength(1);
+  expect(stderr).toMatch(/Untracked files are left out.*: new\.txt\./);
+  expect(stderr).toContain(`will be sent to ours at ${new URL(model.url).host}`);
   expect(textOf(model.requests.at(-1))).toContain("-one\n+two");
   expect(stdout).toBe(`${ANSWER}\n`);
 });
 
 test.each([
-  ["has no changes", () => repositoryWith({ "a.txt": "one\n" }), /There are no changes/],
-  ["is no repository", () => folderWith(), /is not a git repository/],
-  ["does not exist", () => join(folderWith(), "absent"), /does not exist/],
-])("npm start explains a path that %s", async (_case, path, message) => {
-  expect(await start([path()])).toEqual({ code: 1, stdout: "", stderr: expect.stringMatching(message) });
+  ["has no changes", () => [repositoryWith({ "a.txt": "one\n" })], /^E_NO_DIFF: There are no changes/],
+  ["lacks the revision", () => [repositoryWith({}), "--from", "nope"], /^E_REVISION: "nope"/],
+  ["is no repository", () => [folderWith()], /^E_NOT_REPOSITORY: /],
+  ["does not exist", () => [join(folderWith(), "absent")], /^E_NO_FOLDER: .*absent/],
+  ["is a file", () => [join(folderWith({ file: "" }), "file")], /^E_NO_FOLDER: /],
+])("npm start explains a path that %s", async (_case, args, message) => {
+  expect(await start(args())).toEqual({ code: 1, stdout: "", stderr: expect.stringMatching(message) });
 });

@@ -51,8 +51,13 @@ export function changesIn(text: string): Change[] {
   return [...changes.values()];
 }
 
+/** Overloads, and files that define the same name, would repeat it. */
+function few(names: string[], most = NAMES_MAX): string[] {
+  return [...new Set(names)].slice(0, most);
+}
+
 export function noteOn({ path, files, isNew, added, removed, names }: Change): string {
-  const defines = names.length === 0 ? "" : `: ${names.slice(0, NAMES_MAX).join(", ")}`;
+  const defines = names.length === 0 ? "" : `: ${few(names).join(", ")}`;
   return `* ${isNew ? "new" : "changed"} ${path} (${files}, +${added} -${removed})${defines}`;
 }
 
@@ -77,7 +82,7 @@ function total(path: string, changes: Change[]): Change {
     isNew: changes.every((change) => change.isNew),
     added: sum(changes, (change) => change.added),
     removed: sum(changes, (change) => change.removed),
-    names: changes.flatMap((change) => change.names.slice(0, changes.length === 1 ? NAMES_MAX : 1)),
+    names: changes.flatMap((change) => few(change.names, changes.length === 1 ? NAMES_MAX : 1)),
   };
 }
 
@@ -88,7 +93,7 @@ export function commitMessage(changes: Change[]): string | undefined {
   const lines = (files: (amount: number) => string, defines: string): string[] =>
     condense(changes).map((change) => {
       const size = `${change.path.endsWith("/") ? `${files(change.files)}, ` : ""}+${change.added} -${change.removed}`;
-      const names = change.names.length === 0 ? "" : ` ${defines} ${change.names.slice(0, NAMES_MAX).join(", ")}`;
+      const names = change.names.length === 0 ? "" : ` ${defines} ${few(change.names).join(", ")}`;
       return `- ${change.path} (${size})${names}`;
     });
   const english = (amount: number): string => count(amount, "file");

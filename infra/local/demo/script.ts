@@ -8,6 +8,8 @@ export interface DemoRequest {
 
 export type Move = { text: string } | { tool: string; arguments: string };
 
+export const REAL_MODEL_HINT = "For a real model, set OPENAI_MODEL and either OPENAI_API_KEY or OPENAI_BASE_URL.";
+
 const ABOUT_CHANGES = /commit|diff|change|review|提交|变更|改动/i;
 
 /** The demo model's next move. It understands nothing: it follows patterns, and quotes what the tools gave it. */
@@ -31,7 +33,7 @@ export function respond({ messages, tools = [] }: DemoRequest): Move {
   const offers = [
     names.includes("git_diff") && "Ask me for a commit message.",
     names.length > 0 && `Name a tool (${names.join(", ")}), with its arguments in JSON, and I will call it.`,
-    "For real answers, set OPENAI_API_KEY and OPENAI_MODEL.",
+    REAL_MODEL_HINT,
   ];
   return {
     text: `I am the scripted demo model. You said: "${abridge(text, 60)}"\n\n${offers.filter(Boolean).join(" ")}`,
