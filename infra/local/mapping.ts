@@ -14,6 +14,8 @@ export interface Mapping {
 
 const CONCURRENCY = 32;
 const POLL_SECONDS = 20;
+/** moto overlooks a FIFO group that is freed during a long poll, so each step would wait for that poll to end. */
+const OUTSIDE_POLL_SECONDS = 1;
 
 /** Polls a queue and invokes a function, as an event source mapping that reports batch item failures does. */
 export function startMapping(
@@ -40,7 +42,7 @@ export function startMapping(
     const receive = new ReceiveMessageCommand({
       QueueUrl,
       MaxNumberOfMessages: settings.batchSize,
-      WaitTimeSeconds: POLL_SECONDS,
+      WaitTimeSeconds: env.AWS_ENDPOINT_URL_SQS ? OUTSIDE_POLL_SECONDS : POLL_SECONDS,
       MessageSystemAttributeNames: ["All"],
     });
     const { Messages = [] } = await client.send(receive, { abortSignal: stopping.signal });
