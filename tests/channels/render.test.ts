@@ -36,6 +36,7 @@ test.each([
     '3. a\n   • ☑ b\n4. c\n\n<pre><code class="language-sh">ls</code></pre>',
   ],
   ["telegram", "| n | 名字 |\n|--:|---|\n| 10 | a | b |", "<pre> n | 名字\n---|------\n10 | a | b</pre>"],
+  ["telegram", "```js a.js\nb\n```", 'js a.js\n\n<pre><code class="language-js">b</code></pre>'],
   ["telegram", "42.", "42."],
   ["telegram", "#", "#"],
   ["slack", "<!channel> <@U1> `<!here>`", `\\<${Z}!channel> \\<${Z}@U1> \`<${Z}!here>\``],
@@ -50,6 +51,8 @@ test.each([
   ["whatsapp", "| a |\n|---|\n| b |", fence("a\n-\nb")],
   ["github", "@al, @org/team, &#64;bo, a@b.io", "`@al`, `@org/team`, `@bo`, a@b.io"],
   ["github", "@al@bo @cy. a@b.io@di", "`@al@bo` `@cy`. a@b.io`@di`"],
+  ["github", "**~~旧。~~**新", `**~~旧。${Z}~~${Z}**新`],
+  ["github", "[@al](https://x.io) https://x.io/@al", "[`@al`](https://x.io) <https://x.io/@al>"],
   ["github", "<!-- marker --> <img src=x>", "&lt;!-- marker --> \\<img src=x>"],
   ["github", "**注意：**请看 ~1~", `**注意：${Z}**请看 \\~1\\~`],
   ["github", "\\![a](https://x.io)", "\\![a](https://x.io)"],
@@ -90,7 +93,7 @@ test.each([
   expect(problemIn[platform](text, isPlain)).toContain(problem);
 });
 
-// "§" stands for a word, and each gets a number of its own.
+// "§" stands for a word, and each gets a number of its own. With its Ω, none can be taken for a fence's language.
 const WORDS = ["§", "§ §", "汉字§", "§。", "§😀", "👨‍👩‍👧‍👦§", "e\u0301§"];
 const NOISE = [
   ...'* ** *** _ __ ~ ~~ ` `` \\ [ ] ( ) ![ < > & | # ! @ - + = : 1. " ： \t \r\n \ud83d \0'.split(" "),
@@ -150,7 +153,7 @@ const markdowns = (tooLong) => {
   }));
   return joined(block, "\n\n", 5).map((text) => {
     let words = 0;
-    return text.replaceAll("§", () => `Q${words++}Q`);
+    return text.replaceAll("§", () => `Q${words++}Ω`);
   });
 };
 
@@ -172,7 +175,7 @@ describe.each(Object.keys(SPLIT))("%s", (platform) => {
   test(
     "any Markdown gives valid parts, with no word lost or reordered",
     () => {
-      const words = (text) => text.match(/Q\d+Q/g) ?? [];
+      const words = (text) => text.match(/Q\d+Ω/g) ?? [];
       const property = fc.property(markdowns(tooLong), (markdown) => {
         // A table's header and a label's address may repeat, so only a word's first showing counts.
         for (const texts of read(markdown)) expect([...new Set(words(texts.join("")))]).toEqual(words(markdown));

@@ -94,7 +94,8 @@ function contentsOf(token: MarkedToken): Content[] {
     case "code": {
       const info = token.lang ?? "";
       const language = /^[\w+#.-]{1,30}(?!\S)/.exec(info)?.[0] ?? "";
-      const caption = { text: info.slice(language.length).trim() };
+      // What follows a fence may be a file's name, or words that missed their line.
+      const caption = { text: info === language && token.text.trim() !== "" ? "" : info };
       return [
         { kind: "text", runs: [caption] },
         { kind: "code", text: token.text, language },

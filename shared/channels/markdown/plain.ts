@@ -37,7 +37,7 @@ export function defuse(text: string, pattern: RegExp, language = ""): string {
 /** Puts what `mention` captures in code, where it notifies nobody and can still be copied. */
 export function mentionsAsCode(runs: Run[], mention: RegExp): Run[] {
   return runs.flatMap((run) => {
-    if (run.code || run.href !== undefined) return [run];
+    if (run.code || run.text === run.href) return [run];
     const pieces = run.text
       .split(mention)
       .map((text, index): Run => (index % 2 ? { ...run, text, code: true } : { ...run, text }));

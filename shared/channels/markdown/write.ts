@@ -7,7 +7,7 @@ export type Table = Extract<Content, { kind: "table" }>;
 export interface Dialect {
   text(text: string): string;
   codeSpan(text: string): string;
-  /** `inner` has no space at either end. `before` and `after` are the characters beside it, if any. */
+  /** `inner` has no space at either end. `before` and `after` are the characters beside it, or "*" for another style. */
   style(style: Style, inner: string, before: string, after: string): string;
   link(inner: string, href: string, text: string): string;
   paragraph(inner: string): string;
@@ -97,21 +97,24 @@ export function writeRuns(runs: Run[], dialect: Dialect): string {
     .join("\n");
 }
 
-function writeStyled(runs: Run[], [style, ...others]: Style[], dialect: Dialect): string {
+function writeStyled(runs: Run[], styles: Style[], dialect: Dialect, outside = ["", ""]): string {
+  const [style, ...others] = styles.filter((each) => runs.some((run) => run[each]));
   if (style === undefined) {
-    return groupBy(runs, (run) => run.code)
-      .map((group) => dialect[group[0]?.code ? "codeSpan" : "text"](textOf(group)))
-      .join("");
+    const groups = groupBy(runs, (run) => run.code);
+    return groups.map((group) => dialect[group[0]?.code ? "codeSpan" : "text"](textOf(group))).join("");
   }
-  if (!runs.some((run) => run[style])) return writeStyled(runs, others, dialect);
-  const groups = groupBy(runs, (run) => run[style]);
-  const inners = groups.map((group) => writeStyled(group, others, dialect));
-  const written = inners.map((inner, index) => {
+  const edge = (run: Run | undefined, at: number): string | undefined => {
+    const char = run?.code ? "`" : run?.text.at(at);
+    return char?.trim() && styles.some((each) => run?.[each]) ? "*" : char;
+  };
+  const written = groupBy(runs, (run) => run[style]).map((group, index, groups) => {
+    const before = edge(groups[index - 1]?.at(-1), -1) ?? outside[0] ?? "";
+    const after = edge(groups[index + 1]?.[0], 0) ?? outside[1] ?? "";
+    const inner = writeStyled(group, others, dialect, [before, after]);
     const core = inner.trim();
-    if (!groups[index]?.[0]?.[style] || core === "") return inner;
-    const [lead, trail] = [inner.slice(0, inner.indexOf(core)), inner.slice(inner.trimEnd().length)];
-    const [before, after] = [(lead || inners[index - 1])?.at(-1), (trail || inners[index + 1])?.at(0)];
-    return lead + dialect.style(style, core, before ?? "", after ?? "") + trail;
+    if (!group[0]?.[style] || core === "") return inner;
+    const [lead, trail] = [inner.slice(0, -inner.trimStart().length), inner.slice(inner.trimEnd().length)];
+    return lead + dialect.style(style, core, lead ? " " : before, trail ? " " : after) + trail;
   });
   return written.join("");
 }
