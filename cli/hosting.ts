@@ -25,7 +25,7 @@ function warn(text: string): void {
 export async function withDoor(project: Project, dataDir: string, use: (door: Door) => Promise<void>): Promise<void> {
   let host: Host;
   try {
-    host = await startHost({ agent: project.agent, dataDir, env: process.env, warn });
+    host = await startHost({ agent: project.agent, channels: project.channels, dataDir, env: process.env, warn });
   } catch (error) {
     const running = codeOf(error) === "E_DATA_IN_USE" ? await readHostFile(dataDir) : undefined;
     if (running?.agentFile !== project.file || running.dev === undefined) throw error;

@@ -2,18 +2,23 @@ import type { Agent } from "../shared/agent/define-agent.ts";
 import { connect, type Runtime } from "../shared/aws/connect.ts";
 import { type QueueHandler, queueHandler } from "../shared/aws/events.ts";
 import { bedrockSigner } from "../shared/aws/sign.ts";
+import type { Courier } from "../shared/channels/courier.ts";
 import { modelClient } from "../shared/model/client.ts";
 import { modelSettings } from "../shared/model/settings.ts";
 import { handleInbox } from "../shared/step/step.ts";
 import { Logs } from "../shared/storage/log.ts";
 
 /** On the inbox: one agent iteration for one session. */
-export function stepHandler(agent: Agent, runtime: Runtime): QueueHandler {
+export function stepHandler(
+  agent: Agent,
+  runtime: Runtime,
+  couriers: Readonly<Record<string, Courier>> = {},
+): QueueHandler {
   const ports = connect(runtime);
   const model = modelClient((role) => modelSettings(agent[role] ?? agent.model, runtime.env), {
     ...ports,
     sign: bedrockSigner(runtime),
   });
-  const stepper = { agent, ports, model, logs: new Logs(ports, agent.name) };
+  const stepper = { agent, ports, model, couriers, logs: new Logs(ports, agent.name) };
   return queueHandler(ports.inbox, (delivery) => handleInbox(stepper, delivery));
 }

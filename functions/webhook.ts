@@ -2,10 +2,15 @@ import { type APIGatewayProxyResult, handle, type LambdaEvent } from "hono/aws-l
 import type { Manifest } from "../shared/agent/manifest.ts";
 import { connect, type Runtime } from "../shared/aws/connect.ts";
 import { webhookApp } from "../shared/channels/app.ts";
+import type { Receiver } from "../shared/channels/receiver.ts";
 
 export type WebhookHandler = (event: LambdaEvent) => Promise<APIGatewayProxyResult>;
 
 /** Behind the Function URL: queues what people send, and serves the read API. */
-export function webhookHandler(manifest: Manifest, runtime: Runtime): WebhookHandler {
-  return handle(webhookApp(connect(runtime), manifest));
+export function webhookHandler(
+  manifest: Manifest,
+  runtime: Runtime,
+  receivers: Readonly<Record<string, Receiver>> = {},
+): WebhookHandler {
+  return handle(webhookApp(connect(runtime), manifest, receivers));
 }

@@ -18,10 +18,10 @@ export function secretsOf(agent: Agent, env: Environment): DeclaredSecret[] {
     ...keys.flatMap((how) =>
       how.kind === "key" && typeof how.key === "object" ? declare("model", [how.key], how.isOptional) : [],
     ),
-    ...declare(
-      "channel",
-      agent.channels.flatMap((channel) => Object.values(channel.secrets)),
-    ),
+    ...agent.channels.flatMap(({ secrets }) => [
+      ...declare("webhook", Object.values(secrets.receiver)),
+      ...declare("channel", Object.values(secrets.courier)),
+    ]),
     ...declare(
       "tool",
       agent.tools.flatMap((tool) => Object.values(tool.secrets)),

@@ -1,4 +1,4 @@
-/** A failure that a person can mend. The message gives a stable code, the cause and the next step. */
+/** A failure that a person can fix. The message gives a stable code, the cause and the next step. */
 export class WakeloopError extends Error {
   override readonly name = "WakeloopError";
   readonly code: `E_${string}`;

@@ -69,7 +69,7 @@ export interface Delivery {
 }
 
 /** Who may read a secret. It is part of the parameter's name, which is all that a policy can go by. */
-export type SecretKind = "channel" | "model" | "tool";
+export type SecretKind = "webhook" | "channel" | "model" | "tool";
 
 export interface Secrets {
   get(kind: SecretKind, name: string): Promise<string | undefined>;

@@ -3,18 +3,25 @@ import { fileURLToPath } from "node:url";
 import type { Plugin } from "esbuild";
 import { manifestOf } from "../../shared/agent/manifest.ts";
 import { buildWithAgent, readSource, requireBanner, SOURCE_FILE } from "../project/build.ts";
+import { channelFiles, type Half } from "../project/channels.ts";
 import type { Project } from "../project/load-agent.ts";
 import type { FunctionName } from "../settings.ts";
+
+const HALVES: Partial<Record<FunctionName, Half>> = { webhook: "receiver", step: "courier" };
 
 /** Writes one function's code, with the SDK inside, to a folder under `root`. Its handler is `index.handler`. */
 export async function bundleFunction(name: FunctionName, { agent, file }: Project, root: string): Promise<string> {
   const handlerFile = fileURLToPath(new URL(`../../functions/${name}.js`, import.meta.url));
+  const half = HALVES[name];
+  const channels = half === undefined ? [] : channelFiles(agent, file, half);
+  const code = channels.map((channel, index) => `${JSON.stringify(channel.name)}: channel${index}`).join(", ");
   const contents = [
+    ...channels.map((channel, index) => `import { ${half} as channel${index} } from ${JSON.stringify(channel.file)};`),
     `import { ${name}Handler } from ${JSON.stringify(handlerFile)};`,
     name === "webhook"
       ? `const agent = ${JSON.stringify(manifestOf(agent))};`
       : `import agent from ${JSON.stringify(file)};`,
-    `export const handler = ${name}Handler(agent, { env: process.env, warn: console.warn });`,
+    `export const handler = ${name}Handler(agent, { env: process.env, warn: console.warn }, { ${code} });`,
   ].join("\n");
   const outdir = join(root, name);
   await buildWithAgent({

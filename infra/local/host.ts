@@ -10,6 +10,7 @@ import { http } from "../../shared/channels/index.ts";
 import { WakeloopError } from "../../shared/errors.ts";
 import { type Environment, modelSettings, namesProvider } from "../../shared/model/settings.ts";
 import { systemClock } from "../../shared/time/clock.ts";
+import type { ChannelCode } from "../project/channels.ts";
 import { secretsOf } from "../secrets.ts";
 import { type Settings, settingsOf } from "../settings.ts";
 import { Cleanup } from "./cleanup.ts";
@@ -23,6 +24,7 @@ import { expireClaims } from "./recover.ts";
 
 export interface HostOptions {
   agent: Agent;
+  channels?: ChannelCode;
   dataDir: string;
   env: Environment;
   warn(text: string): void;
@@ -70,7 +72,7 @@ async function start(options: HostOptions, cleanup: Cleanup): Promise<Host> {
   if (demo !== undefined) cleanup.add(() => demo.close());
   const env = { ...options.env, ...(demo && { OPENAI_BASE_URL: demo.url, OPENAI_MODEL: "demo" }) };
   const token = randomUUID();
-  const secrets = secretValues(agent, env, port !== undefined).set(`channel/${DOOR_TOKEN}`, token);
+  const secrets = secretValues(agent, env, port !== undefined).set(`webhook/${DOOR_TOKEN}`, token);
   const model = modelSettings(agent.model, env);
 
   const cloud = await startCloud({ agentName: agent.name, settings, folder, env, secrets }, cleanup);
@@ -82,7 +84,11 @@ async function start(options: HostOptions, cleanup: Cleanup): Promise<Host> {
   await expireClaims(connect(runtime), agent.name, cloud.abandonedWork);
 
   const serveWebhook = async (manifest: Manifest, at: number): Promise<string> => {
-    const invoke = await localFunction("webhook", settings.functions.webhook, webhookHandler(manifest, runtime));
+    const invoke = await localFunction(
+      "webhook",
+      settings.functions.webhook,
+      webhookHandler(manifest, runtime, options.channels?.receivers),
+    );
     const server = await serveFunctionUrl(at, invoke);
     cleanup.add(() => server.close());
     return server.url;
@@ -91,7 +97,7 @@ async function start(options: HostOptions, cleanup: Cleanup): Promise<Host> {
   const step = await localFunction(
     "step",
     settings.functions.step,
-    stepHandler(demo ? forDemo(agent) : agent, runtime),
+    stepHandler(demo ? forDemo(agent) : agent, runtime, options.channels?.couriers),
   );
   const tool = await localFunction("tool", settings.functions.tool, toolHandler(agent, runtime));
   const url = port === undefined ? undefined : await serveWebhook(manifestOf(agent), port);
@@ -138,7 +144,7 @@ function secretValues(agent: Agent, env: Environment, servesChannels: boolean): 
   for (const { kind, name, isOptional } of secretsOf(agent, env)) {
     const value = env[name]?.trim();
     if (value) values.set(`${kind}/${name}`, value);
-    else if (!isOptional && (kind !== "channel" || servesChannels)) missing.add(name);
+    else if (!isOptional && (servesChannels || kind === "model" || kind === "tool")) missing.add(name);
   }
   if (missing.size > 0) throw missingSecret(...missing);
   return values;

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { setImmediate, setTimeout } from "node:timers/promises";
 import type { Agent } from "../../shared/agent/define-agent.ts";
+import type { Courier } from "../../shared/channels/courier.ts";
 import { handleWork } from "../../shared/drive/work.ts";
 import type { Model } from "../../shared/model/model.ts";
 import { handleInbox } from "../../shared/step/step.ts";
@@ -18,6 +19,8 @@ export class MemoryHost {
   readonly warnings: string[] = [];
   /** Replacing it stands for a deploy. */
   agent: Agent;
+  couriers: Record<string, Courier> = {};
+
   readonly #model: Model;
   readonly #running = new Set<object>();
   #failure: { error: unknown } | undefined;
@@ -90,11 +93,11 @@ export class MemoryHost {
     const isAlive = (): boolean => this.#running.has(process);
     const around: Around = (_action, perform) =>
       isAlive() ? perform().then((value) => (isAlive() ? value : NEVER)) : NEVER;
-    const { agent } = this;
+    const { agent, couriers } = this;
     const [ports, delivery] = [this.cloud.ports(around), this.cloud.delivery(name, receipt, around)];
     this.#running.add(process);
     const verdict = await (name === "inbox"
-      ? handleInbox({ agent, ports, model: this.#model, logs: new Logs(ports, agent.name) }, delivery)
+      ? handleInbox({ agent, ports, couriers, model: this.#model, logs: new Logs(ports, agent.name) }, delivery)
       : handleWork({ agent, ports }, delivery));
     if (verdict === "done" && isAlive()) this.cloud.queues[name].delete(receipt.receipt);
     this.#running.delete(process);

@@ -9,6 +9,7 @@ import { type Agent, isAgent } from "../../shared/agent/define-agent.ts";
 import { WakeloopError } from "../../shared/errors.ts";
 import { render } from "../../shared/text/render.ts";
 import { buildWithAgent, OWN_PACKAGE, readSource, requireBanner, SOURCE_FILE } from "./build.ts";
+import { type ChannelCode, loadChannels } from "./channels.ts";
 import { loadEnvFiles } from "./env-file.ts";
 
 export interface Project {
@@ -17,6 +18,7 @@ export interface Project {
   file: string;
   /** Changes with the agent's file and with every file that it imports, packages aside. */
   sourceDigest: string;
+  channels: ChannelCode;
 }
 
 /** Reads `.env`, beside the agent's file and then in the working directory, and imports the agent. */
@@ -32,15 +34,17 @@ export async function loadProject(given: string): Promise<Project> {
   loadEnvFiles(dirname(path), process.cwd());
   const digests: string[] = [];
   const { default: agent } = await importSource(file, digestInto(digests));
-  if (isAgent(agent)) return { agent, file, sourceDigest: sha256(digests.sort().join()) };
-  throw new WakeloopError(
-    "E_AGENT_EXPORT",
-    `${given} exports no agent. End it with: export default defineAgent({ … });`,
-  );
+  if (!isAgent(agent))
+    throw new WakeloopError(
+      "E_AGENT_EXPORT",
+      `${given} exports no agent. End it with: export default defineAgent({ … });`,
+    );
+  const channels = await loadChannels(agent, file, (own) => importSource(own, digestInto(digests)));
+  return { agent, file, channels, sourceDigest: sha256(digests.sort().join()) };
 }
 
 /** Node 20 cannot import TypeScript, so the user's own files are bundled first. Packages load from where they are. */
-async function importSource(file: string, observer: Plugin): Promise<{ default?: unknown }> {
+async function importSource(file: string, observer: Plugin): Promise<Record<string, unknown>> {
   const folder = await mkdtemp(join(tmpdir(), "wakeloop-"));
   try {
     const outfile = join(folder, "agent.mjs");

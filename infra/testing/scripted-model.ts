@@ -8,7 +8,7 @@ export interface ModelRequest {
   purpose: Prompt["purpose"];
   /** The agent's option that names the model which it was meant for. */
   model: ModelRole;
-  messages: { role: "system" | "user" | "assistant" | "tool"; text: string }[];
+  messages: { role: "system" | "user" | "assistant" | "tool"; text: string; images?: number }[];
   tools: string[];
 }
 
@@ -20,7 +20,8 @@ interface ScriptedCall {
 
 /** An answer, one call, calls side by side, or a provider's error, by default a 503. */
 type Move = string | ScriptedCall | ScriptedCall[] | { fail: string; status?: number };
-type Step = Move | ((request: ModelRequest) => Move | Promise<Move>);
+/** A function may call `stream` with the answer so far. */
+type Step = Move | ((request: ModelRequest, stream: (text: string) => void) => Move | Promise<Move>);
 
 export interface ScriptedModel {
   /** Every request so far. */
@@ -44,7 +45,7 @@ export function scriptedModel(script: Step[] | Exclude<Step, Move>, options: { n
     get unused() {
       return steps.length;
     },
-    async model(prompt, { role }) {
+    async model(prompt, { role, onText = () => {} }) {
       const request = toRequest(prompt, role);
       requests.push(request);
       const step = prompt.purpose !== "ask" ? notes : Array.isArray(script) ? steps.shift() : script;
@@ -52,14 +53,14 @@ export function scriptedModel(script: Step[] | Exclude<Step, Move>, options: { n
         const last = abridge(request.messages.at(-1)?.text ?? "", 60);
         throw new Error(`The model's script has run out. Add a step that answers: ${last}`);
       }
-      return toReply(typeof step === "function" ? await step(request) : step);
+      return toReply(typeof step === "function" ? await step(request, onText) : step);
     },
   };
 }
 
 function toRequest({ purpose, system, messages, tools }: Prompt, model: ModelRole): ModelRequest {
   const flat = messages.flatMap((message): ModelRequest["messages"] => [
-    { role: message.role, text: message.text },
+    { role: message.role, text: message.text, ...("images" in message && { images: message.images?.length }) },
     ...(message.role === "user" ? [] : message.calls.map((call) => ({ role: "tool" as const, text: call.result }))),
   ]);
   return {

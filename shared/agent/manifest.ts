@@ -1,11 +1,14 @@
-import type { Secret } from "./secret.ts";
+import type { Channel } from "../channels/channel.ts";
 
 /** All that `webhook` knows of an agent. It is plain data, so that function never loads the agent's code. */
 export interface Manifest {
   name: string;
-  channels: readonly { name: string; secrets: Readonly<Record<string, Secret>> }[];
+  channels: readonly Pick<Channel, "name" | "secrets" | "options">[];
 }
 
 export function manifestOf(agent: Manifest): Manifest {
-  return { name: agent.name, channels: agent.channels.map(({ name, secrets }) => ({ name, secrets })) };
+  return {
+    name: agent.name,
+    channels: agent.channels.map(({ name, secrets, options }) => ({ name, secrets, options })),
+  };
 }

@@ -3,18 +3,31 @@ import type { Manifest } from "../agent/manifest.ts";
 import { messageOf, WakeloopError } from "../errors.ts";
 import type { Ports } from "../ports.ts";
 import { httpRoutes } from "./http/routes.ts";
+import type { Receiver } from "./receiver.ts";
 import { Refusal } from "./refusal.ts";
+import { handleWebhook } from "./webhooks.ts";
 
 /** Every route that an agent serves. */
-export function webhookApp(ports: Ports, manifest: Manifest): Hono {
+export function webhookApp(ports: Ports, manifest: Manifest, receivers: Readonly<Record<string, Receiver>> = {}): Hono {
   const app = new Hono();
-  const token = manifest.channels.find((channel) => channel.name === "http")?.secrets.token;
+  const token = manifest.channels.find((channel) => channel.name === "http")?.secrets.receiver.token;
 
   app.get("/health", (c) => c.json({ ok: true }));
   if (token !== undefined) app.route("/v1", httpRoutes(ports, manifest.name, token));
 
-  app.all("*", () => {
-    const hint = token === undefined ? "Add the http channel to the agent for /v1." : "Try /v1/sessions/ID/messages.";
+  for (const channel of manifest.channels) {
+    const receiver = Object.hasOwn(receivers, channel.name) ? receivers[channel.name] : undefined;
+    if (receiver === undefined) continue;
+    app.on(["GET", "POST"], `/webhooks/${channel.name}`, (c) =>
+      handleWebhook(ports, manifest.name, channel, receiver, c.req.raw),
+    );
+  }
+  app.all("*", (c) => {
+    const hint = c.req.path.startsWith("/webhooks")
+      ? "Add that channel to the agent."
+      : token === undefined
+        ? "Add the http channel to the agent for /v1."
+        : "Try /v1/sessions/ID/messages.";
     throw new Refusal(404, "E_NOT_FOUND", `There is no such route. ${hint}`);
   });
 

@@ -2,7 +2,7 @@ import { WakeloopError } from "../errors.ts";
 
 type RefusalStatus = 400 | 401 | 404 | 413;
 
-/** A request that is the caller's to mend. */
+/** A request that is the caller's to fix. */
 export class Refusal extends WakeloopError {
   readonly status: RefusalStatus;
 

@@ -2,6 +2,7 @@ import type { Agent } from "../agent/define-agent.ts";
 import type { Delivery, Ports } from "../ports.ts";
 import { budgetOf } from "../prompt/budget.ts";
 import { hideFor } from "../queue/consume.ts";
+import { HINT_MS, sendToInbox } from "../queue/messages.ts";
 import type { Outcome } from "../session/outcome.ts";
 import type { Surroundings } from "../session/record.ts";
 import type { SessionRef } from "../storage/keys.ts";
@@ -38,6 +39,7 @@ export interface Job {
 /** A claim outlasts its tool's timeout by this, which is the time to wind down and store the output. */
 export const CLAIM_MARGIN_MS = GRACE_MS + 3000;
 const WATCH_MS = 1000;
+const TYPING_MS = 60_000;
 const RESUME_HOURS_MAX = 12;
 
 /** Runs a call until it ends, or until its time is up and it can go on from a cursor. */
@@ -105,6 +107,7 @@ function watcher(
   stop: AbortController,
 ): () => Promise<number> {
   let [shown, isFirst]: [string | undefined, boolean] = [undefined, true];
+  const hint = hinter(ports, job);
   return async () => {
     // If this worker dies, the message is then back when the claim expires, and not a function timeout later.
     if (isFirst) await hideFor(job.delivery, job.held.deadlineMs - ports.clock.now());
@@ -116,10 +119,24 @@ function watcher(
       const { status } = output;
       if (status !== undefined && status !== shown) await writeStatus(ports, job.ref, job.id, status);
       shown = status;
+      await hint(status);
     } catch {
       // The next tick tries again, and the outcome does not depend on this one.
     }
     return WATCH_MS;
+  };
+}
+
+/** Asks `step` to show the call in its chat: as typing at first, and later only when it reports something new. */
+function hinter(ports: Ports, { ref, tool, surroundings }: Job): (status: string | undefined) => Promise<void> {
+  const startMs = ports.clock.now();
+  let [hinted, nextAtMs]: [string | undefined, number] = [undefined, 0];
+  return async (status) => {
+    const nowMs = ports.clock.now();
+    if (surroundings.origin.replyTo === null || tool.background || nowMs < nextAtMs) return;
+    if (status === hinted && nowMs > startMs + TYPING_MS) return;
+    [hinted, nextAtMs] = [status, nowMs + HINT_MS];
+    await sendToInbox(ports, ref.agent, { kind: "progress", session: ref.session });
   };
 }
 

@@ -5,8 +5,10 @@ import { READ_RESULT } from "../prompt/read-result.ts";
 import { consume, type Verdict } from "../queue/consume.ts";
 import { decode, sendCall, sendInput, sendWake, WorkMessage } from "../queue/messages.ts";
 import type { Invocation } from "../session/record.ts";
+import { ATTACHED_FILE } from "../session/state.ts";
 import type { SessionRef } from "../storage/keys.ts";
 import { insist } from "../time/timers.ts";
+import { attachedFileTool } from "./attached-file.ts";
 import { attempt, CLAIM_MARGIN_MS, type Job, type Worker } from "./attempt.ts";
 import { checkCall } from "./check-call.ts";
 import { CallClaim } from "./claims.ts";
@@ -68,7 +70,15 @@ async function getReady(
   call: Invocation,
   windowTokens: number,
 ): Promise<Pick<Job, "tool" | "input" | "secrets"> | { problem: string }> {
-  const checked = await checkCall(ports.clock, [...agent.tools, readResultTool(ports, ref, windowTokens)], call);
+  const checked = await checkCall(
+    ports.clock,
+    [
+      ...agent.tools,
+      readResultTool(ports, ref, windowTokens),
+      ...(call.tool === ATTACHED_FILE ? [attachedFileTool(ports.blobs)] : []),
+    ],
+    call,
+  );
   if ("problem" in checked) return checked;
   if (checked.tool.name === READ_RESULT.name && (await readsUntrusted(ports, ref, checked.input))) {
     checked.tool = { ...checked.tool, untrusted: true };

@@ -34,7 +34,7 @@ export class ChatReply implements ReplyReader {
   readonly #calls: (ModelCall & { index: unknown })[] = [];
   readonly #echo: Record<string, unknown> = {};
   readonly #details: Record<string, unknown>[] = [];
-  #text = "";
+  text = "";
   #finishReason = "";
   #hasChoice = false;
   #usage: Usage | undefined;
@@ -56,7 +56,7 @@ export class ChatReply implements ReplyReader {
     const message = isWhole ? (choice.message ?? choice.delta) : (choice.delta ?? choice.message);
     if (!isRecord(message)) return;
     this.#hasChoice = true;
-    this.#text += contentOf(message.content) + stringOf(message.refusal);
+    this.text += contentOf(message.content) + stringOf(message.refusal);
     this.#addReasoning(message, isWhole);
     const legacy = Object.values(recordOf(message.function_call)).some(Boolean)
       ? [{ index: 0, function: message.function_call }]
@@ -76,7 +76,7 @@ export class ChatReply implements ReplyReader {
       return { ...failure(/malformed/.test(reason) ? "garbled" : "busy", `the reply ended with "${reason}"`), usage };
     const calls = this.#calls.filter((call) => call.tool || call.arguments).map(({ index: _index, ...call }) => call);
     const fields = this.#details.length === 0 ? this.#echo : { ...this.#echo, reasoning_details: this.#details };
-    return { kind: "reply", text: this.#text, calls, cut, usage, opaque: { provider, fields } };
+    return { kind: "reply", text: this.text, calls, cut, usage, opaque: { provider, fields } };
   }
 
   #addReasoning(message: Record<string, unknown>, isWhole: boolean): void {

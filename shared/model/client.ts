@@ -38,7 +38,7 @@ export function modelClient(settingsOf: (role: ModelRole) => ModelSettings, port
     try {
       settings = settingsOf(options.role);
       key = await keyOf(settings, ports);
-      result = await exchange(settings, key, await bodyOf(prompt, options, settings, ports), options.signal, ports);
+      result = await exchange(settings, key, await bodyOf(prompt, options, settings, ports), options, ports);
     } catch (error) {
       result = classify(error, options.signal);
     }
@@ -96,7 +96,7 @@ async function exchange(
   settings: ModelSettings,
   key: string | undefined,
   body: object,
-  signal: AbortSignal,
+  { signal, onText }: RequestOptions,
   ports: ModelPorts,
 ): Promise<ModelReply | ModelFailure> {
   let refusal: ModelFailure | undefined;
@@ -128,7 +128,9 @@ async function exchange(
   }
   const { Reader } = APIS[settings.api];
   // The SDK's own stream hides whether it reached its end, and drops the fields that it does not know.
-  const result = await readBody(response, new Reader(settings)).catch((error: unknown) => classify(error, signal));
+  const result = await readBody(response, new Reader(settings), onText).catch((error: unknown) =>
+    classify(error, signal),
+  );
   return result.kind === "reply" ? result : { ...result, wasStarted: true };
 }
 

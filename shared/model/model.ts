@@ -48,6 +48,8 @@ export interface RequestOptions {
   /** Neither ask for reasoning state nor send any, because the provider has refused it. */
   isPlain: boolean;
   signal: AbortSignal;
+  /** Told all of the answer so far, whenever a stream has added to it. */
+  onText?(text: string): void;
 }
 
 export interface ModelReply {

@@ -4,6 +4,8 @@ import { recordOf } from "./fields.ts";
 import type { ModelFailure, ModelReply } from "./model.ts";
 
 export interface ReplyReader {
+  /** What a stream has said so far, for a preview. */
+  readonly text: string;
   /** One event of a stream or, with `isWhole`, a whole body. */
   add(chunk: unknown, isWhole: boolean): void;
   /** `isComplete` says that the body had a proper end. A stream can also stop early without any error. */
@@ -14,7 +16,11 @@ export interface ReplyReader {
 const BODY_CHARS_MAX = 256 * 1024 * 1024;
 
 /** Goes by the body and not its content type: some servers stream when not asked to, and some never do. */
-export async function readBody(response: Response, reader: ReplyReader): Promise<ModelReply | ModelFailure> {
+export async function readBody(
+  response: Response,
+  reader: ReplyReader,
+  onText?: (text: string) => void,
+): Promise<ModelReply | ModelFailure> {
   let [start, isJson, isDone, chars] = ["", false, false, 0];
   const events = createParser({
     onEvent({ event, data }) {
@@ -30,6 +36,7 @@ export async function readBody(response: Response, reader: ReplyReader): Promise
     isJson ||= /^\s*[{[]/.test(start);
     if (!isJson) events.feed(text);
     if (isDone) break;
+    onText?.(reader.text);
   }
   if (isJson) reader.add(JSON.parse(start), true);
   else if (start.trimStart().startsWith("<")) return failure("unknown-model", "this is a web page, not an API");

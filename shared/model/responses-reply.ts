@@ -12,10 +12,11 @@ const KEPT = ["reasoning", "message", "function_call"];
 
 /** Builds a Responses reply from a stream's events, or from one whole body. */
 export class ResponsesReply implements ReplyReader {
+  text = "";
   readonly #provider: string;
   /** Only these hold all of an item's encrypted reasoning. */
   readonly #done: Item[] = [];
-  #begun = 0;
+  readonly #begun: Item[] = [];
   #response: Item | undefined;
   #failure: ModelFailure | undefined;
 
@@ -28,7 +29,9 @@ export class ResponsesReply implements ReplyReader {
     const type = stringOf(event.type);
     if (event.error || type === "error") this.#failure ??= failureOf(undefined, event);
     if (isWhole) this.#response = event;
-    else if (type === "response.output_item.added") this.#begun += 1;
+    else if (type === "response.output_item.added") this.#begun.push(recordOf(event.item));
+    else if (type === "response.output_text.delta" && this.#begun.at(-1)?.phase !== "commentary")
+      this.text += stringOf(event.delta);
     else if (type === "response.output_item.done") this.#done.push(recordOf(event.item));
     else if (LAST_EVENT.test(type))
       this.#response = {
@@ -43,7 +46,7 @@ export class ResponsesReply implements ReplyReader {
     if (this.#failure !== undefined || error) return { ...(this.#failure ?? failureOf(undefined, error)), usage };
     const hasEnded =
       this.#response === undefined
-        ? isComplete && this.#done.length >= Math.max(1, this.#begun)
+        ? isComplete && this.#done.length >= Math.max(1, this.#begun.length)
         : Array.isArray(output) || this.#done.length > 0 || status !== "completed";
     if (!hasEnded) return { ...failure("busy", "the reply ended before it was complete"), usage };
     const reason = stringOf(recordOf(details).reason);

@@ -1,5 +1,5 @@
 import type { AnsweredCall, PromptMessage } from "../model/model.ts";
-import { imagesOf, textOf } from "../session/input.ts";
+import { imagesOf, type Message, textOf } from "../session/input.ts";
 import type { Call, Entry } from "../session/state.ts";
 import { abridge } from "../text/cut.ts";
 import { pointerTo } from "./read-result.ts";
@@ -15,10 +15,8 @@ export type Detail = "whole" | "collapsed" | "dropped";
 export function toMessage(entry: Entry, detail: Detail): PromptMessage {
   switch (entry.role) {
     case "user": {
-      const { from } = entry.message;
-      const heading = from === undefined ? "" : `[Sent by a tool in the session ${from}]\n`;
       const images = imagesOf(entry.message);
-      const message = { role: "user" as const, text: heading + textOf(entry.message) };
+      const message = { role: "user" as const, text: headingOf(entry.message) + textOf(entry.message) };
       if (images.length === 0) return message;
       return detail === "dropped"
         ? withoutImages(message)
@@ -28,7 +26,7 @@ export function toMessage(entry: Entry, detail: Detail): PromptMessage {
       return { ...entry, calls: entry.calls.map((call) => toAnswered(call, detail)) };
     case "report": {
       if (entry.request === undefined)
-        return { role: "user", text: entry.calls.map((call) => resultText(call, detail)).join("") };
+        return { role: "user", text: entry.calls.map((call) => resultText(call, detail)).join("\n\n") };
       // The call itself was answered "started" long ago, and a provider takes one result for each call.
       const reports = entry.calls.map(
         (call) =>
@@ -37,6 +35,12 @@ export function toMessage(entry: Entry, detail: Detail): PromptMessage {
       return { role: "user", text: reports.join("\n\n") };
     }
   }
+}
+
+function headingOf({ from, replyTo, sender }: Message): string {
+  if (from !== undefined) return `[Sent by a tool in the session ${from}]\n`;
+  // Anyone can take any name, so it is quoted, and the id stands beside it.
+  return replyTo?.isGroup ? `[From ${sender.name ? `${JSON.stringify(sender.name)}, ` : ""}${sender.id}]\n` : "";
 }
 
 export function withoutImages({ text }: PromptMessage): PromptMessage {

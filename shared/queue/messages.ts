@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { Incoming } from "../channels/incoming.ts";
 import type { Ports } from "../ports.ts";
 import { Input } from "../session/input.ts";
 import { Invocation, Surroundings } from "../session/record.ts";
@@ -9,6 +10,16 @@ export const InboxMessage = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("input"), session: z.string(), input: Input }),
   /** A hint that something may be due. Any number of them may arrive. */
   z.object({ kind: z.literal("wake"), session: z.string() }),
+  /** What a platform sent. `step` decides whether it becomes an input. */
+  z.object({
+    kind: z.literal("incoming"),
+    session: z.string(),
+    channel: z.string(),
+    incoming: Incoming,
+    atMs: z.number(),
+  }),
+  /** A hint that a call is at work, for the person to be shown. */
+  z.object({ kind: z.literal("progress"), session: z.string() }),
 ]);
 export type InboxMessage = z.infer<typeof InboxMessage>;
 
@@ -36,18 +47,39 @@ export type WorkMessage = z.infer<typeof WorkMessage>;
 /** The name by which calls refer to the work queue. */
 export const WORK_QUEUE = "work";
 
+/** A little less than Telegram shows "typing" for. */
+export const HINT_MS = 4000;
+
 const DELAY_SECONDS_MAX = 900;
 
 type Post = Pick<Ports, "inbox" | "work" | "blobs" | "clock" | "randomId">;
 
-export async function sendInput(post: Post, to: SessionName, input: Input): Promise<void> {
-  const body = await encode(post, to, { kind: "input", session: to.session, input });
-  await post.inbox.send(body, { groupId: hash(to.session), deduplicationId: hash(to.session, input.kind, input.id) });
+export async function sendToInbox(post: Post, agent: string, message: InboxMessage): Promise<void> {
+  const { session } = message;
+  const body = await encode(post, { agent, session }, message);
+  await post.inbox.send(body, { groupId: hash(session), deduplicationId: hash(session, ...identityOf(post, message)) });
 }
 
-export async function sendWake(post: Post, to: SessionName): Promise<void> {
-  const body = await encode(post, to, { kind: "wake", session: to.session });
-  await post.inbox.send(body, { groupId: hash(to.session), deduplicationId: post.randomId() });
+function identityOf({ clock, randomId }: Post, message: InboxMessage): string[] {
+  switch (message.kind) {
+    case "input":
+      return [message.input.kind, message.input.id];
+    case "incoming":
+      return [message.kind, message.incoming.kind, message.incoming.id];
+    case "wake":
+      return [randomId()];
+    case "progress":
+      // However many calls run side by side, the session gets one hint at a time.
+      return [message.kind, String(Math.floor(clock.now() / HINT_MS))];
+  }
+}
+
+export function sendInput(post: Post, { agent, session }: SessionName, input: Input): Promise<void> {
+  return sendToInbox(post, agent, { kind: "input", session, input });
+}
+
+export function sendWake(post: Post, { agent, session }: SessionName): Promise<void> {
+  return sendToInbox(post, agent, { kind: "wake", session });
 }
 
 export async function sendCall(

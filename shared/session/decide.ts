@@ -1,5 +1,5 @@
 import type { Invocation } from "./record.ts";
-import { type CallIn, type Conversation, callsIn, hasOpenCalls, runningJobs } from "./state.ts";
+import { type CallIn, type Conversation, callsIn, hasOpenCalls, messagesOf, runningJobs } from "./state.ts";
 
 export type Next =
   | { kind: "rest" }
@@ -15,7 +15,9 @@ export function decide(state: Conversation, nowMs: number): Next {
   if (hasOpenCalls(state)) return { kind: "await-calls" };
   const { id, preparingUntilMs = 0, retry } = state.turn;
   if (preparingUntilMs > nowMs) return { kind: "prepare", turnId: id, untilMs: preparingUntilMs };
-  if (retry !== undefined && retry.atMs > nowMs) return { kind: "sleep", untilMs: retry.atMs };
+  const albums = [...messagesOf(state.turn), ...state.waiting].flatMap(({ album }) => album?.untilMs ?? []);
+  const untilMs = Math.max(retry?.atMs ?? 0, ...albums);
+  if (untilMs > nowMs) return { kind: "sleep", untilMs };
   const [call] = callsIn(state, "reading");
   return call === undefined ? { kind: "ask" } : { kind: "read", call };
 }

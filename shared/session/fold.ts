@@ -1,6 +1,6 @@
 import { withChanges } from "./changes.ts";
 import { CallRequest, type Event, type LogRecord } from "./record.ts";
-import { collapsed, compacted, setAside, stripped, withheld } from "./rewrite.ts";
+import { collapsed, compacted, opened, setAside, stripped, withheld } from "./rewrite.ts";
 import { digestOf } from "./seen.ts";
 import {
   type Call,
@@ -24,6 +24,7 @@ export function fold(session: Session, records: readonly LogRecord[]): Session {
   for (const { atMs, events } of records) {
     for (const event of events) {
       conversation = apply(conversation, event);
+      if (event.kind === "undelivered") seen.set(digestOf(event.id), atMs);
       if (!("message" in event)) continue;
       seen.set(digestOf(event.message.id), atMs);
       senders.add(event.message.sender.id);
@@ -106,6 +107,7 @@ const MODEL = {
   compacted,
   "compaction-failed": (state) => changeTurn(state, () => ({ attempts: 0, compaction: "failed" })),
   "set-aside": setAside,
+  opened,
   attempted: (state) => changeTurn(state, (turn) => ({ attempts: turn.attempts + 1 })),
   spent: (state, { usage }) =>
     changeTurn(state, (turn) => ({ tokens: turn.tokens + usage.inputTokens + usage.outputTokens })),
@@ -189,8 +191,14 @@ const SENDING = {
       ? state
       : { ...state, unsent: [...state.unsent, { ...reply, to, partsSent: 0, failures: 0, retryAtMs: 0 }] };
   },
-  sent: (state, { replyId, last }) =>
-    changeReply(state, replyId, (reply) => (last ? [] : [{ ...reply, partsSent: reply.partsSent + 1, failures: 0 }])),
+  sent(state, { replyId, last }) {
+    const target = digestOf(state.unsent[0]?.to.target ?? "");
+    const sentTo = [...state.sentTo.filter((other) => other !== target), target].slice(-TARGETS_KEPT);
+    return changeReply({ ...state, sentTo }, replyId, (reply) =>
+      last ? [] : [{ ...reply, partsSent: reply.partsSent + 1, failures: 0 }],
+    );
+  },
+  undelivered: (state) => state,
   "send-failed": (state, { replyId, retryAtMs }) =>
     changeReply(state, replyId, (reply) =>
       retryAtMs === undefined ? [] : [{ ...reply, failures: reply.failures + 1, retryAtMs }],
@@ -201,6 +209,7 @@ const SENDING = {
 
 const REDUCERS: Reducers = { ...TURNS, ...MODEL, ...CALLS, ...JOBS, ...SENDING };
 
+const TARGETS_KEPT = 64;
 const RECOVERED = { attempts: 0, retry: undefined };
 
 function changeTurn(state: Conversation, change: (turn: Turn) => Partial<Turn>): Conversation {

@@ -2,12 +2,18 @@ import * as z from "zod/mini";
 import { Changes } from "./changes.ts";
 import { Outcome } from "./outcome.ts";
 
-/** Where a channel sends replies. `target` means something only to that channel. */
-export const Address = z.object({ channel: z.string(), target: z.string() });
+/** Where a channel sends replies. `target` and `detail` mean something only to that channel. */
+export const Address = z.object({
+  channel: z.string(),
+  target: z.string(),
+  detail: z.optional(z.string()),
+  /** Others can read along. */
+  isGroup: z.optional(z.literal(true)),
+});
 export type Address = z.infer<typeof Address>;
 
 /** `id` begins with the channel's name, as in `http:ana`. */
-export const Sender = z.object({ id: z.string() });
+export const Sender = z.object({ id: z.string(), name: z.optional(z.string()) });
 export type Sender = z.infer<typeof Sender>;
 
 /** Who set a turn off, and where its answer goes. */
@@ -23,7 +29,11 @@ export type Origin = z.infer<typeof Origin>;
 const Part = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("text"), text: z.string() }),
   z.object({ kind: z.literal("image"), mediaType: z.string(), blob: z.string() }),
+  /** A PDF or a text file, which the turn has yet to read. */
+  z.object({ kind: z.literal("file"), name: z.string(), mediaType: z.string(), blob: z.string() }),
 ]);
+
+export type Part = z.infer<typeof Part>;
 
 export const Message = z.extend(Origin, {
   id: z.string(),
@@ -34,6 +44,8 @@ export const Message = z.extend(Origin, {
   /** The session whose tool sent it, if a person did not, and whether that session held untrusted text. */
   from: z.optional(z.string()),
   untrusted: z.optional(z.literal(true)),
+  /** It is one of several that come apart, so the model is not asked before `untilMs`. */
+  album: z.optional(z.object({ id: z.string(), untilMs: z.number() })),
 });
 export type Message = z.infer<typeof Message>;
 
@@ -52,7 +64,11 @@ export const Input = z.discriminatedUnion("kind", [Message, OutcomeInput, Prepar
 export type Input = z.infer<typeof Input>;
 
 export function textOf(message: Message): string {
-  return message.parts.flatMap((part) => (part.kind === "text" && part.text) || []).join("\n\n");
+  return message.parts.map(wordsFor).filter(Boolean).join("\n\n");
+}
+
+export function wordsFor(part: Part): string {
+  return part.kind === "text" ? part.text : part.kind === "file" ? `[Attached: ${part.name}]` : "";
 }
 
 export function textMessage(id: string, text: string, atMs: number): Omit<Message, keyof Origin> {

@@ -61,6 +61,8 @@ export type Surroundings = z.infer<typeof Surroundings>;
 export const Approval = z.object({
   /** Its place in the request that the person saw. */
   number: z.number(),
+  /** That request's own, which its buttons carry, so that an old button answers no new request. */
+  code: z.string(),
   input: z.string(),
   askedAtMs: z.number(),
   expiresAtMs: z.number(),
@@ -98,6 +100,7 @@ export const Reply = z.object({
   text: z.string(),
   /** The error's code, if the reply reports a failure or a limit. */
   error: z.optional(z.string()),
+  buttons: z.optional(z.array(z.object({ label: z.string(), value: z.string() }))),
 });
 export type Reply = z.infer<typeof Reply>;
 
@@ -114,7 +117,7 @@ function event<Kind extends string, Shape extends z.core.$ZodLooseShape>(kind: K
 export const Event = z.discriminatedUnion("kind", [
   /** A message joins those that wait for the model. */
   event("received", { message: Message }),
-  /** A command such as `/stop`. People see it in the chat; the model does not. */
+  /** A command such as `/stop`, or a message with nothing that can be read. People see it in the chat; the model does not. */
   event("commanded", { message: Message }),
   event("turn-started", { id: z.string(), origin: Origin }),
   /** Waiting messages become part of the turn. */
@@ -142,6 +145,8 @@ export const Event = z.discriminatedUnion("kind", [
   event("compaction-failed", {}),
   /** A message too long for the prompt is cut down to an excerpt, and its text is read as this call's output. */
   event("set-aside", { messageId: z.string(), excerpt: z.string(), call: CallRequest }),
+  /** The files of the turn's messages are read as the output of these calls. */
+  event("opened", { calls: z.array(CallRequest) }),
   event("model-failed", { reason: z.string(), retryAtMs: z.number() }),
   event("answered", { text: z.string(), calls: z.array(CallRequest), opaque: z.optional(Opaque) }),
   event("approval-asked", { callId: z.string(), approval: Approval }),
@@ -173,6 +178,8 @@ export const Event = z.discriminatedUnion("kind", [
   event("sent", { replyId: z.string(), last: z.boolean() }),
   /** Without `retryAtMs`, the reply is given up. */
   event("send-failed", { replyId: z.string(), reason: z.string(), retryAtMs: z.optional(z.number()) }),
+  /** The platform had accepted a part, and has now reported that it never arrived. `id` is the report's. */
+  event("undelivered", { id: z.string(), part: z.optional(z.string()), reason: z.string() }),
 ]);
 export type Event = z.infer<typeof Event>;
 

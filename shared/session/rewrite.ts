@@ -1,4 +1,5 @@
 import type { Message } from "./input.ts";
+import { type Part, wordsFor } from "./input.ts";
 import type { Event } from "./record.ts";
 import { type Call, type Conversation, type Entry, turnOf } from "./state.ts";
 
@@ -76,4 +77,17 @@ export function setAside(state: Conversation, { messageId, excerpt, call }: Even
     ...state,
     turn: { ...turn, entries: [...entries, { role: "report", calls: [{ ...call, state: "running" }] }] },
   };
+}
+
+export function opened(state: Conversation, { calls }: EventOf<"opened">): Conversation {
+  const turn = turnOf(state);
+  const named = (part: Part): Part => (part.kind === "file" ? { kind: "text", text: wordsFor(part) } : part);
+  const entries = turn.entries.map(
+    (entry): Entry =>
+      entry.role === "user"
+        ? { ...entry, message: { ...entry.message, parts: entry.message.parts.map(named) } }
+        : entry,
+  );
+  const report: Entry = { role: "report", calls: calls.map((call) => ({ ...call, state: "running" })) };
+  return { ...state, turn: { ...turn, entries: [...entries, report] } };
 }

@@ -93,6 +93,8 @@ export const Conversation = z.object({
   /** Where the latest turn was answered. */
   address: z.nullable(Address),
   unsent: list(UnsentReply),
+  /** Digests of the latest targets that have been sent a part. */
+  sentTo: list(z.string()),
   posts: list(z.object({ session: z.string(), post: Message })),
 });
 export type Conversation = z.infer<typeof Conversation>;
@@ -119,6 +121,7 @@ export const NEW_SESSION: Session = {
   calibrations: [],
   address: null,
   unsent: [],
+  sentTo: [],
   posts: [],
 };
 
@@ -172,3 +175,6 @@ export const LONG_MESSAGE = "long message";
 export function isLongMessage({ tool, queue }: CallRequest): boolean {
   return tool === LONG_MESSAGE && queue === "";
 }
+
+/** Stands for the tool in the call by which an attached file is read. No tool can have this name either. */
+export const ATTACHED_FILE = "attached file";

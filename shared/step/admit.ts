@@ -1,19 +1,20 @@
 import { CallClaim } from "../drive/claims.ts";
-import { type Input, type Message, textOf } from "../session/input.ts";
+import { owed } from "../session/decide.ts";
+import type { Input, Message } from "../session/input.ts";
 import type { Outcome } from "../session/outcome.ts";
 import { hasSeen } from "../session/seen.ts";
 import { callsIn, runningJobs } from "../session/state.ts";
+import { readStatuses } from "../storage/live.ts";
 import { advance } from "./advance.ts";
 import { answerApproval, closeApprovals, makeWayFor } from "./approval.ts";
 import { endJob } from "./background.ts";
 import { applyChanges, post } from "./changes.ts";
+import { commandIn, HELP, statusOf } from "./commands.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
 import { NOTICES } from "./notices.ts";
 import { settle, taint } from "./settle.ts";
 import { join, say } from "./turn.ts";
-
-const COMMAND = /^\/(?:(stop|new)|(approve|deny)(?:\s+(\d{1,3}))?)$/;
 
 /** Drafts what an input changes, which is nothing if it has been admitted before. */
 export async function admit(ctx: StepContext, draft: Draft, input: Input): Promise<void> {
@@ -50,17 +51,25 @@ function admitPrepared(ctx: StepContext, draft: Draft, { id, tools }: Extract<In
 }
 
 async function admitMessage(ctx: StepContext, draft: Draft, message: Message): Promise<void> {
-  // A tool's message may hold a model's words, so it is never a command and never closes an approval.
-  const isPersons = message.from === undefined;
-  const [, halt, verdict, number] = (isPersons && COMMAND.exec(textOf(message).trim().toLowerCase())) || [];
-  if (halt === undefined && verdict === undefined) {
-    draft.add({ kind: "received", message });
-    if (isPersons) makeWayFor(draft, message);
-    return;
+  const command = commandIn(message);
+  draft.add({ kind: command === undefined ? "received" : "commanded", message });
+  switch (command?.name) {
+    case undefined:
+      return message.from === undefined ? makeWayFor(draft, message) : undefined;
+    case "stop":
+    case "new":
+      return stop(ctx, draft, message, command.name === "new");
+    case "approve":
+    case "deny":
+      return answerApproval(ctx, draft, message, command);
+    case "help":
+      return say(ctx, draft, message.replyTo, { text: HELP });
+    case "status": {
+      const running = owed(draft.state, ctx.ports.clock.now()).calls.map(({ id }) => id);
+      const statuses = await readStatuses(ctx.ports, draft.ref, running);
+      return say(ctx, draft, message.replyTo, { text: statusOf(draft.state, statuses, message) });
+    }
   }
-  draft.add({ kind: "commanded", message });
-  if (halt !== undefined) await stop(ctx, draft, message, halt === "new");
-  else answerApproval(ctx, draft, message, verdict === "approve", number === undefined ? undefined : Number(number));
 }
 
 async function stop(ctx: StepContext, draft: Draft, message: Message, clear: boolean): Promise<void> {

@@ -10,6 +10,7 @@ import { count } from "../text/cut.ts";
 import { render } from "../text/render.ts";
 import { within } from "../time/timers.ts";
 import { start } from "./background.ts";
+import type { Command } from "./commands.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
 import { NOTICES } from "./notices.ts";
@@ -35,11 +36,12 @@ export async function needsApproval(
 /** One request shows all of a round's calls. Asked one by one, a doubled `/approve` would pass the next unseen. */
 export function askApproval(ctx: StepContext, draft: Draft, calls: readonly CheckedCall[]): void {
   if (calls.length === 0) return;
-  const askedAtMs = ctx.ports.clock.now();
+  const [askedAtMs, code] = [ctx.ports.clock.now(), ctx.ports.randomId().slice(0, 8)];
   const shown = calls.map(({ call, tool, input }, index) => {
     const expiresAtMs = askedAtMs + tool.approvalTimeoutSeconds * 1000;
     const approval = {
       number: index + 1,
+      code,
       input: render(input),
       askedAtMs,
       expiresAtMs,
@@ -57,6 +59,10 @@ export function askApproval(ctx: StepContext, draft: Draft, calls: readonly Chec
   const queue = length === 0 ? "" : ` Until then, ${count(length, "other message")} must wait.`;
   say(ctx, draft, draft.turn.origin.replyTo, {
     text: [question, ...shown, `${how} Any other reply cancels.${queue}`].join("\n\n"),
+    buttons: ["Approve", "Deny"].map((verb) => ({
+      label: calls.length > 1 ? `${verb} all` : verb,
+      value: `/${verb.toLowerCase()} #${code}`,
+    })),
   });
 }
 
@@ -72,19 +78,21 @@ export function answerApproval(
   ctx: StepContext,
   draft: Draft,
   message: Message,
-  isYes: boolean,
-  number?: number,
+  { name, number, code }: Extract<Command, { name: "approve" | "deny" }>,
 ): void {
   // An answer that was sent before the request existed was meant for another.
   const open = callsIn(draft.state, "awaiting-approval").filter(
-    ({ approval }) => message.atMs >= approval.askedAtMs && (number ?? approval.number) === approval.number,
+    ({ approval }) =>
+      message.atMs >= approval.askedAtMs &&
+      (number ?? approval.number) === approval.number &&
+      (code ?? approval.code) === approval.code,
   );
   const theirs = open.filter((call) => mayAnswer(ctx, draft, call, message));
   if (theirs.length < open.length || open.length === 0) {
     say(ctx, draft, message.replyTo, open.length === 0 ? NOTICES.nothingToApprove : NOTICES.notYourApproval);
   }
   for (const call of theirs) {
-    if (!isYes) {
+    if (name === "deny") {
       refuse(draft, call.id, "refused", "The person denied this call, and it did not run.");
     } else if (message.atMs > call.approval.expiresAtMs) {
       refuse(

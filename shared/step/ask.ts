@@ -10,6 +10,7 @@ import { sectionsOf } from "../prompt/sections.ts";
 import { WORK_QUEUE } from "../queue/messages.ts";
 import type { CallRequest } from "../session/record.ts";
 import { askApproval, type CheckedCall, needsApproval } from "./approval.ts";
+import { openFiles } from "./attachments.ts";
 import { start } from "./background.ts";
 import { compact } from "./compact.ts";
 import type { StepContext } from "./context.ts";
@@ -34,6 +35,7 @@ export async function ask(ctx: StepContext, draft: Draft): Promise<void> {
 
   const sections = sectionsOf(agent, draft.state, ctx.ports.warn);
   const long = joinWhatFits(ctx, draft, sections);
+  if (openFiles(ctx, draft)) return;
   if (long !== undefined) return readLongMessage(ctx, draft, long);
   const compaction = planCompaction(agent, draft.state, sections);
   if (compaction !== undefined) return compact(ctx, draft, compaction);

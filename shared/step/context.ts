@@ -1,4 +1,5 @@
 import type { Agent } from "../agent/define-agent.ts";
+import type { Courier } from "../channels/courier.ts";
 import type { Model } from "../model/model.ts";
 import type { Ports } from "../ports.ts";
 import type { Logs } from "../storage/log.ts";
@@ -9,9 +10,13 @@ export interface Stepper {
   ports: Ports;
   model: Model;
   logs: Logs;
+  /** By the name of their channel. */
+  couriers: Readonly<Record<string, Courier>>;
 }
 
 export interface StepContext extends Stepper {
   /** When a call to the outside must be over, if the step is still to commit. */
   deadlineMs: number;
+  /** Told the answer so far, as the model writes it. */
+  onText?(text: string): void;
 }

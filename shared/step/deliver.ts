@@ -1,12 +1,13 @@
-import { revealAll } from "../agent/secret.ts";
-import type { SendResult } from "../channels/channel.ts";
+import type { Destination, SendResult } from "../channels/courier.ts";
 import { messageOf } from "../errors.ts";
 import { sendInput } from "../queue/messages.ts";
-import type { Event } from "../session/record.ts";
+import type { Event, Reply } from "../session/record.ts";
 import type { UnsentReply } from "../session/state.ts";
-import { backoffMs, withDeadline } from "../time/timers.ts";
+import { backoffMs } from "../time/timers.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
+import { destinationOf, type Line, lineTo } from "./line.ts";
+import { clearPreview } from "./live.ts";
 
 const SEND_MS = 15_000;
 /** With the backoff, about an hour. */
@@ -15,13 +16,14 @@ const FAILURES_MAX = 64;
 /** Sends the replies that are due, in order, and commits a receipt for each part before the next goes out. */
 export async function deliver(ctx: StepContext, draft: Draft): Promise<void> {
   await sendPosts(ctx, draft);
-  for (;;) {
-    const [reply] = draft.state.unsent;
+  const isPreviewOver = draft.state.unsent.length > 0 || draft.state.turn === undefined;
+  for (let [reply] = draft.state.unsent; reply !== undefined; [reply] = draft.state.unsent) {
     const nowMs = ctx.ports.clock.now();
-    if (reply === undefined || reply.retryAtMs > nowMs || nowMs + SEND_MS > ctx.deadlineMs) return;
-    draft.add(await sendNextPart(ctx, reply));
+    if (reply.retryAtMs > nowMs || nowMs + 2 * SEND_MS > ctx.deadlineMs) return;
+    draft.add(await sendNextPart(ctx, draft, reply));
     await draft.commit();
   }
+  if (isPreviewOver) await clearPreview(ctx, draft);
 }
 
 /** Messages for other sessions. Each admits its own once, so a crash before the receipt does no harm. */
@@ -32,33 +34,48 @@ async function sendPosts({ agent, ports }: StepContext, draft: Draft): Promise<v
   await draft.commit();
 }
 
-async function sendNextPart(ctx: StepContext, reply: UnsentReply): Promise<Event> {
-  const { clock, secrets, warn } = ctx.ports;
-  const channel = ctx.agent.channels.find(({ name }) => name === reply.to.channel);
-  let result: SendResult = { kind: "refused", reason: `The agent no longer has a ${reply.to.channel} channel.` };
-  if (channel?.courier !== undefined) {
-    const { courier } = channel;
-    try {
-      const parts = courier.split(reply.text);
-      const text = parts[reply.partsSent];
-      if (text === undefined) return { kind: "sent", replyId: reply.id, last: true };
-      const part = {
-        target: reply.to.target,
-        text,
-        idempotencyKey: `${reply.id}_${reply.partsSent}`,
-        secrets: await revealAll(secrets, "channel", channel.secrets),
-      };
-      result = await withDeadline(clock, clock.now() + SEND_MS, (signal) => courier.send({ ...part, signal }));
-      if (result.kind === "sent")
-        return { kind: "sent", replyId: reply.id, last: reply.partsSent === parts.length - 1 };
-    } catch (error) {
-      result = { kind: "retry", reason: messageOf(error) };
-    }
-  }
+async function sendNextPart(ctx: StepContext, draft: Draft, reply: UnsentReply): Promise<Event> {
+  const { clock, warn } = ctx.ports;
+  const line = lineTo(ctx, reply.to.channel);
+  const result = line
+    ? await sendPart(line, destinationOf(draft.state, reply.to), reply, reply.partsSent)
+    : { kind: "refused" as const, reason: `The agent no longer has a ${reply.to.channel} channel.` };
+  if (result.kind === "sent") return { kind: "sent", replyId: reply.id, last: result.isLast };
+
   const failed = { kind: "send-failed", replyId: reply.id, reason: result.reason } as const;
   if (result.kind === "retry" && reply.failures + 1 < FAILURES_MAX) {
-    return { ...failed, retryAtMs: clock.now() + Math.max(backoffMs(reply.failures + 1), result.afterMs ?? 0) };
+    return { ...failed, retryAtMs: clock.now() + Math.max(backoffMs(reply.failures + 1), result.afterMs || 0) };
   }
-  warn(`The reply ${reply.id} could not be delivered. ${result.reason}`);
+  warn(`The reply ${reply.id} to ${draft.ref.session} could not be delivered. ${result.reason}`);
   return failed;
+}
+
+/** Sends one part of a reply, and again as plain text if its markup is refused. It does not throw. */
+export async function sendPart(
+  { courier, call, clean }: Line,
+  to: Destination,
+  { id, text, buttons = [] }: Pick<Reply, "id" | "text" | "buttons">,
+  index: number,
+): Promise<{ kind: "sent"; isLast: boolean } | Exclude<SendResult, { kind: "sent" }>> {
+  try {
+    const parts = courier.split?.(text) ?? [{ markup: text, plain: text }];
+    const [part, isLast] = [parts[index], index >= parts.length - 1];
+    if (part === undefined) return { kind: "sent", isLast };
+
+    const send = (isPlain: boolean): Promise<SendResult> => {
+      const outgoing = {
+        to,
+        text: isPlain ? part.plain : part.markup,
+        isPlain,
+        buttons: isLast ? buttons : [],
+        idempotencyKey: `${id}_${index}`,
+      };
+      return call(SEND_MS, (ctx) => courier.send(outgoing, ctx));
+    };
+    const first = await send(false);
+    const result = first.kind === "bad-markup" ? await send(true) : first;
+    return result.kind === "sent" ? { kind: "sent", isLast } : { ...result, reason: clean(result.reason) };
+  } catch (error) {
+    return { kind: "retry", reason: messageOf(error) };
+  }
 }

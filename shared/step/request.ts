@@ -24,6 +24,7 @@ export async function request(
     role: choice.role,
     cacheKey: hash(ctx.agent.name, draft.ref.session),
     isPlain: draft.turn.isPlain === true,
+    onText: prompt.purpose === "ask" ? ctx.onText : undefined,
   };
   const result = await withDeadline(ctx.ports.clock, ctx.deadlineMs, (signal) =>
     ctx.model(prompt, { ...options, signal }),

@@ -1,11 +1,13 @@
 import type { Delivery } from "../ports.ts";
 import { consume, hideFor, type Verdict } from "../queue/consume.ts";
-import { decode, InboxMessage } from "../queue/messages.ts";
+import { decode, InboxMessage, sendToInbox } from "../queue/messages.ts";
 import { LostRace } from "../storage/log.ts";
 import { whileTicking } from "../time/timers.ts";
 import { admit } from "./admit.ts";
 import type { StepContext, Stepper } from "./context.ts";
 import { Draft } from "./draft.ts";
+import { admitIncoming } from "./incoming.ts";
+import { showCalls } from "./live.ts";
 import { performAll, performNew } from "./perform.ts";
 import { think } from "./think.ts";
 
@@ -33,15 +35,33 @@ export function handleInbox(stepper: Stepper, delivery: Delivery): Promise<Verdi
 async function step(ctx: StepContext, message: InboxMessage, isRedelivery: boolean): Promise<void> {
   for (let races = 0; ; races++) {
     const draft = new Draft(ctx.logs, await ctx.logs.load(message.session));
+    const { agent, session } = draft.ref;
+    // A chat with a new id goes on in its old session, and only that session's own group keeps its steps in order.
+    if (session !== message.session) return sendToInbox(ctx.ports, agent, { ...message, session });
     try {
-      if (message.kind === "input") await admit(ctx, draft, message.input);
-      // A wake that lost a race may have called the model already, so it only passes the turn on to a new wake.
-      const isPaused = message.kind === "wake" && races === 0 && (await think(ctx, draft, isRedelivery));
-      await draft.commit();
-      const isFreshInput = message.kind === "input" && draft.committed !== draft.loaded;
-      return await (isFreshInput ? performNew(ctx, draft) : performAll(ctx, draft, isPaused));
+      return await handle(ctx, draft, message, isRedelivery, races > 0);
     } catch (error) {
       if (!(error instanceof LostRace) || races === RACES_MAX) throw error;
     }
   }
+}
+
+async function handle(
+  ctx: StepContext,
+  draft: Draft,
+  message: InboxMessage,
+  isRedelivery: boolean,
+  hasLost: boolean,
+): Promise<void> {
+  if (message.kind === "progress") return showCalls(ctx, draft);
+  if (message.kind === "wake") {
+    // A wake that lost a race may have called the model already, so it only passes the turn on to a new wake.
+    const isPaused = !hasLost && (await think(ctx, draft, isRedelivery));
+    await draft.commit();
+    return performAll(ctx, draft, isPaused);
+  }
+  if (message.kind === "input") await admit(ctx, draft, message.input);
+  else if (!(await admitIncoming(ctx, draft, message))) return;
+  await draft.commit();
+  return draft.committed === draft.loaded ? performAll(ctx, draft) : performNew(ctx, draft);
 }

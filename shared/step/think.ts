@@ -8,6 +8,7 @@ import { ask } from "./ask.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
 import { allowanceOf, spend } from "./limits.ts";
+import { whileShowing } from "./live.ts";
 import { NOTICES } from "./notices.ts";
 import { read, unread } from "./read.ts";
 import { endTurn } from "./turn.ts";
@@ -41,7 +42,9 @@ export async function think(ctx: StepContext, draft: Draft, isRedelivery: boolea
       draft.add({ kind: "attempted" });
       await draft.commit();
     }
-    await (next.kind === "ask" ? ask(ctx, draft) : read(ctx, draft, next.call, allowance));
+    await whileShowing(ctx, draft, (shown) =>
+      next.kind === "ask" ? ask(shown, draft) : read(shown, draft, next.call, allowance),
+    );
   }
   await advance(ctx, draft);
   return false;

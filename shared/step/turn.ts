@@ -1,6 +1,7 @@
 import { resultRoom } from "../prompt/ask.ts";
 import { readResult } from "../prompt/notes.ts";
 import type { Address, Message, Origin } from "../session/input.ts";
+import type { Reply } from "../session/record.ts";
 import { callsIn } from "../session/state.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
@@ -29,7 +30,7 @@ export function join(draft: Draft, messages: readonly Message[]): void {
   if (messages.length > 0) draft.add({ kind: "joined", messageIds: messages.map(({ id }) => id) });
 }
 
-export function say(ctx: StepContext, draft: Draft, to: Address | null, notice: Notice): void {
+export function say(ctx: StepContext, draft: Draft, to: Address | null, notice: Omit<Reply, "id" | "to">): void {
   draft.add({ kind: "said", reply: { id: `reply_${ctx.ports.randomId()}`, to, ...notice } });
 }
 

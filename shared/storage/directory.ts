@@ -4,13 +4,26 @@ import { directoryKey, type SessionName, type SessionRef, senderKey } from "./ke
 
 const Entry = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("session"), session: z.string(), epoch: z.number(), createdAtMs: z.number() }),
+  /** A chat that has a new id. It always names a session, and never another alias. */
+  z.object({ kind: z.literal("alias"), session: z.string(), of: z.string() }),
 ]);
 
 export const FIRST_EPOCH = 1;
 
+/** For an alias, the session that comes back has another name. */
 export async function findSession(storage: Storage, name: SessionName): Promise<SessionRef | undefined> {
   const item = await storage.table.get(directoryKey(name));
-  return item && { ...name, epoch: (await fromItem(storage, item, Entry)).epoch };
+  const entry = item && (await fromItem(storage, item, Entry));
+  if (entry?.kind === "alias") return findSession(storage, { ...name, session: entry.of });
+  return entry && { ...name, epoch: entry.epoch };
+}
+
+/** It does nothing if `name` has a session of its own by now, or if there is none to go on with. */
+export async function aliasSession(storage: Storage, name: SessionName, former: string): Promise<void> {
+  const old = await findSession(storage, { ...name, session: former });
+  if (old === undefined) return;
+  const entry: z.infer<typeof Entry> = { kind: "alias", session: name.session, of: old.session };
+  await storage.table.put(await toItem(storage, "directory", name, directoryKey(name), entry), "if-absent");
 }
 
 /** Comes before record 1, so that no log exists which a listing would miss. Safe to repeat. */

@@ -16,8 +16,19 @@ export interface SessionRef extends SessionName {
 }
 
 export type ItemKind =
-  "log" | "checkpoint" | "control" | "held" | "spend" | "claim" | "live" | "directory" | "sender" | "store" | "cache";
-export type BlobKind = ItemKind | "message" | "output" | "image";
+  | "log"
+  | "checkpoint"
+  | "control"
+  | "held"
+  | "spend"
+  | "claim"
+  | "live"
+  | "directory"
+  | "sender"
+  | "stranger"
+  | "store"
+  | "cache";
+export type BlobKind = ItemKind | "message" | "output" | "image" | "file";
 
 /** Outside ids have any length and alphabet; keys and SQS ids do not. */
 export function hash(...texts: string[]): string {
@@ -74,6 +85,10 @@ export function directoryKey({ agent, session }: SessionName): Key {
 
 export function senderKey({ agent, session }: SessionName, senderId: string): Key {
   return { pk: `sender#${agent}#${hash(senderId)}`, sk: hash(session) };
+}
+
+export function strangerKey(agent: string, senderId: string): Key {
+  return { pk: `stranger#${agent}#${hash(senderId)}`, sk: "told" };
 }
 
 export function blobKey(kind: BlobKind, { agent, session }: SessionName, randomId: string): string {

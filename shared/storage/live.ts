@@ -1,16 +1,48 @@
 import * as z from "zod/mini";
+import { Address } from "../session/input.ts";
 import { fromItem, type Storage, toItem } from "./items.ts";
 import { liveKey, type SessionRef } from "./keys.ts";
 
-// The live view is what a running call last reported. It is overwritten, and losing it loses nothing.
+// The live view is what a running call last reported, and what the person is shown of the turn. It is overwritten, and losing it loses nothing.
 
 const Live = z.object({ status: z.string() });
-const KEEP_SECONDS = 24 * 60 * 60;
+const TurnView = z.object({
+  /** The answer so far, for those who read from the log. It holds only while this record is the last. */
+  seq: z.optional(z.number()),
+  draft: z.optional(z.string()),
+  /** What a platform is showing: where, its own name for it, a digest of it, and when it was last and may next be changed. */
+  preview: z.optional(
+    z.object({
+      to: Address,
+      handle: z.optional(z.string()),
+      digest: z.string(),
+      atMs: z.number(),
+      nextAtMs: z.number(),
+    }),
+  ),
+});
+export type TurnView = z.infer<typeof TurnView>;
 
-export async function writeStatus(storage: Storage, ref: SessionRef, callId: string, status: string): Promise<void> {
-  const item = await toItem(storage, "live", ref, liveKey(ref, callId), { status });
+const KEEP_SECONDS = 24 * 60 * 60;
+const TURN = "turn";
+
+async function write(storage: Storage, ref: SessionRef, name: string, value: unknown): Promise<void> {
+  const item = await toItem(storage, "live", ref, liveKey(ref, name), value);
   const expiresAtSeconds = Math.floor(storage.clock.now() / 1000) + KEEP_SECONDS;
   await storage.table.put({ ...item, expiresAtSeconds }, "always");
+}
+
+export function writeTurnView(storage: Storage, ref: SessionRef, view: TurnView): Promise<void> {
+  return write(storage, ref, TURN, view);
+}
+
+export async function readTurnView(storage: Storage, ref: SessionRef): Promise<TurnView> {
+  const item = await storage.table.get(liveKey(ref, TURN));
+  return item === undefined ? {} : fromItem(storage, item, TurnView);
+}
+
+export function writeStatus(storage: Storage, ref: SessionRef, callId: string, status: string): Promise<void> {
+  return write(storage, ref, callId, { status });
 }
 
 export async function readStatuses(storage: Storage, ref: SessionRef, callIds: string[]): Promise<Map<string, string>> {

@@ -47,7 +47,7 @@ test.each([
   [() => agent({ people: { ana: { ids: ["http:a"] }, bo: { ids: ["http:a"] } } }), /people.bo.*also ana's/],
   [() => toolReturn("", { category: "Map" }), /"result" or "map" or "progress"/],
   [() => gitDiff({ excludes: "*.lock" }), /gitDiff: "excludes".*\["\*\.lock"\]/],
-])("bad definition %# is refused with its mend", (define, message) => {
+])("bad definition %# is refused with its fix", (define, message) => {
   expect(define).toThrow(message);
 });
 

@@ -76,7 +76,7 @@ test("the stack has the settings that the local host runs with, and those that n
   expect(policy("Tool")).not.toMatch(/log#|\/channel\//);
   expect(policy("Webhook")).not.toContain("PutItem");
   expect(text).not.toContain(TOKEN);
-  expect(stderr).toContain("/wakeloop/test/dev/channel/WAKELOOP_TOKEN");
+  expect(stderr).toContain("/wakeloop/test/dev/webhook/WAKELOOP_TOKEN");
 
   const code = (id) =>
     readdirSync(bundle(id))
@@ -98,7 +98,7 @@ test("the synthesised bundles run a whole turn", async () => {
   onTestFinished(() => cleanup.run().finally(() => vi.unstubAllEnvs()));
   const folder = await openDataFolder(folderWith());
   cleanup.add(() => Promise.all([folder.level.close(), model.close()]));
-  const secrets = new Map([["channel/WAKELOOP_TOKEN", TOKEN]]);
+  const secrets = new Map([["webhook/WAKELOOP_TOKEN", TOKEN]]);
   const { env } = await startCloud({ agentName: "test", settings, folder, env: {}, secrets }, cleanup);
   for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
 

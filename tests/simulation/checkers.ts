@@ -49,6 +49,11 @@ export const CHECKERS = {
     }
   },
 
+  *"a stranger is never admitted, and is told once"(_session, events, facts) {
+    if (events.some(({ message }) => message?.sender.id === "chat:eve")) yield "a stranger was admitted";
+    if (facts.parts.filter(({ text }) => text.includes("chat:eve")).length > 1) yield "a stranger was told twice";
+  },
+
   *"no session stalls"(_session, events) {
     const joined = ofKind(events, "joined").flatMap((event) => event.messageIds);
     for (const { message } of ofKind(events, "received")) {

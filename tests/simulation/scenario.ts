@@ -1,7 +1,7 @@
-import { brand } from "../../shared/agent/brand.ts";
+import { channel } from "../../shared/channels/index.ts";
 import { pause, resume } from "../../shared/control/pause.ts";
 import { defineAgent, defineTool, toolReturn } from "../../shared/index.ts";
-import { sendInput } from "../../shared/queue/messages.ts";
+import { sendToInbox } from "../../shared/queue/messages.ts";
 import { think, WINDOW } from "./model.ts";
 
 export const AGENT = "sim";
@@ -16,7 +16,7 @@ export function newFacts() {
 export function cast(world, facts, process) {
   const outside = (what, perform) => process.around(`outside ${what}`, async () => perform());
   const tools = toolsOf(world, facts, process, outside);
-  const chat = brand("channel", { name: "chat", secrets: {}, courier: courier(world, facts, outside) });
+  const chat = channel({ name: "chat", module: "in memory", allow: ["ana", "bo"] });
   const spare = { id: "spare", contextTokens: WINDOW };
   const agent = defineAgent({
     name: AGENT,
@@ -37,7 +37,7 @@ export function cast(world, facts, process) {
       await world.clock.sleep(world.random.below(2000));
       return think(world, facts, prompt);
     }).catch(() => ({ kind: "failure", class: "busy", reason: "injected", wasStarted: true }));
-  return { agent, model, begin };
+  return { agent, model, begin, couriers: { chat: courier(world, facts, outside) } };
 }
 
 /** Every run ends on the day on which it began. */
@@ -108,13 +108,18 @@ function toolsOf(world, facts, process, outside) {
 
 function courier(world, facts, outside) {
   return {
-    split: (text) => text.split(" | "),
-    send: ({ target, text, idempotencyKey }) =>
+    split: (text) => text.split(" | ").map((part) => ({ markup: part, plain: part })),
+    download: () => outside("download", () => new Response("attached text")),
+    typing: () => outside("typing", () => world.reach("typing")),
+    preview: () => outside("preview", () => ({ handle: "shown" })),
+    clearPreview: () => outside("clear", () => world.reach("preview cleared")),
+    send: ({ to: { target }, text, isPlain, idempotencyKey }) =>
       outside("platform", () => {
-        const fault = world.faultAt("platform", ["rate limit", "blocked"]);
+        const fault = world.faultAt("platform", ["rate limit", "blocked", ...(isPlain ? [] : ["bad markup"])]);
         if (fault) world.reach(fault);
         if (fault === "rate limit")
           return { kind: "retry", reason: fault, afterMs: world.random.pick([3000, 1_000_000]) };
+        if (fault === "bad markup") return { kind: "bad-markup", reason: fault };
         if (fault === "blocked") {
           facts.refused.add(idempotencyKey);
           return { kind: "refused", reason: fault };
@@ -126,28 +131,30 @@ function courier(world, facts, outside) {
 }
 
 /** A platform that posts a message until it is acknowledged, and some time later may post it again. */
-export async function post(world, facts, { session, id, text, user = "ana", atMs, againAfterMs }) {
-  const replyTo = session.startsWith("chat") ? { channel: "chat", target: session } : null;
-  const message = {
+export async function post(world, facts, { session, id, text, user = "ana", hasFile, atMs, againAfterMs }) {
+  const [channel, conversation] = session.split(":");
+  const attachments = hasFile ? [{ name: "notes.txt", ref: id }] : [];
+  const incoming = { kind: "message", id, conversation, sender: { id: user }, text, target: session, attachments };
+  const input = {
     id,
     kind: "message",
-    sender: { id: `sim:${user}` },
-    replyTo,
+    sender: { id: `chat:${user}` },
+    replyTo: null,
     parts: [{ kind: "text", text }],
     hops: 0,
   };
+  const messageAt = (nowMs) =>
+    channel === "http"
+      ? { kind: "input", session, input: { ...input, atMs: nowMs } }
+      : { kind: "incoming", session, channel, incoming, atMs: nowMs };
   for (const waitMs of againAfterMs === undefined ? [atMs] : [atMs, againAfterMs]) {
     await world.clock.sleep(waitMs);
     let isAcknowledged = false;
     for (; !isAcknowledged; await world.clock.sleep(1000)) {
-      void sendInput(
-        world.spawn("webhook").ports,
-        { agent: AGENT, session },
-        { ...message, atMs: world.clock.now() },
-      ).then(
+      void sendToInbox(world.spawn("webhook").ports, AGENT, messageAt(world.clock.now())).then(
         () => {
           isAcknowledged = true;
-          facts.acknowledged.push({ session, id, text });
+          if (user !== "eve") facts.acknowledged.push({ session, id, text });
         },
         () => {},
       );
@@ -183,7 +190,7 @@ export function randomPosts(random) {
   const spanMs = random.pick([100, 10_000, 60_000]);
   const lines = random.pick([[0], [0, 450, 450, 450, 1200]]);
   const padding = () => "\nline of text".repeat(random.pick(lines));
-  return Array.from({ length: 1 + random.below(6) }, (_, index) => ({
+  const posts = Array.from({ length: 1 + random.below(6) }, (_, index) => ({
     session: random.pick(sessions),
     id: `m${index}`,
     text: random.chance(0.35)
@@ -193,6 +200,11 @@ export function randomPosts(random) {
     atMs: random.below(spanMs),
     againAfterMs: random.pick([undefined, undefined, 500, 400_000]),
   }));
+  const stranger = (id) => ({ session: "chat:b", id, user: "eve", text: "/stop", atMs: random.below(spanMs) });
+  return [
+    ...posts.map((each) => ({ ...each, hasFile: each.text.startsWith("say-") && random.chance(0.2) })),
+    ...(random.chance(0.2) ? [stranger("e1"), stranger("e2")] : []),
+  ];
 }
 
 /** Once all is quiet, the people answer whatever is still open, so that every turn can end. */

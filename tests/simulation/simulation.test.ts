@@ -7,6 +7,7 @@ const SEEDS = Number(process.env.SEEDS);
 const FIRST_SEED = Number(process.env.SEED ?? 1);
 
 const STATES = [
+  ...["typing", "preview cleared", "bad markup", "opened"],
   ...[
     "resumed",
     "approved",

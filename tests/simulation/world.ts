@@ -115,7 +115,7 @@ export class World {
 
   async #invoke(name, receipt, fault) {
     const process = (name === "inbox" && this.random.chance(0.7) && this.#warm.shift()) || this.spawn(name);
-    const { agent, model, ports, around } = process;
+    const { agent, model, couriers, ports, around } = process;
     const queue = this.cloud.queues[name];
     const delivery = this.cloud.delivery(name, receipt, around);
     const done = new AbortController();
@@ -131,7 +131,7 @@ export class World {
       .then(() => done.signal.aborted || this.#kill(process));
 
     const verdict = await (name === "inbox"
-      ? handleInbox({ agent, ports, model, logs: process.logs }, delivery)
+      ? handleInbox({ agent, ports, model, couriers, logs: process.logs }, delivery)
       : handleWork({ agent, ports }, delivery));
     if (!process.isAlive) return;
     if (verdict === "done" && fault !== "delete lost") {

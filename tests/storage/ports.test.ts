@@ -8,6 +8,7 @@ import { openDataFolder } from "../../infra/local/data-folder.ts";
 import { MemoryCloud } from "../../infra/memory/cloud.ts";
 import { settingsOf } from "../../infra/settings.ts";
 import { connect } from "../../shared/aws/connect.ts";
+import { digestOf } from "../../shared/session/seen.ts";
 import { toolCache } from "../../shared/storage/cache.ts";
 import { recordKey } from "../../shared/storage/keys.ts";
 import { Logs, LostRace } from "../../shared/storage/log.ts";
@@ -126,7 +127,7 @@ describe.each(Object.entries(IMPLEMENTATIONS))("on %s", (_name, make) => {
     const start = await one.commit(await one.load("race"), [received("m1")]);
     await two.commit(await two.load("race"), [received("m2")]);
     await expect(one.commit(start, [received("m3")])).rejects.toThrow(LostRace);
-    expect([...(await one.load("race")).state.seen.keys()]).toEqual(["m1", "m2"]);
+    expect([...(await one.load("race")).state.seen.keys()]).toEqual(["m1", "m2"].map(digestOf));
     expect((await new Logs(ports, "another").load("race")).state.seq).toBe(0);
   });
 

@@ -79,3 +79,16 @@ export default defineAgent({
 });
 `;
 }
+
+/** The source of an agent.ts with one platform, on which `person` may talk. `secrets` names a variable for each option. */
+export function platformAgent(name, secrets, options, person) {
+  const named = Object.entries(secrets).map(([option, variable]) => `${option}: secret("${variable}")`);
+  return `import { defineAgent, secret } from "wakeloop";
+import { ${name} } from "wakeloop/channels";
+export default defineAgent({
+  name: "test",
+  channels: [${name}({ ${named.join(", ")}, ...${JSON.stringify(options)} })],
+  people: { ana: { ids: ["${name}:${person}"] } },
+});
+`;
+}

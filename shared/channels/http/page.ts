@@ -1,9 +1,9 @@
-import { owed } from "../../session/decide.ts";
+import { decide, owed } from "../../session/decide.ts";
 import { hasSeen } from "../../session/seen.ts";
 import { callsIn } from "../../session/state.ts";
 import { type ChatMessage, chatMessages, progressLine } from "../../session/view.ts";
 import type { Storage } from "../../storage/items.ts";
-import { readStatuses } from "../../storage/live.ts";
+import { readStatuses, readTurnView } from "../../storage/live.ts";
 import type { Logs, Snapshot } from "../../storage/log.ts";
 import { badRequest } from "../refusal.ts";
 
@@ -12,6 +12,8 @@ export interface Page {
   messages: ChatMessage[];
   next?: string;
   progress?: string;
+  /** The answer so far, while the model writes it. */
+  draft?: string;
 }
 
 const PAGE_MESSAGES = 1000;
@@ -30,11 +32,13 @@ export async function readPage(
   const messages = await readMessages(logs, snapshot, seqOf(query.after, ref.epoch));
   const isQueued = Boolean(query.awaiting) && !hasSeen(state, query.awaiting ?? "");
   const running = owed(state, storage.clock.now()).calls.map((call) => call.id);
+  const live = decide(state, storage.clock.now()).kind === "ask" ? await readTurnView(storage, ref) : undefined;
   const isWaiting = callsIn(state, "awaiting-approval").length > 0;
   return {
     status: isQueued ? "working" : isWaiting ? "waiting" : state.turn === undefined ? "idle" : "working",
     ...messages,
     progress: progressLine(state, await readStatuses(storage, ref, running)),
+    draft: live?.seq === state.seq ? live.draft : undefined,
   };
 }
 

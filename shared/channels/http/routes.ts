@@ -1,12 +1,12 @@
-import { createHash, timingSafeEqual } from "node:crypto";
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { reveal, type Secret } from "../../agent/secret.ts";
 import type { Ports } from "../../ports.ts";
 import { Logs } from "../../storage/log.ts";
 import { Refusal } from "../refusal.ts";
-import { readPage } from "./page.ts";
+import { isSame } from "../verify.ts";
 import { BODY_BYTES_MAX, checkName, parsePost, submit, tooLarge } from "./request.ts";
+import { awaitPage } from "./wait.ts";
 
 const MESSAGES = "/sessions/:id/messages";
 
@@ -16,7 +16,7 @@ export function httpRoutes(ports: Ports, agent: string, token: Secret): Hono {
 
   app.use(async (c, next) => {
     const given = /^Bearer\s+(.+)$/i.exec(c.req.header("authorization") ?? "")?.[1];
-    if (given === undefined || !isSame(given, await reveal(ports.secrets, "channel", token))) {
+    if (given === undefined || !isSame(given, await reveal(ports.secrets, "webhook", token))) {
       c.header("www-authenticate", "Bearer");
       throw new Refusal(
         401,
@@ -34,9 +34,9 @@ export function httpRoutes(ports: Ports, agent: string, token: Secret): Hono {
   });
 
   app.get(MESSAGES, async (c) => {
-    const { after, awaiting } = c.req.query();
+    const { after, awaiting, wait } = c.req.query();
     c.header("cache-control", "no-store");
-    return c.json(await readPage(ports, logs, sessionOf(c.req.param("id")), { after, awaiting }));
+    return c.json(await awaitPage(ports, logs, sessionOf(c.req.param("id")), { after, awaiting, wait }));
   });
 
   return app;
@@ -44,9 +44,4 @@ export function httpRoutes(ports: Ports, agent: string, token: Secret): Hono {
 
 function sessionOf(id: string): string {
   return `http:${checkName("The session id", id)}`;
-}
-
-function isSame(a: string, b: string): boolean {
-  const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
-  return timingSafeEqual(digest(a), digest(b));
 }

@@ -1,0 +1,49 @@
+import { isRecord } from "../agent/options.ts";
+import type { SendResult } from "./courier.ts";
+
+// What couriers share.
+
+export interface Answer<Body> {
+  status: number;
+  headers: Headers;
+  /** What the platform documents, unchecked. It is empty if the body is not JSON, as from a proxy. */
+  body: Partial<Body>;
+}
+
+export interface ApiRequest {
+  /** Defaults to POST with a `body`, and to GET without. */
+  method?: string;
+  headers?: Record<string, string>;
+  body?: unknown;
+  signal: AbortSignal;
+}
+
+/** One request, in JSON. It throws only when the outcome is unknown. */
+export async function callApi<Body>(url: string, { method, headers, body, signal }: ApiRequest): Promise<Answer<Body>> {
+  const response = await fetch(url, {
+    method: method ?? (body === undefined ? "GET" : "POST"),
+    headers: { ...(body !== undefined && { "content-type": "application/json; charset=utf-8" }), ...headers },
+    body: JSON.stringify(body),
+    signal,
+  });
+  const text = await response.text();
+  let parsed: unknown;
+  try {
+    parsed = JSON.parse(text);
+  } catch {}
+  return {
+    status: response.status,
+    headers: response.headers,
+    body: (isRecord(parsed) || Array.isArray(parsed) ? parsed : {}) as Partial<Body>,
+  };
+}
+
+/** For a failure that the platform's own codes do not explain. */
+export function failureByStatus({ status, headers }: Answer<unknown>, reason: string): SendResult {
+  if (status !== 408 && status !== 429 && status < 500) return { kind: "refused", reason };
+  return { kind: "retry", reason, afterMs: secondsAsMs(headers.get("retry-after")) };
+}
+
+export function secondsAsMs(seconds: unknown): number | undefined {
+  return Number(seconds) > 0 ? Math.ceil(Number(seconds) * 1000) : undefined;
+}

@@ -1,0 +1,110 @@
+import type { File, Message, UserFromGetMe } from "@grammyjs/types";
+import { failureByStatus, secondsAsMs } from "../api.ts";
+import type { Courier, CourierContext, Preview } from "../courier.ts";
+import { chatOf, detailOf } from "./address.ts";
+import { type BotAnswer, callBot, reasonOf, resultOf } from "./api.ts";
+import { split } from "./render.ts";
+
+const NO_UNFURL = { link_preview_options: { is_disabled: true } };
+/** A group takes 20 messages a minute, edits included, and the reply needs some of them. */
+const GROUP_PREVIEW_MS = 5000;
+
+/** By token. */
+const selves = new Map<string | undefined, UserFromGetMe>();
+
+export const courier: Courier = {
+  split,
+
+  async send({ to, text, isPlain, buttons }, ctx) {
+    const { messageId } = detailOf(to);
+    const keys = buttons.map(({ label, value }) => ({ text: label, callback_data: value }));
+    const answer = await sendMessage(ctx, {
+      ...chatOf(to.target),
+      text,
+      parse_mode: isPlain ? undefined : "HTML",
+      reply_parameters: messageId && { message_id: messageId, allow_sending_without_reply: true },
+      reply_markup: keys.length === 0 ? undefined : { inline_keyboard: [keys] },
+    });
+    const [{ ok, description = "", parameters }, reason] = [answer.body, reasonOf(answer)];
+    if (ok) return { kind: "sent" };
+    if (parameters?.retry_after) return { kind: "retry", reason, afterMs: secondsAsMs(parameters.retry_after) };
+    const isMarkup = answer.status === 400 && /entit|too long|is empty|non-empty|url/i.test(description);
+    return isMarkup ? { kind: "bad-markup", reason } : failureByStatus(answer, reason);
+  },
+
+  async resolve(message, ctx) {
+    const { names = [], commandFor, messageId } = detailOf(message);
+    const own = names.length > 0 || commandFor ? await selfOf(ctx) : undefined;
+    const username = own?.username.toLowerCase();
+    if (commandFor !== undefined && commandFor !== username) return { ...message, group: { addressed: false } };
+
+    const text = message.text
+      .replace(/^(\/\w+)@\w+/, "$1")
+      .replace(/^@(\w+)[\s,:]*/, (mention, name: string) => (name.toLowerCase() === username ? "" : mention))
+      .replace(/^\/start$/, "/help");
+    const isNamed = commandFor !== undefined || names.some((name) => name === username || name === String(own?.id));
+    const group = message.group && { addressed: message.group.addressed || isNamed };
+    return {
+      ...message,
+      text,
+      group,
+      detail: message.kind === "press" ? message.detail : JSON.stringify({ messageId }),
+    };
+  },
+
+  async download(ref, ctx) {
+    const { file_path: path } = await resultOf<File>(ctx, "getFile", { file_id: ref });
+    return fetch(`${ctx.options.apiUrl}/file/bot${ctx.secrets.token}/${path}`, { signal: ctx.signal });
+  },
+
+  /** The button spins until its press is answered. */
+  async acknowledge(message, _isIgnored, ctx) {
+    const { callbackId } = detailOf(message);
+    if (callbackId !== undefined) await callBot(ctx, "answerCallbackQuery", { callback_query_id: callbackId });
+  },
+
+  async typing(to, ctx) {
+    await callBot(ctx, "sendChatAction", { ...chatOf(to.target), action: "typing" });
+  },
+
+  preview,
+
+  async clearPreview(to, handle, ctx) {
+    await callBot(ctx, "deleteMessage", { chat_id: chatOf(to.target).chat_id, message_id: Number(handle) });
+  },
+};
+
+/** A private chat has drafts, which go by themselves. A group gets a silent message that is edited. */
+async function preview(
+  { to, text: whole, handle }: Preview,
+  ctx: CourierContext,
+): Promise<{ handle?: string; waitMs?: number }> {
+  const [chat, text] = [chatOf(to.target), split(whole).at(-1)?.plain];
+  const isPrivate = chat.chat_id > 0;
+  const { body } = isPrivate
+    ? await callBot<Message>(ctx, "sendMessageDraft", { ...chat, draft_id: 1, text })
+    : handle === undefined
+      ? await sendMessage(ctx, { ...chat, text, disable_notification: true })
+      : await callBot<Message>(ctx, "editMessageText", {
+          chat_id: chat.chat_id,
+          message_id: Number(handle),
+          text,
+          ...NO_UNFURL,
+        });
+  const waitMs = secondsAsMs(body.parameters?.retry_after) ?? (isPrivate ? undefined : GROUP_PREVIEW_MS);
+  return { handle: handle ?? body.result?.message_id?.toString(), waitMs };
+}
+
+/** A group that has become a supergroup has a new id, which the error names. */
+async function sendMessage(ctx: CourierContext, message: object): Promise<BotAnswer<Message>> {
+  const answer = await callBot<Message>(ctx, "sendMessage", { ...message, ...NO_UNFURL });
+  const newId = answer.body.parameters?.migrate_to_chat_id;
+  if (newId === undefined) return answer;
+  return callBot(ctx, "sendMessage", { ...message, ...NO_UNFURL, chat_id: newId, reply_parameters: undefined });
+}
+
+async function selfOf(ctx: CourierContext): Promise<UserFromGetMe> {
+  const self = selves.get(ctx.secrets.token) ?? (await resultOf<UserFromGetMe>(ctx, "getMe"));
+  selves.set(ctx.secrets.token, self);
+  return self;
+}

@@ -1,0 +1,22 @@
+import { someText } from "../../agent/options.ts";
+import type { Secret } from "../../agent/secret.ts";
+import type { Channel, PlatformOptions } from "../channel.ts";
+import { platform } from "../platform.ts";
+
+export interface WhatsAppOptions extends PlatformOptions {
+  phoneNumberId: string;
+  token: Secret;
+  appSecret: Secret;
+  /** Any value of your own, which Meta repeats when it checks the webhook. */
+  verifyToken: Secret;
+}
+
+/** A number on the WhatsApp Cloud API. */
+export function whatsapp(options: WhatsAppOptions): Channel {
+  return platform("whatsapp", "https://graph.facebook.com/v23.0", options, {
+    phoneNumberId: someText,
+    token: "courier",
+    appSecret: "receiver",
+    verifyToken: "receiver",
+  });
+}

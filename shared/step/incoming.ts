@@ -1,0 +1,103 @@
+import type { IncomingMessage, Undelivered } from "../channels/receiver.ts";
+import type { InboxMessage } from "../queue/messages.ts";
+import { type Message, type Sender, textMessage } from "../session/input.ts";
+import { hasSeen } from "../session/seen.ts";
+import { messagesOf } from "../session/state.ts";
+import { aliasSession } from "../storage/directory.ts";
+import { abridge } from "../text/cut.ts";
+import { identify, tellStranger } from "./access.ts";
+import { admit } from "./admit.ts";
+import { fetchAttachments } from "./attachments.ts";
+import { isButtonValue } from "./commands.ts";
+import type { StepContext } from "./context.ts";
+import type { Draft } from "./draft.ts";
+import { type Line, lineTo } from "./line.ts";
+import { say } from "./turn.ts";
+
+/** An album has no count and no end marker, so a turn waits this long after its latest item. */
+const ALBUM_MS = 1500;
+const RESOLVE_MS = 10_000;
+
+/** Drafts what a platform's event changes. False if it is no business of the session's, now or before. */
+export async function admitIncoming(
+  ctx: StepContext,
+  draft: Draft,
+  { channel, incoming, atMs }: Extract<InboxMessage, { kind: "incoming" }>,
+): Promise<boolean> {
+  if (hasSeen(draft.committed, incoming.id)) return true;
+  if (incoming.kind === "undelivered") return noteUndelivered(ctx, draft, incoming);
+  if (incoming.kind === "moved") {
+    await aliasSession(ctx.ports, draft.ref, `${channel}:${incoming.from}`);
+    return false;
+  }
+  const line = lineTo(ctx, channel);
+  if (line === undefined)
+    throw new Error(`The agent has no ${channel} channel. Add it again, and the message is answered.`);
+
+  const { courier } = line;
+  const message = courier.resolve
+    ? await line.call(RESOLVE_MS, async (own) => (await courier.resolve?.(incoming, own)) ?? incoming)
+    : incoming;
+  const sender = identify(ctx.agent.people, line, message.sender);
+  const isForAgent = message.kind === "press" ? isButtonValue(message.text) : isAddressed(draft, message, sender);
+  const isTold = isForAgent && sender === undefined && (await tellStranger(ctx, line, message));
+  const isTaken = isForAgent && sender !== undefined;
+
+  if (isTaken) await take(ctx, draft, line, message, sender, atMs);
+  if (courier.acknowledge) await line.attempt((own) => courier.acknowledge?.(message, !isTaken && !isTold, own));
+  return isTaken;
+}
+
+function isAddressed(
+  { state, committed }: Draft,
+  { group, album }: IncomingMessage,
+  sender: Sender | undefined,
+): boolean {
+  if (group === undefined || group.addressed === true) return true;
+  if (sender === undefined) return false;
+  const current = [...state.waiting, ...(state.turn ? messagesOf(state.turn) : [])];
+  if (album !== undefined && current.some((other) => other.album?.id === album)) return true;
+  return group.addressed === "if-involved" && committed.senders.has(sender.id);
+}
+
+async function take(
+  ctx: StepContext,
+  draft: Draft,
+  line: Line,
+  given: IncomingMessage,
+  sender: Sender,
+  atMs: number,
+): Promise<void> {
+  const { id, target, detail, group, album, attachments = [] } = given;
+  const { parts, problems } = await fetchAttachments(ctx, draft, line, attachments);
+  const unread = problems.map((problem) => `[An attachment could not be read. ${problem}.]`);
+  const { parts: words, ...rest } = textMessage(id, [given.text, ...unread].join("\n").trim(), atMs);
+  const message: Message = {
+    ...rest,
+    parts: [...words, ...parts],
+    sender,
+    replyTo: { channel: line.channel.name, target, detail, isGroup: group && true },
+    hops: 0,
+    album: album === undefined ? undefined : { id: album, untilMs: ctx.ports.clock.now() + ALBUM_MS },
+  };
+
+  const hasNothing = given.text.trim() === "" && parts.length === 0;
+  if (hasNothing && problems.length > 0) draft.add({ kind: "commanded", message });
+  else await admit(ctx, draft, message);
+  if (problems.length > 0) {
+    say(ctx, draft, message.replyTo, {
+      text: problems.map((problem) => `Sorry, I could not read ${problem}.`).join("\n\n"),
+    });
+  }
+}
+
+function noteUndelivered(
+  { ports }: StepContext,
+  draft: Draft,
+  { id, idempotencyKey: part, reason: given }: Undelivered,
+): boolean {
+  const reason = abridge(given.toWellFormed(), 120);
+  ports.warn(`A reply to ${draft.ref.session} was accepted, and then could not be delivered. ${reason}`);
+  if (draft.committed.seq > 0) draft.add({ kind: "undelivered", id, part, reason });
+  return draft.committed.seq > 0;
+}

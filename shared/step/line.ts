@@ -1,0 +1,57 @@
+import { revealAll } from "../agent/secret.ts";
+import type { Channel } from "../channels/channel.ts";
+import type { Courier, CourierContext, Destination } from "../channels/courier.ts";
+import type { Address } from "../session/input.ts";
+import { digestOf } from "../session/seen.ts";
+import type { Conversation } from "../session/state.ts";
+import { abridge } from "../text/cut.ts";
+import { render } from "../text/render.ts";
+import { within } from "../time/timers.ts";
+import type { Stepper } from "./context.ts";
+
+/** A courier, with all that it takes to call one. */
+export interface Line {
+  channel: Channel;
+  courier: Courier;
+  /** Gives up after `limitMs`. Whatever it throws is fit for a log. */
+  call<T>(limitMs: number, work: (ctx: CourierContext) => Promise<T>): Promise<T>;
+  /** For what the turn can do without. It waits only briefly, and never throws. */
+  attempt<T>(work: (ctx: CourierContext) => Promise<T> | undefined): Promise<T | undefined>;
+  /** A platform's words, short and with no secret in them. */
+  clean(text: string): string;
+}
+
+const ATTEMPT_MS = 3000;
+const REASON_TOKENS_MAX = 120;
+
+/** Undefined if the agent has no such channel, as after a deploy that removed it. */
+export function lineTo({ agent, ports, couriers }: Stepper, name: string | undefined): Line | undefined {
+  const channel = agent.channels.find((known) => known.name === name);
+  const courier = channel && Object.hasOwn(couriers, channel.name) ? couriers[channel.name] : undefined;
+  if (channel === undefined || courier === undefined) return undefined;
+
+  let secrets: Record<string, string> = {};
+  const clean: Line["clean"] = (text) =>
+    abridge(
+      Object.values(secrets).reduce((rest, value) => rest.replaceAll(value, "[secret]"), render(text)),
+      REASON_TOKENS_MAX,
+    );
+  const call: Line["call"] = (limitMs, work) =>
+    within(ports.clock, limitMs, async (signal) => {
+      secrets = await revealAll(ports.secrets, "channel", channel.secrets.courier);
+      return work({ secrets, options: channel.options, nowMs: ports.clock.now(), signal });
+    }).catch((error: unknown) => {
+      throw new Error(clean(render(error)));
+    });
+  return {
+    channel,
+    courier,
+    call,
+    clean,
+    attempt: (work) => call(ATTEMPT_MS, async (ctx) => work(ctx)).catch(() => undefined),
+  };
+}
+
+export function destinationOf({ sentTo }: Conversation, { target, detail }: Address): Destination {
+  return { target, detail, isFirst: !sentTo.includes(digestOf(target)) };
+}

@@ -1,0 +1,120 @@
+import type { Preview } from "../channels/courier.ts";
+import { withoutThinking } from "../model/visible.ts";
+import { HINT_MS } from "../queue/messages.ts";
+import type { Address } from "../session/input.ts";
+import { digestOf } from "../session/seen.ts";
+import { callsIn } from "../session/state.ts";
+import { progressLine } from "../session/view.ts";
+import { readStatuses, readTurnView, type TurnView, writeTurnView } from "../storage/live.ts";
+import { head } from "../text/cut.ts";
+import { whileTicking } from "../time/timers.ts";
+import type { StepContext } from "./context.ts";
+import type { Draft } from "./draft.ts";
+import { destinationOf, lineTo } from "./line.ts";
+
+// What the person sees of a turn before its reply. None of it is in the log, and no failure here reaches the turn.
+
+const TICK_MS = 1000;
+/** Telegram drops a draft that is not renewed for 30 s. */
+const RENEW_MS = 20_000;
+/** A preview that failed may still have been posted, and each new try would post another. */
+const AFTER_FAILURE_MS = 30_000;
+/** Keeps the item small enough never to need a blob. */
+const DRAFT_TOKENS_MAX = 8000;
+
+/** Runs the model's work, and beside it shows typing, the reading so far and, after a second, the answer so far. */
+export function whileShowing(ctx: StepContext, draft: Draft, work: (ctx: StepContext) => Promise<void>): Promise<void> {
+  const { ports } = ctx;
+  const to = draft.turn.origin.replyTo;
+  const reading =
+    callsIn(draft.state, "reading").some(({ notes }) => notes.length > 0) && progressLine(draft.state, new Map());
+  const startMs = ports.clock.now();
+  let [written, shown, typingAtMs] = ["", "", startMs];
+
+  const tick = async (): Promise<void> => {
+    if (to !== null && ports.clock.now() >= typingAtMs) {
+      typingAtMs = ports.clock.now() + HINT_MS;
+      await showTyping(ctx, draft, to);
+    }
+    const text = ports.clock.now() - startMs < TICK_MS ? "" : withoutThinking(written);
+    if (to !== null && (text || reading))
+      return preview(ctx, draft, to, text ? "answer" : "progress", text || reading || "");
+    const visible = head(text, DRAFT_TOKENS_MAX);
+    if (visible === shown) return;
+    shown = visible;
+    await writeTurnView(ports, draft.ref, { seq: draft.committed.seq, draft: visible });
+  };
+  const onText = (text: string): void => {
+    written = text;
+  };
+  const safely = (): Promise<number> =>
+    tick().then(
+      () => TICK_MS,
+      () => TICK_MS,
+    );
+  return whileTicking(ports.clock, to === null ? TICK_MS : 0, safely, () => work({ ...ctx, onText }));
+}
+
+/** On a hint from `tool`, which holds no channel's token. */
+export async function showCalls(ctx: StepContext, draft: Draft): Promise<void> {
+  const to = draft.state.turn?.origin.replyTo;
+  const running = callsIn(draft.state, "running").map(({ id }) => id);
+  if (!to || running.length === 0) return;
+  try {
+    await showTyping(ctx, draft, to);
+    const statuses = await readStatuses(ctx.ports, draft.ref, running);
+    if (statuses.size > 0) await preview(ctx, draft, to, "progress", progressLine(draft.state, statuses) ?? "");
+  } catch {
+    // Another hint follows.
+  }
+}
+
+/** Once the reply has been sent. If this fails, the next reply's turn tries again. */
+export async function clearPreview(ctx: StepContext, draft: Draft): Promise<void> {
+  if (lineTo(ctx, draft.state.address?.channel)?.courier.clearPreview === undefined) return;
+  const { preview: shown } = await readTurnView(ctx.ports, draft.ref).catch((): TurnView => ({}));
+  if (shown?.handle === undefined) return;
+  await takeAway(ctx, draft, shown);
+  await writeTurnView(ctx.ports, draft.ref, {}).catch(() => {});
+}
+
+async function takeAway(
+  ctx: StepContext,
+  draft: Draft,
+  { to, handle }: NonNullable<TurnView["preview"]>,
+): Promise<void> {
+  const line = lineTo(ctx, to.channel);
+  if (handle !== undefined)
+    await line?.attempt((own) => line.courier.clearPreview?.(destinationOf(draft.state, to), handle, own));
+}
+
+async function showTyping(ctx: StepContext, draft: Draft, to: Address): Promise<void> {
+  const line = lineTo(ctx, to.channel);
+  if (line?.courier.typing) await line.attempt((own) => line.courier.typing?.(destinationOf(draft.state, to), own));
+}
+
+async function preview(
+  ctx: StepContext,
+  draft: Draft,
+  to: Address,
+  kind: Preview["kind"],
+  text: string,
+): Promise<void> {
+  const { ports } = ctx;
+  const line = lineTo(ctx, to.channel);
+  if (line?.courier.preview === undefined) return;
+
+  const { preview: last } = await readTurnView(ports, draft.ref);
+  const [digest, atMs] = [digestOf(text), ports.clock.now()];
+  const isHere = last?.to.target === to.target;
+  if (last && isHere && (atMs < last.nextAtMs || (digest === last.digest && atMs < last.atMs + RENEW_MS))) return;
+  if (last && !isHere) await takeAway(ctx, draft, last);
+
+  const known = isHere ? last?.handle : undefined;
+  const { handle = known, waitMs = 0 } = (await line.attempt((own) =>
+    line.courier.preview?.({ to: destinationOf(draft.state, to), kind, text, handle: known }, own),
+  )) ?? { waitMs: AFTER_FAILURE_MS };
+  await writeTurnView(ports, draft.ref, {
+    preview: { to, handle, digest, atMs, nextAtMs: atMs + Math.max(TICK_MS, waitMs) },
+  });
+}
