@@ -1,7 +1,8 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
-import { Command, InvalidArgumentError, Option } from "commander";
+import { Argument, Command, InvalidArgumentError, Option } from "commander";
 import type { ChatOptions } from "./chat.ts";
+import type { ConnectOptions } from "./connect/index.ts";
 import type { DevOptions } from "./dev.ts";
 import type { SwitchOptions } from "./pause.ts";
 import type { RunOptions } from "./run.ts";
@@ -31,6 +32,14 @@ function parsePort(text: string): number {
   return Number(text);
 }
 
+const PLATFORMS = ["telegram", "slack", "discord", "feishu", "whatsapp", "github"];
+
+function parsePlatform(text: string): string {
+  const name = text.toLowerCase().replace(/^lark$/, "feishu");
+  if (!PLATFORMS.includes(name)) throw new InvalidArgumentError(`Use one of ${PLATFORMS.join(", ")}.`);
+  return name;
+}
+
 const program = new Command("wakeloop")
   .description("A durable LLM agent, on your machine or in your AWS account.")
   .version(version)
@@ -44,6 +53,7 @@ program
   .description("Serve the agent on 127.0.0.1, with the same handlers as on AWS. Unfinished turns resume on start.")
   .addOption(agent)
   .option("--port <n>", "the port, or 0 for any that is free", parsePort, 8787)
+  .option("--poll", "fetch Telegram's updates, so that no public address is needed")
   .addOption(data)
   .addHelpText("after", `${examples("dev", "dev --agent bots/ops.ts --port 3000")}\n${MODEL_HELP}`)
   .action(async (options: DevOptions) => (await import("./dev.ts")).dev(options));
@@ -76,6 +86,16 @@ program
   .option("--session <id>", "the session to continue", "chat")
   .addHelpText("after", `${examples("chat", "chat --session ops")}\n${MODEL_HELP}`)
   .action(async (options: ChatOptions) => (await import("./chat.ts")).chat(options));
+
+program
+  .command("connect")
+  .summary("set up a chat platform")
+  .description("Ask for a platform's secrets, check them and save them in .env. With --url, also register the webhook.")
+  .addArgument(new Argument("<platform>", PLATFORMS.join(", ")).argParser(parsePlatform))
+  .addOption(agent)
+  .option("--url <address>", "the public address at which the agent is running")
+  .addHelpText("after", examples("connect telegram", "connect slack --url https://agent.example.com"))
+  .action(async (name: string, options: ConnectOptions) => (await import("./connect/index.ts")).connect(name, options));
 
 program
   .command("synth")

@@ -1,0 +1,97 @@
+import { randomBytes } from "node:crypto";
+import { dirname, join } from "node:path";
+import { addToEnvFile } from "../../infra/project/env-file.ts";
+import { loadProject } from "../../infra/project/load-agent.ts";
+import { BUILT_IN, type Channel } from "../../shared/channels/channel.ts";
+import { WakeloopError } from "../../shared/errors.ts";
+import { render } from "../../shared/text/render.ts";
+import { answer, tell } from "../terminal.ts";
+import type { Connector, Setup } from "./connector.ts";
+import { type Questions, questions } from "./questions.ts";
+
+export interface ConnectOptions {
+  agent: string;
+  url?: string;
+}
+
+const REQUEST_MS = 30_000;
+
+export async function connect(name: string, options: ConnectOptions): Promise<void> {
+  const { connector } = (await import(`./${name}.js`)) as { connector: Connector };
+  const webhookUrl = options.url === undefined ? undefined : webhookUrlOf(options.url, name);
+  const { agent, file } = await loadProject(options.agent);
+  const channel = agent.channels.find(({ module }) => module === BUILT_IN + name);
+  if (channel === undefined) {
+    throw new WakeloopError(
+      "E_NO_CHANNEL",
+      `The agent has no ${name} channel. Import it from "wakeloop/channels", and add this to "channels":\n  ${connector.example}`,
+    );
+  }
+
+  const asking = questions();
+  try {
+    if (connector.prepare) answer(connector.prepare({ agentName: agent.name, webhookUrl }));
+    const { secrets, added } = await gatherSecrets(channel, connector, asking);
+    const setup: Setup = {
+      ...{ agentName: agent.name, webhookUrl, secrets, options: channel.options, nowMs: Date.now(), ask: asking.ask },
+      // Each request gets its own time, since a question may come between two.
+      get signal() {
+        return AbortSignal.timeout(REQUEST_MS);
+      },
+    };
+    answer(
+      await connector
+        .check(setup)
+        .catch(failure(setup, "The check failed", "Correct that, and try again. Nothing was saved.")),
+    );
+
+    const envFile = join(dirname(file), ".env");
+    if (added.size > 0) addToEnvFile(envFile, added);
+    if (added.size > 0) tell(`Saved ${[...added.keys()].join(", ")} in ${envFile}. Keep that file out of git.`);
+    if (webhookUrl === undefined)
+      return tell("Once the agent is running at a public address, repeat this command with --url and that address.");
+
+    const next = "Check that the agent is running at that address with these secrets, and try again.";
+    answer(
+      await connector
+        .register(Object.assign(setup, { webhookUrl }))
+        .catch(failure(setup, "The webhook was not registered", next)),
+    );
+    tell('Now write to the agent. If it does not know you, it answers with the id to add to "people".');
+  } finally {
+    asking.close();
+  }
+}
+
+function webhookUrlOf(given: string, name: string): string {
+  const url = URL.canParse(given.trim()) ? new URL(given.trim()) : undefined;
+  if (url === undefined || !/^https?:$/.test(url.protocol))
+    throw new WakeloopError("E_USAGE", "--url takes the agent's public address, such as https://example.com.");
+  return `${url.origin}${url.pathname.replace(/(\/webhooks\/\w+)?\/*$/, "")}/webhooks/${name}`;
+}
+
+/** `secrets` is by option, and `added` holds the variables that were not set. */
+async function gatherSecrets(
+  channel: Channel,
+  connector: Connector,
+  { ask }: Questions,
+): Promise<{ secrets: Record<string, string>; added: Map<string, string> }> {
+  const [secrets, added]: [Record<string, string>, Map<string, string>] = [{}, new Map()];
+  for (const [option, { secretName }] of Object.entries({ ...channel.secrets.courier, ...channel.secrets.receiver })) {
+    const [known, where] = [process.env[secretName]?.trim() || added.get(secretName), connector.secrets[option]];
+    const question = { isSecret: true, otherwise: `Run it again and answer, or set ${secretName}.` };
+    secrets[option] =
+      known ??
+      (where === undefined ? randomBytes(24).toString("hex") : await ask(`${where} (${secretName}):`, question));
+    if (known === undefined) added.set(secretName, secrets[option]);
+  }
+  return { secrets, added };
+}
+
+function failure({ secrets }: Setup, what: string, next: string): (error: unknown) => never {
+  return (error) => {
+    if (error instanceof WakeloopError) throw error;
+    const reason = Object.values(secrets).reduce((text, value) => text.replaceAll(value, "[secret]"), render(error));
+    throw new WakeloopError("E_CONNECT", `${what}: ${reason.replace(/\.$/, "")}. ${next}`);
+  };
+}
