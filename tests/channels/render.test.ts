@@ -37,6 +37,7 @@ test.each([
   ],
   ["telegram", "| n | 名字 |\n|--:|---|\n| 10 | a | b |", "<pre> n | 名字\n---|------\n10 | a | b</pre>"],
   ["telegram", "```js a.js\nb\n```", 'js a.js\n\n<pre><code class="language-js">b</code></pre>'],
+  ["telegram", "> a\nb", "<blockquote>a</blockquote>\n\nb"],
   ["telegram", "42.", "42."],
   ["telegram", "#", "#"],
   ["slack", "<!channel> <@U1> `<!here>`", `\\<${Z}!channel> \\<${Z}@U1> \`<${Z}!here>\``],
@@ -182,7 +183,7 @@ describe.each(Object.keys(SPLIT))("%s", (platform) => {
       });
       fc.assert(property, { seed: SEED, numRuns: RUNS, endOnFailure: true });
     },
-    RUNS * 2000,
+    180_000 + RUNS * 1000,
   );
 
   test("the arguments in a request for approval keep their value", () => {

@@ -19,8 +19,10 @@ class ChatTokenizer extends Tokenizer {
   override tag(): undefined {}
   override def(): undefined {}
 
+  /** A quote ends at the first line without its mark. Else each such line would have the quote read again. */
   override blockquote(src: string): Tokens.Blockquote | undefined {
-    return this.#nested(() => super.blockquote(src));
+    if (!/^ {0,3}>/.test(src)) return undefined;
+    return this.#nested(() => super.blockquote(src.slice(0, src.search(/\n(?! {0,3}>)|$/))));
   }
 
   override list(src: string): Tokens.List | undefined {
