@@ -19,6 +19,7 @@ export const Incoming: z.ZodMiniType<Given> = z.discriminatedUnion("kind", [
     attachments: z.optional(
       z.array(z.object({ name: z.string(), ref: z.optional(z.string()), bytes: z.optional(z.number()) })),
     ),
+    about: z.optional(z.array(z.string())),
     target: z.string(),
     detail: z.optional(z.string()),
     group: z.optional(z.object({ addressed: z.union([z.boolean(), z.literal("if-involved")]) })),

@@ -52,6 +52,8 @@ export interface IncomingMessage extends InConversation {
   };
   text: string;
   attachments?: Attachment[];
+  /** Lines that say where it was written. Each goes before the text, unless the model has it already. */
+  about?: string[];
   /** Where replies go. One sender's messages with the same `target` may be answered together. */
   target: string;
   /** Anything else that the courier needs. It may differ from message to message. */

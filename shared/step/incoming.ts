@@ -1,6 +1,6 @@
 import type { IncomingMessage, Undelivered } from "../channels/receiver.ts";
 import type { InboxMessage } from "../queue/messages.ts";
-import { type Message, type Sender, textMessage } from "../session/input.ts";
+import { type Message, type Sender, textMessage, wordsFor } from "../session/input.ts";
 import { hasSeen } from "../session/seen.ts";
 import { messagesOf } from "../session/state.ts";
 import { aliasSession } from "../storage/directory.ts";
@@ -8,7 +8,7 @@ import { abridge } from "../text/cut.ts";
 import { identify, tellStranger } from "./access.ts";
 import { admit } from "./admit.ts";
 import { fetchAttachments } from "./attachments.ts";
-import { isButtonValue } from "./commands.ts";
+import { commandIn, isButtonValue } from "./commands.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
 import { type Line, lineTo } from "./line.ts";
@@ -83,12 +83,22 @@ async function take(
 
   const hasNothing = given.text.trim() === "" && parts.length === 0;
   if (hasNothing && problems.length > 0) draft.add({ kind: "commanded", message });
-  else await admit(ctx, draft, message);
+  else await admit(ctx, draft, introduced(draft, message, given.about));
   if (problems.length > 0) {
     say(ctx, draft, message.replyTo, {
       text: problems.map((problem) => `Sorry, I could not read ${problem}.`).join("\n\n"),
     });
   }
+}
+
+/** Looking in the history means that a line is given again after `/new` or a compaction. A command stays bare. */
+function introduced({ state }: Draft, message: Message, about: string[] = []): Message {
+  if (about.length === 0 || commandIn(message) !== undefined) return message;
+  const entries = [...state.history.flat(), ...(state.turn?.entries ?? [])];
+  const past = entries.flatMap((entry) => (entry.role === "user" ? entry.message : []));
+  const known = [...past, ...state.waiting].flatMap(({ parts }) => parts.map(wordsFor));
+  const lines = about.map((line) => line.toWellFormed()).filter((line) => !known.includes(line));
+  return { ...message, parts: [...lines.map((text) => ({ kind: "text" as const, text })), ...message.parts] };
 }
 
 function noteUndelivered(

@@ -90,7 +90,9 @@ function receiving(platform, chat, testIf) {
       if (platform.can.includes("edits"))
         expect(await say("Just chatting", { place: "group", isAddressed: false })).toEqual([]);
       expect(await say("Hello", { place: "group", user: "bo" })).toEqual(["Heard Hello"]);
-      expect(model.requests.map(textIn)).toEqual([`Be of use.\n[From "bo", ${platform.name}:${fake.users.bo}]\nHello`]);
+      expect(model.requests.map(textIn)).toEqual([
+        `Be of use.\n[From "bo", ${platform.name}:${fake.users.bo}]\n${fake.about ?? ""}Hello`,
+      ]);
     });
 
     testIf("threads")("a thread is a session of its own, and is answered in place", async () => {
