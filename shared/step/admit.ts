@@ -77,6 +77,7 @@ async function stop(ctx: StepContext, draft: Draft, message: Message, clear: boo
   if (jobs.length > 0) draft.add({ kind: "jobs-stopped" });
   if (turn !== undefined) {
     // What was said before the command is stopped with the turn, and does not start another.
+    tellOthersWaiting(ctx, draft);
     join(draft, draft.state.waiting);
     draft.add({ kind: "stopping", cause: clear ? "new" : "stop" });
     closeApprovals(draft, "cancelled", "The person stopped the turn before this call was approved.");
@@ -94,4 +95,14 @@ async function stop(ctx: StepContext, draft: Draft, message: Message, clear: boo
   if (turn !== undefined) return;
   if (clear) draft.add({ kind: "cleared" });
   say(ctx, draft, message.replyTo, clear ? NOTICES.cleared : jobs.length > 0 ? NOTICES.stopped : NOTICES.nothingToStop);
+}
+
+/** The turn's end is told only to its own address, and another would wait for ever. */
+function tellOthersWaiting(ctx: StepContext, draft: Draft): void {
+  const told = new Set([draft.turn.origin.replyTo?.target]);
+  for (const { replyTo } of draft.state.waiting) {
+    if (replyTo === null || told.has(replyTo.target)) continue;
+    told.add(replyTo.target);
+    say(ctx, draft, replyTo, NOTICES.stopped);
+  }
 }
