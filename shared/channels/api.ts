@@ -1,7 +1,9 @@
 import { isRecord } from "../agent/options.ts";
-import type { SendResult } from "./courier.ts";
+import type { CourierContext, SendResult } from "./courier.ts";
 
 // What couriers share.
+
+const REDIRECTS_MAX = 3;
 
 export interface Answer<Body> {
   status: number;
@@ -36,6 +38,26 @@ export async function callApi<Body>(url: string, { method, headers, body, signal
     headers: response.headers,
     body: (isRecord(parsed) || Array.isArray(parsed) ? parsed : {}) as Partial<Body>,
   };
+}
+
+/** Fetches an address that came in a body, but only from the platform's `hosts` or the API's own, redirects included. */
+export async function downloadFrom(
+  address: string,
+  hosts: RegExp,
+  { options, signal }: CourierContext,
+  headers?: Record<string, string>,
+): Promise<Response> {
+  let url = new URL(address);
+  for (let redirects = 0; ; redirects++) {
+    const isKnown =
+      url.origin === new URL(String(options.apiUrl)).origin || (url.protocol === "https:" && hosts.test(url.host));
+    if (!isKnown) throw new Error(`${url.origin} is not one of the platform's hosts`);
+    const response = await fetch(url, { headers, signal, redirect: "manual" });
+    const next = response.headers.get("location");
+    if (response.ok || next === null || redirects === REDIRECTS_MAX) return response;
+    await response.body?.cancel();
+    url = new URL(next, url);
+  }
 }
 
 /** For a failure that the platform's own codes do not explain. */
