@@ -2,6 +2,7 @@ import { createHmac } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
+import { Hono } from "hono";
 import { expect, onTestFinished } from "vitest";
 import { serve } from "../../infra/local/loopback.ts";
 import { manifestOf } from "../../shared/agent/manifest.ts";
@@ -24,6 +25,7 @@ import { recorded } from "../support/recorded.ts";
  * - `faults`: for the test to fill. Each next send takes one: "rate-limit" (30 s), "markup", "permanent" or "lost-reply".
  * - `refusals`: whatever broke the platform's rules, or could have pinged someone or unfurled a link.
  * - `about`, if any: what the model is told before the first message in the group.
+ * - `hear(body, response)`, if the platform acts on the answer to a webhook.
  * - `now`: set here, to the agent's clock.
  */
 export async function chatOn(platform, script, { allow, ...options } = {}) {
@@ -43,7 +45,13 @@ export async function chatOn(platform, script, { allow, ...options } = {}) {
   fake.now = bot.clock.now;
   onTestFinished(() => expect(fake.refusals).toEqual([]));
 
-  const appWith = (around) => webhookApp(bot.host.cloud.ports(around), manifestOf(agent), { [name]: receiver });
+  const appWith = (around) =>
+    new Hono().all("*", async ({ req: { raw } }) => {
+      const app = webhookApp(bot.host.cloud.ports(around), manifestOf(agent), { [name]: receiver });
+      const response = await app.fetch(raw.clone());
+      await fake.hear?.(await raw.text(), response.clone());
+      return response;
+    });
   const deliver = ({ method = "POST", query = "", headers, body }, around) =>
     appWith(around).request(`/webhooks/${name}${query}`, { method, headers, body });
   const texts = () => fake.visible.map(({ text }) => text);
