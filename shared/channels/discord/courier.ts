@@ -1,0 +1,107 @@
+import { createHash } from "node:crypto";
+import { setTimeout } from "node:timers/promises";
+import { downloadFrom, failureByStatus, secondsAsMs } from "../api.ts";
+import type { Courier, CourierContext, Destination, OutgoingPart, SendResult } from "../courier.ts";
+import { channelOf, detailOf } from "./address.ts";
+import { callDiscord, type DiscordAnswer, reasonOf } from "./api.ts";
+import { split } from "./render.ts";
+import { seal, unseal } from "./seal.ts";
+
+/** Of its 15 minutes, which began before it reached us. */
+const TOKEN_MS = 15 * 60_000 - 15_000;
+/** Discord takes our response within 3 s or never, and until then knows nothing of the token. */
+const EARLY_MS = 5000;
+const EARLY_PAUSES_MS = [200, 600, 1200];
+/** Unknown webhook, unknown interaction. */
+const UNKNOWN = [10015, 10062];
+/** Those, a bad token, too many follow-ups, and a response that someone has deleted. */
+const USE_CHANNEL = [...UNKNOWN, 50027, 40094, 10008];
+const NONCE_CHARS_MAX = 25;
+const CDN = /^(cdn\.discordapp\.com|media\.discordapp\.net)$/;
+
+const ORIGINAL = "/messages/@original";
+/** An edit remembers neither. The flag suppresses embeds. */
+const QUIET = { allowed_mentions: { parse: [] }, flags: 4 };
+
+export const courier: Courier = {
+  split,
+
+  async send({ to, text, buttons, idempotencyKey }, ctx) {
+    const message = { content: text, components: rowsOf(buttons), ...QUIET };
+    const answer = await (isOriginalFree(to)
+      ? callInteraction(ctx, to, "PATCH", ORIGINAL, message)
+      : callInteraction(ctx, to, "POST", "", message));
+    if (answer && isEarly(answer, to, ctx)) return { kind: "retry", reason: reasonOf(answer) };
+    if (answer && !USE_CHANNEL.includes(answer.body.code ?? 0)) return resultOf(answer);
+
+    const nonce = createHash("sha256").update(idempotencyKey).digest("base64url").slice(0, NONCE_CHARS_MAX);
+    const path = `/channels/${channelOf(to.target)}/messages`;
+    return resultOf(await callDiscord(ctx, "POST", path, { ...message, nonce, enforce_nonce: true }));
+  },
+
+  async resolve(message, { secrets }) {
+    const detail = detailOf(message);
+    return { ...message, detail: JSON.stringify({ ...detail, token: seal(detail.token, secrets.token ?? "") }) };
+  },
+
+  download: (url, ctx) => downloadFrom(url, CDN, ctx),
+
+  async acknowledge(message, isIgnored, ctx) {
+    if (isIgnored && detailOf(message).original !== "pressed") await callInteraction(ctx, message, "DELETE", ORIGINAL);
+  },
+
+  /** It stands where the reply's first part will, so there is nothing to clear. */
+  async preview({ to, text }, ctx) {
+    const content = split(text).at(-1)?.markup;
+    if (content === undefined || !isOriginalFree(to)) return {};
+    const answer = await callInteraction(ctx, to, "PATCH", ORIGINAL, { content, ...QUIET });
+    if (answer === undefined || answer.status < 300) return {};
+    // Refusals count towards a ban of our address.
+    return { waitMs: secondsAsMs(answer.body.retry_after) ?? TOKEN_MS };
+  },
+};
+
+function isOriginalFree(to: Destination): boolean {
+  return to.isFirst && detailOf(to).original === "thinking";
+}
+
+function isEarly({ body }: DiscordAnswer, to: Pick<Destination, "detail">, { nowMs }: CourierContext): boolean {
+  return UNKNOWN.includes(body.code ?? 0) && nowMs < detailOf(to).atMs + EARLY_MS;
+}
+
+/** Undefined once the token is of no use. It waits a little for Discord, since no timer repeats a removal or a word to a stranger. */
+async function callInteraction(
+  ctx: CourierContext,
+  to: Pick<Destination, "detail">,
+  method: string,
+  suffix: string,
+  body?: object,
+): Promise<DiscordAnswer | undefined> {
+  const { appId, token: sealed, atMs } = detailOf(to);
+  const token = ctx.nowMs < atMs + TOKEN_MS ? unseal(sealed, ctx.secrets.token ?? "") : undefined;
+  if (token === undefined) return undefined;
+  const call = (): Promise<DiscordAnswer> =>
+    callDiscord(ctx, method, `/webhooks/${appId}/${encodeURIComponent(token)}${suffix}`, body);
+  for (const pauseMs of EARLY_PAUSES_MS) {
+    const answer = await call();
+    if (!isEarly(answer, to, ctx)) return answer;
+    await setTimeout(pauseMs, undefined, { signal: ctx.signal });
+  }
+  return call();
+}
+
+function rowsOf(buttons: OutgoingPart["buttons"]): object[] {
+  const components = buttons.map(({ label, value }, index) => ({
+    type: 2,
+    style: index === 0 ? 1 : 2,
+    label,
+    custom_id: value,
+  }));
+  return components.length === 0 ? [] : [{ type: 1, components }];
+}
+
+function resultOf(answer: DiscordAnswer): SendResult {
+  if (answer.status < 300) return { kind: "sent" };
+  const [reason, afterMs] = [reasonOf(answer), secondsAsMs(answer.body.retry_after)];
+  return afterMs === undefined ? failureByStatus(answer, reason) : { kind: "retry", reason, afterMs };
+}

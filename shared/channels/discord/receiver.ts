@@ -1,0 +1,142 @@
+import { createPublicKey, verify } from "node:crypto";
+import type { APIAttachment, APIMessage, APIUser } from "discord-api-types/v10";
+import type { Attachment, IncomingMessage, Received, Receiver, WebhookRequest } from "../receiver.ts";
+import { isFresh, jsonIn } from "../verify.ts";
+import { type Detail, targetOf } from "./address.ts";
+
+const INTERACTION = { ping: 1, command: 2, component: 3, autocomplete: 4 };
+const COMMAND = { chatInput: 1, message: 3 };
+const RESPONSE = { pong: 1, message: 4, thinking: 5, silent: 6, choices: 8 };
+const ATTACHMENT_OPTION = 11;
+const GROUP_DM = 3;
+const EPHEMERAL = 64;
+const SUPPRESS_EMBEDS = 4;
+
+const OWN_COMMANDS = ["stop", "new", "status", "help", "approve", "deny"];
+/** What these bring about is said to whoever began the turn, so their own loading state might never end. */
+const ANSWERED_ELSEWHERE = /^\s*\/(stop|new|approve|deny)(\s|$)/i;
+
+interface Interaction {
+  type: number;
+  id?: string;
+  application_id: string;
+  token?: string;
+  guild_id?: string;
+  channel_id?: string;
+  channel?: { id: string; type: number };
+  member?: { user: APIUser; nick?: string | null };
+  user?: APIUser;
+  data: Data;
+}
+
+interface Data {
+  type?: number;
+  name?: string;
+  custom_id?: string;
+  target_id?: string;
+  options?: Option[];
+  resolved?: { attachments?: Record<string, APIAttachment>; messages?: Record<string, APIMessage> };
+}
+
+interface Option {
+  type: number;
+  name: string;
+  value?: string | number | boolean;
+  options?: Option[];
+}
+
+type Content = Pick<IncomingMessage, "kind" | "text" | "attachments">;
+
+export const receiver: Receiver = {
+  receive(request, { secrets, nowMs }) {
+    if (!isFromDiscord(request, secrets.publicKey, nowMs)) return "unauthorized";
+    const interaction = jsonIn<Interaction>(request.body);
+    const { type, data } = interaction;
+    if (type === INTERACTION.ping) return { incoming: [], response: Response.json({ type: RESPONSE.pong }) };
+    if (type === INTERACTION.autocomplete)
+      return { incoming: [], response: Response.json({ type: RESPONSE.choices, data: { choices: [] } }) };
+    if (typeof type !== "number" || data === undefined) throw new Error("it is not an interaction");
+
+    const content = contentOf(interaction);
+    if (content === undefined) return { incoming: [], response: note("I cannot do that. Try /ask.") };
+    return accept(interaction, content, nowMs);
+  },
+};
+
+function isFromDiscord({ headers, body }: WebhookRequest, publicKey = "", nowMs: number): boolean {
+  const [signature, timestamp] = [headers.get("x-signature-ed25519") ?? "", headers.get("x-signature-timestamp")];
+  if (!/^[\da-f]{128}$/i.test(signature) || !/^[\da-f]{64}$/i.test(publicKey) || !isFresh(timestamp, nowMs))
+    return false;
+  const x = Buffer.from(publicKey, "hex").toString("base64url");
+  const key = createPublicKey({ format: "jwk", key: { kty: "OKP", crv: "Ed25519", x } });
+  return verify(null, Buffer.concat([Buffer.from(timestamp ?? ""), body]), key, Buffer.from(signature, "hex"));
+}
+
+function accept(interaction: Interaction, content: Content, atMs: number): Received {
+  const { id, application_id: appId, token, guild_id: workspace, channel, member } = interaction;
+  const [conversation, user] = [channel?.id ?? interaction.channel_id, member?.user ?? interaction.user];
+  if (!id || !token || !conversation || !user?.id) throw new Error("it lacks an id, a token, a channel or a user");
+
+  const original =
+    content.kind === "press" ? "pressed" : ANSWERED_ELSEWHERE.test(content.text) ? "receipt" : "thinking";
+  const message: IncomingMessage = {
+    ...content,
+    id,
+    conversation,
+    sender: { id: user.id, name: member?.nick ?? user.global_name ?? user.username, workspace },
+    target: targetOf(conversation, id),
+    detail: JSON.stringify({ appId, token, atMs, original } satisfies Detail),
+    group: workspace !== undefined || channel?.type === GROUP_DM ? { addressed: true } : undefined,
+  };
+  return {
+    incoming: [message],
+    response:
+      original === "receipt"
+        ? note("Received.")
+        : Response.json({ type: original === "pressed" ? RESPONSE.silent : RESPONSE.thinking }),
+    // Discord delivers nothing twice, so the person has to.
+    failure: note("Sorry, I could not take that in. Please send it again."),
+  };
+}
+
+/** A response that only the sender sees. */
+function note(content: string): Response {
+  const data = { content, flags: EPHEMERAL | SUPPRESS_EMBEDS, allowed_mentions: { parse: [] } };
+  return Response.json({ type: RESPONSE.message, data });
+}
+
+function contentOf({ type, data }: Interaction): Content | undefined {
+  if (type === INTERACTION.component) return { kind: "press", text: data.custom_id ?? "" };
+  if (type !== INTERACTION.command) return undefined;
+  if (data.type === COMMAND.chatInput) return commandIn(data);
+  const about = data.type === COMMAND.message ? data.resolved?.messages?.[data.target_id ?? ""] : undefined;
+  if (about === undefined) return undefined;
+  return {
+    kind: "message",
+    text: `${data.name}, about this message from ${about.author.username}:\n${about.content.replace(/^/gm, "> ")}`,
+    attachments: about.attachments.map(attachmentOf),
+  };
+}
+
+function commandIn({ name = "", options = [], resolved }: Data): Content {
+  const flatten = (option: Option): Option[] => [option, ...(option.options ?? []).flatMap(flatten)];
+  const all = options.flatMap(flatten);
+  const files = all.filter(({ type }) => type === ATTACHMENT_OPTION);
+  const words = all.filter((option) => !files.includes(option));
+  const values = words.map(({ value }) => value);
+  const named = words.map((option) =>
+    option.value === undefined ? ` ${option.name}` : `\n${option.name}: ${option.value}`,
+  );
+  const text =
+    name === "ask"
+      ? values.join("\n")
+      : OWN_COMMANDS.includes(name)
+        ? [`/${name}`, ...values].join(" ")
+        : `/${name}${named.join("")}`;
+  const attachments = files.flatMap(({ value }) => resolved?.attachments?.[String(value)] ?? []).map(attachmentOf);
+  return { kind: "message", text, attachments };
+}
+
+function attachmentOf({ filename, url, size, content_type: mediaType = "" }: APIAttachment): Attachment {
+  return { name: filename, ref: /^(audio|video)\//.test(mediaType) ? undefined : url, bytes: size };
+}
