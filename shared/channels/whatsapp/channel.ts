@@ -1,4 +1,4 @@
-import { someText } from "../../agent/options.ts";
+import { matching } from "../../agent/options.ts";
 import type { Secret } from "../../agent/secret.ts";
 import type { Channel, PlatformOptions } from "../channel.ts";
 import { platform } from "../platform.ts";
@@ -14,7 +14,10 @@ export interface WhatsAppOptions extends PlatformOptions {
 /** A number on the WhatsApp Cloud API. */
 export function whatsapp(options: WhatsAppOptions): Channel {
   return platform("whatsapp", "https://graph.facebook.com/v23.0", options, {
-    phoneNumberId: someText,
+    phoneNumberId: matching(
+      /^\d+$/,
+      "the digits of the number's id on the API Setup page, as a string, and not the number itself",
+    ),
     token: "courier",
     appSecret: "receiver",
     verifyToken: "receiver",

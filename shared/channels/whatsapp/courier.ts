@@ -1,0 +1,65 @@
+import { downloadFrom, failureByStatus } from "../api.ts";
+import type { Courier, CourierContext, OutgoingPart, SendResult } from "../courier.ts";
+import { callbackData, detailOf } from "./address.ts";
+import { callGraph, type GraphAnswer, reasonOf, resultOf } from "./api.ts";
+import { split } from "./render.ts";
+
+const BUTTONS_BODY_CHARS_MAX = 1024;
+/** Meta names no time to wait. */
+const THROTTLED_MS = 6000;
+const THROTTLED = [4, 80007, 130429, 131056];
+const TRANSIENT = [1, 2, 131000, 131016];
+const PERMANENT = [190, 368, 131026, 131030, 131031, 131047];
+const META = /(^|\.)(fbsbx\.com|facebook\.com|fbcdn\.net|whatsapp\.net)$/;
+
+export const courier: Courier = {
+  split,
+
+  async send(part, ctx) {
+    const { text, buttons } = part;
+    if (buttons.length > 0 && text.length <= BUTTONS_BODY_CHARS_MAX) return post(ctx, part, withButtons(text, buttons));
+    const result = await post(ctx, part, { type: "text", text: { body: text, preview_url: false } });
+    // Another try would repeat the text, which says how to answer without the buttons.
+    if (result.kind === "sent" && buttons.length > 0)
+      await post(ctx, part, withButtons("Your answer?", buttons)).catch(() => {});
+    return result;
+  },
+
+  /** The address lasts five minutes, so it is asked for only now. */
+  async download(id, ctx) {
+    const { url = "" } = await resultOf<{ url: string }>(ctx, encodeURIComponent(id));
+    return downloadFrom(url, META, ctx, { authorization: `Bearer ${ctx.secrets.token}` });
+  },
+
+  /** A business-scoped id has letters. A phone number is sent as bare digits. */
+  normalizeId: (id) => (/[a-z]/i.test(id) ? id : id.replace(/\D/g, "").replace(/^00/, "")),
+
+  async typing(to, ctx) {
+    const { messageId } = detailOf(to);
+    await callMessages(ctx, { status: "read", message_id: messageId, typing_indicator: { type: "text" } });
+  },
+};
+
+function withButtons(text: string, given: OutgoingPart["buttons"]): object {
+  const buttons = given.map(({ label, value }) => ({ type: "reply", reply: { id: value, title: label } }));
+  return { type: "interactive", interactive: { type: "button", body: { text }, action: { buttons } } };
+}
+
+async function post(ctx: CourierContext, { to, idempotencyKey }: OutgoingPart, content: object): Promise<SendResult> {
+  const { phone } = detailOf(to);
+  const answer = await callMessages(ctx, {
+    ...(phone ? { to: phone } : { recipient: to.target }),
+    ...content,
+    biz_opaque_callback_data: callbackData(to.target, idempotencyKey),
+  });
+  if (answer.status < 300) return { kind: "sent" };
+  // The status says little: a throttled send can be a 400.
+  const [code, reason] = [answer.body.error?.code ?? 0, reasonOf(answer)];
+  if (THROTTLED.includes(code)) return { kind: "retry", reason, afterMs: THROTTLED_MS };
+  if (TRANSIENT.includes(code)) return { kind: "retry", reason };
+  return PERMANENT.includes(code) ? { kind: "refused", reason } : failureByStatus(answer, reason);
+}
+
+function callMessages(ctx: CourierContext, body: object): Promise<GraphAnswer> {
+  return callGraph(ctx, `${ctx.options.phoneNumberId}/messages`, { messaging_product: "whatsapp", ...body });
+}

@@ -1,0 +1,154 @@
+import type { Attachment, Incoming, IncomingMessage, Received, Receiver } from "../receiver.ts";
+import { isSame, isSigned, jsonIn } from "../verify.ts";
+import { type Detail, partIn } from "./address.ts";
+import { explain, type GraphError } from "./errors.ts";
+
+const NO_TURN = ["reaction", "edit", "revoke", "request_welcome"];
+const UNREADABLE = new Map([
+  ["audio", "the audio"],
+  ["video", "the video"],
+  ["sticker", "the sticker"],
+  ["location", "the location"],
+  ["contacts", "the contact"],
+]);
+
+interface Value {
+  metadata?: { phone_number_id?: string };
+  contacts?: Contact[];
+  messages?: Message[];
+  statuses?: Status[];
+  user_id_update?: { user_id?: { previous?: string; current?: string } }[];
+}
+
+interface Contact {
+  wa_id?: string;
+  user_id?: string;
+  parent_user_id?: string;
+  profile?: { name?: string };
+}
+
+interface Message {
+  id: string;
+  type: string;
+  from?: string;
+  from_user_id?: string;
+  group_id?: string;
+  text?: { body: string };
+  button?: { text: string };
+  interactive?: { button_reply?: { id: string }; list_reply?: { id: string } };
+  image?: Media;
+  document?: Media;
+  video?: Media;
+  unsupported?: { type?: string };
+  system?: { wa_id?: string; user_id?: string; previous_user_id?: string };
+}
+
+interface Media {
+  id: string;
+  caption?: string;
+  filename?: string;
+}
+
+interface Status {
+  id: string;
+  status: string;
+  recipient_id?: string;
+  recipient_user_id?: string;
+  biz_opaque_callback_data?: string;
+  errors?: GraphError[];
+}
+
+export const receiver: Receiver = {
+  receive({ method, url, headers, body }, { secrets, options }) {
+    if (method === "GET") return handshake(url.searchParams, secrets.verifyToken);
+    if (!isSigned(headers.get("x-hub-signature-256"), "sha256=", secrets.appSecret, body)) return "unauthorized";
+    const { entry } = jsonIn<{ entry?: { changes?: { field: string; value?: Value }[] }[] }>(body);
+    if (!Array.isArray(entry)) throw new Error("it has no entry");
+    const incoming = entry
+      .flatMap(({ changes = [] }) => changes)
+      // An app has one address for all its numbers, and other fields repeat old messages.
+      .filter(({ field }) => field === "messages" || field === "user_id_update")
+      .flatMap(({ value }) =>
+        value && value.metadata?.phone_number_id === options.phoneNumberId ? eventsIn(value) : [],
+      );
+    return { incoming };
+  },
+};
+
+function handshake(query: URLSearchParams, verifyToken: string | undefined): Received {
+  if (query.get("hub.mode") !== "subscribe" || !isSame(query.get("hub.verify_token"), verifyToken))
+    return "unauthorized";
+  const headers = { "content-type": "text/plain", "x-content-type-options": "nosniff" };
+  return { incoming: [], response: new Response(query.get("hub.challenge"), { headers }) };
+}
+
+function eventsIn({ contacts = [], messages = [], statuses = [], user_id_update: updates = [] }: Value): Incoming[] {
+  return [
+    ...updates.flatMap(({ user_id: ids }) => moved(ids?.previous, ids?.current)),
+    ...messages.flatMap((message) => messageIn(message, contacts)),
+    ...statuses.filter(({ status }) => status === "failed").map((status) => failureIn(status, contacts)),
+  ];
+}
+
+function moved(from: string | undefined, conversation: string | undefined): Incoming[] {
+  return from && conversation && from !== conversation
+    ? [{ kind: "moved", id: `${from}>${conversation}`, conversation, from }]
+    : [];
+}
+
+/** One body can hold several people, and each may lack either id. `id` is empty if both are missing. */
+function personOf(
+  contacts: Contact[],
+  phone: string | undefined,
+  userId: string | undefined,
+): Contact & { id: string } {
+  const contact = contacts.find((known) => (userId && known.user_id === userId) || (phone && known.wa_id === phone));
+  const person = { ...contact, wa_id: phone || contact?.wa_id, user_id: userId || contact?.user_id };
+  return { ...person, id: person.user_id || person.wa_id || "" };
+}
+
+function messageIn(message: Message, contacts: Contact[]): Incoming[] {
+  const { id, type, from, from_user_id: userId, system } = message;
+  if (system?.user_id) return moved(system.previous_user_id ?? userId ?? from, system.user_id);
+  if (type === "system") return moved(from, system?.wa_id);
+  if (message.group_id || NO_TURN.includes(message.unsupported?.type ?? type)) return [];
+
+  const person = personOf(contacts, from, userId);
+  const aliases = [person.wa_id, person.parent_user_id].flatMap((alias) => alias || []);
+  return [
+    {
+      ...contentOf(message),
+      id,
+      conversation: person.id,
+      sender: { id: person.id, name: person.profile?.name, aliases },
+      target: person.id,
+      detail: JSON.stringify({ phone: person.wa_id, messageId: id } satisfies Detail),
+    },
+  ];
+}
+
+function contentOf(message: Message): Pick<IncomingMessage, "kind" | "text" | "attachments" | "album"> {
+  const { type, text, button, interactive, image, document, video } = message;
+  const pressed = interactive?.button_reply ?? interactive?.list_reply;
+  if (pressed) return { kind: "press", text: pressed.id };
+  const words = text?.body ?? button?.text;
+  if (words !== undefined) return { kind: "message", text: words };
+
+  const file = image ?? document;
+  const attachment: Attachment = file
+    ? { name: file.filename ?? (image ? "the picture" : "the document"), ref: file.id }
+    : { name: UNREADABLE.get(type) ?? "that message" };
+  // Nothing marks the files that were sent together, so each waits a moment for another.
+  return { kind: "message", text: (file ?? video)?.caption ?? "", attachments: [attachment], album: file && "files" };
+}
+
+function failureIn(status: Status, contacts: Contact[]): Incoming {
+  const { conversation, idempotencyKey } = partIn(status.biz_opaque_callback_data);
+  return {
+    kind: "undelivered",
+    id: `${status.id}:failed`,
+    conversation: conversation ?? personOf(contacts, status.recipient_id, status.recipient_user_id).id,
+    reason: `WhatsApp reported ${explain(status.errors?.[0])}`,
+    idempotencyKey,
+  };
+}
