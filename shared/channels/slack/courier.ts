@@ -1,0 +1,115 @@
+import type { ActionsBlock, MarkdownBlock } from "@slack/types";
+import { callApi, failureByStatus } from "../api.ts";
+import type { Courier, CourierContext, OutgoingPart } from "../courier.ts";
+import { detailOf, placeOf } from "./address.ts";
+import { callSlack, isSlacks, reasonOf, resultOf } from "./api.ts";
+import { clearPreview, NO_UNFURL, preview } from "./preview.ts";
+import { split } from "./render.ts";
+
+interface User {
+  team_id?: string;
+  name?: string;
+  real_name?: string;
+}
+
+const USER_MENTION = /@([UW][A-Z\d]{2,})\b/g;
+const LOOKUPS_MAX = 10;
+const USERS_MAX = 1000;
+/** The start of escaped text, with no entity cut in two. */
+const NOTIFICATION = /^(?:&\w+;|.){1,150}/su;
+
+/** By token and id. */
+const users = new Map<string, User>();
+
+export const courier: Courier = {
+  split,
+
+  async send(part, ctx) {
+    const message = { ...contentOf(part), mrkdwn: false, ...NO_UNFURL };
+    const answer = await callSlack(ctx, "chat.postMessage", { ...placeOf(part.to.target), ...message });
+    const { responseUrl = "" } = detailOf(part.to);
+    const isOutside = ["not_in_channel", "channel_not_found"].includes(answer.body.error ?? "");
+    if (!isOutside || !isSlacks(responseUrl, ctx)) return resultOf(answer);
+
+    const direct = await callApi(responseUrl, { body: { ...message, replace_original: false }, signal: ctx.signal });
+    if (direct.status === 200) return { kind: "sent" };
+    return failureByStatus(direct, `${reasonOf(answer)}. Invite the bot to the channel.`);
+  },
+
+  /** Events name people only by id. A name can be done without, but an unknown team would make a stranger of someone. */
+  async resolve(message, ctx) {
+    const { id, workspace: known } = message.sender;
+    const mentioned = [...message.text.matchAll(USER_MENTION)].map(([, other = ""]) => other);
+    const lookUp = async (each: string): Promise<[string, User | undefined]> => [
+      each,
+      await (each === id && known === undefined ? userOf(each, ctx) : userOf(each, ctx).catch(() => undefined)),
+    ];
+    const found = new Map(await Promise.all([...new Set([id, ...mentioned])].slice(0, LOOKUPS_MAX).map(lookUp)));
+    const nameOf = (each: string): string | undefined => found.get(each)?.real_name || found.get(each)?.name;
+    const team = known ?? found.get(id)?.team_id;
+    return {
+      ...message,
+      sender: { id, name: nameOf(id), workspace: team },
+      text: message.text.replace(USER_MENTION, (all, other: string) =>
+        nameOf(other) ? `@${JSON.stringify(nameOf(other))} (${other})` : all,
+      ),
+      detail: JSON.stringify({ ...detailOf(message), team }),
+    };
+  },
+
+  async download(ref, ctx) {
+    const url = URL.canParse(ref) ? ref : await fileUrlOf(ref, ctx);
+    if (!isSlacks(url, ctx)) throw new Error("it is not stored at Slack");
+    const response = await fetch(url, {
+      headers: { authorization: `Bearer ${ctx.secrets.token}` },
+      signal: ctx.signal,
+    });
+    if (!response.ok || !response.headers.get("content-type")?.includes("text/html")) return response;
+    await response.body?.cancel();
+    throw new Error("Slack sent its login page: the app may lack the files:read scope");
+  },
+
+  /** Only a thread has a status. A reply clears it. */
+  async typing(to, ctx) {
+    const { channel, thread_ts } = placeOf(to.target);
+    if (thread_ts === undefined) return;
+    await callSlack(ctx, "assistant.threads.setStatus", { channel_id: channel, thread_ts, status: "is working…" });
+  },
+
+  preview,
+  clearPreview,
+};
+
+function contentOf({ text, isPlain, buttons }: OutgoingPart): object {
+  const elements = buttons.map(({ label, value }, index): ActionsBlock["elements"][number] => ({
+    type: "button",
+    action_id: `answer_${index}`,
+    text: { type: "plain_text", text: label },
+    value,
+  }));
+  const actions: ActionsBlock[] = elements.length === 0 ? [] : [{ type: "actions", elements }];
+  // Blocks would hide `text`, but those of an attachment stand below it.
+  if (isPlain) return { text, attachments: actions.length === 0 ? undefined : [{ blocks: actions }] };
+  const body: MarkdownBlock = { type: "markdown", text };
+  return { text: NOTIFICATION.exec(split(text)[0]?.plain ?? "")?.[0], blocks: [body, ...actions] };
+}
+
+/** Undefined if Slack will not tell, as without the users:read scope. */
+async function userOf(id: string, ctx: CourierContext): Promise<User | undefined> {
+  const key = `${ctx.secrets.token} ${id}`;
+  if (users.has(key)) return users.get(key);
+  const answer = await callSlack<{ user: User }>(ctx, `users.info?${new URLSearchParams({ user: id })}`);
+  if (resultOf(answer).kind === "retry") throw new Error(reasonOf(answer));
+  if (users.size >= USERS_MAX) users.clear();
+  if (answer.body.user !== undefined) users.set(key, answer.body.user);
+  return answer.body.user;
+}
+
+async function fileUrlOf(file: string, ctx: CourierContext): Promise<string> {
+  const answer = await callSlack<{ file: { url_private?: string } }>(
+    ctx,
+    `files.info?${new URLSearchParams({ file })}`,
+  );
+  if (!answer.body.ok) throw new Error(reasonOf(answer));
+  return answer.body.file?.url_private ?? "";
+}

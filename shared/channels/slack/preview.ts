@@ -1,0 +1,77 @@
+import { digestOf } from "../../session/seen.ts";
+import type { CourierContext, Destination, Preview } from "../courier.ts";
+import { detailOf, placeOf } from "./address.ts";
+import { callSlack, resultOf, type SlackAnswer, waitMsOf } from "./api.ts";
+
+export const NO_UNFURL = { unfurl_links: false, unfurl_media: false };
+
+const CHARS_MAX = 8000;
+/** `chat.update` takes 50 calls a minute. */
+const UPDATE_MS = 1500;
+/**
+ * Streams and updates cannot be told not to unfurl, so a preview has neither links nor mentions. They are broken in a
+ * way that later text cannot undo, which is not true of the renderer's output.
+ */
+const BREAK = /(?<=<)(?=[!@])|(?<=:)(?=\/)|(?<=\])(?=\()|(?<=\.)(?=\p{L})/gu;
+
+/** A preview's handle, as JSON. */
+interface Shown {
+  ts?: string;
+  /** What its stream holds, while it has one. */
+  streamed?: { chars: number; digest: string };
+}
+
+type Result = { handle?: string; waitMs?: number };
+
+/** An answer in a thread is streamed. Progress, and whatever a stream cannot take, is posted and then updated. */
+export async function preview({ to, kind, text: whole, handle }: Preview, ctx: CourierContext): Promise<Result> {
+  const text = whole.replace(/[\ud800-\udbff]$/, "").replace(BREAK, "\u200b");
+  const shown = JSON.parse(handle ?? "{}") as Shown;
+  const place = placeOf(to.target);
+  const canStream = kind === "answer" && place.thread_ts !== undefined && text.length <= CHARS_MAX;
+  const streaming = canStream ? await stream(to, text, shown, ctx) : undefined;
+  if (streaming !== undefined) return streaming;
+
+  await endStream(place.channel, shown, ctx);
+  const blocks = [{ type: "markdown", block_id: "preview", text: text.slice(-CHARS_MAX).toWellFormed() }];
+  const answer = shown.ts
+    ? await callSlack(ctx, "chat.update", { channel: place.channel, ts: shown.ts, text: "…", blocks })
+    : await callSlack(ctx, "chat.postMessage", { ...place, text: "…", blocks, ...NO_UNFURL });
+  const ts = shown.ts ?? answer.body.ts;
+  // Until an update succeeds, the stream may still be open.
+  return { handle: answer.body.ok ? JSON.stringify({ ts }) : handle, waitMs: waitMsOf(answer) ?? UPDATE_MS };
+}
+
+export async function clearPreview(to: Destination, handle: string, ctx: CourierContext): Promise<void> {
+  const [{ channel }, shown] = [placeOf(to.target), JSON.parse(handle) as Shown];
+  await endStream(channel, shown, ctx);
+  const result = resultOf(await callSlack(ctx, "chat.delete", { channel, ts: shown.ts }));
+  if (result.kind === "retry") throw new Error(result.reason);
+}
+
+/** Undefined if the text does not go on from the stream's, or Slack refuses, as it does after a few minutes. */
+async function stream(
+  to: Destination,
+  text: string,
+  { ts, streamed }: Shown,
+  ctx: CourierContext,
+): Promise<Result | undefined> {
+  const [place, { user, team }] = [placeOf(to.target), detailOf(to)];
+  let answer: SlackAnswer;
+  if (ts === undefined) {
+    const recipient = { recipient_user_id: user, recipient_team_id: team };
+    answer = await callSlack(ctx, "chat.startStream", { ...place, ...recipient, markdown_text: text });
+  } else {
+    if (streamed === undefined || digestOf(text.slice(0, streamed.chars)) !== streamed.digest) return undefined;
+    if (text.length === streamed.chars) return {};
+    const more = text.slice(streamed.chars);
+    answer = await callSlack(ctx, "chat.appendStream", { channel: place.channel, ts, markdown_text: more });
+  }
+  if (!answer.body.ok) return resultOf(answer).kind === "retry" ? { waitMs: waitMsOf(answer) } : undefined;
+  const shown: Shown = { ts: ts ?? answer.body.ts, streamed: { chars: text.length, digest: digestOf(text) } };
+  return { handle: JSON.stringify(shown) };
+}
+
+async function endStream(channel: string, { ts, streamed }: Shown, ctx: CourierContext): Promise<void> {
+  if (streamed !== undefined) await callSlack(ctx, "chat.stopStream", { channel, ts }).catch(() => {});
+}

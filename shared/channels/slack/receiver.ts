@@ -1,0 +1,157 @@
+import type { Attachment, IncomingMessage, Receiver } from "../receiver.ts";
+import { isFresh, isSigned, jsonIn } from "../verify.ts";
+import { conversationOf, type Detail } from "./address.ts";
+
+interface Envelope {
+  type: string;
+  challenge?: string;
+  team_id?: string;
+  is_ext_shared_channel?: boolean;
+  authorizations?: { user_id: string; is_bot: boolean }[];
+  event?: Post;
+}
+
+/** What `message` and `app_mention` have in common. */
+interface Post {
+  type: string;
+  subtype?: string;
+  bot_id?: string;
+  edited?: object;
+  user?: string;
+  team?: string;
+  user_team?: string;
+  channel: string;
+  ts: string;
+  thread_ts?: string;
+  text?: string;
+  files?: {
+    id: string;
+    name?: string;
+    mimetype?: string;
+    size?: number;
+    url_private?: string;
+    is_external?: boolean;
+  }[];
+}
+
+interface Interaction {
+  type: string;
+  user: { id: string; team_id?: string };
+  container: { channel_id?: string; thread_ts?: string };
+  message?: { ts: string; thread_ts?: string };
+  actions: { value?: string; action_ts: string }[];
+  response_url?: string;
+}
+
+const SPOKEN = [undefined, "file_share", "thread_broadcast"];
+const COMMAND = /^(stop|new|status|help|(approve|deny)(\s+\d+)?)$/i;
+const MENTION = /<(?:@|!(?=here|channel|everyone|subteam))([^<>|]+)/g;
+const ENTITIES: Record<string, string> = { "&lt;": "<", "&gt;": ">", "&amp;": "&" };
+
+export const receiver: Receiver = {
+  receive({ headers, body }, { secrets, nowMs }) {
+    const [signature, seconds] = [headers.get("x-slack-signature"), headers.get("x-slack-request-timestamp")];
+    if (!isFresh(seconds, nowMs) || !isSigned(signature, "v0=", secrets.signingSecret, `v0:${seconds}:`, body))
+      return "unauthorized";
+
+    if (headers.get("content-type")?.includes("x-www-form-urlencoded"))
+      return { incoming: formIn(Object.fromEntries(new URLSearchParams(new TextDecoder().decode(body)))) };
+    const envelope = jsonIn<Envelope>(body);
+    if (envelope.type === "url_verification")
+      return { incoming: [], response: Response.json({ challenge: envelope.challenge }) };
+    if (envelope.type === "app_rate_limited") throw new Error("Slack is dropping events, as the app gets too many");
+    if (envelope.event === undefined) throw new Error("it has no event");
+    return { incoming: postIn(envelope, envelope.event) };
+  },
+};
+
+/** A mention arrives twice, as two types of event, so nothing in the result may come from what differs. */
+function postIn(envelope: Envelope, post: Post): IncomingMessage[] {
+  const { type, user, channel, ts, thread_ts: threadTs, text: raw = "", files = [] } = post;
+  const self = envelope.authorizations?.find(({ is_bot: isBot }) => isBot)?.user_id;
+  if (!["message", "app_mention"].includes(type) || !SPOKEN.includes(post.subtype) || post.edited) return [];
+  if (post.bot_id || user === undefined || user === self || user === "USLACKBOT") return [];
+  if (raw === "" && files.length === 0) return [];
+
+  const mentioned = [...raw.matchAll(MENTION)].map(([, id]) => id);
+  const isNamed = self === undefined ? type === "app_mention" : mentioned.includes(self);
+  if (!isDirect(channel) && !isNamed && (threadTs === undefined || mentioned.length > 0)) return [];
+
+  // In a channel shared with another organisation, the other fields may name the host. `resolve` then asks.
+  const team = post.user_team ?? (envelope.is_ext_shared_channel ? undefined : (post.team ?? envelope.team_id));
+  const words = raw.replace(/^\s*<@(\w+)[^<>]*>[\s,:]*/, (mention, id) => (id === self ? "" : mention));
+  return [
+    {
+      kind: "message",
+      id: `${channel}:${ts}`,
+      ...addressOf(channel, isDirect(channel) ? threadTs : (threadTs ?? ts), { user, team }, isNamed || "if-involved"),
+      text: decode(words),
+      attachments: files.map(attachmentOf),
+    },
+  ];
+}
+
+function formIn(form: Record<string, string>): IncomingMessage[] {
+  if (form.ssl_check !== undefined) return [];
+  if (form.payload !== undefined) return pressIn(jsonIn<Interaction>(form.payload));
+  const { trigger_id: id, channel_id: channel, user_id: user, team_id: team, response_url: responseUrl } = form;
+  if (!id || !channel || !user) throw new Error("it is neither a slash command nor an interaction");
+  const text = decode(form.text ?? "").trim();
+  const address = addressOf(channel, undefined, { user, team, responseUrl });
+  return [{ kind: "message", id, ...address, text: COMMAND.test(text) ? `/${text}` : text }];
+}
+
+function pressIn({ type, user, container, message, actions, response_url: url }: Interaction): IncomingMessage[] {
+  const action = type === "block_actions" ? actions[0] : undefined;
+  if (action?.value === undefined || container.channel_id === undefined) return [];
+  // A message at top level gains a `thread_ts` once someone replies to it, and still belongs where it was sent.
+  const root = message?.thread_ts ?? container.thread_ts;
+  const threadTs = root === message?.ts ? undefined : root;
+  const detail = { user: user.id, team: user.team_id, responseUrl: threadTs === undefined ? url : undefined };
+  const address = addressOf(container.channel_id, threadTs, detail);
+  return [{ kind: "press", id: `${user.id}:${action.action_ts}`, ...address, text: action.value }];
+}
+
+function addressOf(
+  channel: string,
+  threadTs: string | undefined,
+  detail: Detail & { user: string },
+  addressed: true | "if-involved" = true,
+): Pick<IncomingMessage, "conversation" | "target" | "sender" | "group" | "detail"> {
+  const conversation = conversationOf(channel, threadTs);
+  return {
+    conversation,
+    target: conversation,
+    sender: { id: detail.user, workspace: detail.team },
+    group: isDirect(channel) ? undefined : { addressed },
+    detail: JSON.stringify(detail),
+  };
+}
+
+/** Only `message` events have a `channel_type`. */
+function isDirect(channel: string): boolean {
+  return channel.startsWith("D");
+}
+
+/** Slack's links, mentions and entities, as a person would write them. */
+function decode(text: string): string {
+  return text
+    .replace(/<([@#!]?)([^<>|]+)(?:\|([^<>]*))?>/g, (_all, sign: string, target: string, label?: string) => {
+      if (sign === "!") return label?.replace(/^(here|channel|everyone)$/, "@$1") ?? `@${target}`;
+      if (sign !== "") return sign + (label || target);
+      return !label || [target, target.replace(/^\w+:(\/\/)?/, "")].includes(label)
+        ? label || target
+        : `${label} (${target})`;
+    })
+    .replace(/&(lt|gt|amp);/g, (entity) => ENTITIES[entity] ?? entity);
+}
+
+/** A file from another organisation comes with nothing but its id. */
+function attachmentOf(file: NonNullable<Post["files"]>[number]): Attachment {
+  const isUnreadable = file.is_external || /^(audio|video)\//.test(file.mimetype ?? "");
+  return {
+    name: file.name ?? "the file",
+    ref: isUnreadable ? undefined : (file.url_private ?? file.id),
+    bytes: file.size,
+  };
+}
