@@ -1,0 +1,70 @@
+import type { Courier, CourierContext, Destination, SendResult } from "../courier.ts";
+import { commentsOf, detailOf } from "./address.ts";
+import { type Account, callGitHub, failureOf, type GitHubAnswer, reasonOf } from "./api.ts";
+import { split } from "./render.ts";
+
+type Comments = { body?: string; user: Account | null }[];
+
+const PAGE_SIZE = 100;
+const PAGES_MAX = 25;
+
+/** By token. */
+const selves = new Map<string | undefined, GitHubAnswer<Account>>();
+
+export const courier: Courier = {
+  split,
+  normalizeId: (id) => id.replace(/^@/, "").toLowerCase(),
+
+  async send({ to, text, idempotencyKey }, ctx) {
+    const marker = `\n\n<!-- wakeloop ${idempotencyKey} -->`;
+    const earlier = await findSent(to, marker, ctx);
+    if (earlier !== undefined) return earlier;
+    const { path, threadId } = commentsOf(to.target);
+    const answer = await callGitHub(ctx, path, { body: text + marker, in_reply_to: threadId });
+    return answer.status === 201 ? { kind: "sent" } : failureOf(answer, ctx.nowMs);
+  },
+
+  async resolve(message, ctx) {
+    const self = await selfOf(ctx);
+    const login = self.body.login?.toLowerCase();
+    if (login === undefined) throw new Error(`The token's account is not known. ${reasonOf(self)}`);
+    const { names = [], ...detail } = detailOf(message);
+    const isOwn = [message.sender.id, ...(message.sender.aliases ?? [])].includes(String(self.body.id));
+    return {
+      ...message,
+      text: message.text.replace(/^\s*@([\w-]+)[\s,:]*/, (all, name) => (name.toLowerCase() === login ? "" : all)),
+      group: { addressed: !isOwn && names.includes(login) },
+      detail: JSON.stringify(detail),
+    };
+  },
+
+  async acknowledge(message, isIgnored, ctx) {
+    if (!isIgnored) await callGitHub(ctx, `${detailOf(message).path}/reactions`, { content: "eyes" });
+  },
+};
+
+/** Undefined if no earlier try got through. Anyone can copy a marker, so only our own comments count. */
+async function findSent(to: Destination, marker: string, ctx: CourierContext): Promise<SendResult | undefined> {
+  const self = await selfOf(ctx);
+  if (self.body.id === undefined) return failureOf(self, ctx.nowMs);
+  // Times are in whole seconds, and a reply may fall in the same one.
+  const since = new Date((Date.parse(detailOf(to).createdAt ?? "") || 1000) - 1000).toISOString().replace(/\.\d+/, "");
+  for (let page = 1; page <= PAGES_MAX; page++) {
+    const answer = await callGitHub(
+      ctx,
+      `${commentsOf(to.target).path}?since=${since}&per_page=${PAGE_SIZE}&page=${page}`,
+    );
+    if (!Array.isArray(answer.body)) return failureOf(answer, ctx.nowMs);
+    const comments: Comments = answer.body;
+    if (comments.some(({ user, body }) => user?.id === self.body.id && body?.trimEnd().endsWith(marker)))
+      return { kind: "sent" };
+    if (comments.length < PAGE_SIZE) break;
+  }
+  return undefined;
+}
+
+async function selfOf(ctx: CourierContext): Promise<GitHubAnswer<Account>> {
+  const self = selves.get(ctx.secrets.token) ?? (await callGitHub<Account>(ctx, "/user"));
+  if (self.body.id !== undefined) selves.set(ctx.secrets.token, self);
+  return self;
+}

@@ -1,0 +1,84 @@
+import type { IncomingMessage, Receiver } from "../receiver.ts";
+import { isSigned, jsonIn } from "../verify.ts";
+import { type Detail, targetOf } from "./address.ts";
+import { mentionsIn } from "./mentions.ts";
+
+interface Post {
+  id: number;
+  body: string | null;
+  user: { id: number; login: string; type: string };
+  author_association: string;
+  created_at: string;
+}
+
+type Issue = Post & { number: number; title: string; pull_request?: object };
+
+interface Payload {
+  action?: string;
+  /** On an issue that is "opened" by being moved from another repository. */
+  changes?: object;
+  repository: { id: number; full_name: string; owner: { login: string } };
+  issue?: Issue;
+  pull_request?: Issue;
+  comment?: Post & { in_reply_to_id?: number | null; path?: string; line?: number | null };
+}
+
+/** The events that a hook needs, each with the action that means something new was written. */
+export const EVENTS = new Map([
+  ["issues", "opened"],
+  ["pull_request", "opened"],
+  ["issue_comment", "created"],
+  ["pull_request_review_comment", "created"],
+]);
+
+const INSIDERS = ["OWNER", "MEMBER", "COLLABORATOR"];
+
+export const receiver: Receiver = {
+  receive({ headers, body }, { secrets }) {
+    if (!isSigned(headers.get("x-hub-signature-256"), "sha256=", secrets.webhookSecret, body)) return "unauthorized";
+    const event = headers.get("x-github-event") ?? "";
+    if (!EVENTS.has(event)) return { incoming: [] };
+
+    // A hook that is made by hand sends a form unless told otherwise.
+    const isForm = headers.get("content-type")?.includes("x-www-form-urlencoded");
+    const json = isForm ? new URLSearchParams(new TextDecoder().decode(body)).get("payload") : body;
+    const payload = jsonIn<Payload>(json ?? "");
+    const issue = payload.issue ?? payload.pull_request;
+    if (issue === undefined) throw new Error("it has no issue or pull request");
+    return { incoming: payload.action === EVENTS.get(event) && !payload.changes ? postIn(payload, issue) : [] };
+  },
+};
+
+function postIn(payload: Payload, issue: Issue): IncomingMessage[] {
+  const { repository, comment } = payload;
+  const { id, body, user, author_association: association, created_at: createdAt } = comment ?? issue;
+  const names = mentionsIn(body ?? "");
+  if (user.type === "Bot" || names.length === 0) return [];
+
+  const review = payload.pull_request && comment;
+  const path = comment ? `${review ? "pulls" : "issues"}/comments/${id}` : `issues/${issue.number}`;
+  const kind = payload.pull_request || issue.pull_request ? "pull request" : "issue";
+  const line = review?.line ? `, line ${review.line}` : "";
+  return [
+    {
+      kind: "message",
+      // The delivery's own id is not signed.
+      id: path,
+      conversation: `${repository.id}/${issue.number}`,
+      target: targetOf(repository.full_name, issue.number, review && (review.in_reply_to_id ?? id)),
+      sender: { ...idsOf(user), workspace: INSIDERS.includes(association) ? repository.owner.login : undefined },
+      text: body ?? "",
+      about: [
+        `[GitHub ${kind} ${repository.full_name}#${issue.number}, titled ${JSON.stringify(issue.title)}]`,
+        ...(review ? [`[A review comment on ${JSON.stringify(review.path)}${line}]`] : []),
+      ],
+      group: { addressed: false },
+      detail: JSON.stringify({ names, path: `/repos/${repository.full_name}/${path}`, createdAt } satisfies Detail),
+    },
+  ];
+}
+
+/** A login of digits could pass for someone else's numeric id, so it is not used. */
+function idsOf({ id, login }: Post["user"]): Pick<IncomingMessage["sender"], "id" | "aliases"> {
+  return /^\d+$/.test(login) ? { id: String(id) } : { id: login.toLowerCase(), aliases: [String(id)] };
+}
