@@ -74,18 +74,22 @@ export async function clearPreview(ctx: StepContext, draft: Draft): Promise<void
   if (lineTo(ctx, draft.state.address?.channel)?.courier.clearPreview === undefined) return;
   const { preview: shown } = await readTurnView(ctx.ports, draft.ref).catch((): TurnView => ({}));
   if (shown?.handle === undefined) return;
-  await takeAway(ctx, draft, shown);
-  await writeTurnView(ctx.ports, draft.ref, {}).catch(() => {});
+  if (await takeAway(ctx, draft, shown)) await writeTurnView(ctx.ports, draft.ref, {}).catch(() => {});
 }
 
+/** False if the courier failed. */
 async function takeAway(
   ctx: StepContext,
   draft: Draft,
   { to, handle }: NonNullable<TurnView["preview"]>,
-): Promise<void> {
+): Promise<boolean> {
   const line = lineTo(ctx, to.channel);
-  if (handle !== undefined)
-    await line?.attempt((own) => line.courier.clearPreview?.(destinationOf(draft.state, to), handle, own));
+  if (handle === undefined || line === undefined) return true;
+  const isGone = await line.attempt(async (own) => {
+    await line.courier.clearPreview?.(destinationOf(draft.state, to), handle, own);
+    return true;
+  });
+  return isGone ?? false;
 }
 
 async function showTyping(ctx: StepContext, draft: Draft, to: Address): Promise<void> {

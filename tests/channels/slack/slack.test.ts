@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { connector } from "../../../cli/connect/slack.ts";
 import { isSlacks } from "../../../shared/channels/slack/api.ts";
 import { courier } from "../../../shared/channels/slack/courier.ts";
@@ -170,6 +170,19 @@ test.each([
   expect(fake.visible.map(({ text }) => text.slice(-40))).toEqual([texts.at(-1).slice(-40)]);
   await courier.clearPreview(to, shown.handle, contextOf(fake));
   expect(fake.visible).toEqual([]);
+});
+
+test("a preview that Slack would not delete goes after the next reply", async () => {
+  const write = async (_request, stream) => {
+    stream("Half");
+    await vi.waitUntil(() => fake.previews.length > 0, 10_000);
+    return "Whole.";
+  };
+  const { say, fake, texts } = await chat([write, "Next."]);
+  fake.errors["chat.delete"] = "ratelimited";
+  await say("One");
+  await say("Two");
+  expect(texts()).toEqual(["Whole.", "Next."]);
 });
 
 test("a file is fetched only from Slack, and a login page is not taken for it", async () => {
