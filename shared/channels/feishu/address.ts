@@ -1,0 +1,29 @@
+// What the two halves tell each other.
+
+export interface Detail {
+  /** The message to answer under. A direct chat needs none, outside a thread. */
+  messageId?: string;
+  /** Whom each placeholder in the text stands for, until `resolve` has put the names in. */
+  mentions?: { key: string; openId?: string; name: string }[];
+}
+
+/** A press names no thread, so each button carries its own conversation. */
+export interface ButtonValue {
+  command: string;
+  conversation: string;
+  /** The card answers a message, as it does in a group or a thread. */
+  isReply: boolean;
+}
+
+export function conversationOf(chatId: string, threadId: string | undefined): string {
+  return threadId ? `${chatId}/${threadId}` : chatId;
+}
+
+export function placeOf(conversation: string): { chatId: string; isThread: boolean } {
+  const [chatId = "", threadId] = conversation.split("/");
+  return { chatId, isThread: threadId !== undefined };
+}
+
+export function detailOf({ detail = "{}" }: { detail?: string }): Detail {
+  return JSON.parse(detail) as Detail;
+}

@@ -1,0 +1,84 @@
+import type { Attachment } from "../receiver.ts";
+import { jsonIn } from "../verify.ts";
+
+interface Post {
+  title?: string;
+  content?: (Element | Element[])[];
+  /** The title and content may be inside a language. */
+  zh_cn?: Post;
+  en_us?: Post;
+  files?: File[];
+}
+
+interface Element {
+  tag: string;
+  text?: string;
+  href?: string;
+  language?: string;
+  /** Of a mention, its placeholder. */
+  user_id?: string;
+  image_key?: string;
+  emoji_type?: string;
+}
+
+interface File {
+  file_key?: string;
+  file_name?: string;
+  is_folder?: boolean;
+}
+
+const UNREADABLE = new Map([
+  ["audio", "the voice message"],
+  ["media", "the video"],
+  ["merge_forward", "the forwarded messages"],
+  ["interactive", "the card"],
+]);
+
+/** What a message says, with its mentions still as placeholders. `content` is JSON in a string. */
+export function contentOf(id: string, type: string, content: string): { text: string; attachments: Attachment[] } {
+  const resource = (key: string | undefined, kind: string): string | undefined =>
+    key && `${encodeURIComponent(id)}/resources/${encodeURIComponent(key)}?type=${kind}`;
+  const image = (key: string | undefined): Attachment => ({ name: "the picture", ref: resource(key, "image") });
+  const file = ({ file_key: key, file_name: name = "", is_folder: isFolder }: File): Attachment => ({
+    name,
+    ref: isFolder ? undefined : resource(key, "file"),
+  });
+
+  switch (type) {
+    case "text":
+      return { text: jsonIn<{ text: string }>(content).text, attachments: [] };
+    case "image":
+      return { text: "", attachments: [image(jsonIn<Element>(content).image_key)] };
+    case "file":
+      return { text: "", attachments: [file(jsonIn<File>(content))] };
+    case "post": {
+      const { files = [], ...post } = jsonIn<Post>(content);
+      const { title = "", content: lines = [] } = post.zh_cn ?? post.en_us ?? post;
+      const embedded = lines
+        .flat()
+        .flatMap(({ tag, image_key: key }) => (tag === "img" ? image(key) : tag === "media" ? unreadable(tag) : []));
+      const text = [title, ...lines.map((line) => [line].flat().map(textOf).join(""))].join("\n").trim();
+      return { text, attachments: [...embedded, ...files.map(file)] };
+    }
+    default:
+      return { text: "", attachments: [unreadable(type)] };
+  }
+}
+
+function unreadable(type: string): Attachment {
+  return { name: UNREADABLE.get(type) ?? `the ${type.replaceAll("_", " ")}` };
+}
+
+function textOf({
+  tag,
+  text = "",
+  href,
+  language = "",
+  user_id: placeholder = "",
+  emoji_type: emoji,
+}: Element): string {
+  if (tag === "at") return placeholder;
+  if (tag === "emotion") return `[${emoji}]`;
+  if (tag === "code_block") return `\`\`\`${language.toLowerCase()}\n${text.trimEnd()}\n\`\`\``;
+  return href && href !== text ? `${text} (${href})` : text;
+}
