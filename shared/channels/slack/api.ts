@@ -3,6 +3,8 @@ import type { CourierContext, SendResult } from "../courier.ts";
 
 export type SlackAnswer<Body = { ts: string }> = Answer<Body & { ok: boolean; error: string }>;
 
+export const HOSTS = /(^|\.)slack(-gov|-files|-edge)?\.com$/;
+
 const BAD_MARKUP = /^(invalid_blocks|msg_(blocks_)?too_long|no_text)/;
 const PASSING = /^(rate_?limited|fatal_error|internal_error|service_unavailable|request_timeout)$/;
 
@@ -39,6 +41,6 @@ export function waitMsOf({ headers }: SlackAnswer<unknown>): number | undefined 
 /** Whether an address that came in an event may be called. */
 export function isSlacks(address: string, { options }: CourierContext): boolean {
   if (!URL.canParse(address)) return false;
-  const { origin } = new URL(address);
-  return origin === new URL(String(options.apiUrl)).origin || /^https:\/\/([\w-]+\.)*slack(-gov)?\.com$/.test(origin);
+  const { origin, protocol, host } = new URL(address);
+  return origin === new URL(String(options.apiUrl)).origin || (protocol === "https:" && HOSTS.test(host));
 }

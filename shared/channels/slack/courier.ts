@@ -1,8 +1,8 @@
 import type { ActionsBlock, MarkdownBlock } from "@slack/types";
-import { callApi, failureByStatus } from "../api.ts";
+import { callApi, downloadFrom, failureByStatus } from "../api.ts";
 import type { Courier, CourierContext, OutgoingPart } from "../courier.ts";
 import { detailOf, placeOf } from "./address.ts";
-import { callSlack, isSlacks, reasonOf, resultOf } from "./api.ts";
+import { callSlack, HOSTS, isSlacks, reasonOf, resultOf } from "./api.ts";
 import { clearPreview, NO_UNFURL, preview } from "./preview.ts";
 import { split } from "./render.ts";
 
@@ -59,11 +59,7 @@ export const courier: Courier = {
 
   async download(ref, ctx) {
     const url = URL.canParse(ref) ? ref : await fileUrlOf(ref, ctx);
-    if (!isSlacks(url, ctx)) throw new Error("it is not stored at Slack");
-    const response = await fetch(url, {
-      headers: { authorization: `Bearer ${ctx.secrets.token}` },
-      signal: ctx.signal,
-    });
+    const response = await downloadFrom(url, HOSTS, ctx, { authorization: `Bearer ${ctx.secrets.token}` });
     if (!response.ok || !response.headers.get("content-type")?.includes("text/html")) return response;
     await response.body?.cancel();
     throw new Error("Slack sent its login page: the app may lack the files:read scope");
@@ -110,6 +106,7 @@ async function fileUrlOf(file: string, ctx: CourierContext): Promise<string> {
     ctx,
     `files.info?${new URLSearchParams({ file })}`,
   );
-  if (!answer.body.ok) throw new Error(reasonOf(answer));
-  return answer.body.file?.url_private ?? "";
+  const url = answer.body.file?.url_private;
+  if (url === undefined) throw new Error(reasonOf(answer));
+  return url;
 }

@@ -191,7 +191,7 @@ test("a file is fetched only from Slack, and a login page is not taken for it", 
   const elsewhere = await serveApi((request) => [200, requests.push(request)]);
   const send = async (file) => (await say("", { fields: { files: [{ id: "F0", name: "a.txt", ...file }] } })).join();
   expect([await send({ url_private: elsewhere }), requests]).toEqual([
-    expect.stringContaining("not stored at Slack"),
+    expect.stringContaining("not one of the platform's hosts"),
     [],
   ]);
   expect(await send({ url_private: `${fake.apiUrl}/files/F0` })).toContain("files:read");
