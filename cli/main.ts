@@ -4,8 +4,9 @@ import { Argument, Command, InvalidArgumentError, Option } from "commander";
 import type { ChatOptions } from "./chat.ts";
 import type { ConnectOptions } from "./connect/index.ts";
 import type { DevOptions } from "./dev.ts";
-import type { SwitchOptions } from "./pause.ts";
 import type { RunOptions } from "./run.ts";
+import type { SchedulesOptions } from "./schedules.ts";
+import type { StorageOptions } from "./storage.ts";
 import type { SynthOptions } from "./synth.ts";
 import { main } from "./terminal.ts";
 
@@ -106,6 +107,17 @@ program
   .addHelpText("after", examples("synth", "synth --agent bots/ops.ts --out build/ops"))
   .action(async (options: SynthOptions) => (await import("./synth.ts")).synth(options));
 
+program
+  .command("schedules")
+  .summary("list heartbeats and reminders")
+  .description("List the local agent's heartbeats and reminders, each with its next run and what became of its last.")
+  .addOption(agent)
+  .addOption(data)
+  .option("--resume <name>", "first lift the pause or backoff of this one")
+  .option("--json", "print JSON, with the latest ten runs of each")
+  .addHelpText("after", examples("schedules", "schedules --resume status"))
+  .action(async (options: SchedulesOptions) => (await import("./schedules.ts")).schedules(options));
+
 for (const [name, description] of [
   ["pause", "Hold every model request of the local agent. Messages are kept."],
   ["resume", "Lift the pause, and answer the messages that were kept."],
@@ -117,7 +129,7 @@ for (const [name, description] of [
     .addOption(agent)
     .addOption(data)
     .addHelpText("after", examples(name))
-    .action(async (options: SwitchOptions) => (await import("./pause.ts"))[name](options));
+    .action(async (options: StorageOptions) => (await import("./pause.ts"))[name](options));
 }
 
 await main(() => program.parseAsync());

@@ -3,7 +3,7 @@ import { connect, type Runtime } from "../shared/aws/connect.ts";
 import { type QueueHandler, queueHandler } from "../shared/aws/events.ts";
 import { handleWork } from "../shared/drive/work.ts";
 
-/** On the work queue: runs one call, or relays one timer. */
+/** On the work queue: runs one call, or fires one timer or schedule. */
 export function toolHandler(agent: Agent, runtime: Runtime): QueueHandler {
   const ports = connect(runtime);
   return queueHandler(ports.work, (delivery) => handleWork({ agent, ports }, delivery));

@@ -24,7 +24,9 @@ export function secretsOf(agent: Agent, env: Environment): DeclaredSecret[] {
     ]),
     ...declare(
       "tool",
-      agent.tools.flatMap((tool) => Object.values(tool.secrets)),
+      [...agent.tools, ...agent.heartbeats.map(({ options }) => options)].flatMap(({ secrets = {} }) =>
+        Object.values(secrets),
+      ),
     ),
   ];
   return all.filter(

@@ -3,7 +3,7 @@ import { TIMEOUT_SECONDS_DEFAULT } from "../shared/drive/define-tool.ts";
 
 // The one source of function and queue settings, for the CDK stack, the local host and the simulation.
 
-export type FunctionName = "webhook" | "step" | "tool";
+export type FunctionName = "webhook" | "step" | "tool" | "heartbeat";
 export type QueueName = "inbox" | "work";
 
 export interface FunctionSettings {
@@ -14,7 +14,7 @@ export interface FunctionSettings {
 }
 
 export interface QueueSettings {
-  consumer: Exclude<FunctionName, "webhook">;
+  consumer: "step" | "tool";
   fifo: boolean;
   /** A batch shares one timeout, and one refused message takes the rest with it. */
   batchSize: 1;
@@ -36,6 +36,7 @@ export function settingsOf(agent: Pick<Agent, "tools">): Settings {
     webhook: { timeoutSeconds: 30, memoryMb: 512, allowsRecursion: false },
     step: { timeoutSeconds: 600, memoryMb: 512, allowsRecursion: true },
     tool: { timeoutSeconds: longestCall + 60, memoryMb: 1024, allowsRecursion: true },
+    heartbeat: { timeoutSeconds: 120, memoryMb: 256, allowsRecursion: false },
   };
   const queue = (consumer: QueueSettings["consumer"], fifo: boolean): QueueSettings => ({
     consumer,

@@ -4,3 +4,5 @@ export type { MergedContext, ToolContext } from "./drive/context.ts";
 export { type DefinedTool as Tool, defineTool } from "./drive/define-tool.ts";
 export { runTool } from "./drive/run-tool.ts";
 export { type ToolReturn, toolReturn } from "./drive/tool-return.ts";
+
+export { type Heartbeat, heartbeat } from "./schedules/heartbeat.ts";

@@ -4,6 +4,7 @@ export interface Ports {
   blobs: Blobs;
   inbox: Queue;
   work: Queue;
+  scheduler: Scheduler;
   secrets: Secrets;
   clock: Clock;
   /** 24 random hexadecimal digits. */
@@ -66,6 +67,28 @@ export interface Delivery {
   deadlineMs: number;
   /** Sets how long from now the message stays hidden from other workers. */
   hideFor(seconds: number): Promise<void>;
+}
+
+export interface DeadLetters {
+  /** A few, in their order. Those that are not removed stay hidden for the rest of a sweep. */
+  receive(): Promise<{ body: string; groupId?: string; remove(): Promise<void> }[]>;
+}
+
+export interface ScheduleDefinition {
+  name: string;
+  /** In Scheduler's dialect: `at(…)`, `rate(…)` or `cron(…)`. */
+  expression: string;
+  timezone?: string;
+  /** Without it, a rate fires at once. */
+  startAtMs?: number;
+  /** What `heartbeat` is called with. */
+  input: string;
+}
+
+/** Both are safe to repeat: a name that exists is left as it is. A schedule that runs once deletes itself. */
+export interface Scheduler {
+  create(schedule: ScheduleDefinition): Promise<void>;
+  delete(name: string): Promise<void>;
 }
 
 /** Who may read a secret. It is part of the parameter's name, which is all that a policy can go by. */

@@ -9,6 +9,7 @@ const SCOPES = [
   "files:read",
   "groups:history",
   "im:history",
+  "im:write",
   "mpim:history",
   "users:read",
 ];

@@ -4,7 +4,8 @@ import type { FunctionName, QueueName } from "../settings.ts";
 
 export interface Access {
   items: Partial<Record<"GetItem" | "PutItem" | "UpdateItem" | "DeleteItem" | "Query", ItemKind[]>>;
-  blobs: Record<"GetObject" | "PutObject", BlobKind[]>;
+  blobs: Partial<Record<"GetObject" | "PutObject", BlobKind[]>>;
+  schedules: ("CreateSchedule" | "DeleteSchedule")[];
   sendsTo: QueueName[];
   secrets: SecretKind[];
 }
@@ -14,13 +15,14 @@ export const ACCESS: Record<FunctionName, Access> = {
   webhook: {
     items: { GetItem: ["directory", "checkpoint", "live"], Query: ["log"] },
     blobs: { GetObject: ["log", "checkpoint"], PutObject: ["message", "image"] },
-    sendsTo: ["inbox"],
+    schedules: [],
+    sendsTo: ["inbox", "work"],
     secrets: ["webhook"],
   },
   step: {
     items: {
-      GetItem: ["directory", "checkpoint", "claim", "control", "spend", "live", "stranger"],
-      PutItem: ["log", "checkpoint", "directory", "sender", "claim", "held", "live", "stranger"],
+      GetItem: ["directory", "sender", "checkpoint", "claim", "control", "spend", "live", "stranger", "runs"],
+      PutItem: ["log", "checkpoint", "directory", "sender", "claim", "held", "live", "stranger", "runs"],
       UpdateItem: ["spend"],
       Query: ["log"],
     },
@@ -28,20 +30,29 @@ export const ACCESS: Record<FunctionName, Access> = {
       GetObject: ["log", "checkpoint", "message", "output", "claim", "image"],
       PutObject: ["log", "checkpoint", "message", "output", "claim", "image", "file"],
     },
+    schedules: ["CreateSchedule"],
     sendsTo: ["inbox", "work"],
     secrets: ["model", "channel"],
   },
   tool: {
     items: {
-      GetItem: ["claim", "store", "cache"],
-      PutItem: ["claim", "live", "store", "cache"],
-      DeleteItem: ["store", "cache"],
-      Query: ["store"],
+      GetItem: ["claim", "store", "cache", "reminder", "runs"],
+      PutItem: ["claim", "live", "store", "cache", "reminder", "runs"],
+      DeleteItem: ["store", "cache", "reminder"],
+      Query: ["store", "reminder"],
     },
     blobs: {
       GetObject: ["message", "claim", "output", "cache", "file"],
       PutObject: ["message", "claim", "output", "cache"],
     },
+    schedules: ["CreateSchedule", "DeleteSchedule"],
+    sendsTo: ["inbox", "work"],
+    secrets: ["tool"],
+  },
+  heartbeat: {
+    items: { GetItem: ["reminder", "runs"], PutItem: ["runs"], DeleteItem: ["reminder"] },
+    blobs: { PutObject: ["message"] },
+    schedules: ["DeleteSchedule"],
     sendsTo: ["inbox", "work"],
     secrets: ["tool"],
   },

@@ -9,9 +9,12 @@ import { BlockPublicAccess, Bucket } from "aws-cdk-lib/aws-s3";
 import { Queue } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
 import type { ResourceVariable } from "../../shared/aws/config.ts";
+import type { ScheduleDefinition } from "../../shared/ports.ts";
+import { SWEEP_MINUTES } from "../../shared/schedules/sweep.ts";
 import { CACHE_TTL_SECONDS_MAX } from "../../shared/storage/cache.ts";
 import { type FunctionName, type QueueName, type Settings, TABLE } from "../settings.ts";
 import { ACCESS } from "./access.ts";
+import { Schedules } from "./schedules.ts";
 
 export interface AgentProps {
   agentName: string;
@@ -19,11 +22,14 @@ export interface AgentProps {
   /** The folder that holds each function's bundle. */
   code: Record<FunctionName, string>;
   secretsPath: string;
+  standing: ScheduleDefinition[];
   /** Where the model is, for `step`. Never a key. */
   modelEnvironment: Record<string, string>;
   /** The Bedrock endpoints that `step` signs requests to. */
   bedrock: ("runtime" | "mantle")[];
 }
+
+type Resources = Partial<Record<ResourceVariable, string>>;
 
 const BEDROCK_ACTIONS = {
   runtime: ["bedrock:InvokeModel", "bedrock:InvokeModelWithResponseStream"],
@@ -36,7 +42,8 @@ export class AgentResources extends Construct {
   readonly #props: AgentProps;
   readonly #table: Table;
   readonly #bucket: Bucket;
-  readonly #queues: Record<QueueName, Queue>;
+  readonly #queues: Record<QueueName, { live: Queue; dead: Queue }>;
+  readonly #schedules: Schedules;
 
   constructor(scope: Construct, id: string, props: AgentProps) {
     super(scope, id);
@@ -57,40 +64,67 @@ export class AgentResources extends Construct {
     });
     this.#queues = { inbox: this.#queue("Inbox", "inbox"), work: this.#queue("Work", "work") };
 
+    this.#schedules = new Schedules(this, "Schedules");
+    const { inbox, work } = this.#queues;
+
+    const heartbeat = this.#function("Heartbeat", "heartbeat", {
+      WAKELOOP_INBOX_DEAD_URL: inbox.dead.queueUrl,
+      WAKELOOP_WORK_DEAD_URL: work.dead.queueUrl,
+    });
+    const sweeping = {
+      actions: ["sqs:ReceiveMessage", "sqs:DeleteMessage"],
+      resources: [inbox.dead.queueArn, work.dead.queueArn],
+    };
+    heartbeat.addToRolePolicy(new PolicyStatement(sweeping));
+    this.#schedules.aimAt(heartbeat, work.dead, props.standing);
+
+    const target = {
+      WAKELOOP_HEARTBEAT_ARN: heartbeat.functionArn,
+      WAKELOOP_SCHEDULE_ROLE_ARN: this.#schedules.role.roleArn,
+      WAKELOOP_WORK_DEAD_ARN: work.dead.queueArn,
+    };
     const webhook = this.#function("Webhook", "webhook");
-    const consumers = { step: this.#function("Step", "step"), tool: this.#function("Tool", "tool") };
+    const consumers = { step: this.#function("Step", "step", target), tool: this.#function("Tool", "tool", target) };
     this.url = webhook.addFunctionUrl({ authType: lambda.FunctionUrlAuthType.NONE }).url;
     for (const name of ["inbox", "work"] as const) {
       const { consumer, batchSize } = props.settings.queues[name];
       // Without the report, returning a failed message's id would delete it.
       consumers[consumer].addEventSource(
-        new SqsEventSource(this.#queues[name], { batchSize, reportBatchItemFailures: true }),
+        new SqsEventSource(this.#queues[name].live, { batchSize, reportBatchItemFailures: true }),
       );
     }
   }
 
-  #queue(id: string, name: QueueName): Queue {
+  #queue(id: string, name: QueueName): { live: Queue; dead: Queue } {
     const { fifo, retentionSeconds, visibilitySeconds, maxReceiveCount } = this.#props.settings.queues[name];
     const common = { fifo: fifo || undefined, retentionPeriod: Duration.seconds(retentionSeconds), enforceSSL: true };
     const dead = new Queue(this, `${id}DeadLetters`, common);
-    dead.metricApproximateNumberOfMessagesVisible().createAlarm(this, `${id}Alarm`, {
-      alarmDescription: `A message of the ${name} queue could not be handled. Read the logs, then redrive it.`,
+    // A message that throttling put there is gone with the next sweep, and needs nobody.
+    const depth = dead.metricApproximateNumberOfMessagesVisible({ period: Duration.minutes(SWEEP_MINUTES) });
+    depth.createAlarm(this, `${id}Alarm`, {
+      alarmDescription: `A message of the ${name} queue cannot be read, or keeps failing. Read the logs.`,
       threshold: 1,
-      evaluationPeriods: 1,
+      evaluationPeriods: 4,
+      datapointsToAlarm: 3,
       treatMissingData: TreatMissingData.NOT_BREACHING,
     });
     const visibilityTimeout = Duration.seconds(visibilitySeconds);
-    return new Queue(this, id, { ...common, visibilityTimeout, deadLetterQueue: { queue: dead, maxReceiveCount } });
+    return {
+      dead,
+      live: new Queue(this, id, { ...common, visibilityTimeout, deadLetterQueue: { queue: dead, maxReceiveCount } }),
+    };
   }
 
-  #function(id: string, name: FunctionName): lambda.Function {
+  #function(id: string, name: FunctionName, own: Resources = {}): lambda.Function {
     const { settings, code, secretsPath, modelEnvironment } = this.#props;
     const { timeoutSeconds, memoryMb, allowsRecursion } = settings.functions[name];
-    const resources: Record<ResourceVariable, string> = {
+    const resources: Resources = {
+      ...own,
+      WAKELOOP_SCHEDULE_GROUP: this.#schedules.group.ref,
       WAKELOOP_TABLE: this.#table.tableName,
       WAKELOOP_BUCKET: this.#bucket.bucketName,
-      WAKELOOP_INBOX_URL: this.#queues.inbox.queueUrl,
-      WAKELOOP_WORK_URL: this.#queues.work.queueUrl,
+      WAKELOOP_INBOX_URL: this.#queues.inbox.live.queueUrl,
+      WAKELOOP_WORK_URL: this.#queues.work.live.queueUrl,
       WAKELOOP_SECRETS_PATH: secretsPath,
     };
     return new lambda.Function(this, id, {
@@ -106,12 +140,14 @@ export class AgentResources extends Construct {
         retention: RetentionDays.ONE_MONTH,
         removalPolicy: RemovalPolicy.DESTROY,
       }),
+      // An event that fails has the form of a work message, so the sweep brings it back as one.
+      deadLetterQueue: name === "heartbeat" ? this.#queues.work.dead : undefined,
       initialPolicy: this.#policy(name),
     });
   }
 
   #policy(name: FunctionName): PolicyStatement[] {
-    const { items, blobs, sendsTo, secrets } = ACCESS[name];
+    const { items, blobs, schedules, sendsTo, secrets } = ACCESS[name];
     const { agentName, secretsPath } = this.#props;
     const allow = (action: string, resources: string[], conditions?: Record<string, unknown>): PolicyStatement =>
       new PolicyStatement({ actions: [action], resources, conditions });
@@ -130,10 +166,11 @@ export class AgentResources extends Construct {
         ),
       ),
       // Without it, a missing object looks like a denied one.
-      allow("s3:ListBucket", [this.#bucket.bucketArn]),
+      ...(blobs.GetObject ? [allow("s3:ListBucket", [this.#bucket.bucketArn])] : []),
+      ...this.#schedules.policy(schedules),
       allow(
         "sqs:SendMessage",
-        sendsTo.map((queue) => this.#queues[queue].queueArn),
+        sendsTo.map((queue) => this.#queues[queue].live.queueArn),
       ),
       allow("ssm:GetParameters", secrets.map(parameters)),
       // A model's id may name a profile that spans regions, so the resources cannot be narrowed from here.

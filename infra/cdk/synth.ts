@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { type App, CfnOutput, Stack } from "aws-cdk-lib";
 import { modelsOf } from "../../shared/agent/define-agent.ts";
 import { addressOf, authenticationOf, type Environment } from "../../shared/model/settings.ts";
+import { standingSchedules } from "../../shared/schedules/standing.ts";
 import type { Project } from "../project/load-agent.ts";
 import { secretsOf } from "../secrets.ts";
 import { type FunctionName, settingsOf } from "../settings.ts";
@@ -25,7 +26,12 @@ export async function synthesize(app: App, project: Project, env: Environment): 
   const root = await mkdtemp(join(tmpdir(), "wakeloop-"));
   try {
     const bundle = (name: FunctionName): Promise<string> => bundleFunction(name, project, root);
-    const code = { webhook: await bundle("webhook"), step: await bundle("step"), tool: await bundle("tool") };
+    const code = {
+      webhook: await bundle("webhook"),
+      step: await bundle("step"),
+      tool: await bundle("tool"),
+      heartbeat: await bundle("heartbeat"),
+    };
     const secretsPath = `/wakeloop/${agent.name}/${STAGE}`;
     const modelEnvironment = {
       ...(env.OPENAI_MODEL && { OPENAI_MODEL: env.OPENAI_MODEL }),
@@ -37,6 +43,7 @@ export async function synthesize(app: App, project: Project, env: Environment): 
       settings: settingsOf(agent),
       code,
       secretsPath,
+      standing: standingSchedules(agent),
       modelEnvironment,
       bedrock: bedrockEndpoints(project, env),
     };

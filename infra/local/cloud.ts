@@ -13,6 +13,8 @@ import { embeddedDynamo } from "./services/dynamodb.ts";
 import { type Services, serveGateway } from "./services/gateway.ts";
 import { QueueStore } from "./services/queue-store.ts";
 import { s3Listener } from "./services/s3.ts";
+import { ScheduleStore } from "./services/schedule-store.ts";
+import { schedulerListener } from "./services/scheduler.ts";
 import { sqsListener } from "./services/sqs.ts";
 import { ssmListener } from "./services/ssm.ts";
 
@@ -31,17 +33,21 @@ export interface Cloud {
   env: Environment & Record<ResourceVariable, string>;
   /** The bodies on the work queue that no other host can be working on. */
   abandonedWork: string[];
+  schedules: ScheduleStore;
 }
 
 const NAME = "wakeloop";
 const SECRETS_PATH = "/wakeloop/local";
 
-/** A table, two queues, a bucket and a parameter store, for the real SDK clients to talk to. */
+/** A table, two queues, a bucket, schedules and a parameter store, for the real SDK clients to talk to. */
 export async function startCloud(options: CloudOptions, cleanup: Cleanup): Promise<Cloud> {
   const { agentName, settings, folder, env: outer } = options;
   const store = new QueueStore(folder.level);
   const parameters = new Map([...options.secrets].map(([name, value]) => [`${SECRETS_PATH}/${name}`, value]));
+  const schedules = new ScheduleStore(folder.level, agentName);
+  await schedules.open();
   const services: Services = {
+    scheduler: schedulerListener(schedules),
     sqs: sqsListener(store),
     s3: s3Listener(join(folder.path, "objects")),
     ssm: ssmListener(parameters),
@@ -73,18 +79,26 @@ export async function startCloud(options: CloudOptions, cleanup: Cleanup): Promi
   if (env.AWS_ENDPOINT_URL_DYNAMODB) await at("DYNAMODB", createTable(env, NAME));
   else await startTable(join(folder.path, "table"), services, env, cleanup);
   await at("S3", createBucket(env, NAME));
-  const inboxUrl = await at("SQS", createQueue(env, `${NAME}-${agentName}-inbox`, settings.queues.inbox));
-  const workUrl = await at("SQS", createQueue(env, `${NAME}-${agentName}-work`, settings.queues.work));
+  const inbox = await at("SQS", createQueue(env, `${NAME}-${agentName}-inbox`, settings.queues.inbox));
+  const work = await at("SQS", createQueue(env, `${NAME}-${agentName}-work`, settings.queues.work));
 
   return {
     env: {
       ...env,
       WAKELOOP_TABLE: NAME,
       WAKELOOP_BUCKET: NAME,
-      WAKELOOP_INBOX_URL: inboxUrl,
-      WAKELOOP_WORK_URL: workUrl,
+      WAKELOOP_INBOX_URL: inbox.url,
+      WAKELOOP_INBOX_DEAD_URL: inbox.deadUrl,
+      WAKELOOP_WORK_URL: work.url,
+      WAKELOOP_WORK_DEAD_URL: work.deadUrl,
+      WAKELOOP_SCHEDULE_GROUP: agentName,
+      // The stand-in has one target, and looks at none of these.
+      WAKELOOP_HEARTBEAT_ARN: "local",
+      WAKELOOP_SCHEDULE_ROLE_ARN: "local",
+      WAKELOOP_WORK_DEAD_ARN: "local",
       WAKELOOP_SECRETS_PATH: SECRETS_PATH,
     },
+    schedules,
     abandonedWork: [...(store.queues.get(`${NAME}-${agentName}-work`)?.messages.values() ?? [])].map(
       ({ body }) => body,
     ),

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { heartbeatHandler } from "../../functions/heartbeat.ts";
 import { stepHandler } from "../../functions/step.ts";
 import { toolHandler } from "../../functions/tool.ts";
 import { webhookHandler } from "../../functions/webhook.ts";
@@ -9,6 +10,7 @@ import { connect, type Runtime } from "../../shared/aws/connect.ts";
 import { http } from "../../shared/channels/index.ts";
 import { WakeloopError } from "../../shared/errors.ts";
 import { type Environment, modelSettings, namesProvider } from "../../shared/model/settings.ts";
+import { standingSchedules } from "../../shared/schedules/standing.ts";
 import { systemClock } from "../../shared/time/clock.ts";
 import type { ChannelCode } from "../project/channels.ts";
 import { secretsOf } from "../secrets.ts";
@@ -17,6 +19,7 @@ import { Cleanup } from "./cleanup.ts";
 import { startCloud } from "./cloud.ts";
 import { openDataFolder, removeHostFile } from "./data-folder.ts";
 import { serveDemoModel } from "./demo/server.ts";
+import { deploySchedules, startFiring } from "./firing.ts";
 import { serveFunctionUrl } from "./function-url.ts";
 import { localFunction } from "./lambda.ts";
 import { startMapping } from "./mapping.ts";
@@ -28,7 +31,7 @@ export interface HostOptions {
   dataDir: string;
   env: Environment;
   warn(text: string): void;
-  /** Where the agent's own channels are served. Without it they are not, and their secrets are not needed. */
+  /** Where the agent's own channels are served. Without it they are not, their secrets are not needed, and no heartbeat fires. */
   port?: number;
   settings?: Settings;
 }
@@ -93,19 +96,22 @@ async function start(options: HostOptions, cleanup: Cleanup): Promise<Host> {
     cleanup.add(() => server.close());
     return server.url;
   };
-  const doorUrl = await serveWebhook({ name: agent.name, channels: [http({ token: secret(DOOR_TOKEN) })] }, 0);
+  const doorUrl = await serveWebhook({ ...manifestOf(agent), channels: [http({ token: secret(DOOR_TOKEN) })] }, 0);
   const step = await localFunction(
     "step",
     settings.functions.step,
     stepHandler(demo ? forDemo(agent) : agent, runtime, options.channels?.couriers),
   );
   const tool = await localFunction("tool", settings.functions.tool, toolHandler(agent, runtime));
+  const heartbeat = await localFunction("heartbeat", settings.functions.heartbeat, heartbeatHandler(agent, runtime));
+  await deploySchedules(cloud.schedules, standingSchedules(agent));
   const url = port === undefined ? undefined : await serveWebhook(manifestOf(agent), port);
 
   // Nothing is taken from a queue until nothing more can fail.
   const mappings = [
     startMapping(runtime, cloud.env.WAKELOOP_INBOX_URL, settings.queues.inbox, step),
     startMapping(runtime, cloud.env.WAKELOOP_WORK_URL, settings.queues.work, tool),
+    startFiring(runtime, cloud.schedules, heartbeat, port !== undefined),
   ];
   return {
     url,

@@ -2,7 +2,7 @@ import { setTimeout } from "node:timers/promises";
 import { CreateTableCommand, DescribeTableCommand, DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { CreateBucketCommand, S3Client } from "@aws-sdk/client-s3";
 import { CreateQueueCommand, GetQueueAttributesCommand, SetQueueAttributesCommand } from "@aws-sdk/client-sqs";
-import { clientConfig } from "../../shared/aws/config.ts";
+import { clientConfig, unless } from "../../shared/aws/config.ts";
 import { sqsClient } from "../../shared/aws/queue.ts";
 import type { Environment } from "../../shared/model/settings.ts";
 import { type QueueSettings, TABLE } from "../settings.ts";
@@ -38,8 +38,12 @@ export async function createBucket(env: Environment, Bucket: string): Promise<vo
   client.destroy();
 }
 
-/** Creates a queue and its dead-letter queue, and returns the first one's URL. */
-export async function createQueue(env: Environment, name: string, settings: QueueSettings): Promise<string> {
+/** Creates a queue and its dead-letter queue. */
+export async function createQueue(
+  env: Environment,
+  name: string,
+  settings: QueueSettings,
+): Promise<{ url: string; deadUrl: string }> {
   const client = sqsClient(env);
   const create = async (base: string): Promise<string> => {
     const kind = settings.fifo ? { QueueName: `${base}.fifo`, Attributes: { FifoQueue: "true" } } : { QueueName: base };
@@ -57,11 +61,5 @@ export async function createQueue(env: Environment, name: string, settings: Queu
   };
   await client.send(new SetQueueAttributesCommand({ QueueUrl, Attributes }));
   client.destroy();
-  return QueueUrl;
-}
-
-function unless(name: string): (error: unknown) => void {
-  return (error) => {
-    if (!(error instanceof Error && error.name === name)) throw error;
-  };
+  return { url: QueueUrl, deadUrl };
 }

@@ -1,7 +1,8 @@
-import type { Clock, Delivery, Ports, Queue, SecretKind } from "../../shared/ports.ts";
+import type { Clock, DeadLetters, Delivery, Ports, Queue, SecretKind } from "../../shared/ports.ts";
 import { MemoryBlobs, MemoryTable } from "../../shared/storage/memory.ts";
 import type { QueueName, Settings } from "../settings.ts";
 import { MemoryQueue } from "./queue.ts";
+import { MemoryScheduler } from "./scheduler.ts";
 
 /** Stands between a process and each thing that it awaits, which is where it can be delayed, failed or killed. */
 export type Around = <T>(action: string, perform: () => Promise<T>) => Promise<T>;
@@ -16,10 +17,11 @@ export interface MemoryCloudOptions {
 
 export type Receipt = NonNullable<ReturnType<MemoryQueue["receive"]>>;
 
-/** The table, the bucket and both queues, in memory. */
+/** The table, the bucket, both queues and the schedules, in memory. */
 export class MemoryCloud {
   readonly table = new MemoryTable();
   readonly blobs = new MemoryBlobs();
+  readonly scheduler = new MemoryScheduler();
   readonly queues: Record<QueueName, MemoryQueue>;
   readonly #options: MemoryCloudOptions;
 
@@ -37,7 +39,7 @@ export class MemoryCloud {
 
   /** One process's view of the cloud. */
   ports(around: Around = (_action, perform) => perform()): Ports {
-    const { table, blobs, queues } = this;
+    const { table, blobs, queues, scheduler } = this;
     const { clock, randomId, secret, warn } = this.#options;
     const queue = (name: QueueName): Queue => ({
       send: (body, options) =>
@@ -61,11 +63,33 @@ export class MemoryCloud {
       },
       inbox: queue("inbox"),
       work: queue("work"),
+      scheduler: {
+        create: (schedule) =>
+          around(
+            "create schedule",
+            async () => void (scheduler.schedules.has(schedule.name) || scheduler.create(schedule, clock.now())),
+          ),
+        delete: (name) => around("delete schedule", async () => void scheduler.schedules.delete(name)),
+      },
       secrets: { get: (kind, name) => around(`reveal ${kind}`, async () => secret(kind, name)) },
       clock: { now: () => clock.now(), sleep: (ms, signal) => around("sleep", () => clock.sleep(ms, signal)) },
       randomId,
       warn,
     };
+  }
+
+  deadLetters(around: Around): Record<QueueName, DeadLetters> {
+    const at = ({ redrive }: MemoryQueue): DeadLetters => ({
+      receive: () =>
+        around("receive dead", async () =>
+          (redrive?.to.receiveBatch(this.#options.clock.now(), 10, 60) ?? []).map(({ body, groupId, receipt }) => ({
+            body,
+            groupId,
+            remove: () => around("delete dead", async () => redrive?.to.delete(receipt)),
+          })),
+        ),
+    });
+    return { inbox: at(this.queues.inbox), work: at(this.queues.work) };
   }
 
   delivery(name: QueueName, { body, receiveCount, receipt }: Receipt, around: Around): Delivery {

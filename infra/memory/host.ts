@@ -3,12 +3,16 @@ import { setImmediate, setTimeout } from "node:timers/promises";
 import type { Agent } from "../../shared/agent/define-agent.ts";
 import type { Courier } from "../../shared/channels/courier.ts";
 import { handleWork } from "../../shared/drive/work.ts";
+import { messageOf } from "../../shared/errors.ts";
 import type { Model } from "../../shared/model/model.ts";
+import { handleSchedule } from "../../shared/schedules/scheduled.ts";
+import { standingSchedules } from "../../shared/schedules/standing.ts";
 import { handleInbox } from "../../shared/step/step.ts";
 import { Logs } from "../../shared/storage/log.ts";
 import { type QueueName, settingsOf } from "../settings.ts";
 import { FakeClock } from "./clock.ts";
 import { type Around, MemoryCloud, type Receipt } from "./cloud.ts";
+import { startingLater } from "./scheduler.ts";
 
 const NEVER = new Promise<never>(() => {});
 
@@ -39,6 +43,8 @@ export class MemoryHost {
       secret: (_kind, name) => secrets[name],
       warn: (text) => this.warnings.push(text),
     });
+    for (const schedule of standingSchedules(agent))
+      this.cloud.scheduler.create(startingLater(schedule, this.clock.now()), this.clock.now());
   }
 
   async run(until?: () => unknown): Promise<void> {
@@ -46,8 +52,8 @@ export class MemoryHost {
       if (await this.#deliverOne()) continue;
       if (this.#running.size > 0) {
         await this.#keepRealTime();
-      } else if (Number.isFinite(this.cloud.nextVisibleAtMs())) {
-        await this.clock.tick(this.cloud.nextVisibleAtMs());
+      } else if (Number.isFinite(this.#nextOwnWaitMs())) {
+        await this.clock.tick(Math.min(this.cloud.nextVisibleAtMs(), this.cloud.scheduler.nextAtMs()));
       } else if (until !== undefined) {
         throw new Error("The agent has nothing left to do, and the condition never held.");
       } else {
@@ -61,12 +67,25 @@ export class MemoryHost {
     for (;;) {
       if (await this.#deliverOne()) continue;
       if (this.clock.now() >= endMs && this.clock.nextAtMs() > endMs) return;
-      await this.clock.tick(Math.min(endMs, this.cloud.nextVisibleAtMs()));
+      await this.clock.tick(Math.min(endMs, this.cloud.nextVisibleAtMs(), this.cloud.scheduler.nextAtMs()));
     }
   }
 
   crash(): void {
     this.#running.clear();
+  }
+
+  /** Heartbeats, reminders and an approval's expiry are not waited for, or there would always be something left to do. */
+  #nextOwnWaitMs(): number {
+    const queued = [...this.cloud.queues.work.messages.values()].filter(
+      ({ body, receiveCount }) => receiveCount > 0 || !body.includes('"kind":"reminder"'),
+    );
+    const timerAtMs = this.cloud.scheduler.nextAtMs((name) => name.startsWith("timer-"));
+    return Math.min(
+      timerAtMs,
+      this.cloud.queues.inbox.nextVisibleAtMs(),
+      ...queued.map(({ visibleAtMs }) => visibleAtMs),
+    );
   }
 
   async #keepRealTime(): Promise<void> {
@@ -81,26 +100,39 @@ export class MemoryHost {
     for (const name of ["inbox", "work"] as const) {
       const receipt = this.cloud.queues[name].receive(this.clock.now());
       if (receipt === undefined) continue;
-      void this.#invoke(name, receipt);
-      await setImmediate();
-      return true;
+      return this.#spawn((around, isAlive) => this.#invoke(name, receipt, around, isAlive));
     }
-    return false;
+    const firing = this.cloud.scheduler.take(this.clock.now());
+    return firing !== undefined && this.#spawn((around) => this.#fire(firing.input, around));
   }
 
-  async #invoke(name: QueueName, receipt: Receipt): Promise<void> {
+  async #spawn(run: (around: Around, isAlive: () => boolean) => Promise<void>): Promise<true> {
     const process = {};
     const isAlive = (): boolean => this.#running.has(process);
     const around: Around = (_action, perform) =>
       isAlive() ? perform().then((value) => (isAlive() ? value : NEVER)) : NEVER;
+    this.#running.add(process);
+    void run(around, isAlive).then(() => this.#running.delete(process));
+    await setImmediate();
+    return true;
+  }
+
+  async #invoke(name: QueueName, receipt: Receipt, around: Around, isAlive: () => boolean): Promise<void> {
     const { agent, couriers } = this;
     const [ports, delivery] = [this.cloud.ports(around), this.cloud.delivery(name, receipt, around)];
-    this.#running.add(process);
     const verdict = await (name === "inbox"
       ? handleInbox({ agent, ports, couriers, model: this.#model, logs: new Logs(ports, agent.name) }, delivery)
       : handleWork({ agent, ports }, delivery));
     if (verdict === "done" && isAlive()) this.cloud.queues[name].delete(receipt.receipt);
-    this.#running.delete(process);
+  }
+
+  async #fire(input: string, around: Around): Promise<void> {
+    await handleSchedule(this.agent, this.cloud.ports(around), this.cloud.deadLetters(around), input).catch(
+      (error: unknown) => {
+        this.warnings.push(messageOf(error));
+        this.cloud.queues.work.redrive?.to.send(randomBytes(12).toString("hex"), input, {}, this.clock.now());
+      },
+    );
   }
 
   #checkDeadLetters(): void {

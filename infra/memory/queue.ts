@@ -72,15 +72,19 @@ export class MemoryQueue {
         this.#remove(message.id);
         return this.receive(nowMs);
       }
-      const received = {
-        ...message,
-        receiveCount: message.receiveCount + 1,
-        visibleAtMs: nowMs + this.visibilitySeconds * 1000,
-      };
-      this.#put(received);
-      return { ...received, receipt: `${received.id}:${received.receiveCount}` };
+      return this.#hand(message, nowMs + this.visibilitySeconds * 1000);
     }
     return undefined;
+  }
+
+  /** Unlike `receive`, it may take several of one group, in their order, if none of that group is in flight. */
+  receiveBatch(nowMs: number, max: number, hideSeconds: number): (QueuedMessage & { receipt: string })[] {
+    const busy = new Set<string | undefined>();
+    const visible = [...this.messages.values()].filter(({ groupId, visibleAtMs }) => {
+      if (this.fifo && visibleAtMs > nowMs) busy.add(groupId);
+      return visibleAtMs <= nowMs && !busy.has(groupId);
+    });
+    return visible.slice(0, max).map((message) => this.#hand(message, nowMs + hideSeconds * 1000));
   }
 
   /** With a receipt that is no longer the latest, SQS may leave the message and still report success. */
@@ -120,6 +124,12 @@ export class MemoryQueue {
     if (this.#sentAtMs.has(id)) return true;
     this.#sentAtMs.set(id, nowMs);
     return false;
+  }
+
+  #hand(message: QueuedMessage, visibleAtMs: number): QueuedMessage & { receipt: string } {
+    const received = { ...message, receiveCount: message.receiveCount + 1, visibleAtMs };
+    this.#put(received);
+    return { ...received, receipt: `${received.id}:${received.receiveCount}` };
   }
 
   #heldBy(receipt: string): QueuedMessage | undefined {

@@ -1,7 +1,7 @@
 import type { Agent } from "../../shared/agent/define-agent.ts";
 import { parseImages } from "../../shared/channels/http/images.ts";
 import { type Page, readPage } from "../../shared/channels/http/page.ts";
-import { submit } from "../../shared/channels/http/request.ts";
+import { requestBeat, submit } from "../../shared/channels/http/request.ts";
 import { Logs } from "../../shared/storage/log.ts";
 import { MemoryHost } from "../memory/host.ts";
 import type { ScriptedModel } from "./scripted-model.ts";
@@ -31,6 +31,8 @@ export interface TestAgent {
   run(until?: () => unknown): Promise<void>;
   /** What `GET /v1/sessions/{id}/messages` would answer, in one page. */
   read(session?: string): Promise<Omit<Page, "next">>;
+  /** Fires a heartbeat now, as `POST /v1/heartbeats/{name}` does, and runs until nothing is left to do. */
+  fire(heartbeat: string): Promise<void>;
   /** Kills every running step and call. Their messages come back, as they would on AWS. */
   crash(): void;
   /** It skips ahead over the agent's own waits, and keeps real time while a tool or the model is at work. */
@@ -77,6 +79,10 @@ export function testAgent(agent: Agent, { model, secrets = {} }: TestAgentOption
     post,
     read,
     run: (until) => host.run(until),
+    async fire(name) {
+      await requestBeat(ports, agent, name);
+      await host.run();
+    },
     crash: () => host.crash(),
     clock: { now: () => host.clock.now(), advance: (durationMs) => host.advance(durationMs) },
     host,

@@ -1,6 +1,8 @@
 import type { Channel } from "../channels/channel.ts";
 import { asTool, type DefinedTool, type Tool } from "../drive/define-tool.ts";
 import { READ_RESULT } from "../prompt/read-result.ts";
+import { audienceOf } from "../schedules/audience.ts";
+import type { Heartbeat } from "../schedules/heartbeat.ts";
 import { brand, hasBrand } from "./brand.ts";
 import { checkModel, type ModelConfig, type ModelOptions } from "./model-options.ts";
 import * as is from "./options.ts";
@@ -17,6 +19,10 @@ export interface Limits {
   tokensPerPersonPerDay?: number;
   /** How many times in a row the agent may wake itself, by `neural.send` or a background call. Defaults to 8. */
   hops: number;
+  /** How many schedules one person may have. Defaults to 20. */
+  remindersPerPerson: number;
+  /** The shortest pause between two runs of one of them. Defaults to 15. */
+  reminderMinutesMin: number;
 }
 
 export interface AgentOptions {
@@ -28,9 +34,11 @@ export interface AgentOptions {
   fallbackModel?: ModelOptions;
   /** A cheaper one, for reading large output and for compaction. */
   readingModel?: ModelOptions;
-  tools?: readonly DefinedTool[];
+  /** An entry may itself be a list, as `reminders()` is. */
+  tools?: readonly (DefinedTool | readonly DefinedTool[])[];
   people?: People;
   channels?: readonly Channel[];
+  heartbeats?: readonly Heartbeat[];
   limits?: Partial<Limits>;
   /** How many batches of a tool's output one step reads side by side. Defaults to 1, which reads in order. */
   readParallel?: number;
@@ -59,27 +67,46 @@ export function defineAgent(options: AgentOptions): Agent {
     fallbackModel: aModel,
     readingModel: aModel,
     tools: is.optional(
-      is.listOf((tool) => hasBrand("tool", tool), "a list of tools, as in [gitDiff(), defineTool({…})]"),
+      is.listOf(
+        (entry) => [entry].flat().every((tool) => hasBrand("tool", tool)),
+        "a list of tools, as in [gitDiff(), defineTool({…})]",
+      ),
     ),
     channels: is.optional(
       is.listOf((channel) => hasBrand("channel", channel), "a list of channels, as in [http({…})]"),
+    ),
+    heartbeats: is.optional(
+      is.listOf((each) => hasBrand("heartbeat", each), "a list of heartbeats, as in [heartbeat({…})]"),
     ),
     people: is.optional({ ...is.anObject, expected: 'an object, such as { ana: { ids: ["http:ana"] } }' }),
     limits: is.optional(is.anObject),
     readParallel: is.optional(is.wholeNumber(1, 32)),
   });
-  const { name, instructions = "", model = {}, people = {}, channels = [], limits = {}, readParallel = 1 } = options;
-  const tools = (options.tools ?? []).map(asTool);
+  const {
+    name,
+    instructions = "",
+    model = {},
+    people = {},
+    channels = [],
+    heartbeats = [],
+    limits = {},
+    readParallel = 1,
+  } = options;
+  const tools = (options.tools ?? []).flat().map(asTool);
   is.checkOptions("defineAgent, limits", limits, {
     stepsPerTurn: is.optional(is.wholeNumber(1)),
     tokensPerTurn: is.optional(is.wholeNumber(1)),
     tokensPerDay: is.optional(is.wholeNumber(1)),
     tokensPerPersonPerDay: is.optional(is.wholeNumber(1)),
     hops: is.optional(is.wholeNumber(0)),
+    remindersPerPerson: is.optional(is.wholeNumber(1, 1000)),
+    reminderMinutesMin: is.optional(is.wholeNumber(1)),
   });
   checkPeople(people);
   checkTools(tools, people);
   checkUnique("channels", channels);
+  checkUnique("heartbeats", heartbeats);
+  for (const heartbeat of heartbeats) audienceOf({ people, channels }, heartbeat);
   return brand("agent", {
     name,
     instructions,
@@ -89,12 +116,15 @@ export function defineAgent(options: AgentOptions): Agent {
     tools,
     people,
     channels,
+    heartbeats,
     limits: {
       stepsPerTurn: limits.stepsPerTurn ?? 50,
       tokensPerTurn: limits.tokensPerTurn ?? 2_000_000,
       tokensPerDay: limits.tokensPerDay ?? 20_000_000,
       tokensPerPersonPerDay: limits.tokensPerPersonPerDay,
       hops: limits.hops ?? 8,
+      remindersPerPerson: limits.remindersPerPerson ?? 20,
+      reminderMinutesMin: limits.reminderMinutesMin ?? 15,
     },
     readParallel,
   });

@@ -4,11 +4,13 @@ import type { Channel } from "../channels/channel.ts";
 export interface Manifest {
   name: string;
   channels: readonly Pick<Channel, "name" | "secrets" | "options">[];
+  heartbeats: readonly { name: string }[];
 }
 
 export function manifestOf(agent: Manifest): Manifest {
   return {
     name: agent.name,
     channels: agent.channels.map(({ name, secrets, options }) => ({ name, secrets, options })),
+    heartbeats: agent.heartbeats.map(({ name }) => ({ name })),
   };
 }

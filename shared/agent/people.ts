@@ -21,6 +21,8 @@ export interface Person {
 /** A channel's name, a colon, and what that channel calls a session or a person. */
 export const QUALIFIED_ID = /^[a-z][a-z0-9-]*:./s;
 
+export const aTimeZone: is.Rule = { expected: 'an IANA name, such as "Europe/Berlin"', test: isTimeZone };
+
 export function personOf(people: People, senderId: string): Person {
   const [id = senderId, listed] = Object.entries(people).find(([, { ids }]) => ids.includes(senderId)) ?? [];
   return { id, timezone: listed?.timezone, owner: listed?.owner ?? false };
@@ -34,7 +36,7 @@ export function checkPeople(people: People): void {
       throw is.badOption(owner, 'a name cannot be empty or hold ":". Put ids in "ids".');
     is.checkOptions(owner, person, {
       ids: is.listOf(is.matching(QUALIFIED_ID, "").test, 'a list of ids with their channel, such as ["http:ana"]'),
-      timezone: is.optional({ expected: 'an IANA name, such as "Europe/Berlin"', test: isTimeZone }),
+      timezone: is.optional(aTimeZone),
       owner: is.optional(is.aBoolean),
     });
     for (const id of person.ids) {
@@ -47,7 +49,9 @@ export function checkPeople(people: People): void {
 
 function isTimeZone(timeZone: unknown): boolean {
   try {
-    return typeof timeZone === "string" && Boolean(new Intl.DateTimeFormat("en", { timeZone }));
+    return (
+      typeof timeZone === "string" && /^[a-z]/i.test(timeZone) && Boolean(new Intl.DateTimeFormat("en", { timeZone }))
+    );
   } catch {
     return false;
   }

@@ -2,7 +2,13 @@ import { WakeloopError } from "../errors.ts";
 import type { Environment } from "../model/settings.ts";
 
 /** The variables by which a function finds its resources. */
-export type ResourceVariable = `WAKELOOP_${"TABLE" | "BUCKET" | "INBOX_URL" | "WORK_URL" | "SECRETS_PATH"}`;
+export type ResourceVariable = `WAKELOOP_${
+  | "TABLE"
+  | "BUCKET"
+  | "SECRETS_PATH"
+  | `${"INBOX" | "WORK"}${"" | "_DEAD"}_URL`
+  | "SCHEDULE_GROUP"
+  | `${"HEARTBEAT" | "SCHEDULE_ROLE" | "WORK_DEAD"}_ARN`}`;
 
 export function setting(env: Environment, name: ResourceVariable | `AWS_${string}`): string {
   const value = env[name];
@@ -24,7 +30,7 @@ export interface ClientConfig {
 /** Everything comes from `env`, so that no client goes looking for a profile or a metadata service. */
 export function clientConfig(
   env: Environment,
-  service: "DYNAMODB" | "SQS" | "S3" | "SSM",
+  service: "DYNAMODB" | "SQS" | "S3" | "SSM" | "SCHEDULER",
   timeoutMs = 10_000,
 ): ClientConfig {
   const endpoint = env[`AWS_ENDPOINT_URL_${service}`] || env.AWS_ENDPOINT_URL || undefined;
@@ -51,5 +57,12 @@ export function lazy<T>(make: () => Promise<T>): () => Promise<T> {
   return () => {
     made ??= make();
     return made;
+  };
+}
+
+/** For `catch`: lets the one error pass which means that the work is already done. */
+export function unless(name: string): (error: unknown) => void {
+  return (error) => {
+    if (!(error instanceof Error && error.name === name)) throw error;
   };
 }

@@ -5,6 +5,7 @@ import { systemClock } from "../time/clock.ts";
 import { s3Blobs } from "./blobs.ts";
 import { type ClientConfig, setting } from "./config.ts";
 import { SqsQueue, sqsClient } from "./queue.ts";
+import { eventBridgeScheduler } from "./scheduler.ts";
 import { parameterStore } from "./secrets.ts";
 import { dynamoTable } from "./table.ts";
 
@@ -28,6 +29,7 @@ export function connect({ env, warn }: Runtime): AwsPorts {
     blobs: s3Blobs(env),
     inbox: new SqsQueue(sqs, setting(env, "WAKELOOP_INBOX_URL")),
     work: new SqsQueue(sqs, setting(env, "WAKELOOP_WORK_URL")),
+    scheduler: eventBridgeScheduler(env),
     secrets: parameterStore(env, systemClock),
     clock: systemClock,
     randomId: () => randomBytes(12).toString("hex"),

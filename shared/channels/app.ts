@@ -13,7 +13,7 @@ export function webhookApp(ports: Ports, manifest: Manifest, receivers: Readonly
   const token = manifest.channels.find((channel) => channel.name === "http")?.secrets.receiver.token;
 
   app.get("/health", (c) => c.json({ ok: true }));
-  if (token !== undefined) app.route("/v1", httpRoutes(ports, manifest.name, token));
+  if (token !== undefined) app.route("/v1", httpRoutes(ports, manifest, token));
 
   for (const channel of manifest.channels) {
     const receiver = Object.hasOwn(receivers, channel.name) ? receivers[channel.name] : undefined;

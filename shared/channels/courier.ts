@@ -11,6 +11,8 @@ export interface Courier {
   resolve?(message: IncomingMessage, ctx: CourierContext): Promise<IncomingMessage>;
   /** Fetches an attachment by its `ref`. The caller checks the status and caps the size. */
   download?(ref: string, ctx: CourierContext): Promise<Response>;
+  /** For a heartbeat: finds a conversation, or a person who has never written. By default, `id` is both name and target. */
+  reach?(to: { kind: "person" | "conversation"; id: string }, ctx: CourierContext): Promise<Place>;
   /** Brings an id that was typed into `people` or `allow` to the form in which the platform sends it. */
   normalizeId?(id: string): string;
 
@@ -35,6 +37,10 @@ export interface CourierContext extends ChannelSettings {
 export interface ReplyPart {
   markup: string;
   plain: string;
+}
+
+export interface Place extends Pick<IncomingMessage, "conversation" | "target" | "detail"> {
+  isGroup?: boolean;
 }
 
 export interface Destination extends Pick<IncomingMessage, "target" | "detail"> {

@@ -133,7 +133,7 @@ function hinter(ports: Ports, { ref, tool, surroundings }: Job): (status: string
   let [hinted, nextAtMs]: [string | undefined, number] = [undefined, 0];
   return async (status) => {
     const nowMs = ports.clock.now();
-    if (surroundings.origin.replyTo === null || tool.background || nowMs < nextAtMs) return;
+    if (surroundings.origin.replyTo === null || surroundings.origin.run || tool.background || nowMs < nextAtMs) return;
     if (status === hinted && nowMs > startMs + TYPING_MS) return;
     [hinted, nextAtMs] = [status, nowMs + HINT_MS];
     await sendToInbox(ports, ref.agent, { kind: "progress", session: ref.session });

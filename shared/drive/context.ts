@@ -35,6 +35,40 @@ export interface Cache {
   delete(key: string): Promise<void>;
 }
 
+/** It takes exactly one of `at`, `in`, `every` and `cron`. */
+export interface ScheduleOptions {
+  /** What the model is told when it is due. */
+  text: string;
+  /** "2027-03-14 09:00", "tomorrow 09:00", "friday 09:00" or "09:00". */
+  at?: string;
+  /** A span, such as "20m". */
+  in?: string;
+  every?: string;
+  cron?: string;
+  /** Defaults to the person's, and then to UTC. */
+  timezone?: string;
+}
+
+export interface Schedule {
+  id: string;
+  text: string;
+  /** In words, such as "once" or "every 2 hours". */
+  repeats: string;
+  /** In words, with the zone. */
+  next: string;
+  nextAtMs: number;
+}
+
+/** Each wakes the session in which it was made, on behalf of the same person. Changes take effect at once. */
+export interface Schedules {
+  /** Another attempt at the same call, with the same options, gives the same schedule. */
+  create(options: ScheduleOptions): Promise<Schedule>;
+  /** Soonest first. In a group, only those that were made there. */
+  list(): Promise<Schedule[]>;
+  /** False if the person has no such schedule. */
+  cancel(id: string): Promise<boolean>;
+}
+
 export interface ToolContext<State = Record<string, unknown>, SecretKey extends string = never> {
   /** Aborts on `/stop` and at the timeout. */
   readonly signal: AbortSignal;
@@ -50,6 +84,8 @@ export interface ToolContext<State = Record<string, unknown>, SecretKey extends 
   readonly cache: Cache;
   /** That of the person whose turn it is. `store.agent` is the one that everybody shares. */
   readonly store: Store & { readonly agent: Store };
+  /** Those of the person whose turn it is. */
+  readonly schedules: Schedules;
 }
 
 /** What `mergeContext: true` adds. Its changes too are kept only if the call succeeds. */

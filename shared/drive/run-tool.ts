@@ -10,8 +10,8 @@ import type { ToolReturn } from "./tool-return.ts";
 import { valuesOf } from "./yielded.ts";
 
 /**
- * Runs a tool alone: every value that it yields, and then the one that it returns. Its state, store and cache
- * start empty and are not kept, its secrets come from the environment, and no approval is asked for.
+ * Runs a tool alone: every value that it yields, and then the one that it returns. Its state, store, cache and
+ * schedules start empty and are not kept, its secrets come from the environment, and no approval is asked for.
  * Invalid input, or a throw in the tool, is thrown from the loop.
  */
 export async function* runTool<Input>(
@@ -21,9 +21,17 @@ export async function* runTool<Input>(
   const tool = asTool(defined);
   const checked = await tool.parameters.check(input ?? {});
   if ("problem" in checked) throw new WakeloopError("E_TOOL_INPUT", `${tool.name} was given ${checked.problem}`);
+  const nothing = async (): Promise<void> => {};
   const { ctx } = toolRuntime(tool, {
     agent: defineAgent({ name: "alone" }),
-    storage: { table: new MemoryTable(), blobs: new MemoryBlobs(), clock: systemClock, randomId: randomUUID },
+    storage: {
+      table: new MemoryTable(),
+      blobs: new MemoryBlobs(),
+      clock: systemClock,
+      randomId: randomUUID,
+      work: { send: nothing },
+      scheduler: { create: nothing, delete: nothing },
+    },
     ref: { agent: "alone", session: "http:alone", epoch: 1 },
     id: randomUUID(),
     surroundings: { origin: { sender: { id: "http:" }, replyTo: null, hops: 0 }, windowTokens: 0, state: [] },

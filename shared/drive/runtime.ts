@@ -1,6 +1,8 @@
 import type { Agent } from "../agent/define-agent.ts";
 import { personOf, QUALIFIED_ID } from "../agent/people.ts";
 import { WakeloopError } from "../errors.ts";
+import type { Ports } from "../ports.ts";
+import { toolSchedules } from "../schedules/schedules.ts";
 import type { Changes } from "../session/changes.ts";
 import type { Surroundings } from "../session/record.ts";
 import { toolCache } from "../storage/cache.ts";
@@ -16,7 +18,7 @@ import { trackedValues } from "./values.ts";
 /** Where and for whom a tool runs. */
 export interface Scope {
   agent: Pick<Agent, "people" | "limits" | "channels">;
-  storage: Storage;
+  storage: Storage & Pick<Ports, "work" | "scheduler">;
   ref: SessionRef;
   id: string;
   surroundings: Surroundings;
@@ -85,6 +87,14 @@ export function toolRuntime(tool: Tool, scope: Scope): ToolRuntime {
       state: state.values,
       cache: toolCache(storage, ref, tool),
       store: { ...toolStore(storage, ref.agent, person.id), agent: toolStore(storage, ref.agent, undefined) },
+      schedules: toolSchedules({
+        ports: storage,
+        limits: agent.limits,
+        name: ref,
+        person,
+        surroundings,
+        callId: scope.id,
+      }),
       ...(tool.mergeContext && merged),
     },
     changes() {

@@ -3,7 +3,8 @@ import { WakeloopError } from "../errors.ts";
 import type { Delivery } from "../ports.ts";
 import { READ_RESULT } from "../prompt/read-result.ts";
 import { consume, type Verdict } from "../queue/consume.ts";
-import { decode, sendCall, sendInput, sendWake, WorkMessage } from "../queue/messages.ts";
+import { decode, sendCall, sendInput, WorkMessage } from "../queue/messages.ts";
+import { fire } from "../schedules/fire.ts";
 import type { Invocation } from "../session/record.ts";
 import { ATTACHED_FILE } from "../session/state.ts";
 import type { SessionRef } from "../storage/keys.ts";
@@ -17,16 +18,19 @@ import { readResultTool, readsUntrusted } from "./read-result.ts";
 
 type CallMessage = Extract<WorkMessage, { kind: "call" }>;
 
-/** Handles one message of the work queue: runs a call, prepares a turn, or relays a timer. */
+/** Handles one message of the work queue: runs a call, prepares a turn, or fires a timer or a schedule. */
 export function handleWork(worker: Worker, delivery: Delivery): Promise<Verdict> {
   const { agent, ports } = worker;
   return consume(ports, delivery, async () => {
     const message = await decode(ports, delivery.body, WorkMessage);
-    const name = { agent: agent.name, session: message.session };
-    if (message.kind === "call") return handleCall(worker, delivery, { ...name, epoch: message.epoch }, message);
-    await (message.kind === "timer"
-      ? sendWake(ports, name)
-      : prepareTurn(worker, { ...name, epoch: message.epoch }, message));
+    const refOf = ({ session, epoch }: Omit<SessionRef, "agent">): SessionRef => ({
+      agent: agent.name,
+      session,
+      epoch,
+    });
+    if (message.kind === "call") return handleCall(worker, delivery, refOf(message), message);
+    if (message.kind === "prepare") await prepareTurn(worker, refOf(message), message);
+    else if (message.kind !== "sweep") await fire(agent, ports, message);
     return undefined;
   });
 }

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import { Incoming } from "../channels/incoming.ts";
 import type { Ports } from "../ports.ts";
-import { Input } from "../session/input.ts";
+import { Input, Message } from "../session/input.ts";
 import { Invocation, Surroundings } from "../session/record.ts";
 import { checkFormat, FORMAT, getBlob, INLINE_BYTES_MAX, parse, putBlob, validate } from "../storage/format.ts";
 import { blobKey, hash, type SessionName, type SessionRef } from "../storage/keys.ts";
@@ -18,10 +18,29 @@ export const InboxMessage = z.discriminatedUnion("kind", [
     incoming: Incoming,
     atMs: z.number(),
   }),
+  /** A schedule's message. With `reach`, `session` is a person or a conversation whose chat `step` has yet to find. */
+  z.object({
+    kind: z.literal("beat"),
+    session: z.string(),
+    message: Message,
+    reach: z.optional(z.enum(["person", "conversation"])),
+  }),
   /** A hint that a call is at work, for the person to be shown. */
   z.object({ kind: z.literal("progress"), session: z.string() }),
 ]);
 export type InboxMessage = z.infer<typeof InboxMessage>;
+
+/** What a schedule sends, and what the work queue carries in its place. `at` is the time that it was meant for. */
+export const Firing = z.discriminatedUnion("kind", [
+  /** A delayed wake. It comes this way because a FIFO queue cannot delay a single message. */
+  z.object({ kind: z.literal("timer"), session: z.string() }),
+  z.object({ kind: z.literal("heartbeat"), name: z.string(), at: z.string(), manualId: z.optional(z.string()) }),
+  z.object({ kind: z.literal("reminder"), owner: z.string(), id: z.string(), at: z.string(), createdAtMs: z.number() }),
+]);
+export type Firing = z.infer<typeof Firing>;
+
+/** On the work queue it is a sweep that failed, and became a dead letter itself. The next one has done its work. */
+export const Sweep = z.object({ kind: z.literal("sweep") });
 
 export const WorkMessage = z.discriminatedUnion("kind", [
   z.object({
@@ -39,8 +58,8 @@ export const WorkMessage = z.discriminatedUnion("kind", [
     untilMs: z.number(),
     tools: z.array(z.object({ name: z.string(), surroundings: Surroundings })),
   }),
-  /** A delayed wake. It comes this way because a FIFO queue cannot delay a single message. */
-  z.object({ kind: z.literal("timer"), session: z.string() }),
+  Firing,
+  Sweep,
 ]);
 export type WorkMessage = z.infer<typeof WorkMessage>;
 
@@ -49,8 +68,6 @@ export const WORK_QUEUE = "work";
 
 /** A little less than Telegram shows "typing" for. */
 export const HINT_MS = 4000;
-
-const DELAY_SECONDS_MAX = 900;
 
 type Post = Pick<Ports, "inbox" | "work" | "blobs" | "clock" | "randomId">;
 
@@ -66,6 +83,9 @@ function identityOf({ clock, randomId }: Post, message: InboxMessage): string[] 
       return [message.input.kind, message.input.id];
     case "incoming":
       return [message.kind, message.incoming.kind, message.incoming.id];
+    case "beat":
+      // Once its chat is found it is sent on, perhaps to the same session.
+      return [message.kind, message.message.id, message.reach ?? ""];
     case "wake":
       return [randomId()];
     case "progress":
@@ -82,50 +102,63 @@ export function sendWake(post: Post, { agent, session }: SessionName): Promise<v
   return sendToInbox(post, agent, { kind: "wake", session });
 }
 
-export async function sendCall(
-  post: Post,
-  from: SessionRef,
-  call: Invocation,
-  surroundings: Surroundings,
+export async function sendToWork(
+  post: Omit<Post, "inbox">,
+  owner: SessionName,
+  message: WorkMessage,
+  delaySeconds?: number,
 ): Promise<void> {
-  const { session, epoch } = from;
-  await post.work.send(
-    await encode(post, from, { kind: "call", session, epoch, call: Invocation.parse(call), surroundings }),
-    {},
-  );
+  await post.work.send(await encode(post, owner, message), { delaySeconds });
 }
 
-export async function sendPrepare(
+export function sendCall(post: Post, from: SessionRef, call: Invocation, surroundings: Surroundings): Promise<void> {
+  const { session, epoch } = from;
+  return sendToWork(post, from, { kind: "call", session, epoch, call: Invocation.parse(call), surroundings });
+}
+
+export function sendPrepare(
   post: Post,
   from: SessionRef,
   { turnId, untilMs, tools }: Pick<Extract<WorkMessage, { kind: "prepare" }>, "turnId" | "untilMs" | "tools">,
 ): Promise<void> {
   const { session, epoch } = from;
-  await post.work.send(await encode(post, from, { kind: "prepare", session, epoch, turnId, untilMs, tools }), {});
+  return sendToWork(post, from, { kind: "prepare", session, epoch, turnId, untilMs, tools });
 }
 
-/** A timer beyond the queue's longest delay fires early, and the wake sets the next one. */
-export async function sendTimer(post: Post, to: SessionName, atMs: number): Promise<void> {
-  const delaySeconds = Math.min(DELAY_SECONDS_MAX, Math.max(0, Math.ceil((atMs - post.clock.now()) / 1000)));
-  await post.work.send(await encode(post, to, { kind: "timer", session: to.session }), { delaySeconds });
+/** SQS refuses these two characters, and JSON.stringify leaves them as they are. */
+export function toBody(envelope: z.infer<typeof Envelope>): string {
+  return JSON.stringify(envelope).replaceAll("\ufffe", "\\ufffe").replaceAll("\uffff", "\\uffff");
 }
 
-async function encode(post: Post, owner: SessionName, message: InboxMessage | WorkMessage): Promise<string> {
-  // SQS refuses these two characters, and JSON.stringify leaves them as they are.
-  const body = JSON.stringify({ format: FORMAT, message })
-    .replaceAll("\ufffe", "\\ufffe")
-    .replaceAll("\uffff", "\\uffff");
+async function encode(
+  post: Omit<Post, "inbox">,
+  owner: SessionName,
+  message: InboxMessage | WorkMessage,
+): Promise<string> {
+  const body = toBody({ format: FORMAT, message });
   if (Buffer.byteLength(body) <= INLINE_BYTES_MAX) return body;
   const blob = blobKey("message", owner, post.randomId());
   await putBlob(post.blobs, blob, message);
   return JSON.stringify({ format: FORMAT, blob });
 }
 
-const Envelope = z.object({ format: z.number(), blob: z.optional(z.string()), message: z.optional(z.unknown()) });
+const Envelope = z.object({
+  format: z.number(),
+  blob: z.optional(z.string()),
+  message: z.optional(z.unknown()),
+  /** How often it has come back from among the dead letters. */
+  returns: z.optional(z.number()),
+});
+
+const WHAT = "A queued message";
+
+export function openEnvelope(body: string): z.infer<typeof Envelope> {
+  const envelope = validate(Envelope, parse(body, WHAT), WHAT);
+  checkFormat(envelope.format, WHAT);
+  return envelope;
+}
 
 export async function decode<T>(post: Pick<Ports, "blobs">, body: string, schema: z.ZodMiniType<T>): Promise<T> {
-  const what = "A queued message";
-  const { format, blob, message } = validate(Envelope, parse(body, what), what);
-  checkFormat(format, what);
-  return blob === undefined ? validate(schema, message, what) : getBlob(post.blobs, blob, schema);
+  const { blob, message } = openEnvelope(body);
+  return blob === undefined ? validate(schema, message, WHAT) : getBlob(post.blobs, blob, schema);
 }

@@ -27,16 +27,21 @@ export interface Owed {
   calls: Invocation[];
   prepare?: { turnId: string; untilMs: number };
   timersAtMs: number[];
+  /** When the first open approval expires. */
+  expiryAtMs?: number;
   wake: boolean;
 }
 
-/** An open approval is owed nothing, so it can wait for days at no cost. So can a paused turn. */
+/** An open approval is owed only its expiry, and a paused turn nothing, so both can wait for days at no cost. */
 export function owed(state: Conversation, nowMs: number, isPaused = false): Owed {
   const next = decide(state, nowMs);
   const dueAtMs = state.unsent.slice(0, 1).map((reply) => reply.retryAtMs);
   if ("untilMs" in next) dueAtMs.push(next.untilMs);
   return {
     calls: [...callsIn(state, "running"), ...runningJobs(state).map(({ call }) => call)],
+    expiryAtMs: callsIn(state, "awaiting-approval")
+      .map(({ approval }) => approval.expiresAtMs)
+      .sort((a, b) => a - b)[0],
     prepare: next.kind === "prepare" ? next : undefined,
     timersAtMs: dueAtMs.filter((atMs) => atMs > nowMs),
     wake: (!isPaused && (next.kind === "ask" || next.kind === "read")) || dueAtMs.some((atMs) => atMs <= nowMs),
@@ -50,6 +55,7 @@ export function newlyOwed(before: Conversation, after: Conversation, nowMs: numb
     calls: now.calls.filter((call) => !old.calls.some(({ id }) => id === call.id)),
     prepare: now.prepare?.turnId === old.prepare?.turnId ? undefined : now.prepare,
     timersAtMs: now.timersAtMs.filter((atMs) => !old.timersAtMs.includes(atMs)),
+    expiryAtMs: now.expiryAtMs === old.expiryAtMs ? undefined : now.expiryAtMs,
     wake: now.wake && !old.wake,
   };
 }

@@ -44,6 +44,7 @@ type Reducers = { [Kind in Event["kind"]]: Reducer<Extract<Event, { kind: Kind }
 const TURNS = {
   received: (state, { message }) => ({ ...state, waiting: [...state.waiting, message] }),
   commanded: (state) => state,
+  withdrawn: (state, { messageId }) => ({ ...state, waiting: state.waiting.filter(({ id }) => id !== messageId) }),
   "turn-started"(state, { id, origin }) {
     expect(state.turn === undefined, "a turn starts inside another");
     const turn = {
@@ -73,11 +74,15 @@ const TURNS = {
   stopping: (state, { cause }) =>
     changeTurn(state, ({ stopping }) => ({ stopping: stopping === "new" ? stopping : cause })),
 
-  "turn-ended"(state, { remark }) {
+  "turn-ended"(state, { remark, isForgotten }) {
     const { entries } = turnOf(
       remark === undefined ? state : addEntries(state, [{ role: "assistant", text: remark, calls: [] }]),
     );
-    return { ...state, turn: undefined, history: [...state.history, entries.map(collapsed)] };
+    return {
+      ...state,
+      turn: undefined,
+      history: isForgotten ? state.history : [...state.history, entries.map(collapsed)],
+    };
   },
   cleared: (state) => ({
     ...state,
@@ -205,6 +210,8 @@ const SENDING = {
     ),
   posted: (state, { session, post }) => ({ ...state, posts: [...state.posts, { session, post }] }),
   "posts-sent": (state) => ({ ...state, posts: [] }),
+  ran: (state, { report }) => ({ ...state, reports: [...state.reports, report] }),
+  "runs-recorded": (state) => ({ ...state, reports: [] }),
 } satisfies Partial<Reducers>;
 
 const REDUCERS: Reducers = { ...TURNS, ...MODEL, ...CALLS, ...JOBS, ...SENDING };

@@ -23,6 +23,16 @@ export const Origin = z.object({
   replyTo: z.nullable(Address),
   /** How many times the agent has woken itself, by a tool's message or a background result, since a person wrote. */
   hops: z.number(),
+  /** Set where a schedule, and not a person, set it off. */
+  run: z.optional(
+    z.object({
+      schedule: z.string(),
+      id: z.string(),
+      /** A run fails in silence, unless it has these. With `isOnce`, they also stand in for a silent answer. */
+      lastWords: z.optional(z.string()),
+      isOnce: z.optional(z.boolean()),
+    }),
+  ),
 });
 export type Origin = z.infer<typeof Origin>;
 
@@ -77,4 +87,9 @@ export function textMessage(id: string, text: string, atMs: number): Omit<Messag
 
 export function imagesOf({ parts }: Message): { mediaType: string; blob: string }[] {
   return parts.filter((part) => part.kind === "image");
+}
+
+/** Only such a message can be a command, or close an approval. */
+export function isTyped({ from, run }: Message): boolean {
+  return from === undefined && run === undefined;
 }

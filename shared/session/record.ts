@@ -48,6 +48,7 @@ export const Surroundings = z.object({
   origin: Origin,
   /** The window that its result has to fit in. */
   windowTokens: z.number(),
+  isTainted: z.optional(z.boolean()),
   state: z.array(Pair),
   turn: z.optional(
     z.object({
@@ -94,17 +95,29 @@ export const Note = z.object({
 });
 export type Note = z.infer<typeof Note>;
 
+/** What became of a schedule's run, or of its reply. */
+export const RunReport = z.object({
+  schedule: z.string(),
+  id: z.string(),
+  outcome: z.optional(z.enum(["answered", "silent", "stopped", "failed", "replaced"])),
+  delivery: z.optional(z.enum(["sent", "failed"])),
+  problem: z.optional(z.string()),
+});
+export type RunReport = z.infer<typeof RunReport>;
+
 export const Reply = z.object({
   id: z.string(),
   to: z.nullable(Address),
   text: z.string(),
   /** The error's code, if the reply reports a failure or a limit. */
   error: z.optional(z.string()),
+  /** The run whose delivery this is. */
+  run: z.optional(z.pick(RunReport, { schedule: true, id: true })),
   buttons: z.optional(z.array(z.object({ label: z.string(), value: z.string() }))),
 });
 export type Reply = z.infer<typeof Reply>;
 
-export const StopCause = z.enum(["stop", "new", "message"]);
+export const StopCause = z.enum(["stop", "new", "message", "expiry"]);
 
 function event<Kind extends string, Shape extends z.core.$ZodLooseShape>(kind: Kind, shape: Shape) {
   return z.object({ kind: z.literal(kind), ...shape });
@@ -119,6 +132,8 @@ export const Event = z.discriminatedUnion("kind", [
   event("received", { message: Message }),
   /** A command such as `/stop`, or a message with nothing that can be read. People see it in the chat; the model does not. */
   event("commanded", { message: Message }),
+  /** A beat that was still waiting gives way to the next. */
+  event("withdrawn", { messageId: z.string() }),
   event("turn-started", { id: z.string(), origin: Origin }),
   /** Waiting messages become part of the turn. */
   event("joined", { messageIds: z.array(z.string()) }),
@@ -165,13 +180,16 @@ export const Event = z.discriminatedUnion("kind", [
   /** A message for another session, and the receipt for all such messages so far. */
   event("posted", { session: z.string(), post: Message }),
   event("posts-sent", {}),
+  /** Something for a schedule's own record, and the receipt for all such reports so far. */
+  event("ran", { report: RunReport }),
+  event("runs-recorded", {}),
   event("reading-started", { callId: z.string(), reading: Reading }),
   event("noted", { callId: z.string(), note: Note }),
   event("settled", { callId: z.string(), result: Result }),
-  /** The turn ends as soon as its running calls have: by `/stop`, by `/new`, or to make way for another message. */
+  /** The turn ends as soon as its running calls have: by `/stop`, by `/new`, or because an approval was passed over. */
   event("stopping", { cause: StopCause }),
-  /** `remark` tells the model, in later prompts, why a turn has no answer. */
-  event("turn-ended", { remark: z.optional(z.string()) }),
+  /** `remark` tells the model, in later prompts, why a turn has no answer. With `isForgotten`, they hold none of it. */
+  event("turn-ended", { remark: z.optional(z.string()), isForgotten: z.optional(z.boolean()) }),
   event("cleared", {}),
   event("said", { reply: Reply }),
   /** The receipt for one part of the oldest unsent reply. */

@@ -11,6 +11,7 @@ import {
   Opaque,
   Reading,
   Reply,
+  RunReport,
   StopCause,
   Surroundings,
 } from "./record.ts";
@@ -96,6 +97,7 @@ export const Conversation = z.object({
   /** Digests of the latest targets that have been sent a part. */
   sentTo: list(z.string()),
   posts: list(z.object({ session: z.string(), post: Message })),
+  reports: list(RunReport),
 });
 export type Conversation = z.infer<typeof Conversation>;
 
@@ -123,6 +125,7 @@ export const NEW_SESSION: Session = {
   unsent: [],
   sentTo: [],
   posts: [],
+  reports: [],
 };
 
 /** The calls of the model's latest answer, or the latest report. All earlier ones are settled. */
@@ -134,9 +137,12 @@ export function callsIn<State extends Call["state"]>(conversation: Conversation,
   return latestCalls(conversation).filter((call): call is CallIn<State> => call.state === state);
 }
 
-/** How many values of the current round's source have been read to their end. */
-export function valuesRead(call: CallIn<"reading">): number {
-  return call.notes.reduce((total, note) => total + note.values, 0);
+/** How many values of the current round's source have been read to their end. Never all, while any text is unread. */
+export function valuesRead({ notes, reading: { source } }: CallIn<"reading">): number {
+  const ended = notes.reduce((total, note) => total + note.values, 0);
+  // When batches are read side by side, a long value's end may be read and its middle not.
+  const isWhole = notes.reduce((total, { from, to }) => total + to - from, 0) === source.chars;
+  return isWhole ? ended : Math.min(ended, source.values - 1);
 }
 
 /** Whether the turn is waiting for a worker or for a person. */

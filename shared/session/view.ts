@@ -14,6 +14,7 @@ export interface ChatMessage {
 export function chatMessages({ events }: LogRecord): ChatMessage[] {
   return events.flatMap((event): ChatMessage[] => {
     if ("message" in event) {
+      if (event.message.run !== undefined) return [];
       const images = imagesOf(event.message).length;
       return [{ id: event.message.id, role: "user", text: textOf(event.message), ...(images > 0 && { images }) }];
     }

@@ -1,6 +1,7 @@
 import { CallClaim } from "../drive/claims.ts";
 import { owed } from "../session/decide.ts";
 import type { Input, Message } from "../session/input.ts";
+import { isTyped } from "../session/input.ts";
 import type { Outcome } from "../session/outcome.ts";
 import { hasSeen } from "../session/seen.ts";
 import { callsIn, runningJobs } from "../session/state.ts";
@@ -55,7 +56,7 @@ async function admitMessage(ctx: StepContext, draft: Draft, message: Message): P
   draft.add({ kind: command === undefined ? "received" : "commanded", message });
   switch (command?.name) {
     case undefined:
-      return message.from === undefined ? makeWayFor(draft, message) : undefined;
+      return isTyped(message) ? makeWayFor(draft, message) : undefined;
     case "stop":
     case "new":
       return stop(ctx, draft, message, command.name === "new");
@@ -67,7 +68,7 @@ async function admitMessage(ctx: StepContext, draft: Draft, message: Message): P
     case "status": {
       const running = owed(draft.state, ctx.ports.clock.now()).calls.map(({ id }) => id);
       const statuses = await readStatuses(ctx.ports, draft.ref, running);
-      return say(ctx, draft, message.replyTo, { text: statusOf(draft.state, statuses, message) });
+      return say(ctx, draft, message.replyTo, { text: statusOf(draft.ref.session, draft.state, statuses, message) });
     }
   }
 }
@@ -77,8 +78,9 @@ async function stop(ctx: StepContext, draft: Draft, message: Message, clear: boo
   if (jobs.length > 0) draft.add({ kind: "jobs-stopped" });
   if (turn !== undefined) {
     // What was said before the command is stopped with the turn, and does not start another.
-    tellOthersWaiting(ctx, draft);
-    join(draft, draft.state.waiting);
+    const stopped = draft.state.waiting.filter(({ run }) => run === undefined);
+    tellOthersWaiting(ctx, draft, stopped);
+    join(draft, stopped);
     draft.add({ kind: "stopping", cause: clear ? "new" : "stop" });
     closeApprovals(draft, "cancelled", "The person stopped the turn before this call was approved.");
   }
@@ -98,9 +100,9 @@ async function stop(ctx: StepContext, draft: Draft, message: Message, clear: boo
 }
 
 /** The turn's end is told only to its own address, and another would wait for ever. */
-function tellOthersWaiting(ctx: StepContext, draft: Draft): void {
+function tellOthersWaiting(ctx: StepContext, draft: Draft, waiting: readonly Message[]): void {
   const told = new Set([draft.turn.origin.replyTo?.target]);
-  for (const { replyTo } of draft.state.waiting) {
+  for (const { replyTo } of waiting) {
     if (replyTo === null || told.has(replyTo.target)) continue;
     told.add(replyTo.target);
     say(ctx, draft, replyTo, NOTICES.stopped);

@@ -12,12 +12,14 @@ import { abandonReading, endTurn, join } from "./turn.ts";
 const STOPPED = "the person stopped the turn";
 const SUPERSEDED = { text: "Another message came instead of an approval, so what I asked about did not run." };
 
+const EXPIRED = { text: "My request for approval has expired, so what I asked about did not run." };
+
 /** Drafts what follows from any change: a round that is over, a stopped turn that can end, a turn that can begin. */
 export async function advance(ctx: StepContext, draft: Draft): Promise<void> {
   mergeRound(ctx, draft);
   const stopping = draft.state.turn?.stopping;
   if (stopping !== undefined && !hasOpenCalls(draft.state)) {
-    const notice = { stop: NOTICES.stopped, new: NOTICES.cleared, message: SUPERSEDED }[stopping];
+    const notice = { stop: NOTICES.stopped, new: NOTICES.cleared, message: SUPERSEDED, expiry: EXPIRED }[stopping];
     endTurn(ctx, draft, notice, STOPPED);
     if (stopping === "new") draft.add({ kind: "cleared" });
   }
@@ -31,6 +33,7 @@ export async function advance(ctx: StepContext, draft: Draft): Promise<void> {
     sender: first.sender,
     replyTo: first.from ? draft.state.address : first.replyTo,
     hops: first.hops,
+    run: first.run,
   });
   join(draft, [first]);
   prepare(ctx, draft);
@@ -39,7 +42,11 @@ export async function advance(ctx: StepContext, draft: Draft): Promise<void> {
 /** A background call's result starts a turn. If the person stopped it, it only goes into the history. */
 async function report(ctx: StepContext, draft: Draft, job: Job, outcome: Outcome): Promise<void> {
   const { origin } = job.surroundings;
-  startTurn(ctx, draft, { ...origin, hops: origin.hops + 1 });
+  startTurn(ctx, draft, {
+    ...origin,
+    hops: origin.hops + 1,
+    run: origin.run && { schedule: origin.run.schedule, id: origin.run.id },
+  });
   draft.add({ kind: "job-reported", callId: job.call.id });
   await settle(ctx, draft, job.call.id, outcome);
   if (!job.isStopped) return prepare(ctx, draft);

@@ -17,6 +17,8 @@ import { NOTICES } from "./notices.ts";
 import { refuse } from "./settle.ts";
 import { joinable, say } from "./turn.ts";
 
+const EXPIRED = "The request for approval expired before it was answered, and the call did not run.";
+
 export interface CheckedCall {
   call: CallRequest;
   tool: Tool;
@@ -95,12 +97,7 @@ export function answerApproval(
     if (name === "deny") {
       refuse(draft, call.id, "refused", "The person denied this call, and it did not run.");
     } else if (message.atMs > call.approval.expiresAtMs) {
-      refuse(
-        draft,
-        call.id,
-        "refused",
-        "The request for approval expired before it was answered, and the call did not run.",
-      );
+      refuse(draft, call.id, "refused", EXPIRED);
       say(ctx, draft, message.replyTo, NOTICES.approvalExpired(call.tool));
     } else {
       draft.add({ kind: "approved", callId: call.id, by: message.sender });
@@ -126,6 +123,17 @@ export function makeWayFor(draft: Draft, message: Message): void {
   if (callsIn(draft.state, "awaiting-approval").length === 0) return;
   closeApprovals(draft, "refused", "A new message came instead of /approve, so this call did not run.");
   if (!joinable(draft).includes(message)) draft.add({ kind: "stopping", cause: "message" });
+}
+
+/** On a wake. Nobody is there, so the turn ends and the model is not asked. */
+export function expireApprovals({ ports }: StepContext, draft: Draft): boolean {
+  const isOver = callsIn(draft.state, "awaiting-approval").some(
+    ({ approval }) => approval.expiresAtMs < ports.clock.now(),
+  );
+  if (!isOver) return false;
+  closeApprovals(draft, "refused", EXPIRED);
+  draft.add({ kind: "stopping", cause: "expiry" });
+  return true;
 }
 
 /** Such a call has never been on a queue, so there is no claim to win. */

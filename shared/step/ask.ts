@@ -20,7 +20,7 @@ import { NOTICES } from "./notices.ts";
 import { forgetWindow, recover } from "./recover.ts";
 import { request } from "./request.ts";
 import { refuse, taint } from "./settle.ts";
-import { endTurn, say } from "./turn.ts";
+import { answerTurn, endTurn } from "./turn.ts";
 
 type Verdict = { call: CallRequest; problem: string } | (CheckedCall & { asks: boolean });
 
@@ -53,8 +53,7 @@ export async function ask(ctx: StepContext, draft: Draft): Promise<void> {
   draft.add({ kind: "answered", text: reply.text, calls: [], opaque: reply.opaque });
   // Commentary alone is no answer, so the model is asked again.
   if (reply.text === "") return;
-  say(ctx, draft, draft.turn.origin.replyTo, { text: reply.cut ? `${reply.text}\n\n${CUT_OFF}` : reply.text });
-  draft.add({ kind: "turn-ended" });
+  answerTurn(ctx, draft, reply.cut ? `${reply.text}\n\n${CUT_OFF}` : reply.text);
 }
 
 /** A call that cannot run gets its result in the same record, and never reaches the queue. */

@@ -1,4 +1,4 @@
-import { imagesOf, type Message, textOf } from "../session/input.ts";
+import { imagesOf, isTyped, type Message, textOf } from "../session/input.ts";
 import { type Conversation, callsIn } from "../session/state.ts";
 import { progressLine } from "../session/view.ts";
 import { count } from "../text/cut.ts";
@@ -23,8 +23,7 @@ export const HELP = [
 
 /** Other text that starts with a slash is an ordinary message. A bare mention of the agent asks for help. */
 export function commandIn(message: Message): Command | undefined {
-  // A tool's message may hold a model's words.
-  if (message.from !== undefined) return undefined;
+  if (!isTyped(message)) return undefined;
   const text = textOf(message).trim().toLowerCase();
   if (text === "" && imagesOf(message).length === 0) return { name: "help" };
   const [, plain] = PLAIN.exec(text) ?? [];
@@ -39,7 +38,12 @@ export function isButtonValue(text: string): boolean {
 }
 
 /** The answer to `/status`. `statuses` holds the latest progress of running calls. */
-export function statusOf(state: Conversation, statuses: ReadonlyMap<string, string>, { sender }: Message): string {
+export function statusOf(
+  session: string,
+  state: Conversation,
+  statuses: ReadonlyMap<string, string>,
+  { sender }: Message,
+): string {
   const { turn, waiting } = state;
   const asking = callsIn(state, "awaiting-approval").map(({ tool }) => tool);
   const progress = progressLine(state, statuses);
@@ -48,7 +52,7 @@ export function statusOf(state: Conversation, statuses: ReadonlyMap<string, stri
     progress ? `Now: ${progress}.` : turn === undefined && "Idle.",
     turn && `This turn has taken ${count(turn.steps, "step")} and ${count(turn.tokens, "token")}.`,
     waiting.length > 0 && `${count(waiting.length, "more message")} to answer.`,
-    `You are \`${sender.id}\`.`,
+    `You are \`${sender.id}\`, and this conversation is \`${session}\`.`,
   ]
     .filter(Boolean)
     .join("\n\n");

@@ -1,6 +1,7 @@
 import type { Destination, SendResult } from "../channels/courier.ts";
 import { messageOf } from "../errors.ts";
 import { sendInput } from "../queue/messages.ts";
+import { recordRun } from "../schedules/runs.ts";
 import type { Event, Reply } from "../session/record.ts";
 import type { UnsentReply } from "../session/state.ts";
 import { backoffMs } from "../time/timers.ts";
@@ -8,6 +9,7 @@ import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
 import { destinationOf, type Line, lineTo } from "./line.ts";
 import { clearPreview } from "./live.ts";
+import { report } from "./turn.ts";
 
 const SEND_MS = 15_000;
 /** With the backoff, about an hour. */
@@ -19,11 +21,27 @@ export async function deliver(ctx: StepContext, draft: Draft): Promise<void> {
   const isPreviewOver = draft.state.unsent.length > 0 || draft.state.turn === undefined;
   for (let [reply] = draft.state.unsent; reply !== undefined; [reply] = draft.state.unsent) {
     const nowMs = ctx.ports.clock.now();
-    if (reply.retryAtMs > nowMs || nowMs + 2 * SEND_MS > ctx.deadlineMs) return;
-    draft.add(await sendNextPart(ctx, draft, reply));
+    if (reply.retryAtMs > nowMs || nowMs + 2 * SEND_MS > ctx.deadlineMs) break;
+    const receipt = await sendNextPart(ctx, draft, reply);
+    draft.add(receipt);
+    if (reply.run !== undefined && draft.state.unsent[0]?.id !== reply.id) {
+      report(
+        draft,
+        reply.run,
+        receipt.kind === "send-failed" ? { delivery: "failed", problem: receipt.reason } : { delivery: "sent" },
+      );
+    }
     await draft.commit();
   }
-  if (isPreviewOver) await clearPreview(ctx, draft);
+  if (isPreviewOver && draft.state.unsent.length === 0) await clearPreview(ctx, draft);
+  await recordRuns(ctx, draft);
+}
+
+async function recordRuns({ agent, ports }: StepContext, draft: Draft): Promise<void> {
+  if (draft.state.reports.length === 0) return;
+  for (const each of draft.state.reports) await recordRun(ports, agent.name, each);
+  draft.add({ kind: "runs-recorded" });
+  await draft.commit();
 }
 
 /** Messages for other sessions. Each admits its own once, so a crash before the receipt does no harm. */

@@ -3,7 +3,7 @@ import type { InboxMessage } from "../queue/messages.ts";
 import { type Message, type Sender, textMessage, wordsFor } from "../session/input.ts";
 import { hasSeen } from "../session/seen.ts";
 import { messagesOf } from "../session/state.ts";
-import { aliasSession } from "../storage/directory.ts";
+import { aliasSession, noteHome } from "../storage/directory.ts";
 import { abridge } from "../text/cut.ts";
 import { identify, tellStranger } from "./access.ts";
 import { admit } from "./admit.ts";
@@ -81,6 +81,9 @@ async function take(
     album: album === undefined ? undefined : { id: album, untilMs: ctx.ports.clock.now() + ALBUM_MS },
   };
 
+  if (message.replyTo && !group && !draft.committed.senders.has(sender.id))
+    await noteHome(ctx.ports, draft.ref, sender.id, message.replyTo);
+
   const hasNothing = given.text.trim() === "" && parts.length === 0;
   if (hasNothing && problems.length > 0) draft.add({ kind: "commanded", message });
   else await admit(ctx, draft, introduced(draft, message, given.about));
@@ -98,7 +101,12 @@ function introduced({ state }: Draft, message: Message, about: string[] = []): M
   const past = entries.flatMap((entry) => (entry.role === "user" ? entry.message : []));
   const known = [...past, ...state.waiting].flatMap(({ parts }) => parts.map(wordsFor));
   const lines = about.map((line) => line.toWellFormed()).filter((line) => !known.includes(line));
-  return { ...message, parts: [...lines.map((text) => ({ kind: "text" as const, text })), ...message.parts] };
+  // An issue's title, say, may be the words of someone who is not allowed to talk.
+  return {
+    ...message,
+    untrusted: true,
+    parts: [...lines.map((text) => ({ kind: "text" as const, text })), ...message.parts],
+  };
 }
 
 function noteUndelivered(

@@ -25,7 +25,9 @@ const DRAFT_TOKENS_MAX = 8000;
 /** Runs the model's work, and beside it shows typing, the reading so far and, after a second, the answer so far. */
 export function whileShowing(ctx: StepContext, draft: Draft, work: (ctx: StepContext) => Promise<void>): Promise<void> {
   const { ports } = ctx;
-  const to = draft.turn.origin.replyTo;
+  const { replyTo: to, run } = draft.turn.origin;
+  // A schedule's run may well end in silence.
+  if (run !== undefined) return work(ctx);
   const reading =
     callsIn(draft.state, "reading").some(({ notes }) => notes.length > 0) && progressLine(draft.state, new Map());
   const startMs = ports.clock.now();

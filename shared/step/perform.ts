@@ -1,5 +1,6 @@
 import { CallClaim } from "../drive/claims.ts";
-import { sendCall, sendPrepare, sendTimer, sendWake } from "../queue/messages.ts";
+import { sendCall, sendPrepare, sendWake } from "../queue/messages.ts";
+import { sendExpiry, sendTimer } from "../queue/timers.ts";
 import { newlyOwed, type Owed, owed } from "../session/decide.ts";
 import type { StepContext } from "./context.ts";
 import { deliver } from "./deliver.ts";
@@ -40,6 +41,7 @@ async function send({ agent, ports }: StepContext, { ref, state }: Draft, due: O
       return sendCall(ports, ref, call, job?.surroundings ?? surroundingsOf(agent, state, call.tool));
     }),
     ...due.timersAtMs.map((atMs) => sendTimer(ports, ref, atMs)),
+    ...(due.expiryAtMs === undefined ? [] : [sendExpiry(ports, ref, due.expiryAtMs)]),
     ...(due.wake ? [sendWake(ports, ref)] : []),
   ];
   if (due.prepare !== undefined) {

@@ -29,8 +29,10 @@ export function recover(ctx: StepContext, draft: Draft, choice: Choice, prompt: 
     return;
   }
   if (failure.class === "overflow") forgetWindow(draft, choice);
+  // A schedule's run that fails leaves nothing in the history.
+  const isKept = draft.turn.origin.run === undefined;
   endTurn(ctx, draft, NOTICES.modelFailed(failure, tries, choice.role));
-  if (failure.class === "policy") draft.add({ kind: "withheld" });
+  if (failure.class === "policy" && isKept) draft.add({ kind: "withheld" });
 }
 
 /** A window that was shrunk in vain would fail every later turn too, even after the cause has gone. */

@@ -4,6 +4,7 @@ import { decode, InboxMessage, sendToInbox } from "../queue/messages.ts";
 import { LostRace } from "../storage/log.ts";
 import { whileTicking } from "../time/timers.ts";
 import { admit } from "./admit.ts";
+import { admitBeat } from "./beats.ts";
 import type { StepContext, Stepper } from "./context.ts";
 import { Draft } from "./draft.ts";
 import { admitIncoming } from "./incoming.ts";
@@ -61,7 +62,8 @@ async function handle(
     return performAll(ctx, draft, isPaused);
   }
   if (message.kind === "input") await admit(ctx, draft, message.input);
-  else if (!(await admitIncoming(ctx, draft, message))) return;
+  else if (!(await (message.kind === "beat" ? admitBeat(ctx, draft, message) : admitIncoming(ctx, draft, message))))
+    return;
   await draft.commit();
   return draft.committed === draft.loaded ? performAll(ctx, draft) : performNew(ctx, draft);
 }

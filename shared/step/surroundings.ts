@@ -13,6 +13,7 @@ export function surroundingsOf(agent: Agent, state: Conversation, toolName: stri
   return {
     origin,
     windowTokens: choose(agent, state).windowTokens,
+    isTainted: state.isTainted || undefined,
     state: [...stateOf(state, toolName)],
     turn: seesTurn ? { messages: entries.flatMap(messagesOf), scratch: [...scratch] } : undefined,
   };

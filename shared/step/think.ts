@@ -4,6 +4,7 @@ import { promptTokens } from "../prompt/budget.ts";
 import { choose } from "../prompt/models.ts";
 import { decide } from "../session/decide.ts";
 import { advance } from "./advance.ts";
+import { expireApprovals } from "./approval.ts";
 import { ask } from "./ask.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
@@ -18,6 +19,7 @@ const ATTEMPTS_MAX = 3;
 
 /** Drafts what a wake changes: one round of model calls, if one is due. True if the pause switch held it back. */
 export async function think(ctx: StepContext, draft: Draft, isRedelivery: boolean): Promise<boolean> {
+  if (expireApprovals(ctx, draft)) await advance(ctx, draft);
   const next = decide(draft.state, ctx.ports.clock.now());
   if (next.kind !== "ask" && next.kind !== "read") return false;
   const isHeld = await holdIfPaused(ctx.ports, draft.ref);

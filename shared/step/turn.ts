@@ -1,11 +1,14 @@
 import { resultRoom } from "../prompt/ask.ts";
 import { readResult } from "../prompt/notes.ts";
 import type { Address, Message, Origin } from "../session/input.ts";
-import type { Reply } from "../session/record.ts";
+import type { Reply, RunReport } from "../session/record.ts";
 import { callsIn } from "../session/state.ts";
+import { abridge } from "../text/cut.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
 import type { Notice } from "./notices.ts";
+
+const PROBLEM_TOKENS_MAX = 80;
 
 /**
  * The waiting messages that may join the turn: the leading ones from its own sender and for its own address.
@@ -19,6 +22,8 @@ export function joinable(draft: Draft): readonly Message[] {
 
 function isSameOrigin(a: Origin, b: Origin): boolean {
   return (
+    a.run === undefined &&
+    b.run === undefined &&
     a.sender.id === b.sender.id &&
     a.hops === b.hops &&
     a.replyTo?.channel === b.replyTo?.channel &&
@@ -38,8 +43,49 @@ export function say(ctx: StepContext, draft: Draft, to: Address | null, notice: 
 export function endTurn(ctx: StepContext, draft: Draft, notice: Notice, cause = "the turn failed"): void {
   abandonReading(ctx, draft, cause);
   if (notice.error !== undefined) ctx.ports.warn(`The turn ${draft.turn.id} ended with ${notice.text}`);
-  say(ctx, draft, draft.turn.origin.replyTo, notice);
-  draft.add({ kind: "turn-ended", remark: `[This turn ended without an answer. ${notice.text}]` });
+  const { replyTo, run } = draft.turn.origin;
+  const { text, error } = notice;
+  if (run !== undefined && error !== undefined) {
+    // Nobody is waiting for this turn, so only the failure after which its schedule gives up is worth a message.
+    if (run.lastWords !== undefined) say(ctx, draft, replyTo, { text: `${run.lastWords}\n\n${text}`, error });
+    report(draft, run, { outcome: "failed", problem: abridge(text, PROBLEM_TOKENS_MAX) });
+    draft.add({ kind: "turn-ended", isForgotten: true });
+    return;
+  }
+  say(ctx, draft, replyTo, notice);
+  if (run !== undefined) report(draft, run, { outcome: "stopped" });
+  draft.add({ kind: "turn-ended", remark: `[This turn ended without an answer. ${text}]` });
+}
+
+/** Ends the turn with the model's answer, which in a schedule's run may be to say nothing. */
+export function answerTurn(ctx: StepContext, draft: Draft, answer: string): void {
+  const { replyTo, run } = draft.turn.origin;
+  const text = run !== undefined && isSilence(answer) ? run.isOnce && run.lastWords : answer;
+  if (text) say(ctx, draft, replyTo, { text, run: run && { schedule: run.schedule, id: run.id } });
+  if (run !== undefined)
+    report(draft, run, {
+      outcome: text ? "answered" : "silent",
+      delivery: text && replyTo === null ? "sent" : undefined,
+    });
+  draft.add({ kind: "turn-ended", isForgotten: text ? undefined : true });
+}
+
+/** `NO_REPLY`, however it is dressed. */
+function isSilence(answer: string): boolean {
+  return (
+    answer
+      .replace(/^\s*(```|~~~)\w*\n|<\/?[a-z]{1,6}>|^\s*\d\./gi, "")
+      .replace(/[^\p{L}\p{N}]/gu, "")
+      .toLowerCase() === "noreply"
+  );
+}
+
+export function report(
+  draft: Draft,
+  { schedule, id }: Pick<RunReport, "schedule" | "id">,
+  what: Omit<RunReport, "schedule" | "id">,
+): void {
+  draft.add({ kind: "ran", report: { schedule, id, ...what } });
 }
 
 export function abandonReading({ agent }: StepContext, draft: Draft, cause: string): void {

@@ -1,6 +1,7 @@
 import * as z from "zod/mini";
+import { Address } from "../session/input.ts";
 import { fromItem, type Storage, toItem } from "./items.ts";
-import { directoryKey, type SessionName, type SessionRef, senderKey } from "./keys.ts";
+import { directoryKey, homeKey, type SessionName, type SessionRef, senderKey } from "./keys.ts";
 
 const Entry = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("session"), session: z.string(), epoch: z.number(), createdAtMs: z.number() }),
@@ -37,4 +38,21 @@ export async function listSession(storage: Storage, ref: SessionRef): Promise<vo
 export async function listSender(storage: Storage, name: SessionName, senderId: string): Promise<void> {
   const item = await toItem(storage, "sender", name, senderKey(name, senderId), { session: name.session });
   await storage.table.put(item, "always");
+}
+
+const Home = z.object({ session: z.string(), replyTo: Address });
+
+/** The first one-to-one chat in which a sender has written. Not every platform can tell it from their id. */
+export async function noteHome(storage: Storage, name: SessionName, senderId: string, replyTo: Address): Promise<void> {
+  const home: z.infer<typeof Home> = { session: name.session, replyTo };
+  await storage.table.put(await toItem(storage, "sender", name, homeKey(name.agent, senderId), home), "if-absent");
+}
+
+export async function findHome(
+  storage: Storage,
+  agent: string,
+  senderId: string,
+): Promise<z.infer<typeof Home> | undefined> {
+  const item = await storage.table.get(homeKey(agent, senderId));
+  return item && fromItem(storage, item, Home);
 }

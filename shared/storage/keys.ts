@@ -26,6 +26,8 @@ export type ItemKind =
   | "directory"
   | "sender"
   | "stranger"
+  | "reminder"
+  | "runs"
   | "store"
   | "cache";
 export type BlobKind = ItemKind | "message" | "output" | "image" | "file";
@@ -87,8 +89,21 @@ export function senderKey({ agent, session }: SessionName, senderId: string): Ke
   return { pk: `sender#${agent}#${hash(senderId)}`, sk: hash(session) };
 }
 
+export function homeKey(agent: string, senderId: string): Key {
+  return { ...senderKey({ agent, session: "" }, senderId), sk: "home" };
+}
+
 export function strangerKey(agent: string, senderId: string): Key {
   return { pk: `stranger#${agent}#${hash(senderId)}`, sk: "told" };
+}
+
+/** `owner` is a hash. Spread over 16 partitions, as the directory is. */
+export function reminderKey(agent: string, owner: string, id: string): Key {
+  return { pk: `reminder#${agent}#${owner[0]}`, sk: `${owner}/${id}` };
+}
+
+export function runsKey(agent: string, schedule: string): Key {
+  return { pk: `runs#${agent}#${hash(schedule)}`, sk: "latest" };
 }
 
 export function blobKey(kind: BlobKind, { agent, session }: SessionName, randomId: string): string {

@@ -1,1 +1,3 @@
 export { gitDiff } from "./git/git-diff.ts";
+
+export { reminders } from "./reminders.ts";

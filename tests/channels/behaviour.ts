@@ -1,6 +1,6 @@
 import { handle } from "hono/aws-lambda";
 import { describe, expect, test, vi } from "vitest";
-import { toolReturn } from "../../shared/index.ts";
+import { heartbeat, toolReturn } from "../../shared/index.ts";
 import { gate, textIn, tool } from "../support/agents.ts";
 import { PNG, pdfWith } from "../support/files.ts";
 import { chatOn } from "./harness.ts";
@@ -18,6 +18,7 @@ export function behavesAsAChannel(platform) {
   sending(chat, testIf);
   liveliness(chat, testIf);
   attachments(chat, testIf);
+  heartbeats(chat, testIf);
 }
 
 function receiving(platform, chat, testIf) {
@@ -309,6 +310,41 @@ function attachments(chat, testIf) {
       const { say, model } = await chat();
       expect(await say("", { files: [{ name: "thing.bin", bytes, kind }] })).toEqual([expect.stringMatching(reason)]);
       expect(model.requests).toEqual([]);
+    });
+  });
+}
+
+function heartbeats(chat, testIf) {
+  const options = { heartbeats: [heartbeat({ name: "watch", every: "1d", prompt: "Look.", to: "ana" })] };
+  describe("heartbeats", () => {
+    testIf("direct")(
+      "an alert comes to a person's own chat, where they can ask about it, and silence shows nothing",
+      async () => {
+        const { say, bot, fake, model, texts } = await chat(
+          ["Hello.", "NO_REPLY", "The disk is full.", "Yes."],
+          options,
+        );
+        await say("Hi.");
+        const typed = fake.typed;
+        await bot.fire("watch");
+        await bot.fire("watch");
+        expect([texts(), fake.typed]).toEqual([["Hello.", "The disk is full."], typed]);
+        await say("Really?");
+        expect(textIn(model.requests[3])).toMatch(/The disk is full\.\nReally\?$/);
+      },
+    );
+
+    test("it reaches a person who has never written where the platform allows, and else tells the operator", async () => {
+      const { say, bot, model, texts } = await chat(["The disk is full.", "Yes."], options);
+      await bot.fire("watch");
+      if (testIf("firstContact") !== test)
+        return expect([texts(), bot.host.warnings]).toEqual([
+          [],
+          [expect.stringMatching(/cannot be reached|could not be delivered/)],
+        ]);
+      expect(texts()).toEqual(["The disk is full."]);
+      await say("Really?");
+      expect(textIn(model.requests[1])).toContain("The disk is full.");
     });
   });
 }

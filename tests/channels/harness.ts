@@ -12,7 +12,7 @@ import { recorded } from "../support/recorded.ts";
 
 /**
  * A fake platform is `{ name, can, start() }`. `can` says which of these it has: direct, groups, threads, buttons,
- * files, typing, progress, streaming, markupRefusal, idempotentSend, redelivery, edits. `start()` gives:
+ * files, typing, progress, streaming, markupRefusal, idempotentSend, redelivery, edits, firstContact. `start()` gives:
  *
  * - `channel(options)` and `secrets`: the channel, aimed at the fake, and its secrets' values by name.
  * - `users`: the platform's ids of `ana`, `bo` and `stranger`. `workspace` holds all but the stranger.

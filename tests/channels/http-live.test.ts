@@ -7,7 +7,7 @@ import { scriptedModel, testAgent } from "../../infra/testing/index.ts";
 import { manifestOf } from "../../shared/agent/manifest.ts";
 import { webhookApp } from "../../shared/channels/app.ts";
 import { http } from "../../shared/channels/index.ts";
-import { defineAgent, secret } from "../../shared/index.ts";
+import { defineAgent, heartbeat, secret } from "../../shared/index.ts";
 import { modelClient } from "../../shared/model/client.ts";
 import { modelSettings } from "../../shared/model/settings.ts";
 import { delta, events } from "../model/harness.ts";
@@ -16,6 +16,7 @@ import { PNG } from "../support/files.ts";
 import { CHECKOUT } from "../support/folders.ts";
 
 const DOCUMENT = JSON.parse(readFileSync(join(CHECKOUT, "docs/openapi.json"), "utf8"));
+const BEATS = "/v1/heartbeats/{name}";
 const MESSAGES = "/v1/sessions/{id}/messages";
 
 /** The document allows new fields, for its clients' sake. Here, one that it does not name is a mistake. */
@@ -37,7 +38,7 @@ function start(model, { around, ...options } = {}) {
   const app = webhookApp(bot.host.cloud.ports(around), manifestOf(agent));
   const request = async (method, path, { query = "", body, token = "right" } = {}) => {
     const init = { method, headers: { authorization: `Bearer ${token}` }, body: JSON.stringify(body) };
-    const response = await app.request(path.replace("{id}", "s") + query, init);
+    const response = await app.request(path.replace(/\{\w+\}/, "s") + query, init);
     const [{ status }, value] = [response, await response.json()];
     expect(departures(DOCUMENT.paths[path][method].responses[status], value)).toEqual([]);
     return { status, value };
@@ -182,10 +183,15 @@ describe("draft", () => {
 
 describe("the OpenAPI document", () => {
   test("every response that it lists can be had, and has the shape that it gives", async () => {
-    const [up, down] = [start([]), start([], { around: () => Promise.reject(new Error("down")) })];
+    const heartbeats = [heartbeat({ name: "s", every: "1h", prompt: "Look.", to: "http:ops" })];
+    const [up, down] = [start([], { heartbeats }), start([], { around: () => Promise.reject(new Error("down")) })];
     const seen = [];
     for (const [app, method, path, options] of [
       [up, "get", "/health"],
+      [up, "post", BEATS],
+      [up, "post", BEATS, { token: "wrong" }],
+      [start([]), "post", BEATS],
+      [down, "post", BEATS],
       [up, "get", MESSAGES],
       [up, "get", MESSAGES, { query: "?after=nonsense" }],
       [up, "get", MESSAGES, { token: "wrong" }],

@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { defineAgent, runTool } from "wakeloop";
 import { scriptedModel, testAgent } from "wakeloop/testing";
 import assistant from "../../examples/assistant/agent.ts";
+import watcher from "../../examples/status-watcher/agent.ts";
 import { closeTicket } from "../../examples/tools/close-ticket.ts";
 import { readLogs } from "../../examples/tools/read-logs.ts";
 import { openTicket } from "../../examples/tools/ticket.ts";
@@ -47,4 +48,15 @@ test("a ticket is fetched once, stays in view, and is closed only with approval"
     false,
   ]);
   expect((await bot.read("ops")).messages[0].text).toBe("ana closed ticket 7.");
+});
+
+test("the status watcher wakes the model only when the status changes", async () => {
+  const statuses = [200, 200, 503];
+  const service = await serve(0, (_request, response) => response.writeHead(statuses.shift()).end());
+  onTestFinished(service.close);
+  const model = scriptedModel(["NO_REPLY", "It is down."]);
+  const bot = testAgent(watcher, { model, secrets: { STATUS_URL: service.url } });
+  while (statuses.length > 0) await bot.fire("status");
+  expect((await bot.read("ops")).messages).toMatchObject([{ text: "It is down." }]);
+  expect(textIn(model.requests[1])).toMatch(/200.*503/s);
 });

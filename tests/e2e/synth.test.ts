@@ -10,17 +10,19 @@ import { serveFunctionUrl } from "../../infra/local/function-url.ts";
 import { localFunction } from "../../infra/local/lambda.ts";
 import { startMapping } from "../../infra/local/mapping.ts";
 import { settingsOf } from "../../infra/settings.ts";
+import { SqsQueue, sqsClient } from "../../shared/aws/queue.ts";
 import { CHECKOUT, folderWith } from "../support/folders.ts";
-import { agentSource, clientOf, startNode, TOKEN, wakeloop } from "../support/processes.ts";
+import { agentSource, clientOf, startNode, TOKEN, until, wakeloop } from "../support/processes.ts";
 import { strictModel } from "../support/strict-model.ts";
 
 const TOOL = `defineTool({ name: "report", description: "A marker of the agent's code.", timeoutSeconds: 100, *run() {
   for (let page = 0; page < 40; page++) yield toolReturn("line\\n".repeat(1000), { category: "map" });
 } })`;
+const HEARTBEATS = `heartbeats: [heartbeat({ name: "daily", cron: "0 9 * * 1-5", timezone: "Europe/Berlin", prompt: "Look.", to: "http:ops" })],`;
 const settings = settingsOf({ tools: [{ timeoutSeconds: 100 }] });
 
 async function synth(model, env) {
-  const cwd = folderWith({ "agent.ts": agentSource({ tools: TOOL, model }) });
+  const cwd = folderWith({ "agent.ts": agentSource({ tools: TOOL, model, options: HEARTBEATS }) });
   const { code, stdout, stderr } = await wakeloop(["synth", "--out", "out"], { cwd, env });
   expect(code, stderr).toBe(0);
   const text = readFileSync(stdout.trim(), "utf8");
@@ -36,12 +38,12 @@ test("the stack has the settings that the local host runs with, and those that n
     WAKELOOP_TOKEN: TOKEN,
     OPENAI_MODEL: "m",
   });
-  for (const [id, name] of Object.entries({ Webhook: "webhook", Step: "step", Tool: "tool" })) {
+  for (const [id, name] of Object.entries({ Webhook: "webhook", Step: "step", Tool: "tool", Heartbeat: "heartbeat" })) {
     expect(named(id).Properties).toMatchObject({
       Runtime: "nodejs24.x",
       Architectures: ["arm64"],
       Timeout: settings.functions[name].timeoutSeconds,
-      RecursiveLoop: name === "webhook" ? "Terminate" : "Allow",
+      RecursiveLoop: ["step", "tool"].includes(name) ? "Allow" : "Terminate",
     });
   }
   expect(named("Inbox").Properties).toMatchObject({
@@ -74,7 +76,14 @@ test("the stack has the settings that the local host runs with, and those that n
 
   const policy = (id) => JSON.stringify(named(`${id}ServiceRoleDefaultPolicy`));
   expect(policy("Tool")).not.toMatch(/log#|\/channel\//);
-  expect(policy("Webhook")).not.toContain("PutItem");
+  expect(policy("Webhook")).not.toMatch(/PutItem|\/channel\//);
+  expect(policy("Heartbeat")).not.toMatch(/log#|\/channel\/|\/model\/|PassRole/);
+  for (const id of ["Step", "Tool"])
+    expect(policy(id)).toMatch(/scheduler:CreateSchedule.*iam:PassRole.*scheduler\.amazonaws\.com/);
+  template.hasResourceProperties("AWS::Scheduler::Schedule", {
+    ScheduleExpression: "cron(0 9 ? * MON-FRI *)",
+    ScheduleExpressionTimezone: "Europe/Berlin",
+  });
   expect(text).not.toContain(TOKEN);
   expect(stderr).toContain("/wakeloop/test/dev/webhook/WAKELOOP_TOKEN");
 
@@ -86,14 +95,15 @@ test("the stack has the settings that the local host runs with, and those that n
   expect(code("Webhook")).not.toContain("A marker of the agent's code.");
 });
 
-test("the synthesised bundles run a whole turn", async () => {
+test("the synthesised bundles run a whole turn, a heartbeat and a sweep", async () => {
   const model = await strictModel(({ messages, tools }) => {
     if (tools === undefined) return "A note.";
+    if (messages.at(-1).content.includes("Look.")) return "An alert.";
     return messages.at(-1).role === "tool"
       ? `${messages.at(-1).content.match(/A note/g).length} notes`
       : { call: "report" };
   });
-  const { bundle } = await synth(model);
+  const { bundle, template } = await synth(model);
   const cleanup = new Cleanup();
   onTestFinished(() => cleanup.run().finally(() => vi.unstubAllEnvs()));
   const folder = await openDataFolder(folderWith());
@@ -116,6 +126,17 @@ test("the synthesised bundles run a whole turn", async () => {
   await client.post("s", { id: "one", text: "Report." });
   expect((await client.answered("s", "one")).at(-1).text).toBe(`${model.requests.length - 2} notes`);
   expect(model.requests.length).toBeGreaterThan(4);
+
+  // The heartbeat's input is left among the dead letters, as if it had failed, and the sweep's brings it back.
+  const inputs = Object.values(template.findResources("AWS::Scheduler::Schedule")).map(
+    ({ Properties }) => Properties.Target.Input,
+  );
+  const [heartbeat, dead] = [await load("Heartbeat"), new SqsQueue(sqsClient(env), env.WAKELOOP_WORK_DEAD_URL)];
+  await dead.send(inputs[0], {});
+  for (const [index, input] of inputs.toReversed().entries()) {
+    await heartbeat(JSON.parse(input));
+    await until(async () => (await client.read("ops")).messages.length === index + 1);
+  }
 });
 
 test.each([

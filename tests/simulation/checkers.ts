@@ -55,7 +55,9 @@ export const CHECKERS = {
   },
 
   *"no session stalls"(_session, events) {
-    const joined = ofKind(events, "joined").flatMap((event) => event.messageIds);
+    const joined = ofKind(events, "joined")
+      .flatMap((event) => event.messageIds)
+      .concat(ofKind(events, "withdrawn").map((event) => event.messageId));
     for (const { message } of ofKind(events, "received")) {
       if (times(joined, message.id) !== 1) yield `${message.id} joined ${times(joined, message.id)} turns`;
     }
@@ -66,17 +68,19 @@ export const CHECKERS = {
     const texts = new Map(
       ofKind(events, "received").map(({ message }) => [message.id, message.parts[0].text.split("\n")[0]]),
     );
-    let [turn, turns] = [[], []];
+    let [turn, turns, run] = [[], []];
     for (const event of events) {
+      if (event.kind === "turn-started") run = event.origin.run;
       turn = event.kind === "turn-started" ? [] : [...turn, event];
       if (event.kind === "cleared") turns = [];
       if (event.kind === "withheld") turns.pop();
-      if (event.kind === "turn-ended") turns.push(turn);
+      if (event.kind === "turn-ended" && !event.isForgotten) turns.push(turn);
       if (event.kind !== "turn-ended") continue;
       const said = ofKind(turn, "said").at(-1)?.reply.text;
       const isStoppedJob = turn[0].kind === "job-reported" && ofKind(events, "jobs-stopped").length > 0;
-      if (said === undefined && !isStoppedJob) yield "a turn ended in silence";
-      if (!said?.startsWith("heard")) continue;
+      const mayBeSilent = isStoppedJob || (run !== undefined && run.lastWords === undefined);
+      if (said === undefined && !mayBeSilent) yield "a turn ended in silence";
+      if (!said?.startsWith("heard") || event.isForgotten) continue;
       const isPartial = said.includes("in-part");
       if (isPartial && ofKind(turn, "compaction-failed").length === 0) yield "turns were left out for no reason";
       const asked = ofKind(isPartial ? turn : turns.flat(), "joined").flatMap(({ messageIds }) =>
@@ -132,6 +136,14 @@ export const CHECKERS = {
     }
   },
 
+  *"a reminder that was promised comes, and no reminder comes twice"(_session, events) {
+    const due = ofKind(events, "received").map(({ message }) => message.parts[0].text.split("\n").at(-1));
+    for (const { id } of callsTo(events, "remind")) {
+      const isPromised = resultOf(events, id)?.status === "ok";
+      if (times(due, id) > 1 || times(due, id) < Number(isPromised)) yield `${id} came ${times(due, id)} times`;
+    }
+  },
+
   *"a background call is reported, unless the session was cleared"(_session, events) {
     for (const [at, { kind, callId }] of events.entries()) {
       const isEnd = (event) => event.kind === "cleared" || (event.kind === "job-reported" && event.callId === callId);
@@ -169,7 +181,7 @@ export const CHECKERS = {
 
   *"every part of a reply arrives, first deliveries in order"(session, events, facts) {
     const arrived = [
-      ...new Set(facts.parts.filter(({ target }) => target === session).map((part) => part.idempotencyKey)),
+      ...new Set(facts.parts.filter(({ target }) => `chat:${target}` === session).map((part) => part.idempotencyKey)),
     ];
     const replies = ofKind(events, "said").filter(({ reply }) => reply.to !== null);
     const givenUp = ofKind(events, "send-failed").flatMap((event) => (event.retryAtMs ? [] : event.replyId));
@@ -194,11 +206,40 @@ export const AGENT_CHECKERS = {
       const expected = JSON.stringify([
         records.at(-1).attempt,
         compactions.at(-1)?.summary,
-        compactions.reduce((left, { turns }) => left - turns, ofKind(kept, "turn-ended").length),
+        compactions.reduce(
+          (left, { turns }) => left - turns,
+          ofKind(kept, "turn-ended").filter((event) => !event.isForgotten).length,
+        ),
         events.filter(({ message }) => message).length,
       ]);
       if (found !== expected) yield `it holds ${found}, and the log gives ${expected}`;
     }
+  },
+
+  *"a heartbeat reports the latest change, repeats one only after a failure, and records each run"(
+    cloud,
+    facts,
+    sessions,
+  ) {
+    if (!facts.beats) return;
+    const events = sessions.get("chat:b") ?? [];
+    const beats = ofKind(events, "received").flatMap(({ message }) =>
+      message.run?.schedule === "heartbeat/watch" ? message : [],
+    );
+    const nowIn = (message) => /<now>\n(.*)/.exec(message?.parts[0].text)?.[1];
+    const reports = ofKind(events, "ran").map(({ report }) => report);
+    const hasFailed = reports.some(({ outcome, delivery }) => outcome === "failed" || delivery === "failed");
+    const ids = beats.map(({ id }) => id);
+    if (new Set(ids).size < ids.length) yield "a beat ran twice";
+    if (!beats.some((message) => nowIn(message) === facts.level)) yield `${facts.level} was never reported`;
+    for (const message of hasFailed ? [] : beats) {
+      if (message.parts[0].text.includes(`<before>\n${nowIn(message)}\n`)) yield `${message.id} reports no change`;
+    }
+    const stored = itemsIn(cloud)
+      .filter(({ pk }) => pk.startsWith("runs#"))
+      .flatMap((item) => decode(cloud, item).runs);
+    for (const { run } of beats)
+      if (stored.some(({ id, outcome }) => id === run.id && !outcome)) yield `${run.id} has no outcome`;
   },
 
   *"no step that begins during a pause asks a model"(_cloud, { requests, paused }) {

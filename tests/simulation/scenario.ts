@@ -1,7 +1,8 @@
 import { channel } from "../../shared/channels/index.ts";
 import { pause, resume } from "../../shared/control/pause.ts";
-import { defineAgent, defineTool, toolReturn } from "../../shared/index.ts";
+import { defineAgent, defineTool, heartbeat, toolReturn } from "../../shared/index.ts";
 import { sendToInbox } from "../../shared/queue/messages.ts";
+import { scheduleInput } from "../../shared/queue/timers.ts";
 import { think, WINDOW } from "./model.ts";
 
 export const AGENT = "sim";
@@ -9,7 +10,16 @@ export const CHUNKS = 12;
 
 /** What happened outside the system. The checkers hold the log against it. */
 export function newFacts() {
-  return { acknowledged: [], starts: [], finishes: [], parts: [], refused: new Set(), requests: [], problems: [] };
+  return {
+    level: "level-0",
+    acknowledged: [],
+    starts: [],
+    finishes: [],
+    parts: [],
+    refused: new Set(),
+    requests: [],
+    problems: [],
+  };
 }
 
 /** The agent and the model, as one process sees them. */
@@ -24,12 +34,21 @@ export function cast(world, facts, process) {
     ...(facts.hasSpares && { fallbackModel: spare, readingModel: spare }),
     tools,
     channels: [chat],
+    heartbeats: [
+      heartbeat({
+        name: "watch",
+        every: "1h",
+        prompt: "Look.",
+        to: "chat:b",
+        check: () => outside("check", () => facts.level),
+      }),
+    ],
     limits: { stepsPerTurn: 4, hops: 2, tokensPerDay: facts.tokensPerDay },
     readParallel: facts.readParallel,
   });
   let step = {};
   const begin = () => {
-    step = { beganAtMs: world.clock.now(), spent: spentIn(world.cloud) };
+    step = { beganAtMs: world.clock.now(), spent: spentIn(world.cloud, world.clock.now()) };
   };
   const model = (prompt) =>
     outside("model", async () => {
@@ -40,9 +59,9 @@ export function cast(world, facts, process) {
   return { agent, model, begin, couriers: { chat: courier(world, facts, outside) } };
 }
 
-/** Every run ends on the day on which it began. */
-export function spentIn(cloud) {
-  return cloud.table.total({ pk: `spend#${AGENT}#agent`, sk: "2030-01-01" });
+/** On the day of `atMs`. */
+export function spentIn(cloud, atMs) {
+  return cloud.table.total({ pk: `spend#${AGENT}#agent`, sk: new Date(atMs).toISOString().slice(0, 10) });
 }
 
 function toolsOf(world, facts, process, outside) {
@@ -80,7 +99,12 @@ function toolsOf(world, facts, process, outside) {
         }
       },
     }),
-    tool("guarded", { approval: "always", run: effect }),
+    tool("guarded", { approval: "always", approvalTimeoutSeconds: 3600, run: effect }),
+    tool("remind", {
+      idempotent: true,
+      run: (_, ctx) =>
+        ctx.schedules.create({ text: ctx.idempotencyKey, in: ctx.idempotencyKey.at(-1) < "8" ? "1s" : "20m" }),
+    }),
     tool("later", { background: true, run: effect }),
     tool("relay", {
       mergeContext: true,
@@ -134,7 +158,7 @@ function courier(world, facts, outside) {
 export async function post(world, facts, { session, id, text, user = "ana", hasFile, atMs, againAfterMs }) {
   const [channel, conversation] = session.split(":");
   const attachments = hasFile ? [{ name: "notes.txt", ref: id }] : [];
-  const incoming = { kind: "message", id, conversation, sender: { id: user }, text, target: session, attachments };
+  const incoming = { kind: "message", id, conversation, sender: { id: user }, text, target: conversation, attachments };
   const input = {
     id,
     kind: "message",
@@ -183,6 +207,15 @@ export async function pauseFor(world, facts, { atMs, durationMs }) {
   facts.paused = { fromMs: world.clock.now(), untilMs: world.clock.now() + durationMs };
   await world.clock.sleep(durationMs);
   await command(resume);
+}
+
+/** Beats of the heartbeat, before some of which the thing that it watches has changed. */
+export async function beatFor(world, facts, pausesMs) {
+  for (const pauseMs of pausesMs) {
+    await world.clock.sleep(pauseMs);
+    facts.level = world.random.chance(0.5) ? facts.level : `level-${world.clock.now()}`;
+    void world.fire(scheduleInput({ kind: "heartbeat", name: "watch", at: new Date(world.clock.now()).toISOString() }));
+  }
 }
 
 export function randomPosts(random) {

@@ -1,6 +1,6 @@
 import { AGENT_CHECKERS, CHECKERS, eventsBySession, hasOpenApproval } from "./checkers.ts";
 import { Random } from "./random.ts";
-import { cast, lastWords, newFacts, pauseFor, post, randomPosts, spentIn } from "./scenario.ts";
+import { beatFor, cast, lastWords, newFacts, pauseFor, post, randomPosts, spentIn } from "./scenario.ts";
 import { World } from "./world.ts";
 
 const FAULTY_MS = 10 * 60_000;
@@ -16,6 +16,8 @@ export function simulate(seed) {
     {
       readParallel: random.pick([1, 3]),
       prepares: random.chance(0.3),
+      beats: random.chance(0.25) && Array.from({ length: 1 + random.below(4) }, () => random.pick([1, 3000, 60_000])),
+      answersApprovals: random.chance(0.8),
       hasSpares: random.chance(0.3),
       tokensPerDay: random.pick([4000, 20_000, 1e9, 1e9, 1e9]),
       pause: random.chance(0.25) && { atMs: random.below(10_000), durationMs: random.pick([500, 20_000, 400_000]) },
@@ -29,8 +31,12 @@ export function simulate(seed) {
 /** One run of a fixed conversation, with one fault at the `index`th place that can have it. */
 export function simulateOneFault({ posts, ...options }, fault, index) {
   let places = 0;
-  return run(`"${fault}" at place ${index}`, 1, { ...options, readParallel: 2 }, posts, (_world, _action, choices) =>
-    choices.includes(fault) && places++ === index ? fault : undefined,
+  return run(
+    `"${fault}" at place ${index}`,
+    1,
+    { ...options, readParallel: 2, answersApprovals: true },
+    posts,
+    (_world, _action, choices) => (choices.includes(fault) && places++ === index ? fault : undefined),
   );
 }
 
@@ -39,17 +45,34 @@ async function run(name, seed, options, posts, faultAt) {
   const world = new World(seed, (self, process) => cast(self, facts, process), faultAt);
   for (const message of posts) void post(world, facts, message);
   if (facts.pause) void pauseFor(world, facts, facts.pause);
-  let isAtRest = await world.run();
-  for (let round = 0; isAtRest && round < 50; round++) {
-    const open = [...eventsBySession(world.cloud)].filter(([, events]) => hasOpenApproval(events));
-    if (open.length === 0) break;
-    for (const message of open.flatMap(([session]) => lastWords(session, round))) void post(world, facts, message);
-    isAtRest = await world.run();
+  if (facts.beats) void beatFor(world, facts, facts.beats);
+  const comeToRest = async () => {
+    let isAtRest = await world.run();
+    for (let round = 0; isAtRest && round < 50; round++) {
+      const open = [...eventsBySession(world.cloud)].filter(([, events]) => hasOpenApproval(events));
+      if (open.length === 0) break;
+      const answers =
+        facts.answersApprovals && round % 8 < 7
+          ? open.flatMap(([session]) => lastWords(session, world.clock.now()))
+          : [];
+      for (const message of answers) void post(world, facts, message);
+      isAtRest = await world.run(answers.length === 0);
+    }
+    return isAtRest;
+  };
+  let isAtRest = await comeToRest();
+  if (isAtRest && facts.beats) {
+    // One more beat, when no fault or backoff can hold it, makes up for any that was dropped.
+    void beatFor(world, facts, [3 * 3_600_000]);
+    isAtRest = await comeToRest();
   }
   const problems = [...(isAtRest ? [] : ["the system never came to rest"]), ...facts.problems];
 
   const sessions = eventsBySession(world.cloud);
-  Object.assign(facts, { warnings: world.warnings, spent: await spentIn(world.cloud) });
+  let spent = 0;
+  for (let atMs = world.startMs; atMs <= world.clock.now(); atMs += 86_400_000)
+    spent += await spentIn(world.cloud, atMs);
+  Object.assign(facts, { warnings: world.warnings, spent });
   for (const [rule, check] of Object.entries(AGENT_CHECKERS)) {
     for (const problem of check(world.cloud, facts, sessions)) problems.push(`${rule}: ${problem}`);
   }

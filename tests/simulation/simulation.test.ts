@@ -1,13 +1,14 @@
 import { describe, expect, test } from "vitest";
 import { MODEL_FAULTS } from "./model.ts";
 import { simulate, simulateOneFault } from "./simulate.ts";
-import { FAULTS, QUEUE_FAULTS } from "./world.ts";
+import { FAULTS, QUEUE_FAULTS, SCHEDULE_FAULTS } from "./world.ts";
 
 const SEEDS = Number(process.env.SEEDS);
 const FIRST_SEED = Number(process.env.SEED ?? 1);
 
 const STATES = [
   ...["typing", "preview cleared", "bad markup", "opened"],
+  ...["withdrawn", "runs-recorded", "swept", ...SCHEDULE_FAULTS],
   ...[
     "resumed",
     "approved",
@@ -56,6 +57,7 @@ const CONVERSATIONS = {
       atMs: 500 + index * 20_000,
     })),
   },
+  "a reminder and a heartbeat": { plan: ["remind"], posts: [say], beats: [5000] },
   "a stop while calls run": { plan: ["effect", "hang"], posts: [say, { ...say, id: "m1", text: "/stop", atMs: 2500 }] },
 };
 

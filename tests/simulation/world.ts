@@ -3,6 +3,8 @@ import { FakeClock } from "../../infra/memory/clock.ts";
 import { MemoryCloud } from "../../infra/memory/cloud.ts";
 import { settingsOf } from "../../infra/settings.ts";
 import { handleWork } from "../../shared/drive/work.ts";
+import { scheduleInput } from "../../shared/queue/timers.ts";
+import { handleSchedule } from "../../shared/schedules/scheduled.ts";
 import { handleInbox } from "../../shared/step/step.ts";
 import { Logs } from "../../shared/storage/log.ts";
 import { Random } from "./random.ts";
@@ -11,6 +13,8 @@ import { Random } from "./random.ts";
 export const FAULTS = ["crash before", "crash after", "error", "lost reply", "applied twice", "freeze"];
 /** What a queue can do with a message. */
 export const QUEUE_FAULTS = ["throttled", "delivered twice", "delete lost", "stale delete"];
+
+export const SCHEDULE_FAULTS = ["fired twice", "fired late"];
 
 const NEVER = new Promise(() => {});
 const TICKS_MAX = 50_000;
@@ -76,14 +80,22 @@ export class World {
   }
 
   /** Runs until no process, timer or message is left. False if that never happens. */
-  async run() {
+  async run(letsApprovalsExpire = false) {
+    const isLive = (name) => letsApprovalsExpire || !name.startsWith("expiry-");
     for (let ticks = 0; ticks < TICKS_MAX; ticks++) {
       this.#deliver();
+      const due = this.cloud.scheduler.take(this.clock.now(), isLive);
+      if (due !== undefined) void this.fire(due.input);
       // New processes get to their first await before time moves.
       await setImmediate();
-      const nextMs = Math.min(this.clock.nextAtMs(), this.cloud.nextVisibleAtMs());
+      const nextMs = Math.min(
+        this.clock.nextAtMs(),
+        this.cloud.nextVisibleAtMs(),
+        this.cloud.scheduler.nextAtMs(isLive),
+      );
       if (Number.isFinite(nextMs)) await this.clock.tick(nextMs);
-      else if (!this.#redrive()) return true;
+      else if (Object.values(this.cloud.queues).every((queue) => queue.redrive.to.messages.size === 0)) return true;
+      else void this.#sweep();
     }
     return false;
   }
@@ -146,14 +158,34 @@ export class World {
     else process.isAlive = false;
   }
 
-  /** What an operator does on the dead-letter alarm. A message that fails for good makes `run` give up. */
-  #redrive() {
-    let moved = false;
-    for (const queue of Object.values(this.cloud.queues)) {
-      for (const [id, message] of queue.redrive.to.messages) queue.messages.set(id, message);
-      moved ||= queue.redrive.to.messages.size > 0;
-      queue.redrive.to.messages.clear();
+  /** Scheduler may be late or fire twice. Lambda then tries three times, and leaves the event among the dead letters. */
+  async fire(input) {
+    const fault = this.#fault({ name: "scheduler" }, "fire", SCHEDULE_FAULTS);
+    if (fault === "fired twice") void this.clock.sleep(this.random.below(100)).then(() => this.fire(input));
+    if (fault === "fired late") await this.clock.sleep(100_000);
+    for (let tries = 0; tries < 3; tries++) {
+      const process = this.spawn("heartbeat");
+      process.done = new AbortController();
+      let isDone = false;
+      void handleSchedule(process.agent, process.ports, this.cloud.deadLetters(process.around), input)
+        .then(
+          () => {
+            isDone = true;
+          },
+          (error) => this.warnings.push(`An event stays queued. ${error.message}`),
+        )
+        .then(() => process.done.abort());
+      await this.clock.sleep(120_000, process.done.signal);
+      process.isAlive = false;
+      if (isDone) return;
     }
-    return moved;
+    this.cloud.queues.work.redrive.to.send(this.random.hex(24), input, {}, this.clock.now());
+  }
+
+  /** It runs only when there is a dead letter, so that a run can come to rest. One that stays makes `run` give up. */
+  async #sweep() {
+    await this.clock.sleep(60_000);
+    this.reach("swept");
+    await this.fire(scheduleInput({ kind: "sweep" }));
   }
 }

@@ -163,3 +163,12 @@ test("a model that keeps asking for more than it can afford to read is stopped t
     expect.stringMatching(/stopped at.*200 of 200 chunks/),
   ]);
 });
+
+test("a chunk whose end was read, and whose start was not, does not count as read", async () => {
+  const notes = (request) =>
+    batchIn(request).includes("<0>") ? bot.post("/stop").then(() => ({ fail: "overloaded" })) : "A note.";
+  const { bot, model } = reader([`<0>\n${"a line of text\n".repeat(1500)}`, chunk(1)], { readParallel: 4, notes });
+  await bot.send("Go.");
+  await bot.send("Well?");
+  expect(resultsIn(model.requests.at(-1))[0]).toContain("1 of 2 chunks were not read");
+});

@@ -65,9 +65,9 @@ export function clientOf(url, token) {
 
 /** The source of an agent.ts. */
 export function agentSource({ prelude = "", tools = "", model, options = "" } = {}) {
-  return `import { defineAgent, defineTool, secret, toolReturn } from "wakeloop";
+  return `import { defineAgent, defineTool, heartbeat, secret, toolReturn } from "wakeloop";
 import { http } from "wakeloop/channels";
-import { gitDiff } from "wakeloop/tools";
+import { gitDiff, reminders } from "wakeloop/tools";
 ${prelude}
 export default defineAgent({
   name: "test",

@@ -5,6 +5,7 @@ export interface Services {
   sqs?: Listener;
   ssm?: Listener;
   s3?: Listener;
+  scheduler?: Listener;
 }
 
 const BY_TARGET: Record<string, keyof Services> = { DynamoDB_20120810: "dynamodb", AmazonSQS: "sqs", AmazonSSM: "ssm" };
@@ -12,8 +13,9 @@ const BY_TARGET: Record<string, keyof Services> = { DynamoDB_20120810: "dynamodb
 /** One port for every embedded service. Other programs on the machine lack the session token, and are refused. */
 export function serveGateway(services: Services, sessionToken: string): Promise<Server> {
   return serve(0, (request, response) => {
-    const { "x-amz-target": target, "x-amz-security-token": token } = request.headers;
-    const name = target === undefined ? "s3" : BY_TARGET[String(target).split(".")[0] ?? ""];
+    const { "x-amz-target": target, "x-amz-security-token": token, authorization } = request.headers;
+    const byPath = authorization?.includes("/scheduler/aws4_request") ? "scheduler" : "s3";
+    const name = target === undefined ? byPath : BY_TARGET[String(target).split(".")[0] ?? ""];
     const listener = token === sessionToken && name !== undefined ? services[name] : undefined;
     if (listener === undefined)
       return refuse(response, 403, "E_FOREIGN", "This port is private to a running wakeloop.");

@@ -3,10 +3,12 @@ import { json } from "node:stream/consumers";
 import type {
   ChangeMessageVisibilityRequest,
   CreateQueueRequest,
+  Message,
   ReceiveMessageRequest,
   ReceiveMessageResult,
   SendMessageRequest,
 } from "@aws-sdk/client-sqs";
+import type { Receipt } from "../../memory/cloud.ts";
 import { type MemoryQueue, QueueRefusal } from "../../memory/queue.ts";
 import { type Listener, sendJson } from "../loopback.ts";
 import type { QueueStore } from "./queue-store.ts";
@@ -73,7 +75,13 @@ async function act(store: QueueStore, action: string, request: Request, caller: 
       return { MessageId, MD5OfMessageBody: md5(MessageBody) };
     }
     case "ReceiveMessage":
-      return receive(store, queue, Date.now() + Math.min(20, request.WaitTimeSeconds ?? 0) * 1000, caller.gone);
+      return receive(
+        store,
+        queue,
+        request,
+        Date.now() + Math.min(20, request.WaitTimeSeconds ?? 0) * 1000,
+        caller.gone,
+      );
     case "ChangeMessageVisibility":
       return queue.hide(request.ReceiptHandle ?? "", request.VisibilityTimeout ?? -1, Date.now());
     case "DeleteMessage":
@@ -100,25 +108,28 @@ function configure(store: QueueStore, queue: MemoryQueue, attributes: Request["A
 async function receive(
   store: QueueStore,
   queue: MemoryQueue,
+  { MaxNumberOfMessages: max = 1, VisibilityTimeout: hideSeconds = queue.visibilitySeconds }: Request,
   untilMs: number,
   gone: AbortSignal,
 ): Promise<ReceiveMessageResult> {
   while (!gone.aborted) {
-    const message = queue.receive(Date.now());
-    if (message !== undefined) {
-      const Attributes = {
-        ApproximateReceiveCount: String(message.receiveCount),
-        SentTimestamp: String(message.sentAtMs),
-        MessageGroupId: message.groupId,
-        AWSTraceHeader: message.traceHeader,
-      };
-      const { id, receipt, body } = message;
-      return { Messages: [{ MessageId: id, ReceiptHandle: receipt, Body: body, MD5OfBody: md5(body), Attributes }] };
-    }
+    const messages =
+      max === 1 ? [queue.receive(Date.now()) ?? []].flat() : queue.receiveBatch(Date.now(), max, hideSeconds);
+    if (messages.length > 0) return { Messages: messages.map(toMessage) };
     if (Date.now() >= untilMs) break;
     await store.changed(Math.min(untilMs, queue.nextVisibleAtMs()), gone);
   }
   return {};
+}
+
+function toMessage({ id, receipt, body, receiveCount, sentAtMs, groupId, traceHeader }: Receipt): Message {
+  const Attributes = {
+    ApproximateReceiveCount: String(receiveCount),
+    SentTimestamp: String(sentAtMs),
+    MessageGroupId: groupId,
+    AWSTraceHeader: traceHeader,
+  };
+  return { MessageId: id, ReceiptHandle: receipt, Body: body, MD5OfBody: md5(body), Attributes };
 }
 
 function md5(text: string): string {

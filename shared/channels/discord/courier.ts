@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
 import { downloadFrom, failureByStatus, secondsAsMs } from "../api.ts";
 import type { Courier, CourierContext, Destination, OutgoingPart, SendResult } from "../courier.ts";
-import { channelOf, detailOf } from "./address.ts";
+import { channelOf, detailOf, targetOf } from "./address.ts";
 import { callDiscord, type DiscordAnswer, reasonOf } from "./api.ts";
 import { split } from "./render.ts";
 import { seal, unseal } from "./seal.ts";
@@ -42,6 +42,13 @@ export const courier: Courier = {
   async resolve(message, { secrets }) {
     const detail = detailOf(message);
     return { ...message, detail: JSON.stringify({ ...detail, token: seal(detail.token, secrets.token ?? "") }) };
+  },
+
+  async reach({ kind, id }, ctx) {
+    if (kind === "conversation") return { conversation: id, target: targetOf(id, ""), isGroup: true };
+    const answer = await callDiscord<{ id: string }>(ctx, "POST", "/users/@me/channels", { recipient_id: id });
+    if (answer.body.id === undefined) throw new Error(reasonOf(answer));
+    return { conversation: answer.body.id, target: targetOf(answer.body.id, "") };
   },
 
   download: (url, ctx) => downloadFrom(url, CDN, ctx),

@@ -44,6 +44,11 @@ export const courier: Courier = {
     return { ...message, text, group, detail: JSON.stringify({ messageId }) };
   },
 
+  async reach({ kind, id }) {
+    if (kind === "person") throw new Error("Feishu does not tell a person's chat. Have them write to the agent once");
+    return { conversation: id, target: id, isGroup: true };
+  },
+
   async download(ref, ctx) {
     const answer = await withToken(ctx, async (headers) => {
       const response = await fetch(urlOf(ctx, `im/v1/messages/${ref}`), { headers, signal: ctx.signal });

@@ -1,5 +1,5 @@
 import type { Courier, CourierContext, Destination, SendResult } from "../courier.ts";
-import { commentsOf, detailOf } from "./address.ts";
+import { commentsOf, type Detail, detailOf, targetOf } from "./address.ts";
 import { type Account, callGitHub, failureOf, type GitHubAnswer, reasonOf } from "./api.ts";
 import { split } from "./render.ts";
 
@@ -7,6 +7,7 @@ type Comments = { body?: string; user: Account | null }[];
 
 const PAGE_SIZE = 100;
 const PAGES_MAX = 25;
+const SKEW_MS = 60_000;
 
 /** By token. */
 const selves = new Map<string | undefined, GitHubAnswer<Account>>();
@@ -35,6 +36,24 @@ export const courier: Courier = {
       text: message.text.replace(/^\s*@([\w-]+)[\s,:]*/, (all, name) => (name.toLowerCase() === login ? "" : all)),
       group: { addressed: !isOwn && names.includes(login) },
       detail: JSON.stringify(detail),
+    };
+  },
+
+  async reach({ kind, id }, ctx) {
+    const [, name = "", number] = /^([\w.-]+\/[\w.-]+|\d+)[#/](\d+)$/.exec(id) ?? [];
+    if (kind === "person" || number === undefined)
+      throw new Error("GitHub has only issues to write in. Name one, as in github:OWNER/REPOSITORY#12");
+    const answer = await callGitHub<{ id: number; full_name: string }>(
+      ctx,
+      name.includes("/") ? `/repos/${name}` : `/repositories/${name}`,
+    );
+    if (answer.body.full_name === undefined) throw new Error(reasonOf(answer));
+    const detail = JSON.stringify({ createdAt: new Date(ctx.nowMs - SKEW_MS).toISOString() } satisfies Detail);
+    return {
+      conversation: `${answer.body.id}/${number}`,
+      target: targetOf(answer.body.full_name, Number(number)),
+      detail,
+      isGroup: true,
     };
   },
 

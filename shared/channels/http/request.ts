@@ -1,6 +1,7 @@
+import type { Manifest } from "../../agent/manifest.ts";
 import { isRecord } from "../../agent/options.ts";
 import type { Ports } from "../../ports.ts";
-import { sendInput } from "../../queue/messages.ts";
+import { sendInput, sendToWork } from "../../queue/messages.ts";
 import { type Message, textMessage } from "../../session/input.ts";
 import { putBlob } from "../../storage/format.ts";
 import { blobKey, type SessionName } from "../../storage/keys.ts";
@@ -55,6 +56,16 @@ export async function submit(ports: Ports, to: SessionName, { text, images, id, 
   }
   await sendInput(ports, to, message);
   return message.id;
+}
+
+/** It goes by the work queue, since a check is the agent's code, which `webhook` never loads. */
+export async function requestBeat(ports: Ports, { name: agent, heartbeats }: Manifest, name: string): Promise<string> {
+  const names = heartbeats.map((each) => each.name);
+  if (!names.includes(name))
+    throw new Refusal(404, "E_NOT_FOUND", `There is no such heartbeat. The agent has ${names.join(", ") || "none"}.`);
+  const [manualId, at] = [ports.randomId(), new Date(ports.clock.now()).toISOString()];
+  await sendToWork(ports, { agent, session: "" }, { kind: "heartbeat", name, at, manualId });
+  return manualId;
 }
 
 export function checkName(what: string, value: unknown): string {

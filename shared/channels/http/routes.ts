@@ -1,16 +1,18 @@
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
+import type { Manifest } from "../../agent/manifest.ts";
 import { reveal, type Secret } from "../../agent/secret.ts";
 import type { Ports } from "../../ports.ts";
 import { Logs } from "../../storage/log.ts";
 import { Refusal } from "../refusal.ts";
 import { isSame } from "../verify.ts";
-import { BODY_BYTES_MAX, checkName, parsePost, submit, tooLarge } from "./request.ts";
+import { BODY_BYTES_MAX, checkName, parsePost, requestBeat, submit, tooLarge } from "./request.ts";
 import { awaitPage } from "./wait.ts";
 
 const MESSAGES = "/sessions/:id/messages";
 
-export function httpRoutes(ports: Ports, agent: string, token: Secret): Hono {
+export function httpRoutes(ports: Ports, manifest: Manifest, token: Secret): Hono {
+  const agent = manifest.name;
   const logs = new Logs(ports, agent);
   const app = new Hono();
 
@@ -39,6 +41,9 @@ export function httpRoutes(ports: Ports, agent: string, token: Secret): Hono {
     return c.json(await awaitPage(ports, logs, sessionOf(c.req.param("id")), { after, awaiting, wait }));
   });
 
+  app.post("/heartbeats/:name", async (c) =>
+    c.json({ id: await requestBeat(ports, manifest, c.req.param("name")) }, 202),
+  );
   return app;
 }
 

@@ -57,6 +57,13 @@ export const courier: Courier = {
     };
   },
 
+  async reach({ kind, id }, ctx) {
+    if (kind === "conversation") return { conversation: id, target: id, isGroup: !id.startsWith("D") };
+    const answer = await callSlack<{ channel: { id: string } }>(ctx, "conversations.open", { users: id });
+    if (answer.body.channel === undefined) throw new Error(reasonOf(answer));
+    return { conversation: answer.body.channel.id, target: answer.body.channel.id };
+  },
+
   async download(ref, ctx) {
     const url = URL.canParse(ref) ? ref : await fileUrlOf(ref, ctx);
     const response = await downloadFrom(url, HOSTS, ctx, { authorization: `Bearer ${ctx.secrets.token}` });

@@ -52,6 +52,8 @@ export const courier: Courier = {
     };
   },
 
+  reach: async ({ id }) => ({ conversation: id, target: id, isGroup: id.startsWith("-") }),
+
   async download(ref, ctx) {
     const { file_path: path } = await resultOf<File>(ctx, "getFile", { file_id: ref });
     return fetch(`${ctx.options.apiUrl}/file/bot${ctx.secrets.token}/${path}`, { signal: ctx.signal });
@@ -70,7 +72,11 @@ export const courier: Courier = {
   preview,
 
   async clearPreview(to, handle, ctx) {
-    await callBot(ctx, "deleteMessage", { chat_id: chatOf(to.target).chat_id, message_id: Number(handle) });
+    const answer = await callBot(ctx, "deleteMessage", {
+      chat_id: chatOf(to.target).chat_id,
+      message_id: Number(handle),
+    });
+    if (failureByStatus(answer, "").kind === "retry") throw new Error(reasonOf(answer));
   },
 };
 

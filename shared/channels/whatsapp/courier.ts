@@ -25,6 +25,12 @@ export const courier: Courier = {
     return result;
   },
 
+  reach: async ({ id }) => ({
+    conversation: id,
+    target: id,
+    detail: JSON.stringify({ phone: /^\d+$/.test(id) ? id : undefined }),
+  }),
+
   /** The address lasts five minutes, so it is asked for only now. */
   async download(id, ctx) {
     const { url = "" } = await resultOf<{ url: string }>(ctx, encodeURIComponent(id));

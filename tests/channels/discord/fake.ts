@@ -12,7 +12,18 @@ const users = { ana: "1033044521375764531", bo: "1033044521375764532", stranger:
 /** Its typing is the loading state. Nothing is delivered twice, no markup is refused, and edits never reach HTTP. */
 export const platform = {
   name: "discord",
-  can: ["direct", "groups", "threads", "buttons", "files", "typing", "progress", "streaming", "idempotentSend"],
+  can: [
+    "direct",
+    "groups",
+    "threads",
+    "buttons",
+    "files",
+    "typing",
+    "progress",
+    "streaming",
+    "idempotentSend",
+    "firstContact",
+  ],
   start,
 };
 
@@ -95,6 +106,7 @@ function apiOf(fake) {
   }
 
   const routes = {
+    "POST /users/@me/channels": (body) => [200, { id: `7${body.recipient_id}` }],
     "GET /applications/@me": () => [200, fake.app],
     "PATCH /applications/@me": (body) => [200, Object.assign(fake.app, body)],
     [`GET /applications/${APP}/commands`]: () => [200, fake.commands],

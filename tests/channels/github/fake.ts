@@ -61,6 +61,7 @@ function routesOf(fake) {
     [/^GET (\w+\/\d+)\/comments$/, list],
     [/^POST (\w+\/\d+)\/comments$/, post],
     [/^POST (.*)\/reactions$/, ({ body }, path) => [201, fake.reactions.push(`${body.content} ${path}`)]],
+    [/^GET \/repos\/Acme\/site$/, () => [200, repository]],
     [/^GET hooks$/, () => [200, fake.hooks]],
     [/^POST hooks$/, ({ body }) => [201, fake.hooks.push({ id: fake.hooks.length, ...body })]],
     [/^PATCH hooks\/(\d+)$/, ({ body }, id) => [200, Object.assign(fake.hooks[id], body)]],

@@ -3,6 +3,7 @@ import { connector } from "../../../cli/connect/github.ts";
 import { courier } from "../../../shared/channels/github/courier.ts";
 import { mentionsIn } from "../../../shared/channels/github/mentions.ts";
 import { receiver } from "../../../shared/channels/github/receiver.ts";
+import { heartbeat } from "../../../shared/index.ts";
 import { textIn } from "../../support/agents.ts";
 import { behavesAsAChannel } from "../behaviour.ts";
 import { chatOn, samplesOf } from "../harness.ts";
@@ -165,4 +166,15 @@ test.skipIf(!samples)("each recorded body is ignored, and gives the right input 
       };
     }),
   );
+});
+
+test("a heartbeat writes in an issue, and in that issue's session", async () => {
+  const heartbeats = [heartbeat({ name: "watch", every: "1d", prompt: "Look.", to: "github:Acme/site#1" })];
+  const { bot, say, texts, model } = await chatOn(platform, ["The build is red.", "Yes."], { heartbeats });
+  await bot.fire("watch");
+  await say("Really?");
+  expect([texts(), textIn(model.requests[1])]).toEqual([
+    ["The build is red.", "Yes."],
+    expect.stringContaining("is red"),
+  ]);
 });

@@ -10,7 +10,9 @@ const escaped = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").
 
 export const platform = {
   name: "slack",
-  can: "direct groups threads buttons files typing progress streaming markupRefusal redelivery edits".split(" "),
+  can: "direct groups threads buttons files typing progress streaming markupRefusal redelivery edits firstContact".split(
+    " ",
+  ),
   start,
 };
 
@@ -95,6 +97,7 @@ function methodsOf(fake) {
       ok({ user: "loop", team: "Home", team_id: TEAM, bot_id: "B1" }, { "x-oauth-scopes": fake.scopes }),
     "users.info": (_, query) =>
       ok({ user: { team_id: teamOf(query.get("user")), real_name: `Dr ${query.get("user")}` } }),
+    "conversations.open": (body) => ok({ channel: { id: `D${body.users}` } }),
     "files.info": (_, query) => ok({ file: { url_private: `${fake.apiUrl}/files/${query.get("file")}` } }),
     "assistant.threads.setStatus": (body) =>
       body.channel_id && body.thread_ts ? ok({ typed: ++fake.typed }) : refuse("a status outside a thread"),

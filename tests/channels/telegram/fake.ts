@@ -22,6 +22,7 @@ export const platform = {
     "markupRefusal",
     "redelivery",
     "edits",
+    "firstContact",
   ],
   start,
 };

@@ -1,0 +1,77 @@
+import { GetScheduleCommand, SchedulerClient } from "@aws-sdk/client-scheduler";
+import { clientConfig, unless } from "../shared/aws/config.ts";
+import { WakeloopError } from "../shared/errors.ts";
+import type { Environment } from "../shared/model/settings.ts";
+import { type Listed, listSchedules } from "../shared/schedules/listing.ts";
+import { resumeSchedule } from "../shared/schedules/runs.ts";
+import { describeTime } from "../shared/schedules/zone.ts";
+import { abridge } from "../shared/text/cut.ts";
+import { type StorageOptions, withStorage } from "./storage.ts";
+import { answer, tell } from "./terminal.ts";
+
+export interface SchedulesOptions extends StorageOptions {
+  resume?: string;
+  json?: boolean;
+}
+
+export function schedules(options: SchedulesOptions): Promise<void> {
+  return withStorage(options, async (ports, agent, env) => {
+    const list = (): Promise<Listed[]> => listSchedules(ports, agent, (name) => startOf(env, name));
+    if (options.resume !== undefined) {
+      const found = (await list()).find(({ name }) => name === options.resume);
+      if (found === undefined)
+        throw new WakeloopError(
+          "E_USAGE",
+          `There is no schedule "${options.resume}". Run "wakeloop schedules" for their names.`,
+        );
+      await resumeSchedule(ports, agent.name, found.id);
+      tell(`${found.name} runs again from its next beat.`);
+    }
+    const all = await list();
+    if (options.json) answer(JSON.stringify(all.map(toJson), null, 2));
+    else answer(all.map(toText).join("\n\n") || "There are no heartbeats or reminders.");
+  });
+}
+
+/** A rate counts from when its schedule was made. */
+async function startOf(env: Environment, Name: string): Promise<number | undefined> {
+  const client = new SchedulerClient(clientConfig(env, "SCHEDULER"));
+  const schedule = await client
+    .send(new GetScheduleCommand({ Name, GroupName: env.WAKELOOP_SCHEDULE_GROUP }))
+    .catch(unless("ResourceNotFoundException"));
+  return schedule ? (schedule.StartDate ?? schedule.CreationDate)?.getTime() : undefined;
+}
+
+function toText({ kind, name, repeats, to, text, timezone, state, nextAtMs, history }: Listed): string {
+  const [run, time] = [history.runs.at(-1), (atMs: number): string => describeTime(atMs, timezone)];
+  const next =
+    state === "paused"
+      ? `paused after repeated failures. Lift that with --resume ${name}`
+      : nextAtMs === undefined
+        ? "once the agent has been started"
+        : time(nextAtMs) + (state === "backing-off" ? ", backing off after a failure" : "");
+  const ran =
+    run &&
+    [time(run.atMs), run.outcome ?? "under way", run.delivery && `delivery ${run.delivery}`, run.problem]
+      .filter(Boolean)
+      .join(", ");
+  return [
+    `${name}: ${kind}, ${repeats}, to ${to}: ${JSON.stringify(abridge(text, 20))}`,
+    `  next: ${next}`,
+    history.beat && history.beat.id !== run?.id && `  last beat: ${time(history.beat.atMs)}, no change`,
+    ran && `  last run: ${ran}`,
+  ]
+    .filter(Boolean)
+    .join("\n");
+}
+
+function toJson({ id: _id, nextAtMs, history, ...rest }: Listed): object {
+  const iso = (atMs: number | undefined): string | null => (atMs === undefined ? null : new Date(atMs).toISOString());
+  const runs = history.runs.map(({ atMs, outcome = null, delivery = null, problem }) => ({
+    at: iso(atMs),
+    outcome,
+    delivery,
+    problem,
+  }));
+  return { ...rest, next: iso(nextAtMs), lastBeat: iso(history.beat?.atMs), runs };
+}

@@ -1,0 +1,37 @@
+import type { ClassicLevel } from "classic-level";
+import { checkFormat, FORMAT } from "../../../shared/storage/format.ts";
+import { MemoryScheduler, type StoredSchedule } from "../../memory/scheduler.ts";
+
+/** No queue's name begins so. */
+const PREFIX = "!schedules/";
+
+/** An agent's schedules, held in memory and written to LevelDB. */
+export class ScheduleStore extends MemoryScheduler {
+  readonly #level: ClassicLevel<string, string>;
+  readonly #prefix: string;
+  #saving: Promise<void> = Promise.resolve();
+
+  constructor(level: ClassicLevel<string, string>, group: string) {
+    super();
+    this.#level = level;
+    this.#prefix = `${PREFIX}${group}/`;
+  }
+
+  async open(): Promise<void> {
+    for await (const value of this.#level.values({ gt: this.#prefix, lt: `${this.#prefix}~` })) {
+      const { format, schedule } = JSON.parse(value) as { format: unknown; schedule: StoredSchedule };
+      checkFormat(format, "A schedule");
+      this.schedules.set(schedule.name, schedule);
+    }
+  }
+
+  /** Resolves once this schedule, or its absence, is on disk. */
+  save(name: string): Promise<void> {
+    const write = (): Promise<void> => {
+      const [key, schedule] = [this.#prefix + name, this.schedules.get(name)];
+      return schedule ? this.#level.put(key, JSON.stringify({ format: FORMAT, schedule })) : this.#level.del(key);
+    };
+    this.#saving = this.#saving.then(write, write);
+    return this.#saving;
+  }
+}

@@ -1,0 +1,88 @@
+import type { Ports } from "../ports.ts";
+import { type InboxMessage, sendToInbox } from "../queue/messages.ts";
+import { type Origin, textMessage } from "../session/input.ts";
+import {
+  type CheckResult,
+  changeHistory,
+  FAILURES_MAX,
+  failuresOf,
+  type History,
+  hasFailed,
+  heldUntilMs,
+  readHistory,
+} from "./runs.ts";
+
+/** One firing. Two deliveries of it have the same `id`. */
+export interface Beat {
+  id: string;
+  atMs: number;
+  /** Someone asked for it, so no backoff or pause holds it. If it succeeds, they are over. */
+  isManual?: boolean;
+}
+
+/** A heartbeat or a reminder, as far as firing it goes. */
+export interface Firable {
+  /** Such as "heartbeat/status". */
+  id: string;
+  to: Pick<Extract<InboxMessage, { kind: "beat" }>, "session" | "reach"> & Origin;
+  untrusted?: boolean;
+  check?(): Promise<CheckResult>;
+  /** The model's message for a run. */
+  text(atMs: number, change: History["change"]): string;
+  /** What the person is told if it fails for the last time. With `isOnce`, they are also told that in place of silence. */
+  lastWords: string;
+  isOnce?: boolean;
+}
+
+/** Wakes the model if there is reason to. The run is stored before it is sent, and sent again until it has an outcome. */
+export async function beat(
+  ports: Ports,
+  agent: string,
+  schedule: Firable,
+  { id, atMs, isManual }: Beat,
+): Promise<void> {
+  const isNew = ({ beat: last }: History): boolean => last === undefined || (last.id !== id && last.atMs <= atMs);
+  let history = await readHistory(ports, agent, schedule.id);
+
+  if (isNew(history)) {
+    if (!isManual && atMs < heldUntilMs(history)) return;
+    const result = await schedule.check?.();
+    history = await changeHistory(ports, agent, schedule.id, (known) =>
+      isNew(known) ? withBeat(known, { id, atMs }, result) : known,
+    );
+  }
+
+  const run = history.runs.at(-1);
+  if (run === undefined || run.outcome !== undefined) return;
+  const { session, reach, ...origin } = schedule.to;
+  const isLastTry = schedule.isOnce || failuresOf(history).length === FAILURES_MAX - 1;
+  await sendToInbox(ports, agent, {
+    kind: "beat",
+    session,
+    reach,
+    message: {
+      ...textMessage(`${schedule.id}@${run.id}`, schedule.text(run.atMs, history.change), run.atMs),
+      ...origin,
+      untrusted: schedule.untrusted || undefined,
+      run: {
+        schedule: schedule.id,
+        id: run.id,
+        lastWords: isLastTry ? schedule.lastWords : undefined,
+        isOnce: schedule.isOnce,
+      },
+    },
+  });
+}
+
+function withBeat(history: History, beat: Pick<Beat, "id" | "atMs">, result: CheckResult | undefined): History {
+  const { change, runs } = history;
+  const isSame = result !== undefined && result.digest === change?.now.digest;
+  // A change that nobody heard of is still news.
+  if (isSame && !hasFailed(runs.at(-1))) return { ...history, beat };
+  return {
+    ...history,
+    beat,
+    runs: [...runs, beat],
+    change: isSame ? change : result && { before: change?.now, now: result },
+  };
+}

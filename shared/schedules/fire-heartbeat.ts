@@ -1,0 +1,110 @@
+import type { Agent } from "../agent/define-agent.ts";
+import { isRecord } from "../agent/options.ts";
+import { revealAll } from "../agent/secret.ts";
+import { WakeloopError } from "../errors.ts";
+import type { Ports } from "../ports.ts";
+import { hash } from "../storage/keys.ts";
+import { abridge, head } from "../text/cut.ts";
+import { render } from "../text/render.ts";
+import { within } from "../time/timers.ts";
+import { audienceOf } from "./audience.ts";
+import { type Beat, beat } from "./beat.ts";
+import type { Heartbeat, HeartbeatOptions } from "./heartbeat.ts";
+import { type CheckResult, FAILURES_MAX, type History } from "./runs.ts";
+import { describeTime, wallTimeAt } from "./zone.ts";
+
+const CHECK_MS = 60_000;
+/** Two of them fit in an item that needs no blob. */
+const RESULT_TOKENS_MAX = 3000;
+
+export function heartbeatId(name: string): string {
+  return `heartbeat/${name}`;
+}
+
+export async function fireHeartbeat(agent: Agent, ports: Ports, heartbeat: Heartbeat, given: Beat): Promise<void> {
+  const { name, options } = heartbeat;
+  const { kind, id, timezone } = audienceOf(agent, heartbeat);
+  if (!given.isManual && !isActive(heartbeat, timezone, given.atMs)) return;
+
+  await beat(
+    ports,
+    agent.name,
+    {
+      id: heartbeatId(name),
+      to: {
+        session: id,
+        reach: kind,
+        sender: { id: kind === "person" ? id : `heartbeat:${name}` },
+        replyTo: null,
+        hops: 0,
+      },
+      untrusted: options.untrusted,
+      check: options.check && (() => runCheck(ports, options)),
+      text: (atMs, change) =>
+        [
+          `[The heartbeat "${name}" fired on ${describeTime(atMs, timezone)}. Nobody wrote this, or is waiting for an answer.]`,
+          ...describeChange(change),
+          options.prompt,
+          "[If there is nothing worth telling, answer with only NO_REPLY.]",
+        ].join("\n\n"),
+      lastWords:
+        `The heartbeat "${name}" has failed ${FAILURES_MAX} times in a row, and is paused. ` +
+        `Once the cause is fixed, run "wakeloop schedules --resume ${name}", or POST /v1/heartbeats/${name}.`,
+    },
+    given,
+  );
+}
+
+export function isActive({ hours: [from, to] = [0, 24 * 60] }: Heartbeat, timezone: string, atMs: number): boolean {
+  const minute = Math.floor(wallTimeAt(atMs, timezone) / 60_000) % (24 * 60);
+  return from < to ? minute >= from && minute < to : minute >= from || minute < to;
+}
+
+/** All failures are one result, since their messages may hold a time or an id. */
+async function runCheck(ports: Ports, { check, secrets: declared = {} }: HeartbeatOptions): Promise<CheckResult> {
+  const failed = (error: unknown): CheckResult => ({
+    digest: "failed",
+    text: `The check failed: ${abridge(render(error), 300)}`,
+  });
+  let secrets: Record<string, string>;
+  try {
+    secrets = await revealAll(ports.secrets, "tool", declared);
+  } catch (error) {
+    // That our own storage is out of reach is no news about what is being watched.
+    if (!(error instanceof WakeloopError)) throw error;
+    return failed(error);
+  }
+  try {
+    const text = render(
+      inKeyOrder(await within(ports.clock, CHECK_MS, async (signal) => check?.({ signal, secrets }))),
+    );
+    const shown = head(text, RESULT_TOKENS_MAX);
+    return {
+      digest: hash(text),
+      text: shown === text ? text || "(nothing)" : `${shown}… [cut here, so the change may lie further on]`,
+    };
+  } catch (error) {
+    return failed(Object.values(secrets).reduce((text, value) => text.replaceAll(value, "[secret]"), render(error)));
+  }
+}
+
+/** The order in which an object was filled is no change. */
+function inKeyOrder(value: unknown, depth = 32): unknown {
+  if (depth === 0) throw new Error("its result is circular, or nested too deeply");
+  if (Array.isArray(value)) return value.map((item) => inKeyOrder(item, depth - 1));
+  if (value instanceof Response) throw new Error("it returned a Response. Return its status or its text");
+  if (!isRecord(value) || Object.getPrototypeOf(value) !== Object.prototype) return value;
+  return Object.fromEntries(
+    Object.keys(value)
+      .sort()
+      .map((key) => [key, inKeyOrder(value[key], depth - 1)]),
+  );
+}
+
+function describeChange(change: History["change"]): string[] {
+  if (change === undefined) return [];
+  const now = `<now>\n${change.now.text}\n</now>`;
+  return change.before === undefined
+    ? [`This is the first result of its check:\n${now}`]
+    : [`The result of its check has changed.\n<before>\n${change.before.text}\n</before>\n${now}`];
+}

@@ -1,0 +1,71 @@
+import * as z from "zod/mini";
+import type { Ports } from "../ports.ts";
+import { Origin } from "../session/input.ts";
+import { fromItem, type Storage } from "../storage/items.ts";
+import { reminderKey } from "../storage/keys.ts";
+import { type Beat, beat } from "./beat.ts";
+import { FAILURES_MAX } from "./runs.ts";
+import { isOnce, Timing } from "./timing.ts";
+import { describeTime } from "./zone.ts";
+
+/** A schedule that a person made from a chat. It never changes, and it is current for as long as its item exists. */
+export const Reminder = z.object({
+  /** The hash of its person, who alone can list or cancel it. */
+  owner: z.string(),
+  id: z.string(),
+  text: z.string(),
+  timing: Timing,
+  session: z.string(),
+  origin: Origin,
+  untrusted: z.optional(z.boolean()),
+});
+export type Reminder = z.infer<typeof Reminder>;
+
+export type ReminderName = Pick<Reminder, "owner" | "id">;
+
+/** It is also the name of its schedule. */
+export function reminderId({ owner, id }: ReminderName): string {
+  return `reminder-${owner}-${id}`;
+}
+
+/** Those of one owner or, given one character, those of every owner that begins with it. */
+export async function remindersOf(storage: Storage, agent: string, owner: string): Promise<Reminder[]> {
+  const reminders: Reminder[] = [];
+  for await (const item of storage.table.query(reminderKey(agent, owner, ""), 50)) {
+    if (!item.sk.startsWith(owner)) break;
+    reminders.push(await fromItem(storage, item, Reminder));
+  }
+  return reminders;
+}
+
+export async function readReminder(
+  storage: Storage,
+  agent: string,
+  { owner, id }: ReminderName,
+): Promise<Reminder | undefined> {
+  const item = await storage.table.get(reminderKey(agent, owner, id));
+  return item && fromItem(storage, item, Reminder);
+}
+
+export async function fireReminder(ports: Ports, agent: string, reminder: Reminder, given: Beat): Promise<void> {
+  const { owner, id, text, timing, session, origin, untrusted } = reminder;
+  const once = isOnce(timing);
+  await beat(
+    ports,
+    agent,
+    {
+      id: reminderId(reminder),
+      to: { ...origin, session },
+      untrusted,
+      text: (atMs) =>
+        `[A reminder that the person set is due, on ${describeTime(atMs, timing.timezone)}. Pass it on, or do what it asks. ` +
+        `${once ? "" : "If it has a condition that is not met, answer with only NO_REPLY. "}Do not set it again.]\n\n${text}`,
+      lastWords: once
+        ? `Reminder: ${text}`
+        : `The reminder "${text}" has failed ${FAILURES_MAX} times in a row, and is paused. Ask me to cancel it and set it again.`,
+      isOnce: once || undefined,
+    },
+    once ? { ...given, id: "once" } : given,
+  );
+  if (once) await ports.table.delete(reminderKey(agent, owner, id));
+}

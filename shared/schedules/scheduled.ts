@@ -1,0 +1,19 @@
+import * as z from "zod/mini";
+import type { Agent } from "../agent/define-agent.ts";
+import type { DeadLetters, Ports } from "../ports.ts";
+import { decode, Firing, Sweep } from "../queue/messages.ts";
+import { fire } from "./fire.ts";
+import { sweep } from "./sweep.ts";
+
+const Scheduled = z.union([Firing, Sweep]);
+
+/** Handles one schedule's input. After a throw, Lambda tries again, and then leaves it among the work queue's dead letters. */
+export async function handleSchedule(
+  agent: Agent,
+  ports: Ports,
+  dead: Record<"inbox" | "work", DeadLetters>,
+  input: string,
+): Promise<void> {
+  const scheduled = await decode(ports, input, Scheduled);
+  await (scheduled.kind === "sweep" ? sweep(ports, dead) : fire(agent, ports, scheduled));
+}

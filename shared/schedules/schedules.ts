@@ -1,0 +1,168 @@
+import type { Limits } from "../agent/define-agent.ts";
+import * as is from "../agent/options.ts";
+import { aTimeZone, type Person } from "../agent/people.ts";
+import type { Schedule, ScheduleOptions, Schedules } from "../drive/context.ts";
+import { messageOf, WakeloopError } from "../errors.ts";
+import type { Ports } from "../ports.ts";
+import { type Firing, sendToWork } from "../queue/messages.ts";
+import { DELAY_SECONDS_MAX, SCHEDULED_TIME, scheduleInput } from "../queue/timers.ts";
+import type { Surroundings } from "../session/record.ts";
+import { toItem } from "../storage/items.ts";
+import { hash, reminderKey, type SessionName } from "../storage/keys.ts";
+import { count } from "../text/cut.ts";
+import { shortestGapMinutes } from "./cron.ts";
+import { type Reminder, readReminder, reminderId, remindersOf } from "./reminder.ts";
+import { isPaused, readHistory } from "./runs.ts";
+import { describeTiming, expressionOf, isOnce, minutesOf, nextRun, spanMs, type Timing, timeOf } from "./timing.ts";
+import { describeTime } from "./zone.ts";
+
+interface Scope {
+  ports: Pick<Ports, "table" | "blobs" | "clock" | "randomId" | "work" | "scheduler">;
+  limits: Limits;
+  name: SessionName;
+  person: Person;
+  surroundings: Surroundings;
+  /** The same on every attempt at the call. */
+  callId: string;
+}
+
+const TEXT_CHARS_MAX = 2000;
+const WAYS = ["at", "in", "every", "cron"] as const;
+
+/** `ctx.schedules`, for the person whose turn it is. */
+export function toolSchedules(scope: Scope): Schedules {
+  const { ports, name, person, surroundings } = scope;
+  const owner = hash(person.id);
+  // What a person set in private is not for a group to see.
+  const isVisible = ({ session }: Reminder): boolean =>
+    !surroundings.origin.replyTo?.isGroup || session === name.session;
+  return {
+    create: (options) => create(scope, owner, options),
+    async list() {
+      const visible = (await remindersOf(ports, name.agent, owner)).filter(isVisible);
+      return (await Promise.all(visible.map((each) => describe(scope, each)))).sort((a, b) => a.nextAtMs - b.nextAtMs);
+    },
+    async cancel(given) {
+      const id = String(given).trim().toLowerCase();
+      const reminder = /^\w{8}$/.test(id) ? await readReminder(ports, name.agent, { owner, id }) : undefined;
+      if (reminder === undefined || !isVisible(reminder)) return false;
+      await remove(scope, reminder);
+      return true;
+    },
+  };
+}
+
+/**
+ * The schedule comes first. If a crash follows it, nothing is listed or promised, and the schedule deletes itself when
+ * it fires. The other way round, a reminder would be listed that never comes. Another attempt finishes the same one.
+ */
+async function create(scope: Scope, owner: string, options: ScheduleOptions): Promise<Schedule> {
+  const { ports, limits, name, surroundings } = scope;
+  const { run, ...origin } = surroundings.origin;
+  const timing = timingOf(scope, options);
+  const id = hash(scope.callId, JSON.stringify(options)).slice(0, 8);
+  const known = await remindersOf(ports, name.agent, owner);
+  const made = known.find((other) => other.id === id);
+  if (made !== undefined) return describe(scope, made);
+
+  const tooMany = refusal(
+    `A person may have ${count(limits.remindersPerPerson, "reminder")}. Cancel one, or raise limits.remindersPerPerson.`,
+  );
+  if (known.length >= limits.remindersPerPerson) throw tooMany;
+  // Otherwise a reminder that sets itself again would be a loop with no limit.
+  const hops = origin.hops + (run ? 1 : 0);
+  if (hops > limits.hops)
+    throw refusal("Reminders have set one another too many times in a row. Use a recurring one, or raise limits.hops.");
+
+  const reminder: Reminder = {
+    owner,
+    id,
+    text: options.text.toWellFormed(),
+    timing,
+    session: name.session,
+    origin: { ...origin, hops },
+    untrusted: surroundings.isTainted,
+  };
+  await arm(scope, reminder);
+  await ports.table.put(
+    await toItem(ports, "reminder", name, reminderKey(name.agent, owner, id), reminder),
+    "if-absent",
+  );
+  // Calls that run side by side have all counted the same reminders.
+  if ((await remindersOf(ports, name.agent, owner)).length > limits.remindersPerPerson) {
+    await remove(scope, reminder);
+    throw tooMany;
+  }
+  // It may have fired before its item was there.
+  if (isOnce(timing) && (timing.atMs ?? 0) <= ports.clock.now()) await arm(scope, reminder);
+  return describe(scope, reminder);
+}
+
+/** Scheduler is only as exact as a minute, and may refuse a time that has nearly come. The queue has neither fault. */
+function arm({ ports, name }: Scope, reminder: Reminder): Promise<void> {
+  const { owner, id, timing } = reminder;
+  const [{ atMs = 0, timezone }, nowMs] = [timing, ports.clock.now()];
+  const at = isOnce(timing) ? new Date(atMs).toISOString() : SCHEDULED_TIME;
+  const firing: Firing = { kind: "reminder", owner, id, at, createdAtMs: nowMs };
+  const delaySeconds = Math.max(0, Math.ceil((atMs - nowMs) / 1000));
+  if (isOnce(timing) && delaySeconds <= DELAY_SECONDS_MAX) return sendToWork(ports, name, firing, delaySeconds);
+  return ports.scheduler.create({
+    name: reminderId(reminder),
+    expression: expressionOf(timing),
+    timezone: timing.cron === undefined ? undefined : timezone,
+    startAtMs: timing.everyMinutes === undefined ? undefined : atMs,
+    input: scheduleInput(firing),
+  });
+}
+
+/** Without its item a reminder does nothing, so the cancellation stands even if the rest fails. */
+async function remove({ ports, name }: Scope, reminder: Reminder): Promise<void> {
+  await ports.table.delete(reminderKey(name.agent, reminder.owner, reminder.id));
+  await ports.scheduler.delete(reminderId(reminder)).catch(() => {});
+}
+
+function timingOf({ ports, limits, person }: Scope, options: ScheduleOptions): Timing {
+  const when = is.optional(is.someText);
+  is.checkOptions("ctx.schedules.create", options, {
+    text: {
+      expected: `text of up to ${TEXT_CHARS_MAX} characters`,
+      test: (text) => is.someText.test(text) && String(text).length <= TEXT_CHARS_MAX,
+    },
+    ...{ at: when, in: when, every: when, cron: when, timezone: is.optional(aTimeZone) },
+  });
+  const [way, other] = WAYS.filter((each) => options[each] !== undefined);
+  if (way === undefined || other !== undefined) throw refusal('Give exactly one of "at", "in", "every" and "cron".');
+
+  const [given = "", timezone, nowMs] = [options[way], options.timezone ?? person.timezone ?? "UTC", ports.clock.now()];
+  try {
+    if (way === "at" || way === "in")
+      return { timezone, atMs: way === "at" ? timeOf(given, timezone, nowMs) : nowMs + spanMs(given) };
+    const minutes = way === "every" ? minutesOf(given) : shortestGapMinutes(given);
+    if (minutes < limits.reminderMinutesMin) {
+      throw new Error(
+        `a reminder may run once in ${count(limits.reminderMinutesMin, "minute")}. Run it less often, or lower limits.reminderMinutesMin`,
+      );
+    }
+    return way === "every"
+      ? { timezone, everyMinutes: minutes, atMs: nowMs + minutes * 60_000 }
+      : { timezone, cron: given.trim() };
+  } catch (error) {
+    throw refusal(`"${given}" cannot be scheduled: ${messageOf(error)}.`);
+  }
+}
+
+async function describe({ ports, name }: Scope, reminder: Reminder): Promise<Schedule> {
+  const { id, text, timing } = reminder;
+  const nextAtMs = nextRun(timing, ports.clock.now()) ?? Number.POSITIVE_INFINITY;
+  const paused = !isOnce(timing) && isPaused(await readHistory(ports, name.agent, reminderId(reminder)));
+  const next = paused
+    ? "paused, after repeated failures"
+    : Number.isFinite(nextAtMs)
+      ? describeTime(nextAtMs, timing.timezone)
+      : "never";
+  return { id, text, repeats: describeTiming(timing), next, nextAtMs };
+}
+
+function refusal(problem: string): WakeloopError {
+  return new WakeloopError("E_SCHEDULE", problem);
+}

@@ -1,0 +1,56 @@
+import { WakeloopError } from "../errors.ts";
+import type { DeadLetters, Ports } from "../ports.ts";
+import { InboxMessage, openEnvelope, toBody, WorkMessage } from "../queue/messages.ts";
+import { validate } from "../storage/format.ts";
+import { count } from "../text/cut.ts";
+
+export const SWEEP_MINUTES = 15;
+
+/** About a day. A message that has failed for so long needs a person, and stays for the alarm. */
+const RETURNS_MAX = 96;
+const BATCHES_MAX = 100;
+const SWEEP_MS = 30_000;
+
+/** Returns dead letters to their queues, since throttling alone can put a good message there. */
+export async function sweep(ports: Ports, dead: Record<"inbox" | "work", DeadLetters>): Promise<void> {
+  const problems = await Promise.allSettled([
+    sweepQueue(ports, "inbox", dead.inbox),
+    sweepQueue(ports, "work", dead.work),
+  ]);
+  for (const problem of problems) if (problem.status === "rejected") throw problem.reason;
+}
+
+async function sweepQueue(ports: Ports, name: "inbox" | "work", dead: DeadLetters): Promise<void> {
+  const untilMs = ports.clock.now() + SWEEP_MS;
+  let [returned, left] = [0, 0];
+  for (let batches = 0; batches < BATCHES_MAX && ports.clock.now() < untilMs; batches++) {
+    const letters = await dead.receive();
+    if (letters.length === 0) break;
+    for (const { body, groupId, remove } of letters) {
+      const again = returning(name, body);
+      if (again === undefined) {
+        left += 1;
+        continue;
+      }
+      // With its old deduplication id, the queue might drop it.
+      await ports[name].send(again, name === "inbox" ? { groupId, deduplicationId: ports.randomId() } : {});
+      await remove();
+      returned += 1;
+    }
+  }
+  if (returned > 0) ports.warn(`${count(returned, "dead letter")} went back to the ${name} queue.`);
+  if (left > 0)
+    ports.warn(`${count(left, "dead letter")} of the ${name} queue cannot be read, or kept failing for a day.`);
+}
+
+/** The body to send, or undefined for a message that is to stay. */
+function returning(name: "inbox" | "work", body: string): string | undefined {
+  try {
+    const { returns = 0, blob, message } = openEnvelope(body);
+    if (blob === undefined) validate<unknown>(name === "inbox" ? InboxMessage : WorkMessage, message, "A dead letter");
+    return returns < RETURNS_MAX ? toBody({ ...JSON.parse(body), returns: returns + 1 }) : undefined;
+  } catch (error) {
+    if (error instanceof WakeloopError) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,73 @@
+import type { CourierContext, Place } from "../channels/courier.ts";
+import { messageOf } from "../errors.ts";
+import { type InboxMessage, sendToInbox } from "../queue/messages.ts";
+import { recordRun } from "../schedules/runs.ts";
+import type { Address, Message } from "../session/input.ts";
+import { hasSeen } from "../session/seen.ts";
+import { findHome } from "../storage/directory.ts";
+import { admit } from "./admit.ts";
+import type { StepContext } from "./context.ts";
+import type { Draft } from "./draft.ts";
+import { type Line, lineTo } from "./line.ts";
+import { report } from "./turn.ts";
+
+type BeatMessage = Extract<InboxMessage, { kind: "beat" }>;
+
+const REACH_MS = 10_000;
+
+/** Drafts what a schedule's message changes. False if it has gone to another session, or nowhere. */
+export async function admitBeat(
+  ctx: StepContext,
+  draft: Draft,
+  { session, message, reach }: BeatMessage,
+): Promise<boolean> {
+  const line = reach && lineTo(ctx, session.slice(0, session.indexOf(":")));
+  if (reach && line) {
+    const chat =
+      (reach === "person" && (await findHome(ctx.ports, ctx.agent.name, session))) ||
+      (await findChat(ctx, line, reach, session, message));
+    if (chat)
+      await sendToInbox(ctx.ports, ctx.agent.name, {
+        kind: "beat",
+        session: chat.session,
+        message: { ...message, replyTo: chat.replyTo },
+      });
+    return false;
+  }
+  if (hasSeen(draft.committed, message.id)) return true;
+
+  // Beats do not pile up behind a busy turn: only the latest of each schedule waits.
+  for (const { id, run } of draft.state.waiting) {
+    if (run === undefined || run.schedule !== message.run?.schedule) continue;
+    draft.add({ kind: "withdrawn", messageId: id });
+    report(draft, run, { outcome: "replaced" });
+  }
+  await admit(ctx, draft, message);
+  return true;
+}
+
+/** Asks the courier where a person or a conversation is. If it cannot say, the run has failed. */
+async function findChat(
+  { agent, ports }: StepContext,
+  { channel, courier, call }: Line,
+  kind: "person" | "conversation",
+  name: string,
+  { run }: Message,
+): Promise<{ session: string; replyTo: Address } | undefined> {
+  const given = name.slice(channel.name.length + 1);
+  const id = kind === "person" ? (courier.normalizeId?.(given) ?? given) : given;
+  const reach = async (ctx: CourierContext): Promise<Place> =>
+    (await courier.reach?.({ kind, id }, ctx)) ?? { conversation: id, target: id };
+  try {
+    const { conversation, target, detail, isGroup } = await call(REACH_MS, reach);
+    return {
+      session: `${channel.name}:${conversation}`,
+      replyTo: { channel: channel.name, target, detail, isGroup: isGroup || undefined },
+    };
+  } catch (error) {
+    const problem = `${name} cannot be reached: ${messageOf(error)}`;
+    ports.warn(`A run of ${run?.schedule} failed. ${problem}`);
+    if (run) await recordRun(ports, agent.name, { schedule: run.schedule, id: run.id, outcome: "failed", problem });
+    return undefined;
+  }
+}

@@ -1,0 +1,85 @@
+import { expect, test, vi } from "vitest";
+import { testAgent } from "../../infra/testing/index.ts";
+import { SCHEDULED_TIME } from "../../shared/queue/timers.ts";
+import { resultsIn, setUp, tool } from "../support/agents.ts";
+
+const [MINUTE, DAY] = [60_000, 86_400_000];
+const texts = async (bot, session) => (await bot.read(session)).messages.map(({ text }) => text);
+
+/** What throttling does: each delivery counts, and none reaches the function. */
+function throttle(queue, nowMs) {
+  for (let receipt = queue.receive(nowMs); receipt; receipt = queue.receive(nowMs))
+    queue.hide(receipt.receipt, 0, nowMs);
+  return queue.redrive.to.messages.size;
+}
+
+test("good messages that throttling sent to the dead letters are answered, in order, and unreadable ones stay", async () => {
+  const { bot } = setUp(["Both."]);
+  const { inbox } = bot.host.cloud.queues;
+  await bot.post("One.");
+  const [{ groupId }] = inbox.messages.values();
+  for (const body of ["not JSON", '{"format":2}'])
+    await bot.host.cloud.ports().inbox.send(body, { groupId, deduplicationId: `${body.length}` });
+  await bot.post("Two.");
+  expect(throttle(inbox, bot.clock.now())).toBe(4);
+
+  await bot.clock.advance(15 * MINUTE);
+  expect(await texts(bot)).toEqual(["One.", "Two.", "Both."]);
+  expect([...inbox.redrive.to.messages.values()].map(({ body }) => body)).toEqual(["not JSON", '{"format":2}']);
+  expect(bot.host.warnings).toContainEqual(expect.stringMatching(/2 dead letters of the inbox queue cannot be read/));
+});
+
+test("a call among the dead letters comes back", async () => {
+  const { bot } = setUp([{ call: "quick" }, "Done."], { tools: [tool("quick", () => "ran")] });
+  const { work } = bot.host.cloud.queues;
+  await bot.post("Go.");
+  await bot.run(() => work.messages.size > 0);
+  expect(throttle(work, bot.clock.now())).toBe(1);
+  await bot.clock.advance(15 * MINUTE);
+  expect(await texts(bot)).toEqual(["Go.", "Done."]);
+});
+
+test("a message that has come back for a day stays for a person", async () => {
+  const { bot } = setUp([]);
+  const { inbox } = bot.host.cloud.queues;
+  vi.spyOn(bot.host.cloud.table, "get").mockRejectedValue(new Error("damaged"));
+  await bot.post("Hello.");
+  await bot.clock.advance(3 * DAY);
+  expect([
+    inbox.messages.size,
+    ...[...inbox.redrive.to.messages.values()].map(({ body }) => JSON.parse(body).returns),
+  ]).toEqual([0, 96]);
+});
+
+test("a wait of over 15 minutes is one schedule, whatever the session is called", async () => {
+  const session = `${SCHEDULED_TIME}"`;
+  const { model, agent } = setUp(["At last."]);
+  const asked = vi
+    .fn(model.model)
+    .mockResolvedValueOnce({ kind: "failure", class: "busy", reason: "429", retryAfterMs: 50 * MINUTE });
+  const bot = testAgent(agent, { model: { model: asked } });
+  await bot.post("Go.", { session });
+  await bot.clock.advance(49 * MINUTE);
+  await bot.post("Well?", { session });
+  await bot.clock.advance(1);
+  expect([...bot.host.cloud.scheduler.schedules.keys()]).toEqual(["sweep", expect.stringMatching(/^timer-/)]);
+  bot.host.cloud.queues.work.messages.clear();
+  await bot.clock.advance(MINUTE);
+  expect(await texts(bot, session)).toEqual(["Go.", "Well?", "At last."]);
+  expect(bot.host.cloud.scheduler.schedules.size).toBe(1);
+});
+
+test("an approval expires by itself, costs no request, and lets the next person in", async () => {
+  const run = vi.fn();
+  const { bot, model } = setUp([{ call: "book" }, "Hello, Bo."], {
+    tools: [tool("book", run, { approval: "always" })],
+  });
+  await bot.post("Book it.", { user: "ana" });
+  await bot.send("Hello.", { user: "bo" });
+  await bot.clock.advance(7 * DAY - MINUTE);
+  expect((await bot.read()).status).toBe("waiting");
+  await bot.clock.advance(2 * MINUTE);
+  expect((await texts(bot)).slice(-2)).toEqual([expect.stringContaining("has expired"), "Hello, Bo."]);
+  expect(resultsIn(model.requests[1])).toEqual([expect.stringContaining("expired")]);
+  expect(run).not.toHaveBeenCalled();
+});
