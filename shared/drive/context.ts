@@ -94,6 +94,8 @@ export interface MergedContext {
   readonly intermediate: Values & {
     readonly messages: readonly { readonly role: "user" | "assistant" | "tool"; readonly text: string }[];
     readonly person: Person;
+    /** Others can read the answer. */
+    readonly isGroup: boolean;
   };
   readonly neural: {
     /** Reaches the tools that have a handler for `name` in `on`. */

@@ -36,6 +36,10 @@ interface Settings {
   idempotent?: boolean;
   /** Defaults to 60, and may be up to 840. A call that resumes from a cursor gets this long each time. */
   timeoutSeconds?: number;
+  /** The worker on your own machine that runs it, in place of Lambda. See `wakeloop worker`. */
+  runOn?: string;
+  /** Why it cannot run on Lambda, as in "needs git". A stack is then refused unless it has `runOn`. */
+  localOnly?: string;
   /** The model is told "started" at once, and gets the result in a later turn. */
   background?: boolean;
   /** Its output may hold someone else's words, as a web page does. */
@@ -153,6 +157,13 @@ const RULES: Record<keyof ToolOptions<unknown, unknown, string, boolean>, is.Rul
   mergeContext: is.optional(is.aBoolean),
   idempotent: is.optional(is.aBoolean),
   timeoutSeconds: is.optional(is.positiveNumber(TIMEOUT_SECONDS_MAX)),
+  runOn: is.optional(
+    is.matching(
+      /^[a-z0-9][a-z0-9-]{0,19}$/,
+      'a worker\'s name, of up to 20 small letters, digits and "-", such as "laptop"',
+    ),
+  ),
+  localOnly: is.optional(is.someText),
   background: is.optional(is.aBoolean),
   untrusted: is.optional(is.aBoolean),
   approval: is.optional({

@@ -55,7 +55,12 @@ export function toolRuntime(tool: Tool, scope: Scope): ToolRuntime {
 
   const merged: MergedContext = {
     toolCallId: scope.id,
-    intermediate: { ...scratch.values, messages: surroundings.turn?.messages ?? [], person },
+    intermediate: {
+      ...scratch.values,
+      messages: surroundings.turn?.messages ?? [],
+      person,
+      isGroup: surroundings.origin.replyTo?.isGroup === true,
+    },
     neural: {
       emit(name, payload) {
         checkKey("ctx.neural.emit", name);
