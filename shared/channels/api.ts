@@ -4,6 +4,7 @@ import type { CourierContext, SendResult } from "./courier.ts";
 // What couriers share.
 
 const REDIRECTS_MAX = 3;
+const LOOKUP_MS = 3000;
 
 export interface Answer<Body> {
   status: number;
@@ -38,6 +39,16 @@ export async function callApi<Body>(url: string, { method, headers, body, signal
     headers: response.headers,
     body: (isRecord(parsed) || Array.isArray(parsed) ? parsed : {}) as Partial<Body>,
   };
+}
+
+/** For a lookup that a message can be answered without. Undefined if it fails, or is slow. */
+export function ifAvailable<T>(
+  ctx: CourierContext,
+  lookUp: (ctx: CourierContext) => Promise<T>,
+): Promise<T | undefined> {
+  return lookUp({ ...ctx, signal: AbortSignal.any([ctx.signal, AbortSignal.timeout(LOOKUP_MS)]) }).catch(
+    () => undefined,
+  );
 }
 
 /** Fetches an address that came in a body, but only from the platform's `hosts` or the API's own, redirects included. */

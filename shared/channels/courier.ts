@@ -7,8 +7,10 @@ export interface Courier {
   /** A throw means that the outcome is unknown, and the part is sent again. */
   send(part: OutgoingPart, ctx: CourierContext): Promise<SendResult>;
 
-  /** Finishes what `receive` could not without calling the platform. After a throw it is tried again. */
+  /** Finishes what `receive` could not without calling the platform. After a throw, the session waits for another try. */
   resolve?(message: IncomingMessage, ctx: CourierContext): Promise<IncomingMessage>;
+  /** For a sender who came with no `workspace`. It is asked only if `allow` turns on it, and again after a throw. */
+  workspaceOf?(senderId: string, ctx: CourierContext): Promise<string | undefined>;
   /** Fetches an attachment by its `ref`. The caller checks the status and caps the size. */
   download?(ref: string, ctx: CourierContext): Promise<Response>;
   /** For a heartbeat: finds a conversation, or a person who has never written. By default, `id` is both name and target. */

@@ -58,8 +58,13 @@ export interface IncomingMessage extends InConversation {
   target: string;
   /** Anything else that the courier needs. It may differ from message to message. */
   detail?: string;
-  /** Set where several people can read along. `if-involved` is true of someone who has talked to the agent there. */
-  group?: { addressed: boolean | "if-involved" };
+  /**
+   * Set where several people can read along. `if-involved` is true of someone who has talked to the agent there.
+   * `probably` is for a mention while the agent's own name cannot be looked up.
+   */
+  group?: { addressed: boolean | "if-involved" | "probably" };
+  /** What `conversation` may have been called before. If only that has a session, it goes on. */
+  formerly?: string;
   /** Messages that share it arrive one by one, and are one turn. It is enough that the first is addressed. */
   album?: string;
 }

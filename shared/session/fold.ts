@@ -198,7 +198,11 @@ const SENDING = {
   },
   sent(state, { replyId, last }) {
     const target = digestOf(state.unsent[0]?.to.target ?? "");
-    const sentTo = [...state.sentTo.filter((other) => other !== target), target].slice(-TARGETS_KEPT);
+    const jobs = state.jobs.map(({ surroundings }) => surroundings.origin.replyTo);
+    const open = [state.address, ...jobs, ...state.unsent.map(({ to }) => to)].map((to) => to && digestOf(to.target));
+    const sentTo = [...state.sentTo.filter((other) => other !== target), target].filter(
+      (each, index, all) => index >= all.length - TARGETS_KEPT || open.includes(each),
+    );
     return changeReply({ ...state, sentTo }, replyId, (reply) =>
       last ? [] : [{ ...reply, partsSent: reply.partsSent + 1, failures: 0 }],
     );

@@ -94,7 +94,7 @@ export const Conversation = z.object({
   /** Where the latest turn was answered. */
   address: z.nullable(Address),
   unsent: list(UnsentReply),
-  /** Digests of the latest targets that have been sent a part. */
+  /** Digests of the targets that have been sent a part: the latest, and those that may yet get another. */
   sentTo: list(z.string()),
   posts: list(z.object({ session: z.string(), post: Message })),
   reports: list(RunReport),

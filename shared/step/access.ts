@@ -11,6 +11,7 @@ import type { Line } from "./line.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 const NAME_TOKENS_MAX = 20;
+const LOOKUP_MS = 10_000;
 
 const Told = z.object({ atMs: z.number() });
 
@@ -39,6 +40,16 @@ export function identify(
   return isAllowed
     ? { id: prefix + given.id, name: given.name && head(given.name.toWellFormed(), NAME_TOKENS_MAX) }
     : undefined;
+}
+
+/** Asks the platform for the sender's workspace, if nothing else can decide whether they may talk. */
+export async function withWorkspace(people: People, line: Line, message: IncomingMessage): Promise<IncomingMessage> {
+  const [{ channel, courier, call }, { sender }] = [line, message];
+  const isByWorkspace = typeof channel.allow === "object" && "workspace" in channel.allow;
+  if (!courier.workspaceOf || !isByWorkspace || sender.workspace !== undefined || identify(people, line, sender))
+    return message;
+  const workspace = await call(LOOKUP_MS, async (own) => courier.workspaceOf?.(sender.id, own));
+  return { ...message, sender: { ...sender, workspace } };
 }
 
 /** Tells a stranger their id, at most once a day, and says whether it did. Nothing that they wrote is kept. */

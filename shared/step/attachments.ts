@@ -18,9 +18,12 @@ const FILE_BYTES_MAX = 20 * MB;
 const IMAGE_BYTES_MAX = 5 * MB;
 const ATTACHMENTS_MAX = 10;
 const DOWNLOAD_MS = 25_000;
+/** The session waits meanwhile, so no download of a message begins later than this. */
+const DOWNLOADS_MS = 30_000;
 const NAME_TOKENS_MAX = 40;
 
 const UNREADABLE = "I can read only images, PDFs and text files";
+const TOO_SLOW = "the files before it took too long, so please send it again";
 const TOO_LARGE = `it is too large: I take files of up to ${FILE_BYTES_MAX / MB} MB and images of up to ${IMAGE_BYTES_MAX / MB} MB`;
 
 /** Stores what can be read, since a platform's links soon expire. `problems` says why the rest cannot. */
@@ -31,10 +34,15 @@ export async function fetchAttachments(
   attachments: readonly Attachment[],
 ): Promise<{ parts: Part[]; problems: string[] }> {
   const [parts, problems]: [Part[], string[]] = [[], []];
+  const untilMs = ports.clock.now() + DOWNLOADS_MS;
   for (const [index, attachment] of attachments.entries()) {
     const name = head(attachment.name.toWellFormed().replace(/\s+/g, " "), NAME_TOKENS_MAX) || "a file";
     const file =
-      index < ATTACHMENTS_MAX ? await fetchFile(line, attachment) : `I take ${ATTACHMENTS_MAX} attachments at a time`;
+      index >= ATTACHMENTS_MAX
+        ? `I take ${ATTACHMENTS_MAX} attachments at a time`
+        : ports.clock.now() > untilMs
+          ? TOO_SLOW
+          : await fetchFile(line, attachment);
     if (typeof file === "string") {
       problems.push(`${name}: ${file}`);
       continue;

@@ -1,11 +1,11 @@
 import type { IncomingMessage, Undelivered } from "../channels/receiver.ts";
-import type { InboxMessage } from "../queue/messages.ts";
+import { type InboxMessage, sendToInbox } from "../queue/messages.ts";
 import { type Message, type Sender, textMessage, wordsFor } from "../session/input.ts";
 import { hasSeen } from "../session/seen.ts";
 import { messagesOf } from "../session/state.ts";
-import { aliasSession, noteHome } from "../storage/directory.ts";
+import { aliasSession, findSession, noteHome } from "../storage/directory.ts";
 import { abridge } from "../text/cut.ts";
-import { identify, tellStranger } from "./access.ts";
+import { identify, tellStranger, withWorkspace } from "./access.ts";
 import { admit } from "./admit.ts";
 import { fetchAttachments } from "./attachments.ts";
 import { commandIn, isButtonValue } from "./commands.ts";
@@ -17,27 +17,28 @@ import { say } from "./turn.ts";
 /** An album has no count and no end marker, so a turn waits this long after its latest item. */
 const ALBUM_MS = 1500;
 const RESOLVE_MS = 10_000;
+/** These cannot be taken back, so they are not obeyed on a guess. */
+const FINAL = /^\s*\/(approve|new)\b/i;
+
+type Queued = Extract<InboxMessage, { kind: "incoming" }>;
 
 /** Drafts what a platform's event changes. False if it is no business of the session's, now or before. */
-export async function admitIncoming(
-  ctx: StepContext,
-  draft: Draft,
-  { channel, incoming, atMs }: Extract<InboxMessage, { kind: "incoming" }>,
-): Promise<boolean> {
+export async function admitIncoming(ctx: StepContext, draft: Draft, queued: Queued): Promise<boolean> {
+  const { channel, incoming, atMs } = queued;
   if (hasSeen(draft.committed, incoming.id)) return true;
   if (incoming.kind === "undelivered") return noteUndelivered(ctx, draft, incoming);
   if (incoming.kind === "moved") {
     await aliasSession(ctx.ports, draft.ref, `${channel}:${incoming.from}`);
     return false;
   }
+  if (incoming.formerly && (await passOn(ctx, draft, queued, `${channel}:${incoming.formerly}`))) return false;
   const line = lineTo(ctx, channel);
   if (line === undefined)
     throw new Error(`The agent has no ${channel} channel. Add it again, and the message is answered.`);
 
   const { courier } = line;
-  const message = courier.resolve
-    ? await line.call(RESOLVE_MS, async (own) => (await courier.resolve?.(incoming, own)) ?? incoming)
-    : incoming;
+  const message = await resolve(ctx, line, incoming);
+  if (message === undefined) return false;
   const sender = identify(ctx.agent.people, line, message.sender);
   const isForAgent = message.kind === "press" ? isButtonValue(message.text) : isAddressed(draft, message, sender);
   const isTold = isForAgent && sender === undefined && (await tellStranger(ctx, line, message));
@@ -48,12 +49,42 @@ export async function admitIncoming(
   return isTaken;
 }
 
+/** True if a new chat turns out to have a session under its former name, which then gets the message. */
+async function passOn(
+  { ports }: StepContext,
+  { ref, committed }: Draft,
+  queued: Queued,
+  former: string,
+): Promise<boolean> {
+  if (committed.seq > 0) return false;
+  await aliasSession(ports, ref, former);
+  const { session } = (await findSession(ports, ref)) ?? ref;
+  if (session !== ref.session) await sendToInbox(ports, ref.agent, { ...queued, session });
+  return session !== ref.session;
+}
+
+/** Undefined if it fails for a stranger, whose message is not worth holding a session for. */
+async function resolve(
+  { agent }: StepContext,
+  line: Line,
+  given: IncomingMessage,
+): Promise<IncomingMessage | undefined> {
+  const { courier, call } = line;
+  const message = await withWorkspace(agent.people, line, given);
+  if (courier.resolve === undefined) return message;
+  return call(RESOLVE_MS, async (own) => courier.resolve?.(message, own)).catch((error: unknown) => {
+    if (identify(agent.people, line, message.sender) !== undefined) throw error;
+    return undefined;
+  });
+}
+
 function isAddressed(
   { state, committed }: Draft,
-  { group, album }: IncomingMessage,
+  { group, album, text }: IncomingMessage,
   sender: Sender | undefined,
 ): boolean {
   if (group === undefined || group.addressed === true) return true;
+  if (group.addressed === "probably") return !FINAL.test(text);
   if (sender === undefined) return false;
   const current = [...state.waiting, ...(state.turn ? messagesOf(state.turn) : [])];
   if (album !== undefined && current.some((other) => other.album?.id === album)) return true;

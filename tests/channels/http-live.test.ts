@@ -114,6 +114,22 @@ describe("draft", () => {
     expect((await get()).draft).toBeUndefined();
   });
 
+  test("with seen, a change between two polls ends the second at once", async () => {
+    const done = gate();
+    const write = (_request, stream) => {
+      stream("One");
+      return done.opened;
+    };
+    const { post, poll, bot } = start([write]);
+    await post("Count.");
+    const { next, seen } = await poll("?wait=25&seen=");
+    await bot.clock.advance(2000);
+    const second = await poll(`?wait=25&after=${next}&seen=${seen}`);
+    expect([second.draft, second.heldMs < 1000]).toEqual(["One", true]);
+    expect((await poll(`?wait=25&after=${next}&seen=${second.seen}`)).heldMs).toBeGreaterThanOrEqual(25_000);
+    done.open("One.");
+  });
+
   test.each([
     ["a call", { call: "look" }],
     ["a failure", { fail: "busy" }],

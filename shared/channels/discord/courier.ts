@@ -2,10 +2,10 @@ import { createHash } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
 import { downloadFrom, failureByStatus, secondsAsMs } from "../api.ts";
 import type { Courier, CourierContext, Destination, OutgoingPart, SendResult } from "../courier.ts";
+import { seal, unseal } from "../seal.ts";
 import { channelOf, detailOf, targetOf } from "./address.ts";
 import { callDiscord, type DiscordAnswer, reasonOf } from "./api.ts";
 import { split } from "./render.ts";
-import { seal, unseal } from "./seal.ts";
 
 /** Of its 15 minutes, which began before it reached us. */
 const TOKEN_MS = 15 * 60_000 - 15_000;
@@ -32,7 +32,7 @@ export const courier: Courier = {
       ? callInteraction(ctx, to, "PATCH", ORIGINAL, message)
       : callInteraction(ctx, to, "POST", "", message));
     if (answer && isEarly(answer, to, ctx)) return { kind: "retry", reason: reasonOf(answer) };
-    if (answer && !USE_CHANNEL.includes(answer.body.code ?? 0)) return resultOf(answer);
+    if (answer && answer.status !== 404 && !USE_CHANNEL.includes(answer.body.code ?? 0)) return resultOf(answer);
 
     const nonce = createHash("sha256").update(idempotencyKey).digest("base64url").slice(0, NONCE_CHARS_MAX);
     const path = `/channels/${channelOf(to.target)}/messages`;

@@ -9,6 +9,8 @@ const COMMAND = { chatInput: 1, message: 3 };
 const RESPONSE = { pong: 1, message: 4, thinking: 5, silent: 6, choices: 8 };
 const ATTACHMENT_OPTION = 11;
 const GROUP_DM = 3;
+/** A DM or group of other people, which an app that a user has installed can be called from. */
+const PRIVATE_CHANNEL = 2;
 const EPHEMERAL = 64;
 const SUPPRESS_EMBEDS = 4;
 
@@ -22,6 +24,7 @@ interface Interaction {
   application_id: string;
   token?: string;
   guild_id?: string;
+  context?: number;
   channel_id?: string;
   channel?: { id: string; type: number };
   member?: { user: APIUser; nick?: string | null };
@@ -77,6 +80,7 @@ function accept(interaction: Interaction, content: Content, atMs: number): Recei
   const [conversation, user] = [channel?.id ?? interaction.channel_id, member?.user ?? interaction.user];
   if (!id || !token || !conversation || !user?.id) throw new Error("it lacks an id, a token, a channel or a user");
 
+  const isGroup = workspace !== undefined || channel?.type === GROUP_DM || interaction.context === PRIVATE_CHANNEL;
   const original =
     content.kind === "press" ? "pressed" : ANSWERED_ELSEWHERE.test(content.text) ? "receipt" : "thinking";
   const message: IncomingMessage = {
@@ -86,7 +90,7 @@ function accept(interaction: Interaction, content: Content, atMs: number): Recei
     sender: { id: user.id, name: member?.nick ?? user.global_name ?? user.username, workspace },
     target: targetOf(conversation, id),
     detail: JSON.stringify({ appId, token, atMs, original } satisfies Detail),
-    group: workspace !== undefined || channel?.type === GROUP_DM ? { addressed: true } : undefined,
+    group: isGroup ? { addressed: true } : undefined,
   };
   return {
     incoming: [message],

@@ -1,5 +1,6 @@
-import { failureByStatus, secondsAsMs } from "../api.ts";
+import { failureByStatus, ifAvailable, secondsAsMs } from "../api.ts";
 import type { Courier, CourierContext, OutgoingPart, SendResult } from "../courier.ts";
+import type { IncomingMessage } from "../receiver.ts";
 import { type ButtonValue, detailOf, placeOf } from "./address.ts";
 import { type AppAnswer, appOf, botOf, callApp, reasonOf, urlOf, withToken } from "./api.ts";
 import { split } from "./render.ts";
@@ -24,22 +25,25 @@ export const courier: Courier = {
     if (messageId !== undefined) {
       const path = `im/v1/messages/${encodeURIComponent(messageId)}/reply`;
       const answer = await callApp(ctx, path, { ...message, reply_in_thread: isThread });
-      if (!GONE.includes(answer.body.code ?? 0)) return resultOf(answer);
+      if (answer.status !== 404 && !GONE.includes(answer.body.code ?? 0)) return resultOf(answer);
     }
     return resultOf(await callApp(ctx, "im/v1/messages?receive_id_type=chat_id", { ...message, receive_id: chatId }));
   },
 
   async resolve(message, ctx) {
     const { mentions = [], messageId } = detailOf(message);
-    const self = mentions.length > 0 && (await selfOf(ctx));
+    const known = mentions.length > 0 ? await ifAvailable(ctx, selfOf) : undefined;
+    // With the usual scopes, a group sends only what mentions the bot.
+    const self = known ?? (message.group && mentions[0]?.openId) ?? false;
     const text = message.text.replace(/(@_user_\d+|@_all\b)( ?)/g, (whole, key: string, space: string, at: number) => {
-      const mention = key === "@_all" ? { name: "all", openId: "" } : mentions.find((known) => known.key === key);
+      const mention = key === "@_all" ? { name: "all", openId: "" } : mentions.find((each) => each.key === key);
       if (mention === undefined) return whole;
       const isAtAnEnd = at === 0 || at + whole.length === message.text.length;
       return mention.openId === self && isAtAnEnd ? "" : `@${mention.name}${space}`;
     });
-    const group = message.group && {
-      addressed: mentions.some(({ openId }) => openId === self) || message.group.addressed,
+    const isNamed = mentions.some(({ openId }) => openId === self);
+    const group: IncomingMessage["group"] = message.group && {
+      addressed: isNamed ? known !== undefined || "probably" : message.group.addressed,
     };
     return { ...message, text, group, detail: JSON.stringify({ messageId }) };
   },

@@ -1,3 +1,4 @@
+import { ifAvailable } from "../api.ts";
 import type { Courier, CourierContext, Destination, SendResult } from "../courier.ts";
 import { commentsOf, type Detail, detailOf, targetOf } from "./address.ts";
 import { type Account, callGitHub, failureOf, type GitHubAnswer, reasonOf } from "./api.ts";
@@ -8,6 +9,7 @@ type Comments = { body?: string; user: Account | null }[];
 const PAGE_SIZE = 100;
 const PAGES_MAX = 25;
 const SKEW_MS = 60_000;
+const OPENING = /^\s*@([\w-]+)[\s,:]*/;
 
 /** By token. */
 const selves = new Map<string | undefined, GitHubAnswer<Account>>();
@@ -19,22 +21,26 @@ export const courier: Courier = {
   async send({ to, text, idempotencyKey }, ctx) {
     const marker = `\n\n<!-- wakeloop ${idempotencyKey} -->`;
     const earlier = await findSent(to, marker, ctx);
-    if (earlier !== undefined) return earlier;
+    // A search that failed does not stop the reply, unless GitHub has asked for a pause.
+    if (earlier?.kind === "sent" || (earlier?.kind === "retry" && earlier.afterMs !== undefined)) return earlier;
     const { path, threadId } = commentsOf(to.target);
     const answer = await callGitHub(ctx, path, { body: text + marker, in_reply_to: threadId });
     return answer.status === 201 ? { kind: "sent" } : failureOf(answer, ctx.nowMs);
   },
 
   async resolve(message, ctx) {
-    const self = await selfOf(ctx);
-    const login = self.body.login?.toLowerCase();
-    if (login === undefined) throw new Error(`The token's account is not known. ${reasonOf(self)}`);
+    const self = await ifAvailable(ctx, selfOf);
+    // No reply could be sent either, so the message waits until the token works.
+    if (self && [401, 403, 429].includes(self.status))
+      throw new Error(`The token's account is not known. ${reasonOf(self)}`);
+    const known = self?.body.login?.toLowerCase();
+    const login = known ?? OPENING.exec(message.text)?.[1]?.toLowerCase() ?? "";
     const { names = [], ...detail } = detailOf(message);
-    const isOwn = [message.sender.id, ...(message.sender.aliases ?? [])].includes(String(self.body.id));
+    const isOwn = [message.sender.id, ...(message.sender.aliases ?? [])].includes(String(self?.body.id));
     return {
       ...message,
-      text: message.text.replace(/^\s*@([\w-]+)[\s,:]*/, (all, name) => (name.toLowerCase() === login ? "" : all)),
-      group: { addressed: !isOwn && names.includes(login) },
+      text: message.text.replace(OPENING, (all, name) => (name.toLowerCase() === login ? "" : all)),
+      group: { addressed: !isOwn && names.includes(login) && (known !== undefined || "probably") },
       detail: JSON.stringify(detail),
     };
   },

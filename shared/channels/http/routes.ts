@@ -36,9 +36,9 @@ export function httpRoutes(ports: Ports, manifest: Manifest, token: Secret): Hon
   });
 
   app.get(MESSAGES, async (c) => {
-    const { after, awaiting, wait } = c.req.query();
+    const { after, awaiting, wait, seen } = c.req.query();
     c.header("cache-control", "no-store");
-    return c.json(await awaitPage(ports, logs, sessionOf(c.req.param("id")), { after, awaiting, wait }));
+    return c.json(await awaitPage(ports, logs, sessionOf(c.req.param("id")), { after, awaiting, wait, seen }));
   });
 
   app.post("/heartbeats/:name", async (c) =>

@@ -1,3 +1,4 @@
+import { digestOf } from "../../session/seen.ts";
 import type { Storage } from "../../storage/items.ts";
 import type { Logs } from "../../storage/log.ts";
 import { badRequest } from "../refusal.ts";
@@ -12,19 +13,29 @@ export async function awaitPage(
   storage: Storage,
   logs: Logs,
   session: string,
-  { wait, ...query }: { after?: string; awaiting?: string; wait?: string },
-): Promise<Page> {
+  { wait, seen, ...query }: { after?: string; awaiting?: string; wait?: string; seen?: string },
+): Promise<Page & { seen?: string }> {
   if (wait && !/^\d+(\.\d+)?$/.test(wait))
     throw badRequest(`"wait" must be a number of seconds, up to ${WAIT_SECONDS_MAX}.`);
   const { clock } = storage;
   const untilMs = clock.now() + Math.min(WAIT_SECONDS_MAX, Number(wait ?? 0)) * 1000;
 
-  const first = await readPage(storage, logs, session, query);
-  if (first.messages.length > 0 || (query.awaiting && first.status !== "working")) return first;
-  for (let pauseMs = PAUSE_MS.first; clock.now() < untilMs; pauseMs = Math.min(PAUSE_MS.longest, pauseMs * 1.5)) {
+  let page = await readPage(storage, logs, session, query);
+  const known = seen || markOf(page);
+  const isOver = (): boolean =>
+    page.messages.length > 0 || markOf(page) !== known || (Boolean(query.awaiting) && page.status !== "working");
+  for (
+    let pauseMs = PAUSE_MS.first;
+    !isOver() && clock.now() < untilMs;
+    pauseMs = Math.min(PAUSE_MS.longest, pauseMs * 1.5)
+  ) {
     await clock.sleep(Math.min(pauseMs, untilMs - clock.now()));
-    const page = await readPage(storage, logs, session, query);
-    if (JSON.stringify(page) !== JSON.stringify(first)) return page;
+    page = await readPage(storage, logs, session, query);
   }
-  return first;
+  return seen === undefined ? page : { ...page, seen: markOf(page) };
+}
+
+/** Stands for all of a page that `next` does not. */
+function markOf({ status, progress, draft }: Page): string {
+  return digestOf(JSON.stringify([status, progress, draft]));
 }

@@ -13,7 +13,7 @@ export interface Detail {
   /** Who a stream is for. */
   user?: string;
   team?: string;
-  /** A slash command's way back, which works where the bot is no member. */
+  /** A slash command's way back, which works where the bot is no member. `resolve` seals it. */
   responseUrl?: string;
 }
 

@@ -1,6 +1,7 @@
 import type { ActionsBlock, MarkdownBlock } from "@slack/types";
-import { callApi, downloadFrom, failureByStatus } from "../api.ts";
+import { callApi, downloadFrom, failureByStatus, ifAvailable } from "../api.ts";
 import type { Courier, CourierContext, OutgoingPart } from "../courier.ts";
+import { seal, unseal } from "../seal.ts";
 import { detailOf, placeOf } from "./address.ts";
 import { callSlack, HOSTS, isSlacks, reasonOf, resultOf } from "./api.ts";
 import { clearPreview, NO_UNFURL, preview } from "./preview.ts";
@@ -27,7 +28,7 @@ export const courier: Courier = {
   async send(part, ctx) {
     const message = { ...contentOf(part), mrkdwn: false, ...NO_UNFURL };
     const answer = await callSlack(ctx, "chat.postMessage", { ...placeOf(part.to.target), ...message });
-    const { responseUrl = "" } = detailOf(part.to);
+    const responseUrl = unseal(detailOf(part.to).responseUrl ?? "", ctx.secrets.token ?? "") ?? "";
     const isOutside = ["not_in_channel", "channel_not_found"].includes(answer.body.error ?? "");
     if (!isOutside || !isSlacks(responseUrl, ctx)) return resultOf(answer);
 
@@ -36,26 +37,29 @@ export const courier: Courier = {
     return failureByStatus(direct, `${reasonOf(answer)}. Invite the bot to the channel.`);
   },
 
-  /** Events name people only by id. A name can be done without, but an unknown team would make a stranger of someone. */
+  /** Events name people only by id. */
   async resolve(message, ctx) {
-    const { id, workspace: known } = message.sender;
+    const [{ id, workspace }, detail] = [message.sender, detailOf(message)];
     const mentioned = [...message.text.matchAll(USER_MENTION)].map(([, other = ""]) => other);
     const lookUp = async (each: string): Promise<[string, User | undefined]> => [
       each,
-      await (each === id && known === undefined ? userOf(each, ctx) : userOf(each, ctx).catch(() => undefined)),
+      await ifAvailable(ctx, (brief) => userOf(each, brief)),
     ];
     const found = new Map(await Promise.all([...new Set([id, ...mentioned])].slice(0, LOOKUPS_MAX).map(lookUp)));
     const nameOf = (each: string): string | undefined => found.get(each)?.real_name || found.get(each)?.name;
-    const team = known ?? found.get(id)?.team_id;
+    const team = workspace ?? found.get(id)?.team_id;
+    const responseUrl = detail.responseUrl && seal(detail.responseUrl, ctx.secrets.token ?? "");
     return {
       ...message,
-      sender: { id, name: nameOf(id), workspace: team },
+      sender: { id, name: nameOf(id), workspace },
       text: message.text.replace(USER_MENTION, (all, other: string) =>
         nameOf(other) ? `@${JSON.stringify(nameOf(other))} (${other})` : all,
       ),
-      detail: JSON.stringify({ ...detailOf(message), team }),
+      detail: JSON.stringify({ ...detail, team, responseUrl }),
     };
   },
+
+  workspaceOf: async (id, ctx) => (await userOf(id, ctx))?.team_id,
 
   async reach({ kind, id }, ctx) {
     if (kind === "conversation") return { conversation: id, target: id, isGroup: !id.startsWith("D") };

@@ -1,6 +1,7 @@
 import type { File, Message, UserFromGetMe } from "@grammyjs/types";
-import { failureByStatus, secondsAsMs } from "../api.ts";
+import { failureByStatus, ifAvailable, secondsAsMs } from "../api.ts";
 import type { Courier, CourierContext, Preview } from "../courier.ts";
+import type { IncomingMessage } from "../receiver.ts";
 import { chatOf, detailOf } from "./address.ts";
 import { type BotAnswer, callBot, reasonOf, resultOf } from "./api.ts";
 import { split } from "./render.ts";
@@ -34,16 +35,21 @@ export const courier: Courier = {
 
   async resolve(message, ctx) {
     const { names = [], commandFor, messageId } = detailOf(message);
-    const own = names.length > 0 || commandFor ? await selfOf(ctx) : undefined;
-    const username = own?.username.toLowerCase();
+    const own = names.length > 0 || commandFor ? await ifAvailable(ctx, selfOf) : undefined;
+    // Without `getMe`, this much is known: a bot's username ends in "bot", and its token begins with its id.
+    const username = own?.username?.toLowerCase() ?? commandFor ?? names.find((name) => name.endsWith("bot"));
+    const id = String(own?.id ?? ctx.secrets.token?.split(":")[0]);
     if (commandFor !== undefined && commandFor !== username) return { ...message, group: { addressed: false } };
 
     const text = message.text
       .replace(/^(\/\w+)@\w+/, "$1")
       .replace(/^@(\w+)[\s,:]*/, (mention, name: string) => (name.toLowerCase() === username ? "" : mention))
       .replace(/^\/start$/, "/help");
-    const isNamed = commandFor !== undefined || names.some((name) => name === username || name === String(own?.id));
-    const group = message.group && { addressed: message.group.addressed || isNamed };
+    const isNamed = commandFor !== undefined || names.some((name) => name === username);
+    const isReply = commandFor === undefined && names.includes(id);
+    const group: IncomingMessage["group"] = message.group && {
+      addressed: message.group.addressed || isReply || (isNamed && (own?.username ? true : "probably")),
+    };
     return {
       ...message,
       text,

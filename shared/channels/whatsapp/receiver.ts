@@ -120,6 +120,7 @@ function messageIn(message: Message, contacts: Contact[]): Incoming[] {
       ...contentOf(message),
       id,
       conversation: person.id,
+      formerly: person.user_id ? person.wa_id : undefined,
       sender: { id: person.id, name: person.profile?.name, aliases },
       target: person.id,
       detail: JSON.stringify({ phone: person.wa_id, messageId: id } satisfies Detail),

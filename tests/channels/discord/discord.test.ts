@@ -13,6 +13,22 @@ import { platform } from "./fake.ts";
 
 behavesAsAChannel(platform);
 
+test("a command in a DM between two people is not taken for a one-to-one chat", async () => {
+  const { fake, deliver, queued } = await chatOn(platform, []);
+  const body = JSON.stringify({ ...JSON.parse(fake.message({ user: "ana", text: "Hi" }).body), context: 2 });
+  await deliver({ body, ...fake.sign(body) });
+  expect(queued()[0].incoming.group).toEqual({ addressed: true });
+});
+
+test("a turn's first message is not overwritten, however many commands come before its second", async () => {
+  const tools = [tool("book", () => "Booked.", { approval: "always" })];
+  const { say, texts } = await chatOn(platform, [{ call: "book" }, "Done."], { tools });
+  await say("Book it.");
+  for (let count = 0; count < 64; count++) await say("/status");
+  await say("/approve");
+  expect([texts()[0], texts().at(-1)]).toEqual([expect.stringContaining("May I run this?"), "Done."]);
+});
+
 const MINUTE_MS = 60_000;
 const book = tool("book", () => "Booked.", { approval: "always" });
 const ask = (fake, text = "Go.") => fake.message({ user: "ana", text });

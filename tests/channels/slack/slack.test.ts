@@ -3,6 +3,7 @@ import { connector } from "../../../cli/connect/slack.ts";
 import { isSlacks } from "../../../shared/channels/slack/api.ts";
 import { courier } from "../../../shared/channels/slack/courier.ts";
 import { receiver } from "../../../shared/channels/slack/receiver.ts";
+import { Logs } from "../../../shared/storage/log.ts";
 import { textIn, tool } from "../../support/agents.ts";
 import { behavesAsAChannel } from "../behaviour.ts";
 import { chatOn, samplesOf, serveApi } from "../harness.ts";
@@ -95,6 +96,13 @@ test.each([
   fake.errors["users.info"] = error;
   const envelope = { is_ext_shared_channel: true };
   expect(await say("Hi", { user, place: "group", fields, envelope })).toEqual([expect.stringMatching(reply)]);
+});
+
+test("a slash command's response URL is sealed in the reply's address", async () => {
+  const { fake, exchange, bot } = await chat();
+  await exchange(fake.slash("Hello"));
+  const { state } = await new Logs(bot.host.cloud.ports(), "test").load("slack:DUANA");
+  expect(JSON.parse(state.address.detail).responseUrl).toMatch(/^[\w-]+$/);
 });
 
 test("a slash command is a command or a message, with no thread, even where the bot is no member", async () => {

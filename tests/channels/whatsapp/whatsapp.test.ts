@@ -75,6 +75,15 @@ test.each([
   expect(fake.visible.map(({ to }) => to)).toEqual(["US.22", "US.99"]);
 });
 
+test("someone who was known by their number alone keeps their session when they gain an id", async () => {
+  const { fake, say, exchange, model } = await chatOn(platform, yes, { allow: "anyone" });
+  const before = fake.from("ana", { ...fake.words("Before."), from_user_id: undefined });
+  await exchange(fake.webhook([fake.change({ messages: [before] })]));
+  const after = fake.message({ user: "ana", text: "After." });
+  expect([await exchange(after), await exchange(after), await say("Later.")]).toEqual([["Yes."], [], ["Yes."]]);
+  expect(textIn(model.requests[2])).toMatch(/Before\..*After\..*Later\./s);
+});
+
 test("a part that fails after it was accepted is recorded once in its session, and shown to the operator", async () => {
   const { fake, say, exchange, bot } = await chatOn(platform, [`${"a".repeat(4000)}\n\n${"b".repeat(4000)}`]);
   await say("Go.");

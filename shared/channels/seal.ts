@@ -1,13 +1,13 @@
 import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from "node:crypto";
 
-// An interaction's token speaks as the bot, and a reply's address goes into the log and to `tool`.
+// Discord's interaction tokens and Slack's response URLs speak as the bot, and a reply's address goes into the log and to `tool`.
 
 const CIPHER = "aes-256-gcm";
 const IV_BYTES = 12;
 const TAG_BYTES = 16;
 
 function keyFrom(botToken: string): Buffer {
-  return Buffer.from(hkdfSync("sha256", botToken, "", "wakeloop discord interaction token", 32));
+  return Buffer.from(hkdfSync("sha256", botToken, "", "wakeloop reply address", 32));
 }
 
 export function seal(token: string, botToken: string): string {
