@@ -1,3 +1,5 @@
+import { detailIn } from "../detail.ts";
+
 /** Each interaction is a target of its own, because each has one response to fill. */
 export function targetOf(channelId: string, interactionId: string): string {
   return `${channelId}/${interactionId}`;
@@ -17,6 +19,4 @@ export interface Detail {
   original: "thinking" | "receipt" | "pressed";
 }
 
-export function detailOf({ detail }: { detail?: string }): Detail {
-  return JSON.parse(detail ?? "{}") as Detail;
-}
+export const detailOf = detailIn<Detail>;

@@ -1,5 +1,6 @@
 import { createPublicKey, verify } from "node:crypto";
 import type { APIAttachment, APIMessage, APIUser } from "discord-api-types/v10";
+import { OWN_COMMANDS } from "../commands.ts";
 import type { Attachment, IncomingMessage, Received, Receiver, WebhookRequest } from "../receiver.ts";
 import { isFresh, jsonIn } from "../verify.ts";
 import { type Detail, targetOf } from "./address.ts";
@@ -14,7 +15,6 @@ const PRIVATE_CHANNEL = 2;
 const EPHEMERAL = 64;
 const SUPPRESS_EMBEDS = 4;
 
-const OWN_COMMANDS = ["stop", "new", "status", "help", "approve", "deny"];
 /** What these bring about is said to whoever began the turn, so their own loading state might never end. */
 const ANSWERED_ELSEWHERE = /^\s*\/(stop|new|approve|deny)(\s|$)/i;
 

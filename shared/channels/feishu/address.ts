@@ -1,3 +1,5 @@
+import { detailIn } from "../detail.ts";
+
 // What the two halves tell each other.
 
 export interface Detail {
@@ -24,6 +26,4 @@ export function placeOf(conversation: string): { chatId: string; isThread: boole
   return { chatId, isThread: threadId !== undefined };
 }
 
-export function detailOf({ detail = "{}" }: { detail?: string }): Detail {
-  return JSON.parse(detail) as Detail;
-}
+export const detailOf = detailIn<Detail>;

@@ -1,4 +1,5 @@
 import { createDecipheriv, createHash } from "node:crypto";
+import { OWN_COMMAND } from "../commands.ts";
 import type { ChannelSettings, Incoming, IncomingMessage, Received, Receiver, WebhookRequest } from "../receiver.ts";
 import { isSame, jsonIn } from "../verify.ts";
 import { type ButtonValue, conversationOf, type Detail, placeOf } from "./address.ts";
@@ -38,7 +39,6 @@ interface PressEvent {
 
 /** Retries come for hours, and may not be signed anew. So a replay is left to the session while it remembers the id. */
 const AGE_MS_MAX = 8 * 24 * 60 * 60 * 1000;
-const OWN_COMMAND = /^\/(stop|new|status|help|approve|deny)(\s|$)/i;
 
 export const receiver: Receiver = {
   receive(request, { secrets, nowMs }) {

@@ -1,3 +1,5 @@
+import { detailIn } from "../detail.ts";
+
 /** An issue or pull request and, for a review's thread, its first comment. */
 export function targetOf(repository: string, number: number, threadId?: number): string {
   return [repository, number, threadId].filter((part) => part !== undefined).join("/");
@@ -20,6 +22,4 @@ export interface Detail {
   createdAt?: string;
 }
 
-export function detailOf({ detail }: { detail?: string }): Detail {
-  return JSON.parse(detail ?? "{}") as Detail;
-}
+export const detailOf = detailIn<Detail>;

@@ -1,3 +1,5 @@
+import { detailIn } from "../detail.ts";
+
 /** A channel's id and, in a thread, its root's `ts`. It serves as both the conversation and the target. */
 export function conversationOf(channel: string, threadTs?: string): string {
   return threadTs === undefined ? channel : `${channel}/${threadTs}`;
@@ -17,6 +19,4 @@ export interface Detail {
   responseUrl?: string;
 }
 
-export function detailOf({ detail }: { detail?: string }): Detail {
-  return JSON.parse(detail ?? "{}") as Detail;
-}
+export const detailOf = detailIn<Detail>;

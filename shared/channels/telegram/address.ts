@@ -1,3 +1,5 @@
+import { detailIn } from "../detail.ts";
+
 /** A chat's id and, in a forum, its topic's. It serves as both the conversation and the target. */
 export function conversationOf(chatId: number, topicId?: number): string {
   return topicId === undefined ? String(chatId) : `${chatId}/${topicId}`;
@@ -19,6 +21,4 @@ export interface Detail {
   commandFor?: string;
 }
 
-export function detailOf({ detail }: { detail?: string }): Detail {
-  return JSON.parse(detail ?? "{}") as Detail;
-}
+export const detailOf = detailIn<Detail>;

@@ -1,4 +1,5 @@
 import type { CallbackQuery, Message, MessageEntity, Update, User } from "@grammyjs/types";
+import { OWN_COMMAND } from "../commands.ts";
 import type { Attachment, Incoming, IncomingMessage, Receiver } from "../receiver.ts";
 import { isSame, jsonIn } from "../verify.ts";
 import { conversationOf, type Detail } from "./address.ts";
@@ -16,7 +17,7 @@ const UNREADABLE = [
   "video_note",
   "voice",
 ] as const;
-const OWN_COMMAND = /^\/(start|stop|new|status|help|approve|deny)(\s|$)/i;
+const START = /^\/start(\s|$)/i;
 
 export const receiver: Receiver = {
   receive({ headers, body }, { secrets }) {
@@ -68,7 +69,7 @@ function messageIn(id: string, message: Message): Incoming[] {
   } as const;
   if (chat.type === "private") return [{ ...given, detail: JSON.stringify({ commandFor } satisfies Detail) }];
 
-  const [names, addressed] = [namesIn(message, raw, entities), OWN_COMMAND.test(raw)];
+  const [names, addressed] = [namesIn(message, raw, entities), OWN_COMMAND.test(raw) || START.test(raw)];
   if (!addressed && names.length === 0 && !commandFor && !album) return [];
   return [
     {

@@ -1,3 +1,5 @@
+import { detailIn } from "../detail.ts";
+
 /** What the receiver tells the courier, as JSON in `detail`. The target is the conversation. */
 export interface Detail {
   /** Absent for someone who goes by a username. */
@@ -5,9 +7,7 @@ export interface Detail {
   messageId?: string;
 }
 
-export function detailOf({ detail }: { detail?: string }): Detail {
-  return JSON.parse(detail ?? "{}") as Detail;
-}
+export const detailOf = detailIn<Detail>;
 
 /** It goes out with a part, and comes back with each status of that part. */
 export function callbackData(conversation: string, idempotencyKey: string): string {
