@@ -13,6 +13,7 @@ export interface DevOptions {
   data: string;
   port: number;
   poll?: boolean;
+  workers?: boolean;
 }
 
 export async function dev(options: DevOptions): Promise<void> {
@@ -29,6 +30,7 @@ export async function dev(options: DevOptions): Promise<void> {
     channels,
     dataDir: options.data,
     port: options.port,
+    hasWorkers: options.workers,
     env: process.env,
     warn: tell,
   });

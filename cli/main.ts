@@ -9,6 +9,7 @@ import type { SchedulesOptions } from "./schedules.ts";
 import type { StorageOptions } from "./storage.ts";
 import type { SynthOptions } from "./synth.ts";
 import { main } from "./terminal.ts";
+import type { WorkerOptions } from "./worker.ts";
 
 // Each command is imported when it is chosen, so that none pays for another's dependencies.
 
@@ -55,6 +56,7 @@ program
   .addOption(agent)
   .option("--port <n>", "the port, or 0 for any that is free", parsePort, 8787)
   .option("--poll", "fetch Telegram's updates, so that no public address is needed")
+  .option("--workers", 'leave the tools that have runOn to "wakeloop worker NAME --data DIR"')
   .addOption(data)
   .addHelpText("after", `${examples("dev", "dev --agent bots/ops.ts --port 3000")}\n${MODEL_HELP}`)
   .action(async (options: DevOptions) => (await import("./dev.ts")).dev(options));
@@ -106,6 +108,19 @@ program
   .option("--out <dir>", "the folder for the assembly", "cdk.out")
   .addHelpText("after", examples("synth", "synth --agent bots/ops.ts --out build/ops"))
   .action(async (options: SynthOptions) => (await import("./synth.ts")).synth(options));
+
+program
+  .command("worker")
+  .summary("run a deployed agent's tools on this machine")
+  .description(
+    "Run the tools marked with this runOn, by polling their queue with your AWS credentials. It opens no port.",
+  )
+  .argument("<name>", "the worker's name")
+  .addOption(agent)
+  .option("--stage <name>", "the deployed agent to serve", "dev")
+  .addOption(new Option("--data <dir>", 'serve the "wakeloop dev --workers" on this folder instead').conflicts("stage"))
+  .addHelpText("after", examples("worker laptop", "worker laptop --data .wakeloop"))
+  .action(async (name: string, options: WorkerOptions) => (await import("./worker.ts")).worker(name, options));
 
 program
   .command("schedules")

@@ -5,6 +5,9 @@ import { handleWork } from "../shared/drive/work.ts";
 
 /** On the work queue: runs one call, or fires one timer or schedule. */
 export function toolHandler(agent: Agent, runtime: Runtime): QueueHandler {
+  const name = runtime.worker?.name;
   const ports = connect(runtime);
-  return queueHandler(ports.work, (delivery) => handleWork({ agent, ports }, delivery));
+  return queueHandler(ports.workers.get(name ?? "") ?? ports.work, (delivery) =>
+    handleWork({ name, agent, ports }, delivery),
+  );
 }

@@ -30,6 +30,11 @@ export interface Settings {
 
 export const TABLE = { partitionKey: "pk", sortKey: "sk", timeToLive: "expiresAt" } as const;
 
+/** The names of an agent's workers. Each has a queue of its own, with the work queue's settings and dead letters. */
+export function workersOf({ tools }: Pick<Agent, "tools">): string[] {
+  return [...new Set(tools.flatMap(({ runOn }) => runOn ?? []))];
+}
+
 export function settingsOf(agent: Pick<Agent, "tools">): Settings {
   const longestCall = Math.ceil(Math.max(TIMEOUT_SECONDS_DEFAULT, ...agent.tools.map((tool) => tool.timeoutSeconds)));
   const functions: Settings["functions"] = {

@@ -4,6 +4,8 @@ export interface Ports {
   blobs: Blobs;
   inbox: Queue;
   work: Queue;
+  /** By name. A tool whose worker has no queue here runs in the tool function, as it does on a local host. */
+  workers: ReadonlyMap<string, Queue>;
   scheduler: Scheduler;
   secrets: Secrets;
   clock: Clock;

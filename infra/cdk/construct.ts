@@ -1,17 +1,19 @@
 import { Duration, RemovalPolicy, Stack } from "aws-cdk-lib";
 import { TreatMissingData } from "aws-cdk-lib/aws-cloudwatch";
 import { AttributeType, BillingMode, Table } from "aws-cdk-lib/aws-dynamodb";
-import { PolicyStatement } from "aws-cdk-lib/aws-iam";
+import { ManagedPolicy, PolicyStatement } from "aws-cdk-lib/aws-iam";
 import * as lambda from "aws-cdk-lib/aws-lambda";
 import { SqsEventSource } from "aws-cdk-lib/aws-lambda-event-sources";
 import { LogGroup, RetentionDays } from "aws-cdk-lib/aws-logs";
 import { BlockPublicAccess, Bucket } from "aws-cdk-lib/aws-s3";
-import { Queue } from "aws-cdk-lib/aws-sqs";
+import { Queue, type QueueProps } from "aws-cdk-lib/aws-sqs";
+import { StringParameter } from "aws-cdk-lib/aws-ssm";
 import { Construct } from "constructs";
 import type { ResourceVariable } from "../../shared/aws/config.ts";
 import type { ScheduleDefinition } from "../../shared/ports.ts";
 import { SWEEP_MINUTES } from "../../shared/schedules/sweep.ts";
 import { CACHE_TTL_SECONDS_MAX } from "../../shared/storage/cache.ts";
+import { FORMAT } from "../../shared/storage/format.ts";
 import { type FunctionName, type QueueName, type Settings, TABLE } from "../settings.ts";
 import { ACCESS } from "./access.ts";
 import { Schedules } from "./schedules.ts";
@@ -23,6 +25,7 @@ export interface AgentProps {
   code: Record<FunctionName, string>;
   secretsPath: string;
   standing: ScheduleDefinition[];
+  workers: string[];
   /** Where the model is, for `step`. Never a key. */
   modelEnvironment: Record<string, string>;
   /** The Bedrock endpoints that `step` signs requests to. */
@@ -39,11 +42,14 @@ const BEDROCK_ACTIONS = {
 /** One agent's resources. Construct ids make logical ids, so renaming one would replace what it holds. */
 export class AgentResources extends Construct {
   readonly url: string;
+  /** All that `wakeloop worker` needs, for whoever is to run one. Undefined if the agent has none. */
+  readonly workerPolicy: ManagedPolicy | undefined;
   readonly #props: AgentProps;
   readonly #table: Table;
   readonly #bucket: Bucket;
   readonly #queues: Record<QueueName, { live: Queue; dead: Queue }>;
   readonly #schedules: Schedules;
+  readonly #workers: Map<string, Queue>;
 
   constructor(scope: Construct, id: string, props: AgentProps) {
     super(scope, id);
@@ -66,6 +72,7 @@ export class AgentResources extends Construct {
 
     this.#schedules = new Schedules(this, "Schedules");
     const { inbox, work } = this.#queues;
+    this.#workers = new Map(props.workers.map((name) => [name, this.#live(`Worker-${name}`, "work", work.dead)]));
 
     const heartbeat = this.#function("Heartbeat", "heartbeat", {
       WAKELOOP_INBOX_DEAD_URL: inbox.dead.queueUrl,
@@ -85,6 +92,30 @@ export class AgentResources extends Construct {
     };
     const webhook = this.#function("Webhook", "webhook");
     const consumers = { step: this.#function("Step", "step", target), tool: this.#function("Tool", "tool", target) };
+    const workerQueues = [...this.#workers.values()];
+    if (workerQueues.length > 0)
+      consumers.step.addToRolePolicy(
+        new PolicyStatement({ actions: ["sqs:SendMessage"], resources: workerQueues.map(({ queueArn }) => queueArn) }),
+      );
+    const env = { ...this.#resources(), ...target };
+    const resources = new StringParameter(this, "Resources", {
+      parameterName: `${props.secretsPath}/resources`,
+      stringValue: Stack.of(this).toJsonString({ format: FORMAT, env }),
+    });
+    this.workerPolicy =
+      workerQueues.length === 0
+        ? undefined
+        : new ManagedPolicy(this, "WorkerPolicy", {
+            statements: [
+              // A worker's secrets are on its own machine.
+              ...this.#policy("tool").filter(({ actions }) => !actions.includes("ssm:GetParameters")),
+              new PolicyStatement({ actions: ["ssm:GetParameters"], resources: [resources.parameterArn] }),
+              new PolicyStatement({
+                actions: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:ChangeMessageVisibility", "sqs:SendMessage"],
+                resources: workerQueues.map(({ queueArn }) => queueArn),
+              }),
+            ],
+          });
     this.url = webhook.addFunctionUrl({ authType: lambda.FunctionUrlAuthType.NONE }).url;
     for (const name of ["inbox", "work"] as const) {
       const { consumer, batchSize } = props.settings.queues[name];
@@ -96,9 +127,7 @@ export class AgentResources extends Construct {
   }
 
   #queue(id: string, name: QueueName): { live: Queue; dead: Queue } {
-    const { fifo, retentionSeconds, visibilitySeconds, maxReceiveCount } = this.#props.settings.queues[name];
-    const common = { fifo: fifo || undefined, retentionPeriod: Duration.seconds(retentionSeconds), enforceSSL: true };
-    const dead = new Queue(this, `${id}DeadLetters`, common);
+    const dead = new Queue(this, `${id}DeadLetters`, this.#common(name));
     // A message that throttling put there is gone with the next sweep, and needs nobody.
     const depth = dead.metricApproximateNumberOfMessagesVisible({ period: Duration.minutes(SWEEP_MINUTES) });
     depth.createAlarm(this, `${id}Alarm`, {
@@ -108,25 +137,40 @@ export class AgentResources extends Construct {
       datapointsToAlarm: 3,
       treatMissingData: TreatMissingData.NOT_BREACHING,
     });
-    const visibilityTimeout = Duration.seconds(visibilitySeconds);
-    return {
-      dead,
-      live: new Queue(this, id, { ...common, visibilityTimeout, deadLetterQueue: { queue: dead, maxReceiveCount } }),
-    };
+    return { dead, live: this.#live(id, name, dead) };
   }
 
-  #function(id: string, name: FunctionName, own: Resources = {}): lambda.Function {
-    const { settings, code, secretsPath, modelEnvironment } = this.#props;
-    const { timeoutSeconds, memoryMb, allowsRecursion } = settings.functions[name];
-    const resources: Resources = {
-      ...own,
-      WAKELOOP_SCHEDULE_GROUP: this.#schedules.group.ref,
+  #live(id: string, name: QueueName, dead: Queue): Queue {
+    const { visibilitySeconds, maxReceiveCount } = this.#props.settings.queues[name];
+    const visibilityTimeout = Duration.seconds(visibilitySeconds);
+    return new Queue(this, id, {
+      ...this.#common(name),
+      visibilityTimeout,
+      deadLetterQueue: { queue: dead, maxReceiveCount },
+    });
+  }
+
+  #common(name: QueueName): QueueProps {
+    const { fifo, retentionSeconds } = this.#props.settings.queues[name];
+    return { fifo: fifo || undefined, retentionPeriod: Duration.seconds(retentionSeconds), enforceSSL: true };
+  }
+
+  #resources(): Resources {
+    const workerUrls = Object.fromEntries([...this.#workers].map(([name, { queueUrl }]) => [name, queueUrl]));
+    return {
       WAKELOOP_TABLE: this.#table.tableName,
       WAKELOOP_BUCKET: this.#bucket.bucketName,
       WAKELOOP_INBOX_URL: this.#queues.inbox.live.queueUrl,
       WAKELOOP_WORK_URL: this.#queues.work.live.queueUrl,
-      WAKELOOP_SECRETS_PATH: secretsPath,
+      WAKELOOP_WORKER_URLS: Stack.of(this).toJsonString(workerUrls),
+      WAKELOOP_SCHEDULE_GROUP: this.#schedules.group.ref,
+      WAKELOOP_SECRETS_PATH: this.#props.secretsPath,
     };
+  }
+
+  #function(id: string, name: FunctionName, own: Resources = {}): lambda.Function {
+    const { settings, code, modelEnvironment } = this.#props;
+    const { timeoutSeconds, memoryMb, allowsRecursion } = settings.functions[name];
     return new lambda.Function(this, id, {
       runtime: lambda.Runtime.NODEJS_24_X,
       architecture: lambda.Architecture.ARM_64,
@@ -135,7 +179,7 @@ export class AgentResources extends Construct {
       timeout: Duration.seconds(timeoutSeconds),
       memorySize: memoryMb,
       recursiveLoop: allowsRecursion ? lambda.RecursiveLoop.ALLOW : lambda.RecursiveLoop.TERMINATE,
-      environment: { ...resources, ...(name === "step" && modelEnvironment) },
+      environment: { ...this.#resources(), ...own, ...(name === "step" && modelEnvironment) },
       logGroup: new LogGroup(this, `${id}Logs`, {
         retention: RetentionDays.ONE_MONTH,
         removalPolicy: RemovalPolicy.DESTROY,

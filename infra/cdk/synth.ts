@@ -3,11 +3,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type App, CfnOutput, Stack } from "aws-cdk-lib";
 import { modelsOf } from "../../shared/agent/define-agent.ts";
+import { WakeloopError } from "../../shared/errors.ts";
 import { addressOf, authenticationOf, type Environment } from "../../shared/model/settings.ts";
 import { standingSchedules } from "../../shared/schedules/standing.ts";
+import { parameterPath } from "../deployed.ts";
 import type { Project } from "../project/load-agent.ts";
 import { secretsOf } from "../secrets.ts";
-import { type FunctionName, settingsOf } from "../settings.ts";
+import { type FunctionName, settingsOf, workersOf } from "../settings.ts";
 import { bundleFunction } from "./bundle.ts";
 import { AgentResources } from "./construct.ts";
 
@@ -23,6 +25,13 @@ const STAGE = "dev";
 /** Adds the agent's stack to `app` and writes the cloud assembly. It needs no account and makes no request. */
 export async function synthesize(app: App, project: Project, env: Environment): Promise<Synthesis> {
   const { agent } = project;
+  const stranded = agent.tools.find(({ localOnly, runOn }) => localOnly !== undefined && runOn === undefined);
+  if (stranded !== undefined) {
+    throw new WakeloopError(
+      "E_LOCAL_ONLY",
+      `${stranded.name} cannot run on Lambda (${stranded.localOnly}). Add runOn: "laptop" to its options, and run "wakeloop worker laptop" on your machine.`,
+    );
+  }
   const root = await mkdtemp(join(tmpdir(), "wakeloop-"));
   try {
     const bundle = (name: FunctionName): Promise<string> => bundleFunction(name, project, root);
@@ -32,7 +41,7 @@ export async function synthesize(app: App, project: Project, env: Environment): 
       tool: await bundle("tool"),
       heartbeat: await bundle("heartbeat"),
     };
-    const secretsPath = `/wakeloop/${agent.name}/${STAGE}`;
+    const secretsPath = parameterPath(agent.name, STAGE);
     const modelEnvironment = {
       ...(env.OPENAI_MODEL && { OPENAI_MODEL: env.OPENAI_MODEL }),
       ...(env.OPENAI_BASE_URL && { OPENAI_BASE_URL: env.OPENAI_BASE_URL }),
@@ -44,13 +53,18 @@ export async function synthesize(app: App, project: Project, env: Environment): 
       code,
       secretsPath,
       standing: standingSchedules(agent),
+      workers: workersOf(agent),
       modelEnvironment,
       bedrock: bedrockEndpoints(project, env),
     };
-    new CfnOutput(stack, "Url", { value: new AgentResources(stack, "Agent", props).url });
+    const { url, workerPolicy } = new AgentResources(stack, "Agent", props);
+    new CfnOutput(stack, "Url", { value: url });
+    if (workerPolicy !== undefined) new CfnOutput(stack, "WorkerPolicy", { value: workerPolicy.managedPolicyArn });
     return {
       template: app.synth().getStackArtifact(stack.artifactId).templateFullPath,
-      parameters: secretsOf(agent, env).map(({ kind, name }) => `${secretsPath}/${kind}/${name}`),
+      parameters: secretsOf({ ...agent, tools: agent.tools.filter(({ runOn }) => runOn === undefined) }, env).map(
+        ({ kind, name }) => `${secretsPath}/${kind}/${name}`,
+      ),
       warnings: warningsFor(project, env),
     };
   } finally {
@@ -72,7 +86,5 @@ function warningsFor({ agent }: Project, env: Environment): string[] {
     modelsOf(agent).some((model) => /\/\/(localhost|127\.)/.test(addressOf(model, env))) &&
       "A model is on this machine, where Lambda cannot reach it. Set its baseUrl.",
     agent.channels.length === 0 && "The agent has no channel, so nobody could reach it. Add http({ token }).",
-    agent.tools.some(({ name }) => name === "git_diff") &&
-      "git_diff needs git and a repository, and Lambda has neither.",
   ].filter((warning) => warning !== false);
 }

@@ -26,6 +26,8 @@ export interface CloudOptions {
   env: Environment;
   /** Secrets' values, by "kind/NAME". */
   secrets: ReadonlyMap<string, string>;
+  /** Those that get a queue. Any other's tools run in the host. */
+  workers?: readonly string[];
 }
 
 export interface Cloud {
@@ -82,6 +84,15 @@ export async function startCloud(options: CloudOptions, cleanup: Cleanup): Promi
   const inbox = await at("SQS", createQueue(env, `${NAME}-${agentName}-inbox`, settings.queues.inbox));
   const work = await at("SQS", createQueue(env, `${NAME}-${agentName}-work`, settings.queues.work));
 
+  const workerUrls: Record<string, string> = {};
+  for (const worker of options.workers ?? []) {
+    workerUrls[worker] = (
+      await at(
+        "SQS",
+        createQueue(env, `${NAME}-${agentName}-on-${worker}`, settings.queues.work, `${NAME}-${agentName}-work`),
+      )
+    ).url;
+  }
   return {
     env: {
       ...env,
@@ -91,6 +102,7 @@ export async function startCloud(options: CloudOptions, cleanup: Cleanup): Promi
       WAKELOOP_INBOX_DEAD_URL: inbox.deadUrl,
       WAKELOOP_WORK_URL: work.url,
       WAKELOOP_WORK_DEAD_URL: work.deadUrl,
+      WAKELOOP_WORKER_URLS: JSON.stringify(workerUrls),
       WAKELOOP_SCHEDULE_GROUP: agentName,
       // The stand-in has one target, and looks at none of these.
       WAKELOOP_HEARTBEAT_ARN: "local",

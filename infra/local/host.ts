@@ -14,7 +14,7 @@ import { standingSchedules } from "../../shared/schedules/standing.ts";
 import { systemClock } from "../../shared/time/clock.ts";
 import type { ChannelCode } from "../project/channels.ts";
 import { secretsOf } from "../secrets.ts";
-import { type Settings, settingsOf } from "../settings.ts";
+import { type Settings, settingsOf, workersOf } from "../settings.ts";
 import { Cleanup } from "./cleanup.ts";
 import { startCloud } from "./cloud.ts";
 import { openDataFolder, removeHostFile } from "./data-folder.ts";
@@ -34,6 +34,8 @@ export interface HostOptions {
   /** Where the agent's own channels are served. Without it they are not, their secrets are not needed, and no heartbeat fires. */
   port?: number;
   settings?: Settings;
+  /** Leaves the tools that have `runOn` to `wakeloop worker`. */
+  hasWorkers?: boolean;
 }
 
 /** An `http` channel of the host's own, by which commands talk to any agent. */
@@ -78,7 +80,10 @@ async function start(options: HostOptions, cleanup: Cleanup): Promise<Host> {
   const secrets = secretValues(agent, env, port !== undefined).set(`webhook/${DOOR_TOKEN}`, token);
   const model = modelSettings(agent.model, env);
 
-  const cloud = await startCloud({ agentName: agent.name, settings, folder, env, secrets }, cleanup);
+  const cloud = await startCloud(
+    { agentName: agent.name, settings, folder, env, secrets, workers: options.hasWorkers ? workersOf(agent) : [] },
+    cleanup,
+  );
   const runtime: Runtime = {
     env: { ...cloud.env, OPENAI_BASE_URL: env.OPENAI_BASE_URL, OPENAI_MODEL: env.OPENAI_MODEL },
     warn,

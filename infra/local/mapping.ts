@@ -27,6 +27,7 @@ export function startMapping(
   const client = sqsClient(env, (POLL_SECONDS + 10) * 1000);
   const stopping = new AbortController();
   const running = new Set<Promise<void>>();
+  let lastProblem = "";
 
   async function handle(message: Message): Promise<void> {
     try {
@@ -46,6 +47,7 @@ export function startMapping(
       MessageSystemAttributeNames: ["All"],
     });
     const { Messages = [] } = await client.send(receive, { abortSignal: stopping.signal });
+    lastProblem = "";
     for (const message of Messages) {
       const invocation = handle(message).finally(() => running.delete(invocation));
       running.add(invocation);
@@ -56,7 +58,9 @@ export function startMapping(
   const polling = (async () => {
     while (!stopping.signal.aborted) {
       await poll().catch((error: unknown) => {
-        if (!stopping.signal.aborted) warn(`${QueueUrl} could not be read. ${messageOf(error)}`);
+        const problem = `${QueueUrl} could not be read, and will be tried again. ${messageOf(error)}`;
+        if (!stopping.signal.aborted && problem !== lastProblem) warn(problem);
+        lastProblem = problem;
         return systemClock.sleep(1000, stopping.signal);
       });
     }

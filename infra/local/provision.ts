@@ -38,18 +38,19 @@ export async function createBucket(env: Environment, Bucket: string): Promise<vo
   client.destroy();
 }
 
-/** Creates a queue and its dead-letter queue. */
+/** Creates a queue and a dead-letter queue, which is its own or else that of `deadOf`. */
 export async function createQueue(
   env: Environment,
   name: string,
   settings: QueueSettings,
+  deadOf = name,
 ): Promise<{ url: string; deadUrl: string }> {
   const client = sqsClient(env);
   const create = async (base: string): Promise<string> => {
     const kind = settings.fifo ? { QueueName: `${base}.fifo`, Attributes: { FifoQueue: "true" } } : { QueueName: base };
     return (await client.send(new CreateQueueCommand(kind))).QueueUrl ?? "";
   };
-  const [QueueUrl, deadUrl] = [await create(name), await create(`${name}-dead`)];
+  const [QueueUrl, deadUrl] = [await create(name), await create(`${deadOf}-dead`)];
   const dead = await client.send(new GetQueueAttributesCommand({ QueueUrl: deadUrl, AttributeNames: ["QueueArn"] }));
   const Attributes = {
     VisibilityTimeout: String(settings.visibilitySeconds),

@@ -63,6 +63,7 @@ export class MemoryCloud {
       },
       inbox: queue("inbox"),
       work: queue("work"),
+      workers: new Map(),
       scheduler: {
         create: (schedule) =>
           around(

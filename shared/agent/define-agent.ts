@@ -23,6 +23,8 @@ export interface Limits {
   remindersPerPerson: number;
   /** The shortest pause between two runs of one of them. Defaults to 15. */
   reminderMinutesMin: number;
+  /** How long a call waits for a worker to take it. Defaults to 60. */
+  workerWaitSeconds: number;
 }
 
 export interface AgentOptions {
@@ -101,6 +103,7 @@ export function defineAgent(options: AgentOptions): Agent {
     hops: is.optional(is.wholeNumber(0)),
     remindersPerPerson: is.optional(is.wholeNumber(1, 1000)),
     reminderMinutesMin: is.optional(is.wholeNumber(1)),
+    workerWaitSeconds: is.optional(is.wholeNumber(1, 900)),
   });
   checkPeople(people);
   checkTools(tools, people);
@@ -125,6 +128,7 @@ export function defineAgent(options: AgentOptions): Agent {
       hops: limits.hops ?? 8,
       remindersPerPerson: limits.remindersPerPerson ?? 20,
       reminderMinutesMin: limits.reminderMinutesMin ?? 15,
+      workerWaitSeconds: limits.workerWaitSeconds ?? 60,
     },
     readParallel,
   });

@@ -7,6 +7,7 @@ export type ResourceVariable = `WAKELOOP_${
   | "BUCKET"
   | "SECRETS_PATH"
   | `${"INBOX" | "WORK"}${"" | "_DEAD"}_URL`
+  | "WORKER_URLS"
   | "SCHEDULE_GROUP"
   | `${"HEARTBEAT" | "SCHEDULE_ROLE" | "WORK_DEAD"}_ARN`}`;
 
@@ -16,6 +17,17 @@ export function setting(env: Environment, name: ResourceVariable | `AWS_${string
   return value;
 }
 
+export interface Credentials {
+  accessKeyId: string;
+  secretAccessKey: string;
+  sessionToken?: string;
+}
+
+/** A command that runs for long, with a person's own credentials, puts something here that renews them. */
+export const CREDENTIALS: unique symbol = Symbol("credentials");
+
+export type AwsEnvironment = Environment & { readonly [CREDENTIALS]?: () => Promise<Credentials> };
+
 export interface ClientConfig {
   region: string;
   endpoint: string | undefined;
@@ -23,13 +35,13 @@ export interface ClientConfig {
   useFipsEndpoint: boolean;
   useDualstackEndpoint: boolean;
   defaultsMode: "legacy";
-  credentials: { accessKeyId: string; secretAccessKey: string; sessionToken?: string };
+  credentials: Credentials | (() => Promise<Credentials>);
   requestHandler: { connectionTimeout: number; requestTimeout: number; throwOnRequestTimeout: boolean };
 }
 
 /** Everything comes from `env`, so that no client goes looking for a profile or a metadata service. */
 export function clientConfig(
-  env: Environment,
+  env: AwsEnvironment,
   service: "DYNAMODB" | "SQS" | "S3" | "SSM" | "SCHEDULER",
   timeoutMs = 10_000,
 ): ClientConfig {
@@ -41,7 +53,7 @@ export function clientConfig(
     useFipsEndpoint: env.AWS_USE_FIPS_ENDPOINT === "true",
     useDualstackEndpoint: env.AWS_USE_DUALSTACK_ENDPOINT === "true",
     defaultsMode: "legacy",
-    credentials: {
+    credentials: env[CREDENTIALS] ?? {
       accessKeyId: setting(env, "AWS_ACCESS_KEY_ID"),
       secretAccessKey: setting(env, "AWS_SECRET_ACCESS_KEY"),
       sessionToken: env.AWS_SESSION_TOKEN,

@@ -1,9 +1,8 @@
 import { randomBytes } from "node:crypto";
-import type { Environment } from "../model/settings.ts";
-import type { Ports } from "../ports.ts";
+import type { Ports, Secrets } from "../ports.ts";
 import { systemClock } from "../time/clock.ts";
 import { s3Blobs } from "./blobs.ts";
-import { type ClientConfig, setting } from "./config.ts";
+import { type AwsEnvironment, type Credentials, setting } from "./config.ts";
 import { SqsQueue, sqsClient } from "./queue.ts";
 import { eventBridgeScheduler } from "./scheduler.ts";
 import { parameterStore } from "./secrets.ts";
@@ -11,18 +10,21 @@ import { dynamoTable } from "./table.ts";
 
 /** What a function is started with. A handler cannot tell from it whether it runs on Lambda or on a laptop. */
 export interface Runtime {
-  env: Environment;
+  env: AwsEnvironment;
   warn(text: string): void;
   /** Who signs requests to Bedrock, where that is not who reaches the storage. */
-  modelCredentials?: () => Promise<ClientConfig["credentials"]>;
+  modelCredentials?: () => Promise<Credentials>;
+  /** For a worker: its name, and its secrets, which stay on its own machine. */
+  worker?: { name: string; secrets: Secrets };
 }
 
 export interface AwsPorts extends Ports {
   inbox: SqsQueue;
   work: SqsQueue;
+  workers: ReadonlyMap<string, SqsQueue>;
 }
 
-export function connect({ env, warn }: Runtime): AwsPorts {
+export function connect({ env, warn, worker }: Runtime): AwsPorts {
   const sqs = sqsClient(env);
   return {
     table: dynamoTable(env),
@@ -30,9 +32,14 @@ export function connect({ env, warn }: Runtime): AwsPorts {
     inbox: new SqsQueue(sqs, setting(env, "WAKELOOP_INBOX_URL")),
     work: new SqsQueue(sqs, setting(env, "WAKELOOP_WORK_URL")),
     scheduler: eventBridgeScheduler(env),
-    secrets: parameterStore(env, systemClock),
+    workers: new Map(Object.entries(workerUrls(env)).map(([name, url]) => [name, new SqsQueue(sqs, url)])),
+    secrets: worker?.secrets ?? parameterStore(env, systemClock),
     clock: systemClock,
     randomId: () => randomBytes(12).toString("hex"),
     warn,
   };
+}
+
+export function workerUrls(env: AwsEnvironment): Record<string, string> {
+  return JSON.parse(env.WAKELOOP_WORKER_URLS || "{}");
 }

@@ -19,6 +19,8 @@ import type { ToolReturn } from "./tool-return.ts";
 import { valuesOf } from "./yielded.ts";
 
 export interface Worker {
+  /** Set on the user's own machine, and not in the tool function. */
+  name?: string;
   agent: Agent;
   ports: Ports;
 }

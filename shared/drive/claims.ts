@@ -89,7 +89,7 @@ export class CallClaim {
 
   /** Leaves the call for the next worker to resume at once. */
   async release(worker: string, saved: Saved): Promise<void> {
-    await this.#changeOwn(worker, (claim) => ({ ...claim, saved, tries: 0, deadlineMs: 0 }));
+    await this.#changeOwn(worker, (claim) => ({ ...claim, saved, tries: 0, deadlineMs: this.#storage.clock.now() }));
   }
 
   /** Writes the outcome, unless the claim has passed to someone else. */
@@ -108,6 +108,14 @@ export class CallClaim {
       if (claim === undefined) return { state: "done", outcome: NEVER_RAN };
       if (!this.isLive(claim)) return abandoned(claim, true);
       return claim.cancel ? claim : { ...claim, cancel: true };
+    });
+  }
+
+  /** Ends the call with `untaken` if no worker has taken it, and as unknown if none has held it for `graceMs`. */
+  giveUp(untaken: Outcome, graceMs: number): Promise<Claim> {
+    return this.#swap((claim) => {
+      if (claim === undefined) return { state: "done", outcome: untaken };
+      return claim.deadlineMs + graceMs > this.#storage.clock.now() ? claim : abandoned(claim, claim.cancel);
     });
   }
 

@@ -1,4 +1,5 @@
 import { revealAll } from "../agent/secret.ts";
+import { queueName, workerOf } from "../queue/calls.ts";
 import { sendInput, type WorkMessage } from "../queue/messages.ts";
 import type { Changes } from "../session/changes.ts";
 import type { Surroundings } from "../session/record.ts";
@@ -22,11 +23,21 @@ export async function prepareTurn(
 ): Promise<void> {
   if (worker.ports.clock.now() >= untilMs) return;
   const all = tools.map(async ({ name, surroundings }) => {
-    const tool = worker.agent.tools.find((known) => known.name === name);
+    const tool = ownTools(worker).find((known) => known.name === name);
     const changes = tool && (await prepareTool(worker, ref, tool, `${turnId}_${name}`, surroundings));
     return changes === undefined ? [] : [{ tool: name, changes }];
   });
-  await sendInput(worker.ports, ref, { id: turnId, kind: "prepared", tools: (await Promise.all(all)).flat() });
+  await sendInput(worker.ports, ref, {
+    id: turnId,
+    kind: "prepared",
+    on: queueName(worker.name),
+    tools: (await Promise.all(all)).flat(),
+  });
+}
+
+/** A worker runs only the tools that are marked for it, whatever its queue holds. */
+export function ownTools(worker: Worker): Tool[] {
+  return worker.agent.tools.filter(({ name }) => workerOf(worker, name) === worker.name);
 }
 
 async function prepareTool(

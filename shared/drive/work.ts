@@ -2,8 +2,9 @@ import { revealAll } from "../agent/secret.ts";
 import { WakeloopError } from "../errors.ts";
 import type { Delivery } from "../ports.ts";
 import { READ_RESULT } from "../prompt/read-result.ts";
+import { sendCall } from "../queue/calls.ts";
 import { consume, type Verdict } from "../queue/consume.ts";
-import { decode, sendCall, sendInput, WorkMessage } from "../queue/messages.ts";
+import { decode, sendInput, WorkMessage } from "../queue/messages.ts";
 import { fire } from "../schedules/fire.ts";
 import type { Invocation } from "../session/record.ts";
 import { ATTACHED_FILE } from "../session/state.ts";
@@ -13,8 +14,9 @@ import { attachedFileTool } from "./attached-file.ts";
 import { attempt, CLAIM_MARGIN_MS, type Job, type Worker } from "./attempt.ts";
 import { checkCall } from "./check-call.ts";
 import { CallClaim } from "./claims.ts";
-import { prepareTurn } from "./prepare.ts";
+import { ownTools, prepareTurn } from "./prepare.ts";
 import { readResultTool, readsUntrusted } from "./read-result.ts";
+import { watch } from "./watch.ts";
 
 type CallMessage = Extract<WorkMessage, { kind: "call" }>;
 
@@ -30,7 +32,8 @@ export function handleWork(worker: Worker, delivery: Delivery): Promise<Verdict>
     });
     if (message.kind === "call") return handleCall(worker, delivery, refOf(message), message);
     if (message.kind === "prepare") await prepareTurn(worker, refOf(message), message);
-    else if (message.kind !== "sweep") await fire(agent, ports, message);
+    else if (message.kind === "watch") await watch(worker, refOf(message), message);
+    else if (message.kind !== "sweep" && worker.name === undefined) await fire(agent, ports, message);
     return undefined;
   });
 }
@@ -55,7 +58,7 @@ async function handleCall(
     if ("resumeFrom" in end) {
       await claim.release(me, end.resumeFrom);
       // A new message, since each return of this one would bring it nearer to the dead letters.
-      await sendCall(ports, ref, call, surroundings);
+      await sendCall(worker, ref, call, surroundings);
       return undefined;
     }
     // Only this process knows the outcome. If it gave up here, the model would be told "unknown".
@@ -69,20 +72,15 @@ async function handleCall(
 
 /** Comes before the claim, so that a failure here cannot leave an unknown outcome. */
 async function getReady(
-  { agent, ports }: Worker,
+  worker: Worker,
   ref: SessionRef,
   call: Invocation,
   windowTokens: number,
 ): Promise<Pick<Job, "tool" | "input" | "secrets"> | { problem: string }> {
-  const checked = await checkCall(
-    ports.clock,
-    [
-      ...agent.tools,
-      readResultTool(ports, ref, windowTokens),
-      ...(call.tool === ATTACHED_FILE ? [attachedFileTool(ports.blobs)] : []),
-    ],
-    call,
-  );
+  const { ports } = worker;
+  const builtIn =
+    call.tool === ATTACHED_FILE ? attachedFileTool(ports.blobs) : readResultTool(ports, ref, windowTokens);
+  const checked = await checkCall(ports.clock, [...ownTools(worker), builtIn], call);
   if ("problem" in checked) return checked;
   if (checked.tool.name === READ_RESULT.name && (await readsUntrusted(ports, ref, checked.input))) {
     checked.tool = { ...checked.tool, untrusted: true };

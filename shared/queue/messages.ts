@@ -4,7 +4,7 @@ import type { Ports } from "../ports.ts";
 import { Input, Message } from "../session/input.ts";
 import { Invocation, Surroundings } from "../session/record.ts";
 import { checkFormat, FORMAT, getBlob, INLINE_BYTES_MAX, parse, putBlob, validate } from "../storage/format.ts";
-import { blobKey, hash, type SessionName, type SessionRef } from "../storage/keys.ts";
+import { blobKey, hash, type SessionName } from "../storage/keys.ts";
 
 export const InboxMessage = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("input"), session: z.string(), input: Input }),
@@ -58,12 +58,20 @@ export const WorkMessage = z.discriminatedUnion("kind", [
     untilMs: z.number(),
     tools: z.array(z.object({ name: z.string(), surroundings: Surroundings })),
   }),
+  /** Comes by the work queue some time after a call went to a worker, which may be offline. */
+  z.object({
+    kind: z.literal("watch"),
+    session: z.string(),
+    epoch: z.number(),
+    callId: z.string(),
+    worker: z.string(),
+  }),
   Firing,
   Sweep,
 ]);
 export type WorkMessage = z.infer<typeof WorkMessage>;
 
-/** The name by which calls refer to the work queue. */
+/** The name by which calls refer to the work queue. A worker's queue is `worker:NAME`. */
 export const WORK_QUEUE = "work";
 
 /** A little less than Telegram shows "typing" for. */
@@ -80,7 +88,7 @@ export async function sendToInbox(post: Post, agent: string, message: InboxMessa
 function identityOf({ clock, randomId }: Post, message: InboxMessage): string[] {
   switch (message.kind) {
     case "input":
-      return [message.input.kind, message.input.id];
+      return [message.input.kind, message.input.id, ("on" in message.input && message.input.on) || ""];
     case "incoming":
       return [message.kind, message.incoming.kind, message.incoming.id];
     case "beat":
@@ -111,26 +119,12 @@ export async function sendToWork(
   await post.work.send(await encode(post, owner, message), { delaySeconds });
 }
 
-export function sendCall(post: Post, from: SessionRef, call: Invocation, surroundings: Surroundings): Promise<void> {
-  const { session, epoch } = from;
-  return sendToWork(post, from, { kind: "call", session, epoch, call: Invocation.parse(call), surroundings });
-}
-
-export function sendPrepare(
-  post: Post,
-  from: SessionRef,
-  { turnId, untilMs, tools }: Pick<Extract<WorkMessage, { kind: "prepare" }>, "turnId" | "untilMs" | "tools">,
-): Promise<void> {
-  const { session, epoch } = from;
-  return sendToWork(post, from, { kind: "prepare", session, epoch, turnId, untilMs, tools });
-}
-
 /** SQS refuses these two characters, and JSON.stringify leaves them as they are. */
 export function toBody(envelope: z.infer<typeof Envelope>): string {
   return JSON.stringify(envelope).replaceAll("\ufffe", "\\ufffe").replaceAll("\uffff", "\\uffff");
 }
 
-async function encode(
+export async function encode(
   post: Omit<Post, "inbox">,
   owner: SessionName,
   message: InboxMessage | WorkMessage,

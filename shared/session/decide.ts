@@ -4,7 +4,7 @@ import { type CallIn, type Conversation, callsIn, hasOpenCalls, messagesOf, runn
 export type Next =
   | { kind: "rest" }
   | { kind: "await-calls" }
-  | { kind: "prepare"; turnId: string; untilMs: number }
+  | { kind: "prepare"; turnId: string; untilMs: number; on: readonly string[] }
   | { kind: "sleep"; untilMs: number }
   | { kind: "read"; call: CallIn<"reading"> }
   | { kind: "ask" };
@@ -13,8 +13,8 @@ export type Next =
 export function decide(state: Conversation, nowMs: number): Next {
   if (state.turn === undefined) return { kind: "rest" };
   if (hasOpenCalls(state)) return { kind: "await-calls" };
-  const { id, preparingUntilMs = 0, retry } = state.turn;
-  if (preparingUntilMs > nowMs) return { kind: "prepare", turnId: id, untilMs: preparingUntilMs };
+  const { id, preparing, retry } = state.turn;
+  if (preparing !== undefined && preparing.untilMs > nowMs) return { kind: "prepare", turnId: id, ...preparing };
   const albums = [...messagesOf(state.turn), ...state.waiting].flatMap(({ album }) => album?.untilMs ?? []);
   const untilMs = Math.max(retry?.atMs ?? 0, ...albums);
   if (untilMs > nowMs) return { kind: "sleep", untilMs };
@@ -25,7 +25,7 @@ export function decide(state: Conversation, nowMs: number): Next {
 /** The messages that must be on a queue if the session is to move on. This stands in for an outbox. */
 export interface Owed {
   calls: Invocation[];
-  prepare?: { turnId: string; untilMs: number };
+  prepare?: { turnId: string; untilMs: number; on: readonly string[] };
   timersAtMs: number[];
   /** When the first open approval expires. */
   expiryAtMs?: number;

@@ -69,8 +69,12 @@ const TURNS = {
       joining.map((message) => ({ role: "user", message })),
     );
   },
-  preparing: (state, { untilMs }) => changeTurn(state, () => ({ preparingUntilMs: untilMs })),
-  prepared: (state) => changeTurn(state, () => ({ preparingUntilMs: undefined })),
+  preparing: (state, { untilMs, on }) => changeTurn(state, () => ({ preparing: { untilMs, on } })),
+  prepared: (state, { on: answered }) =>
+    changeTurn(state, ({ preparing }) => {
+      const on = preparing?.on.filter((queue) => answered !== undefined && queue !== answered) ?? [];
+      return { preparing: preparing && on.length > 0 ? { ...preparing, on } : undefined };
+    }),
   stopping: (state, { cause }) =>
     changeTurn(state, ({ stopping }) => ({ stopping: stopping === "new" ? stopping : cause })),
 

@@ -66,6 +66,8 @@ const OutcomeInput = z.object({ id: z.string(), kind: z.literal("outcome"), outc
 const Prepared = z.object({
   id: z.string(),
   kind: z.literal("prepared"),
+  /** The queue that it was asked on. */
+  on: z.string(),
   tools: z.array(z.object({ tool: z.string(), changes: Changes })),
 });
 

@@ -138,8 +138,9 @@ export const Event = z.discriminatedUnion("kind", [
   /** Waiting messages become part of the turn. */
   event("joined", { messageIds: z.array(z.string()) }),
   /** The turn waits for the tools' `prepare`, but no longer than this. */
-  event("preparing", { untilMs: z.number() }),
-  event("prepared", {}),
+  event("preparing", { untilMs: z.number(), on: z.array(z.string()) }),
+  /** One of those queues has answered or, without `on`, the wait is over. */
+  event("prepared", { on: z.optional(z.string()) }),
   /** A redelivered step is about to call the model. */
   event("attempted", {}),
   event("held", { isHeld: z.boolean() }),

@@ -46,7 +46,7 @@ const Turn = z.object({
   entries: list(Entry),
   scratch: list(Pair),
   proposals: list(z.object({ callId: z.string(), changes: Changes })),
-  preparingUntilMs: z.optional(z.number()),
+  preparing: z.optional(z.object({ untilMs: z.number(), on: list(z.string()) })),
   steps: z.number(),
   tokens: z.number(),
   /** Redelivered steps that began a model call, since one last came back. */

@@ -38,10 +38,10 @@ async function admitOutcome(ctx: StepContext, draft: Draft, callId: string, outc
   await settle(ctx, draft, callId, outcome);
 }
 
-function admitPrepared(ctx: StepContext, draft: Draft, { id, tools }: Extract<Input, { kind: "prepared" }>): void {
+function admitPrepared(ctx: StepContext, draft: Draft, { id, on, tools }: Extract<Input, { kind: "prepared" }>): void {
   const { turn } = draft.state;
-  if (turn?.id !== id || turn.preparingUntilMs === undefined) return;
-  draft.add({ kind: "prepared" });
+  if (turn?.id !== id || !turn.preparing?.on.includes(on)) return;
+  draft.add({ kind: "prepared", on });
   for (const { tool, changes } of tools) {
     // A signal or a message takes the tool's words where its own section would not.
     const isUntrusted = ctx.agent.tools.find(({ name }) => name === tool)?.untrusted;

@@ -1,4 +1,5 @@
 import { PREPARE_WAIT_MS } from "../drive/prepare.ts";
+import { queueName, workerOf } from "../queue/calls.ts";
 import type { Origin } from "../session/input.ts";
 import type { Outcome } from "../session/outcome.ts";
 import { hasOpenCalls, type Job } from "../session/state.ts";
@@ -58,7 +59,7 @@ function startTurn({ ports }: StepContext, draft: Draft, origin: Origin): void {
   draft.add({ kind: "turn-started", id: `turn_${ports.randomId()}`, origin });
 }
 
-function prepare({ agent, ports }: StepContext, draft: Draft): void {
-  if (agent.tools.some((tool) => tool.prepare))
-    draft.add({ kind: "preparing", untilMs: ports.clock.now() + PREPARE_WAIT_MS });
+function prepare(ctx: StepContext, draft: Draft): void {
+  const on = [...new Set(ctx.agent.tools.flatMap((tool) => (tool.prepare ? queueName(workerOf(ctx, tool.name)) : [])))];
+  if (on.length > 0) draft.add({ kind: "preparing", untilMs: ctx.ports.clock.now() + PREPARE_WAIT_MS, on });
 }

@@ -7,7 +7,7 @@ import { planCompaction } from "../prompt/compaction.ts";
 import { choose } from "../prompt/models.ts";
 import { READ_RESULT } from "../prompt/read-result.ts";
 import { sectionsOf } from "../prompt/sections.ts";
-import { WORK_QUEUE } from "../queue/messages.ts";
+import { queueName, workerOf } from "../queue/calls.ts";
 import type { CallRequest } from "../session/record.ts";
 import { askApproval, type CheckedCall, needsApproval } from "./approval.ts";
 import { openFiles } from "./attachments.ts";
@@ -65,7 +65,13 @@ async function acceptCalls(ctx: StepContext, draft: Draft, reply: ModelReply): P
     : agent.tools;
   const calls = reply.calls.map((call): CallRequest => {
     const { version, untrusted } = tools.find((tool) => tool.name === call.tool) ?? {};
-    return { ...call, id: `call_${ports.randomId()}`, version, untrusted: untrusted || undefined, queue: WORK_QUEUE };
+    return {
+      ...call,
+      id: `call_${ports.randomId()}`,
+      version,
+      untrusted: untrusted || undefined,
+      queue: queueName(workerOf(ctx, call.tool)),
+    };
   });
   draft.add({ kind: "answered", text: reply.text, calls, opaque: reply.opaque });
 

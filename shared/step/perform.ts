@@ -1,5 +1,6 @@
 import { CallClaim } from "../drive/claims.ts";
-import { sendCall, sendPrepare, sendWake } from "../queue/messages.ts";
+import { queueName, sendCall, sendTo, workerOf } from "../queue/calls.ts";
+import { sendWake } from "../queue/messages.ts";
 import { sendExpiry, sendTimer } from "../queue/timers.ts";
 import { newlyOwed, type Owed, owed } from "../session/decide.ts";
 import type { StepContext } from "./context.ts";
@@ -34,20 +35,23 @@ export async function performAll(ctx: StepContext, draft: Draft, isPaused = fals
   await send(ctx, draft, { ...all, calls: all.calls.filter((_, index) => !isLive[index]) });
 }
 
-async function send({ agent, ports }: StepContext, { ref, state }: Draft, due: Owed): Promise<void> {
+async function send(ctx: StepContext, { ref, state }: Draft, due: Owed): Promise<void> {
+  const { agent, ports } = ctx;
   const sends = [
     ...due.calls.map((call) => {
       const job = state.jobs.find((known) => known.call.id === call.id);
-      return sendCall(ports, ref, call, job?.surroundings ?? surroundingsOf(agent, state, call.tool));
+      return sendCall(ctx, ref, call, job?.surroundings ?? surroundingsOf(agent, state, call.tool));
     }),
     ...due.timersAtMs.map((atMs) => sendTimer(ports, ref, atMs)),
     ...(due.expiryAtMs === undefined ? [] : [sendExpiry(ports, ref, due.expiryAtMs)]),
     ...(due.wake ? [sendWake(ports, ref)] : []),
   ];
-  if (due.prepare !== undefined) {
-    const names = agent.tools.flatMap((tool) => (tool.prepare ? tool.name : []));
-    const tools = names.map((name) => ({ name, surroundings: surroundingsOf(agent, state, name) }));
-    sends.push(sendPrepare(ports, ref, { ...due.prepare, tools }));
+  const { turnId = "", untilMs = 0, on = [] } = due.prepare ?? {};
+  for (const queue of on) {
+    const own = agent.tools.filter(({ name, prepare }) => prepare && queueName(workerOf(ctx, name)) === queue);
+    const tools = own.map(({ name }) => ({ name, surroundings: surroundingsOf(agent, state, name) }));
+    const message = { kind: "prepare", session: ref.session, epoch: ref.epoch, turnId, untilMs, tools } as const;
+    sends.push(sendTo(ports, workerOf(ctx, own[0]?.name ?? ""), ref, message));
   }
   // Even after one has failed, none may be left running when the function is frozen.
   await Promise.allSettled(sends);

@@ -25,7 +25,7 @@ export async function think(ctx: StepContext, draft: Draft, isRedelivery: boolea
   const isHeld = await holdIfPaused(ctx.ports, draft.ref);
   if (isHeld !== (draft.turn.isHeld ?? false)) draft.add({ kind: "held", isHeld });
   if (isHeld) return true;
-  if (draft.turn.preparingUntilMs !== undefined) draft.add({ kind: "prepared" });
+  if (draft.turn.preparing !== undefined) draft.add({ kind: "prepared" });
 
   if (isRedelivery) await chargeLostRequest(ctx, draft, next.kind);
   const allowance = await allowanceOf(ctx, draft);

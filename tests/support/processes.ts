@@ -38,8 +38,8 @@ export const wakeloop = (args, options) => startWakeloop(args, options).ended;
 export const until = (check) => vi.waitUntil(check, { timeout: 120_000, interval: 25 });
 
 /** `wakeloop dev` on the folder's agent.ts, with a client for its `http` channel. */
-export async function dev(cwd, env = {}) {
-  const run = startWakeloop(["dev", "--port", "0"], { cwd, env: { WAKELOOP_TOKEN: TOKEN, ...env } });
+export async function dev(cwd, env = {}, args = []) {
+  const run = startWakeloop(["dev", "--port", "0", ...args], { cwd, env: { WAKELOOP_TOKEN: TOKEN, ...env } });
   const url = await until(() => {
     if (run.child.exitCode !== null) throw new Error(`dev exited: ${run.stderr}`);
     return /http:\/\/127\.0\.0\.1:\d+/.exec(run.stdout)?.[0];

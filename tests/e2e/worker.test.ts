@@ -1,0 +1,112 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { Template } from "aws-cdk-lib/assertions";
+import { expect, onTestFinished, test } from "vitest";
+import { serve } from "../../infra/local/loopback.ts";
+import { ssmListener } from "../../infra/local/services/ssm.ts";
+import { folderWith } from "../support/folders.ts";
+import { agentSource, dev, startWakeloop, until, wakeloop } from "../support/processes.ts";
+import { strictModel, textOf } from "../support/strict-model.ts";
+
+const TOOLS = `
+  defineTool({
+    name: "where", description: "Where.", runOn: "laptop", localOnly: "it needs a laptop", secrets: { place: secret("PLACE") },
+    promptPosition: "before-input", formatPrompt: ({ state }) => state.get("place"),
+    prepare: ({ state, secrets }) => state.set("place", "Prepared in " + secrets.place),
+    run: (_, { secrets }) => "Ran in " + secrets.place,
+  }),
+  defineTool({
+    name: "cloud", description: "Cloud.", promptPosition: "system", formatPrompt: ({ state }) => state.get("place"),
+    prepare: ({ state }) => state.set("place", "Prepared in the cloud"), run: () => "",
+  }),
+  defineTool({
+    name: "edit", description: "Edit.", runOn: "laptop", timeoutSeconds: 2,
+    run() { appendFileSync("edits", "once"); return new Promise(() => {}); },
+  })`;
+
+async function start(workerWaitSeconds) {
+  const model = await strictModel(({ messages }) => {
+    const { role, content } = messages.at(-1);
+    return role === "tool" ? content : { call: content };
+  });
+  onTestFinished(model.close);
+  const options = `limits: { workerWaitSeconds: ${workerWaitSeconds} },`;
+  const cwd = folderWith({
+    "agent.ts": agentSource({ model, tools: TOOLS, prelude: 'import { appendFileSync } from "node:fs";', options }),
+  });
+  const host = await dev(cwd, { PLACE: "the host" }, ["--workers"]);
+  const startWorker = async (args = ["--data", ".wakeloop"], env = {}) => {
+    const run = startWakeloop(["worker", "laptop", ...args], { cwd, env: { PLACE: "the worker", ...env } });
+    await until(() => run.child.exitCode !== null || run.stdout.includes("is ready"));
+    return run;
+  };
+  const ask = async (text) => {
+    const { id } = await (await host.post("s", { text })).json();
+    return (await host.answered("s", id)).map((message) => message.text);
+  };
+  return { cwd, model, startWorker, ask };
+}
+
+test("a worker finds a deployed agent by its stage, and runs its calls and its prepare with its own secrets", async () => {
+  const { cwd, model, startWorker, ask } = await start(60);
+  const { cloudEnv } = JSON.parse(readFileSync(join(cwd, ".wakeloop/wakeloop-host.json"), "utf8"));
+  const isResource = ([name]) => name.startsWith("WAKELOOP_");
+  const resources = JSON.stringify({ format: 1, env: Object.fromEntries(Object.entries(cloudEnv).filter(isResource)) });
+  const ssm = await serve(0, ssmListener(new Map([["/wakeloop/test/dev/resources", resources]])));
+  onTestFinished(ssm.close);
+  const env = {
+    ...Object.fromEntries(Object.entries(cloudEnv).filter((entry) => !isResource(entry))),
+    HOME: cwd,
+    AWS_ENDPOINT_URL_SSM: ssm.url,
+  };
+
+  expect((await startWorker(["--stage", "prod"], env)).stderr).toMatch(/no stage "prod" in us-east-1/);
+  const worker = await startWorker([], env);
+  expect((await ask("where")).at(-1)).toBe("Ran in the worker");
+  expect(textOf(model.requests[0])).toMatch(/Prepared in the cloud.*Prepared in the worker/s);
+  expect((await worker.kill("SIGTERM")).code).toBe(0);
+});
+
+test("an offline worker is a clear result, its call never runs later, and one that is killed midway repeats nothing", async () => {
+  const { cwd, startWorker, ask } = await start(3);
+  const edits = () => existsSync(join(cwd, "edits")) && readFileSync(join(cwd, "edits"), "utf8");
+  expect((await ask("edit")).slice(1)).toEqual([
+    expect.stringContaining('"wakeloop worker laptop"'),
+    expect.stringMatching(/is offline.*nothing ran/),
+  ]);
+
+  const worker = await startWorker();
+  expect([(await ask("where")).at(-1), edits()]).toEqual(["Ran in the worker", false]);
+  const answer = ask("edit");
+  await until(edits);
+  await worker.kill();
+  expect((await answer).at(-1)).toMatch(/outcome is unknown/);
+  await startWorker();
+  expect([(await ask("where")).at(-1), edits()]).toEqual(["Ran in the worker", "once"]);
+});
+
+test("synth gives a worker a queue and a policy, and refuses a local tool that has none", async () => {
+  const cwd = folderWith({
+    "agent.ts": agentSource({ tools: TOOLS }),
+    "stranded.ts": agentSource({ tools: TOOLS.replace('runOn: "laptop",', "") }),
+  });
+  expect(await wakeloop(["synth", "--agent", "stranded.ts"], { cwd })).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/^E_LOCAL_ONLY: where cannot run on Lambda \(it needs a laptop\)\. Add runOn/),
+  });
+  const { stdout, stderr } = await wakeloop(["synth"], { cwd });
+  const template = Template.fromString(readFileSync(stdout.trim(), "utf8"));
+  template.resourceCountIs("AWS::SQS::Queue", 5);
+  template.resourceCountIs("AWS::Lambda::EventSourceMapping", 2);
+  const policy = JSON.stringify(template.findResources("AWS::IAM::ManagedPolicy"));
+  expect(policy).toMatch(/sqs:ReceiveMessage.*AgentWorkerlaptop/);
+  expect(policy).not.toMatch(/log#|\/(channel|model|tool)\//);
+  expect(stderr).not.toContain("PLACE");
+
+  for (const [args, problem] of [
+    [["desktop"], /Use laptop/],
+    [["laptop"], /PLACE is not set/],
+  ]) {
+    expect((await wakeloop(["worker", ...args, "--data", "."], { cwd })).stderr).toMatch(problem);
+  }
+});
