@@ -1,3 +1,4 @@
+export { atBuildTime } from "./agent/build-time.ts";
 export { type Agent, defineAgent } from "./agent/define-agent.ts";
 export { type Secret, secret } from "./agent/secret.ts";
 export type { MergedContext, ToolContext } from "./drive/context.ts";

@@ -1,6 +1,7 @@
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Plugin } from "esbuild";
+import { definitionsOf } from "../../shared/agent/build-time.ts";
 import { manifestOf } from "../../shared/agent/manifest.ts";
 import { buildWithAgent, readSource, requireBanner, SOURCE_FILE } from "../project/build.ts";
 import { channelFiles, type Half } from "../project/channels.ts";
@@ -10,7 +11,11 @@ import type { FunctionName } from "../settings.ts";
 const HALVES: Partial<Record<FunctionName, Half>> = { webhook: "receiver", step: "courier" };
 
 /** Writes one function's code, with the SDK inside, to a folder under `root`. Its handler is `index.handler`. */
-export async function bundleFunction(name: FunctionName, { agent, file }: Project, root: string): Promise<string> {
+export async function bundleFunction(
+  name: FunctionName,
+  { agent, file, built }: Project,
+  root: string,
+): Promise<string> {
   const handlerFile = fileURLToPath(new URL(`../../functions/${name}.js`, import.meta.url));
   const half = HALVES[name];
   const channels = half === undefined ? [] : channelFiles(agent, file, half);
@@ -37,6 +42,7 @@ export async function bundleFunction(name: FunctionName, { agent, file }: Projec
     keepNames: true,
     sourcemap: "linked",
     sourcesContent: false,
+    define: definitionsOf(built),
     banner: requireBanner(),
     plugins: [anyEncoding],
   });

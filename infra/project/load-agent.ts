@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { dirname, join, relative, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { type Plugin, stop, transform } from "esbuild";
+import { type BuiltValues, rememberBuiltValues } from "../../shared/agent/build-time.ts";
 import { type Agent, isAgent } from "../../shared/agent/define-agent.ts";
 import { WakeloopError } from "../../shared/errors.ts";
 import { render } from "../../shared/text/render.ts";
@@ -19,6 +20,8 @@ export interface Project {
   /** Changes with the agent's file and with every file that it imports, packages aside. */
   sourceDigest: string;
   channels: ChannelCode;
+  /** What `atBuildTime` computed while the agent loaded. */
+  built: BuiltValues;
 }
 
 /** Reads `.env`, beside the agent's file and then in the working directory, and imports the agent. */
@@ -33,6 +36,7 @@ export async function loadProject(given: string): Promise<Project> {
   const file = realpathSync(path);
   loadEnvFiles(dirname(path), process.cwd());
   const digests: string[] = [];
+  const built = rememberBuiltValues();
   const { default: agent } = await importSource(file, digestInto(digests));
   if (!isAgent(agent))
     throw new WakeloopError(
@@ -40,7 +44,7 @@ export async function loadProject(given: string): Promise<Project> {
       `${given} exports no agent. End it with: export default defineAgent({ … });`,
     );
   const channels = await loadChannels(agent, file, (own) => importSource(own, digestInto(digests)));
-  return { agent, file, channels, sourceDigest: sha256(digests.sort().join()) };
+  return { agent, file, channels, built, sourceDigest: sha256(digests.sort().join()) };
 }
 
 /** Node 20 cannot import TypeScript, so the user's own files are bundled first. Packages load from where they are. */

@@ -62,6 +62,7 @@ const aModel = is.optional({ ...is.anObject, expected: 'an object, such as { id:
 
 /** Checks an agent's options and fills in the defaults. `agent.ts` exports the result as its default. */
 export function defineAgent(options: AgentOptions): Agent {
+  checkAwaited(options?.tools);
   is.checkOptions("defineAgent", options, {
     name: is.matching(/^[A-Za-z0-9][\w-]{0,39}$/, 'up to 40 letters, digits, "-" and "_", such as "team-bot"'),
     instructions: is.optional(is.aString),
@@ -141,6 +142,14 @@ export function modelsOf({ model, fallbackModel, readingModel }: Agent): ModelCo
 
 export function isAgent(value: unknown): value is Agent {
   return hasBrand("agent", value);
+}
+
+function checkAwaited(tools: unknown): void {
+  const promises = [tools].flat(2).filter((entry) => entry instanceof Promise);
+  if (promises.length === 0) return;
+  // One that failed later would end the process with a second error.
+  for (const promise of promises) promise.catch(() => {});
+  throw is.badOption("defineAgent", '"tools" holds a promise. Add "await", as in tools: [await mcp({ … })].');
 }
 
 function checkTools(tools: readonly Tool[], people: People): void {
