@@ -2,12 +2,16 @@ import type { Agent } from "../shared/agent/define-agent.ts";
 import { connect, type Runtime } from "../shared/aws/connect.ts";
 import { type QueueHandler, queueHandler } from "../shared/aws/events.ts";
 import { handleWork } from "../shared/drive/work.ts";
+import { embeddingClient } from "../shared/model/embed.ts";
+import { embeddingModelOf } from "../shared/model/embed-options.ts";
 
 /** On the work queue: runs one call, or fires one timer or schedule. */
 export function toolHandler(agent: Agent, runtime: Runtime): QueueHandler {
   const name = runtime.worker?.name;
   const ports = connect(runtime);
+  const embedding = embeddingModelOf(agent, runtime.env);
+  const embedder = embedding && embeddingClient(embedding, runtime.env, ports.secrets);
   return queueHandler(ports.workers.get(name ?? "") ?? ports.work, (delivery) =>
-    handleWork({ name, agent, ports }, delivery),
+    handleWork({ name, agent: { ...agent, embedder }, ports }, delivery),
   );
 }

@@ -1,5 +1,7 @@
 import { type Agent, modelsOf } from "../shared/agent/define-agent.ts";
+import type { ModelOptions } from "../shared/agent/model-options.ts";
 import type { Secret } from "../shared/agent/secret.ts";
+import { embeddingModelOf } from "../shared/model/embed-options.ts";
 import { authenticationOf, type Environment } from "../shared/model/settings.ts";
 import type { SecretKind } from "../shared/ports.ts";
 
@@ -13,11 +15,12 @@ export interface DeclaredSecret {
 export function secretsOf(agent: Agent, env: Environment): DeclaredSecret[] {
   const declare = (kind: SecretKind, secrets: Secret[], isOptional = false): DeclaredSecret[] =>
     secrets.map(({ secretName }) => ({ kind, name: secretName, isOptional }));
-  const keys = modelsOf(agent).map((model) => authenticationOf(model, env));
+  const keyOf = (kind: SecretKind, model: ModelOptions | undefined): DeclaredSecret[] => {
+    const how = model && authenticationOf(model, env);
+    return how?.kind === "key" && typeof how.key === "object" ? declare(kind, [how.key], how.isOptional) : [];
+  };
   const all = [
-    ...keys.flatMap((how) =>
-      how.kind === "key" && typeof how.key === "object" ? declare("model", [how.key], how.isOptional) : [],
-    ),
+    ...modelsOf(agent).flatMap((model) => keyOf("model", model)),
     ...agent.channels.flatMap(({ secrets }) => [
       ...declare("webhook", Object.values(secrets.receiver)),
       ...declare("channel", Object.values(secrets.courier)),
@@ -28,6 +31,7 @@ export function secretsOf(agent: Agent, env: Environment): DeclaredSecret[] {
         Object.values(secrets),
       ),
     ),
+    ...keyOf("tool", embeddingModelOf(agent, env)),
   ];
   return all.filter(
     (one, index) => all.findIndex((other) => other.kind === one.kind && other.name === one.name) === index,

@@ -38,6 +38,7 @@ export const ACCESS: Record<FunctionName, Access> = {
     items: {
       GetItem: ["claim", "store", "cache", "reminder", "runs"],
       PutItem: ["claim", "live", "store", "cache", "reminder", "runs"],
+      UpdateItem: ["spend"],
       DeleteItem: ["store", "cache", "reminder"],
       Query: ["store", "reminder"],
     },

@@ -2,8 +2,10 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type App, CfnOutput, Stack } from "aws-cdk-lib";
+import type { Function as Lambda } from "aws-cdk-lib/aws-lambda";
 import { modelsOf } from "../../shared/agent/define-agent.ts";
 import { WakeloopError } from "../../shared/errors.ts";
+import { embeddingModelOf } from "../../shared/model/embed-options.ts";
 import { addressOf, authenticationOf, type Environment } from "../../shared/model/settings.ts";
 import { standingSchedules } from "../../shared/schedules/standing.ts";
 import { parameterPath } from "../deployed.ts";
@@ -57,7 +59,9 @@ export async function synthesize(app: App, project: Project, env: Environment): 
       modelEnvironment,
       bedrock: bedrockEndpoints(project, env),
     };
-    const { url, workerPolicy } = new AgentResources(stack, "Agent", props);
+    const { url, workerPolicy, node } = new AgentResources(stack, "Agent", props);
+    for (const name of embeddingModelOf(agent, env) ? ["OPENAI_EMBEDDING_MODEL", "OPENAI_BASE_URL"] : [])
+      if (env[name]) (node.findChild("Tool") as Lambda).addEnvironment(name, env[name]);
     new CfnOutput(stack, "Url", { value: url });
     if (workerPolicy !== undefined) new CfnOutput(stack, "WorkerPolicy", { value: workerPolicy.managedPolicyArn });
     return {
@@ -83,8 +87,9 @@ function warningsFor({ agent }: Project, env: Environment): string[] {
   return [
     !(agent.model.id ?? env.OPENAI_MODEL) &&
       "No model is named, and the demo model is not deployed. Set OPENAI_MODEL or model.id.",
-    modelsOf(agent).some((model) => /\/\/(localhost|127\.)/.test(addressOf(model, env))) &&
-      "A model is on this machine, where Lambda cannot reach it. Set its baseUrl.",
+    [...modelsOf(agent), embeddingModelOf(agent, env)].some(
+      (model) => model && /\/\/(localhost|127\.)/.test(addressOf(model, env)),
+    ) && "A model is on this machine, where Lambda cannot reach it. Set its baseUrl.",
     agent.channels.length === 0 && "The agent has no channel, so nobody could reach it. Add http({ token }).",
   ].filter((warning) => warning !== false);
 }

@@ -85,7 +85,12 @@ async function start(options: HostOptions, cleanup: Cleanup): Promise<Host> {
     cleanup,
   );
   const runtime: Runtime = {
-    env: { ...cloud.env, OPENAI_BASE_URL: env.OPENAI_BASE_URL, OPENAI_MODEL: env.OPENAI_MODEL },
+    env: {
+      ...cloud.env,
+      OPENAI_BASE_URL: env.OPENAI_BASE_URL,
+      OPENAI_MODEL: env.OPENAI_MODEL,
+      OPENAI_EMBEDDING_MODEL: options.env.OPENAI_EMBEDDING_MODEL,
+    },
     warn,
     modelCredentials: ownCredentials,
   };

@@ -10,6 +10,8 @@ export interface TestAgentOptions {
   model: ScriptedModel;
   /** The values of the tools' secrets, by name. The environment is never read. */
   secrets?: Readonly<Record<string, string>>;
+  /** Answers `ctx.embed` with a vector for each text. Without it, the agent has no embedding model. */
+  embed?(texts: string[]): number[][] | Promise<number[][]>;
 }
 
 interface SendOptions {
@@ -45,8 +47,10 @@ export interface TestAgent {
   readonly host: MemoryHost;
 }
 
-export function testAgent(agent: Agent, { model, secrets = {} }: TestAgentOptions): TestAgent {
-  const host = new MemoryHost(agent, model.model, secrets);
+export function testAgent(agent: Agent, { model, secrets = {}, embed }: TestAgentOptions): TestAgent {
+  const embedder: Agent["embedder"] =
+    embed && (async (texts) => ({ model: agent.embeddingModel?.id ?? "test", vectors: await embed(texts) }));
+  const host = new MemoryHost({ ...agent, embedder }, model.model, secrets);
   const ports = host.cloud.ports();
 
   const post: TestAgent["post"] = async (text, { session = "test", images, ...rest } = {}) => {

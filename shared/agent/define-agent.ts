@@ -1,5 +1,7 @@
 import type { Channel } from "../channels/channel.ts";
 import { asTool, type DefinedTool, type Tool } from "../drive/define-tool.ts";
+import type { Embedder } from "../model/embed-context.ts";
+import { checkEmbeddingModel, type EmbeddingModelOptions } from "../model/embed-options.ts";
 import { READ_RESULT } from "../prompt/read-result.ts";
 import { audienceOf } from "../schedules/audience.ts";
 import type { Heartbeat } from "../schedules/heartbeat.ts";
@@ -36,6 +38,8 @@ export interface AgentOptions {
   fallbackModel?: ModelOptions;
   /** A cheaper one, for reading large output and for compaction. */
   readingModel?: ModelOptions;
+  /** For `ctx.embed`, and so for `memory()`. */
+  embeddingModel?: EmbeddingModelOptions;
   /** An entry may itself be a list, as `reminders()` is. */
   tools?: readonly (DefinedTool | readonly DefinedTool[])[];
   people?: People;
@@ -46,10 +50,14 @@ export interface AgentOptions {
   readParallel?: number;
 }
 
-export interface Agent extends Readonly<Required<Omit<AgentOptions, "fallbackModel" | "readingModel">>> {
+export interface Agent
+  extends Readonly<Required<Omit<AgentOptions, "fallbackModel" | "readingModel" | "embeddingModel">>> {
   readonly model: ModelConfig;
   readonly fallbackModel?: ModelConfig;
   readonly readingModel?: ModelConfig;
+  readonly embeddingModel?: EmbeddingModelOptions;
+  /** @internal Whoever runs the tools connects it. */
+  readonly embedder?: Embedder;
   readonly limits: Limits;
   /** @internal */
   readonly tools: readonly Tool[];
@@ -69,6 +77,7 @@ export function defineAgent(options: AgentOptions): Agent {
     model: aModel,
     fallbackModel: aModel,
     readingModel: aModel,
+    embeddingModel: aModel,
     tools: is.optional(
       is.listOf(
         (entry) => [entry].flat().every((tool) => hasBrand("tool", tool)),
@@ -117,6 +126,7 @@ export function defineAgent(options: AgentOptions): Agent {
     model: checkModel("model", model),
     fallbackModel: options.fallbackModel && checkModel("fallbackModel", options.fallbackModel),
     readingModel: options.readingModel && checkModel("readingModel", options.readingModel),
+    embeddingModel: options.embeddingModel && checkEmbeddingModel(options.embeddingModel),
     tools,
     people,
     channels,

@@ -69,6 +69,13 @@ export interface Schedules {
   cancel(id: string): Promise<boolean>;
 }
 
+export interface Embeddings {
+  /** Vectors of different models cannot be compared, so keep this with them. */
+  model: string;
+  /** One for each text, in order. */
+  vectors: number[][];
+}
+
 export interface ToolContext<State = Record<string, unknown>, SecretKey extends string = never> {
   /** Aborts on `/stop` and at the timeout. */
   readonly signal: AbortSignal;
@@ -86,6 +93,8 @@ export interface ToolContext<State = Record<string, unknown>, SecretKey extends 
   readonly store: Store & { readonly agent: Store };
   /** Those of the person whose turn it is. */
   readonly schedules: Schedules;
+  /** Undefined where the agent has no embedding model. It throws if the provider fails, and does not try again. */
+  embed(texts: readonly string[], options?: { signal?: AbortSignal }): Promise<Embeddings | undefined>;
 }
 
 /** What `mergeContext: true` adds. Its changes too are kept only if the call succeeds. */

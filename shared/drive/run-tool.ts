@@ -12,6 +12,7 @@ import { valuesOf } from "./yielded.ts";
 /**
  * Runs a tool alone: every value that it yields, and then the one that it returns. Its state, store, cache and
  * schedules start empty and are not kept, its secrets come from the environment, and no approval is asked for.
+ * It has no embedding model.
  * Invalid input, or a throw in the tool, is thrown from the loop.
  */
 export async function* runTool<Input>(

@@ -1,6 +1,7 @@
 import type { Agent } from "../agent/define-agent.ts";
 import { personOf, QUALIFIED_ID } from "../agent/people.ts";
 import { WakeloopError } from "../errors.ts";
+import { toolEmbed } from "../model/embed-context.ts";
 import type { Ports } from "../ports.ts";
 import { toolSchedules } from "../schedules/schedules.ts";
 import type { Changes } from "../session/changes.ts";
@@ -17,7 +18,7 @@ import { trackedValues } from "./values.ts";
 
 /** Where and for whom a tool runs. */
 export interface Scope {
-  agent: Pick<Agent, "people" | "limits" | "channels">;
+  agent: Pick<Agent, "people" | "limits" | "channels" | "embedder">;
   storage: Storage & Pick<Ports, "work" | "scheduler">;
   ref: SessionRef;
   id: string;
@@ -100,6 +101,7 @@ export function toolRuntime(tool: Tool, scope: Scope): ToolRuntime {
         surroundings,
         callId: scope.id,
       }),
+      embed: toolEmbed(scope, person.id),
       ...(tool.mergeContext && merged),
     },
     changes() {

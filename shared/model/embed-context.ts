@@ -1,0 +1,48 @@
+import { addSpend } from "../control/spend.ts";
+import type { Embeddings, ToolContext } from "../drive/context.ts";
+import type { Scope } from "../drive/runtime.ts";
+import { WakeloopError } from "../errors.ts";
+import { count } from "../text/cut.ts";
+import { estimateTokens, sum } from "../text/tokens.ts";
+
+/** `tokens` is missing where the provider did not count them. */
+export type Embedder = (texts: string[], signal: AbortSignal) => Promise<Embeddings & { tokens?: number }>;
+
+/** The most that OpenAI takes in one request. */
+const TEXTS_MAX = 2048;
+
+/** `ctx.embed`: checks what goes in and what comes out, and charges the day. */
+export function toolEmbed({ agent, storage, ref, signal }: Scope, personId: string): ToolContext["embed"] {
+  return async (texts, options = {}) => {
+    if (
+      !Array.isArray(texts) ||
+      texts.length > TEXTS_MAX ||
+      !texts.every((text) => typeof text === "string" && text.trim())
+    )
+      throw new WakeloopError(
+        "E_EMBED",
+        `ctx.embed takes a list of up to ${count(TEXTS_MAX, "text")}, none of them empty.`,
+      );
+    if (agent.embedder === undefined) return undefined;
+    const {
+      model,
+      vectors,
+      tokens = sum(texts, estimateTokens),
+    } = await agent.embedder(
+      texts.map((text) => text.toWellFormed()),
+      AbortSignal.any([signal, options.signal ?? signal]),
+    );
+    const accounts = agent.limits.tokensPerPersonPerDay === undefined ? [undefined] : [undefined, personId];
+    if (tokens > 0) await Promise.all(accounts.map((account) => addSpend(storage, ref.agent, tokens, account)));
+    const isWhole = (vector: number[]): boolean =>
+      Array.isArray(vector) &&
+      vector.length > 0 &&
+      vector.length === vectors[0]?.length &&
+      vector.every(Number.isFinite);
+    if (Array.isArray(vectors) && vectors.length === texts.length && vectors.every(isWhole)) return { model, vectors };
+    throw new WakeloopError(
+      "E_EMBED",
+      `${model} did not give each text one vector of numbers, all of one length. Check that it is an embedding model.`,
+    );
+  };
+}

@@ -1,0 +1,97 @@
+import { reveal } from "../agent/secret.ts";
+import { messageOf, WakeloopError } from "../errors.ts";
+import type { Secrets } from "../ports.ts";
+import { abridge } from "../text/cut.ts";
+import type { Embedder } from "./embed-context.ts";
+import type { EmbeddingModelOptions } from "./embed-options.ts";
+import { failureOf } from "./failure.ts";
+import { listOf, recordOf, usageOf } from "./fields.ts";
+import { type Authentication, type Environment, modelSettings } from "./settings.ts";
+
+const REASON_TOKENS_MAX = 120;
+
+/** Calls `POST /embeddings` once. Settings are read on each call, so that a bad one fails a call and not the function. */
+export function embeddingClient(options: EmbeddingModelOptions, env: Environment, secrets: Secrets): Embedder {
+  return async (texts, signal) => {
+    const { id, dimensions } = options;
+    if (id === undefined)
+      throw new WakeloopError(
+        "E_EMBED",
+        "No embedding model is named. Set embeddingModel.id or OPENAI_EMBEDDING_MODEL.",
+      );
+    if (texts.length === 0) return { model: id, vectors: [] };
+    const { baseUrl, authentication } = modelSettings(options, env);
+    const url = new URL(baseUrl);
+    url.pathname = url.pathname.replace(/\/*$/, "/embeddings");
+    const key = await keyOf(authentication, secrets);
+    try {
+      const body = await post(url, key, { model: id, input: texts, dimensions }, signal);
+      const data = listOf(body.data).toSorted((a, b) => Number(a.index ?? 0) - Number(b.index ?? 0));
+      return {
+        model: id,
+        vectors: data.map(({ embedding }) => decode(embedding)),
+        tokens: usageOf(body.usage)?.inputTokens,
+      };
+    } catch (error) {
+      signal.throwIfAborted();
+      // A server may have quoted the key or the query back.
+      const said = messageOf(error instanceof Error && error.cause ? error.cause : error).replaceAll(url.search, "");
+      const reason = abridge(
+        (key && key.length >= 8 ? said.replaceAll(key, "[key]") : said).replace(/\s+/g, " "),
+        REASON_TOKENS_MAX,
+      );
+      throw new WakeloopError(
+        "E_EMBED",
+        `${id} at ${url.host} gave no embeddings (${reason}). Try again, or check embeddingModel.`,
+      );
+    }
+  };
+}
+
+async function keyOf(authentication: Authentication, secrets: Secrets): Promise<string | undefined> {
+  if (authentication.kind !== "key") return undefined;
+  const { key, isOptional } = authentication;
+  const value =
+    typeof key === "string"
+      ? key
+      : await (isOptional ? secrets.get("tool", key.secretName) : reveal(secrets, "tool", key));
+  if (value === undefined || /^[ -~]*$/.test(value.trim())) return value?.trim() || undefined;
+  throw new WakeloopError(
+    "E_SECRET_INVALID",
+    "The embedding model's key holds a character that no key has. Set it again.",
+  );
+}
+
+async function post(
+  url: URL,
+  key: string | undefined,
+  request: object,
+  signal: AbortSignal,
+): Promise<Record<string, unknown>> {
+  const response = await fetch(url, {
+    method: "POST",
+    headers: { "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }) },
+    body: JSON.stringify(request),
+    // A redirect would carry the texts to a host that nobody named.
+    redirect: "manual",
+    signal,
+  });
+  const body = parse(await response.text());
+  if (response.ok && Array.isArray(recordOf(body).data)) return recordOf(body);
+  throw new Error(failureOf(response.status, body).reason);
+}
+
+function parse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text.replace(/<[^>]*>/g, " ").trim();
+  }
+}
+
+/** Some servers answer in base64, of little-endian floats, whatever they are asked for. */
+function decode(embedding: unknown): number[] {
+  if (typeof embedding !== "string") return embedding as number[];
+  const bytes = Buffer.from(embedding, "base64");
+  return Array.from({ length: Math.ceil(bytes.length / 4) }, (_, index) => bytes.readFloatLE(index * 4));
+}
