@@ -1,0 +1,103 @@
+// @ts-expect-error: the package has no types
+import Turndown from "turndown";
+
+/** The little of the DOM that is used here, since the project is compiled without its types. */
+export interface Element {
+  nodeName: string;
+  textContent: string;
+  innerHTML: string;
+  parentNode: Element;
+  previousElementSibling: Element | null;
+  children: ArrayLike<Element>;
+  getAttribute(name: string): string | null;
+  querySelector(selector: string): Element | null | undefined;
+  querySelectorAll(selector: string): ArrayLike<Element>;
+  remove(): void;
+}
+
+type Rule = (content: string, element: Element) => string;
+
+const SPAN_MAX = 50;
+
+export function markdownOf(html: string, base: URL): string {
+  const turndown = new Turndown({ headingStyle: "atx", bulletListMarker: "-", emDelimiter: "*", hr: "---" });
+  const cells = new Map<Element, string>();
+  // A model reads this, and would copy a backslash in snake\_case. Only what would begin a block is escaped.
+  turndown.escape = (text: string): string => text.replace(/^(#+ |```|~~~)/, "\\$1");
+  const rules: Record<string, Rule> = {
+    "script style svg button": () => "",
+    "h1 h2 h3 h4 h5 h6": (content, { nodeName }) =>
+      content.trim() && block(`${"#".repeat(Number(nodeName[1]))} ${oneLine(content)}`),
+    "del s": (content) => content && `~~${content}~~`,
+    sup: (content) => content && `^${content}`,
+    "dt dd summary": block,
+    math: (content, element) =>
+      element.getAttribute("data-latex") ? `$${element.getAttribute("data-latex")}$` : content,
+    a: (content, element) => link(content, absolute(element.getAttribute("href"), base)),
+    img(_content, element) {
+      const [alt, source] = [oneLine(element.getAttribute("alt") ?? ""), absolute(element.getAttribute("src"), base)];
+      return source === undefined ? alt : `![${alt}](${source})`;
+    },
+    pre: (_content, element) => codeBlock(element),
+    "th td caption"(content, element) {
+      cells.set(element, content);
+      return block(content);
+    },
+    table: (content, element) => block(tableOf(element, cells) ?? content),
+  };
+  for (const [names, replacement] of Object.entries(rules)) {
+    turndown.addRule(names, { filter: names.split(" "), replacement });
+  }
+  return turndown.turndown(html);
+}
+
+const block = (text: string): string => `\n\n${text.trim()}\n\n`;
+const oneLine = (text: string): string => text.replace(/\s+/g, " ").trim();
+
+function absolute(target: string | null, base: URL): string | undefined {
+  if (!target || !URL.canParse(target, base.href)) return undefined;
+  const { protocol, href } = new URL(target, base);
+  if (protocol === "data:" || protocol === "javascript:") return undefined;
+  return href.replaceAll("(", "%28").replaceAll(")", "%29");
+}
+
+function link(content: string, target: string | undefined): string {
+  if (target === undefined) return content;
+  // These are the marks that link to a heading.
+  if (/^[#¶§\s]*$/.test(content)) return "";
+  return content.includes("\n") ? block(`${content.trim()}\n\n<${target}>`) : `[${content}](${target})`;
+}
+
+function codeBlock(pre: Element): string {
+  const classes = [pre.querySelector("code"), pre].map((element) => element?.getAttribute("class")).join(" ");
+  const language = classes.match(/\blang(?:uage)?-([\w+#-]+)/)?.[1] ?? "";
+  const longest = (pre.textContent.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+  const fence = "`".repeat(longest + 1);
+  return block(`${fence}${language}\n${pre.textContent.trimEnd()}\n${fence}`);
+}
+
+/** Undefined for a table that only lays a page out, or holds what no Markdown cell can. */
+function tableOf(table: Element, cells: Map<Element, string>): string | undefined {
+  if (table.querySelector("table, pre, h1, h2, h3")) return undefined;
+  const rows = Array.from(table.querySelectorAll("tr"));
+  const grid: string[][] = rows.map(() => []);
+  for (const [top, row] of rows.entries()) {
+    let left = 0;
+    for (const cell of Array.from(row.children)) {
+      while (grid[top]?.[left] !== undefined) left += 1;
+      const span = (name: string): number => Math.min(Math.max(Number(cell.getAttribute(name)) || 1, 1), SPAN_MAX);
+      const text = oneLine(cells.get(cell) ?? "").replaceAll("|", "\\|");
+      // A cell that spans rows is repeated, so that each row makes sense alone.
+      for (const line of grid.slice(top, top + span("rowspan"))) {
+        for (let column = 0; column < span("colspan"); column++) line[left + column] = column === 0 ? text : "";
+      }
+    }
+  }
+  const width = grid.reduce((most, line) => Math.max(most, line.length), 0);
+  if (width < 2) return undefined;
+  const lineOf = (line: string[]): string => `| ${Array.from({ length: width }, (_, at) => line[at]).join(" | ")} |`;
+  const [head = [], ...body] = grid;
+  const caption = table.querySelector("caption");
+  const lines = [head, Array(width).fill("---"), ...body].map(lineOf).join("\n");
+  return `${(caption && cells.get(caption)) ?? ""}\n\n${lines}`;
+}
