@@ -1,3 +1,4 @@
 export { gitDiff } from "./git/git-diff.ts";
 
 export { reminders } from "./reminders.ts";
+export { webFetch } from "./web/web-fetch.ts";
