@@ -20,13 +20,14 @@ import { INTERRUPTED, runTurn } from "./turn.ts";
 interface Revisions {
   from?: string;
   to?: string;
+  staged?: boolean;
 }
 
 interface Review {
   revisions: Revisions;
   files: number;
   tokens: number;
-  /** The tool's own sentence on the untracked files, if there are any. */
+  /** The tool's own sentence on the untracked files that it did not read, if there are any. */
   leftOut?: string;
 }
 
@@ -48,9 +49,12 @@ async function start(path: string | undefined, { yes, ...given }: Revisions & { 
   const { revisions, files, tokens, leftOut } = await measure(
     agent,
     root,
-    path === undefined && !given.from && !given.to,
+    path === undefined && Object.keys(given).length === 0,
     given,
   );
+
+  if (files === 0)
+    throw new WakeloopError("E_NO_DIFF", `${leftOut} Nothing else changed. Stage a file to have it read.`);
 
   const window = agent.model.contextTokens.toLocaleString("en-US");
   tell(`Reviewing ${count(files, "file")} in ${root}: about ${count(tokens, "token")}, with a window of ${window}.`);
@@ -77,7 +81,8 @@ async function measure(agent: Agent, root: string, isEverything: boolean, given:
     await checkRepository(repository);
     process.chdir(root);
     const size: Review = {
-      revisions: isEverything ? { from: await emptyTree(repository) } : given,
+      // The index holds every tracked file, and none that was merely left in the clone.
+      revisions: isEverything ? { from: await emptyTree(repository), staged: true } : given,
       files: 0,
       tokens: 0,
     };
@@ -112,6 +117,7 @@ const program = new Command("npm start --")
   .argument("[path]", "a repository with uncommitted changes (default: all of this one)")
   .option("--from <revision>", "the older revision (default: HEAD)")
   .option("--to <revision>", "the newer revision (default: the working tree)")
+  .option("--staged", "only what is staged for the next commit")
   .option("-y, --yes", "do not ask before using a real provider")
   .exitOverride()
   .action(start);

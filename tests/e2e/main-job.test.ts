@@ -84,7 +84,7 @@ test("npm start reviews this repository with the demo model, and says that it is
 
 test("npm start reviews another repository's changes with the provider in the environment", async () => {
   const repository = repositoryWith({ "a.txt": "one\n", ".env": "OPENAI_MODEL=theirs\n" });
-  write(repository, { "a.txt": "two\n", "new.txt": "three\n" });
+  write(repository, { "a.txt": "two\n", "new.txt": "three\n", ".env.local": "KEY=hush\n" });
   const model = await strictModel(reviewer);
   onTestFinished(model.close);
   const { stdout, stderr } = await start(["."], {
@@ -93,14 +93,23 @@ test("npm start reviews another repository's changes with the provider in the en
     OPENAI_MODEL: "ours",
   });
   expect(stderr.match(/about \d+ tokens/g)).toHaveLength(1);
-  expect(stderr).toMatch(/Untracked files are left out.*: new\.txt\./);
+  expect(stderr).toMatch(/Reviewing 2 files.*\nUntracked files that were not read: \.env\.local /);
   expect(stderr).toContain(`will be sent to ours at ${new URL(model.url).host}`);
-  expect(textOf(model.requests.at(-1))).toContain("-one\n+two");
+  expect(textOf(model.requests.at(-1))).toMatch(/-one\n\+two.*\+three/s);
+  expect(JSON.stringify(model.requests)).not.toContain("hush");
   expect(stdout).toBe(`${ANSWER}\n`);
 });
 
+function withNew(name) {
+  const repository = repositoryWith({});
+  write(repository, { [name]: "new\n" });
+  return repository;
+}
+
 test.each([
   ["has no changes", () => [repositoryWith({ "a.txt": "one\n" })], /^E_NO_DIFF: There are no changes/],
+  ["has nothing staged", () => [withNew("a.txt"), "--staged"], /^E_NO_DIFF: .*what is staged/],
+  ["has only a new secret", () => [withNew(".env")], /^E_NO_DIFF: Untracked files that were not read: \.env /],
   ["lacks the revision", () => [repositoryWith({}), "--from", "nope"], /^E_REVISION: "nope"/],
   ["is no repository", () => [folderWith()], /^E_NOT_REPOSITORY: /],
   ["does not exist", () => [join(folderWith(), "absent")], /^E_NO_FOLDER: .*absent/],

@@ -1,9 +1,10 @@
-import { existsSync, rmSync, symlinkSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { runTool } from "../../shared/index.ts";
+import { excludeOf, matcherOf } from "../../shared/tools/git/paths.ts";
 import { gitDiff } from "../../shared/tools/index.ts";
-import { collect } from "../support/agents.ts";
+import { collect, resultOf } from "../support/agents.ts";
 import { folderWith, git, repositoryWith, write } from "../support/folders.ts";
 
 const diff = (projectRoot, input, options) => collect(runTool(gitDiff({ projectRoot, ...options }), input));
@@ -18,8 +19,9 @@ test("staged and unstaged changes come as one chunk a file, and then the instruc
   expect(parts[0].origin + parts[1].origin).toBe(git(root, "diff", "HEAD"));
   expect(parts[2].origin).toMatch(/English.*Chinese/);
   expect((await diff(root, {}, { instruction: "Review it." })).at(-1).origin).toBe("Review it.");
-  write(root, { "new.txt": "private" });
-  expect((await diff(root)).at(-1).origin).toMatch(/^Untracked files are left out.*new\.txt/);
+  write(root, { "new.txt": "a\n" });
+  expect(summaries(await diff(root, { staged: true }))).toEqual(["staged.txt (+1 -0)"]);
+  await expect(diff(root, { staged: true, to: "HEAD" })).rejects.toThrow(/only one/);
 });
 
 test("each summary stays with its own patch, whatever the names and kinds of change", async () => {
@@ -64,10 +66,11 @@ test("revisions, excludes and a subfolder narrow the diff", async () => {
   expect(summaries(await diff(join(root, "sub"), { from: "HEAD~1" }))).toEqual(["sub/b (+1 -0)", "sub/c.lock (+1 -0)"]);
 });
 
-test("before the first commit, everything staged is new", async () => {
+test("before the first commit, everything is new", async () => {
   const root = folderWith({ a: "1\n" });
   git(root, "init");
-  await expect(diff(root)).rejects.toThrow(/no changes.*git add/);
+  expect(summaries(await diff(root))).toEqual(["a (+1 -0)"]);
+  await expect(diff(root, { staged: true })).rejects.toThrow(/no changes.*git add/);
   git(root, "add", "a");
   expect(summaries(await diff(root))).toEqual(["a (+1 -0)"]);
 });
@@ -80,3 +83,213 @@ test.each(["--output=written", "-p", "HEAD; touch written", "$(touch written)", 
     expect(existsSync(join(root, "written"))).toBe(false);
   },
 );
+
+function commit(root) {
+  git(root, "add", "--all");
+  git(root, "commit", "--message", "Next");
+}
+
+const filesNamed = (names) => Object.fromEntries(names.map((name) => [name, `${name}\n`]));
+const namesIn = (parts) => summaries(parts).map((summary) => summary.replace(/ \([^(]*\)$/, ""));
+const LAST_COMMIT = { from: "HEAD~1", to: "HEAD" };
+
+/** Runs `check` on the same new files while they are untracked, staged and committed. */
+async function inEveryState(root, check) {
+  await check({});
+  git(root, "add", "--all");
+  await check({ staged: true });
+  commit(root);
+  await check(LAST_COMMIT);
+}
+
+test("paths are literal, whatever they look like, and excludes still hold", async () => {
+  const names = ["--output=x", "*", ":(top)a", ":!b", "[ab]", 'say "hi"', "中文 名.md", "a", "b"];
+  const root = repositoryWith({});
+  write(root, filesNamed([...names, "some/deep/a.ts", "some/deep/a.lock"]));
+  vi.stubEnv("GIT_LITERAL_PATHSPECS", "1");
+  onTestFinished(() => vi.unstubAllEnvs());
+  await inEveryState(root, async (input) => {
+    const read = async (...paths) => namesIn(await diff(root, { ...input, paths }, { excludes: ["*.lock"] }));
+    for (const name of names) expect(await read(name)).toEqual([name]);
+    expect(await read("./some/../some/deep/")).toEqual(["some/deep/a.ts"]);
+    await expect(read("some/deep/a.lock", "*.md")).rejects.toThrow(/no changes.*not patterns/);
+  });
+});
+
+test("paths stay inside the project's root, and may be written as patches show them", async () => {
+  const root = repositoryWith({ "sub/kept": "" });
+  write(root, filesNamed(["outside", "sub/a", "sub/b"]));
+  await inEveryState(root, async (input) => {
+    const read = async (path) => namesIn(await diff(join(root, "sub"), { ...input, paths: [path] }));
+    expect([await read("a"), await read("sub/a")]).toEqual([["sub/a"], ["sub/a"]]);
+    for (const path of ["..", "../outside", "a/../../outside", join(root, "outside"), "a\0"])
+      await expect(read(path)).rejects.toThrow(/not inside the project/);
+    for (const path of ["outside", ":/outside", "sub/../outside"])
+      await expect(read(path)).rejects.toThrow(/no changes/);
+  });
+});
+
+test("an untracked file reads as it will once it is staged, and the index is left alone", async () => {
+  const root = repositoryWith({ ".gitignore": "ignored\n" });
+  const outside = folderWith({ file: "beyond the link\n" });
+  write(root, { "-a [1]": "a\r\nb\r\n", 'q"\n': "no end", "新/文.md": "\ufeff文\n", empty: "", bin: "\0", run: "x\n" });
+  write(root, { ignored: "a\n", "a.lock": "a\n" });
+  writeFileSync(Buffer.from(`${root}/caf\xe9`, "latin1"), "");
+  chmodSync(join(root, "run"), 0o755);
+  symlinkSync(outside, join(root, "folder-link"));
+  symlinkSync(join(outside, "file"), join(root, "link"));
+  const index = readFileSync(join(root, ".git/index"));
+  for (const path of ["folder-link/file", ".git/config", "ignored"])
+    await expect(diff(root, { paths: [path] })).rejects.toThrow(/no changes/);
+
+  const readings = [];
+  await inEveryState(root, async (input) => {
+    const parts = await diff(root, input, { excludes: ["*.lock"] });
+    if (readings.length === 0) expect(readFileSync(join(root, ".git/index"))).toEqual(index);
+    const patches = parts.filter(({ summary }) => !summary.startsWith("caf"));
+    readings.push([summaries(parts), patches.map(({ origin }) => origin.replace(/^index .*\n|\t$/gm, ""))]);
+  });
+  expect(readings[0][0]).toHaveLength(9);
+  expect(readings).toEqual([readings[1], readings[0], readings[0]]);
+});
+
+test("untracked secrets, huge files and other repositories are named and not read", async () => {
+  const secrets = [".env", ".env.local", ".envrc", "a/prod.env", "id_ed25519", "tls.KEY", ".npmrc", ".aws/config"];
+  const root = repositoryWith({});
+  write(root, Object.fromEntries(secrets.map((name) => [name, "hush\n"])));
+  write(root, { "account.json": '{"key":"-----BEGIN PRIVATE KEY-----hush"}', huge: "hush\n".repeat(210_000) });
+  git(root, "init", "nested");
+  const told = await resultOf(gitDiff({ projectRoot: root }));
+  for (const name of [...secrets, "account.json"]) expect(told).toContain(`${name} (may hold secrets)`);
+  expect(told).toMatch(/huge \(over 1 MB\).*nested\/ \(another repository\)/);
+  expect(told).not.toContain("hush");
+
+  const harmless = [".environment.md", "env.ts", "keys.ts", "secret.ts"];
+  write(root, filesNamed(harmless));
+  expect(namesIn(await diff(root))).toEqual(harmless);
+});
+
+test("a flood of untracked files is read only so far, and the rest are counted", async () => {
+  const root = repositoryWith({});
+  write(root, filesNamed(Array.from({ length: 1030 }, (_, index) => `deps/${index}`)));
+  const parts = await diff(root);
+  expect(summaries(parts)).toHaveLength(1000);
+  expect(parts.at(-1).origin).toMatch(/\(after the first 1000\), 10 more\./);
+});
+
+test("text that is not UTF-8 is decoded, beside names and lines that are", async () => {
+  const root = repositoryWith({ "旧.txt": "你好\n" });
+  write(root, { "旧.txt": Buffer.from("c4e3bac30d0acac0bde70d0a", "hex"), 新: Buffer.from("café\n", "latin1") });
+  const [gbk, western] = await diff(root);
+  expect(gbk.origin).toMatch(/b\/旧\.txt\n.*\n-你好\n\+你好\r\n\+世界\r\n\\ .*not UTF-8/);
+  expect(western.origin).toMatch(/b\/新\n.*\n\+café\n/);
+});
+
+test("line endings that git itself converts are no change, and others are", async () => {
+  const root = repositoryWith({ ".gitattributes": "a text\n", a: "1\n", b: "1\n" });
+  write(root, { a: "1\r\n", b: "1\r\n" });
+  const parts = await diff(root);
+  expect(summaries(parts)).toEqual(["b (+1 -1)"]);
+  expect(parts[0].origin).toMatch(/-1\n\+1\r\n$/);
+});
+
+test("a file that became an excluded folder does not bring the folder in", async () => {
+  const root = repositoryWith({ a: "kept\n".repeat(20) });
+  rmSync(join(root, "a"));
+  write(root, { "a/b.lock": "kept\n".repeat(20) });
+  commit(root);
+  expect(summaries(await diff(root, LAST_COMMIT, { excludes: ["*.lock"] }))).toEqual(["a (+0 -20)"]);
+});
+
+test("modes, submodules and conflicts each keep their own summary", async () => {
+  const root = repositoryWith({ conflict: "1\n", mode: "1\n", z: "1\n" });
+  git(root, "clone", repositoryWith({ a: "1\n" }), "module");
+  commit(root);
+  expect((await diff(root, LAST_COMMIT))[0].origin).toMatch(/mode 160000.*\+Subproject commit/s);
+  write(root, { conflict: "2\n" });
+  git(root, "stash");
+  write(root, { conflict: "3\n" });
+  commit(root);
+  expect(() => git(root, "stash", "pop")).toThrow();
+  chmodSync(join(root, "mode"), 0o755);
+  write(root, { z: "2\n", "module/a": "2\n" });
+  git(root, "add", "mode", "z");
+  const pairs = async (input) => (await diff(root, input)).slice(0, -1).map(({ summary, origin }) => summary + origin);
+  const like = (...patterns) => patterns.map((pattern) => expect.stringMatching(pattern));
+  const [mode, z] = [/^mode .*new mode 100755/s, /^z \(\+1 -1\)diff --git a\/z/];
+  expect(await pairs({})).toEqual(like(/^conflict .*<<<<<<</s, mode, /^module .*-dirty/s, z));
+  expect(await pairs({ staged: true })).toEqual(like(/^conflict .*Unmerged path conflict\n$/, mode, z));
+});
+
+test("a reading of two commits resumes from any cursor by its cached list, though the branch has moved", async () => {
+  const root = repositoryWith({ a: "kept\n".repeat(20), m: "a file\n" });
+  git(root, "mv", "a", "z");
+  rmSync(join(root, "m"));
+  write(root, filesNamed(Array.from({ length: 230 }, (_, index) => `m/${index}`)));
+  commit(root);
+  const cache = new Map();
+  const run = (cursor) =>
+    collect(
+      gitDiff({ projectRoot: root }).run(LAST_COMMIT, {
+        cursor,
+        signal: new AbortController().signal,
+        cache: { get: async (key) => cache.get(key), set: async (key, value) => cache.set(key, value) },
+      }),
+    );
+  const whole = await run();
+  expect(whole.map(({ origin }) => origin).join("")).toBe(git(root, "diff", "HEAD~1", "HEAD"));
+
+  write(root, { later: "1\n" });
+  commit(root);
+  const trace = join(folderWith(), "trace");
+  vi.stubEnv("GIT_TRACE", trace);
+  onTestFinished(() => vi.unstubAllEnvs());
+  expect(await run(whole[210].cursor)).toEqual(whole.slice(211));
+  expect(readFileSync(trace, "utf8").match(/git diff \S+/g)).toEqual(["git diff --numstat"]);
+  cache.clear();
+  for (const at of [0, 99, 100, 231]) expect(await run(whole[at].cursor)).toEqual(whole.slice(at + 1));
+  expect(summaries(await run())).toEqual(["later (+1 -0)"]);
+});
+
+test("without git, an exclude leaves out what git would", async () => {
+  const names = [
+    "a.lock",
+    "A.LOCK",
+    "b+(c)",
+    "[x]",
+    "x",
+    "dist/a.js",
+    "distant",
+    "src/a.lock",
+    "src/dist/b.js",
+    "中.md",
+  ];
+  const root = repositoryWith({ keep: "" });
+  write(root, filesNamed(names));
+  commit(root);
+  const plain = [
+    "*.lock",
+    "dist",
+    "dist/",
+    "x/",
+    "./dist",
+    "src/*.js",
+    "**/dist/**",
+    "?.md",
+    "[x]",
+    "[!a].lock",
+    "b+(c)",
+  ];
+  const magic = [":!*.js", ":^x", ":/dist", ":(icase)*.lock", ":(literal)[x]", ":(exclude,glob)*.lock", "\\[x\\]"];
+  for (const exclude of [...plain, ...magic, ...plain.map((pattern) => `:(glob)${pattern}`), ":(glob)**/*.lock"]) {
+    const kept = names.filter((name) => !matcherOf(excludeOf(exclude))(name)).sort();
+    expect([exclude, kept]).toEqual([exclude, namesIn(await diff(root, LAST_COMMIT, { excludes: [exclude] }))]);
+  }
+});
+
+test("only the form that needs git is local, and both take a worker", () => {
+  expect(gitDiff({ runOn: "laptop" })).toMatchObject({ runOn: "laptop", localOnly: expect.stringContaining("git") });
+  const remote = gitDiff({ name: "pull_diff", runOn: "office", github: { repositories: ["a/b"] } });
+  expect(remote).toMatchObject({ name: "pull_diff", runOn: "office", untrusted: true });
+  expect(remote.localOnly).toBeUndefined();
+});

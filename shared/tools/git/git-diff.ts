@@ -1,99 +1,126 @@
 import { resolve } from "node:path";
-import * as z from "zod";
-import { checkOptions, listOf, optional, someText } from "../../agent/options.ts";
-import { defineTool, type Tool, toolReturn } from "../../index.ts";
-import { checkRepository, emptyTree, git, gitText, type Repository, treeOf } from "./git.ts";
-import { patchesOf } from "./patches.ts";
+import * as is from "../../agent/options.ts";
+import { defineTool, type Secret, type Tool, type ToolReturn, toolReturn } from "../../index.ts";
+import { GitHubInput, REPOSITORY, readGitHub } from "./github.ts";
+import { LocalInput, readLocal } from "./local.ts";
+import { type Exclude, excludeOf, type Matcher, matcherOf } from "./paths.ts";
 
-export interface GitDiffOptions {
-  /** The repository, or a folder in it. Relative to the working directory, which is the default. */
-  projectRoot?: string;
+interface CommonOptions {
+  /** Defaults to "git_diff". An agent that has two needs another name for one. */
+  name?: string;
   /** Git pathspecs to leave out, as `":(exclude)*.lock"` or just `"*.lock"`. */
   excludes?: readonly string[];
   /** What the model is told once it has read every file. */
   instruction?: string;
+  /** The worker on your own machine that runs it. */
+  runOn?: string;
+}
+
+export interface LocalOptions extends CommonOptions {
+  /** The repository, or a folder in it. Relative to the working directory, which is the default. */
+  projectRoot?: string;
+}
+
+export interface GitHubOptions extends CommonOptions {
+  /** Read through GitHub's API, which needs no git. */
+  github: {
+    /** Without one, only public repositories can be read. */
+    token?: Secret;
+    /** What may be read, as "owner/name" or "owner/*". */
+    repositories: readonly string[];
+    /** For GitHub Enterprise. */
+    apiUrl?: string;
+  };
 }
 
 const INSTRUCTION =
-  "You have now seen every changed file. Bring the changes together in one bilingual commit message: " +
+  "Bring the changes together in one bilingual commit message: " +
   "a short subject and a body in English, then the same in Chinese (中文).";
 
-const NAMES_MAX = 20;
+/** As long as a call can go on being resumed. */
+const CACHE_SECONDS = 12 * 60 * 60;
 
-const DIFF = [
-  ...["diff", "--numstat", "--patch", "-z", "--find-renames", "--submodule=short"],
-  ...["--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/"],
-];
+/** `git_diff`: the changes in a repository on this machine or on GitHub, as one `map` chunk for each file. */
+export function gitDiff(options: GitHubOptions): Tool<GitHubInput>;
+export function gitDiff(options?: LocalOptions): Tool<LocalInput>;
+export function gitDiff(options: LocalOptions & Partial<GitHubOptions> = {}): Tool<LocalInput | GitHubInput> {
+  is.checkOptions("gitDiff", options, RULES);
+  const { name = "git_diff", projectRoot, github, instruction, runOn } = options;
+  const excludes = (options.excludes ?? []).map(excludeOf);
+  const settings = { name, runOn, idempotent: true, timeoutSeconds: 300 };
 
-/** `git_diff`: a repository's changes, as one `map` chunk for each file. It needs git, which Lambda lacks. */
-export function gitDiff(options: GitDiffOptions = {}): Tool<{ from?: string | null; to?: string | null }> {
-  checkOptions("gitDiff", options, {
-    projectRoot: optional(someText),
-    excludes: optional(listOf(someText.test, 'a list of patterns, such as ["*.lock"]')),
-    instruction: optional(someText),
-  });
-  const { projectRoot = ".", excludes = [], instruction = INSTRUCTION } = options;
-  const paths = ["--", ".", ...excludes.map((pattern) => (pattern.startsWith(":") ? pattern : `:(exclude)${pattern}`))];
+  async function* closed(chunks: AsyncGenerator<ToolReturn, string[]>): AsyncGenerator<ToolReturn, ToolReturn> {
+    const notes = yield* chunks;
+    const seen = notes.length === 0 ? "You have now seen every changed file." : "That is all that could be read.";
+    // The summary keeps the instruction out of later turns, and what was not read in them.
+    return toolReturn([...notes, instruction ?? `${seen} ${INSTRUCTION}`].join("\n\n"), { summary: notes.join(" ") });
+  }
 
+  if (github === undefined) {
+    return defineTool({
+      ...settings,
+      description:
+        "Read the changes in the project's git repository, file by file. " +
+        "With no arguments it reads the uncommitted changes, staged or not, and new files.",
+      input: LocalInput,
+      localOnly: "needs git and a repository",
+      cache: { maxSize: 10, ttlSeconds: CACHE_SECONDS },
+      run: (input, ctx) => closed(readLocal(resolve(projectRoot ?? "."), excludes, input, ctx)),
+    });
+  }
+
+  if (projectRoot !== undefined) throw is.badOption("gitDiff", 'it takes "projectRoot" or "github", not both.');
+  is.checkOptions("gitDiff, github", github, GITHUB_RULES);
+  const { token, repositories, apiUrl = "https://api.github.com" } = github;
+  const [url, scope] = [apiUrl.replace(/\/+$/, ""), { repositories, excludes: excludes.map(withoutGit) }];
+  const secrets: Record<string, Secret> = token === undefined ? {} : { token };
   return defineTool({
-    name: "git_diff",
-    description:
-      "Read the changes in the project's git repository, file by file. " +
-      "With no arguments it reads the uncommitted changes, staged or not.",
-    input: z.object({
-      from: z.string().nullish().describe("The older revision. Defaults to HEAD."),
-      to: z.string().nullish().describe("The newer revision. Defaults to the working tree."),
-    }),
-    idempotent: true,
-    timeoutSeconds: 300,
-    async *run(input, { signal }) {
-      const repository = { root: resolve(projectRoot), signal };
-      await checkRepository(repository);
-      const [from, to] = [input.from?.trim() || "HEAD", input.to?.trim() || undefined];
-      const trees = await Promise.all((to ? [from, to] : [from]).map((revision) => resolveTree(repository, revision)));
-
-      let files = 0;
-      for await (const { text, summary } of patchesOf(git(repository, [...DIFF, ...trees, ...paths]))) {
-        files += 1;
-        yield toolReturn(text, { category: "map", summary });
-      }
-      const untracked = to === undefined ? await untrackedFiles(repository, paths) : "";
-      if (files === 0) {
-        const next = untracked || "Change a file, or compare other revisions.";
-        throw new Error(
-          `There are no changes between ${from} and ${to ?? "the working tree"} in ${repository.root}. ${next}`,
-        );
-      }
-      // The empty summary keeps the instruction out of later turns.
-      return toolReturn(`${untracked}\n\n${instruction}`.trim(), { summary: "" });
-    },
+    ...settings,
+    description: `Read a pull request, or the changes between two revisions, file by file, from GitHub: ${repositories.join(", ")}.`,
+    input: GitHubInput,
+    untrusted: true,
+    secrets,
+    run: (input, { secrets, signal, cursor }) =>
+      closed(readGitHub({ url, token: secrets.token?.trim(), signal }, scope, input, cursor)),
   });
 }
 
-async function resolveTree(repository: Repository, revision: string): Promise<string> {
-  const tree = await treeOf(repository, revision);
-  if (tree !== undefined) return tree;
-  // Before the first commit, everything is new.
-  if (revision === "HEAD") return emptyTree(repository);
-  throw new Error(`"${revision}" is not a revision in ${repository.root}. Use one branch, tag or commit id.`);
+function withoutGit(exclude: Exclude): Matcher {
+  const needsGit = exclude.magic.some((word) => !["top", "glob", "icase", "literal"].includes(word));
+  try {
+    if (!needsGit && !exclude.pattern.includes("[:")) return matcherOf(exclude);
+  } catch {
+    // A range such as [z-a] gets the same advice.
+  }
+  throw is.badOption(
+    "gitDiff",
+    `only git can match the exclude "${exclude.pattern}". With "github", use a plain glob.`,
+  );
 }
 
-/** They are named and not read, since one may be a `.env` that nobody has ignored yet. */
-async function untrackedFiles(repository: Repository, paths: string[]): Promise<string> {
-  const listing = await gitText(repository, [
-    "ls-files",
-    "-z",
-    "--others",
-    "--exclude-standard",
-    "--directory",
-    "--no-empty-directory",
-    ...paths,
-  ]);
-  const names = listing.split("\0").filter(Boolean);
-  if (names.length === 0) return "";
-  const shown = [
-    ...names.slice(0, NAMES_MAX),
-    ...(names.length > NAMES_MAX ? [`${names.length - NAMES_MAX} more`] : []),
-  ];
-  return `Untracked files are left out until they are staged with "git add": ${shown.join(", ")}.`;
-}
+const RULES: Record<keyof (LocalOptions & GitHubOptions), is.Rule> = {
+  projectRoot: is.optional(is.someText),
+  github: is.optional(is.anObject),
+  excludes: is.optional(is.listOf(is.someText.test, 'a list of patterns, such as ["*.lock"]')),
+  instruction: is.optional(is.someText),
+  name: is.optional(is.someText),
+  runOn: is.optional(is.someText),
+};
+
+const isListable = (entry: unknown): boolean =>
+  typeof entry === "string" && REPOSITORY.test(entry.replace(/\/\*$/, "/a"));
+
+const GITHUB_RULES: Record<keyof GitHubOptions["github"], is.Rule> = {
+  token: is.optional({
+    expected: 'secret("NAME"), with the value in that variable',
+    test: (value) => is.isRecord(value) && "secretName" in value,
+  }),
+  repositories: {
+    expected: 'a list such as ["owner/name", "owner/*"]',
+    test: (value) => Array.isArray(value) && value.length > 0 && value.every(isListable),
+  },
+  apiUrl: is.optional({
+    expected: "an http or https address, such as https://github.example.com/api/v3, with no user name or query",
+    test: (value) => typeof value === "string" && /^https?:\/\/[^@?#]+$/i.test(value) && URL.canParse(value),
+  }),
+};

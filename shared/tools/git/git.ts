@@ -12,11 +12,13 @@ export class GitFailure extends Error {}
 /** Settings of the user's that would change what we parse, or start a program. */
 const SETTINGS = ["core.quotePath=false", "core.fsmonitor=false", "diff.autoRefreshIndex=true", "diff.relative=false"];
 
+/** In a git hook the first three name the hook's own repository. The rest change what a pathspec means. */
+const IGNORED_VARIABLES = /^GIT_(DIR|WORK_TREE|INDEX_FILE|\w+_PATHSPECS)$/;
+
 /** Runs git without a shell, and yields its output as it comes. */
 export async function* git({ root, signal }: Repository, args: string[]): AsyncGenerator<Buffer, void> {
   if (!existsSync(root)) throw new Error(`The folder ${root} does not exist. Give the path of a git repository.`);
-  // Inside a git hook these name the hook's own repository, whatever the working directory is.
-  const { GIT_DIR: _dir, GIT_WORK_TREE: _tree, GIT_INDEX_FILE: _index, ...inherited } = process.env;
+  const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !IGNORED_VARIABLES.test(name)));
   const child = spawn("git", [...SETTINGS.flatMap((setting) => ["-c", setting]), ...args], {
     cwd: root,
     env: { ...inherited, GIT_OPTIONAL_LOCKS: "0" },

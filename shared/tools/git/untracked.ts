@@ -1,0 +1,79 @@
+import { constants } from "node:fs";
+import { lstat, readFile, readlink } from "node:fs/promises";
+import { buffer } from "node:stream/consumers";
+import { codeOf } from "../../errors.ts";
+import { git, type Repository } from "./git.ts";
+import { bytesOf, decodePatch, entryOf, headerOf, type Patch, quoted } from "./patches.ts";
+
+export interface Unread {
+  path: string;
+  reason: string;
+}
+
+const FILE_BYTES_MAX = 1024 * 1024;
+/** More than this is likely to be a folder of dependencies that nobody has ignored yet. */
+const FILES_MAX = 1000;
+/** Git calls a file binary if it has a NUL this early. */
+const SNIFF_BYTES = 8000;
+
+const SECRET = "may hold secrets";
+const SECRET_NAMES = [
+  /(^|\/)\.env(rc)?([^a-z]|$)/i,
+  /(^|\/)\.(ssh|aws|gnupg|kube|docker)\//i,
+  /(^|\/)(\.(npmrc|netrc|pypirc|pgpass|htpasswd|git-credentials|dev\.vars)|id_(rsa|dsa|ecdsa|ed25519)[^/]*)$/i,
+  /(^|[/._-])(secrets?|credentials)(\.(json|ya?ml|toml|ini|txt))?$/i,
+  /\.(env|pem|key|p8|p12|pfx|ppk|jks|keystore|tfvars|tfstate)(\.(bak|backup|old|local|json)|~)?$/i,
+];
+const PRIVATE_KEY = /-----BEGIN [A-Z0-9 ]*PRIVATE KEY|^PuTTY-User-Key-File-|AGE-SECRET-KEY-1/;
+
+/** Each untracked file as the patch that would add it. `prefix` leads from the top of the repository to its `root`. */
+export async function* untrackedFiles(
+  repository: Repository,
+  prefix: string,
+  pathspecs: string[],
+): AsyncGenerator<Patch | Unread, void> {
+  const listing = await buffer(
+    git(repository, ["ls-files", "-z", "--others", "--exclude-standard", "--", ...pathspecs]),
+  );
+  // Names stay bytes until the file is open, since they too may not be UTF-8.
+  const names = listing.toString("latin1").split("\0").filter(Boolean).map(bytesOf);
+  for (const [index, name] of names.entries()) {
+    repository.signal.throwIfAborted();
+    const path = prefix + name.toString();
+    if (SECRET_NAMES.some((pattern) => pattern.test(path))) yield { path, reason: SECRET };
+    else if (index >= FILES_MAX) yield { path, reason: `after the first ${FILES_MAX}` };
+    else yield await read(Buffer.concat([Buffer.from(`${repository.root}/`), name]), path);
+  }
+}
+
+async function read(file: Buffer, path: string): Promise<Patch | Unread> {
+  try {
+    const stats = await lstat(file);
+    if (stats.isSymbolicLink()) return newFile(path, "120000", await readlink(file, "buffer"));
+    if (!stats.isFile()) return { path, reason: "another repository" };
+    if (stats.size > FILE_BYTES_MAX) return { path, reason: "over 1 MB" };
+    // It may have become a link or a pipe since it was looked at.
+    const bytes = await readFile(file, { flag: constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK });
+    if (PRIVATE_KEY.test(bytes.toString("latin1"))) return { path, reason: SECRET };
+    return newFile(path, stats.mode & 0o100 ? "100755" : "100644", bytes);
+  } catch (error) {
+    if (codeOf(error) === undefined) throw error;
+    return { path, reason: `could not be opened: ${codeOf(error)}` };
+  }
+}
+
+function newFile(path: string, mode: string, bytes: Buffer): Patch {
+  const [header, name] = [`${headerOf(path, path)}\nnew file mode ${mode}\n`, quoted(`b/${path}`)];
+  if (bytes.length === 0) return { ...entryOf([path], "+0 -0"), text: header };
+  if (bytes.subarray(0, SNIFF_BYTES).includes(0)) {
+    return { ...entryOf([path], "binary"), text: `${header}Binary files /dev/null and ${name} differ\n` };
+  }
+  const raw = bytes.toString("latin1");
+  const lines = raw.split(/(?<=\n)/).map((line) => `+${line}`);
+  const hunk = `@@ -0,0 +1${lines.length === 1 ? "" : `,${lines.length}`} @@\n${lines.join("")}`;
+  const end = raw.endsWith("\n") ? "" : "\n\\ No newline at end of file\n";
+  return {
+    ...entryOf([path], `+${lines.length} -0`),
+    text: `${header}--- /dev/null\n+++ ${name}\n${decodePatch(hunk + end)}`,
+  };
+}
