@@ -1,0 +1,37 @@
+import {
+  isJSONRPCRequest,
+  type JSONRPCMessage,
+  SdkHttpError,
+  StreamableHTTPClientTransport,
+} from "@modelcontextprotocol/client";
+
+export const CUT_OFF = "the connection closed before it answered";
+
+type SendOptions = Parameters<StreamableHTTPClientTransport["send"]>[1];
+
+/** Streamable HTTP that holds nothing open between calls. */
+export class HttpTransport extends StreamableHTTPClientTransport {
+  constructor(url: string, headers: Headers) {
+    super(new URL(url), { requestInit: { headers }, fetch: withNoStandingStream });
+  }
+
+  /** The SDK would wait out the timeout for an answer whose stream has ended. After an answer, this one is ignored. */
+  override send(message: JSONRPCMessage, options?: SendOptions): Promise<void> {
+    if (!isJSONRPCRequest(message)) return super.send(message, options);
+    const onRequestStreamEnd = (): void =>
+      this.onmessage?.({ jsonrpc: "2.0", id: message.id, error: { code: -32_000, message: CUT_OFF } });
+    return super.send(message, { ...options, onRequestStreamEnd });
+  }
+
+  /** Whether a request was turned away for its session, and so never ran. The standard says 404, and many say 400. */
+  isExpired(error: unknown): boolean {
+    if (this.sessionId === undefined || !(error instanceof SdkHttpError)) return false;
+    return error.status === 404 || (error.status === 400 && /session|not initialized/i.test(error.message));
+  }
+}
+
+/** The stream for a server's own messages would keep the process alive. One that resumes an answer goes through. */
+async function withNoStandingStream(url: string | URL, init?: RequestInit): Promise<Response> {
+  const isStanding = init?.method === "GET" && !new Headers(init.headers).has("last-event-id");
+  return isStanding ? new Response(null, { status: 405 }) : fetch(url, init);
+}

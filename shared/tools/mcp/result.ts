@@ -1,0 +1,69 @@
+import { isDeepStrictEqual } from "node:util";
+import * as z from "zod/mini";
+import { isRecord } from "../../agent/options.ts";
+import { count } from "../../text/cut.ts";
+import { decodeText } from "../../text/decode.ts";
+
+/** Looser than the SDK's, which would lose the result of a finished call for one block that it does not know. */
+export const Result = z.object({
+  content: z.nullish(z.array(z.unknown())),
+  structuredContent: z.optional(z.unknown()),
+  isError: z.nullish(z.boolean()),
+});
+export type Result = z.infer<typeof Result>;
+
+const TEXT_TYPE = /^text\/|[/+](json|xml|yaml)\b/;
+
+export function textOf({ content, structuredContent }: Result): string {
+  const blocks = (content ?? []).filter(isRecord);
+  const texts = blocks.map(blockText);
+  if (!repeats(structuredContent, blocks, texts)) texts.push(JSON.stringify(structuredContent, withoutBytes(blocks)));
+  return texts.filter((text) => text !== "").join("\n\n");
+}
+
+function blockText(block: Record<string, unknown>): string {
+  const { type, text, data, mimeType, uri, name, description, resource } = block;
+  if (type === "text" && typeof text === "string") return text;
+  if (type === "image" || type === "audio") return label(`${type}, not shown`, mimeType, sizeOf(data));
+  if (type === "resource_link") return label("link", uri, name, mimeType, description);
+  if (type === "resource" && isRecord(resource)) return resourceText(resource);
+  return label("content of an unknown kind, not shown", type);
+}
+
+function resourceText({ uri, mimeType, text, blob }: Record<string, unknown>): string {
+  const heading = label("resource", uri, mimeType);
+  if (typeof text === "string") return `${heading}\n${text}`;
+  const isText = typeof blob === "string" && typeof mimeType === "string" && TEXT_TYPE.test(mimeType);
+  if (isText) return `${heading}\n${decodeText(Buffer.from(blob, "base64"))}`;
+  return label("resource, not shown", uri, mimeType, sizeOf(blob));
+}
+
+function label(kind: string, ...details: unknown[]): string {
+  return `[${kind}: ${details.filter((detail) => typeof detail === "string" && detail !== "").join(", ")}]`;
+}
+
+function sizeOf(base64: unknown): string | undefined {
+  return typeof base64 === "string" ? count(Buffer.byteLength(base64, "base64"), "byte") : undefined;
+}
+
+/** Most servers send the same thing both ways, whole or wrapped in one field, and the model should pay for it once. */
+function repeats(structured: unknown, blocks: unknown[], texts: string[]): boolean {
+  if (structured === undefined || structured === null) return true;
+  const fields = isRecord(structured) ? Object.values(structured) : [];
+  const forms = fields.length === 1 ? [structured, ...fields] : [structured];
+  const shown = [blocks, ...texts, ...texts.map(parsed)];
+  return forms.some((form) => shown.some((each) => isDeepStrictEqual(form, each)));
+}
+
+function parsed(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+function withoutBytes(blocks: Record<string, unknown>[]): (key: string, value: unknown) => unknown {
+  const bytes = blocks.map(({ data, resource }) => (isRecord(resource) ? resource.blob : data)).filter(Boolean);
+  return (_key, value) => (bytes.includes(value) ? "(not shown)" : value);
+}

@@ -1,0 +1,103 @@
+import { type Progress, ProtocolError, SdkHttpError } from "@modelcontextprotocol/client";
+import { codeOf } from "../../errors.ts";
+import { type ToolContext, type ToolReturn, toolReturn } from "../../index.ts";
+import { ChildTransport } from "./child.ts";
+import { type Connection, causeOf, connect, unreachable } from "./connect.ts";
+import { CUT_OFF, HttpTransport } from "./http.ts";
+import { hide, type McpOptions, ownerOf, type Revealed } from "./options.ts";
+import { Result, textOf } from "./result.ts";
+
+type Context = Pick<ToolContext<unknown, string>, "secrets" | "signal">;
+
+/** Longer than any call may take, which leaves the timeout to `ctx.signal`. */
+const REQUEST_MS_MAX = 900_000;
+
+/** One server, with a connection that all its calls share for as long as it lasts. */
+export class Server {
+  readonly #options: McpOptions;
+  #current: { opening: Promise<Connection>; secrets: string } | undefined;
+
+  constructor(options: McpOptions) {
+    this.#options = options;
+  }
+
+  async *call(name: string, input: Record<string, unknown>, ctx: Context): AsyncGenerator<ToolReturn, string> {
+    const news: Progress[] = [];
+    let [isDone, wake] = [false, (): void => {}];
+    const answer = this.#request({ name, arguments: input }, ctx, (progress) => {
+      news.push(progress);
+      wake();
+    });
+    const finish = (): void => {
+      isDone = true;
+      wake();
+    };
+    answer.then(finish, finish);
+    while (!isDone || news.length > 0) {
+      const latest = news.splice(0).at(-1);
+      if (latest !== undefined) yield toolReturn(statusOf(latest), { category: "progress" });
+      else await new Promise<void>((resolve) => (wake = resolve));
+    }
+    const result = await answer;
+    if (result.isError) throw new Error(hide(textOf(result), ctx.secrets) || "The tool failed, and gave no reason.");
+    return textOf(result) || "The tool succeeded, with no output.";
+  }
+
+  async #request(params: Record<string, unknown>, ctx: Context, onprogress: (p: Progress) => void): Promise<Result> {
+    const { secrets, signal } = ctx;
+    for (let attempt = 1; ; attempt++) {
+      const opening = this.#open(secrets);
+      const { client, transport } = await opening;
+      signal.throwIfAborted();
+      if (attempt === 1 && transport instanceof ChildTransport && transport.ending !== undefined) {
+        this.#forget(opening);
+        continue;
+      }
+      try {
+        const limits = { signal, onprogress, timeout: REQUEST_MS_MAX };
+        return await client.request({ method: "tools/call", params }, Result, limits);
+      } catch (error) {
+        signal.throwIfAborted();
+        const isExpired = transport instanceof HttpTransport && transport.isExpired(error);
+        // It is not closed, since other calls may still get their answers through it.
+        if (isExpired) this.#forget(opening);
+        if (!isExpired || attempt > 1) throw this.#failure(error, secrets, transport);
+      }
+    }
+  }
+
+  #open(revealed: Revealed): Promise<Connection> {
+    const secrets = JSON.stringify(revealed);
+    if (this.#current?.secrets === secrets) return this.#current.opening;
+    // A secret has been changed. A child would go on running with the old one.
+    if ("command" in this.#options) this.#current?.opening.then(({ close }) => close()).catch(() => {});
+    const opening = connect(this.#options, revealed);
+    this.#current = { opening, secrets };
+    opening.catch(() => this.#forget(opening));
+    return opening;
+  }
+
+  #forget(opening: Promise<Connection>): void {
+    if (this.#current?.opening === opening) this.#current = undefined;
+  }
+
+  #failure(error: unknown, secrets: Revealed, transport: Connection["transport"]): Error {
+    const owner = ownerOf(this.#options);
+    if (error instanceof ProtocolError && error.message !== CUT_OFF) {
+      return new Error(`${owner} answered with an error: ${hide(error.message, secrets)}`);
+    }
+    if (neverRan(error)) return unreachable(this.#options, secrets, error, transport);
+    const cause = causeOf(error, secrets, transport);
+    return new Error(`${owner} gave no result: ${cause}. The call may or may not have run, so check before another.`);
+  }
+}
+
+function neverRan(error: unknown): boolean {
+  if (error instanceof SdkHttpError) return error.status < 500 && error.status !== 408;
+  return error instanceof Error && ["ECONNREFUSED", "ENOTFOUND"].includes(String(codeOf(error.cause)));
+}
+
+function statusOf({ progress, total, message }: Progress): string {
+  const amount = total === undefined ? undefined : `${progress}/${total}`;
+  return [message, amount].filter(Boolean).join(" ") || String(progress);
+}
