@@ -19,7 +19,12 @@ interface Behaviour<Input, State, Context> {
   /** Runs at the start of each turn, to fill `ctx.state`. It is skipped if it is slow or throws, and may run twice. */
   prepare?(ctx: Context): unknown;
   /** The section for one of the tool's positions, or nothing. Called for every request, so keep it pure and quick. */
-  formatPrompt?(section: { position: PromptPosition; state: Pick<Values<State>, "get"> }): string | null | undefined;
+  formatPrompt?(section: {
+    position: PromptPosition;
+    state: Pick<Values<State>, "get">;
+    /** The turn's scratch values. A turn is one person's, so what is kept here never shows in another's. */
+    intermediate: Pick<Values, "get">;
+  }): string | null | undefined;
   /** Handlers for signals, by name. Each is a pure, synchronous update of the tool's own state. */
   on?: Readonly<Record<string, (payload: unknown, ctx: { state: Values<State> }) => void>>;
   /** When a person must agree before a call runs. A predicate asks unless it returns false within 5 s. */

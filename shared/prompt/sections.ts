@@ -23,11 +23,12 @@ export function sectionsOf(
   warn: (text: string) => void = () => {},
 ): PromptSection[] {
   const { budget } = choose(agent, state);
+  const intermediate = { get: trackedValues("intermediate", state.turn?.scratch ?? []).values.get };
   const sections = agent.tools.flatMap((tool) =>
     tool.promptPosition.flatMap((position) => {
       try {
         const { get } = trackedValues("state", stateOf(state, tool.name), tool.state).values;
-        const text = render(tool.formatPrompt?.({ position, state: { get } }) || "");
+        const text = render(tool.formatPrompt?.({ position, state: { get }, intermediate }) || "");
         const cap = tool.promptTokensMax ?? budget.sectionTokens;
         return text.trim() === "" ? [] : [{ tool, position, text, tokens: Math.min(cap, estimateTokens(text)) }];
       } catch (error) {
