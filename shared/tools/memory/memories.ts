@@ -1,0 +1,132 @@
+import { createHash, randomInt } from "node:crypto";
+import { messageOf, WakeloopError } from "../../errors.ts";
+import type { ToolContext } from "../../index.ts";
+import { count } from "../../text/cut.ts";
+import { DIMENSIONS_MAX, type Memory, PAGE_MEMORIES_MAX, type Store } from "./format.ts";
+import { type LoadedPage, type PageCache, Pages } from "./pages.ts";
+import { type Embedding, type Indexed, isComparable, packed, search } from "./search.ts";
+
+export const MEMORIES_MAX = 10_000;
+const QUERY_CHARS_MAX = 1000;
+/** Some providers take few texts in one request, and one text that is refused then holds up few others. */
+const TEXTS_PER_REQUEST = 8;
+
+type Context = Pick<ToolContext, "embed" | "signal"> & { store: Store };
+
+export interface Recalled {
+  /** Best first. */
+  found: Indexed[];
+  total: number;
+  /** How the search fell short, if it did. */
+  remark?: string;
+  /** Gives new vectors to the memories of one page that lack them. */
+  renew?(): Promise<void>;
+}
+
+/** What can be done with one person's memories. The provider is given `patienceMs` for each request. */
+export class Memories {
+  readonly #ctx: Context;
+  readonly #pages: Pages;
+  readonly #patienceMs: number;
+
+  constructor(ctx: Context, cache: PageCache, patienceMs: number) {
+    this.#ctx = ctx;
+    this.#pages = new Pages(ctx.store, cache);
+    this.#patienceMs = patienceMs;
+  }
+
+  /** The id follows from the text, so neither a retry nor a second telling makes a second memory. */
+  async remember(text: string): Promise<{ id: string; problem?: string }> {
+    const id = createHash("sha256").update(text).digest("hex").slice(0, 12);
+    const { embeddings, problem } = await this.#embed([text]);
+    const memory = { id, text, atMs: Date.now(), vector: embeddings[0] && packed(embeddings[0]) };
+    await this.#pages.change((pages) => {
+      if (pageWith(pages, id) !== -1) return undefined;
+      if (all(pages).length >= MEMORIES_MAX) {
+        throw new WakeloopError(
+          "E_MEMORY_FULL",
+          `This was not kept: the person has ${MEMORIES_MAX.toLocaleString("en")} memories, which is the limit. Forget some first.`,
+        );
+      }
+      const roomy = pages.findIndex(({ memories }) => memories.length < PAGE_MEMORIES_MAX);
+      return { page: roomy === -1 ? pages.length : roomy, put: [memory], drop: [] };
+    }, this.#ctx.signal);
+    return { id, problem };
+  }
+
+  forget(id: string): Promise<boolean> {
+    return this.#pages.change((pages) => {
+      const page = pageWith(pages, id);
+      return page === -1 ? undefined : { page, put: [], drop: [id] };
+    }, this.#ctx.signal);
+  }
+
+  /** An empty query finds the newest. */
+  async recall(asked: string): Promise<Recalled> {
+    const pages = await this.#pages.load();
+    const [memories, query] = [all(pages), endsOf(asked.trim())];
+    const total = memories.length;
+    if (total === 0 || query === "") return { found: memories.reverse().sort((a, b) => b.atMs - a.atMs), total };
+    const { embeddings, problem } = await this.#embed([query]);
+    const [embedding] = embeddings;
+    const found = search(memories, query, embedding);
+    if (embedding === undefined) return { found, total, remark: `Searched by keywords alone, because ${problem}` };
+    const waiting = memories.filter((memory) => !isComparable(memory, embedding)).length;
+    if (waiting === 0) return { found, total };
+    const remark = `${waiting} of ${total} were searched by keywords alone, because they have no vector from ${embedding.model} yet.`;
+    return { found, total, remark, renew: () => this.#renew(pages, embedding) };
+  }
+
+  async #renew(pages: LoadedPage[], like: Embedding): Promise<void> {
+    const waiting = pages
+      .map(({ memories }, page) => ({ page, stale: memories.filter((memory) => !isComparable(memory, like)) }))
+      .filter(({ stale }) => stale.length > 0);
+    // At random, so that a page which always fails does not hold up the rest.
+    const { page, stale } = waiting[randomInt(waiting.length)] as (typeof waiting)[number];
+    const vectors = new Map<string, Memory["vector"]>();
+    const requests = Array.from({ length: Math.ceil(stale.length / TEXTS_PER_REQUEST) }, async (_, index) => {
+      const batch = stale.slice(index * TEXTS_PER_REQUEST, (index + 1) * TEXTS_PER_REQUEST);
+      const { embeddings } = await this.#embed(batch.map(({ text }) => text));
+      for (const [at, { id }] of batch.entries()) if (embeddings[at]) vectors.set(id, packed(embeddings[at]));
+    });
+    await Promise.all(requests);
+    await this.#pages.change((now) => {
+      // Taken from the page as it is now, so that what was forgotten meanwhile stays forgotten.
+      const put = (now[page]?.memories ?? []).flatMap(({ id, text, atMs }) =>
+        vectors.has(id) ? { id, text, atMs, vector: vectors.get(id) } : [],
+      );
+      return put.length === 0 ? undefined : { page, put, drop: [] };
+    }, this.#ctx.signal);
+  }
+
+  /** `problem` follows "because". Memory works without vectors, so no failure here is thrown. */
+  async #embed(texts: string[]): Promise<{ embeddings: Embedding[]; problem?: string }> {
+    const none = (problem: string): { embeddings: Embedding[]; problem: string } => ({ embeddings: [], problem });
+    const signal = AbortSignal.timeout(this.#patienceMs);
+    try {
+      const answer = await this.#ctx.embed(texts, { signal });
+      if (answer === undefined) return none("the agent has no embedding model.");
+      if (answer.vectors.some(({ length }) => length > DIMENSIONS_MAX))
+        return none(`${answer.model} gives over ${count(DIMENSIONS_MAX, "dimension")}. Set embeddingModel.dimensions.`);
+      return { embeddings: answer.vectors.map((values) => ({ model: answer.model, values })) };
+    } catch (error) {
+      return none(
+        signal.aborted ? "the embedding model took too long." : `the embedding model failed: ${messageOf(error)}`,
+      );
+    }
+  }
+}
+
+function all(pages: LoadedPage[]): Indexed[] {
+  return pages.flatMap(({ memories }) => memories);
+}
+
+function pageWith(pages: LoadedPage[], id: string): number {
+  return pages.findIndex(({ memories }) => memories.some((memory) => memory.id === id));
+}
+
+/** A long message has its question before or after whatever was pasted. */
+function endsOf(text: string): string {
+  const half = QUERY_CHARS_MAX / 2;
+  return text.length <= QUERY_CHARS_MAX ? text : `${text.slice(0, half)}\n${text.slice(-half)}`;
+}

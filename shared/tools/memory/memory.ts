@@ -1,0 +1,127 @@
+import * as z from "zod";
+import * as is from "../../agent/options.ts";
+import { defineTool, type MergedContext, type Tool, type ToolContext, toolReturn } from "../../index.ts";
+import { TEXT_CHARS_MAX } from "./format.ts";
+import { Memories } from "./memories.ts";
+import type { PageCache } from "./pages.ts";
+import type { Indexed } from "./search.ts";
+
+export interface MemoryOptions {
+  /** Lets memory be used where others can read the answer. Defaults to false. */
+  inGroups?: boolean;
+  runOn?: string;
+}
+
+interface Section {
+  lines: { id: string; line: string }[];
+  isByKeywords: boolean;
+}
+
+const RESULT_MEMORIES_MAX = 10;
+const SECTION_MEMORIES_MAX = 5;
+const PATIENCE_MS = 10_000;
+/** `prepare` has 5 s, for the table and two rounds of requests to the provider. */
+const PREPARE_PATIENCE_MS = 2000;
+
+// Scratch values end with the turn, so no failure can leave one person's section for the next. State would stay.
+const SECTION_KEY = "memory/section";
+const forgottenKey = (id: string): string => `memory/forgotten/${id}`;
+
+/** `remember`, `recall` and `forget`: what the agent knows of each person, in every session and on every platform. */
+export function memory(options: MemoryOptions = {}): Tool[] {
+  is.checkOptions("memory", options, { inGroups: is.optional(is.aBoolean), runOn: is.optional(is.aString) });
+  const common = { runOn: options.runOn, idempotent: true, mergeContext: true } as const;
+  const cache: PageCache = new Map();
+  const isOff = ({ intermediate }: MergedContext): boolean => intermediate.isGroup && !options.inGroups;
+  const open = (
+    ctx: Pick<ToolContext, "store" | "embed" | "signal"> & MergedContext,
+    patienceMs = PATIENCE_MS,
+  ): Memories => {
+    if (isOff(ctx)) throw new Error("Memory is off in group chats. Ask the person to write to you directly.");
+    return new Memories(ctx, cache, patienceMs);
+  };
+
+  return [
+    defineTool({
+      ...common,
+      name: "remember",
+      description:
+        "Keep one lasting fact about the person, or one wish of theirs, for later conversations. " +
+        "If it replaces an older memory, forget that one.",
+      input: z.object({
+        text: z.string().describe(`A sentence or two that make sense alone, of up to ${TEXT_CHARS_MAX} characters.`),
+      }),
+      async run({ text }, ctx) {
+        const { id, problem } = await open(ctx).remember(tidy(text));
+        ctx.intermediate.delete(forgottenKey(id));
+        return `Remembered as ${id}.${problem ? ` For now it is found by keywords alone, because ${problem}` : ""}`;
+      },
+    }),
+    defineTool({
+      ...common,
+      name: "recall",
+      description: "Search what you have remembered about the person. Each memory comes with its id and date.",
+      input: z.object({ query: z.string().describe('A question or some keywords, or "" for the newest memories.') }),
+      async run({ query }, ctx) {
+        const { found, total, remark, renew } = await open(ctx).recall(query);
+        await renew?.().catch(leaveForLater);
+        const lines = found.slice(0, RESULT_MEMORIES_MAX).map(lineOf);
+        const heading = total === 0 ? "Nothing is remembered about the person." : `Found ${lines.length} of ${total}.`;
+        const text = [heading, ...lines, remark ?? []].flat().join("\n");
+        // The session's next turn may be another person's.
+        return toolReturn(text, { summary: lines.length === 0 ? undefined : "(Memories were shown here.)" });
+      },
+      async prepare(ctx) {
+        const said = ctx.intermediate.messages.flatMap(({ role, text }) => (role === "user" ? text : [])).join("\n");
+        if (isOff(ctx) || said.trim() === "") return;
+        const startMs = performance.now();
+        const { found, remark, renew } = await open(ctx, PREPARE_PATIENCE_MS).recall(said);
+        const lines = found.slice(0, SECTION_MEMORIES_MAX).map((each) => ({ id: each.id, line: lineOf(each) }));
+        if (lines.length > 0)
+          ctx.intermediate.set(SECTION_KEY, { lines, isByKeywords: remark !== undefined } satisfies Section);
+        if (performance.now() - startMs < PREPARE_PATIENCE_MS) await renew?.().catch(leaveForLater);
+      },
+      promptPosition: ["before-input"],
+      formatPrompt({ intermediate }) {
+        const section = intermediate.get(SECTION_KEY) as Section | undefined;
+        const lines = section?.lines.flatMap(({ id, line }) => (intermediate.get(forgottenKey(id)) ? [] : line)) ?? [];
+        if (lines.length === 0) return undefined;
+        const how = section?.isByKeywords ? " Some or all were searched by keywords alone." : "";
+        return [
+          `Your earlier notes on this person, which may bear on the next message. Recall finds more.${how}`,
+          ...lines,
+        ].join("\n");
+      },
+    }),
+    defineTool({
+      ...common,
+      name: "forget",
+      description: "Delete one memory of the person for good.",
+      input: z.object({ id: z.string().trim().max(64).describe("As recall gives it.") }),
+      async run({ id }, ctx) {
+        const wasThere = await open(ctx).forget(id);
+        ctx.intermediate.set(forgottenKey(id.toWellFormed()), true);
+        return wasThere ? "Forgotten." : "The person has no such memory now. Use recall to see the ids.";
+      },
+    }),
+  ];
+}
+
+function tidy(given: string): string {
+  const text = given
+    .toWellFormed()
+    .replace(/[\s\p{Cc}]+/gu, " ")
+    .trim();
+  if (text === "") throw new Error("The text is empty. Say what to remember.");
+  if (text.length <= TEXT_CHARS_MAX) return text;
+  throw new Error(
+    `This was not kept: it has ${text.length} characters, and the limit is ${TEXT_CHARS_MAX}. Split it into separate facts.`,
+  );
+}
+
+function lineOf({ id, atMs, text }: Indexed): string {
+  return `${id} (${new Date(atMs).toISOString().slice(0, 10)}): ${JSON.stringify(text)}`;
+}
+
+/** A failure to renew vectors must not cost the answer, and the next recall tries again. */
+function leaveForLater(): void {}
