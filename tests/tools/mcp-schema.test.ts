@@ -13,6 +13,7 @@ test.each([
   ["no items", { type: "array" }, { type: "array", items: {} }],
   ["no type", { enum: ["a"] }, { type: "string", enum: ["a"] }],
   ["Python's type", { type: "int", nullable: true }, { type: ["integer", "null"] }],
+  ["a nullable choice", { enum: ["a"], nullable: true }, { type: ["string", "null"], enum: ["a", null] }],
   ["an unknown type", { type: "any", description: "D" }, { description: "D" }],
   ["Python's pattern", { ...text, pattern: "(?P<a>x)" }, text],
   ["draft 3's required", { properties: { a: { ...text, required: true } } }, object({ a: text }, { required: ["a"] })],

@@ -222,6 +222,18 @@ describe("over HTTP", () => {
     expect(await run(tool)).toBe("go ran");
   });
 
+  test.each([
+    [500, 2],
+    [503, 1],
+  ])("after a %i, the calls have used %i sessions", async (status, sessions) => {
+    const { server, tool } = await oneTool();
+    server.intercept = ({ method }, response) => method === "tools/call" && response.writeHead(status).end();
+    await expect(run(tool)).rejects.toThrow(String(status));
+    server.intercept = () => false;
+    await run(tool);
+    expect(server.sessions.size).toBe(sessions);
+  });
+
   test("a server that is down is named, to the model and at build time", async () => {
     const { server, tool } = await oneTool();
     await server.close();

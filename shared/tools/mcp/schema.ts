@@ -97,6 +97,7 @@ function repair(given: unknown, outer: Walk): Schema {
   return defined({
     type,
     ...Object.fromEntries(plain),
+    ...(given.nullable === true && isFilled(given.enum) && { enum: [...new Set([...given.enum, null])] }),
     ...objectKeywords(given, walk),
     ...([type].flat().includes("array") && {
       prefixItems: each(isTuple ? given.items : given.prefixItems),

@@ -11,6 +11,7 @@ type Context = Pick<ToolContext<unknown, string>, "secrets" | "signal">;
 
 /** Longer than any call may take, which leaves the timeout to `ctx.signal`. */
 const REQUEST_MS_MAX = 900_000;
+const BUSY = [429, 502, 503, 504];
 
 /** One server, with a connection that all its calls share for as long as it lasts. */
 export class Server {
@@ -59,8 +60,8 @@ export class Server {
       } catch (error) {
         signal.throwIfAborted();
         const isExpired = transport instanceof HttpTransport && transport.isExpired(error);
-        // It is not closed, since other calls may still get their answers through it.
-        if (isExpired) this.#forget(opening);
+        // Some servers say in other ways that a session is lost. It is not closed, since other calls may be using it.
+        if (error instanceof SdkHttpError && !BUSY.includes(error.status)) this.#forget(opening);
         if (!isExpired || attempt > 1) throw this.#failure(error, secrets, transport);
       }
     }
