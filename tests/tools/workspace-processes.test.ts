@@ -7,7 +7,8 @@ import { runTool } from "../../shared/index.ts";
 import { workspace } from "../../shared/tools/workspace/workspace.ts";
 import { collect, resultsIn, setUp, textIn } from "../support/agents.ts";
 import { CHECKOUT, folderWith, write } from "../support/folders.ts";
-import { until } from "../support/processes.ts";
+import { agentSource, TOKEN, until, wakeloop } from "../support/processes.ts";
+import { strictModel } from "../support/strict-model.ts";
 import * as project from "../support/workspace.ts";
 
 const call = async (options, input) => (await collect(runTool(workspace(options), input)))[0].origin;
@@ -20,12 +21,28 @@ const allEnded = async (root) =>
 /** Another process that makes one call with the built package, and then has nothing to do. */
 function callElsewhere(options, input) {
   const source = `import { runTool } from "./dist/shared/index.js";
-    import { workspace } from "./dist/shared/tools/workspace/workspace.js";
+    import { workspace } from "./dist/shared/tools/index.js";
     for await (const part of runTool(workspace(${JSON.stringify(options)}), ${JSON.stringify(input)}));`;
   const child = spawn(process.execPath, ["--input-type=module", "-e", source], { cwd: CHECKOUT, stdio: "inherit" });
   onTestFinished(() => child.kill());
   return child;
 }
+
+test("one process undoes the edit of another", async () => {
+  const model = await strictModel(({ messages }) => {
+    const action = messages.findLast(({ content }) => ["create", "undo"].includes(content)).content;
+    const input = { action, path: "a", text: "new" };
+    return messages.at(-1).role === "tool" ? "Done." : { call: "workspace", input };
+  });
+  onTestFinished(() => model.close());
+  const prelude = 'import { workspace } from "wakeloop/tools";';
+  const tools = 'workspace({ root: ".", approval: "never", runOn: "laptop" })';
+  const cwd = folderWith({ a: "old", "agent.ts": agentSource({ prelude, tools, model }) });
+  for (const [action, expected] of Object.entries({ create: "new", undo: "old" })) {
+    const run = await wakeloop(["run", "--session", "one", action], { cwd, env: { WAKELOOP_TOKEN: TOKEN } });
+    expect([run.stdout, readFileSync(join(cwd, "a"), "utf8")], run.stderr).toEqual(["Done.\n", expected]);
+  }
+});
 
 describe("commands", () => {
   const SCRIPTS = {
