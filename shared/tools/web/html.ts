@@ -8,9 +8,18 @@ import { plainText } from "./plain-text.ts";
 
 /** For each way of reading. Above `tags`, it would run out of time or memory, and is not tried. */
 const LIMITS = { main: { tags: 25_000, ms: 8000 }, whole: { tags: 150_000, ms: 8000 } };
+const EXTRACTOR = {
+  // It would call third parties, past the address guard.
+  useAsync: false,
+  // It would drop the short sections of a reference, which are mostly links.
+  removeLowScoring: false,
+};
 const DEPTH_MAX = 200;
 /** An extract with less of the page's text than this has missed the point. */
 const SHARE_MIN = 0.2;
+const LINE = "[class*=line], [data-line]";
+const NUMBERING =
+  "div, table, .ln, .lnt, [class*=lineno], [class*=line-num], [class*=linenumber], [class*=gutter], [style*=user-select]";
 const NOT_CONTENT = "head, title, script, style, template, svg, nav, [role=navigation]";
 
 /** The main content if the extractor finds it, or else the whole page, or else its bare text. */
@@ -41,8 +50,9 @@ function mainContent(html: string, url: URL): Content | undefined {
   const page = withoutChrome(document.body.cloneNode(true));
   // The extractor expects these of a browser.
   Object.assign(document, { URL: url.href, styleSheets: [] });
-  // With `useAsync` it would call third parties, past the address guard.
-  const found = new DefuddleClass(document, { url: url.href, useAsync: false }).parse();
+  // It takes a heading whose id is "comments" or "footer" for the thing itself.
+  for (const heading of document.querySelectorAll("h2, h3, h4, h5, h6")) heading.removeAttribute("id");
+  const found = new DefuddleClass(document, { url: url.href, ...EXTRACTOR }).parse();
   if (!isFairShare(parse(found.content, url).document.body, page)) return undefined;
   return { text: markdownOf(found.content, base), isMarkdown: true, title: title || found.title };
 }
@@ -72,6 +82,7 @@ function parse(html: string, url: URL) {
   for (const variant of document.querySelectorAll("pre > code + code")) {
     if (variant.previousSibling.nodeName === "CODE") variant.prepend("\n\n");
   }
+  removeHighlighting(document);
   removeContentsLists(document);
   const href = document.querySelector("base[href]")?.getAttribute("href") ?? "";
   const title: string = document.querySelector("title:not(svg title)")?.textContent ?? "";
@@ -82,6 +93,18 @@ function parse(html: string, url: URL) {
 function withoutChrome(body: Element): Element {
   for (const element of Array.from(body.querySelectorAll(NOT_CONTENT))) element.remove();
   return body;
+}
+
+/**
+ * The extractor takes any highlighted number at the start of a span for a line number, and drops code around it.
+ * So it gets the markup only of blocks that show signs of numbering, or whose lines only markup parts.
+ */
+function removeHighlighting(root: Element): void {
+  for (const pre of Array.from(root.querySelectorAll("pre"))) {
+    const isPartedByMarkup = !pre.textContent.trim().includes("\n") && pre.querySelectorAll(LINE).length > 1;
+    if (isPartedByMarkup || pre.querySelector(NUMBERING)) continue;
+    for (const span of Array.from(pre.querySelectorAll(":is(pre, code) > span"))) span.replaceWith(span.textContent);
+  }
 }
 
 /** A list of nothing but links to the page's own sections is navigation, which the extractor often keeps. */

@@ -13,6 +13,7 @@ export interface Element {
   querySelector(selector: string): Element | null | undefined;
   querySelectorAll(selector: string): ArrayLike<Element>;
   remove(): void;
+  replaceWith(text: string): void;
 }
 
 type Rule = (content: string, element: Element) => string;

@@ -23,6 +23,12 @@ test.each([
   ['<p><img src="/a.png" alt="A chart">', "![A chart](http://site.test/a.png)"],
   ["<p>max_size[0] &lt; 2", "max_size[0] < 2"],
   ['<pre><code class="language-md">```\n  a &amp; b\n```</code></pre>', "````md\n```\n  a & b\n```\n````"],
+  ['<h2 id="comments">Comments</h2><p>They begin with a semicolon.', "## Comments"],
+  [`<section><h3>Blob</h3><p>See <a href="/b">the class Blob</a>.</p></section>${PROSE}`, "### Blob"],
+  ["<pre><code>f(<span>a = <span>1</span>, b = <span>2</span></span>)</code></pre>", "\nf(a = 1, b = 2)\n"],
+  ['<pre><code>[\n<span class="line"><span>7</span><span>,</span></span>\n]</code></pre>', "\n[\n7,\n]\n"],
+  ['<pre><code><span class="line">a</span><span class="line">b</span></code></pre>', "```\na\nb\n```"],
+  ['<pre><code><span><span class="ln">1</span><span>go()</span></span></code></pre>', "```\ngo()\n```"],
   ["<pre>one<br>two</pre>", "```\none\ntwo\n```"],
   [
     "<table><tr><th>A<th>B<th>C<tr><td rowspan=2>x<td colspan=2><code>a|b</code><tr><td>1<td>2</table>",
