@@ -48,6 +48,8 @@ export function checkPeople(people: People): void {
 }
 
 function isTimeZone(timeZone: unknown): boolean {
+  // Intl takes abbreviations, but "BST" is Bangladesh to it, and "EST" has no summer time.
+  if (/^(?!utc|gmt)[a-z]{3}$/i.test(String(timeZone))) return false;
   try {
     return (
       typeof timeZone === "string" && /^[a-z]/i.test(timeZone) && Boolean(new Intl.DateTimeFormat("en", { timeZone }))
