@@ -1,5 +1,6 @@
 import { abridge } from "../../../shared/text/cut.ts";
 import { changesIn, commitMessage, condense, noteOn } from "./changes.ts";
+import { onSchedules } from "./schedules.ts";
 
 export interface DemoRequest {
   messages: { role: string; content?: string | { text?: string }[] | null }[];
@@ -17,7 +18,11 @@ export function respond({ messages, tools = [] }: DemoRequest): Move {
   const last = messages.at(-1);
   const text = Array.isArray(last?.content) ? (last.content[0]?.text ?? "") : (last?.content ?? "");
   if (last?.role === "tool")
-    return { text: commitMessage(changesIn(text)) ?? `The tool answered:\n\n${abridge(text, 500)}` };
+    return {
+      text:
+        commitMessage(changesIn(text)) ??
+        `The tool answered:\n\n${abridge(text.replace(/ Tell the person the next run.*/, ""), 500)}`,
+    };
 
   const batch = tools.length === 0 ? /^<batch>$(.*)^<\/batch>$/ms.exec(text)?.[1] : undefined;
   if (batch !== undefined) return { text: notesOn(batch) };
@@ -26,12 +31,16 @@ export function respond({ messages, tools = [] }: DemoRequest): Move {
     return { text: `Earlier: ${abridge(text.slice("<conversation>".length).trim(), 150)}` };
 
   const names = tools.map((tool) => tool.function.name);
+  const scheduled = onSchedules(text, names);
+  if (scheduled !== undefined) return scheduled;
+
   const words = text.split(/[^\w-]+/);
   const tool = names.find((name) => words.includes(name)) ?? (ABOUT_CHANGES.test(text) ? "git_diff" : "");
   if (names.includes(tool)) return { tool, arguments: /\{.*\}/s.exec(text)?.[0] ?? "{}" };
 
   const offers = [
     names.includes("git_diff") && "Ask me for a commit message.",
+    names.includes("create_reminder") && 'Say "Remind me in 1 minute to stretch".',
     names.length > 0 && `Name a tool (${names.join(", ")}), with its arguments in JSON, and I will call it.`,
     REAL_MODEL_HINT,
   ];
