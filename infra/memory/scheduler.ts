@@ -32,7 +32,7 @@ export class MemoryScheduler {
       expression.length <= 256 && Buffer.byteLength(input) <= 256 * 1024,
       "The expression or the input is too long.",
     );
-    check(aTimeZone.test(timezone), "The time zone is unknown.");
+    check(aTimeZone.test(timezone) && /^[A-Z]/.test(timezone), "The time zone is unknown.");
     check(startAtMs >= nowMs - 5 * 60_000, "StartDate cannot be more than 5 minutes ago.");
     const schedule = { ...definition, startAtMs };
     const nextAtMs = nextFiring(schedule, startAtMs - 1);

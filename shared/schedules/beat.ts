@@ -9,6 +9,8 @@ import {
   type History,
   hasFailed,
   heldUntilMs,
+  isPaused,
+  isUndecided,
   readHistory,
 } from "./runs.ts";
 
@@ -41,21 +43,20 @@ export async function beat(
   schedule: Firable,
   { id, atMs, isManual }: Beat,
 ): Promise<void> {
-  const isNew = ({ beat: last }: History): boolean => last === undefined || (last.id !== id && last.atMs <= atMs);
+  const isDue = (known: History): boolean =>
+    isNew(known, { id, atMs }) && (isManual || (atMs >= heldUntilMs(known) && !isUndecided(known)));
   let history = await readHistory(ports, agent, schedule.id);
 
-  if (isNew(history)) {
-    if (!isManual && atMs < heldUntilMs(history)) return;
+  if (isDue(history)) {
     const result = await schedule.check?.();
     history = await changeHistory(ports, agent, schedule.id, (known) =>
-      isNew(known) ? withBeat(known, { id, atMs }, result) : known,
+      isDue(known) ? withBeat(known, { id, atMs }, result) : known,
     );
   }
 
   const run = history.runs.at(-1);
   if (run === undefined || run.outcome !== undefined) return;
   const { session, reach, ...origin } = schedule.to;
-  const isLastTry = schedule.isOnce || failuresOf(history).length === FAILURES_MAX - 1;
   await sendToInbox(ports, agent, {
     kind: "beat",
     session,
@@ -67,22 +68,30 @@ export async function beat(
       run: {
         schedule: schedule.id,
         id: run.id,
-        lastWords: isLastTry ? schedule.lastWords : undefined,
+        lastWords: schedule.isOnce || run.isLastTry ? schedule.lastWords : undefined,
         isOnce: schedule.isOnce,
       },
     },
   });
 }
 
+function isNew({ beat: last, runs }: History, { id, atMs }: Beat): boolean {
+  return last === undefined || (last.atMs <= atMs && ![last, ...runs].some((known) => known.id === id));
+}
+
 function withBeat(history: History, beat: Pick<Beat, "id" | "atMs">, result: CheckResult | undefined): History {
   const { change, runs } = history;
+  const last = runs.at(-1);
   const isSame = result !== undefined && result.digest === change?.now.digest;
   // A change that nobody heard of is still news.
-  if (isSame && !hasFailed(runs.at(-1))) return { ...history, beat };
+  if (isSame && !hasFailed(last)) return { ...history, beat };
+  const isHeard = last?.outcome !== undefined && !hasFailed(last);
+  const past = isHeard ? { before: change?.now } : { before: change?.before, earlier: change?.now };
+  const isLastTry = failuresOf(history).length >= FAILURES_MAX - 1 && !isPaused(history);
   return {
     ...history,
     beat,
-    runs: [...runs, beat],
-    change: isSame ? change : result && { before: change?.now, now: result },
+    runs: [...runs, { ...beat, isLastTry: isLastTry || undefined }],
+    change: isSame ? change : result && { ...past, now: result },
   };
 }

@@ -69,9 +69,14 @@ export function nextCronRun(cron: string, timeZone: string, afterMs: number): nu
   return undefined;
 }
 
+/** When it runs on a day that it does, in minutes since midnight. */
+export function timesOfDay(cron: string): number[] {
+  const { minute, hour } = parse(cron);
+  return hour.flatMap((on, h) => (on ? minute.flatMap((also, m) => (also ? h * 60 + m : [])) : []));
+}
+
 /** The shortest pause between two runs, were they to run on every day. */
 export function shortestGapMinutes(cron: string): number {
-  const { minute, hour } = parse(cron);
-  const times = hour.flatMap((on, h) => (on ? minute.flatMap((also, m) => (also ? h * 60 + m : [])) : []));
+  const times = timesOfDay(cron);
   return Math.min(...times.map((time, index) => (times[index + 1] ?? (times[0] ?? 0) + 24 * 60) - time));
 }

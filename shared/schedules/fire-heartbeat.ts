@@ -9,12 +9,12 @@ import { render } from "../text/render.ts";
 import { within } from "../time/timers.ts";
 import { audienceOf } from "./audience.ts";
 import { type Beat, beat } from "./beat.ts";
-import type { Heartbeat, HeartbeatOptions } from "./heartbeat.ts";
+import { type Heartbeat, type HeartbeatOptions, isWithin } from "./heartbeat.ts";
 import { type CheckResult, FAILURES_MAX, type History } from "./runs.ts";
 import { describeTime, wallTimeAt } from "./zone.ts";
 
 const CHECK_MS = 60_000;
-/** Two of them fit in an item that needs no blob. */
+/** Three of them fit in an item that needs no blob. */
 const RESULT_TOKENS_MAX = 3000;
 
 export function heartbeatId(name: string): string {
@@ -55,9 +55,8 @@ export async function fireHeartbeat(agent: Agent, ports: Ports, heartbeat: Heart
   );
 }
 
-export function isActive({ hours: [from, to] = [0, 24 * 60] }: Heartbeat, timezone: string, atMs: number): boolean {
-  const minute = Math.floor(wallTimeAt(atMs, timezone) / 60_000) % (24 * 60);
-  return from < to ? minute >= from && minute < to : minute >= from || minute < to;
+export function isActive({ hours }: Heartbeat, timezone: string, atMs: number): boolean {
+  return hours === undefined || isWithin(hours, Math.floor(wallTimeAt(atMs, timezone) / 60_000) % (24 * 60));
 }
 
 /** All failures are one result, since their messages may hold a time or an id. */
@@ -103,8 +102,11 @@ function inKeyOrder(value: unknown, depth = 32): unknown {
 
 function describeChange(change: History["change"]): string[] {
   if (change === undefined) return [];
-  const now = `<now>\n${change.now.text}\n</now>`;
-  return change.before === undefined
-    ? [`This is the first result of its check:\n${now}`]
-    : [`The result of its check has changed.\n<before>\n${change.before.text}\n</before>\n${now}`];
+  const results = (["before", "earlier", "now"] as const).flatMap((tag) =>
+    change[tag] ? `<${tag}>\n${change[tag].text}\n</${tag}>` : [],
+  );
+  const heading =
+    results.length === 1 ? "This is the first result of its check:" : "The result of its check has changed.";
+  const caveat = change.earlier ? " The person may not have been told of the earlier one." : "";
+  return [[heading + caveat, ...results].join("\n")];
 }

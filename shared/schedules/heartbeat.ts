@@ -3,7 +3,7 @@ import * as is from "../agent/options.ts";
 import { aTimeZone } from "../agent/people.ts";
 import { isSecret, type Secret } from "../agent/secret.ts";
 import { messageOf } from "../errors.ts";
-import { toSchedulerCron } from "./cron.ts";
+import { timesOfDay, toSchedulerCron } from "./cron.ts";
 import { minutesOf, type Timing } from "./timing.ts";
 
 export interface HeartbeatOptions<SecretKey extends string = string> {
@@ -32,10 +32,14 @@ export interface Heartbeat {
   readonly options: HeartbeatOptions;
   /** @internal */
   readonly timing: Pick<Timing, "everyMinutes" | "cron">;
-  /** @internal In minutes since midnight. The end may come before the start. */
-  readonly hours?: readonly [number, number];
+  /** @internal */
+  readonly hours?: Hours;
 }
 
+/** In minutes since midnight. The end may come before the start. */
+type Hours = readonly [number, number];
+
+const DAY_MINUTES = 24 * 60;
 const HOURS = /^\s*([01]?\d|2[0-3]):([0-5]\d)\s*[-–]\s*([01]?\d|2[0-3]|24(?=:00)):([0-5]\d)\s*$/;
 
 /** Wakes the agent on a schedule, and with a `check` only when something has changed. */
@@ -68,7 +72,24 @@ export function heartbeat<SecretKey extends string = never>(options: HeartbeatOp
   const minutes = (hour = 0, minute = 0): number => hour * 60 + minute;
   const hours =
     activeHours === undefined ? undefined : ([minutes(fromHour, fromMinute), minutes(toHour, toMinute)] as const);
-  if (hours !== undefined && hours[0] === hours[1])
-    throw is.badOption(owner, '"activeHours" ends when it begins. Leave it out for all day.');
+  const problem = hours && problemWith(hours, timing);
+  if (problem) throw is.badOption(owner, problem);
   return brand("heartbeat", { name, options: options as HeartbeatOptions, timing, hours });
+}
+
+export function isWithin([from, to]: Hours, minute: number): boolean {
+  return from < to ? minute >= from && minute < to : minute >= from || minute < to;
+}
+
+/** A heartbeat whose beats all miss its active hours would be silent for ever. */
+function problemWith(hours: Hours, { cron, everyMinutes = 1 }: Heartbeat["timing"]): string | undefined {
+  const [from, to] = hours;
+  if (from === to) return '"activeHours" ends when it begins. Leave it out for all day.';
+  if (cron !== undefined && !timesOfDay(cron).some((minute) => isWithin(hours, minute)))
+    return '"cron" never falls within "activeHours". Change one of them.';
+  // A rate begins at any time, and from there reaches only those times of day that are this far apart.
+  const apart = (a: number, b: number): number => (b === 0 ? a : apart(b, a % b));
+  if (apart(everyMinutes, DAY_MINUTES) > (from < to ? to - from : to + DAY_MINUTES - from))
+    return '"every" counts from the deploy, so it may never fall within "activeHours". Use "cron" for a time of day.';
+  return undefined;
 }

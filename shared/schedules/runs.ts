@@ -8,6 +8,8 @@ import { runsKey } from "../storage/keys.ts";
 
 const Run = z.extend(z.pick(RunReport, { id: true, outcome: true, delivery: true, problem: true }), {
   atMs: z.number(),
+  /** If its turn fails, the person is told that the schedule is paused. */
+  isLastTry: z.optional(z.boolean()),
 });
 export type Run = z.infer<typeof Run>;
 
@@ -16,8 +18,8 @@ export type CheckResult = z.infer<typeof CheckResult>;
 
 const History = z.object({
   beat: z.optional(z.object({ id: z.string(), atMs: z.number() })),
-  /** The change that the latest run was about. */
-  change: z.optional(z.object({ before: z.optional(CheckResult), now: CheckResult })),
+  /** The change that the latest run was about. `earlier` came after `before`, and perhaps nobody heard of it. */
+  change: z.optional(z.object({ before: z.optional(CheckResult), earlier: z.optional(CheckResult), now: CheckResult })),
   /** Oldest first. One with no outcome is queued or under way. */
   runs: z.array(Run),
   /** Failures up to then are forgiven. */
@@ -54,10 +56,10 @@ export async function changeHistory(
 
     const after = { ...changed, runs: changed.runs.slice(-RUNS_KEPT) };
     const item = await toItem(storage, "runs", { agent, session: "" }, key, after);
-    // A paused schedule writes nothing, and must not be forgotten into running again.
-    const expiresAtSeconds = isPaused(after) ? undefined : Math.floor(storage.clock.now() / 1000) + KEEP_SECONDS;
-    if (await storage.table.put({ ...item, expiresAtSeconds }, old ? { ifAttempt: old.attempt } : "if-absent"))
-      return after;
+    // A schedule that is held writes nothing, and must not be forgotten into running again.
+    const expiresAtSeconds = Math.floor(Math.max(storage.clock.now(), heldUntilMs(after)) / 1000) + KEEP_SECONDS;
+    const kept = isPaused(after) ? item : { ...item, expiresAtSeconds };
+    if (await storage.table.put(kept, old ? { ifAttempt: old.attempt } : "if-absent")) return after;
   }
   throw new Error(`The runs of ${schedule} keep changing.`);
 }
@@ -91,14 +93,25 @@ export function failuresOf({ runs, resumedAtMs = 0 }: History): Run[] {
   return ended.slice(ended.findLastIndex((run) => !hasFailed(run)) + 1);
 }
 
+/** Only a schedule whose person has been told is paused. Otherwise nobody would know to resume it. */
 export function isPaused(history: History): boolean {
-  return failuresOf(history).length >= FAILURES_MAX;
+  return failuresOf(history).some(({ isLastTry, delivery }) => isLastTry && delivery !== "failed");
+}
+
+/** Whether another run must wait to see how the latest ends. If not, runs would outpace the count of their failures. */
+export function isUndecided(history: History): boolean {
+  const last = history.runs.at(-1);
+  if (last?.outcome === undefined) return failuresOf(history).length > 0;
+  return last.outcome === "answered" && last.delivery === undefined;
 }
 
 /** Beats before this time do nothing. */
 export function heldUntilMs(history: History): number {
   const failures = failuresOf(history);
-  const last = failures.at(-1);
-  if (last === undefined) return 0;
-  return isPaused(history) ? Number.POSITIVE_INFINITY : last.atMs + FIRST_BACKOFF_MS * 2 ** (failures.length - 1);
+  const [first, last] = [failures[0], failures.at(-1)];
+  if (first === undefined || last === undefined) return 0;
+  if (isPaused(history)) return Number.POSITIVE_INFINITY;
+  // Few runs are kept, so beyond the first it is the time that they span which keeps the wait growing.
+  const isEarly = failures.length < FAILURES_MAX;
+  return last.atMs + (isEarly ? FIRST_BACKOFF_MS * 2 ** (failures.length - 1) : last.atMs - first.atMs);
 }

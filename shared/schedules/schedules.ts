@@ -14,7 +14,7 @@ import { shortestGapMinutes } from "./cron.ts";
 import { type Reminder, readReminder, reminderId, remindersOf } from "./reminder.ts";
 import { isPaused, readHistory } from "./runs.ts";
 import { describeTiming, expressionOf, isOnce, minutesOf, nextRun, spanMs, type Timing, timeOf } from "./timing.ts";
-import { describeTime } from "./zone.ts";
+import { describeTime, properName } from "./zone.ts";
 
 interface Scope {
   ports: Pick<Ports, "table" | "blobs" | "clock" | "randomId" | "work" | "scheduler">;
@@ -109,7 +109,7 @@ function arm({ ports, name }: Scope, reminder: Reminder): Promise<void> {
   return ports.scheduler.create({
     name: reminderId(reminder),
     expression: expressionOf(timing),
-    timezone: timing.cron === undefined ? undefined : timezone,
+    timezone: timing.cron === undefined ? undefined : properName(timezone),
     startAtMs: timing.everyMinutes === undefined ? undefined : atMs,
     input: scheduleInput(firing),
   });

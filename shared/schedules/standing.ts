@@ -4,6 +4,7 @@ import { SCHEDULED_TIME, scheduleInput } from "../queue/timers.ts";
 import { audienceOf } from "./audience.ts";
 import { SWEEP_MINUTES } from "./sweep.ts";
 import { expressionOf } from "./timing.ts";
+import { properName } from "./zone.ts";
 
 export const HEARTBEAT_PREFIX = "heartbeat-";
 
@@ -14,7 +15,7 @@ export function standingSchedules(agent: Agent): ScheduleDefinition[] {
     return {
       name: HEARTBEAT_PREFIX + name,
       expression: expressionOf({ ...timing, timezone }),
-      timezone: timing.cron === undefined ? undefined : timezone,
+      timezone: timing.cron === undefined ? undefined : properName(timezone),
       input: scheduleInput({ kind: "heartbeat", name, at: SCHEDULED_TIME }),
     };
   });

@@ -27,7 +27,7 @@ async function sweepQueue(ports: Ports, name: "inbox" | "work", dead: DeadLetter
     const letters = await dead.receive();
     if (letters.length === 0) break;
     for (const { body, groupId, remove } of letters) {
-      const again = returning(name, body);
+      const again = returning(name, inputIn(body));
       if (again === undefined) {
         left += 1;
         continue;
@@ -41,6 +41,16 @@ async function sweepQueue(ports: Ports, name: "inbox" | "work", dead: DeadLetter
   if (returned > 0) ports.warn(`${count(returned, "dead letter")} went back to the ${name} queue.`);
   if (left > 0)
     ports.warn(`${count(left, "dead letter")} of the ${name} queue cannot be read, or kept failing for a day.`);
+}
+
+/** Where Scheduler could not call the function at all, its dead letter may be the whole request that it made. */
+function inputIn(body: string): string {
+  try {
+    const { Payload } = JSON.parse(body);
+    return typeof Payload === "string" ? Payload : body;
+  } catch {
+    return body;
+  }
 }
 
 /** The body to send, or undefined for a message that is to stay. */

@@ -39,7 +39,11 @@ export function minutesOf(every: string): number {
 /** "2027-03-14 09:00", "tomorrow 09:00", "friday 09:00" or "09:00" in a zone. The last two mean the next such time. */
 export function timeOf(text: string, timeZone: string, nowMs: number): number {
   const [match, day, hour = "", minute, second = "00", offset] = TIME.exec(text.trim().toLowerCase()) ?? [];
-  const nowWallMs = wallTimeAt(nowMs, timeZone);
+  const nowWallMs = offset
+    ? nowMs - Date.parse(`1970-01-01T00:00${offset.toUpperCase()}`)
+    : wallTimeAt(nowMs, timeZone);
+  const malformed = new Error('it is not a time such as "2027-03-14 09:00", "tomorrow 09:00" or "09:00"');
+  if (match === undefined || Number.isNaN(nowWallMs)) throw malformed;
   const dateIn = (days: number): string => new Date(nowWallMs + days * DAY_MS).toISOString().slice(0, 10);
   const isNamed = (date: string): boolean =>
     day === undefined || day.toUpperCase().startsWith(WEEKDAYS[new Date(date).getUTCDay()] ?? "");
@@ -50,9 +54,7 @@ export function timeOf(text: string, timeZone: string, nowMs: number): number {
   const wall = walls.find((each) => Date.parse(`${each}Z`) > nowWallMs) ?? walls[0] ?? "";
   const wallMs = Date.parse(`${wall}Z`);
   // Date.parse turns February 30 into a day in March.
-  if (match === undefined || Number.isNaN(wallMs) || !new Date(wallMs).toISOString().startsWith(wall)) {
-    throw new Error('it is not a time such as "2027-03-14 09:00", "tomorrow 09:00" or "09:00"');
-  }
+  if (Number.isNaN(wallMs) || !new Date(wallMs).toISOString().startsWith(wall)) throw malformed;
   const atMs = offset ? Date.parse(wall + offset.toUpperCase()) : instantOf(wallMs, timeZone);
   if (atMs === undefined) throw new Error(`the clocks skip that time in ${timeZone}`);
   if (!(atMs > nowMs)) throw new Error(`it is in the past. It is now ${describeTime(nowMs, timeZone)}`);

@@ -18,6 +18,11 @@ export function instantOf(wallMs: number, timeZone: string): number | undefined 
     .find((atMs) => wallTimeAt(atMs, timeZone) === wallMs);
 }
 
+/** Intl takes a name in any case, and Scheduler may not. */
+export function properName(timeZone: string): string {
+  return new Intl.DateTimeFormat("en-US", { timeZone }).resolvedOptions().timeZone;
+}
+
 /** As in "Friday 2027-03-12 09:00 (Europe/Berlin)". */
 export function describeTime(atMs: number, timeZone: string): string {
   const wall = new Date(wallTimeAt(atMs, timeZone));

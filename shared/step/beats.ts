@@ -1,7 +1,7 @@
 import type { CourierContext, Place } from "../channels/courier.ts";
 import { messageOf } from "../errors.ts";
 import { type InboxMessage, sendToInbox } from "../queue/messages.ts";
-import { recordRun } from "../schedules/runs.ts";
+import { readHistory, recordRun } from "../schedules/runs.ts";
 import type { Address, Message } from "../session/input.ts";
 import { hasSeen } from "../session/seen.ts";
 import { findHome } from "../storage/directory.ts";
@@ -35,6 +35,7 @@ export async function admitBeat(
     return false;
   }
   if (hasSeen(draft.committed, message.id)) return true;
+  if (await isOvertaken(ctx, message)) return false;
 
   // Beats do not pile up behind a busy turn: only the latest of each schedule waits.
   for (const { id, run } of draft.state.waiting) {
@@ -43,6 +44,15 @@ export async function admitBeat(
     report(draft, run, { outcome: "replaced" });
   }
   await admit(ctx, draft, message);
+  return true;
+}
+
+/** A beat may come late, as from the dead letters. Old news must not follow the new, or take its place. */
+async function isOvertaken({ agent, ports }: StepContext, { run }: Message): Promise<boolean> {
+  if (run === undefined || run.isOnce) return false;
+  const latest = (await readHistory(ports, agent.name, run.schedule)).runs.at(-1);
+  if (latest === undefined || latest.id === run.id) return false;
+  await recordRun(ports, agent.name, { schedule: run.schedule, id: run.id, outcome: "replaced" });
   return true;
 }
 
@@ -67,7 +77,8 @@ async function findChat(
   } catch (error) {
     const problem = `${name} cannot be reached: ${messageOf(error)}`;
     ports.warn(`A run of ${run?.schedule} failed. ${problem}`);
-    if (run) await recordRun(ports, agent.name, { schedule: run.schedule, id: run.id, outcome: "failed", problem });
+    const failed = { outcome: "failed", delivery: "failed", problem } as const;
+    if (run) await recordRun(ports, agent.name, { schedule: run.schedule, id: run.id, ...failed });
     return undefined;
   }
 }

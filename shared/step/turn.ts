@@ -47,7 +47,9 @@ export function endTurn(ctx: StepContext, draft: Draft, notice: Notice, cause = 
   const { text, error } = notice;
   if (run !== undefined && error !== undefined) {
     // Nobody is waiting for this turn, so only the failure after which its schedule gives up is worth a message.
-    if (run.lastWords !== undefined) say(ctx, draft, replyTo, { text: `${run.lastWords}\n\n${text}`, error });
+    const { schedule, id, lastWords } = run;
+    if (lastWords !== undefined)
+      say(ctx, draft, replyTo, { text: `${lastWords}\n\n${text}`, error, run: { schedule, id } });
     report(draft, run, { outcome: "failed", problem: abridge(text, PROBLEM_TOKENS_MAX) });
     draft.add({ kind: "turn-ended", isForgotten: true });
     return;

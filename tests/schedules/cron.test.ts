@@ -56,6 +56,14 @@ test.each([
 });
 
 test.each([
+  ["Australia/Lord_Howe", "45 1 * * *", "2027-04-03", ["04-03T14:45", "04-04T15:15"]],
+  ["Australia/Lord_Howe", "15,30 2 * * *", "2027-10-02", ["10-02T15:30", "10-03T15:15"]],
+  ["Pacific/Apia", "0 9 * * *", "2011-12-29", ["12-29T19:00", "12-30T19:00"]],
+])("the rules hold in %s, where the clocks move by half an hour or a day: %s", (zone, cron, from, expected) => {
+  expect(firings(cron, zone, from, 2).map(iso)).toEqual(expected);
+});
+
+test.each([
   ["0 9 * * 1-5", "cron(0 9 ? * MON-FRI *)"],
   [" */20  9-17/4 1,15 jan-MAR * ", "cron(0,20,40 9,13,17 1,15 1-3 ? *)"],
   ["0 0 * * 5-7", "cron(0 0 ? * SUN,FRI-SAT *)"],
@@ -168,6 +176,9 @@ test.each([
   ["2027-10-31 02:30", "10-31T00:30"],
   ["2027-04-01T09:00:00.000+09:00", "04-01T00:00"],
   ["2027-04-01T09:00Z", "04-01T09:00"],
+  ["11:30Z", "03-26T11:30"],
+  ["15:00+09:00", "03-27T06:00"],
+  ["15:00+99:00", /not a time/],
   ["today 09:00", /in the past. It is now Friday 2027-03-26 12:00 \(Europe\/Berlin\)/],
   ["2027-03-28 02:30", /clocks skip/],
   ["2027-04-31 09:00", /not a time/],

@@ -123,7 +123,7 @@ describe("timing", () => {
     expect((await said()).slice(-2)).toEqual(["Done.", "It rose."]);
     expect([model.unused, lastIn(model.requests[2]), await runs()]).toEqual([
       0,
-      expect.stringContaining("<now>\n48"),
+      expect.stringMatching(/<earlier>\n47.*<now>\n48/s),
       [expect.objectContaining({ outcome: "answered" })],
     ]);
   });
@@ -153,6 +153,34 @@ describe("timing", () => {
     await deliver(atMs + MINUTE);
     await bot.run();
     expect(model.requests).toHaveLength(1);
+  });
+
+  test("one that is fired by hand and delivered again later does not swallow a change", async () => {
+    let level = 0;
+    const { bot, said, ports } = watching(({ messages }) => /<now>\n(.*)/.exec(messages.at(-1).text)[1], {
+      check: () => level,
+    });
+    const byHand = scheduleInput({ kind: "heartbeat", name: "status", at: "", manualId: "once" });
+    await ports.work.send(byHand, {});
+    await bot.clock.advance(30 * MINUTE);
+    level = 1;
+    await ports.work.send(byHand, {});
+    await bot.clock.advance(HOUR);
+    expect(await said()).toEqual(["0", "1"]);
+  });
+
+  test("a beat that comes back from the dead letters does not have the last word over a later one", async () => {
+    let state = "down";
+    const { bot, said } = watching(({ messages }) => /<now>\n(.*)/.exec(messages.at(-1).text)[1], {
+      check: () => state,
+      every: "5m",
+    });
+    const { inbox } = bot.host.cloud.queues;
+    vi.spyOn(inbox, "send").mockImplementationOnce((...args) => inbox.redrive.to.send(...args));
+    await bot.clock.advance(5 * MINUTE);
+    state = "up";
+    await bot.clock.advance(HOUR);
+    expect(await said()).toEqual(["up"]);
   });
 
   test("a beat that is stored and not sent is sent by the next, though nothing has changed", async () => {
@@ -203,6 +231,55 @@ describe("failures", () => {
     },
   );
 
+  test("a result that nobody heard of is shown beside the last that they did", async () => {
+    const results = ["none", "one", "one, two", "one, two, three"];
+    const { bot, model } = watching(["NO_REPLY", revoked, "Two.", "Three."], { check: () => results.shift() });
+    await bot.clock.advance(2 * HOUR);
+    const shown = (request) =>
+      [...lastIn(request).matchAll(/^<(\w+)>\n(.*)/gm)].map(([, tag, text]) => `${tag} ${text}`);
+    expect(model.requests.slice(2).map(shown)).toEqual([
+      ["before none", "earlier one", "now one, two"],
+      ["before one, two", "now one, two, three"],
+    ]);
+  });
+
+  test("failures that outlast the time between beats still end in one notice", async () => {
+    const slowly = () => bot.host.clock.sleep(90_000).then(() => revoked);
+    const { bot, said } = watching(slowly, { every: "1m" });
+    await bot.clock.advance(8 * HOUR);
+    expect(await said()).toEqual([expect.stringContaining("is paused")]);
+  });
+
+  test.each([
+    ["refuses", { send: async () => ({ kind: "refused", reason: "never wrote to the bot" }) }],
+    ["is down", { send: async () => ({ kind: "retry", reason: "502" }) }],
+    ["cannot find the chat", { reach: () => Promise.reject(new Error("no such person")) }],
+  ])("while the platform %s, tries grow rare, and then the alert arrives", async (_how, courier) => {
+    const chat = channel({ name: "chat", module: "in memory" });
+    const { bot, model } = watching(() => "Alert.", { every: "15m", to: "chat:ops" }, { channels: [chat] });
+    bot.host.couriers = { chat: courier };
+    await bot.clock.advance(12 * HOUR);
+    expect(model.requests.length).toBeLessThan(8);
+
+    const send = vi.fn(async () => ({ kind: "sent" }));
+    Object.assign(courier, { send, reach: undefined });
+    await bot.clock.advance(12 * HOUR);
+    expect(send).toHaveBeenCalled();
+  });
+
+  test("a chat that is gone for good costs a daily heartbeat few tries in a year", async () => {
+    const chat = channel({ name: "chat", module: "in memory" });
+    const { bot, model, deliver } = watching(
+      () => "Alert.",
+      { cron: "0 0 29 2 *", to: "chat:ops" },
+      { channels: [chat] },
+    );
+    bot.host.couriers = { chat: { send: async () => ({ kind: "refused", reason: "blocked" }) } };
+    bot.host.cloud.scheduler.schedules.clear();
+    for (let days = 0; days < 365; days++) await deliver(bot.clock.now()).then(() => bot.clock.advance(DAY));
+    expect(model.requests.length).toBeLessThan(20);
+  });
+
   test("firing it by hand gets past a pause, and ends it only by succeeding", async () => {
     const { bot, model, said } = watching([...Array(6).fill(revoked), "Fine.", "Still fine."]);
     await bot.clock.advance(DAY);
@@ -241,7 +318,11 @@ test.each([
   [{ every: "90s" }, /whole minutes/],
   [{ every: undefined, cron: "0 9 1 * MON" }, /both days of the month and weekdays/],
   [{ timezone: "Europe/Bärlin" }, /IANA name/],
+  [{ timezone: "BST" }, /IANA name/],
   [{ activeHours: "9-5" }, /08:00-22:00/],
+  [{ every: undefined, cron: "0 3 * * *", activeHours: "08:00-22:00" }, /never falls within/],
+  [{ every: "1d", activeHours: "08:00-22:00" }, /may never fall within/],
+  [{ every: "2h", activeHours: "23:30-00:30" }, /may never fall within/],
   [{ to: "anna" }, /neither in "people" nor a conversation/],
   [{ to: "slack:C1" }, /one of the agent's channels/],
   [{ to: undefined }, /nobody to tell/],

@@ -1,6 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { testAgent } from "../../infra/testing/index.ts";
-import { SCHEDULED_TIME } from "../../shared/queue/timers.ts";
+import { heartbeat } from "../../shared/index.ts";
+import { SCHEDULED_TIME, scheduleInput } from "../../shared/queue/timers.ts";
 import { resultsIn, setUp, tool } from "../support/agents.ts";
 
 const [MINUTE, DAY] = [60_000, 86_400_000];
@@ -37,6 +38,18 @@ test("a call among the dead letters comes back", async () => {
   expect(throttle(work, bot.clock.now())).toBe(1);
   await bot.clock.advance(15 * MINUTE);
   expect(await texts(bot)).toEqual(["Go.", "Done."]);
+});
+
+test("a schedule that Scheduler could not deliver comes back, though it is wrapped in the request", async () => {
+  const daily = heartbeat({ name: "daily", every: "1d", prompt: "Go.", to: "http:test" });
+  const { bot } = setUp(["Alert."], { heartbeats: [daily] });
+  const Payload = scheduleInput({ kind: "heartbeat", name: "daily", at: new Date(bot.clock.now()).toISOString() });
+  vi.spyOn(bot.host.cloud.queues.work, "send").mockImplementationOnce((...args) =>
+    bot.host.cloud.queues.work.redrive.to.send(...args),
+  );
+  await bot.host.cloud.ports().work.send(JSON.stringify({ FunctionName: "f", InvocationType: "Event", Payload }), {});
+  await bot.clock.advance(15 * MINUTE);
+  expect(await texts(bot)).toEqual(["Alert."]);
 });
 
 test("a message that has come back for a day stays for a person", async () => {

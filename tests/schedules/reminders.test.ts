@@ -42,6 +42,7 @@ test.each([
     DAY - 60 * MINUTE,
     1,
   ],
+  [{ cron: "0 8 * * *", timezone: "asia/tokyo" }, "Wednesday 2030-01-02 08:00", DAY - 60 * MINUTE, 7],
   [{ every: "1 day" }, "every 1 day. Next run: Wednesday 2030-01-02 09:00 (Asia/Tokyo)", DAY, 7],
   [
     { cron: "0 9 * * 1-5", timezone: "Europe/Berlin" },

@@ -233,7 +233,8 @@ export const AGENT_CHECKERS = {
     if (new Set(ids).size < ids.length) yield "a beat ran twice";
     if (!beats.some((message) => nowIn(message) === facts.level)) yield `${facts.level} was never reported`;
     for (const message of hasFailed ? [] : beats) {
-      if (message.parts[0].text.includes(`<before>\n${nowIn(message)}\n`)) yield `${message.id} reports no change`;
+      const previous = /.*<(?:before|earlier)>\n([^\n]*)/s.exec(message.parts[0].text)?.[1];
+      if (previous === nowIn(message)) yield `${message.id} reports no change`;
     }
     const stored = itemsIn(cloud)
       .filter(({ pk }) => pk.startsWith("runs#"))
