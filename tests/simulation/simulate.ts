@@ -28,15 +28,16 @@ export function simulate(seed) {
   );
 }
 
-/** One run of a fixed conversation, with one fault at the `index`th place that can have it. */
-export function simulateOneFault({ posts, ...options }, fault, index) {
+/** One run of a fixed conversation, with one fault at the `index`th place that can have it, and `times` in a row. */
+export function simulateOneFault({ posts, ...options }, fault, index, times = 1) {
   let places = 0;
   return run(
     `"${fault}" at place ${index}`,
     1,
     { ...options, readParallel: 2, answersApprovals: true },
     posts,
-    (_world, _action, choices) => (choices.includes(fault) && places++ === index ? fault : undefined),
+    (_world, _action, choices) =>
+      choices.includes(fault) && ++places > index && places <= index + times ? fault : undefined,
   );
 }
 

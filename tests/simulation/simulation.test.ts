@@ -8,17 +8,8 @@ const FIRST_SEED = Number(process.env.SEED ?? 1);
 
 const STATES = [
   ...["typing", "preview cleared", "bad markup", "opened"],
-  ...["withdrawn", "runs-recorded", "swept", ...SCHEDULE_FAULTS],
-  ...[
-    "resumed",
-    "approved",
-    "result refused",
-    "job-reported",
-    "jobs-stopped",
-    "posts-sent",
-    "prepared",
-    "E_TOOL_LIMIT",
-  ],
+  ...["withdrawn", "runs-recorded", ...SCHEDULE_FAULTS],
+  ...["resumed", "approved", "result refused", "job-reported", "posts-sent", "prepared", "E_TOOL_LIMIT"],
   ...["stale worker", "rate limit", "blocked", "attempted", "model-failed", "noted", "stopping", "cleared", "sent"],
   ...["result ok", "result error", "result timeout", "result cancelled", "result unknown", "E_STEP_LIMIT"],
   ...["compacted", "compaction-failed", "checkpoint read", "set-aside", "held", "E_TOKEN_LIMIT"],
@@ -60,6 +51,21 @@ const CONVERSATIONS = {
   "a reminder and a heartbeat": { plan: ["remind"], posts: [say], beats: [5000] },
   "a stop while calls run": { plan: ["effect", "hang"], posts: [say, { ...say, id: "m1", text: "/stop", atMs: 2500 }] },
 };
+
+// Random runs reach these too seldom to be relied on.
+test("a message that is throttled until it is a dead letter breaks no guarantee", async () => {
+  const { reached } = await simulateOneFault({ plan: ["effect"], posts: [say] }, "throttled", 0, 20);
+  expect([...reached.keys()]).toContain("swept");
+});
+
+test("a stop, whenever it meets a background call, breaks no guarantee", async () => {
+  const reached = [];
+  for (const atMs of [500, 1000, 2000, 3000, 5000, 10_000]) {
+    const posts = [say, { ...say, id: "m1", text: "/stop", atMs }];
+    reached.push(...(await simulateOneFault({ plan: ["later"], posts }, "no fault", 0)).reached.keys());
+  }
+  expect(reached).toContain("jobs-stopped");
+});
 
 describe.each(Object.entries(CONVERSATIONS))("%s", (_name, conversation) => {
   test.each([...FAULTS, ...QUEUE_FAULTS])('survives "%s" at every place in turn', async (fault) => {
