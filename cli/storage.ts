@@ -20,7 +20,7 @@ export async function withStorage(
   options: StorageOptions,
   use: (ports: Ports, agent: Agent, env: Environment) => Promise<void>,
 ): Promise<void> {
-  const { agent, file } = await loadProject(options.agent);
+  const { agent, file } = await loadProject(options.agent, { runsTools: false });
   const cleanup = new Cleanup();
   try {
     const env = await openDataFolder(options.data).then(

@@ -19,7 +19,7 @@ const REQUEST_MS = 30_000;
 export async function connect(name: string, options: ConnectOptions): Promise<void> {
   const { connector } = (await import(`./${name}.js`)) as { connector: Connector };
   const webhookUrl = options.url === undefined ? undefined : webhookUrlOf(options.url, name);
-  const { agent, file } = await loadProject(options.agent);
+  const { agent, file } = await loadProject(options.agent, { runsTools: false });
   const channel = agent.channels.find(({ module }) => module === BUILT_IN + name);
   if (channel === undefined) {
     throw new WakeloopError(

@@ -1,6 +1,7 @@
-import { dirname, join } from "node:path";
+import { readFile, rm } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Plugin } from "esbuild";
+import type { Metafile, Plugin } from "esbuild";
 import { definitionsOf } from "../../shared/agent/build-time.ts";
 import { manifestOf } from "../../shared/agent/manifest.ts";
 import { buildWithAgent, readSource, requireBanner, SOURCE_FILE } from "../project/build.ts";
@@ -29,7 +30,8 @@ export async function bundleFunction(
     `export const handler = ${name}Handler(agent, { env: process.env, warn: console.warn }, { ${code} });`,
   ].join("\n");
   const outdir = join(root, name);
-  await buildWithAgent({
+  const { metafile } = await buildWithAgent({
+    metafile: true,
     stdin: { contents, resolveDir: dirname(file) },
     outdir,
     entryNames: "index",
@@ -46,7 +48,20 @@ export async function bundleFunction(
     banner: requireBanner(),
     plugins: [anyEncoding],
   });
+  await removeUnreachable(metafile?.outputs ?? {});
   return outdir;
+}
+
+/** esbuild writes a chunk for every lazy import that it has seen, even in code that it then drops. */
+async function removeUnreachable(outputs: Metafile["outputs"]): Promise<void> {
+  const chunks = Object.keys(outputs).filter((path) => path.endsWith(".mjs"));
+  const reached = new Set(chunks.filter((path) => basename(path) === "index.mjs"));
+  for (const path of reached) {
+    const code = await readFile(path, "utf8");
+    for (const other of chunks) if (code.includes(basename(other))) reached.add(other);
+  }
+  const unreachable = chunks.filter((path) => !reached.has(path));
+  await Promise.all(unreachable.flatMap((path) => [rm(path), rm(`${path}.map`, { force: true })]));
 }
 
 const anyEncoding: Plugin = {

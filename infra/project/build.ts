@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { extname } from "node:path";
-import { type BuildFailure, type BuildOptions, build, type Loader, type Plugin } from "esbuild";
+import { type BuildFailure, type BuildOptions, type BuildResult, build, type Loader, type Plugin } from "esbuild";
 import { WakeloopError } from "../../shared/errors.ts";
 import { decodeText } from "../../shared/text/decode.ts";
 
@@ -11,9 +11,9 @@ export const OWN_PACKAGE = /^wakeloop(\/|$)/;
 export const SOURCE_FILE = /\.[cm]?[jt]sx?$/;
 
 /** Bundles code that imports the user's agent, and turns the first error into one message. */
-export async function buildWithAgent(options: BuildOptions): Promise<void> {
+export async function buildWithAgent(options: BuildOptions): Promise<BuildResult> {
   try {
-    await build({
+    return await build({
       bundle: true,
       platform: "node",
       format: "esm",

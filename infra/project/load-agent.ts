@@ -25,7 +25,7 @@ export interface Project {
 }
 
 /** Reads `.env`, beside the agent's file and then in the working directory, and imports the agent. */
-export async function loadProject(given: string): Promise<Project> {
+export async function loadProject(given: string, { runsTools = true } = {}): Promise<Project> {
   const path = resolve(given);
   if (!existsSync(path) || !statSync(path).isFile()) {
     throw new WakeloopError(
@@ -36,7 +36,7 @@ export async function loadProject(given: string): Promise<Project> {
   const file = realpathSync(path);
   loadEnvFiles(dirname(path), process.cwd());
   const digests: string[] = [];
-  const built = rememberBuiltValues();
+  const built = rememberBuiltValues(runsTools);
   const { default: agent } = await importSource(file, digestInto(digests));
   if (!isAgent(agent))
     throw new WakeloopError(

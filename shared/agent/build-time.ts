@@ -9,17 +9,24 @@ declare const WAKELOOP_BUILT: string | undefined;
 
 // A registered symbol, so that the values are still found when two copies of the package are loaded.
 const BUILT = Symbol.for("wakeloop.built");
-const shared = globalThis as { [BUILT]?: BuiltValues };
+const IS_IDLE = Symbol.for("wakeloop.idle");
+const shared = globalThis as { [BUILT]?: BuiltValues; [IS_IDLE]?: boolean };
 
 /**
  * A JSON value that is computed whenever the agent is loaded on a machine. `synth` puts it into the bundles, so a
  * deployed function never calls `compute`. Await it while `agent.ts` loads, and return no secret.
+ * A command that runs no tool, such as `wakeloop pause`, takes `standIn` if there is one, and computes nothing.
  */
-export async function atBuildTime<Value>(key: string, compute: () => Value | Promise<Value>): Promise<Value> {
+export async function atBuildTime<Value>(
+  key: string,
+  compute: () => Value | Promise<Value>,
+  standIn?: Value,
+): Promise<Value> {
   if (!someText.test(key) || typeof compute !== "function") {
     throw badOption("atBuildTime", 'it takes a key and a function, as in atBuildTime("prices", readPrices).');
   }
   if (typeof WAKELOOP_BUILT === "string") return bundled(key, new Map(JSON.parse(WAKELOOP_BUILT)));
+  if (shared[IS_IDLE] && standIn !== undefined) return standIn;
   const json = jsonOf(key, await compute());
   if ((shared[BUILT]?.get(key) ?? json) !== json) {
     throw badOption("atBuildTime", `two different values have the key "${key}". Rename one.`);
@@ -29,7 +36,8 @@ export async function atBuildTime<Value>(key: string, compute: () => Value | Pro
 }
 
 /** Forgets earlier values. The map that it returns fills as an agent loads. */
-export function rememberBuiltValues(): BuiltValues {
+export function rememberBuiltValues(runsTools = true): BuiltValues {
+  shared[IS_IDLE] = !runsTools;
   shared[BUILT] = new Map();
   return shared[BUILT];
 }

@@ -1,9 +1,12 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import * as z from "zod";
 import { http } from "../../shared/channels/index.ts";
 import { defineAgent, secret, toolReturn } from "../../shared/index.ts";
 import { gitDiff } from "../../shared/tools/index.ts";
 import { tool } from "../support/agents.ts";
+import { CHECKOUT } from "../support/folders.ts";
 
 const run = () => "";
 const agent = (options) => defineAgent({ name: "a", ...options });
@@ -60,10 +63,29 @@ test.each([
 });
 
 test.each([
-  ["../../shared/index.ts", ["defineAgent", "defineTool", "runTool", "secret", "toolReturn"]],
-  ["../../shared/channels/index.ts", ["http"]],
-  ["../../shared/tools/index.ts", ["gitDiff"]],
+  [
+    "../../shared/index.ts",
+    ["atBuildTime", "defineAgent", "defineTool", "heartbeat", "runTool", "secret", "toolReturn"],
+  ],
+  [
+    "../../shared/channels/index.ts",
+    ["channel", "discord", "feishu", "github", "http", "slack", "telegram", "whatsapp"],
+  ],
+  ["../../shared/tools/index.ts", ["gitDiff", "mcp", "memory", "reminders", "webFetch", "workspace"]],
   ["../../infra/testing/index.ts", ["scriptedModel", "testAgent"]],
 ])("%s exports only what we have promised to keep", async (entry, names) => {
   expect(Object.keys(await import(entry)).sort()).toEqual(names);
+});
+
+test("the built-in tools reach the core only through the public API", () => {
+  const folder = join(CHECKOUT, "shared/tools");
+  const imported = readdirSync(folder, { recursive: true })
+    .filter((file) => file.endsWith(".ts"))
+    .flatMap((file) =>
+      [...readFileSync(join(folder, file), "utf8").matchAll(/(?:from |import\()"(\.\.[^"]*)"/g)].map(([, path]) =>
+        join("tools", file, "..", path),
+      ),
+    );
+  expect(imported).toContain("index.ts");
+  expect(imported.filter((path) => !/^(index|errors|agent.options)\.ts$|^(tools|text)\W/.test(path))).toEqual([]);
 });

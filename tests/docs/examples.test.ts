@@ -3,6 +3,7 @@ import { defineAgent, runTool } from "wakeloop";
 import { scriptedModel, testAgent } from "wakeloop/testing";
 import assistant from "../../examples/assistant/agent.ts";
 import watcher from "../../examples/status-watcher/agent.ts";
+import team from "../../examples/team-assistant/agent.ts";
 import { closeTicket } from "../../examples/tools/close-ticket.ts";
 import { readLogs } from "../../examples/tools/read-logs.ts";
 import { openTicket } from "../../examples/tools/ticket.ts";
@@ -59,4 +60,19 @@ test("the status watcher wakes the model only when the status changes", async ()
   while (statuses.length > 0) await bot.fire("status");
   expect((await bot.read("ops")).messages).toMatchObject([{ text: "It is down." }]);
   expect(textIn(model.requests[1])).toMatch(/200.*503/s);
+});
+
+test("the team assistant remembers a person across sessions, reads the project, and lets only its lead change it", async () => {
+  const calls = [
+    { call: "remember", input: { text: "Ana is on call on Fridays." } },
+    { call: "workspace", input: { action: "view", path: "LICENSE" } },
+  ];
+  const model = scriptedModel([calls, "Noted.", { call: "workspace", input: { action: "run", command: "npm test" } }]);
+  const bot = testAgent(team, { model });
+  await bot.send("Remember that I am on call on Fridays.", { user: "ana" });
+  expect(resultsIn(model.requests[1])[1]).toContain("MIT License");
+  expect(await bot.send("Run the tests. Am I on call?", { user: "ana", session: "later" })).toEqual([
+    expect.stringContaining("for lead to answer"),
+  ]);
+  expect(textIn(model.requests[2])).toContain("on call on Fridays");
 });

@@ -44,3 +44,13 @@ test("with no host running, a pause holds for later commands, and the next start
   expect([code, stdout]).toEqual([0, expect.stringMatching(/three\n$/)]);
   expect(JSON.stringify(model.requests.at(-1).messages)).toMatch(/one.*two.*three/);
 });
+
+test("an agent can be paused while one of its MCP servers is down", async () => {
+  const source = agentSource({
+    prelude: 'import { mcp } from "wakeloop/tools";',
+    tools: 'await mcp({ name: "gone", command: "no-such-program" })',
+  });
+  const cwd = folderWith({ "agent.ts": source });
+  expect((await wakeloop(["run", "Hello."], { cwd })).code).toBe(1);
+  expect(await wakeloop(["pause"], { cwd })).toMatchObject({ code: 0, stdout: expect.stringContaining("is paused") });
+});

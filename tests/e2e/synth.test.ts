@@ -92,6 +92,8 @@ test("the stack has the settings that the local host runs with, and those that n
       .map((file) => readFileSync(join(bundle(id), file), "utf8"))
       .join("");
   expect(code("Step")).toContain("A marker of the agent's code.");
+  // The agent imports from wakeloop/tools, and uses none of the tools that have these libraries.
+  for (const id of ["Step", "Tool"]) expect(code(id)).not.toMatch(/turndown|tools\/call/);
   expect(code("Webhook")).not.toContain("A marker of the agent's code.");
 });
 
@@ -142,6 +144,7 @@ test("the synthesised bundles run a whole turn, a heartbeat and a sweep", async 
 test.each([
   [[], "wakeloop-assistant-dev"],
   [["-c", "agent=examples/commit-reviewer/agent.ts"], "wakeloop-commit-reviewer-dev"],
+  [["-c", "agent=examples/team-assistant/agent.ts"], "wakeloop-team-assistant-dev"],
 ])("cdk synth %j builds %s", async (args, stack) => {
   const out = folderWith();
   const env = { HOME: out, CDK_DISABLE_CLI_TELEMETRY: "true" };

@@ -4,9 +4,15 @@ import { Template } from "aws-cdk-lib/assertions";
 import { expect, onTestFinished, test } from "vitest";
 import { serve } from "../../infra/local/loopback.ts";
 import { ssmListener } from "../../infra/local/services/ssm.ts";
+import { connect } from "../../shared/aws/connect.ts";
+import { CallClaim } from "../../shared/drive/claims.ts";
+import { sendTo } from "../../shared/queue/calls.ts";
+import { callsIn } from "../../shared/session/state.ts";
+import { Logs } from "../../shared/storage/log.ts";
 import { folderWith } from "../support/folders.ts";
 import { agentSource, dev, startWakeloop, until, wakeloop } from "../support/processes.ts";
 import { strictModel, textOf } from "../support/strict-model.ts";
+import { BROKEN_FILE, CLEARED, FIND, MEND, MENDED, projectWithTypeError, TYPE_ERROR } from "../support/workspace.ts";
 
 const TOOLS = `
   defineTool({
@@ -109,4 +115,61 @@ test("synth gives a worker a queue and a policy, and refuses a local tool that h
   ]) {
     expect((await wakeloop(["worker", ...args, "--data", "."], { cwd })).stderr).toMatch(problem);
   }
+});
+
+test("through a worker, a turn finds a type error, edits the file and sees it clear, and a kill repeats no edit", async () => {
+  const project = { ...projectWithTypeError(), runOn: "laptop", approval: "never" };
+  const insert = { action: "insert", path: BROKEN_FILE, line: 0, text: "// Checked.\n" };
+  const moves = [FIND, MEND, "Mended.", insert, "Cut off."].map((move) =>
+    move.action ? { call: "workspace", input: move } : move,
+  );
+  const model = await strictModel((_request, count) => moves[count - 1]);
+  onTestFinished(model.close);
+  const source = (options) =>
+    agentSource({
+      model,
+      prelude: 'import { workspace } from "wakeloop/tools";',
+      tools: `workspace(${JSON.stringify(options)})`,
+    });
+  // This one's language server never answers, which holds a call open between its edit and its outcome.
+  const mute = {
+    command: process.execPath,
+    args: ["-e", "process.stdin.resume()"],
+    extensions: [".ts"],
+    timeoutSeconds: 100,
+  };
+  const cwd = folderWith({ "agent.ts": source(project), "mute.ts": source({ ...project, languageServers: [mute] }) });
+  const host = await dev(cwd, {}, ["--workers"]);
+  const startWorker = async (file) => {
+    const run = startWakeloop(["worker", "laptop", "--data", ".wakeloop", "--agent", file], { cwd });
+    await until(() => run.stdout.includes("is ready"));
+    return run;
+  };
+  const text = () => readFileSync(join(project.root, BROKEN_FILE), "utf8");
+  const lastResult = (index) => model.requests[index].messages.findLast(({ role }) => role === "tool").content;
+
+  const first = await startWorker("agent.ts");
+  await host.post("s", { id: "fix", text: "Fix the build." });
+  await host.answered("s", "fix");
+  expect([lastResult(1), lastResult(2), text()]).toEqual([
+    expect.stringContaining(TYPE_ERROR),
+    expect.stringContaining(CLEARED),
+    MENDED,
+  ]);
+  await first.kill("SIGTERM");
+
+  const second = await startWorker("mute.ts");
+  await host.post("s", { id: "note", text: "Note that." });
+  await until(() => text() !== MENDED);
+  await second.kill();
+  // In place of waiting out the tool's timeout: the claim expires, and its message comes back.
+  const { cloudEnv: env } = JSON.parse(readFileSync(join(cwd, ".wakeloop/wakeloop-host.json"), "utf8"));
+  const [ports, ref] = [connect({ env }), { agent: "test", session: "http:s", epoch: 1 }];
+  const [call] = callsIn((await new Logs(ports, "test").load(ref.session)).state, "running");
+  await new CallClaim(ports, ref, call.id).expire();
+  const surroundings = { origin: { sender: { id: "http:" }, replyTo: null, hops: 0 }, windowTokens: 32_000, state: [] };
+  await sendTo(ports, "laptop", ref, { kind: "call", ...ref, call, surroundings });
+  await startWorker("agent.ts");
+  await host.answered("s", "note");
+  expect([lastResult(4), text()]).toEqual([expect.stringContaining("outcome is unknown"), insert.text + MENDED]);
 });

@@ -7,7 +7,7 @@ export async function mcp(options: McpOptions): Promise<Tool<Record<string, unkn
   checkMcpOptions(options);
   const { name, only, except, approval, trustHints, timeoutSeconds, runOn } = options;
   const key = [`mcp ${name}`, only && `only ${only}`, except && `except ${except}`].filter(Boolean).join(", ");
-  const listed = await atBuildTime(key, async () => (await import("./list.ts")).listTools(options));
+  const listed = await atBuildTime(key, async () => (await import("./list.ts")).listTools(options), []);
   let server: Server | undefined;
   return listed.map(({ remoteName, isRepeatable, ...definition }) =>
     defineTool({
