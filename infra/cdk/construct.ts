@@ -26,8 +26,8 @@ export interface AgentProps {
   secretsPath: string;
   standing: ScheduleDefinition[];
   workers: string[];
-  /** Where the model is, for `step`. Never a key. */
-  modelEnvironment: Record<string, string>;
+  /** Where each function's model is. Never a key. */
+  modelEnvironment: Partial<Record<FunctionName, Record<string, string>>>;
   /** The Bedrock endpoints that `step` signs requests to. */
   bedrock: ("runtime" | "mantle")[];
 }
@@ -179,7 +179,7 @@ export class AgentResources extends Construct {
       timeout: Duration.seconds(timeoutSeconds),
       memorySize: memoryMb,
       recursiveLoop: allowsRecursion ? lambda.RecursiveLoop.ALLOW : lambda.RecursiveLoop.TERMINATE,
-      environment: { ...this.#resources(), ...own, ...(name === "step" && modelEnvironment) },
+      environment: { ...this.#resources(), ...own, ...modelEnvironment[name] },
       logGroup: new LogGroup(this, `${id}Logs`, {
         retention: RetentionDays.ONE_MONTH,
         removalPolicy: RemovalPolicy.DESTROY,

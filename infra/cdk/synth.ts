@@ -2,7 +2,6 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type App, CfnOutput, Stack } from "aws-cdk-lib";
-import type { Function as Lambda } from "aws-cdk-lib/aws-lambda";
 import { modelsOf } from "../../shared/agent/define-agent.ts";
 import { WakeloopError } from "../../shared/errors.ts";
 import { embeddingModelOf } from "../../shared/model/embed-options.ts";
@@ -44,9 +43,11 @@ export async function synthesize(app: App, project: Project, env: Environment): 
       heartbeat: await bundle("heartbeat"),
     };
     const secretsPath = parameterPath(agent.name, STAGE);
+    const variables = (...names: string[]): Record<string, string> =>
+      Object.fromEntries(names.flatMap((name) => (env[name] ? [[name, env[name]]] : [])));
     const modelEnvironment = {
-      ...(env.OPENAI_MODEL && { OPENAI_MODEL: env.OPENAI_MODEL }),
-      ...(env.OPENAI_BASE_URL && { OPENAI_BASE_URL: env.OPENAI_BASE_URL }),
+      step: variables("OPENAI_MODEL", "OPENAI_BASE_URL"),
+      tool: embeddingModelOf(agent, env) && variables("OPENAI_EMBEDDING_MODEL", "OPENAI_BASE_URL"),
     };
     const stack = new Stack(app, `wakeloop-${agent.name.replaceAll("_", "-")}-${STAGE}`);
     const props = {
@@ -59,9 +60,7 @@ export async function synthesize(app: App, project: Project, env: Environment): 
       modelEnvironment,
       bedrock: bedrockEndpoints(project, env),
     };
-    const { url, workerPolicy, node } = new AgentResources(stack, "Agent", props);
-    for (const name of embeddingModelOf(agent, env) ? ["OPENAI_EMBEDDING_MODEL", "OPENAI_BASE_URL"] : [])
-      if (env[name]) (node.findChild("Tool") as Lambda).addEnvironment(name, env[name]);
+    const { url, workerPolicy } = new AgentResources(stack, "Agent", props);
     new CfnOutput(stack, "Url", { value: url });
     if (workerPolicy !== undefined) new CfnOutput(stack, "WorkerPolicy", { value: workerPolicy.managedPolicyArn });
     return {

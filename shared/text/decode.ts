@@ -16,5 +16,11 @@ export function decodeDocument(bytes: Uint8Array): string {
       .toString("latin1")
       .match(/[\x80-\xff]+/g) ?? [];
   const isChinese = high.filter((run) => run.length % 2 === 0).length > high.length / 2;
-  return new TextDecoder(isChinese ? "gb18030" : "windows-1252").decode(bytes).replaceAll("\r\n", "\n");
+  return decodeAs(bytes, isChinese ? "gb18030" : "windows-1252").replaceAll("\r\n", "\n");
+}
+
+export function decodeAs(bytes: Uint8Array, encoding: string): string {
+  const decoder = new TextDecoder(encoding);
+  // Unless it streams, some releases of Node read Windows-1252 as Latin-1, and lose its quotes and its euro.
+  return decoder.decode(bytes, { stream: true }) + decoder.decode();
 }

@@ -121,9 +121,10 @@ export const CHECKERS = {
     for (const { callId, result } of ofKind(events, "settled")) {
       const starts = times(facts.starts, callId);
       if (starts > 1) yield `${callId} started ${starts} times`;
-      if (!["effect", "guarded"].includes(calls.find(({ id }) => id === callId)?.tool)) continue;
+      if (!["effect", "guarded", "remote"].includes(calls.find(({ id }) => id === callId)?.tool)) continue;
       if (result.status === "ok" && !facts.finishes.includes(callId)) yield `${callId} is "ok" but never finished`;
-      if (textOf(result).includes("before this call began") && starts > 0) yield `${callId} ran after it was cancelled`;
+      if (/before this call began|is offline/.test(textOf(result)) && starts > 0)
+        yield `${callId} ran after it was cancelled`;
     }
   },
 

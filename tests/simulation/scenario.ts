@@ -105,6 +105,11 @@ function toolsOf(world, facts, process, outside) {
       run: (_, ctx) =>
         ctx.schedules.create({ text: ctx.idempotencyKey, in: ctx.idempotencyKey.at(-1) < "8" ? "1s" : "20m" }),
     }),
+    tool("remote", {
+      runOn: "laptop",
+      run: effect,
+      prepare: facts.prepares ? () => outside("fetch", () => {}) : undefined,
+    }),
     tool("later", { background: true, run: effect }),
     tool("relay", {
       mergeContext: true,

@@ -18,6 +18,7 @@ export function simulate(seed) {
       prepares: random.chance(0.3),
       beats: random.chance(0.25) && Array.from({ length: 1 + random.below(4) }, () => random.pick([1, 3000, 60_000])),
       answersApprovals: random.chance(0.8),
+      offlineMs: random.pick([0, 0, 61_000, 300_000]),
       hasSpares: random.chance(0.3),
       tokensPerDay: random.pick([4000, 20_000, 1e9, 1e9, 1e9]),
       pause: random.chance(0.25) && { atMs: random.below(10_000), durationMs: random.pick([500, 20_000, 400_000]) },
@@ -44,6 +45,7 @@ export function simulateOneFault({ posts, ...options }, fault, index, times = 1)
 async function run(name, seed, options, posts, faultAt) {
   const facts = { ...newFacts(), ...options };
   const world = new World(seed, (self, process) => cast(self, facts, process), faultAt);
+  world.laptopFromMs = world.startMs + (facts.offlineMs ?? 0);
   for (const message of posts) void post(world, facts, message);
   if (facts.pause) void pauseFor(world, facts, facts.pause);
   if (facts.beats) void beatFor(world, facts, facts.beats);

@@ -48,7 +48,12 @@ const CONVERSATIONS = {
       atMs: 500 + index * 20_000,
     })),
   },
-  "a reminder and a heartbeat": { plan: ["remind"], posts: [say], beats: [5000] },
+  "a reminder, a heartbeat and a worker that comes late": {
+    plan: ["remind", "remote"],
+    offlineMs: 61_000,
+    posts: [say],
+    beats: [5000],
+  },
   "a stop while calls run": { plan: ["effect", "hang"], posts: [say, { ...say, id: "m1", text: "/stop", atMs: 2500 }] },
 };
 

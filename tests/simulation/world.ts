@@ -1,6 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { FakeClock } from "../../infra/memory/clock.ts";
 import { MemoryCloud } from "../../infra/memory/cloud.ts";
+import { MemoryQueue } from "../../infra/memory/queue.ts";
 import { settingsOf } from "../../infra/settings.ts";
 import { handleWork } from "../../shared/drive/work.ts";
 import { scheduleInput } from "../../shared/queue/timers.ts";
@@ -28,6 +29,8 @@ export class World {
   trace = [];
   reached = new Map();
   warnings = [];
+  /** The worker is offline until then. */
+  laptopFromMs = 0;
   #running = new Set();
   #warm = [];
   #processes = 0;
@@ -37,13 +40,17 @@ export class World {
     this.startMs = this.clock.now();
     this.makeAgent = makeAgent;
     this.faultAt = (action, choices) => faultAt(this, action, choices);
+    const settings = settingsOf(makeAgent(this, {}).agent);
+    settings.queues.laptop = settings.queues.work;
     this.cloud = new MemoryCloud({
-      settings: settingsOf(makeAgent(this, {}).agent),
+      settings,
       clock: this.clock,
       randomId: () => this.random.hex(24),
       secret: () => "secret",
       warn: (text) => this.warnings.push(text),
     });
+    const { visibilitySeconds, redrive } = this.cloud.queues.work;
+    this.cloud.queues.laptop = Object.assign(new MemoryQueue(false), { visibilitySeconds, redrive });
   }
 
   reach(what) {
@@ -75,7 +82,11 @@ export class World {
       await resume();
       return result;
     };
-    process.ports = this.cloud.ports(process.around);
+    const send = (body, options) =>
+      process.around("send laptop", async () =>
+        this.cloud.queues.laptop.send(this.random.hex(24), body, options, this.clock.now()),
+      );
+    process.ports = { ...this.cloud.ports(process.around), workers: new Map([["laptop", { send }]]) };
     return Object.assign(process, this.makeAgent(this, process));
   }
 
@@ -88,7 +99,9 @@ export class World {
       if (due !== undefined) void this.fire(due.input);
       // New processes get to their first await before time moves.
       await setImmediate();
+      const laptopMs = Math.max(this.laptopFromMs, this.cloud.queues.laptop.nextVisibleAtMs());
       const nextMs = Math.min(
+        laptopMs,
         this.clock.nextAtMs(),
         this.cloud.nextVisibleAtMs(),
         this.cloud.scheduler.nextAtMs(isLive),
@@ -117,6 +130,7 @@ export class World {
 
   #deliver() {
     for (const [name, queue] of Object.entries(this.cloud.queues)) {
+      if (name === "laptop" && this.clock.now() < this.laptopFromMs) continue;
       for (let receipt = queue.receive(this.clock.now()); receipt; receipt = queue.receive(this.clock.now())) {
         const fault = this.#fault({ name }, "receive", QUEUE_FAULTS);
         if (fault !== "throttled") void this.#invoke(name, receipt, fault);
@@ -144,7 +158,7 @@ export class World {
 
     const verdict = await (name === "inbox"
       ? handleInbox({ agent, ports, model, couriers, logs: process.logs }, delivery)
-      : handleWork({ agent, ports }, delivery));
+      : handleWork({ agent, ports, name: name === "work" ? undefined : name }, delivery));
     if (!process.isAlive) return;
     if (verdict === "done" && fault !== "delete lost") {
       // SQS may honour a receipt that is no longer the latest.

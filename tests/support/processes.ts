@@ -10,7 +10,10 @@ export const TOKEN = "a-test-token";
 export function startNode(script, args, { cwd, env = {}, input } = {}) {
   const { PATH, SystemRoot, TMPDIR } = process.env;
   // Set but empty, so that a developer's own .env cannot name a provider.
-  const noProvider = env.OPENAI_BASE_URL === null ? {} : { OPENAI_API_KEY: "", OPENAI_BASE_URL: "", OPENAI_MODEL: "" };
+  const noProvider =
+    env.OPENAI_BASE_URL === null
+      ? {}
+      : { OPENAI_API_KEY: "", OPENAI_BASE_URL: "", OPENAI_MODEL: "", OPENAI_EMBEDDING_MODEL: "" };
   const all = { PATH, SystemRoot, TMPDIR, AWS_EC2_METADATA_DISABLED: "true", ...noProvider, ...env };
   const child = spawn(process.execPath, [join(CHECKOUT, script), ...args], {
     cwd,

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { abridge, head, headLines } from "../../shared/text/cut.ts";
+import { decodeDocument } from "../../shared/text/decode.ts";
 import { render } from "../../shared/text/render.ts";
 import { estimateTokens } from "../../shared/text/tokens.ts";
 
@@ -45,4 +46,12 @@ test.each([
   [Buffer.from([0xff, 0xfe, 0]), "[binary data, 3 bytes]"],
 ])("value %# is rendered as text", (value, text) => {
   expect(render(value)).toBe(text);
+});
+
+test.each([
+  ["Windows-1252", "93436166e92c20358094", "“Café, 5€”"],
+  ["GBK", "c4e3bac30d0acac0bde7", "你好\n世界"],
+  ["UTF-16", "fffe61000d000a002d4e", "a\n中"],
+])("a document in %s is read without being told so", (_encoding, hex, text) => {
+  expect(decodeDocument(Buffer.from(hex, "hex"))).toBe(text);
 });

@@ -1,5 +1,5 @@
 import { isAscii, isUtf8 } from "node:buffer";
-import { decodeDocument } from "../../text/decode.ts";
+import { decodeAs, decodeDocument } from "../../text/decode.ts";
 
 const MARKS = { efbbbf: "utf-8", fffe: "utf-16le", feff: "utf-16be" };
 /** The standard says 1,024, which many real pages overshoot. */
@@ -8,13 +8,11 @@ const HEAD_BYTES = 16_384;
 /** By the byte order mark, the header, the page's own declaration and, failing those, the bytes. */
 export function decodeBody(bytes: Buffer, contentType: string, isMarkup: boolean): string {
   const [, marked] = Object.entries(MARKS).find(([mark]) => bytes.toString("hex", 0, 3).startsWith(mark)) ?? [];
-  if (marked !== undefined) return decode(bytes, marked);
+  if (marked !== undefined) return decodeAs(bytes, marked);
   const declared = [charsetIn(contentType), isMarkup ? ownCharset(bytes) : undefined];
   const charset = declared.map(encodingOf).find((name) => name !== undefined && isPlausible(bytes, name));
-  if (charset !== undefined) return decode(bytes, charset);
-  if (isMostlyUtf8(bytes)) return decode(bytes, "utf-8");
-  const guess = decodeDocument(bytes);
-  return /[\x80-\x9f]/.test(guess) ? decode(bytes, "windows-1252") : guess;
+  if (charset !== undefined) return decodeAs(bytes, charset);
+  return isMostlyUtf8(bytes) ? decodeAs(bytes, "utf-8") : decodeDocument(bytes);
 }
 
 function charsetIn(text: string): string | undefined {
@@ -49,10 +47,4 @@ function isMostlyUtf8(bytes: Buffer): boolean {
   if (isUtf8(bytes)) return true;
   const high = bytes.toString().replace(/\p{ASCII}+/gu, "");
   return high.replaceAll("\ufffd", "").length > high.length * 0.7;
-}
-
-function decode(bytes: Buffer, encoding: string): string {
-  const decoder = new TextDecoder(encoding);
-  // Unless it streams, some releases of Node read Windows-1252 as Latin-1, and lose its quotes and its euro.
-  return decoder.decode(bytes, { stream: true }) + decoder.decode();
 }
