@@ -129,6 +129,7 @@ program
   .addOption(agent)
   .addOption(data)
   .option("--resume <name>", "first lift the pause or backoff of this one")
+  .option("--cancel <id>", "first cancel this reminder, whoever set it")
   .option("--json", "print JSON, with the latest ten runs of each")
   .addHelpText("after", examples("schedules", "schedules --resume status"))
   .action(async (options: SchedulesOptions) => (await import("./schedules.ts")).schedules(options));

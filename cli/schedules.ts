@@ -3,6 +3,7 @@ import { clientConfig, unless } from "../shared/aws/config.ts";
 import { WakeloopError } from "../shared/errors.ts";
 import type { Environment } from "../shared/model/settings.ts";
 import { type Listed, listSchedules } from "../shared/schedules/listing.ts";
+import { allReminders, cancelReminder } from "../shared/schedules/reminder.ts";
 import { resumeSchedule } from "../shared/schedules/runs.ts";
 import { describeTime } from "../shared/schedules/zone.ts";
 import { abridge } from "../shared/text/cut.ts";
@@ -11,6 +12,7 @@ import { answer, tell } from "./terminal.ts";
 
 export interface SchedulesOptions extends StorageOptions {
   resume?: string;
+  cancel?: string;
   json?: boolean;
 }
 
@@ -26,6 +28,16 @@ export function schedules(options: SchedulesOptions): Promise<void> {
         );
       await resumeSchedule(ports, agent.name, found.id);
       tell(`${found.name} runs again from its next beat.`);
+    }
+    if (options.cancel !== undefined) {
+      const reminder = (await allReminders(ports, agent.name)).find(({ id }) => id === options.cancel);
+      if (reminder === undefined)
+        throw new WakeloopError(
+          "E_USAGE",
+          `There is no reminder "${options.cancel}". Run "wakeloop schedules" for their ids. A heartbeat is removed in the agent's code.`,
+        );
+      await cancelReminder(ports, agent.name, reminder);
+      tell(`${reminder.id} is cancelled.`);
     }
     const all = await list();
     if (options.json) answer(JSON.stringify(all.map(toJson), null, 2));

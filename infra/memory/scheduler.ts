@@ -35,7 +35,8 @@ export class MemoryScheduler {
     check(aTimeZone.test(timezone) && /^[A-Z]/.test(timezone), "The time zone is unknown.");
     check(startAtMs >= nowMs - 5 * 60_000, "StartDate cannot be more than 5 minutes ago.");
     const schedule = { ...definition, startAtMs };
-    const nextAtMs = nextFiring(schedule, startAtMs - 1);
+    // What AWS does with a time that has passed is not documented. Here it fires at once.
+    const nextAtMs = nextFiring(schedule, expression.startsWith("at") ? 0 : startAtMs - 1);
     check(nextAtMs !== undefined, "The schedule would never fire.");
     if (this.schedules.has(name)) throw new ScheduleRefusal("ConflictException", `The schedule ${name} exists.`);
     this.schedules.set(name, { ...schedule, nextAtMs });

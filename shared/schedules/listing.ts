@@ -2,7 +2,7 @@ import type { Agent } from "../agent/define-agent.ts";
 import type { Storage } from "../storage/items.ts";
 import { audienceOf } from "./audience.ts";
 import { heartbeatId, isActive } from "./fire-heartbeat.ts";
-import { reminderId, remindersOf } from "./reminder.ts";
+import { allReminders, reminderId } from "./reminder.ts";
 import { type History, heldUntilMs, readHistory } from "./runs.ts";
 import { HEARTBEAT_PREFIX } from "./standing.ts";
 import { describeTiming, isOnce, nextRun, type Timing } from "./timing.ts";
@@ -52,11 +52,8 @@ export async function listSchedules(
       isActive(heartbeat, timezone, atMs),
     );
   });
-  const shards = await Promise.all([..."0123456789abcdef"].map((shard) => remindersOf(storage, agent.name, shard)));
-  const reminders = shards
-    .flat()
-    .map((each) =>
-      listed({ kind: "reminder", id: reminderId(each), name: each.id, to: each.session, text: each.text }, each.timing),
-    );
+  const reminders = (await allReminders(storage, agent.name)).map((each) =>
+    listed({ kind: "reminder", id: reminderId(each), name: each.id, to: each.session, text: each.text }, each.timing),
+  );
   return Promise.all([...heartbeats, ...reminders]);
 }

@@ -38,6 +38,10 @@ export async function remindersOf(storage: Storage, agent: string, owner: string
   return reminders;
 }
 
+export async function allReminders(storage: Storage, agent: string): Promise<Reminder[]> {
+  return (await Promise.all([..."0123456789abcdef"].map((shard) => remindersOf(storage, agent, shard)))).flat();
+}
+
 export async function readReminder(
   storage: Storage,
   agent: string,
@@ -45,6 +49,16 @@ export async function readReminder(
 ): Promise<Reminder | undefined> {
   const item = await storage.table.get(reminderKey(agent, owner, id));
   return item && fromItem(storage, item, Reminder);
+}
+
+/** Without its item a reminder does nothing, so the cancellation stands even if the rest fails. */
+export async function cancelReminder(
+  { table, scheduler }: Pick<Ports, "table" | "scheduler">,
+  agent: string,
+  name: ReminderName,
+): Promise<void> {
+  await table.delete(reminderKey(agent, name.owner, name.id));
+  await scheduler.delete(reminderId(name)).catch(() => {});
 }
 
 export async function fireReminder(ports: Ports, agent: string, reminder: Reminder, given: Beat): Promise<void> {

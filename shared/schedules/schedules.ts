@@ -11,7 +11,7 @@ import { toItem } from "../storage/items.ts";
 import { hash, reminderKey, type SessionName } from "../storage/keys.ts";
 import { count } from "../text/cut.ts";
 import { shortestGapMinutes } from "./cron.ts";
-import { type Reminder, readReminder, reminderId, remindersOf } from "./reminder.ts";
+import { cancelReminder, type Reminder, readReminder, reminderId, remindersOf } from "./reminder.ts";
 import { isPaused, readHistory } from "./runs.ts";
 import { describeTiming, expressionOf, isOnce, minutesOf, nextRun, spanMs, type Timing, timeOf } from "./timing.ts";
 import { describeTime, properName } from "./zone.ts";
@@ -46,7 +46,7 @@ export function toolSchedules(scope: Scope): Schedules {
       const id = String(given).trim().toLowerCase();
       const reminder = /^\w{8}$/.test(id) ? await readReminder(ports, name.agent, { owner, id }) : undefined;
       if (reminder === undefined || !isVisible(reminder)) return false;
-      await remove(scope, reminder);
+      await cancelReminder(ports, name.agent, reminder);
       return true;
     },
   };
@@ -90,7 +90,7 @@ async function create(scope: Scope, owner: string, options: ScheduleOptions): Pr
   );
   // Calls that run side by side have all counted the same reminders.
   if ((await remindersOf(ports, name.agent, owner)).length > limits.remindersPerPerson) {
-    await remove(scope, reminder);
+    await cancelReminder(ports, name.agent, reminder);
     throw tooMany;
   }
   // It may have fired before its item was there.
@@ -113,12 +113,6 @@ function arm({ ports, name }: Scope, reminder: Reminder): Promise<void> {
     startAtMs: timing.everyMinutes === undefined ? undefined : atMs,
     input: scheduleInput(firing),
   });
-}
-
-/** Without its item a reminder does nothing, so the cancellation stands even if the rest fails. */
-async function remove({ ports, name }: Scope, reminder: Reminder): Promise<void> {
-  await ports.table.delete(reminderKey(name.agent, reminder.owner, reminder.id));
-  await ports.scheduler.delete(reminderId(reminder)).catch(() => {});
 }
 
 function timingOf({ ports, limits, person }: Scope, options: ScheduleOptions): Timing {

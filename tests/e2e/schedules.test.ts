@@ -63,6 +63,11 @@ test("a heartbeat fires over HTTP, reminders outlive a kill, and the command lis
   expect((await wakeloop(["schedules"], { cwd })).stdout).toMatch(
     /^status: heartbeat, every 2 days, to http:ops.*\n {2}next: \w+day.*\n.*answered, delivery sent/,
   );
+  const yearly = before.find(({ repeats }) => repeats.startsWith("cron")).name;
+  expect(await wakeloop(["schedules", "--cancel", yearly], { cwd })).toMatchObject({
+    code: 0,
+    stdout: expect.not.stringContaining(yearly),
+  });
   expect(await wakeloop(["schedules", "--resume", "nope"], { cwd })).toMatchObject({
     code: 1,
     stderr: expect.stringContaining("no schedule"),
@@ -84,7 +89,7 @@ test("through the SDK, the local Scheduler keeps AWS's rules and its schedules, 
     return { ...cloud, runtime, scheduler: connect(runtime).scheduler };
   };
   const { scheduler } = await open();
-  const soon = { name: "soon", expression: atExpression(Date.now() + 3000), input: `{"at":"${SCHEDULED_TIME}"}` };
+  const soon = { name: "soon", expression: atExpression(Date.now()), input: `{"at":"${SCHEDULED_TIME}"}` };
   for (const schedule of [soon, { ...soon, input: "ignored" }, { ...soon, name: "gone" }])
     await scheduler.create(schedule);
   for (const name of ["gone", "gone"]) await scheduler.delete(name);

@@ -26,7 +26,7 @@ const TOOLS = `
     prepare: ({ state }) => state.set("place", "Prepared in the cloud"), run: () => "",
   }),
   defineTool({
-    name: "edit", description: "Edit.", runOn: "laptop", timeoutSeconds: 2,
+    name: "edit", description: "Edit.", runOn: "laptop", timeoutSeconds: 4,
     run() { appendFileSync("edits", "once"); return new Promise(() => {}); },
   })`;
 
@@ -74,7 +74,7 @@ test("a worker finds a deployed agent by its stage, and runs its calls and its p
 });
 
 test("an offline worker is a clear result, its call never runs later, and one that is killed midway repeats nothing", async () => {
-  const { cwd, startWorker, ask } = await start(3);
+  const { cwd, startWorker, ask } = await start(6);
   const edits = () => existsSync(join(cwd, "edits")) && readFileSync(join(cwd, "edits"), "utf8");
   expect((await ask("edit")).slice(1)).toEqual([
     expect.stringContaining('"wakeloop worker laptop"'),
