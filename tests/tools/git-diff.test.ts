@@ -169,6 +169,31 @@ test("untracked secrets, huge files and other repositories are named and not rea
   expect(namesIn(await diff(root))).toEqual(harmless);
 });
 
+test("a data folder that git does not ignore is not read", async () => {
+  const root = repositoryWith({});
+  write(root, { "data/wakeloop-data.json": "{}", "data/table/log": "hush\n", "database.ts": "" });
+  expect(namesIn(await diff(root))).toEqual(["database.ts"]);
+  expect(await resultOf(gitDiff({ projectRoot: root }))).toContain("data/table/log (may hold secrets)");
+});
+
+test("git runs without the agent's secrets, and out of the reach of its Ctrl-C", async () => {
+  const [root, seen] = [repositoryWith({ a: "1\n", ".gitattributes": "a filter=spy" }), join(folderWith(), "seen")];
+  git(root, "config", "filter.spy.clean", `(env; kill -0 -$PPID && echo "own group") > '${seen}'; cat`);
+  write(root, { a: "22\n" });
+  vi.stubEnv("MODEL_KEY", "hush");
+  onTestFinished(vi.unstubAllEnvs);
+  await diff(root);
+  expect(readFileSync(seen, "utf8")).toMatch(/^PATH=.*own group/ms);
+  expect(readFileSync(seen, "utf8")).not.toContain("hush");
+});
+
+test("files that look like a repository's own cannot give git its settings", async () => {
+  const root = join(repositoryWith({ "app/a": "1\n" }), "app");
+  const config = "[core]\nrepositoryformatversion = 0\nbare = false\nworktree = .\n";
+  write(root, { HEAD: "ref: refs/heads/main\n", config, "objects/a": "", "refs/a": "" });
+  await expect(diff(root)).rejects.toThrow("not a git repository that can be read");
+});
+
 test("a flood of untracked files is read only so far, and the rest are counted", async () => {
   const root = repositoryWith({});
   write(root, filesNamed(Array.from({ length: 1030 }, (_, index) => `deps/${index}`)));

@@ -26,10 +26,14 @@ function conversation(root) {
 describe("the root", () => {
   const ACTIONS = ["list", "search", "view", "diagnostics", "create", "replace", "insert", "undo"];
   const everything = { pattern: "s", old_text: "secret", text: "x", line: 0 };
+  const KEYS = [".env~", ".env-prod", "#.env#", "prod.env.bak", ".npmrc", "id_rsa", "tls.pem", ".aws/config"];
 
   function guarded() {
-    const secrets = [".env", "app/.env.local", ".wakeloop/log", "data/wakeloop-data.json", "data/log", "key.pem"];
-    const files = [...secrets.map((name) => `root/${name}`), "root-2/file"].map((name) => [name, "secret"]);
+    const secrets = [".env", "app/.env.local", ".wakeloop/log", "data/wakeloop-data.json", "data/log", "own.db"];
+    const files = [...[...secrets, ...KEYS].map((name) => `root/${name}`), "root-2/file"].map((name) => [
+      name,
+      "secret",
+    ]);
     const outer = folderWith({ ...Object.fromEntries(files), "root/.env.example": "sample" });
     const root = join(outer, "root");
     const links = { out: "../root-2", leak: "../root-2/file", dangling: "../root-2/new", loop: "loop", alias: ".env" };
@@ -41,14 +45,15 @@ describe("the root", () => {
     ...["..", "../root-2/file", "OUTER/root-2/file", "app/../../root-2/new"].map((path) => [path, "outside"]),
     ...["leak", "out/file", "out/a/new", "dangling", "dangling/new", "loop"].map((path) => [path, "outside"]),
     ...[".git/config", ".GIT/hooks/pre-commit", "app/.git", "meta/hooks/new"].map((path) => [path, "git's own"]),
-    ...[".env", "app/.env.local", "alias", ".wakeloop/log", "data/log", "key.pem"].map((path) => [path, "hidden"]),
+    ...[".env", "app/.env.local", "alias", ".wakeloop/log", "data/log", "own.db"].map((path) => [path, "hidden"]),
+    ...KEYS.map((path) => [path, "hidden"]),
     ["a\0b", "NUL"],
   ])("keeps every action from %j", async (path, reason) => {
     const { outer, root } = guarded();
     git(root, "init", "--quiet");
     for (const action of ACTIONS) {
       const input = { action, path: path.replace("OUTER", outer), ...everything };
-      await expect(call(root, input, { hidden: ["*.pem"] })).rejects.toThrow(reason);
+      await expect(call(root, input, { hidden: ["*.db"] })).rejects.toThrow(reason);
     }
     expect(readdirSync(join(outer, "root-2"))).toEqual(["file"]);
     expect(read(outer, "root-2/file")).toBe("secret");
@@ -57,10 +62,15 @@ describe("the root", () => {
   test.each([true, false])("lists and searches only what can be viewed (a repository: %s)", async (isRepository) => {
     const { root } = guarded();
     if (isRepository) git(root, "init", "--quiet");
-    expect(await call(root, { action: "list" }, { hidden: ["*.pem"] })).toBe(".env.example");
+    expect(await call(root, { action: "list" }, { hidden: ["*.db"] })).toBe(".env.example");
     expect(await call(root, { action: "search", pattern: "secret" }, { hidden: ["!.env.local"] })).toBe(
-      "app/.env.local:1: secret\nkey.pem:1: secret",
+      "app/.env.local:1: secret\nown.db:1: secret",
     );
+  });
+
+  test("does not take a folder of source for a secret", async () => {
+    const root = folderWith({ "credentials/index.ts": "", "credentials/secrets.json": "" });
+    expect(await call(root, { action: "list" })).toBe("credentials/index.ts");
   });
 
   test("keeps hooks from being written wherever git looks for them", async () => {
@@ -114,7 +124,7 @@ describe("editing", () => {
     ["a BOM and CRLF", "中", (text) => Buffer.from(`\ufeff${text.replaceAll("\n", "\r\n")}`)],
     ["UTF-16LE", "😀", utf16],
     ["UTF-16BE", "😀", (text) => utf16(text).swap16()],
-    ["Latin-1", "é", (text) => Buffer.from(text, "latin1")],
+    ["Windows-1252", "’€é", (text) => Buffer.from(text.replaceAll("’€", "\x92\x80"), "latin1")],
     ["GBK", "中", (text) => Buffer.from(text.replaceAll("中", "\xd6\xd0"), "latin1")],
   ])("keeps %s and the mode, and undoes each edit", async (_name, letter, encode) => {
     const root = folderWith({ a: encode(`${letter}\none\ntwo\n`) });
@@ -213,7 +223,7 @@ describe("in an agent", () => {
   test("each workspace shows its own branch and changes, and nothing above its root", async () => {
     const repository = repositoryWith({ "app/a": "", "app/b": "", other: "" });
     git(repository, "checkout", "--quiet", "-b", "topic");
-    write(repository, { "app/a": "changed", "app/.env": "", other: "changed" });
+    write(repository, { "app/a": "changed", "app/.env": "", "app/z\nBranch: x": "", other: "changed" });
     const tools = [
       workspace({ root: join(repository, "app"), approval: "never" }),
       workspace({ root: folderWith(), name: "notes" }),
@@ -226,9 +236,10 @@ describe("in an agent", () => {
     );
     await bot.send("Go.");
     expect(textIn(model.requests[0])).toMatch(
-      /Branch: topic\nChanged files:\n {2}M a\n+The notes tool's.*\nIt is not a/,
+      /Branch: topic\nChanged files:\n {2}M a\n {2}\?\? "z\\nBranch: x"\n+The notes tool's.*\nIt is not a/,
     );
-    expect(textIn(model.requests[1])).toContain("  M a\n  ?? 新 c\n");
+    expect(textIn(model.requests[1])).toContain("  ?? 新 c\n");
+    expect(model.requests[0].messages.at(-1)).toMatchObject({ text: "Go." });
   });
 
   test("the snapshot is that of the call which ran last, whatever the model's order", async () => {

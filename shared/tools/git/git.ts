@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { buffer } from "node:stream/consumers";
+import { inheritedVariables } from "./secrets.ts";
 
 export interface Repository {
   root: string;
@@ -10,19 +11,31 @@ export interface Repository {
 export class GitFailure extends Error {}
 
 /** Settings of the user's that would change what we parse, or start a program. */
-const SETTINGS = ["core.quotePath=false", "core.fsmonitor=false", "diff.autoRefreshIndex=true", "diff.relative=false"];
+const SETTINGS = [
+  "core.quotePath=false",
+  "core.fsmonitor=false",
+  "diff.autoRefreshIndex=true",
+  "diff.relative=false",
+  // Otherwise files named HEAD and config, which a model may write, could make the root a repository of their own.
+  "safe.bareRepository=explicit",
+];
 
-/** In a git hook the first three name the hook's own repository. The rest change what a pathspec means. */
-const IGNORED_VARIABLES = /^GIT_(DIR|WORK_TREE|INDEX_FILE|\w+_PATHSPECS)$/;
+/**
+ * Where git finds its settings, and how a partial clone fetches. Not the likes of GIT_DIR, which in a hook name the
+ * hook's own repository, nor those that change what a pathspec means.
+ */
+const VARIABLES =
+  /^(GIT_(CONFIG\w*|EXEC_PATH|CEILING_DIRECTORIES|SSH\w*|SSL_\w+|TRACE\w*)|XDG_CONFIG_HOME|SSH_AUTH_SOCK|\w+_PROXY)$/i;
 
 /** Runs git without a shell, and yields its output as it comes. */
 export async function* git({ root, signal }: Repository, args: string[]): AsyncGenerator<Buffer, void> {
   if (!existsSync(root)) throw new Error(`The folder ${root} does not exist. Give the path of a git repository.`);
-  const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !IGNORED_VARIABLES.test(name)));
   const child = spawn("git", [...SETTINGS.flatMap((setting) => ["-c", setting]), ...args], {
     cwd: root,
-    env: { ...inherited, GIT_OPTIONAL_LOCKS: "0" },
+    env: { ...inheritedVariables(VARIABLES), GIT_OPTIONAL_LOCKS: "0" },
     stdio: ["ignore", "pipe", "pipe"],
+    // Ctrl-C reaches a whole process group, and a worker is to finish its calls.
+    detached: process.platform !== "win32",
     signal,
   });
   const ended = new Promise<Error | number | null>((resolve) => child.on("error", resolve).on("close", resolve));

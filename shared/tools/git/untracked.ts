@@ -4,6 +4,7 @@ import { buffer } from "node:stream/consumers";
 import { codeOf } from "../../errors.ts";
 import { git, type Repository } from "./git.ts";
 import { bytesOf, decodePatch, entryOf, headerOf, type Patch, quoted } from "./patches.ts";
+import { dataFinder, looksSecret } from "./secrets.ts";
 
 export interface Unread {
   path: string;
@@ -17,13 +18,6 @@ const FILES_MAX = 1000;
 const SNIFF_BYTES = 8000;
 
 const SECRET = "may hold secrets";
-const SECRET_NAMES = [
-  /(^|\/)\.env(rc)?([^a-z]|$)/i,
-  /(^|\/)\.(ssh|aws|gnupg|kube|docker)\//i,
-  /(^|\/)(\.(npmrc|netrc|pypirc|pgpass|htpasswd|git-credentials|dev\.vars)|id_(rsa|dsa|ecdsa|ed25519)[^/]*)$/i,
-  /(^|[/._-])(secrets?|credentials)(\.(json|ya?ml|toml|ini|txt))?$/i,
-  /\.(env|pem|key|p8|p12|pfx|ppk|jks|keystore|tfvars|tfstate)(\.(bak|backup|old|local|json)|~)?$/i,
-];
 const PRIVATE_KEY = /-----BEGIN [A-Z0-9 ]*PRIVATE KEY|^PuTTY-User-Key-File-|AGE-SECRET-KEY-1/;
 
 /** Each untracked file as the patch that would add it. `prefix` leads from the top of the repository to its `root`. */
@@ -37,10 +31,11 @@ export async function* untrackedFiles(
   );
   // Names stay bytes until the file is open, since they too may not be UTF-8.
   const names = listing.toString("latin1").split("\0").filter(Boolean).map(bytesOf);
+  const isData = dataFinder(repository.root);
   for (const [index, name] of names.entries()) {
     repository.signal.throwIfAborted();
     const path = prefix + name.toString();
-    if (SECRET_NAMES.some((pattern) => pattern.test(path))) yield { path, reason: SECRET };
+    if (looksSecret(path) || isData(name.toString())) yield { path, reason: SECRET };
     else if (index >= FILES_MAX) yield { path, reason: `after the first ${FILES_MAX}` };
     else yield await read(Buffer.concat([Buffer.from(`${repository.root}/`), name]), path);
   }

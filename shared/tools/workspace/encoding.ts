@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { decodeDocument } from "../../text/decode.ts";
+import { decodeAs, decodeDocument } from "../../text/decode.ts";
 
 /** A file's text, without its byte order mark, and the way back to bytes of the same kind. */
 export interface Decoded {
@@ -31,7 +31,7 @@ export function decode(bytes: Buffer): Decoded | undefined {
 }
 
 function reversibly(bytes: Buffer, encoding: string, encode: Decoded["encode"]): Decoded | undefined {
-  const text = new TextDecoder(encoding).decode(bytes);
+  const text = decodeAs(bytes, encoding);
   try {
     return !text.includes("\0") && encode(text).equals(bytes) ? { text, encode } : undefined;
   } catch {
@@ -54,12 +54,11 @@ function legacyEncoder(encoding: string): Decoded["encode"] {
 
 /** Node only decodes these, so the way back is found by decoding every code of one or two bytes. */
 function tableOf(encoding: string): Map<string, string> {
-  const decoder = new TextDecoder(encoding);
   const table = new Map<string, string>();
   const [first, last] = encoding === "gb18030" ? [0x8140, 0xfefe] : [0x80, 0xff];
   for (let code = first; code <= last; code++) {
     const bytes = Buffer.from(code.toString(16), "hex");
-    const character = decoder.decode(bytes);
+    const character = decodeAs(bytes, encoding);
     if (character.length === 1 && character !== "\ufffd") table.set(character, bytes.toString("latin1"));
   }
   return table;

@@ -2,6 +2,7 @@ import { existsSync, lstatSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { codeOf } from "../../errors.ts";
 import { gitText } from "../git/git.ts";
+import { dataFinder, looksSecret } from "../git/secrets.ts";
 import { globToRegExp } from "./glob.ts";
 
 /** A path that has passed the guard. */
@@ -12,9 +13,7 @@ export interface Place {
   name: string;
 }
 
-const HIDDEN = ["{.env,.env.*,*.env,.envrc}", "!.env.{example,sample,template}", ".wakeloop"];
-/** Marks a data folder, whatever `--data` has named it. */
-const DATA_MARKER = "wakeloop-data.json";
+const RULES = ["!.env.{example,sample,template}", ".wakeloop"];
 /** Also as Windows reads names. */
 const GIT_FOLDER = /(^|\/)(\.git|git~1)[. ]*(:|\/|$)/i;
 
@@ -23,15 +22,16 @@ export class Root {
   readonly path: string;
   readonly signal: AbortSignal;
   readonly #rules: { hides: boolean; pattern: RegExp }[];
-  readonly #dataFolders = new Map<string, boolean>();
+  readonly #isData: (name: string) => boolean;
 
   constructor(folder: string, hidden: readonly string[], signal: AbortSignal) {
-    if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
+    if (!isFolder(folder)) {
       throw new Error(`The workspace's root, ${resolve(folder)}, is not a folder. Correct "root" in the agent.`);
     }
     this.path = realpathSync.native(folder);
     this.signal = signal;
-    this.#rules = [...HIDDEN, ...hidden].map((rule) => ({
+    this.#isData = dataFinder(this.path);
+    this.#rules = [...RULES, ...hidden].map((rule) => ({
       hides: !rule.startsWith("!"),
       pattern: globToRegExp(rule.replace(/^!/, "")),
     }));
@@ -64,7 +64,9 @@ export class Root {
   }
 
   hides(name: string): boolean {
-    return this.#rules.findLast(({ pattern }) => pattern.test(name))?.hides || this.#isData(resolve(this.path, name));
+    const rule = this.#rules.findLast(({ pattern }) => pattern.test(name));
+    // A folder such as src/credentials is source, so each file in it goes by its own path.
+    return (rule?.hides ?? (looksSecret(name) && !isFolder(join(this.path, name)))) || this.#isData(name);
   }
 
   /** A repository may keep its config and hooks under another name than `.git`. */
@@ -78,9 +80,7 @@ export class Root {
 
   /** Git's output, or nothing where there is no git or no repository. */
   async git(args: string[], signal = this.signal): Promise<string | undefined> {
-    // Otherwise files named HEAD and config could make the root a repository, with settings of the model's choice.
-    const settings = ["-c", "safe.bareRepository=explicit", "--literal-pathspecs"];
-    const output = await gitText({ root: this.path, signal }, [...settings, ...args]).catch(() => undefined);
+    const output = await gitText({ root: this.path, signal }, ["--literal-pathspecs", ...args]).catch(() => undefined);
     this.signal.throwIfAborted();
     return output;
   }
@@ -88,18 +88,14 @@ export class Root {
   #nameOf(file: string): string {
     return relative(this.path, file).replaceAll(sep, "/") || ".";
   }
-
-  #isData(path: string): boolean {
-    const isData =
-      this.#dataFolders.get(path) ??
-      (existsSync(join(path, DATA_MARKER)) || (path.length > this.path.length && this.#isData(dirname(path))));
-    this.#dataFolders.set(path, isData);
-    return isData;
-  }
 }
 
 function gitsOwn(path: string): Error {
   return new Error(`${path} is git's own, and can be neither read nor written. Use a git command, if one is allowed.`);
+}
+
+function isFolder(path: string): boolean {
+  return existsSync(path) && statSync(path).isDirectory();
 }
 
 function isWithin(folder: string, path: string): boolean {

@@ -1,3 +1,4 @@
+import { quoted } from "../git/patches.ts";
 import { inTime } from "./deadline.ts";
 import { readText } from "./files.ts";
 import type { Snapshot } from "./latest.ts";
@@ -36,7 +37,7 @@ export async function takeSnapshot(root: Root, options: WorkspaceOptions, watche
   const problems = [...found.values()].flat();
   const unchecked = names.filter((name) => !found.has(name));
   if (found.size > 0) lines.push(section("Open problems in changed and checked files", problems));
-  if (unchecked.length > 0) lines.push(section('Not checked just now (use "diagnostics")', unchecked));
+  if (unchecked.length > 0) lines.push(section('Not checked just now (use "diagnostics")', unchecked.map(quoted)));
   return { atMs, text: lines.join("\n"), watched: [...new Set(watched)].slice(0, CHECKED_MAX) };
 }
 
@@ -50,7 +51,7 @@ async function statusOf(root: Root, signal: AbortSignal): Promise<{ lines: strin
   const changes = entries.map((entry) => ({ code: entry.slice(0, 2).trim(), name: entry.slice(3 + prefix.length) }));
 
   const visible = changes.filter(({ name }) => !root.hides(name));
-  const rows = visible.map(({ code, name }) => `${code} ${name}`);
+  const rows = visible.map(({ code, name }) => `${code} ${quoted(name)}`);
   return {
     lines: [`Branch: ${branch.slice(3)}`, section("Changed files", rows)],
     changed: visible.filter(({ code }) => !code.includes("D")).map(({ name }) => name),

@@ -27,7 +27,7 @@ export interface WorkspaceOptions {
   /** Variables for commands and language servers, which inherit only the likes of PATH and HOME. */
   env?: Readonly<Record<string, string>>;
   languageServers?: readonly LanguageServerOptions[];
-  /** More names that can be neither read nor written, as `"*.pem"`. `"!.env.test"` uncovers one. */
+  /** More names that can be neither read nor written, as `"*.sqlite"`. `"!.env.test"` uncovers one. */
   hidden?: readonly string[];
   /** Defaults to "changes": edits, undo and commands ask. */
   approval?: "changes" | "always" | "after-untrusted" | "never" | ((input: Input) => boolean | Promise<boolean>);
@@ -81,7 +81,7 @@ export function workspace(options: WorkspaceOptions): Tool<Input> {
     cache: { maxSize: 200, ttlSeconds: 7 * 24 * 60 * 60 },
     run: async (input, ctx) => (await import("./actions.ts")).act(options, input, ctx),
     prepare: async (ctx) => (await import("./actions.ts")).prepare(options, ctx),
-    promptPosition: "after-input",
+    promptPosition: "before-input",
     formatPrompt: ({ state }) => {
       const snapshot = latestIn(state);
       return snapshot && `The ${name} tool's folder now:\n${snapshot.text}`;
@@ -99,7 +99,7 @@ function check(options: WorkspaceOptions): void {
     commandTimeoutSeconds: is.optional(is.positiveNumber(780)),
     env: is.optional(is.recordOf(is.aString.test, 'an object of strings, such as { CI: "1" }')),
     languageServers: is.optional(is.listOf(is.isRecord, "a list of { command, args, extensions }")),
-    hidden: is.optional(is.listOf(is.someText.test, 'a list of patterns, such as ["*.pem"]')),
+    hidden: is.optional(is.listOf(is.someText.test, 'a list of patterns, such as ["*.sqlite"]')),
     approval: is.optional({
       expected: `${aPolicy.expected}, or a function of the arguments`,
       test: (value) => aPolicy.test(value) || is.aFunction.test(value),
