@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { isDeepStrictEqual } from "node:util";
 import { toolHandler } from "../functions/tool.ts";
 import { deployedEnvironment } from "../infra/deployed.ts";
 import { readHostFile } from "../infra/local/data-folder.ts";
@@ -8,6 +10,7 @@ import { missingSecret } from "../shared/agent/secret.ts";
 import type { AwsEnvironment } from "../shared/aws/config.ts";
 import { type Runtime, workerUrls } from "../shared/aws/connect.ts";
 import { WakeloopError } from "../shared/errors.ts";
+import { systemClock } from "../shared/time/clock.ts";
 import { answer, tell } from "./terminal.ts";
 
 export interface WorkerOptions {
@@ -53,9 +56,26 @@ export async function worker(name: string, options: WorkerOptions): Promise<void
   );
   answer(`The worker ${name} is ready, and runs ${tools.map((tool) => tool.name).join(", ")} for ${agent.name}.`);
 
-  await new Promise((stop) => process.once("SIGINT", stop).once("SIGTERM", stop));
-  tell("Finishing the calls that are running. Press Ctrl-C again to leave at once.");
+  const stopping = new AbortController();
+  const stop = (): void => {
+    process.off("SIGINT", stop).off("SIGTERM", stop);
+    tell("Finishing the calls that are running. Press Ctrl-C again to leave at once.");
+    stopping.abort();
+  };
+  process.on("SIGINT", stop).on("SIGTERM", stop);
+  if (options.data === undefined) await once(stopping.signal, "abort");
+  else await followHost(options.data, env, stopping.signal);
   await mapping.stop();
+}
+
+/** The next host has other ports, and perhaps other code, so a worker that stayed would look ready and serve nothing. */
+async function followHost(data: string, env: AwsEnvironment, stopping: AbortSignal): Promise<void> {
+  while (isDeepStrictEqual((await readHostFile(data))?.cloudEnv, env)) {
+    await systemClock.sleep(1000, stopping);
+    if (stopping.aborted) return;
+  }
+  tell('The "wakeloop dev" that this worker served has ended. Start the worker again once that is running.');
+  process.exitCode = 1;
 }
 
 async function localEnvironment(data: string): Promise<AwsEnvironment> {

@@ -50,7 +50,7 @@ async function start(workerWaitSeconds) {
     const { id } = await (await host.post("s", { text })).json();
     return (await host.answered("s", id)).map((message) => message.text);
   };
-  return { cwd, model, startWorker, ask };
+  return { cwd, host, model, startWorker, ask };
 }
 
 test("a worker finds a deployed agent by its stage, and runs its calls and its prepare with its own secrets", async () => {
@@ -89,6 +89,13 @@ test("an offline worker is a clear result, its call never runs later, and one th
   expect((await answer).at(-1)).toMatch(/outcome is unknown/);
   await startWorker();
   expect([(await ask("where")).at(-1), edits()]).toEqual(["Ran in the worker", "once"]);
+});
+
+test("a worker leaves when the dev that it serves has ended, and says so", async () => {
+  const { host, startWorker } = await start(60);
+  const worker = await startWorker();
+  await host.kill("SIGTERM");
+  expect(await worker.ended).toMatchObject({ code: 1, stderr: expect.stringContaining("Start the worker again") });
 });
 
 test("synth gives a worker a queue and a policy, and refuses a local tool that has none", async () => {
