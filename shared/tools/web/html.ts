@@ -15,6 +15,8 @@ const EXTRACTOR = {
   removeLowScoring: false,
 };
 const DEPTH_MAX = 200;
+/** The extractor copies the address into every link. */
+const URL_CHARS_MAX = 1000;
 /** An extract with less of the page's text than this has missed the point. */
 const SHARE_MIN = 0.2;
 const LINE = "[class*=line], [data-line]";
@@ -46,12 +48,15 @@ function within(timeout: number, read: () => Content | undefined): Content | und
 
 function mainContent(html: string, url: URL): Content | undefined {
   const { document, base, title } = parse(html, url);
-  if (depthOf(document.body) > DEPTH_MAX) return undefined;
+  if (depthOf(document.body) > DEPTH_MAX || Math.max(base.href.length, url.href.length) > URL_CHARS_MAX)
+    return undefined;
   const page = withoutChrome(document.body.cloneNode(true));
   // The extractor expects these of a browser.
   Object.assign(document, { URL: url.href, styleSheets: [] });
   // It takes a heading whose id is "comments" or "footer" for the thing itself.
   for (const heading of document.querySelectorAll("h2, h3, h4, h5, h6")) heading.removeAttribute("id");
+  // It would copy the address into each of any number of sources, too.
+  for (const image of document.querySelectorAll("[srcset]")) image.removeAttribute("srcset");
   const found = new DefuddleClass(document, { url: url.href, ...EXTRACTOR }).parse();
   if (!isFairShare(parse(found.content, url).document.body, page)) return undefined;
   return { text: markdownOf(found.content, base), isMarkdown: true, title: title || found.title };

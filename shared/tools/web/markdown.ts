@@ -19,10 +19,23 @@ export interface Element {
 type Rule = (content: string, element: Element) => string;
 
 const SPAN_MAX = 50;
+/** Absolute links, spanned cells and indents repeat text, so a small page could otherwise fill the memory. */
+const GROWTH_CHARS_MAX = 5_000_000;
 
+/** Throws if the text would grow out of all proportion. */
 export function markdownOf(html: string, base: URL): string {
   const turndown = new Turndown({ headingStyle: "atx", bulletListMarker: "-", emDelimiter: "*", hr: "---" });
   const cells = new Map<Element, string>();
+  let spare = html.length + GROWTH_CHARS_MAX;
+  const spend = (chars: number): void => {
+    spare -= chars;
+    if (spare < 0) throw new Error("The page grows too much as Markdown.");
+  };
+  const targetOf = (element: Element, attribute: string): string | undefined => {
+    const target = absolute(element.getAttribute(attribute), base);
+    spend(target?.length ?? 0);
+    return target;
+  };
   // A model reads this, and would copy a backslash in snake\_case. Only what would begin a block is escaped.
   turndown.escape = (text: string): string => text.replace(/^(#+ |```|~~~)/, "\\$1");
   const rules: Record<string, Rule> = {
@@ -34,17 +47,20 @@ export function markdownOf(html: string, base: URL): string {
     "dt dd summary": block,
     math: (content, element) =>
       element.getAttribute("data-latex") ? `$${element.getAttribute("data-latex")}$` : content,
-    a: (content, element) => link(content, absolute(element.getAttribute("href"), base)),
+    a: (content, element) => link(content, targetOf(element, "href")),
     img(_content, element) {
-      const [alt, source] = [oneLine(element.getAttribute("alt") ?? ""), absolute(element.getAttribute("src"), base)];
+      const [alt, source] = [oneLine(element.getAttribute("alt") ?? ""), targetOf(element, "src")];
       return source === undefined ? alt : `![${alt}](${source})`;
     },
-    pre: (_content, element) => codeBlock(element),
+    pre(_content, element) {
+      spend(element.textContent.split("\n").length * indentOf(element));
+      return codeBlock(element);
+    },
     "th td caption"(content, element) {
       cells.set(element, content);
       return block(content);
     },
-    table: (content, element) => block(tableOf(element, cells) ?? content),
+    table: (content, element) => block(tableOf(element, cells, spend) ?? content),
   };
   for (const [names, replacement] of Object.entries(rules)) {
     turndown.addRule(names, { filter: names.split(" "), replacement });
@@ -69,6 +85,13 @@ function link(content: string, target: string | undefined): string {
   return content.includes("\n") ? block(`${content.trim()}\n\n<${target}>`) : `[${content}](${target})`;
 }
 
+/** Roughly what the lists and quotes around it put before each of its lines. */
+function indentOf(element: Element): number {
+  let chars = 0;
+  for (let at = element; at; at = at.parentNode) if (["LI", "BLOCKQUOTE"].includes(at.nodeName)) chars += 4;
+  return chars;
+}
+
 function codeBlock(pre: Element): string {
   const classes = [pre.querySelector("code"), pre].map((element) => element?.getAttribute("class")).join(" ");
   const language = classes.match(/\blang(?:uage)?-([\w+#-]+)/)?.[1] ?? "";
@@ -78,7 +101,7 @@ function codeBlock(pre: Element): string {
 }
 
 /** Undefined for a table that only lays a page out, or holds what no Markdown cell can. */
-function tableOf(table: Element, cells: Map<Element, string>): string | undefined {
+function tableOf(table: Element, cells: Map<Element, string>, spend: (chars: number) => void): string | undefined {
   if (table.querySelector("table, pre, h1, h2, h3")) return undefined;
   const rows = Array.from(table.querySelectorAll("tr"));
   const grid: string[][] = rows.map(() => []);
@@ -90,12 +113,14 @@ function tableOf(table: Element, cells: Map<Element, string>): string | undefine
       const text = oneLine(cells.get(cell) ?? "").replaceAll("|", "\\|");
       // A cell that spans rows is repeated, so that each row makes sense alone.
       for (const line of grid.slice(top, top + span("rowspan"))) {
+        spend(text.length + span("colspan"));
         for (let column = 0; column < span("colspan"); column++) line[left + column] = column === 0 ? text : "";
       }
     }
   }
   const width = grid.reduce((most, line) => Math.max(most, line.length), 0);
   if (width < 2) return undefined;
+  spend(width * grid.length);
   const lineOf = (line: string[]): string => `| ${Array.from({ length: width }, (_, at) => line[at]).join(" | ")} |`;
   const [head = [], ...body] = grid;
   const caption = table.querySelector("caption");

@@ -3,6 +3,8 @@ import { parseHTML } from "linkedom";
 /** No part can fail after a long scan, so the time is linear on any input. */
 const MARKUP = /<!--.*?(?:-->|$)|<(script|style)\b.*?(?:<\/\1\s*>|$)|<(\/?[a-z][a-z\d]*|[!?])[^<>]*>?/gis;
 const BLOCK = /^\/?(p|div|br|hr|li|dt|dd|tr|pre|h[1-6]|title|table|section|article|blockquote)$/i;
+/** Each costs a parse. Even a Chinese page that is all entities has fewer. */
+const ENTITIES_MAX = 20_000;
 
 /** The last resort, which builds no tree and so reads a page of any size or depth. */
 export function plainText(html: string): string {
@@ -13,6 +15,7 @@ export function plainText(html: string): string {
   const { document } = parseHTML("<html></html>");
   const known = new Map<string, string>();
   const text = escaped.replace(/&(#\d{1,7}|#x[\da-f]{1,6}|[a-z]\w{1,31});/gi, (entity) => {
+    if (known.size >= ENTITIES_MAX) return known.get(entity) ?? entity;
     const character =
       known.get(entity) ?? Object.assign(document.createElement("p"), { innerHTML: entity }).textContent;
     known.set(entity, character);

@@ -5,6 +5,7 @@ import { parseHTML } from "linkedom";
 import { marked } from "marked";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { readHtml } from "../../../shared/tools/web/html.ts";
+import { plainText } from "../../../shared/tools/web/plain-text.ts";
 import { CHECKOUT } from "../../support/folders.ts";
 import { sending, textFrom } from "./site.ts";
 
@@ -83,6 +84,21 @@ test("an empty page of a site that the extractor knows makes no request of its o
   onTestFinished(() => spy.mockRestore());
   expect(readHtml("<html><body></body></html>", new URL("https://x.com/a/status/1")).note).toContain("no text");
   expect(spy).not.toHaveBeenCalled();
+});
+
+test.each([
+  ["a long base for its links", `<base href="/${"a".repeat(100_000)}/">${"<a href=x>word</a> ".repeat(4000)}`],
+  ["a long cell over many rows", `<table><tr><td rowspan=50>${"word".repeat(50_000)}${"<tr><td>b".repeat(50)}</table>`],
+  ["code deep in quotes", `${"<blockquote>".repeat(100)}<pre>${"word\n".repeat(20_000)}</pre>`],
+  ["one very wide row", `<table><tr>${"<td colspan=50>word".repeat(400)}${"<tr><td>b".repeat(400)}</table>`],
+])("a small page with %s does not grow to fill the memory", (_name, html) => {
+  const { text } = readHtml(html, new URL("http://site.test/"));
+  expect([text.includes("word"), text.length < html.length]).toEqual([true, true]);
+});
+
+test("the bare text has a bounded number of different entities read", () => {
+  const html = Array.from({ length: 20_001 }, (_, index) => `&#${0x4e00 + index};`).join("");
+  expect(plainText(`${html}&#19968;`).slice(-10)).toBe("\u9c1f&#39968;一");
 });
 
 /** What must survive, read back by a Markdown parser. */
