@@ -1,7 +1,7 @@
 import { reveal } from "../agent/secret.ts";
 import { messageOf, WakeloopError } from "../errors.ts";
 import type { Secrets } from "../ports.ts";
-import { abridge } from "../text/cut.ts";
+import { abridge, count } from "../text/cut.ts";
 import type { Embedder } from "./embed-context.ts";
 import type { EmbeddingModelOptions } from "./embed-options.ts";
 import { failureOf } from "./failure.ts";
@@ -26,12 +26,11 @@ export function embeddingClient(options: EmbeddingModelOptions, env: Environment
     const key = await keyOf(authentication, secrets);
     try {
       const body = await post(url, key, { model: id, input: texts, dimensions }, signal);
-      const data = listOf(body.data).toSorted((a, b) => Number(a.index ?? 0) - Number(b.index ?? 0));
-      return {
-        model: id,
-        vectors: data.map(({ embedding }) => decode(embedding)),
-        tokens: usageOf(body.usage)?.inputTokens,
-      };
+      const vectors = inOrder(listOf(body.data)).map(({ embedding }) => decode(embedding));
+      const size = vectors[0]?.length;
+      if (dimensions !== undefined && size !== undefined && size !== dimensions)
+        throw new Error(`its vectors have ${count(size, "dimension")}, and "dimensions" is ${dimensions}`);
+      return { model: id, vectors, tokens: usageOf(body.usage)?.inputTokens };
     } catch (error) {
       signal.throwIfAborted();
       // A server may have quoted the key or the query back.
@@ -87,6 +86,16 @@ function parse(text: string): unknown {
   } catch {
     return text.replace(/<[^>]*>/g, " ").trim();
   }
+}
+
+/** Some servers leave an index of 0 out, count from 1, or give every vector 0. With any other gap, texts would swap vectors. */
+function inOrder(data: Record<string, unknown>[]): Record<string, unknown>[] {
+  const indexOf = (item: Record<string, unknown>): number => Number(item.index ?? 0);
+  const sorted = data.toSorted((a, b) => indexOf(a) - indexOf(b));
+  const fits = (expected: (at: number) => number): boolean =>
+    sorted.every((item, at) => indexOf(item) === expected(at));
+  if (fits((at) => at) || fits((at) => at + 1) || fits(() => 0)) return sorted;
+  throw new Error("its indexes do not say which vector is for which text");
 }
 
 /** Some servers answer in base64, of little-endian floats, whatever they are asked for. */

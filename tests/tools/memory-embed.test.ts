@@ -75,12 +75,32 @@ test("OPENAI_API_KEY goes only to the address that the environment names", async
   expect(declared).toContainEqual({ kind: "tool", name: "OPENAI_API_KEY", isOptional: false });
 });
 
+const indexed = (...indexes) => ({ data: indexes.map((index, at) => ({ index, embedding: [at] })) });
+
+test.each([
+  [indexed(1, undefined), "[[1],[0]]"],
+  [indexed(2, 1), "[[1],[0]]"],
+  [indexed(0, 0), "[[0],[1]]"],
+])("the odd indexes of %j are understood", async (body, vectors) => {
+  const { result } = await embedded({ id: "e", baseUrl: (await provider(body)).url });
+  expect(JSON.parse(result).vectors).toEqual(JSON.parse(vectors));
+});
+
+test("vectors of another size than was asked for are refused", async () => {
+  const { result } = await embedded({ id: "e", baseUrl: (await provider(answer(1))).url, dimensions: 256 });
+  expect(result).toMatch('have 2 dimensions, and "dimensions" is 256');
+});
+
 test.each([
   [401, { error: { message: "Bad key sk-own-key" } }, /HTTP 401: Bad key \[key\]/],
   [307, "", /HTTP 307/],
   [200, "<h1>Welcome</h1>", /gave no embeddings \(Welcome\)/],
   [200, { data: [{ embedding: [1] }] }, /did not give each text one vector/],
   [200, { data: [{ embedding: [1] }, { embedding: [null] }] }, /did not give each text one vector/],
+  [404, "<h1>Not Found</h1>", /HTTP 404: Not Found/],
+  [200, indexed(1, 1), /which vector is for which text/],
+  [200, indexed(0, 2), /which vector is for which text/],
+  [200, indexed(0, "last"), /which vector is for which text/],
 ])("an answer of %i with %j is a clear error", async (status, body, problem) => {
   const { url, requests } = await provider(body, status);
   expect((await embedded({ id: "e", baseUrl: url, apiKey: secret("OWN") })).result).toMatch(problem);

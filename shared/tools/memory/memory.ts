@@ -9,6 +9,8 @@ import type { Indexed } from "./search.ts";
 export interface MemoryOptions {
   /** Lets memory be used where others can read the answer. Defaults to false. */
   inGroups?: boolean;
+  /** When `remember` and `forget` ask first. Defaults to "after-untrusted", so that a web page cannot plant a memory. */
+  approval?: "after-untrusted" | "always" | "never";
   runOn?: string;
 }
 
@@ -29,8 +31,14 @@ const forgottenKey = (id: string): string => `memory/forgotten/${id}`;
 
 /** `remember`, `recall` and `forget`: what the agent knows of each person, in every session and on every platform. */
 export function memory(options: MemoryOptions = {}): Tool[] {
-  is.checkOptions("memory", options, { inGroups: is.optional(is.aBoolean), runOn: is.optional(is.aString) });
-  const common = { runOn: options.runOn, idempotent: true, mergeContext: true } as const;
+  is.checkOptions("memory", options, {
+    inGroups: is.optional(is.aBoolean),
+    approval: is.optional(is.oneOf("after-untrusted", "always", "never")),
+    runOn: is.optional(is.aString),
+  });
+  const { approval = "after-untrusted", runOn } = options;
+  const common = { runOn, idempotent: true, mergeContext: true } as const;
+  const changing = { ...common, approval: approval === "never" ? undefined : approval };
   const cache: PageCache = new Map();
   const isOff = ({ intermediate }: MergedContext): boolean => intermediate.isGroup && !options.inGroups;
   const open = (
@@ -43,7 +51,7 @@ export function memory(options: MemoryOptions = {}): Tool[] {
 
   return [
     defineTool({
-      ...common,
+      ...changing,
       name: "remember",
       description:
         "Keep one lasting fact about the person, or one wish of theirs, for later conversations. " +
@@ -94,7 +102,7 @@ export function memory(options: MemoryOptions = {}): Tool[] {
       },
     }),
     defineTool({
-      ...common,
+      ...changing,
       name: "forget",
       description: "Delete one memory of the person for good.",
       input: z.object({ id: z.string().trim().max(64).describe("As recall gives it.") }),
