@@ -55,9 +55,16 @@ console.log('Starting\\n{"level":"info"}');
 require("node:readline").createInterface({ input: process.stdin }).on("line", (line) => {
   const { id, method, params } = JSON.parse(line);
   if (params?.name === "crash") console.error("Out of memory"), process.exit(3);
+  const progress = { jsonrpc: "2.0", method: "notifications/progress", params: { ...params?._meta, progress: 1 } };
+  if (["hang", "ignore"].includes(params?.name)) {
+    require("node:fs").writeSync(1, JSON.stringify(progress) + "\\n");
+    if (params.name === "hang") Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
+    return;
+  }
   const result = {
+    ping: {},
     initialize: { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "s", version: "1" } },
-    "tools/list": { tools: [{ name: "pid" }, { name: "crash" }] },
+    "tools/list": { tools: [{ name: "pid" }, { name: "crash" }, { name: "hang" }, { name: "ignore" }] },
     "tools/call": { content: [{ type: "text", text: String(process.pid) }] },
   }[method];
   if (result) console.log(JSON.stringify({ jsonrpc: "2.0", id, result }));

@@ -183,6 +183,43 @@ describe("over HTTP", () => {
     await until(() => signal.aborted);
   });
 
+  test.each([false, true])("a cancelled call leaves no socket open (JSON: %s)", async (enableJsonResponse) => {
+    const [started, closed, stop] = [gate(), gate(), new AbortController()];
+    const { server, tool } = await oneTool(() => new Promise(() => started.open()), {}, { enableJsonResponse });
+    server.intercept = (body, response) => void (body?.method === "tools/call" && response.on("close", closed.open));
+    const running = collect(tool.run({}, { secrets: {}, signal: stop.signal }));
+    await started.opened;
+    stop.abort(new Error("Stopped"));
+    await expect(running).rejects.toThrow("Stopped");
+    await closed.opened;
+  });
+
+  test.each([
+    [KEY, `Is ${KEY}`, "Is [KEY]"],
+    ['pass"word/1', JSON.stringify(['pass"word/1', "pass%22word%2F1"]), '["[KEY]","[KEY]"]'],
+    [`https://a.test/s/${KEY}/mcp`, `Cannot POST /s/${KEY}/mcp`, "Cannot POST /s/[KEY]/mcp"],
+    [`https://a.test/mcp?key=${KEY}`, `Bad key ${KEY}`, "Bad key [KEY]"],
+    ["postgres://me:hunter2222@db/production", "production: hunter2222", "production: [KEY]"],
+  ])("the secret %s is hidden in progress and in a result", async (value, said, shown) => {
+    vi.stubEnv("KEY", value);
+    const seen = gate();
+    const answer = async ({ _meta }, { sendNotification }) => {
+      await sendNotification({ method: "notifications/progress", params: { ..._meta, progress: 1, message: said } });
+      return seen.opened;
+    };
+    const parts = runTool((await oneTool(answer, { token: secret("KEY") })).tool);
+    expect((await parts.next()).value.origin).toBe(shown);
+    seen.open(says(said));
+    expect(await collect(parts)).toMatchObject([{ origin: shown }]);
+  });
+
+  test("a redirect to another origin is not followed, since the headers would go along", async () => {
+    const [server, other] = [await mcpServer(["a"]), await mcpServer(["a"])];
+    server.intercept = (_, response) => response.writeHead(307, { location: other.url }).end();
+    await expect(mcp({ name: "s", url: server.url })).rejects.toThrow("307");
+    expect(other.requests).toEqual([]);
+  });
+
   test.each([
     ["after-untrusted", 1],
     [(input, tool) => tool === "go" && input.n === 2, 1],
@@ -259,8 +296,8 @@ describe("over stdio", () => {
     const { bot, model } = setUp([calls, "Done."], { tools, secrets: { KEY }, window: 32_000 });
     expect(await bot.send("Go.")).toEqual(["Done."]);
     const [env, ...rest] = resultsIn(model.requests[1]);
-    const { HOME, LOGNAME, PATH, SHELL, TERM, USER, ...named } = JSON.parse(/\{.*\}/s.exec(env)[0]);
-    expect([named, PATH]).toEqual([{ GIVEN: KEY, MODE: "x" }, process.env.PATH]);
+    const { PATH, GIVEN, MODE, PRIVATE, KEY: own } = JSON.parse(/\{.*\}/s.exec(env)[0]);
+    expect([PATH, GIVEN, MODE, PRIVATE, own]).toEqual([process.env.PATH, "[KEY]", "x", undefined, undefined]);
     expect(rest).toEqual(
       [/is 5/, /\[image, not shown/, /"humidity"/, /\[link: demo:/, /completed/, /Invalid arg/].map((each) =>
         expect.stringMatching(each),
@@ -282,6 +319,19 @@ describe("over stdio", () => {
     expect(resultsIn(model.requests[3])).toEqual(
       [/wrote/, /^[^你]*你好[^你]*$/, /ENOENT/].map((each) => expect.stringMatching(each)),
     );
+  });
+
+  test.each([
+    ["hang", false],
+    ["ignore", true],
+  ])("after a call to %s is given up, the child is kept: %s", async (name, isKept) => {
+    const tools = await mcp({ ...node("-e", STUBBORN), only: ["pid", name] });
+    const [first, stop] = [await run(tools[0]), new AbortController()];
+    const parts = tools[1].run({}, { secrets: {}, signal: stop.signal });
+    await parts.next();
+    stop.abort(new Error("Stopped"));
+    await expect(collect(parts)).rejects.toThrow("Stopped");
+    expect((await run(tools[0])) === first).toBe(isKept);
   });
 
   test("the child is kept between calls, and started again once it has died or a secret has changed", async () => {

@@ -1,9 +1,9 @@
 import { Client, SdkHttpError } from "@modelcontextprotocol/client";
 import { codeOf, messageOf, WakeloopError } from "../../errors.ts";
 import { abridge, tail } from "../../text/cut.ts";
-import { ChildTransport } from "./child.ts";
 import { HttpTransport } from "./http.ts";
 import { hide, isEndpoint, type McpOptions, ownerOf, type Revealed, reveal, revealEach } from "./options.ts";
+import { ChildTransport } from "./stdio.ts";
 
 type Transport = ChildTransport | HttpTransport;
 

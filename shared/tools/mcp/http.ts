@@ -1,4 +1,5 @@
 import {
+  isJSONRPCNotification,
   isJSONRPCRequest,
   type JSONRPCMessage,
   SdkHttpError,
@@ -11,16 +12,39 @@ type SendOptions = Parameters<StreamableHTTPClientTransport["send"]>[1];
 
 /** Streamable HTTP that holds nothing open between calls. */
 export class HttpTransport extends StreamableHTTPClientTransport {
+  /** For each request whose stream may be open, by its id. */
+  readonly #streams = new Map<unknown, AbortController>();
+
   constructor(url: string, headers: Headers) {
     super(new URL(url), { requestInit: { headers }, fetch: withNoStandingStream });
   }
 
-  /** The SDK would wait out the timeout for an answer whose stream has ended. After an answer, this one is ignored. */
-  override send(message: JSONRPCMessage, options?: SendOptions): Promise<void> {
+  override async send(message: JSONRPCMessage, options?: SendOptions): Promise<void> {
+    if (isJSONRPCNotification(message) && message.method === "notifications/cancelled") {
+      // A server never answers a cancelled request, so its socket would stay open and keep the process alive.
+      this.#streams.get(message.params?.requestId)?.abort();
+      this.#streams.delete(message.params?.requestId);
+    }
     if (!isJSONRPCRequest(message)) return super.send(message, options);
+    const stream = new AbortController();
+    this.#streams.set(message.id, stream);
+    // The SDK would wait out the timeout for an answer whose stream has ended. After an answer, this one is ignored.
     const onRequestStreamEnd = (): void =>
       this.onmessage?.({ jsonrpc: "2.0", id: message.id, error: { code: -32_000, message: CUT_OFF } });
-    return super.send(message, { ...options, onRequestStreamEnd });
+    await super.send(message, { ...options, onRequestStreamEnd, requestSignal: stream.signal }).catch((error) => {
+      this.#streams.delete(message.id);
+      throw error;
+    });
+  }
+
+  /** The client sets `onmessage` before it starts the transport. */
+  override start(): Promise<void> {
+    const deliver = this.onmessage;
+    this.onmessage = (message, ...rest) => {
+      if (!("method" in message)) this.#streams.delete(message.id);
+      deliver?.(message, ...rest);
+    };
+    return super.start();
   }
 
   /** Whether a request was turned away for its session, and so never ran. The standard says 404, and many say 400. */

@@ -45,6 +45,8 @@ export type Revealed = Readonly<Record<string, string>>;
 
 /** Hiding a shorter value would mangle ordinary words. */
 const HIDDEN_CHARS_MIN = 8;
+/** A shorter part of an address is more likely a word than a key. */
+const URL_KEY_CHARS_MIN = 16;
 
 export function checkMcpOptions(options: McpOptions): void {
   const owner = typeof options?.name === "string" ? ownerOf(options) : "mcp";
@@ -85,13 +87,22 @@ export function revealEach(settings: Readonly<Record<string, Setting>>, secrets:
   return Object.fromEntries(Object.entries(settings).map(([name, setting]) => [name, reveal(setting, secrets)]));
 }
 
-/** A server may repeat what it was given, in a description or an error. */
+/** A server may repeat what it was given, in a description, a result or an error. */
 export function hide(text: string, secrets: Revealed): string {
   return Object.entries(secrets)
-    .flatMap(([name, value]) => [value, value.replace(/^(Bearer|Basic) /i, "")].map((form) => ({ name, form })))
-    .filter(({ form }) => form.trim().length >= HIDDEN_CHARS_MIN)
+    .flatMap(([name, value]) => formsOf(value.trim()).map((form) => ({ name, form })))
     .sort((one, other) => other.form.length - one.form.length)
-    .reduce((rest, { name, form }) => rest.replaceAll(form.trim(), `[${name}]`), text);
+    .reduce((rest, { name, form }) => rest.replaceAll(form, `[${name}]`), text);
+}
+
+/** Whole, and the key alone where it is part of a header or an address. Each also as JSON and a URL would spell it. */
+function formsOf(value: string): string[] {
+  const url = URL.canParse(value) ? new URL(value) : undefined;
+  const parts = url ? `${url.pathname}${url.search}`.split(/[/?&=]/) : [];
+  const keys = [url?.password ?? "", ...parts.filter(({ length }) => length >= URL_KEY_CHARS_MIN)];
+  return [value, value.replace(/^(Bearer|Basic) +/i, ""), ...keys]
+    .filter(({ length }) => length >= HIDDEN_CHARS_MIN)
+    .flatMap((form) => [form, JSON.stringify(form).slice(1, -1), encodeURIComponent(form.toWellFormed())]);
 }
 
 export function isEndpoint(value: unknown): boolean {

@@ -1,22 +1,24 @@
 import { type Progress, ProtocolError, SdkHttpError } from "@modelcontextprotocol/client";
 import { codeOf } from "../../errors.ts";
 import { type ToolContext, type ToolReturn, toolReturn } from "../../index.ts";
-import { ChildTransport } from "./child.ts";
-import { type Connection, causeOf, connect, unreachable } from "./connect.ts";
+import { type Connection, causeOf, connect, inTime, unreachable } from "./connect.ts";
 import { CUT_OFF, HttpTransport } from "./http.ts";
 import { hide, type McpOptions, ownerOf, type Revealed } from "./options.ts";
 import { Result, textOf } from "./result.ts";
+import { ChildTransport } from "./stdio.ts";
 
 type Context = Pick<ToolContext<unknown, string>, "secrets" | "signal">;
 
 /** Longer than any call may take, which leaves the timeout to `ctx.signal`. */
 const REQUEST_MS_MAX = 900_000;
+const PING_SECONDS = 2;
 const BUSY = [429, 502, 503, 504];
 
 /** One server, with a connection that all its calls share for as long as it lasts. */
 export class Server {
   readonly #options: McpOptions;
   #current: { opening: Promise<Connection>; secrets: string } | undefined;
+  #callsWaiting = 0;
 
   constructor(options: McpOptions) {
     this.#options = options;
@@ -36,12 +38,13 @@ export class Server {
     answer.then(finish, finish);
     while (!isDone || news.length > 0) {
       const latest = news.splice(0).at(-1);
-      if (latest !== undefined) yield toolReturn(statusOf(latest), { category: "progress" });
+      if (latest !== undefined) yield toolReturn(hide(statusOf(latest), ctx.secrets), { category: "progress" });
       else await new Promise<void>((resolve) => (wake = resolve));
     }
     const result = await answer;
-    if (result.isError) throw new Error(hide(textOf(result), ctx.secrets) || "The tool failed, and gave no reason.");
-    return textOf(result) || "The tool succeeded, with no output.";
+    const text = hide(textOf(result), ctx.secrets);
+    if (result.isError) throw new Error(text || "The tool failed, and gave no reason.");
+    return text || "The tool succeeded, with no output.";
   }
 
   async #request(params: Record<string, unknown>, ctx: Context, onprogress: (p: Progress) => void): Promise<Result> {
@@ -50,21 +53,35 @@ export class Server {
       const opening = this.#open(secrets);
       const { client, transport } = await opening;
       signal.throwIfAborted();
-      if (attempt === 1 && transport instanceof ChildTransport && transport.ending !== undefined) {
+      if (attempt === 1 && transport instanceof ChildTransport && transport.isGone) {
         this.#forget(opening);
         continue;
       }
+      this.#callsWaiting += 1;
       try {
         const limits = { signal, onprogress, timeout: REQUEST_MS_MAX };
         return await client.request({ method: "tools/call", params }, Result, limits);
       } catch (error) {
+        if (signal.aborted && transport instanceof ChildTransport) this.#endIfStuck(opening);
         signal.throwIfAborted();
         const isExpired = transport instanceof HttpTransport && transport.isExpired(error);
         // Some servers say in other ways that a session is lost. It is not closed, since other calls may be using it.
         if (error instanceof SdkHttpError && !BUSY.includes(error.status)) this.#forget(opening);
         if (!isExpired || attempt > 1) throw this.#failure(error, secrets, transport);
+      } finally {
+        this.#callsWaiting -= 1;
       }
     }
+  }
+
+  /** A child that hangs would fail every later call too. Those wait for the verdict, and any under way keep it alive. */
+  #endIfStuck(opening: Promise<Connection>): void {
+    if (this.#current?.opening !== opening || this.#callsWaiting > 1) return;
+    this.#current.opening = opening.then(async (connection) => {
+      const answer = connection.client.ping().catch(() => {});
+      await inTime({ timeoutSeconds: PING_SECONDS }, answer).catch(connection.close);
+      return connection;
+    });
   }
 
   #open(revealed: Revealed): Promise<Connection> {

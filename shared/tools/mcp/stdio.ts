@@ -1,9 +1,8 @@
-import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import type { Socket } from "node:net";
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
 import { getDefaultEnvironment } from "@modelcontextprotocol/client/stdio";
 import { messageOf } from "../../errors.ts";
+import { type Child, release, startChild } from "../child.ts";
 
 interface Program {
   command: string;
@@ -14,10 +13,6 @@ interface Program {
 
 const STDERR_CHARS_MAX = 16_384;
 const MESSAGE_BYTES_MAX = 64 * 1024 * 1024;
-const HAS_GROUPS = process.platform !== "win32";
-
-/** Its input closes however this process ends, a kill included. It then ends the server's process group. */
-const WATCHDOG = 'read line; kill -s TERM -- "-$1" && sleep 2 && kill -s KILL -- "-$1"';
 
 /** Stdio. The SDK's own transport keeps this process alive, and leaves the server running when it is killed. */
 export class ChildTransport implements Transport {
@@ -29,42 +24,43 @@ export class ChildTransport implements Transport {
   ending: string | undefined;
   readonly #program: Program;
   readonly #buffer = new ReadBuffer({ maxBufferSize: MESSAGE_BYTES_MAX });
-  #child: ChildProcess | undefined;
-  #watchdog: ChildProcess | undefined;
+  #child: Child | undefined;
 
   constructor(program: Program) {
     this.#program = program;
   }
 
+  get isGone(): boolean {
+    return this.#child === undefined || this.ending !== undefined;
+  }
+
   async start(): Promise<void> {
     const { command, args = [], env, cwd } = this.#program;
-    const child = spawn(command, args, { cwd, env: { ...getDefaultEnvironment(), ...env }, detached: HAS_GROUPS });
-    this.#child = inBackground(child);
-    if (HAS_GROUPS && child.pid !== undefined) this.#watchdog = inBackground(watch(child.pid));
+    this.#child = startChild(command, args, { cwd, env: { ...getDefaultEnvironment(), ...env } });
+    // While a request waits, its timer is what keeps this process alive.
+    release(this.#child);
+    const child = this.#child.process;
     child.stdout.on("data", (chunk: Buffer) => this.#read(chunk));
     child.stderr.setEncoding("utf8").on("data", (text: string) => {
       this.stderr = (this.stderr + text).slice(-STDERR_CHARS_MAX);
     });
     child.on("exit", (code, signal) => {
       this.ending ??= `it exited with ${signal ?? `code ${code}`}`;
-      // Whatever it started may still hold the pipes open.
-      this.#watchdog?.stdin?.end();
     });
     child.on("close", () => this.close());
     await once(child, "spawn");
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
-    this.#child?.stdin?.write(serializeMessage(message));
+    this.#child?.process.stdin.write(serializeMessage(message));
   }
 
   async close(): Promise<void> {
     const child = this.#child;
     if (child === undefined) return;
     this.#child = undefined;
-    child.stdin?.end();
-    if (this.#watchdog === undefined) child.kill();
-    else this.#watchdog.stdin?.end();
+    child.process.stdin.end();
+    child.stop();
     this.onclose?.();
   }
 
@@ -85,21 +81,4 @@ export class ChildTransport implements Transport {
       }
     }
   }
-}
-
-function watch(pid: number): ChildProcess {
-  return spawn("/bin/sh", ["-c", WATCHDOG, "watchdog", String(pid)], {
-    env: getDefaultEnvironment(),
-    stdio: ["pipe", "ignore", "ignore"],
-    detached: true,
-  });
-}
-
-/** While a request waits, its timer is what keeps this process alive. A broken pipe shows as an exit. */
-function inBackground(child: ChildProcess): ChildProcess {
-  for (const part of [child, ...(child.stdio as (Socket | null)[])]) {
-    part?.unref();
-    part?.on("error", () => {});
-  }
-  return child;
 }
