@@ -1,5 +1,6 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import type { Socket } from "node:net";
+import { inheritedVariables } from "./git/secrets.ts";
 
 export interface Child {
   process: ChildProcessWithoutNullStreams;
@@ -16,10 +17,6 @@ export interface Launch {
   env?: Readonly<Record<string, string>> | undefined;
 }
 
-/** What programs need to find themselves and their settings. Any other variable may be a secret. */
-const INHERITED =
-  /^(PATH|HOME|USER|LOGNAME|LANG|LC_[A-Z]+|TZ|TMPDIR|TE?MP|PATHEXT|SystemRoot|USERPROFILE|(LOCAL)?APPDATA)$/i;
-
 /** Its input closes when this process ends, even by a SIGKILL, which no handler of ours would see. */
 const WATCHDOG = 'read line; kill -s TERM -- "-$1" && sleep 2 && kill -s KILL -- "-$1"';
 
@@ -27,8 +24,11 @@ const HAS_GROUPS = process.platform !== "win32";
 
 /** Starts a program with no shell, in a process group that ends with the program and with this process. */
 export function startChild(command: string, args: readonly string[], { cwd, env }: Launch): Child {
-  const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
-  const child = spawn(command, args, { cwd, env: { ...inherited, NO_COLOR: "1", ...env }, detached: HAS_GROUPS });
+  const child = spawn(command, args, {
+    cwd,
+    env: { ...inheritedVariables(), NO_COLOR: "1", ...env },
+    detached: HAS_GROUPS,
+  });
   // A broken pipe shows as an exit.
   child.stdin.on("error", () => {});
   const stop = HAS_GROUPS && child.pid !== undefined ? watch(child.pid) : () => void child.kill();
