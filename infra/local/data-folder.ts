@@ -23,11 +23,16 @@ const HostFile = z.object({
 });
 export type HostFile = z.infer<typeof HostFile>;
 
+/** To keep out of git, in a folder that holds other things too. */
+const OWN_FILES = "/.gitignore\n/queues/\n/table/\n/objects/\n/wakeloop-*.json\n";
+
 export async function openDataFolder(folder: string): Promise<DataFolder> {
   const path = resolve(folder);
   try {
     await mkdir(path, { recursive: true, mode: 0o700 });
-    if ((await readdir(path)).length === 0) await writeFile(join(path, ".gitignore"), "*\n");
+    const present = await readdir(path);
+    if (!present.includes(".gitignore"))
+      await writeFile(join(path, ".gitignore"), present.length === 0 ? "*\n" : OWN_FILES);
     const marker = await readJson(path, "wakeloop-data.json", z.object({ format: z.number() }));
     if (marker !== undefined) checkFormat(marker.format, `The data folder ${path}`);
     const level = new ClassicLevel<string, string>(join(path, "queues"));

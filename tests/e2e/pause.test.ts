@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { folderWith } from "../support/folders.ts";
+import { folderWith, git, repositoryWith } from "../support/folders.ts";
 import { agentSource, dev, until, wakeloop } from "../support/processes.ts";
 import { strictModel } from "../support/strict-model.ts";
 
@@ -53,4 +53,10 @@ test("an agent can be paused while one of its MCP servers is down", async () => 
   const cwd = folderWith({ "agent.ts": source });
   expect((await wakeloop(["run", "Hello."], { cwd })).code).toBe(1);
   expect(await wakeloop(["pause"], { cwd })).toMatchObject({ code: 0, stdout: expect.stringContaining("is paused") });
+});
+
+test.each(["empty", "shared"])("git sees nothing of the data in a folder that is %s", async (folder) => {
+  const cwd = repositoryWith({ "agent.ts": agentSource(), "shared/notes.txt": "Mine." });
+  expect((await wakeloop(["pause", "--data", folder], { cwd })).code).toBe(0);
+  expect(git(cwd, "status", "--porcelain")).toBe("");
 });
