@@ -93,6 +93,7 @@ async function run({ agent, ports }: Worker, job: Job, timeout: AbortSignal): Pr
     problem: problem && abridge(problem, budget.quoteTokens),
     limit: limit ?? runtime.limit(),
     untrusted: tool.untrusted || undefined,
+    personal: tool.personal || undefined,
     results,
     chunks,
     closing,

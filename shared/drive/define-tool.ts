@@ -49,6 +49,8 @@ interface Settings {
   background?: boolean;
   /** Its output may hold someone else's words, as a web page does. */
   untrusted?: boolean;
+  /** Its output is for the person whose turn it is. No later turn, and no summary, is shown it. */
+  personal?: boolean;
   /** Who may answer an approval, by name in `people` or by id, in place of the person who asked and the owners. */
   approvers?: readonly string[];
   /** How long an approval may wait. Defaults to a week. */
@@ -171,6 +173,7 @@ const RULES: Record<keyof ToolOptions<unknown, unknown, string, boolean>, is.Rul
   localOnly: is.optional(is.someText),
   background: is.optional(is.aBoolean),
   untrusted: is.optional(is.aBoolean),
+  personal: is.optional(is.aBoolean),
   approval: is.optional({
     expected: '"always", "after-untrusted" or a function of the arguments',
     test: (value) => is.oneOf("always", "after-untrusted").test(value) || is.aFunction.test(value),

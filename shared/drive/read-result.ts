@@ -26,7 +26,8 @@ export function readResultTool(storage: Storage, ref: SessionRef, windowTokens: 
     async *run(input, { cursor }) {
       const { id, offset, search, chunk, all } = input as unknown as Request;
       const claim = await new CallClaim(storage, ref, id).read();
-      const { results, chunks, closing } = claim?.state === "done" ? claim.outcome : {};
+      const { results, chunks, closing, personal } = claim?.state === "done" ? claim.outcome : {};
+      if (personal) throw new Error("That output was personal, and cannot be reopened. Call its tool again.");
       const spools = [results, chunks, closing && inlineSpool([closing.text])].filter((spool) => spool !== undefined);
       if (spools.length === 0)
         throw new Error(`No output is stored under "${id}". Use the id that an earlier result names.`);

@@ -1,6 +1,5 @@
 import OpenAI from "openai";
 import * as z from "zod/mini";
-import { reveal } from "../agent/secret.ts";
 import { codeOf, messageOf, WakeloopError } from "../errors.ts";
 import type { Ports } from "../ports.ts";
 import { getBlob } from "../storage/format.ts";
@@ -8,6 +7,7 @@ import { abridge } from "../text/cut.ts";
 import { ChatReply } from "./chat-reply.ts";
 import { chatRequest } from "./chat-request.ts";
 import { failure, failureOf, retryAfterMs } from "./failure.ts";
+import { keyOf } from "./key.ts";
 import type { Model, ModelFailure, ModelReply, ModelRole, Prompt, RequestOptions } from "./model.ts";
 import { readBody } from "./read-body.ts";
 import { ResponsesReply } from "./responses-reply.ts";
@@ -37,7 +37,7 @@ export function modelClient(settingsOf: (role: ModelRole) => ModelSettings, port
     let result: ModelReply | ModelFailure;
     try {
       settings = settingsOf(options.role);
-      key = await keyOf(settings, ports);
+      key = await keyOf(settings.authentication, ports.secrets, "model");
       result = await exchange(settings, key, await bodyOf(prompt, options, settings, ports), options, ports);
     } catch (error) {
       result = classify(error, options.signal);
@@ -56,17 +56,6 @@ function explain(result: ModelFailure, settings: ModelSettings | undefined, key 
   const mayLackPath = new URL(settings.baseUrl).pathname === "/" && !/\bmodel\b/i.test(reason);
   const hint = mayLackPath ? "; the base URL has no path, so it may need /v1" : "";
   return `${reason.replace(/\.$/, "")}, from POST ${hide(url.origin + url.pathname)}${hint}`;
-}
-
-async function keyOf({ authentication }: ModelSettings, { secrets }: ModelPorts): Promise<string | undefined> {
-  if (authentication.kind !== "key") return undefined;
-  const { key, isOptional } = authentication;
-  const value =
-    typeof key === "string"
-      ? key
-      : await (isOptional ? secrets.get("model", key.secretName) : reveal(secrets, "model", key));
-  if (value === undefined || /^[ -~]*$/.test(value.trim())) return value?.trim() || undefined;
-  throw new WakeloopError("E_SECRET_INVALID", "The key holds a line break or a character that no key has.");
 }
 
 async function bodyOf(

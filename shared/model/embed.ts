@@ -1,4 +1,3 @@
-import { reveal } from "../agent/secret.ts";
 import { messageOf, WakeloopError } from "../errors.ts";
 import type { Secrets } from "../ports.ts";
 import { abridge, count } from "../text/cut.ts";
@@ -6,7 +5,8 @@ import type { Embedder } from "./embed-context.ts";
 import type { EmbeddingModelOptions } from "./embed-options.ts";
 import { failureOf } from "./failure.ts";
 import { listOf, recordOf, usageOf } from "./fields.ts";
-import { type Authentication, type Environment, modelSettings } from "./settings.ts";
+import { keyOf } from "./key.ts";
+import { type Environment, modelSettings } from "./settings.ts";
 
 const REASON_TOKENS_MAX = 120;
 
@@ -23,7 +23,7 @@ export function embeddingClient(options: EmbeddingModelOptions, env: Environment
     const { baseUrl, authentication } = modelSettings(options, env);
     const url = new URL(baseUrl);
     url.pathname = url.pathname.replace(/\/*$/, "/embeddings");
-    const key = await keyOf(authentication, secrets);
+    const key = await keyOf(authentication, secrets, "tool");
     try {
       const body = await post(url, key, { model: id, input: texts, dimensions }, signal);
       const vectors = inOrder(listOf(body.data)).map(({ embedding }) => decode(embedding));
@@ -45,20 +45,6 @@ export function embeddingClient(options: EmbeddingModelOptions, env: Environment
       );
     }
   };
-}
-
-async function keyOf(authentication: Authentication, secrets: Secrets): Promise<string | undefined> {
-  if (authentication.kind !== "key") return undefined;
-  const { key, isOptional } = authentication;
-  const value =
-    typeof key === "string"
-      ? key
-      : await (isOptional ? secrets.get("tool", key.secretName) : reveal(secrets, "tool", key));
-  if (value === undefined || /^[ -~]*$/.test(value.trim())) return value?.trim() || undefined;
-  throw new WakeloopError(
-    "E_SECRET_INVALID",
-    "The embedding model's key holds a character that no key has. Set it again.",
-  );
 }
 
 async function post(

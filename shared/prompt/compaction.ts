@@ -1,5 +1,6 @@
 import type { Agent } from "../agent/define-agent.ts";
 import type { Prompt, PromptMessage } from "../model/model.ts";
+import { withoutPersonal } from "../session/rewrite.ts";
 import { type Conversation, type Entry, requestOf, turnOf } from "../session/state.ts";
 import { abridge, count } from "../text/cut.ts";
 import { estimateTokens, sum } from "../text/tokens.ts";
@@ -39,6 +40,11 @@ export function planCompaction(
     ...state.history.map((entries) => messagesOf(entries, "collapsed")),
     ...rounds.map((round) => messagesOf([round], "whole")),
   ];
+  // A summary outlasts the turn.
+  const shown = [
+    ...units.slice(0, state.history.length),
+    ...rounds.map((round) => messagesOf([withoutPersonal(round)], "whole")),
+  ];
   const staying = sum(
     messagesOf(
       turn.entries.filter((entry) => !rounds.some((round) => round === entry)),
@@ -64,12 +70,12 @@ export function planCompaction(
       : [`Summary of what came before:\n${abridge(state.summary, budget.batchTokens / 2)}`];
   let free = budget.promptTokens - promptTokens(promptFor(earlier, summaryTokens, rounds.length > 0 ? request : ""));
   const texts: string[] = [];
-  for (const unit of units) {
+  for (const [index, unit] of shown.entries()) {
     const text = transcript(unit);
     if (kept <= keepMax || (texts.length > 0 && estimateTokens(text) >= free)) break;
     texts.push(estimateTokens(text) < free ? text : squeezed(unit, free));
     free -= estimateTokens(text) + 1;
-    kept -= sum(unit, messageTokens);
+    kept -= sum(units[index] ?? [], messageTokens);
   }
   if (texts.length === 0) return undefined;
   const turns = Math.min(texts.length, state.history.length);

@@ -38,6 +38,7 @@ export const Outcome = z.object({
   /** A limit that the call ran into, in words for the person. */
   limit: z.optional(z.string()),
   untrusted: z.optional(z.literal(true)),
+  personal: z.optional(z.literal(true)),
   changes: z.optional(Changes),
   results: z.optional(Spool),
   chunks: z.optional(Spool),

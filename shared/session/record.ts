@@ -38,6 +38,7 @@ export type Invocation = z.infer<typeof Invocation>;
 export const CallRequest = z.extend(Invocation, {
   queue: z.string(),
   untrusted: z.optional(z.literal(true)),
+  personal: z.optional(z.literal(true)),
   providerId: z.string(),
   opaque: z.optional(Opaque),
 });

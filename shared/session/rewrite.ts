@@ -16,7 +16,15 @@ export function collapsed(entry: Entry): Entry {
     const passages = result.passages.map(({ text, summary }) => ({ text: summary ?? text }));
     return { ...call, result: { ...result, passages, stored: result.stored && "in-part" } };
   };
-  return entry.role === "user" ? entry : { ...entry, calls: entry.calls.map(collapse) };
+  return entry.role === "user" ? entry : withoutPersonal({ ...entry, calls: entry.calls.map(collapse) });
+}
+
+/** The session's next turn may be another person's. */
+export function withoutPersonal(entry: Entry): Entry {
+  const passages = [{ text: "(This result was personal, and is no longer shown.)" }];
+  const hide = (call: Call): Call =>
+    call.personal && call.state === "settled" ? { ...call, result: { status: call.result.status, passages } } : call;
+  return entry.role === "user" ? entry : { ...entry, calls: entry.calls.map(hide) };
 }
 
 export function compacted(

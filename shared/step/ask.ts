@@ -64,12 +64,13 @@ async function acceptCalls(ctx: StepContext, draft: Draft, reply: ModelReply): P
     ? [...agent.tools, readResultTool(ports, draft.ref, choose(agent, draft.state).windowTokens)]
     : agent.tools;
   const calls = reply.calls.map((call): CallRequest => {
-    const { version, untrusted } = tools.find((tool) => tool.name === call.tool) ?? {};
+    const { version, untrusted, personal } = tools.find((tool) => tool.name === call.tool) ?? {};
     return {
       ...call,
       id: `call_${ports.randomId()}`,
       version,
       untrusted: untrusted || undefined,
+      personal: personal || undefined,
       queue: queueName(workerOf(ctx, call.tool)),
     };
   });

@@ -86,3 +86,22 @@ test("another session cannot read it", async () => {
   expect(await read({})).toMatch(/^line 0/);
   expect(await read({}, { session: "other" })).toMatch(/^Error: No output is stored/);
 });
+
+test("a personal result reaches no later turn: not in the history, not by read_result, and not in a summary", async () => {
+  const ids = [];
+  const diary = tool("diary", (_, { idempotencyKey }) => ids.push(idempotencyKey) && "Likes oolong.", {
+    personal: true,
+  });
+  const bulky = tool("bulky", () => "word ".repeat(1500));
+  const reopen = () => ({ call: "read_result", input: { id: ids[1] } });
+  const script = [{ call: "diary" }, ...Array(5).fill({ call: "bulky" }), { call: "diary" }, "Done.", reopen, "Done."];
+  const { bot, model } = setUp(script, { tools: [diary, bulky], notes: (request) => textIn(request).slice(0, 800) });
+  await bot.send("Go.", { user: "ana" });
+  const own = model.requests.length;
+  expect(model.requests.at(-1).messages.at(-1).text).toBe("Likes oolong.");
+  expect(textIn(model.requests.find(({ purpose }) => purpose === "compact"))).toMatch(/called diary.*was personal/s);
+
+  await bot.send("What did she say?", { user: "bo" });
+  expect(model.requests.slice(own).map(textIn).join()).not.toContain("oolong");
+  expect(model.requests.at(-1).messages.at(-1).text).toContain("cannot be reopened");
+});

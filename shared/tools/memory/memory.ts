@@ -1,6 +1,6 @@
 import * as z from "zod";
 import * as is from "../../agent/options.ts";
-import { defineTool, type MergedContext, type Tool, type ToolContext, toolReturn } from "../../index.ts";
+import { defineTool, type MergedContext, type Tool, type ToolContext } from "../../index.ts";
 import { TEXT_CHARS_MAX } from "./format.ts";
 import { Memories } from "./memories.ts";
 import type { PageCache } from "./pages.ts";
@@ -68,6 +68,7 @@ export function memory(options: MemoryOptions = {}): Tool[] {
     defineTool({
       ...common,
       name: "recall",
+      personal: true,
       description: "Search what you have remembered about the person. Each memory comes with its id and date.",
       input: z.object({ query: z.string().describe('A question or some keywords, or "" for the newest memories.') }),
       async run({ query }, ctx) {
@@ -75,9 +76,7 @@ export function memory(options: MemoryOptions = {}): Tool[] {
         await renew?.().catch(leaveForLater);
         const lines = found.slice(0, RESULT_MEMORIES_MAX).map(lineOf);
         const heading = total === 0 ? "Nothing is remembered about the person." : `Found ${lines.length} of ${total}.`;
-        const text = [heading, ...lines, remark ?? []].flat().join("\n");
-        // The session's next turn may be another person's.
-        return toolReturn(text, { summary: lines.length === 0 ? undefined : "(Memories were shown here.)" });
+        return [heading, ...lines, remark ?? []].flat().join("\n");
       },
       async prepare(ctx) {
         const said = ctx.intermediate.messages.flatMap(({ role, text }) => (role === "user" ? text : [])).join("\n");

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import { count } from "../../text/cut.ts";
-import { startChild } from "./child.ts";
+import { startChild } from "../child.ts";
 import { inTime } from "./deadline.ts";
 import type { Root } from "./root.ts";
 import { wordsOf } from "./words.ts";

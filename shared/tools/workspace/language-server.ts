@@ -8,13 +8,15 @@ import {
   StreamMessageWriter,
 } from "vscode-jsonrpc/node";
 import { messageOf } from "../../errors.ts";
-import { type Child, type Launch, release, startChild } from "./child.ts";
+import { type Child, type Launch, release, startChild } from "../child.ts";
 import { readText } from "./files.ts";
 import { inTurn } from "./in-turn.ts";
 import type { Place, Root } from "./root.ts";
 import type { LanguageServerOptions } from "./workspace.ts";
 
 /** As in LSP: lines and characters count from 0, and severity 1 is an error. */
+type Rooted = Launch & { cwd: string };
+
 export interface Diagnostic {
   range: { start: { line: number; character: number } };
   message: string;
@@ -66,7 +68,7 @@ const LANGUAGES = Object.entries({
 const running = new Map<string, LanguageServer>();
 
 /** The server of an earlier call, or a new one if that has ended. */
-export function serverFor(options: LanguageServerOptions, launch: Launch): LanguageServer {
+export function serverFor(options: LanguageServerOptions, launch: Rooted): LanguageServer {
   const key = JSON.stringify([options, launch]);
   const known = running.get(key);
   const server = known === undefined || known.isOver ? new LanguageServer(options, launch) : known;
@@ -86,7 +88,7 @@ class LanguageServer {
   #version = 0;
   #hasVersions = false;
 
-  constructor(options: LanguageServerOptions, launch: Launch) {
+  constructor(options: LanguageServerOptions, launch: Rooted) {
     this.#child = startChild(options.command, options.args ?? [], launch);
     release(this.#child);
     const { stdin, stdout, stderr } = this.#child.process;
