@@ -14,9 +14,9 @@ import { inTurn } from "./in-turn.ts";
 import type { Place, Root } from "./root.ts";
 import type { LanguageServerOptions } from "./workspace.ts";
 
-/** As in LSP: lines and characters count from 0, and severity 1 is an error. */
 type Rooted = Launch & { cwd: string };
 
+/** As in LSP: lines and characters count from 0, and severity 1 is an error. */
 export interface Diagnostic {
   range: { start: { line: number; character: number } };
   message: string;
