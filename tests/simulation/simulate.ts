@@ -24,8 +24,11 @@ export function simulate(seed) {
       pause: random.chance(0.25) && { atMs: random.below(10_000), durationMs: random.pick([500, 20_000, 400_000]) },
     },
     posts,
-    (world, _action, choices) =>
-      world.clock.now() < world.startMs + FAULTY_MS && random.chance(rate) ? random.pick(choices) : undefined,
+    (world, action, choices) => {
+      // A run has hundreds of awaits and only a few firings.
+      const chance = action === "fire" ? rate * 6 : rate;
+      return world.clock.now() < world.startMs + FAULTY_MS && random.chance(chance) ? random.pick(choices) : undefined;
+    },
   );
 }
 

@@ -32,6 +32,7 @@ test("a seed gives the same run every time", async () => {
 });
 
 const say = { session: "chat:a", id: "m0", text: "say-0", atMs: 0 };
+const SCHEDULED = { plan: ["remind", "remote"], offlineMs: 61_000, posts: [say], beats: [5000] };
 const CONVERSATIONS = {
   "an approval, a cursor, a background call and a message to another session": {
     plan: ["guarded", "resumes", "later", "relay"],
@@ -48,12 +49,7 @@ const CONVERSATIONS = {
       atMs: 500 + index * 20_000,
     })),
   },
-  "a reminder, a heartbeat and a worker that comes late": {
-    plan: ["remind", "remote"],
-    offlineMs: 61_000,
-    posts: [say],
-    beats: [5000],
-  },
+  "a reminder, a heartbeat and a worker that comes late": SCHEDULED,
   "a stop while calls run": { plan: ["effect", "hang"], posts: [say, { ...say, id: "m1", text: "/stop", atMs: 2500 }] },
 };
 
@@ -78,4 +74,10 @@ describe.each(Object.entries(CONVERSATIONS))("%s", (_name, conversation) => {
     while ((await simulateOneFault(conversation, fault, places)).reached.has(fault)) places += 1;
     expect(places).toBeGreaterThan(FAULTS.includes(fault) ? 30 : 5);
   });
+});
+
+test.each(SCHEDULE_FAULTS)('a reminder and a heartbeat survive "%s" at every firing in turn', async (fault) => {
+  let places = 0;
+  while ((await simulateOneFault(SCHEDULED, fault, places)).reached.has(fault)) places += 1;
+  expect(places).toBeGreaterThan(1);
 });
