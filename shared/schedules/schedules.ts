@@ -59,16 +59,14 @@ export function toolSchedules(scope: Scope): Schedules {
 async function create(scope: Scope, owner: string, options: ScheduleOptions): Promise<Schedule> {
   const { ports, limits, name, surroundings } = scope;
   const { run, ...origin } = surroundings.origin;
-  const timing = timingOf(scope, options);
+  checkOptions(options);
   const id = hash(scope.callId, JSON.stringify(options)).slice(0, 8);
   const known = await remindersOf(ports, name.agent, owner);
   const made = known.find((other) => other.id === id);
-  if (made !== undefined) return describe(scope, made);
+  if (made !== undefined) return finish(scope, made);
 
-  const tooMany = refusal(
-    `A person may have ${count(limits.remindersPerPerson, "reminder")}. Cancel one, or raise limits.remindersPerPerson.`,
-  );
-  if (known.length >= limits.remindersPerPerson) throw tooMany;
+  const timing = timingOf(scope, options);
+  if (known.length >= limits.remindersPerPerson) throw tooMany(limits);
   // Otherwise a reminder that sets itself again would be a loop with no limit.
   const hops = origin.hops + (run ? 1 : 0);
   if (hops > limits.hops)
@@ -88,12 +86,19 @@ async function create(scope: Scope, owner: string, options: ScheduleOptions): Pr
     await toItem(ports, "reminder", name, reminderKey(name.agent, owner, id), reminder),
     "if-absent",
   );
+  return finish(scope, reminder);
+}
+
+/** What follows the storing of a reminder. An attempt that finds it stored cannot know that this was done. */
+async function finish(scope: Scope, reminder: Reminder): Promise<Schedule> {
+  const { ports, limits, name } = scope;
+  const { owner, timing } = reminder;
   // Calls that run side by side have all counted the same reminders.
   if ((await remindersOf(ports, name.agent, owner)).length > limits.remindersPerPerson) {
     await cancelReminder(ports, name.agent, reminder);
-    throw tooMany;
+    throw tooMany(limits);
   }
-  // It may have fired before its item was there.
+  // It may have fired before its item was there. A crash just here is mended only if the tool is idempotent.
   if (isOnce(timing) && (timing.atMs ?? 0) <= ports.clock.now()) await arm(scope, reminder);
   return describe(scope, reminder);
 }
@@ -115,7 +120,7 @@ function arm({ ports, name }: Scope, reminder: Reminder): Promise<void> {
   });
 }
 
-function timingOf({ ports, limits, person }: Scope, options: ScheduleOptions): Timing {
+function checkOptions(options: ScheduleOptions): void {
   const when = is.optional(is.someText);
   is.checkOptions("ctx.schedules.create", options, {
     text: {
@@ -124,6 +129,9 @@ function timingOf({ ports, limits, person }: Scope, options: ScheduleOptions): T
     },
     ...{ at: when, in: when, every: when, cron: when, timezone: is.optional(aTimeZone) },
   });
+}
+
+function timingOf({ ports, limits, person }: Scope, options: ScheduleOptions): Timing {
   const [way, other] = WAYS.filter((each) => options[each] !== undefined);
   if (way === undefined || other !== undefined) throw refusal('Give exactly one of "at", "in", "every" and "cron".');
 
@@ -155,6 +163,12 @@ async function describe({ ports, name }: Scope, reminder: Reminder): Promise<Sch
       ? describeTime(nextAtMs, timing.timezone)
       : "never";
   return { id, text, repeats: describeTiming(timing), next, nextAtMs };
+}
+
+function tooMany({ remindersPerPerson }: Limits): WakeloopError {
+  return refusal(
+    `A person may have ${count(remindersPerPerson, "reminder")}. Cancel one, or raise limits.remindersPerPerson.`,
+  );
 }
 
 function refusal(problem: string): WakeloopError {
