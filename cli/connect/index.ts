@@ -5,9 +5,9 @@ import { loadProject } from "../../infra/project/load-agent.ts";
 import { BUILT_IN, type Channel } from "../../shared/channels/channel.ts";
 import { WakeloopError } from "../../shared/errors.ts";
 import { render } from "../../shared/text/render.ts";
+import { type Questions, questions } from "../questions.ts";
 import { answer, tell } from "../terminal.ts";
 import type { Connector, Setup } from "./connector.ts";
-import { type Questions, questions } from "./questions.ts";
 
 export interface ConnectOptions {
   agent: string;

@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline";
 import { Writable } from "node:stream";
-import { WakeloopError } from "../../shared/errors.ts";
+import { WakeloopError } from "../shared/errors.ts";
 
 export interface Questions {
   /** `otherwise` says what to do where nobody is there to answer. */
