@@ -4,6 +4,7 @@ import { Argument, Command, InvalidArgumentError, Option } from "commander";
 import type { ChatOptions } from "./chat.ts";
 import type { ConnectOptions } from "./connect/index.ts";
 import type { DevOptions } from "./dev.ts";
+import type { InitOptions } from "./init/index.ts";
 import type { RunOptions } from "./run.ts";
 import type { SchedulesOptions } from "./schedules.ts";
 import type { StorageOptions } from "./storage.ts";
@@ -50,9 +51,19 @@ const program = new Command("wakeloop")
   .addHelpText("after", MODEL_HELP);
 
 program
+  .command("init")
+  .summary("write a first agent into this folder")
+  .description("Write an agent.ts that reviews this folder's git changes, with a test and .env. It overwrites nothing.")
+  .option("-y, --yes", "ask nothing, and take the defaults")
+  .addHelpText("after", examples("init", "init --yes"))
+  .action(async (options: InitOptions) => (await import("./init/index.ts")).init(options));
+
+program
   .command("dev")
   .summary("serve the agent on this machine")
-  .description("Serve the agent on 127.0.0.1, with the same handlers as on AWS. Unfinished turns resume on start.")
+  .description(
+    "Serve the agent on 127.0.0.1, with the same handlers as on AWS. It reloads when the agent's files or .env change, and unfinished turns resume on start.",
+  )
   .addOption(agent)
   .option("--port <n>", "the port, or 0 for any that is free", parsePort, 8787)
   .option("--poll", "fetch Telegram's updates, so that no public address is needed")

@@ -5,13 +5,36 @@ import { parse } from "dotenv";
 import { messageOf, WakeloopError } from "../../shared/errors.ts";
 import { decodeText } from "../../shared/text/decode.ts";
 
+/** The variables that came from a file, and not from the shell. */
+const loaded = new Set<string>();
+
 /** Adds each folder's `.env` to the environment. A variable that is already set keeps its value. */
 export function loadEnvFiles(...folders: string[]): void {
   for (const file of new Set(folders.map((folder) => join(folder, ".env")))) {
-    // Python projects often have a folder of this name.
-    if (!existsSync(file) || statSync(file).isDirectory()) continue;
-    for (const [name, value] of Object.entries(parse(read(file)))) process.env[name] ??= value;
+    for (const [name, value] of Object.entries(readEnvFile(file))) {
+      if (process.env[name] === undefined) loaded.add(name);
+      process.env[name] ??= value;
+    }
   }
+}
+
+/** Takes out what `loadEnvFiles` added, so that the files can be read afresh. It returns how to go back to now. */
+export function unloadEnvFiles(): () => void {
+  const before = [...loaded].map((name) => [name, process.env[name]] as const);
+  for (const name of loaded) delete process.env[name];
+  loaded.clear();
+  return () => {
+    unloadEnvFiles();
+    for (const [name, value] of before) {
+      loaded.add(name);
+      if (value !== undefined) process.env[name] = value;
+    }
+  };
+}
+
+export function readEnvFile(file: string): Record<string, string> {
+  // Python projects often have a folder of this name.
+  return existsSync(file) && !statSync(file).isDirectory() ? parse(read(file)) : {};
 }
 
 /** Adds variables at the end, where they win over an empty one of the same name, and keeps all else that is there. */

@@ -66,13 +66,15 @@ export interface Agent
 /** Chat Completions takes 128, and `read_result` is one. */
 const TOOLS_MAX = 127;
 
+export const AGENT_NAME = /^[A-Za-z0-9][\w-]{0,39}$/;
+
 const aModel = is.optional({ ...is.anObject, expected: 'an object, such as { id: "a-model" }' });
 
 /** Checks an agent's options and fills in the defaults. `agent.ts` exports the result as its default. */
 export function defineAgent(options: AgentOptions): Agent {
   checkAwaited(options?.tools);
   is.checkOptions("defineAgent", options, {
-    name: is.matching(/^[A-Za-z0-9][\w-]{0,39}$/, 'up to 40 letters, digits, "-" and "_", such as "team-bot"'),
+    name: is.matching(AGENT_NAME, 'up to 40 letters, digits, "-" and "_", such as "team-bot"'),
     instructions: is.optional(is.aString),
     model: aModel,
     fallbackModel: aModel,
