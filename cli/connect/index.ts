@@ -4,6 +4,7 @@ import { addToEnvFile } from "../../infra/project/env-file.ts";
 import { loadProject } from "../../infra/project/load-agent.ts";
 import { BUILT_IN, type Channel } from "../../shared/channels/channel.ts";
 import { WakeloopError } from "../../shared/errors.ts";
+import { conceal } from "../../shared/text/conceal.ts";
 import { render } from "../../shared/text/render.ts";
 import { type Questions, questions } from "../questions.ts";
 import { answer, tell } from "../terminal.ts";
@@ -91,7 +92,7 @@ async function gatherSecrets(
 function failure({ secrets }: Setup, what: string, next: string): (error: unknown) => never {
   return (error) => {
     if (error instanceof WakeloopError) throw error;
-    const reason = Object.values(secrets).reduce((text, value) => text.replaceAll(value, "[secret]"), render(error));
+    const reason = conceal(render(error), secrets);
     throw new WakeloopError("E_CONNECT", `${what}: ${reason.replace(/\.$/, "")}. ${next}`);
   };
 }

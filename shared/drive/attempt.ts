@@ -7,6 +7,7 @@ import type { Outcome } from "../session/outcome.ts";
 import type { Surroundings } from "../session/record.ts";
 import type { SessionRef } from "../storage/keys.ts";
 import { writeStatus } from "../storage/live.ts";
+import { conceal } from "../text/conceal.ts";
 import { abridge, count } from "../text/cut.ts";
 import { insist, whileTicking, withDeadline } from "../time/timers.ts";
 import { Bookmark } from "./bookmark.ts";
@@ -59,7 +60,7 @@ async function run({ agent, ports }: Worker, job: Job, timeout: AbortSignal): Pr
   // Another version of the tool may mean something else by its cursors.
   const resume = held.saved?.version === tool.version ? held.saved : undefined;
   const startedAtMs = resume?.startedAtMs ?? ports.clock.now();
-  const output = new Output(ports, job.ref, budget.closingTokens, resume?.output);
+  const output = new Output(ports, job.ref, budget.closingTokens, job.secrets, resume?.output);
   const runtime = toolRuntime(tool, { ...job, agent, storage: ports, signal, resume });
   const bookmark = new Bookmark((saved) => claim.save(held.worker, saved));
 
@@ -90,7 +91,7 @@ async function run({ agent, ports }: Worker, job: Job, timeout: AbortSignal): Pr
   const { results, chunks, closing } = await insist(ports.clock, job.delivery.deadlineMs, output.mark());
   return {
     status,
-    problem: problem && abridge(problem, budget.quoteTokens),
+    problem: problem && abridge(conceal(problem, job.secrets), budget.quoteTokens),
     limit: limit ?? runtime.limit(),
     untrusted: tool.untrusted || undefined,
     personal: tool.personal || undefined,

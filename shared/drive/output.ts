@@ -3,6 +3,7 @@ import { Passage, Spool } from "../session/outcome.ts";
 import type { Storage } from "../storage/items.ts";
 import type { SessionName } from "../storage/keys.ts";
 import { SpoolWriter } from "../storage/spool.ts";
+import { concealInResult } from "../text/conceal.ts";
 import { abridge } from "../text/cut.ts";
 import { render } from "../text/render.ts";
 import { estimateTokens } from "../text/tokens.ts";
@@ -29,15 +30,23 @@ export class Output {
   readonly #results: SpoolWriter;
   readonly #chunks: SpoolWriter;
   readonly #closingTokensMax: number;
+  readonly #secrets: Record<string, string>;
   #closing: Passage | undefined;
   #values: number;
   #bytes: number;
 
   /** It goes on from `earlier`, what a previous attempt had stored. */
-  constructor(storage: Storage, owner: SessionName, closingTokensMax: number, earlier?: StoredOutput) {
+  constructor(
+    storage: Storage,
+    owner: SessionName,
+    closingTokensMax: number,
+    secrets: Record<string, string>,
+    earlier?: StoredOutput,
+  ) {
     this.#results = new SpoolWriter(storage, owner, earlier?.results);
     this.#chunks = new SpoolWriter(storage, owner, earlier?.chunks);
     this.#closingTokensMax = closingTokensMax;
+    this.#secrets = secrets;
     this.#values = earlier?.values ?? 0;
     this.#bytes = earlier?.bytes ?? 0;
   }
@@ -48,12 +57,13 @@ export class Output {
 
   /** False if the value would take the output past its limits, in which case it is not kept. */
   async add(part: ToolReturn, returned: boolean): Promise<boolean> {
-    const text = render(part.origin);
+    const clean = (given: unknown): string => concealInResult(render(given), this.#secrets);
+    const text = clean(part.origin);
     if (part.category === "progress" && !returned) {
       this.status = abridge(text, STATUS_TOKENS_MAX).replace(/\s+/g, " ").trim() || undefined;
       return true;
     }
-    const summary = part.summary === undefined ? undefined : abridge(part.summary.toWellFormed(), SUMMARY_TOKENS_MAX);
+    const summary = part.summary === undefined ? undefined : abridge(clean(part.summary), SUMMARY_TOKENS_MAX);
     this.#values += 1;
     this.#bytes += Buffer.byteLength(text) + Buffer.byteLength(summary ?? "");
     if (this.#values > OUTPUT_VALUES_MAX || this.#bytes > OUTPUT_BYTES_MAX) return false;

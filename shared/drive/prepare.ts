@@ -4,6 +4,7 @@ import { sendInput, type WorkMessage } from "../queue/messages.ts";
 import type { Changes } from "../session/changes.ts";
 import type { Surroundings } from "../session/record.ts";
 import type { SessionRef } from "../storage/keys.ts";
+import { conceal } from "../text/conceal.ts";
 import { abridge } from "../text/cut.ts";
 import { render } from "../text/render.ts";
 import { within } from "../time/timers.ts";
@@ -47,8 +48,9 @@ async function prepareTool(
   id: string,
   surroundings: Surroundings,
 ): Promise<Changes | undefined> {
+  let secrets: Record<string, string> = {};
   const prepare = async (signal: AbortSignal): Promise<Changes | undefined> => {
-    const secrets = await revealAll(ports.secrets, "tool", tool.secrets);
+    secrets = await revealAll(ports.secrets, "tool", tool.secrets);
     const runtime = toolRuntime(tool, { agent, storage: ports, ref, id, surroundings, secrets, signal });
     await tool.prepare?.(runtime.ctx);
     return runtime.changes();
@@ -56,7 +58,7 @@ async function prepareTool(
   try {
     return await within(ports.clock, Math.min(PREPARE_MS, tool.timeoutSeconds * 1000), prepare);
   } catch (error) {
-    ports.warn(`The prepare of ${tool.name} was skipped: ${abridge(render(error), 100)}`);
+    ports.warn(`The prepare of ${tool.name} was skipped: ${abridge(conceal(render(error), secrets), 100)}`);
     return undefined;
   }
 }

@@ -4,6 +4,7 @@ import { revealAll } from "../agent/secret.ts";
 import { WakeloopError } from "../errors.ts";
 import type { Ports } from "../ports.ts";
 import { hash } from "../storage/keys.ts";
+import { conceal, concealInResult } from "../text/conceal.ts";
 import { abridge, head } from "../text/cut.ts";
 import { render } from "../text/render.ts";
 import { within } from "../time/timers.ts";
@@ -74,16 +75,15 @@ async function runCheck(ports: Ports, { check, secrets: declared = {} }: Heartbe
     return failed(error);
   }
   try {
-    const text = render(
-      inKeyOrder(await within(ports.clock, CHECK_MS, async (signal) => check?.({ signal, secrets }))),
-    );
+    const result = await within(ports.clock, CHECK_MS, async (signal) => check?.({ signal, secrets }));
+    const text = concealInResult(render(inKeyOrder(result)), secrets);
     const shown = head(text, RESULT_TOKENS_MAX);
     return {
       digest: hash(text),
       text: shown === text ? text || "(nothing)" : `${shown}… [cut here, so the change may lie further on]`,
     };
   } catch (error) {
-    return failed(Object.values(secrets).reduce((text, value) => text.replaceAll(value, "[secret]"), render(error)));
+    return failed(conceal(render(error), secrets));
   }
 }
 

@@ -4,6 +4,7 @@ import type { Courier, CourierContext, Destination } from "../channels/courier.t
 import type { Address } from "../session/input.ts";
 import { digestOf } from "../session/seen.ts";
 import type { Conversation } from "../session/state.ts";
+import { conceal } from "../text/conceal.ts";
 import { abridge } from "../text/cut.ts";
 import { render } from "../text/render.ts";
 import { within } from "../time/timers.ts";
@@ -31,11 +32,7 @@ export function lineTo({ agent, ports, couriers }: Stepper, name: string | undef
   if (channel === undefined || courier === undefined) return undefined;
 
   let secrets: Record<string, string> = {};
-  const clean: Line["clean"] = (text) =>
-    abridge(
-      Object.values(secrets).reduce((rest, value) => rest.replaceAll(value, "[secret]"), render(text)),
-      REASON_TOKENS_MAX,
-    );
+  const clean: Line["clean"] = (text) => abridge(conceal(render(text), secrets), REASON_TOKENS_MAX);
   const call: Line["call"] = (limitMs, work) =>
     within(ports.clock, limitMs, async (signal) => {
       secrets = await revealAll(ports.secrets, "channel", channel.secrets.courier);
