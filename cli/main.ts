@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
 import { Argument, Command, InvalidArgumentError, Option } from "commander";
+import { checkStage, DEFAULT_STAGE } from "../infra/stage.ts";
 import type { ChatOptions } from "./chat.ts";
 import type { ConnectOptions } from "./connect/index.ts";
 import type { DevOptions } from "./dev.ts";
@@ -18,6 +19,12 @@ const { version } = createRequire(import.meta.url)("../../package.json") as { ve
 
 const agent = new Option("--agent <file>", "the file whose default export is the agent").default("agent.ts");
 const data = new Option("--data <dir>", "the folder that keeps sessions and queues").default(".wakeloop");
+const stage = new Option("--stage <name>", "which deployment of the agent")
+  .argParser(checkStage)
+  .default(DEFAULT_STAGE);
+const maxConcurrency = new Option("--max-concurrency <n>", "the most steps at once, and the most tool calls").argParser(
+  wholeNumber(2, 1000),
+);
 
 const MODEL_HELP = `
 The model comes from the agent, or from the environment or .env:
@@ -30,9 +37,11 @@ function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  wakeloop ${line}`).join("\n")}`;
 }
 
-function parsePort(text: string): number {
-  if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError("Use a number from 0 to 65535.");
-  return Number(text);
+function wholeNumber(min: number, max: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
+    throw new InvalidArgumentError(`Use a number from ${min} to ${max}.`);
+  };
 }
 
 const PLATFORMS = ["telegram", "slack", "discord", "feishu", "whatsapp", "github"];
@@ -65,7 +74,7 @@ program
     "Serve the agent on 127.0.0.1, with the same handlers as on AWS. It reloads when the agent's files or .env change, and unfinished turns resume on start.",
   )
   .addOption(agent)
-  .option("--port <n>", "the port, or 0 for any that is free", parsePort, 8787)
+  .option("--port <n>", "the port, or 0 for any that is free", wholeNumber(0, 65_535), 8787)
   .option("--poll", "fetch Telegram's updates, so that no public address is needed")
   .option("--workers", 'leave the tools that have runOn to "wakeloop worker NAME --data DIR"')
   .addOption(data)
@@ -116,7 +125,9 @@ program
   .summary("write the agent's CloudFormation stack")
   .description("Write the agent's cloud assembly and print its template's path. It needs no AWS account.")
   .addOption(agent)
-  .option("--out <dir>", "the folder for the assembly", "cdk.out")
+  .addOption(stage)
+  .addOption(maxConcurrency)
+  .addOption(new Option("--out <dir>", "the folder for the assembly").env("CDK_OUTDIR").default("cdk.out"))
   .addHelpText("after", examples("synth", "synth --agent bots/ops.ts --out build/ops"))
   .action(async (options: SynthOptions) => (await import("./synth.ts")).synth(options));
 
@@ -128,7 +139,7 @@ program
   )
   .argument("<name>", "the worker's name")
   .addOption(agent)
-  .option("--stage <name>", "the deployed agent to serve", "dev")
+  .addOption(stage)
   .addOption(new Option("--data <dir>", 'serve the "wakeloop dev --workers" on this folder instead').conflicts("stage"))
   .addHelpText("after", examples("worker laptop", "worker laptop --data .wakeloop"))
   .action(async (name: string, options: WorkerOptions) => (await import("./worker.ts")).worker(name, options));

@@ -3,12 +3,16 @@ import { resolve } from "node:path";
 import { App } from "aws-cdk-lib";
 import { synthesize } from "../infra/cdk/synth.ts";
 import { loadProject } from "../infra/project/load-agent.ts";
+import { deployedSecretsOf } from "../infra/secrets.ts";
+import { parameterPath } from "../infra/stage.ts";
 import { messageOf, WakeloopError } from "../shared/errors.ts";
 import { answer, tell } from "./terminal.ts";
 
 export interface SynthOptions {
   agent: string;
+  stage: string;
   out: string;
+  maxConcurrency?: number;
 }
 
 export async function synth(options: SynthOptions): Promise<void> {
@@ -20,8 +24,13 @@ export async function synth(options: SynthOptions): Promise<void> {
       `${outdir} cannot be written (${messageOf(error)}). Choose another folder with --out.`,
     );
   });
-  const { template, parameters, warnings } = await synthesize(new App({ outdir }), project, process.env);
+  const { template, warnings } = await synthesize(new App({ outdir, autoSynth: false }), project, process.env, options);
   for (const warning of warnings) tell(`Warning: ${warning}`);
-  if (parameters.length > 0) tell(`The functions read these SecureString parameters:\n  ${parameters.join("\n  ")}`);
+  const path = parameterPath({ agent: project.agent.name, stage: options.stage });
+  const parameters = deployedSecretsOf(project.agent, process.env).map(
+    ({ kind, name }) => `\n  ${path}/${kind}/${name}`,
+  );
+  if (parameters.length > 0)
+    tell(`The functions read these parameters, which "wakeloop secrets push" creates:${parameters.join("")}`);
   answer(template);
 }

@@ -3,17 +3,13 @@ import * as z from "zod/mini";
 import { type AwsEnvironment, CREDENTIALS } from "../shared/aws/config.ts";
 import { messageOf, WakeloopError } from "../shared/errors.ts";
 import { checkFormat, parse, validate } from "../shared/storage/format.ts";
+import { parameterPath } from "./stage.ts";
 
 const Resources = z.object({ format: z.number(), env: z.record(z.string(), z.string()) });
 
-/** Under it are a stack's secrets, and `resources`, which says where its parts are. */
-export function parameterPath(agent: string, stage: string): string {
-  return `/wakeloop/${agent}/${stage}`;
-}
-
 /** How the SDK reaches a deployed agent, with the person's own credentials and region. */
 export async function deployedEnvironment(agent: string, stage: string): Promise<AwsEnvironment> {
-  const name = `${parameterPath(agent, stage)}/resources`;
+  const name = `${parameterPath({ agent, stage })}/resources`;
   const client = new SSMClient({
     requestHandler: { connectionTimeout: 5000, requestTimeout: 15_000, throwOnRequestTimeout: true },
   });

@@ -11,6 +11,11 @@ export interface DeclaredSecret {
   isOptional: boolean;
 }
 
+/** Those that belong in Parameter Store. A worker's stay on its own machine. */
+export function deployedSecretsOf(agent: Agent, env: Environment): DeclaredSecret[] {
+  return secretsOf({ ...agent, tools: agent.tools.filter(({ runOn }) => runOn === undefined) }, env);
+}
+
 /** Every secret that an agent's functions may read. */
 export function secretsOf(agent: Agent, env: Environment): DeclaredSecret[] {
   const declare = (kind: SecretKind, secrets: Secret[], isOptional = false): DeclaredSecret[] =>

@@ -1,226 +1,141 @@
-import { Duration, RemovalPolicy, Stack } from "aws-cdk-lib";
-import { TreatMissingData } from "aws-cdk-lib/aws-cloudwatch";
-import { AttributeType, BillingMode, Table } from "aws-cdk-lib/aws-dynamodb";
-import { ManagedPolicy, PolicyStatement } from "aws-cdk-lib/aws-iam";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Annotations, Stack } from "aws-cdk-lib";
+import type { Alarm } from "aws-cdk-lib/aws-cloudwatch";
+import type { ITable } from "aws-cdk-lib/aws-dynamodb";
+import { type IGrantable, type IPrincipal, ManagedPolicy } from "aws-cdk-lib/aws-iam";
 import * as lambda from "aws-cdk-lib/aws-lambda";
 import { SqsEventSource } from "aws-cdk-lib/aws-lambda-event-sources";
-import { LogGroup, RetentionDays } from "aws-cdk-lib/aws-logs";
-import { BlockPublicAccess, Bucket } from "aws-cdk-lib/aws-s3";
-import { Queue, type QueueProps } from "aws-cdk-lib/aws-sqs";
+import { RetentionDays } from "aws-cdk-lib/aws-logs";
+import type { IBucket } from "aws-cdk-lib/aws-s3";
+import type { IQueue } from "aws-cdk-lib/aws-sqs";
 import { StringParameter } from "aws-cdk-lib/aws-ssm";
 import { Construct } from "constructs";
-import type { ResourceVariable } from "../../shared/aws/config.ts";
-import type { ScheduleDefinition } from "../../shared/ports.ts";
-import { SWEEP_MINUTES } from "../../shared/schedules/sweep.ts";
-import { CACHE_TTL_SECONDS_MAX } from "../../shared/storage/cache.ts";
+import { badOption } from "../../shared/agent/options.ts";
 import { FORMAT } from "../../shared/storage/format.ts";
-import { type FunctionName, type QueueName, type Settings, TABLE } from "../settings.ts";
-import { ACCESS } from "./access.ts";
+import type { FunctionName } from "../settings.ts";
+import { DEFAULT_STAGE, parameterPath } from "../stage.ts";
+import { acknowledge } from "./acknowledge.ts";
+import { createAlarms, mailAlarms, STEPS_PER_HOUR } from "./alarms.ts";
+import { drawApart } from "./draw-apart.ts";
+import { createFunction, type Resources } from "./functions.ts";
+import { type Parts, WILDCARD_REASON, workerPolicy } from "./policies.ts";
+import { checkProps, type WakeloopAgentProps } from "./props.ts";
 import { Schedules } from "./schedules.ts";
+import { createBucket, createQueues, createTable } from "./storage.ts";
 
-export interface AgentProps {
-  agentName: string;
-  settings: Settings;
-  /** The folder that holds each function's bundle. */
-  code: Record<FunctionName, string>;
-  secretsPath: string;
-  standing: ScheduleDefinition[];
-  workers: string[];
-  /** Where each function's model is. Never a key. */
-  modelEnvironment: Partial<Record<FunctionName, Record<string, string>>>;
-  /** The Bedrock endpoints that `step` signs requests to. */
-  bedrock: ("runtime" | "mantle")[];
-}
-
-type Resources = Partial<Record<ResourceVariable, string>>;
-
-const BEDROCK_ACTIONS = {
-  runtime: ["bedrock:InvokeModel", "bedrock:InvokeModelWithResponseStream"],
-  mantle: ["bedrock-mantle:CreateInference"],
-};
-
-/** One agent's resources. Construct ids make logical ids, so renaming one would replace what it holds. */
-export class AgentResources extends Construct {
+/** One agent on AWS. What is granted to it, as in `bucket.grantRead(agent)`, is granted to its tools. */
+export class WakeloopAgent extends Construct implements IGrantable {
+  /** The Function URL, which ends in a slash. */
   readonly url: string;
-  /** All that `wakeloop worker` needs, for whoever is to run one. Undefined if the agent has none. */
+  readonly functions: Readonly<Record<"webhook" | "step" | "tool" | "heartbeat", lambda.Function>>;
+  readonly table: ITable;
+  readonly bucket: IBucket;
+  readonly queues: Readonly<Record<"inbox" | "work" | "inboxDeadLetters" | "workDeadLetters", IQueue>>;
+  readonly alarms: readonly Alarm[];
+  /** All that `wakeloop worker` needs, for whoever is to run one. Undefined if no tool has `runOn`. */
   readonly workerPolicy: ManagedPolicy | undefined;
-  readonly #props: AgentProps;
-  readonly #table: Table;
-  readonly #bucket: Bucket;
-  readonly #queues: Record<QueueName, { live: Queue; dead: Queue }>;
-  readonly #schedules: Schedules;
-  readonly #workers: Map<string, Queue>;
+  readonly grantPrincipal: IPrincipal;
+  readonly #parameterPath: string;
 
-  constructor(scope: Construct, id: string, props: AgentProps) {
+  constructor(scope: Construct, id: string, props: WakeloopAgentProps) {
     super(scope, id);
-    this.#props = props;
-    this.#table = new Table(this, "Table", {
-      partitionKey: { name: TABLE.partitionKey, type: AttributeType.STRING },
-      sortKey: { name: TABLE.sortKey, type: AttributeType.STRING },
-      timeToLiveAttribute: TABLE.timeToLive,
-      billingMode: BillingMode.PAY_PER_REQUEST,
-      pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
-      removalPolicy: RemovalPolicy.RETAIN,
-    });
-    this.#bucket = new Bucket(this, "Bucket", {
-      blockPublicAccess: BlockPublicAccess.BLOCK_ALL,
-      enforceSSL: true,
-      lifecycleRules: [{ prefix: "cache/", expiration: Duration.days(CACHE_TTL_SECONDS_MAX / 86_400 + 1) }],
-      removalPolicy: RemovalPolicy.RETAIN,
-    });
-    this.#queues = { inbox: this.#queue("Inbox", "inbox"), work: this.#queue("Work", "work") };
+    checkProps(props);
+    const folder = mkdtempSync(join(tmpdir(), "wakeloop-"));
+    try {
+      const blueprint = props.blueprint ?? drawApart(props.agent, folder);
+      if (props.blueprint === undefined) {
+        for (const warning of blueprint.warnings) Annotations.of(this).addWarningV2("wakeloop:agent", warning);
+      }
+      this.#parameterPath = parameterPath({ agent: blueprint.agentName, stage: props.stage ?? DEFAULT_STAGE });
+      this.#checkAlone(blueprint.agentName);
 
-    this.#schedules = new Schedules(this, "Schedules");
-    const { inbox, work } = this.#queues;
-    this.#workers = new Map(props.workers.map((name) => [name, this.#live(`Worker-${name}`, "work", work.dead)]));
+      this.table = props.table ?? createTable(this);
+      this.bucket = props.bucket ?? createBucket(this);
+      const [queues, schedules] = [createQueues(this, blueprint), new Schedules(this, "Schedules")];
+      const { inbox, work } = queues;
+      this.queues = { inbox: inbox.live, work: work.live, inboxDeadLetters: inbox.dead, workDeadLetters: work.dead };
 
-    const heartbeat = this.#function("Heartbeat", "heartbeat", {
-      WAKELOOP_INBOX_DEAD_URL: inbox.dead.queueUrl,
-      WAKELOOP_WORK_DEAD_URL: work.dead.queueUrl,
-    });
-    const sweeping = {
-      actions: ["sqs:ReceiveMessage", "sqs:DeleteMessage"],
-      resources: [inbox.dead.queueArn, work.dead.queueArn],
-    };
-    heartbeat.addToRolePolicy(new PolicyStatement(sweeping));
-    this.#schedules.aimAt(heartbeat, work.dead, props.standing);
+      const { table, bucket } = this;
+      const parts: Parts = { blueprint, parameterPath: this.#parameterPath, table, bucket, queues, schedules };
+      this.functions = wireFunctions(this, parts, props);
+      this.url = this.functions.webhook.addFunctionUrl({ authType: lambda.FunctionUrlAuthType.NONE }).url;
+      this.grantPrincipal = this.functions.tool.grantPrincipal;
 
-    const target = {
-      WAKELOOP_HEARTBEAT_ARN: heartbeat.functionArn,
-      WAKELOOP_SCHEDULE_ROLE_ARN: this.#schedules.role.roleArn,
-      WAKELOOP_WORK_DEAD_ARN: work.dead.queueArn,
-    };
-    const webhook = this.#function("Webhook", "webhook");
-    const consumers = { step: this.#function("Step", "step", target), tool: this.#function("Tool", "tool", target) };
-    const workerQueues = [...this.#workers.values()];
-    if (workerQueues.length > 0)
-      consumers.step.addToRolePolicy(
-        new PolicyStatement({ actions: ["sqs:SendMessage"], resources: workerQueues.map(({ queueArn }) => queueArn) }),
-      );
-    const env = { ...this.#resources(), ...target };
-    const resources = new StringParameter(this, "Resources", {
-      parameterName: `${props.secretsPath}/resources`,
-      stringValue: Stack.of(this).toJsonString({ format: FORMAT, env }),
-    });
-    this.workerPolicy =
-      workerQueues.length === 0
-        ? undefined
-        : new ManagedPolicy(this, "WorkerPolicy", {
-            statements: [
-              // A worker's secrets are on its own machine.
-              ...this.#policy("tool").filter(({ actions }) => !actions.includes("ssm:GetParameters")),
-              new PolicyStatement({ actions: ["ssm:GetParameters"], resources: [resources.parameterArn] }),
-              new PolicyStatement({
-                actions: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:ChangeMessageVisibility", "sqs:SendMessage"],
-                resources: workerQueues.map(({ queueArn }) => queueArn),
-              }),
-            ],
-          });
-    this.url = webhook.addFunctionUrl({ authType: lambda.FunctionUrlAuthType.NONE }).url;
-    for (const name of ["inbox", "work"] as const) {
-      const { consumer, batchSize } = props.settings.queues[name];
-      // Without the report, returning a failed message's id would delete it.
-      consumers[consumer].addEventSource(
-        new SqsEventSource(this.#queues[name].live, { batchSize, reportBatchItemFailures: true }),
-      );
+      this.alarms = createAlarms(this, parts, this.functions, props.alarmStepsPerHour ?? STEPS_PER_HOUR);
+      if (props.alarmEmail !== undefined) mailAlarms(this, this.alarms, props.alarmEmail);
+      if (queues.workers.size > 0) {
+        this.workerPolicy = new ManagedPolicy(this, "WorkerPolicy", { statements: workerPolicy(parts) });
+        acknowledge(this.workerPolicy, "IAM5", WILDCARD_REASON);
+      }
+    } finally {
+      // CDK has copied the bundles by now, unless it was told to use them where they are.
+      if (!this.node.tryGetContext("aws:cdk:disable-asset-staging")) rmSync(folder, { recursive: true, force: true });
     }
   }
 
-  #queue(id: string, name: QueueName): { live: Queue; dead: Queue } {
-    const dead = new Queue(this, `${id}DeadLetters`, this.#common(name));
-    // A message that throttling put there is gone with the next sweep, and needs nobody.
-    const depth = dead.metricApproximateNumberOfMessagesVisible({ period: Duration.minutes(SWEEP_MINUTES) });
-    depth.createAlarm(this, `${id}Alarm`, {
-      alarmDescription: `A message of the ${name} queue cannot be read, or keeps failing. Read the logs.`,
-      threshold: 1,
-      evaluationPeriods: 4,
-      datapointsToAlarm: 3,
-      treatMissingData: TreatMissingData.NOT_BREACHING,
-    });
-    return { dead, live: this.#live(id, name, dead) };
+  /** Two of one name and stage would share their secrets, and CloudFormation would fail only halfway through. */
+  #checkAlone(agentName: string): void {
+    const twin = Stack.of(this)
+      .node.findAll()
+      .find((other) => other !== this && #parameterPath in other && other.#parameterPath === this.#parameterPath);
+    if (twin === undefined) return;
+    throw badOption(
+      "WakeloopAgent",
+      `${twin.node.path} is also the agent "${agentName}", with the same stage. Give one of them another name or stage.`,
+    );
   }
+}
 
-  #live(id: string, name: QueueName, dead: Queue): Queue {
-    const { visibilitySeconds, maxReceiveCount } = this.#props.settings.queues[name];
-    const visibilityTimeout = Duration.seconds(visibilitySeconds);
-    return new Queue(this, id, {
-      ...this.#common(name),
-      visibilityTimeout,
-      deadLetterQueue: { queue: dead, maxReceiveCount },
-    });
-  }
+/** The four functions, with what calls each, and the parameter from which commands learn where the parts are. */
+function wireFunctions(
+  scope: Construct,
+  parts: Parts,
+  props: WakeloopAgentProps,
+): Record<FunctionName, lambda.Function> {
+  const { blueprint, queues, schedules } = parts;
+  const stack = Stack.of(scope);
+  const workerUrls = Object.fromEntries([...queues.workers].map(([name, { queueUrl }]) => [name, queueUrl]));
+  const common: Resources = {
+    WAKELOOP_TABLE: parts.table.tableName,
+    WAKELOOP_BUCKET: parts.bucket.bucketName,
+    WAKELOOP_INBOX_URL: queues.inbox.live.queueUrl,
+    WAKELOOP_WORK_URL: queues.work.live.queueUrl,
+    WAKELOOP_WORKER_URLS: stack.toJsonString(workerUrls),
+    WAKELOOP_SCHEDULE_GROUP: schedules.group.ref,
+    WAKELOOP_SECRETS_PATH: parts.parameterPath,
+  };
+  const create = (name: FunctionName, own?: Resources): lambda.Function =>
+    createFunction(scope, name, parts, { ...common, ...own }, props.logRetention ?? RetentionDays.ONE_MONTH);
 
-  #common(name: QueueName): QueueProps {
-    const { fifo, retentionSeconds } = this.#props.settings.queues[name];
-    return { fifo: fifo || undefined, retentionPeriod: Duration.seconds(retentionSeconds), enforceSSL: true };
-  }
+  const dead = {
+    WAKELOOP_INBOX_DEAD_URL: queues.inbox.dead.queueUrl,
+    WAKELOOP_WORK_DEAD_URL: queues.work.dead.queueUrl,
+  };
+  const heartbeat = create("heartbeat", dead);
+  schedules.aimAt(heartbeat, queues.work.dead, blueprint.standing, parts.parameterPath);
+  const target = {
+    WAKELOOP_HEARTBEAT_ARN: heartbeat.functionArn,
+    WAKELOOP_SCHEDULE_ROLE_ARN: schedules.role.roleArn,
+    WAKELOOP_WORK_DEAD_ARN: queues.work.dead.queueArn,
+  };
+  const functions = {
+    webhook: create("webhook"),
+    step: create("step", target),
+    tool: create("tool", target),
+    heartbeat,
+  };
 
-  #resources(): Resources {
-    const workerUrls = Object.fromEntries([...this.#workers].map(([name, { queueUrl }]) => [name, queueUrl]));
-    return {
-      WAKELOOP_TABLE: this.#table.tableName,
-      WAKELOOP_BUCKET: this.#bucket.bucketName,
-      WAKELOOP_INBOX_URL: this.#queues.inbox.live.queueUrl,
-      WAKELOOP_WORK_URL: this.#queues.work.live.queueUrl,
-      WAKELOOP_WORKER_URLS: Stack.of(this).toJsonString(workerUrls),
-      WAKELOOP_SCHEDULE_GROUP: this.#schedules.group.ref,
-      WAKELOOP_SECRETS_PATH: this.#props.secretsPath,
-    };
+  for (const name of ["inbox", "work"] as const) {
+    const { consumer, batchSize } = blueprint.settings.queues[name];
+    // Without the report, returning a failed message's id would delete it.
+    const options = { batchSize, reportBatchItemFailures: true, maxConcurrency: props.maxConcurrency };
+    functions[consumer].addEventSource(new SqsEventSource(queues[name].live, options));
   }
-
-  #function(id: string, name: FunctionName, own: Resources = {}): lambda.Function {
-    const { settings, code, modelEnvironment } = this.#props;
-    const { timeoutSeconds, memoryMb, allowsRecursion } = settings.functions[name];
-    return new lambda.Function(this, id, {
-      runtime: lambda.Runtime.NODEJS_24_X,
-      architecture: lambda.Architecture.ARM_64,
-      code: lambda.Code.fromAsset(code[name]),
-      handler: "index.handler",
-      timeout: Duration.seconds(timeoutSeconds),
-      memorySize: memoryMb,
-      recursiveLoop: allowsRecursion ? lambda.RecursiveLoop.ALLOW : lambda.RecursiveLoop.TERMINATE,
-      environment: { ...this.#resources(), ...own, ...modelEnvironment[name] },
-      logGroup: new LogGroup(this, `${id}Logs`, {
-        retention: RetentionDays.ONE_MONTH,
-        removalPolicy: RemovalPolicy.DESTROY,
-      }),
-      // An event that fails has the form of a work message, so the sweep brings it back as one.
-      deadLetterQueue: name === "heartbeat" ? this.#queues.work.dead : undefined,
-      initialPolicy: this.#policy(name),
-    });
-  }
-
-  #policy(name: FunctionName): PolicyStatement[] {
-    const { items, blobs, schedules, sendsTo, secrets } = ACCESS[name];
-    const { agentName, secretsPath } = this.#props;
-    const allow = (action: string, resources: string[], conditions?: Record<string, unknown>): PolicyStatement =>
-      new PolicyStatement({ actions: [action], resources, conditions });
-    const parameters = (kind: string): string =>
-      Stack.of(this).formatArn({ service: "ssm", resource: `parameter${secretsPath}/${kind}/*` });
-    return [
-      ...Object.entries(items).map(([action, kinds]) =>
-        allow(`dynamodb:${action}`, [this.#table.tableArn], {
-          "ForAllValues:StringLike": { "dynamodb:LeadingKeys": kinds.map((kind) => `${kind}#${agentName}#*`) },
-        }),
-      ),
-      ...Object.entries(blobs).map(([action, kinds]) =>
-        allow(
-          `s3:${action}`,
-          kinds.map((kind) => this.#bucket.arnForObjects(`${kind}/${agentName}/*`)),
-        ),
-      ),
-      // Without it, a missing object looks like a denied one.
-      ...(blobs.GetObject ? [allow("s3:ListBucket", [this.#bucket.bucketArn])] : []),
-      ...this.#schedules.policy(schedules),
-      allow(
-        "sqs:SendMessage",
-        sendsTo.map((queue) => this.#queues[queue].live.queueArn),
-      ),
-      allow("ssm:GetParameters", secrets.map(parameters)),
-      // A model's id may name a profile that spans regions, so the resources cannot be narrowed from here.
-      ...(name === "step" ? this.#props.bedrock.flatMap((endpoint) => BEDROCK_ACTIONS[endpoint]) : []).map((action) =>
-        allow(action, ["*"]),
-      ),
-    ];
-  }
+  new StringParameter(scope, "Resources", {
+    parameterName: `${parts.parameterPath}/resources`,
+    stringValue: stack.toJsonString({ format: FORMAT, env: { ...common, ...dead, ...target } }),
+  });
+  return functions;
 }

@@ -6,6 +6,7 @@ import type { IQueue } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
 import { RETRY_POLICY } from "../../shared/aws/scheduler.ts";
 import type { ScheduleDefinition } from "../../shared/ports.ts";
+import { deployedScheduleName } from "../stage.ts";
 import type { Access } from "./access.ts";
 
 const SERVICE = "scheduler.amazonaws.com";
@@ -25,14 +26,14 @@ export class Schedules extends Construct {
   }
 
   /** Lets schedules call `heartbeat`, and adds those that the agent is deployed with. */
-  aimAt(heartbeat: IFunction, deadLetters: IQueue, standing: readonly ScheduleDefinition[]): void {
+  aimAt(heartbeat: IFunction, deadLetters: IQueue, standing: readonly ScheduleDefinition[], path: string): void {
     this.role.addToPolicy(
       new PolicyStatement({ actions: ["lambda:InvokeFunction"], resources: [heartbeat.functionArn] }),
     );
     this.role.addToPolicy(new PolicyStatement({ actions: ["sqs:SendMessage"], resources: [deadLetters.queueArn] }));
     for (const { name, expression, timezone, input } of standing) {
       const schedule = new CfnSchedule(this, name, {
-        name,
+        name: deployedScheduleName(name, path),
         groupName: this.group.ref,
         scheduleExpression: expression,
         scheduleExpressionTimezone: timezone,

@@ -23,10 +23,10 @@ export function isSecret(value: unknown): value is Secret {
 export const aSecret: Rule = { expected: 'secret("NAME"), with the value in that variable', test: isSecret };
 
 export function missingSecret(...names: string[]): WakeloopError {
-  const [verb, them] = names.length === 1 ? ["is", "it"] : ["are", "them"];
+  const [verb, them, command] = names.length === 1 ? ["is", "it", `set ${names[0]}`] : ["are", "them", "push"];
   return new WakeloopError(
     "E_SECRET_MISSING",
-    `${names.join(" and ")} ${verb} not set. Add ${them} to .env or the environment, or on AWS to Parameter Store.`,
+    `${names.join(" and ")} ${verb} not set. Add ${them} to .env or the environment, or for AWS run "wakeloop secrets ${command}".`,
   );
 }
 

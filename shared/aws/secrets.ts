@@ -5,11 +5,13 @@ import { clientConfig, setting } from "./config.ts";
 
 /** Parameter Store allows an account 40 reads a second. A changed secret takes this long to reach a warm function. */
 const CACHE_MS = 5 * 60_000;
+/** A key may be optional, and anyone can make `webhook` ask for a secret, so an absence is remembered too. */
+const ABSENCE_MS = 5000;
 
 export function parameterStore(env: Environment, clock: Clock): Secrets {
   const client = new SSMClient(clientConfig(env, "SSM"));
   const path = setting(env, "WAKELOOP_SECRETS_PATH");
-  const cache = new Map<string, { value: string; untilMs: number }>();
+  const cache = new Map<string, { value: string | undefined; untilMs: number }>();
   return {
     async get(kind, secretName) {
       const name = `${path}/${kind}/${secretName}`;
@@ -17,7 +19,7 @@ export function parameterStore(env: Environment, clock: Clock): Secrets {
       if (cached !== undefined && cached.untilMs > clock.now()) return cached.value;
       const { Parameters } = await client.send(new GetParametersCommand({ Names: [name], WithDecryption: true }));
       const value = Parameters?.[0]?.Value?.trim() || undefined;
-      if (value !== undefined) cache.set(name, { value, untilMs: clock.now() + CACHE_MS });
+      cache.set(name, { value, untilMs: clock.now() + (value === undefined ? ABSENCE_MS : CACHE_MS) });
       return value;
     },
   };

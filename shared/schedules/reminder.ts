@@ -1,12 +1,14 @@
 import * as z from "zod/mini";
 import type { Ports } from "../ports.ts";
+import { type Firing, sendToWork } from "../queue/messages.ts";
+import { DELAY_SECONDS_MAX, SCHEDULED_TIME, scheduleInput } from "../queue/timers.ts";
 import { Origin } from "../session/input.ts";
 import { fromItem, type Storage } from "../storage/items.ts";
-import { reminderKey } from "../storage/keys.ts";
+import { reminderKey, type SessionName } from "../storage/keys.ts";
 import { type Beat, beat } from "./beat.ts";
 import { FAILURES_MAX } from "./runs.ts";
-import { isOnce, Timing } from "./timing.ts";
-import { describeTime } from "./zone.ts";
+import { expressionOf, isOnce, nextRun, Timing } from "./timing.ts";
+import { describeTime, properName } from "./zone.ts";
 
 /** A schedule that a person made from a chat. It never changes, and it is current for as long as its item exists. */
 export const Reminder = z.object({
@@ -49,6 +51,30 @@ export async function readReminder(
 ): Promise<Reminder | undefined> {
   const item = await storage.table.get(reminderKey(agent, owner, id));
   return item && fromItem(storage, item, Reminder);
+}
+
+/**
+ * Safe to repeat. Scheduler is only as exact as a minute, and may refuse a time that has nearly come. The queue has
+ * neither fault.
+ */
+export function armReminder(
+  ports: Storage & Pick<Ports, "work" | "scheduler">,
+  name: SessionName,
+  reminder: Reminder,
+): Promise<void> {
+  const { owner, id, timing } = reminder;
+  const [{ atMs = 0, timezone }, nowMs] = [timing, ports.clock.now()];
+  const at = isOnce(timing) ? new Date(atMs).toISOString() : SCHEDULED_TIME;
+  const firing: Firing = { kind: "reminder", owner, id, at, createdAtMs: nowMs };
+  const delaySeconds = Math.max(0, Math.ceil((atMs - nowMs) / 1000));
+  if (isOnce(timing) && delaySeconds <= DELAY_SECONDS_MAX) return sendToWork(ports, name, firing, delaySeconds);
+  return ports.scheduler.create({
+    name: reminderId(reminder),
+    expression: expressionOf(timing),
+    timezone: timing.cron === undefined ? undefined : properName(timezone),
+    startAtMs: timing.everyMinutes === undefined ? undefined : nextRun(timing, nowMs),
+    input: scheduleInput(firing),
+  });
 }
 
 /** Without its item a reminder does nothing, so the cancellation stands even if the rest fails. */

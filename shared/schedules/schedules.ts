@@ -4,17 +4,15 @@ import { aTimeZone, type Person } from "../agent/people.ts";
 import type { Schedule, ScheduleOptions, Schedules } from "../drive/context.ts";
 import { messageOf, WakeloopError } from "../errors.ts";
 import type { Ports } from "../ports.ts";
-import { type Firing, sendToWork } from "../queue/messages.ts";
-import { DELAY_SECONDS_MAX, SCHEDULED_TIME, scheduleInput } from "../queue/timers.ts";
 import type { Surroundings } from "../session/record.ts";
 import { toItem } from "../storage/items.ts";
 import { hash, reminderKey, type SessionName } from "../storage/keys.ts";
 import { count } from "../text/cut.ts";
 import { shortestGapMinutes } from "./cron.ts";
-import { cancelReminder, type Reminder, readReminder, reminderId, remindersOf } from "./reminder.ts";
+import { armReminder, cancelReminder, type Reminder, readReminder, reminderId, remindersOf } from "./reminder.ts";
 import { isPaused, readHistory } from "./runs.ts";
-import { describeTiming, expressionOf, isOnce, minutesOf, nextRun, spanMs, type Timing, timeOf } from "./timing.ts";
-import { describeTime, properName } from "./zone.ts";
+import { describeTiming, isOnce, minutesOf, nextRun, spanMs, type Timing, timeOf } from "./timing.ts";
+import { describeTime } from "./zone.ts";
 
 interface Scope {
   ports: Pick<Ports, "table" | "blobs" | "clock" | "randomId" | "work" | "scheduler">;
@@ -81,7 +79,7 @@ async function create(scope: Scope, owner: string, options: ScheduleOptions): Pr
     origin: { ...origin, hops },
     untrusted: surroundings.isTainted,
   };
-  await arm(scope, reminder);
+  await armReminder(ports, name, reminder);
   await ports.table.put(
     await toItem(ports, "reminder", name, reminderKey(name.agent, owner, id), reminder),
     "if-absent",
@@ -99,25 +97,8 @@ async function finish(scope: Scope, reminder: Reminder): Promise<Schedule> {
     throw tooMany(limits);
   }
   // It may have fired before its item was there. A crash just here is mended only if the tool is idempotent.
-  if (isOnce(timing) && (timing.atMs ?? 0) <= ports.clock.now()) await arm(scope, reminder);
+  if (isOnce(timing) && (timing.atMs ?? 0) <= ports.clock.now()) await armReminder(ports, name, reminder);
   return describe(scope, reminder);
-}
-
-/** Scheduler is only as exact as a minute, and may refuse a time that has nearly come. The queue has neither fault. */
-function arm({ ports, name }: Scope, reminder: Reminder): Promise<void> {
-  const { owner, id, timing } = reminder;
-  const [{ atMs = 0, timezone }, nowMs] = [timing, ports.clock.now()];
-  const at = isOnce(timing) ? new Date(atMs).toISOString() : SCHEDULED_TIME;
-  const firing: Firing = { kind: "reminder", owner, id, at, createdAtMs: nowMs };
-  const delaySeconds = Math.max(0, Math.ceil((atMs - nowMs) / 1000));
-  if (isOnce(timing) && delaySeconds <= DELAY_SECONDS_MAX) return sendToWork(ports, name, firing, delaySeconds);
-  return ports.scheduler.create({
-    name: reminderId(reminder),
-    expression: expressionOf(timing),
-    timezone: timing.cron === undefined ? undefined : properName(timezone),
-    startAtMs: timing.everyMinutes === undefined ? undefined : atMs,
-    input: scheduleInput(firing),
-  });
 }
 
 function checkOptions(options: ScheduleOptions): void {

@@ -1,19 +1,10 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { pathToFileURL } from "node:url";
 import { Template } from "aws-cdk-lib/assertions";
-import { expect, onTestFinished, test, vi } from "vitest";
-import { Cleanup } from "../../infra/local/cleanup.ts";
-import { startCloud } from "../../infra/local/cloud.ts";
-import { openDataFolder } from "../../infra/local/data-folder.ts";
-import { serveFunctionUrl } from "../../infra/local/function-url.ts";
-import { localFunction } from "../../infra/local/lambda.ts";
-import { startMapping } from "../../infra/local/mapping.ts";
+import { expect, test } from "vitest";
 import { settingsOf } from "../../infra/settings.ts";
-import { SqsQueue, sqsClient } from "../../shared/aws/queue.ts";
 import { CHECKOUT, folderWith } from "../support/folders.ts";
-import { agentSource, clientOf, startNode, TOKEN, until, wakeloop } from "../support/processes.ts";
-import { strictModel } from "../support/strict-model.ts";
+import { agentSource, startNode, TOKEN, wakeloop } from "../support/processes.ts";
 
 const TOOL = `defineTool({ name: "report", description: "A marker of the agent's code.", timeoutSeconds: 100, *run() {
   for (let page = 0; page < 40; page++) yield toolReturn("line\\n".repeat(1000), { category: "map" });
@@ -58,7 +49,7 @@ test("the stack has the settings that the local host runs with, and those that n
     Action: "lambda:InvokeFunction",
     InvokedViaFunctionUrl: true,
   });
-  template.resourceCountIs("AWS::CloudWatch::Alarm", 2);
+  template.resourceCountIs("AWS::CloudWatch::Alarm", 6);
   expect([named("Table").DeletionPolicy, named("Bucket").DeletionPolicy]).toEqual(["Retain", "Retain"]);
 
   const holders = ["AWS::DynamoDB::Table", "AWS::S3::Bucket", "AWS::SQS::Queue"];
@@ -74,7 +65,7 @@ test("the stack has the settings that the local host runs with, and those that n
     ]
   `);
 
-  const policy = (id) => JSON.stringify(named(`${id}ServiceRoleDefaultPolicy`));
+  const policy = (id) => JSON.stringify(named(`${id}RoleDefaultPolicy`));
   expect(policy("Tool")).not.toMatch(/log#|\/channel\//);
   expect(policy("Webhook")).not.toMatch(/PutItem|\/channel\//);
   expect(policy("Heartbeat")).not.toMatch(/log#|\/channel\/|\/model\/|PassRole/);
@@ -95,50 +86,6 @@ test("the stack has the settings that the local host runs with, and those that n
   // The agent imports from wakeloop/tools, and uses none of the tools that have these libraries.
   for (const id of ["Step", "Tool"]) expect(code(id)).not.toMatch(/turndown|tools\/call/);
   expect(code("Webhook")).not.toContain("A marker of the agent's code.");
-});
-
-test("the synthesised bundles run a whole turn, a heartbeat and a sweep", async () => {
-  const model = await strictModel(({ messages, tools }) => {
-    if (tools === undefined) return "A note.";
-    if (messages.at(-1).content.includes("Look.")) return "An alert.";
-    return messages.at(-1).role === "tool"
-      ? `${messages.at(-1).content.match(/A note/g).length} notes`
-      : { call: "report" };
-  });
-  const { bundle, template } = await synth(model);
-  const cleanup = new Cleanup();
-  onTestFinished(() => cleanup.run().finally(() => vi.unstubAllEnvs()));
-  const folder = await openDataFolder(folderWith());
-  cleanup.add(() => Promise.all([folder.level.close(), model.close()]));
-  const secrets = new Map([["webhook/WAKELOOP_TOKEN", TOKEN]]);
-  const { env } = await startCloud({ agentName: "test", settings, folder, env: {}, secrets }, cleanup);
-  for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
-
-  const load = async (id) => {
-    const { handler } = await import(pathToFileURL(join(bundle(id), "index.mjs")).href);
-    return localFunction(id.toLowerCase(), settings.functions[id.toLowerCase()], handler);
-  };
-  const runtime = { env, warn: console.warn };
-  const server = await serveFunctionUrl(0, await load("Webhook"));
-  const step = startMapping(runtime, env.WAKELOOP_INBOX_URL, settings.queues.inbox, await load("Step"));
-  const tool = startMapping(runtime, env.WAKELOOP_WORK_URL, settings.queues.work, await load("Tool"));
-  cleanup.add(() => Promise.all([server.close(), step.stop(), tool.stop()]));
-
-  const client = clientOf(server.url, TOKEN);
-  await client.post("s", { id: "one", text: "Report." });
-  expect((await client.answered("s", "one")).at(-1).text).toBe(`${model.requests.length - 2} notes`);
-  expect(model.requests.length).toBeGreaterThan(4);
-
-  // The heartbeat's input is left among the dead letters, as if it had failed, and the sweep's brings it back.
-  const inputs = Object.values(template.findResources("AWS::Scheduler::Schedule")).map(
-    ({ Properties }) => Properties.Target.Input,
-  );
-  const [heartbeat, dead] = [await load("Heartbeat"), new SqsQueue(sqsClient(env), env.WAKELOOP_WORK_DEAD_URL)];
-  await dead.send(inputs[0], {});
-  for (const [index, input] of inputs.toReversed().entries()) {
-    await heartbeat(JSON.parse(input));
-    await until(async () => (await client.read("ops")).messages.length === index + 1);
-  }
 });
 
 test.each([

@@ -1,0 +1,94 @@
+import { type Agent, modelsOf } from "../../shared/agent/define-agent.ts";
+import { WakeloopError } from "../../shared/errors.ts";
+import { embeddingModelOf } from "../../shared/model/embed-options.ts";
+import { addressOf, authenticationOf, type Environment } from "../../shared/model/settings.ts";
+import type { ScheduleDefinition } from "../../shared/ports.ts";
+import { standingSchedules } from "../../shared/schedules/standing.ts";
+import type { Project } from "../project/load-agent.ts";
+import { type FunctionName, type Settings, settingsOf, workersOf } from "../settings.ts";
+import { bundleFunction } from "./bundle.ts";
+
+/** All that a stack needs to know of an agent. It is plain data, so another process can draw it up. */
+export interface Blueprint {
+  agentName: string;
+  settings: Settings;
+  /** The folder that holds each function's bundle. */
+  code: Record<FunctionName, string>;
+  standing: ScheduleDefinition[];
+  workers: string[];
+  /** Where each function's model is. Never a key. */
+  modelEnvironment: Partial<Record<FunctionName, Record<string, string>>>;
+  /** The Bedrock endpoints that `step` signs requests to. */
+  bedrock: ("runtime" | "mantle")[];
+  warnings: string[];
+}
+
+/** Their queues' addresses must fit in a function's 4 KB of environment. */
+const WORKERS_MAX = 10;
+
+/** Bundles the four functions into `folder`. */
+export async function drawBlueprint(project: Project, env: Environment, folder: string): Promise<Blueprint> {
+  const { agent } = project;
+  checkRunsOnLambda(agent);
+  const bundle = (name: FunctionName): Promise<string> => bundleFunction(name, project, folder);
+  const variables = (...names: string[]): Record<string, string> =>
+    Object.fromEntries(names.flatMap((name) => (env[name] ? [[name, env[name]]] : [])));
+  const signed = modelsOf(agent).filter((model) => authenticationOf(model, env).kind === "aws");
+  return {
+    agentName: agent.name,
+    settings: settingsOf(agent),
+    code: {
+      webhook: await bundle("webhook"),
+      step: await bundle("step"),
+      tool: await bundle("tool"),
+      heartbeat: await bundle("heartbeat"),
+    },
+    standing: standingSchedules(agent),
+    workers: workersOf(agent),
+    modelEnvironment: {
+      step: variables("OPENAI_MODEL", "OPENAI_BASE_URL"),
+      tool: embeddingModelOf(agent, env) && variables("OPENAI_EMBEDDING_MODEL", "OPENAI_BASE_URL"),
+    },
+    bedrock: [
+      ...new Set(signed.map((model) => (addressOf(model, env).includes("//bedrock-mantle.") ? "mantle" : "runtime"))),
+    ],
+    warnings: [...modelProblems(agent, env), ...cautions(agent, env)],
+  };
+}
+
+export function checkRunsOnLambda({ tools }: Agent): void {
+  if (workersOf({ tools }).length > WORKERS_MAX)
+    throw new WakeloopError(
+      "E_DEFINITION",
+      `The agent's tools name over ${WORKERS_MAX} workers. Let some share a runOn.`,
+    );
+  const stranded = tools.find(({ localOnly, runOn }) => localOnly !== undefined && runOn === undefined);
+  if (stranded === undefined) return;
+  throw new WakeloopError(
+    "E_LOCAL_ONLY",
+    `${stranded.name} cannot run on Lambda (${stranded.localOnly}). Add runOn: "laptop" to its options, and run "wakeloop worker laptop" on your machine.`,
+  );
+}
+
+/** Why the deployed agent could answer nobody. */
+export function modelProblems(agent: Agent, env: Environment): string[] {
+  const isLocal = (address: string): boolean =>
+    /\/\/(localhost[:/]|localhost$|127\.|0\.0\.0\.0|\[::1\])/i.test(address);
+  return [
+    !(agent.model.id ?? env.OPENAI_MODEL) &&
+      "No model is named, and the demo model is not deployed. Set OPENAI_MODEL or model.id.",
+    [...modelsOf(agent), embeddingModelOf(agent, env)].some((model) => model && isLocal(addressOf(model, env))) &&
+      "A model is on this machine, where Lambda cannot reach it. Set its baseUrl.",
+  ].filter((problem) => problem !== false);
+}
+
+/** What deploys, and is probably not meant. */
+export function cautions(agent: Agent, env: Environment): string[] {
+  return [
+    agent.channels.length === 0 && "The agent has no channel, so nobody could reach it. Add http({ token }).",
+    [...modelsOf(agent), agent.embeddingModel].some((model) => typeof model?.apiKey === "string") &&
+      'A model\'s apiKey is a plain string, which ends up in the deployed code. Use secret("NAME").',
+    Boolean(env.OPENAI_BASE_URL?.includes("?")) &&
+      "OPENAI_BASE_URL has a query, which ends up in the template. If that holds a key, put it in OPENAI_API_KEY.",
+  ].filter((caution) => caution !== false);
+}

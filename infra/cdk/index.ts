@@ -1,0 +1,2 @@
+export { WakeloopAgent } from "./construct.ts";
+export type { WakeloopAgentProps } from "./props.ts";

@@ -1,0 +1,89 @@
+import { Stack } from "aws-cdk-lib";
+import type { ITable } from "aws-cdk-lib/aws-dynamodb";
+import { PolicyStatement } from "aws-cdk-lib/aws-iam";
+import type { IBucket } from "aws-cdk-lib/aws-s3";
+import type { IQueue } from "aws-cdk-lib/aws-sqs";
+import type { FunctionName } from "../settings.ts";
+import { ACCESS } from "./access.ts";
+import type { Blueprint } from "./blueprint.ts";
+import type { Schedules } from "./schedules.ts";
+import type { Queues } from "./storage.ts";
+
+/** What the functions use. */
+export interface Parts {
+  blueprint: Blueprint;
+  parameterPath: string;
+  table: ITable;
+  bucket: IBucket;
+  queues: Queues;
+  schedules: Schedules;
+}
+
+const BEDROCK_ACTIONS = {
+  runtime: ["bedrock:InvokeModel", "bedrock:InvokeModelWithResponseStream"],
+  mantle: ["bedrock-mantle:CreateInference"],
+};
+
+export const WILDCARD_REASON =
+  "Objects, secrets and schedules are named as the agent runs, so each is granted by its kind's prefix.";
+
+export function functionPolicy(name: FunctionName, parts: Parts): PolicyStatement[] {
+  const { inbox, work, workers } = parts.queues;
+  const secrets = ACCESS[name].secrets.map((kind) => parameterArn(parts, `${kind}/*`));
+  // A model's id may name a profile that spans regions, so the resources cannot be narrowed from here.
+  const bedrock = parts.blueprint.bedrock.flatMap((endpoint) => allow(BEDROCK_ACTIONS[endpoint], ["*"]));
+  return [
+    ...dataPolicy(name, parts),
+    ...allow(["ssm:GetParameters"], secrets),
+    ...(name === "step" ? [...allow(["sqs:SendMessage"], arnsOf(workers.values())), ...bedrock] : []),
+    ...(name === "heartbeat"
+      ? allow(["sqs:ReceiveMessage", "sqs:DeleteMessage"], arnsOf([inbox.dead, work.dead]))
+      : []),
+  ];
+}
+
+/** The tool function's rights, but for its secrets: a worker's are on its own machine. */
+export function workerPolicy(parts: Parts): PolicyStatement[] {
+  return [
+    ...dataPolicy("tool", parts),
+    ...allow(["ssm:GetParameters"], [parameterArn(parts, "resources")]),
+    ...allow(
+      ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:ChangeMessageVisibility", "sqs:SendMessage"],
+      arnsOf(parts.queues.workers.values()),
+    ),
+  ];
+}
+
+function dataPolicy(name: FunctionName, { blueprint, table, bucket, queues, schedules }: Parts): PolicyStatement[] {
+  const [access, agent] = [ACCESS[name], blueprint.agentName];
+  return [
+    ...Object.entries(access.items).flatMap(([action, kinds]) =>
+      allow([`dynamodb:${action}`], [table.tableArn], {
+        "ForAllValues:StringLike": { "dynamodb:LeadingKeys": kinds.map((kind) => `${kind}#${agent}#*`) },
+      }),
+    ),
+    ...Object.entries(access.blobs).flatMap(([action, kinds]) =>
+      allow(
+        [`s3:${action}`],
+        kinds.map((kind) => bucket.arnForObjects(`${kind}/${agent}/*`)),
+      ),
+    ),
+    // Without it, a missing object looks like a denied one.
+    ...(access.blobs.GetObject ? allow(["s3:ListBucket"], [bucket.bucketArn]) : []),
+    ...schedules.policy(access.schedules),
+    ...allow(["sqs:SendMessage"], arnsOf(access.sendsTo.map((queue) => queues[queue].live))),
+  ];
+}
+
+/** IAM refuses a statement with no resource, so then there is none. */
+function allow(actions: string[], resources: string[], conditions?: Record<string, unknown>): PolicyStatement[] {
+  return resources.length === 0 ? [] : [new PolicyStatement({ actions, resources, conditions })];
+}
+
+function arnsOf(queues: Iterable<IQueue>): string[] {
+  return [...queues].map(({ queueArn }) => queueArn);
+}
+
+function parameterArn({ schedules, parameterPath }: Parts, name: string): string {
+  return Stack.of(schedules).formatArn({ service: "ssm", resource: `parameter${parameterPath}/${name}` });
+}

@@ -1,0 +1,48 @@
+import { Token } from "aws-cdk-lib";
+import type { ITable } from "aws-cdk-lib/aws-dynamodb";
+import { RetentionDays } from "aws-cdk-lib/aws-logs";
+import type { IBucket } from "aws-cdk-lib/aws-s3";
+import { Construct } from "constructs";
+import * as is from "../../shared/agent/options.ts";
+import { anEmail, aStage } from "../stage.ts";
+import type { Blueprint } from "./blueprint.ts";
+
+export interface WakeloopAgentProps {
+  /** The agent's file, relative to the working directory. */
+  readonly agent: string;
+  /** Tells apart the deployments of one agent in an account and region. Defaults to `dev`. */
+  readonly stage?: string;
+  /** Gets a mail for each alarm, once its owner has confirmed the subscription. */
+  readonly alarmEmail?: string;
+  /** How many steps in an hour raise an alarm. Defaults to 10,000. */
+  readonly alarmStepsPerHour?: number;
+  /** The most invocations of `step` at once, and of `tool`, from 2 to 1,000. By default there is no cap. */
+  readonly maxConcurrency?: number;
+  /** Defaults to a month. */
+  readonly logRetention?: RetentionDays;
+  /** In place of a new one, such as a restored backup. Its keys are the strings `pk` and `sk`, and its TTL `expiresAt`. */
+  readonly table?: ITable;
+  /** In place of a new one. The table points into the bucket, so the two belong together. */
+  readonly bucket?: IBucket;
+  /** @internal From a command that has loaded the agent already. */
+  readonly blueprint?: Blueprint;
+}
+
+export function checkProps(props: WakeloopAgentProps): void {
+  const orToken = (rule: is.Rule): is.Rule =>
+    is.optional({ ...rule, test: (value) => Token.isUnresolved(value) || rule.test(value) });
+  is.checkOptions("WakeloopAgent", props, {
+    agent: is.matching(/\S/, 'the path of the agent\'s file, such as "agent.ts"'),
+    stage: is.optional(aStage),
+    alarmEmail: orToken(anEmail),
+    alarmStepsPerHour: orToken(is.wholeNumber(1)),
+    maxConcurrency: orToken(is.wholeNumber(2, 1000)),
+    logRetention: is.optional({
+      expected: "one of RetentionDays",
+      test: (days) => typeof days === "number" && days in RetentionDays,
+    }),
+    table: is.optional({ expected: "a table construct", test: Construct.isConstruct }),
+    bucket: is.optional({ expected: "a bucket construct", test: Construct.isConstruct }),
+    blueprint: is.optional(is.anObject),
+  });
+}

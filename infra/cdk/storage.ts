@@ -1,0 +1,64 @@
+import { Duration, RemovalPolicy } from "aws-cdk-lib";
+import { AttributeType, BillingMode, Table } from "aws-cdk-lib/aws-dynamodb";
+import { BlockPublicAccess, Bucket, BucketEncryption } from "aws-cdk-lib/aws-s3";
+import { Queue, type QueueProps } from "aws-cdk-lib/aws-sqs";
+import type { Construct } from "constructs";
+import { CACHE_TTL_SECONDS_MAX } from "../../shared/storage/cache.ts";
+import { type QueueName, type QueueSettings, TABLE } from "../settings.ts";
+import { acknowledge } from "./acknowledge.ts";
+import type { Blueprint } from "./blueprint.ts";
+
+// Whatever holds data. Construct ids make logical ids, so renaming one would replace it, and leave its data behind.
+
+export function createTable(scope: Construct): Table {
+  return new Table(scope, "Table", {
+    partitionKey: { name: TABLE.partitionKey, type: AttributeType.STRING },
+    sortKey: { name: TABLE.sortKey, type: AttributeType.STRING },
+    timeToLiveAttribute: TABLE.timeToLive,
+    billingMode: BillingMode.PAY_PER_REQUEST,
+    pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
+    removalPolicy: RemovalPolicy.RETAIN,
+  });
+}
+
+export function createBucket(scope: Construct): Bucket {
+  const bucket = new Bucket(scope, "Bucket", {
+    blockPublicAccess: BlockPublicAccess.BLOCK_ALL,
+    encryption: BucketEncryption.S3_MANAGED,
+    enforceSSL: true,
+    lifecycleRules: [{ prefix: "cache/", expiration: Duration.days(CACHE_TTL_SECONDS_MAX / 86_400 + 1) }],
+    removalPolicy: RemovalPolicy.RETAIN,
+  });
+  // A bucket that outlives its stack must go on refusing plain HTTP.
+  bucket.policy?.applyRemovalPolicy(RemovalPolicy.RETAIN);
+  acknowledge(bucket, "S1", "Access logs need a second bucket that grows for ever, and only four roles use this one.");
+  return bucket;
+}
+
+export interface Queues extends Record<QueueName, { live: Queue; dead: Queue }> {
+  workers: ReadonlyMap<string, Queue>;
+}
+
+export function createQueues(scope: Construct, { settings, workers }: Blueprint): Queues {
+  const common = ({ fifo, retentionSeconds }: QueueSettings): QueueProps => ({
+    fifo: fifo || undefined,
+    retentionPeriod: Duration.seconds(retentionSeconds),
+    enforceSSL: true,
+  });
+  const feeding = (id: string, queue: QueueSettings, dead: Queue): Queue =>
+    new Queue(scope, id, {
+      ...common(queue),
+      visibilityTimeout: Duration.seconds(queue.visibilitySeconds),
+      deadLetterQueue: { queue: dead, maxReceiveCount: queue.maxReceiveCount },
+    });
+  const pair = (id: string, queue: QueueSettings): Queues[QueueName] => {
+    const dead = new Queue(scope, `${id}DeadLetters`, common(queue));
+    return { dead, live: feeding(id, queue, dead) };
+  };
+  const [inbox, work] = [pair("Inbox", settings.queues.inbox), pair("Work", settings.queues.work)];
+  return {
+    inbox,
+    work,
+    workers: new Map(workers.map((name) => [name, feeding(`Worker-${name}`, settings.queues.work, work.dead)])),
+  };
+}
