@@ -1,15 +1,15 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
 import { Argument, Command, InvalidArgumentError, Option } from "commander";
-import { checkStage, DEFAULT_STAGE } from "../infra/stage.ts";
 import type { ChatOptions } from "./chat.ts";
 import type { ConnectOptions } from "./connect/index.ts";
 import type { DevOptions } from "./dev.ts";
 import type { InitOptions } from "./init/index.ts";
+import { addAwsCommands } from "./program/aws.ts";
+import { agent, data, examples, stage, wholeNumber } from "./program/options.ts";
 import type { RunOptions } from "./run.ts";
 import type { SchedulesOptions } from "./schedules.ts";
 import type { StorageOptions } from "./storage.ts";
-import type { SynthOptions } from "./synth.ts";
 import { main } from "./terminal.ts";
 import type { WorkerOptions } from "./worker.ts";
 
@@ -17,32 +17,12 @@ import type { WorkerOptions } from "./worker.ts";
 
 const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
 
-const agent = new Option("--agent <file>", "the file whose default export is the agent").default("agent.ts");
-const data = new Option("--data <dir>", "the folder that keeps sessions and queues").default(".wakeloop");
-const stage = new Option("--stage <name>", "which deployment of the agent")
-  .argParser(checkStage)
-  .default(DEFAULT_STAGE);
-const maxConcurrency = new Option("--max-concurrency <n>", "the most steps at once, and the most tool calls").argParser(
-  wholeNumber(2, 1000),
-);
-
 const MODEL_HELP = `
 The model comes from the agent, or from the environment or .env:
   OPENAI_MODEL      the model's id
   OPENAI_API_KEY    its key
   OPENAI_BASE_URL   a server that speaks Chat Completions, in place of OpenAI
 With none of them, a scripted demo model answers.`;
-
-function examples(...lines: string[]): string {
-  return `\nExamples:\n${lines.map((line) => `  wakeloop ${line}`).join("\n")}`;
-}
-
-function wholeNumber(min: number, max: number): (text: string) => number {
-  return (text) => {
-    if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
-    throw new InvalidArgumentError(`Use a number from ${min} to ${max}.`);
-  };
-}
 
 const PLATFORMS = ["telegram", "slack", "discord", "feishu", "whatsapp", "github"];
 
@@ -120,16 +100,7 @@ program
   .addHelpText("after", examples("connect telegram", "connect slack --url https://agent.example.com"))
   .action(async (name: string, options: ConnectOptions) => (await import("./connect/index.ts")).connect(name, options));
 
-program
-  .command("synth")
-  .summary("write the agent's CloudFormation stack")
-  .description("Write the agent's cloud assembly and print its template's path. It needs no AWS account.")
-  .addOption(agent)
-  .addOption(stage)
-  .addOption(maxConcurrency)
-  .addOption(new Option("--out <dir>", "the folder for the assembly").env("CDK_OUTDIR").default("cdk.out"))
-  .addHelpText("after", examples("synth", "synth --agent bots/ops.ts --out build/ops"))
-  .action(async (options: SynthOptions) => (await import("./synth.ts")).synth(options));
+addAwsCommands(program);
 
 program
   .command("worker")

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { isDeepStrictEqual } from "node:util";
 import { toolHandler } from "../functions/tool.ts";
-import { deployedEnvironment } from "../infra/deployed.ts";
+import { deployedEnvironment } from "../infra/account/deployed.ts";
 import { readHostFile } from "../infra/local/data-folder.ts";
 import { startMapping } from "../infra/local/mapping.ts";
 import { loadProject } from "../infra/project/load-agent.ts";
@@ -37,7 +37,7 @@ export async function worker(name: string, options: WorkerOptions): Promise<void
 
   const env =
     options.data === undefined
-      ? await deployedEnvironment(agent.name, options.stage)
+      ? await deployedEnvironment({ agent: agent.name, stage: options.stage })
       : await localEnvironment(options.data);
   const url = workerUrls(env)[name];
   if (typeof url !== "string") {

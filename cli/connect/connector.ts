@@ -12,6 +12,10 @@ export interface Connector {
   check(setup: Setup): Promise<string>;
   /** Points the platform at the agent, or says how to. */
   register(setup: Setup & { webhookUrl: string }): Promise<string>;
+  /** `register` asks a question or gives instructions, so a deploy calls it only when the address is new. */
+  needsPerson?: true;
+  /** Where the platform sends now, if it will say, and why that has failed lately. */
+  registered?(setup: Setup): Promise<{ url: string; problem?: string }>;
 }
 
 /** Its `secrets` are those of both halves. */

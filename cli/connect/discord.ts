@@ -46,6 +46,10 @@ export const connector: Connector = {
     ].join("\n");
   },
 
+  registered: async (setup) => ({
+    url: (await call<APIApplication>(setup, "GET", "/applications/@me")).interactions_endpoint_url ?? "",
+  }),
+
   async register(setup) {
     const { id } = await call<APIApplication>(setup, "PATCH", "/applications/@me", {
       interactions_endpoint_url: setup.webhookUrl,

@@ -11,6 +11,7 @@ const SCOPES = [
 export const connector: Connector = {
   example:
     'feishu({ appId: "cli_…", appSecret: secret("FEISHU_APP_SECRET"), encryptKey: secret("FEISHU_ENCRYPT_KEY"), verificationToken: secret("FEISHU_VERIFICATION_TOKEN") })',
+  needsPerson: true,
   secrets: {
     appSecret: "The App Secret, under Credentials & Basic Info",
     encryptKey: "The Encrypt Key, under Events & Callbacks, Encryption Strategy",

@@ -9,6 +9,7 @@ const REPOSITORY = /^(?:https?:\/\/[^/]+\/|git@[^:]+:)?([\w-]+\/(?!\.+\/?$)[\w.-
 
 export const connector: Connector = {
   example: 'github({ token: secret("GITHUB_TOKEN"), webhookSecret: secret("GITHUB_WEBHOOK_SECRET") })',
+  needsPerson: true,
   secrets: { token: "A personal access token of the agent's own account, which may write issues and pull requests" },
 
   async check(setup) {

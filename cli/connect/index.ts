@@ -9,16 +9,15 @@ import { render } from "../../shared/text/render.ts";
 import { type Questions, questions } from "../questions.ts";
 import { answer, tell } from "../terminal.ts";
 import type { Connector, Setup } from "./connector.ts";
+import { loadConnector, setupOf } from "./platforms.ts";
 
 export interface ConnectOptions {
   agent: string;
   url?: string;
 }
 
-const REQUEST_MS = 30_000;
-
 export async function connect(name: string, options: ConnectOptions): Promise<void> {
-  const { connector } = (await import(`./${name}.js`)) as { connector: Connector };
+  const connector = await loadConnector(name);
   const webhookUrl = options.url === undefined ? undefined : webhookUrlOf(options.url, name);
   const { agent, file } = await loadProject(options.agent, { runsTools: false });
   const channel = agent.channels.find(({ module }) => module === BUILT_IN + name);
@@ -33,13 +32,7 @@ export async function connect(name: string, options: ConnectOptions): Promise<vo
   try {
     if (connector.prepare) answer(connector.prepare({ agentName: agent.name, webhookUrl }));
     const { secrets, added } = await gatherSecrets(channel, connector, asking);
-    const setup: Setup = {
-      ...{ agentName: agent.name, webhookUrl, secrets, options: channel.options, nowMs: Date.now(), ask: asking.ask },
-      // Each request gets its own time, since a question may come between two.
-      get signal() {
-        return AbortSignal.timeout(REQUEST_MS);
-      },
-    };
+    const setup = setupOf(agent.name, channel, { webhookUrl, secrets, ask: asking.ask });
     answer(
       await connector
         .check(setup)

@@ -18,6 +18,7 @@ const NAME_CHARS_MAX = 35;
 
 export const connector: Connector = {
   example: 'slack({ token: secret("SLACK_TOKEN"), signingSecret: secret("SLACK_SIGNING_SECRET") })',
+  needsPerson: true,
   secrets: {
     token: "The Bot User OAuth Token, under OAuth & Permissions",
     signingSecret: "The Signing Secret, under Basic Information",

@@ -1,6 +1,8 @@
-import type { UserFromGetMe } from "@grammyjs/types";
+import type { UserFromGetMe, WebhookInfo } from "@grammyjs/types";
 import { resultOf, UPDATE_KINDS } from "../../shared/channels/telegram/api.ts";
 import type { Connector } from "./connector.ts";
+
+const LATELY_MS = 60 * 60_000;
 
 const COMMANDS = {
   stop: "End what I am doing",
@@ -24,6 +26,12 @@ export const connector: Connector = {
     ]
       .filter(Boolean)
       .join("\n");
+  },
+
+  async registered(setup) {
+    const info = await resultOf<WebhookInfo>(setup, "getWebhookInfo");
+    const isRecent = (info.last_error_date ?? 0) * 1000 > setup.nowMs - LATELY_MS;
+    return { url: info.url ?? "", problem: isRecent ? info.last_error_message : undefined };
   },
 
   async register(setup) {

@@ -4,6 +4,7 @@ import type { Connector, Setup } from "./connector.ts";
 export const connector: Connector = {
   example:
     'whatsapp({ phoneNumberId: "123456789012345", token: secret("WHATSAPP_TOKEN"), appSecret: secret("WHATSAPP_APP_SECRET"), verifyToken: secret("WHATSAPP_VERIFY_TOKEN") })',
+  needsPerson: true,
   secrets: {
     token: "A system user's token, with whatsapp_business_messaging and whatsapp_business_management",
     appSecret: "The app secret, under App settings, Basic",
@@ -19,6 +20,13 @@ export const connector: Connector = {
       throw new Error(`the app secret was not accepted for the token's app. ${error.message}`);
     });
     return `The number is ${number.display_phone_number}, of ${number.verified_name}.`;
+  },
+
+  async registered(setup) {
+    const app = await appOf(setup);
+    type Subscriptions = { data: { object: string; callback_url: string }[] };
+    const { data = [] } = await resultOf<Subscriptions>(setup, `${app.id}/subscriptions`, undefined, app.token);
+    return { url: data.find(({ object }) => object === "whatsapp_business_account")?.callback_url ?? "" };
   },
 
   /** The app must name its address, and the business account must name the app. With only one, nothing arrives. */

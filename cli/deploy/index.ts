@@ -1,0 +1,96 @@
+import { rearmReminders } from "../../infra/account/data.ts";
+import { findOperator } from "../../infra/account/operator.ts";
+import { identify, isBootstrapped } from "../../infra/account/readiness.ts";
+import { type DeployedStack, readOwnStack, readStack } from "../../infra/account/stack.ts";
+import { cdk, inScratchFolder } from "../../infra/account/toolkit.ts";
+import { Vault } from "../../infra/account/vault.ts";
+import { checkRunsOnLambda, modelProblems } from "../../infra/cdk/blueprint.ts";
+import { loadProject } from "../../infra/project/load-agent.ts";
+import { workersOf } from "../../infra/settings.ts";
+import { alarmEmailIn, DEFAULT_STAGE } from "../../infra/stage.ts";
+import type { Agent } from "../../shared/agent/define-agent.ts";
+import { WakeloopError } from "../../shared/errors.ts";
+import { count } from "../../shared/text/cut.ts";
+import { askOnce, confirm } from "../consent.ts";
+import { answer, tell } from "../terminal.ts";
+import { type PlanOptions, plan } from "./plan.ts";
+import { lackingSecrets, supplySecrets } from "./secrets.ts";
+import { registerWebhooks } from "./webhooks.ts";
+
+export interface DeployOptions extends PlanOptions {
+  yes?: boolean;
+  webhooks: boolean;
+}
+
+export async function deploy(options: DeployOptions): Promise<void> {
+  const project = await loadProject(options.agent);
+  const { agent } = project;
+  const stage = { agent: agent.name, stage: options.stage };
+  checkRunsOnLambda(agent);
+  const [problem] = modelProblems(agent, process.env);
+  if (problem !== undefined) throw new WakeloopError("E_NOT_READY", `${problem} Nothing was deployed.`);
+
+  const operator = await findOperator();
+  const { account } = await identify(operator);
+  tell(`Deploying ${agent.name}, stage "${stage.stage}", to the account ${account} in ${operator.region}.`);
+  const earlier = await readOwnStack(operator, stage);
+  const vault = new Vault(operator, agent, stage.stage);
+  const lacking = await lackingSecrets(vault, project, stage.stage);
+  const needsBootstrap = !(await isBootstrapped(operator));
+
+  const { kept } = await inScratchFolder(async (folder) => {
+    // All that can fail here, and each question, comes before the first change to the account.
+    const planned = await plan(operator, project, options, folder);
+    if (needsBootstrap) {
+      await confirm(
+        "CDK needs a bucket and some roles in this region, one of them an administrator's. Bootstrap it?",
+        options.yes,
+      );
+    }
+    if (lacking.length > 0)
+      await confirm(`Store ${lacking.map(({ name }) => name).join(", ")} in Parameter Store?`, options.yes);
+
+    if (needsBootstrap) await cdk(operator, folder, ["bootstrap", `aws://${account}/${operator.region}`]);
+    await supplySecrets(vault, project, lacking);
+    await cdk(operator, folder, ["deploy", "--app", ".", "--require-approval", "never"]);
+    return planned;
+  });
+
+  const stack = await readStack(operator, stage);
+  const url = stack?.url;
+  if (stack === undefined || url === undefined)
+    throw new WakeloopError("E_CDK", "The stack has no Url output. Look at its events in CloudFormation.");
+  if (kept?.table !== undefined) tell(`${count(await rearmReminders(operator, stage, tell), "reminder")} set again.`);
+  if (options.webhooks) {
+    const { secrets } = await vault.read(process.env);
+    const ask = options.yes || !process.stdin.isTTY ? undefined : askOnce;
+    if (!(await registerWebhooks({ agent, url, secrets, earlier, ask }))) process.exitCode = 1;
+  }
+  for (const line of nextSteps(agent, options, stack)) tell(line);
+  answer(url);
+}
+
+function nextSteps(
+  agent: Agent,
+  { agent: file, stage }: DeployOptions,
+  { url, workerPolicy }: DeployedStack,
+): string[] {
+  const token = agent.channels.find(({ name }) => name === "http")?.secrets.receiver.token?.secretName;
+  const address = `${url?.replace(/\/*$/, "")}/v1/sessions/demo/messages`;
+  const flags =
+    (file === "agent.ts" ? "" : ` --agent ${JSON.stringify(file)}`) +
+    (stage === DEFAULT_STAGE ? "" : ` --stage ${stage}`);
+  const workers = workersOf(agent).map((name) => `\n  npx wakeloop worker ${name}${flags}`);
+  return [
+    alarmEmailIn(process.env) === undefined
+      ? "Alarms go to nobody. Set WAKELOOP_ALARM_EMAIL and deploy again to get them by mail."
+      : `Alarms go to ${alarmEmailIn(process.env)}, once the subscription that AWS mails there is confirmed.`,
+    workers.length > 0 &&
+      `Some tools run on your machine. Keep this running there, with the rights of ${workerPolicy}:${workers.join("")}`,
+    token !== undefined &&
+      `Talk to it, with ${token} set in your shell:\n` +
+        `  curl -H "Authorization: Bearer $${token}" -d '{"text":"Hello"}' ${address}\n` +
+        `  curl -H "Authorization: Bearer $${token}" ${address}`,
+    `${agent.name} is deployed at:`,
+  ].filter((line) => line !== false);
+}

@@ -1,0 +1,45 @@
+import type { DeployedStack } from "../../infra/account/stack.ts";
+import type { StageSecret } from "../../infra/account/vault.ts";
+import type { Agent } from "../../shared/agent/define-agent.ts";
+import { messageOf } from "../../shared/errors.ts";
+import { conceal } from "../../shared/text/conceal.ts";
+import { platformsOf } from "../connect/platforms.ts";
+import type { Questions } from "../questions.ts";
+import { tell } from "../terminal.ts";
+
+interface Deployment {
+  agent: Agent;
+  url: string;
+  secrets: readonly StageSecret[];
+  /** The stack as it was before. */
+  earlier: DeployedStack | undefined;
+  /** Undefined where nobody is to be asked. */
+  ask: Questions["ask"] | undefined;
+}
+
+class NobodyToAsk extends Error {}
+
+/** Points each platform at the stage, with the stage's own secrets. False if one refused. */
+export async function registerWebhooks({ agent, url, secrets, earlier, ask }: Deployment): Promise<boolean> {
+  const values = Object.fromEntries(secrets.map(({ name, stored }) => [name, stored]));
+  const orNobody = ask ?? (() => Promise.reject(new NobodyToAsk()));
+  let isDone = true;
+  for (const { name, connector, setup } of await platformsOf(agent, url, values, orNobody)) {
+    const isKnown = earlier?.url === url && earlier.channels.includes(name);
+    const byHand = `Run: wakeloop connect ${name} --url ${url}`;
+    if (connector === undefined) {
+      if (!isKnown) tell(`Point ${name} at ${setup.webhookUrl}.`);
+      continue;
+    }
+    if (connector.needsPerson && isKnown) continue;
+    try {
+      if (connector.needsPerson && connector.prepare) tell(connector.prepare(setup));
+      tell(await connector.register(setup));
+    } catch (error) {
+      if (error instanceof NobodyToAsk) tell(`The ${name} webhook needs an answer from you. ${byHand}`);
+      else tell(`The ${name} webhook was not registered: ${conceal(messageOf(error), setup.secrets)}\n${byHand}`);
+      isDone &&= error instanceof NobodyToAsk;
+    }
+  }
+  return isDone;
+}

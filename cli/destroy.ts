@@ -1,0 +1,63 @@
+import { App, Stack } from "aws-cdk-lib";
+import { dataIn, deleteData, noteKept } from "../infra/account/data.ts";
+import { notDeployed, readResources } from "../infra/account/deployed.ts";
+import { findOperator, type Operator } from "../infra/account/operator.ts";
+import { Parameters } from "../infra/account/parameters.ts";
+import { identify } from "../infra/account/readiness.ts";
+import { readOwnStack } from "../infra/account/stack.ts";
+import { cdk, inScratchFolder } from "../infra/account/toolkit.ts";
+import { loadProject } from "../infra/project/load-agent.ts";
+import { parameterPath, type Stage, stackName } from "../infra/stage.ts";
+import { confirm } from "./consent.ts";
+import { answer, tell } from "./terminal.ts";
+
+export interface DestroyOptions {
+  agent: string;
+  stage: string;
+  deleteData?: boolean;
+  yes?: boolean;
+}
+
+export async function destroy(options: DestroyOptions): Promise<void> {
+  const { agent } = await loadProject(options.agent, { runsTools: false });
+  const stage = { agent: agent.name, stage: options.stage };
+  const operator = await findOperator();
+  const stack = await readOwnStack(operator, stage);
+  const [inUse, keptEarlier] = [await readResources(operator, stage), await readResources(operator, stage, "kept")];
+  const data = dataIn(inUse ?? keptEarlier);
+  const hasLeftovers = async (): Promise<boolean> =>
+    options.deleteData === true && (await new Parameters(operator).under(parameterPath(stage))).size > 0;
+  if (stack === undefined && !(await hasLeftovers())) throw notDeployed(operator, stage);
+
+  const where = `${stackName(stage)} in the account ${(await identify(operator)).account}, ${operator.region}`;
+  await confirm(
+    options.deleteData
+      ? `Delete ${where}, with every session, memory and secret? That cannot be undone.`
+      : `Delete ${where}? Its data stays, but turns that are under way are cut off.`,
+    options.yes,
+  );
+  const older = dataIn(keptEarlier);
+  if (older.table !== undefined && older.table !== data.table)
+    tell(`The table ${older.table} and the bucket ${older.bucket}, of an older stack, are left for you to delete.`);
+  if (inUse !== undefined) await noteKept(operator, stage, data);
+  if (stack !== undefined) await deleteStack(operator, stage);
+  if (options.deleteData) await deleteData(operator, stage, data);
+
+  const kept = [data.table && `the table ${data.table}`, data.bucket && `the bucket ${data.bucket}`, "its secrets"];
+  answer(
+    options.deleteData
+      ? `${stackName(stage)} is deleted, with its data and secrets.`
+      : `${stackName(stage)} is deleted. Kept: ${kept.filter(Boolean).join(", ")}.\n` +
+          '"wakeloop deploy" takes them up again, and "wakeloop destroy --delete-data" deletes them.',
+  );
+}
+
+/** The toolkit needs only the stack's name, so the agent need not be fit to bundle. */
+function deleteStack(operator: Operator, stage: Stage): Promise<void> {
+  return inScratchFolder((folder) => {
+    const app = new App({ outdir: folder, autoSynth: false });
+    new Stack(app, stackName(stage));
+    app.synth({ skipValidation: true });
+    return cdk(operator, folder, ["destroy", "--app", ".", "--force"]);
+  });
+}

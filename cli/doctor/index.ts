@@ -1,0 +1,80 @@
+import { readResources } from "../../infra/account/deployed.ts";
+import { findOperator, type Operator } from "../../infra/account/operator.ts";
+import { identify } from "../../infra/account/readiness.ts";
+import { readStack } from "../../infra/account/stack.ts";
+import { Vault } from "../../infra/account/vault.ts";
+import { loadProject, type Project } from "../../infra/project/load-agent.ts";
+import { DEFAULT_STAGE } from "../../infra/stage.ts";
+import { answer } from "../terminal.ts";
+import { checkBootstrap, checkQuota, checkStageSecrets, checkWebhooks } from "./account.ts";
+import { type Finding, fail, ok, reasonOf, skip, type Verdict, warn } from "./finding.ts";
+import { checkConfiguration, checkLocalSecrets, checkModels, checkNode } from "./machine.ts";
+
+export interface DoctorOptions {
+  agent: string;
+  /** Naming one means that AWS matters: what stands in its way then fails, where it would only warn. */
+  stage?: string;
+  json?: boolean;
+}
+
+type Report = (
+  check: Finding["check"],
+  look: () => Verdict | Verdict[] | Promise<Verdict | Verdict[]>,
+) => Promise<void>;
+
+export async function doctor(options: DoctorOptions): Promise<void> {
+  const findings: Finding[] = [];
+  const report: Report = async (check, look) => {
+    const verdicts = await Promise.resolve()
+      .then(look)
+      .catch((error: unknown) => fail(reasonOf(error)));
+    for (const { status, text } of [verdicts].flat()) {
+      findings.push({ check, status, text });
+      if (!options.json) answer(`${status.padEnd(4)}  ${check.padEnd(13)}  ${text}`);
+    }
+  };
+  await checkAccount(await checkMachine(options, report), options, report);
+  if (options.json) answer(JSON.stringify(findings, null, 2));
+  if (findings.some(({ status }) => status === "fail")) process.exitCode = 1;
+}
+
+async function checkMachine({ agent: file, stage }: DoctorOptions, report: Report): Promise<Project | undefined> {
+  await report("Node", () => checkNode(process.versions.node));
+  const loading = loadProject(file);
+  await report("Configuration", async () => checkConfiguration(await loading, stage === undefined ? warn : fail));
+  const project = await loading.catch(() => undefined);
+  const unloaded = skip("The agent must load first.");
+  await report("Secrets", () =>
+    project ? checkLocalSecrets(project.agent, stage === undefined ? fail : warn) : unloaded,
+  );
+  await report("Model", () => (project ? checkModels(project.agent) : unloaded));
+  return project;
+}
+
+async function checkAccount(project: Project | undefined, options: DoctorOptions, report: Report): Promise<void> {
+  const forAws = options.stage === undefined ? warn : fail;
+  let operator: Operator;
+  try {
+    operator = await findOperator();
+    const { arn } = await identify(operator);
+    await report("Credentials", () => ok(`${arn}, in ${operator.region}.`));
+  } catch (error) {
+    await report("Credentials", () => forAws(reasonOf(error)));
+    for (const check of ["Bootstrap", "Quota", "Webhooks"] as const) await report(check, () => skip("It needs AWS."));
+    return;
+  }
+  await report("Bootstrap", () => checkBootstrap(operator));
+  await report("Quota", () => checkQuota(operator));
+  await report("Webhooks", async () => {
+    if (project === undefined) return skip("The agent must load first.");
+    const stage = { agent: project.agent.name, stage: options.stage ?? DEFAULT_STAGE };
+    if ((await readResources(operator, stage)) === undefined)
+      return forAws(`The stage "${stage.stage}" is not deployed. Run "wakeloop deploy --stage ${stage.stage}".`);
+    const { secrets } = await new Vault(operator, project.agent, stage.stage).read(process.env);
+    await report("Secrets", () => checkStageSecrets(secrets, stage.stage));
+    const url = (await readStack(operator, stage))?.url;
+    return url === undefined
+      ? skip('The stage is in a stack of your own. Check each platform with "wakeloop connect PLATFORM --url URL".')
+      : checkWebhooks(project.agent, url, secrets);
+  });
+}

@@ -1,0 +1,93 @@
+import { findOperator } from "../../infra/account/operator.ts";
+import { cautions, checkRunsOnLambda, modelProblems } from "../../infra/cdk/blueprint.ts";
+import type { Project } from "../../infra/project/load-agent.ts";
+import { secretsOf } from "../../infra/secrets.ts";
+import { alarmEmailIn } from "../../infra/stage.ts";
+import type { Agent } from "../../shared/agent/define-agent.ts";
+import { bedrockSigner } from "../../shared/aws/sign.ts";
+import { modelClient } from "../../shared/model/client.ts";
+import type { FailureClass, ModelRole } from "../../shared/model/model.ts";
+import { modelSettings, namesProvider } from "../../shared/model/settings.ts";
+import { MemoryBlobs } from "../../shared/storage/memory.ts";
+import { count } from "../../shared/text/cut.ts";
+import { systemClock } from "../../shared/time/clock.ts";
+import { fail, ok, reasonOf, type Verdict, warn } from "./finding.ts";
+
+// The checks that need no AWS account.
+
+const MODEL_MS = 60_000;
+const MENDS: Partial<Record<FailureClass, string>> = {
+  key: "Check its key.",
+  credit: "Add credit at the provider.",
+  "unknown-model": "Check the model's id and the base URL.",
+  busy: "Check the address and the connection, or try again later.",
+};
+
+export function checkNode(version: string): Verdict {
+  const [major = 0, minor = 0] = version.split(".").map(Number);
+  return major > 20 || (major === 20 && minor >= 19)
+    ? ok(version)
+    : fail(`${version} is too old. Install 20.19 or later.`);
+}
+
+export function checkConfiguration({ agent }: Project, forAws: (text: string) => Verdict): Verdict[] {
+  const obstacles = [() => checkRunsOnLambda(agent), () => alarmEmailIn(process.env)].flatMap((check) => {
+    try {
+      check();
+      return [];
+    } catch (error) {
+      return reasonOf(error);
+    }
+  });
+  const parts = [count(agent.tools.length, "tool"), count(agent.channels.length, "channel")];
+  return [
+    ok(`${agent.name} loads, with ${parts.join(", ")} and ${count(agent.heartbeats.length, "heartbeat")}.`),
+    ...[...obstacles, ...modelProblems(agent, process.env)].map((text) => forAws(`To deploy: ${text}`)),
+    ...cautions(agent, process.env).map(warn),
+  ];
+}
+
+export function checkLocalSecrets(agent: Agent, ifMissing: (text: string) => Verdict): Verdict {
+  const isDemo = !namesProvider(agent.model, process.env);
+  const needed = secretsOf(agent, process.env).filter(
+    ({ kind, name, isOptional }) => !isOptional && !(isDemo && kind === "model" && name === "OPENAI_API_KEY"),
+  );
+  const missing = new Set(needed.map(({ name }) => name).filter((name) => !process.env[name]?.trim()));
+  return missing.size === 0
+    ? ok("This machine has all that the agent needs.")
+    : ifMissing(
+        `This machine lacks ${[...missing].join(", ")}. Add to .env, or for a platform run "wakeloop connect".`,
+      );
+}
+
+/** Asks each model for one word, as `step` would. */
+export function checkModels(agent: Agent): Promise<Verdict[]> {
+  const { env } = process;
+  if (!namesProvider(agent.model, env))
+    return Promise.resolve([warn("None is named, so the demo answers. Set OPENAI_MODEL and OPENAI_API_KEY in .env.")]);
+  const settingsOf = (role: ModelRole): ReturnType<typeof modelSettings> =>
+    modelSettings(agent[role] ?? agent.model, env);
+  const model = modelClient(settingsOf, {
+    secrets: { get: async (_kind, name) => env[name]?.trim() || undefined },
+    clock: systemClock,
+    blobs: new MemoryBlobs(),
+    sign: bedrockSigner({
+      env: { AWS_REGION: "us-east-1", ...env },
+      warn() {},
+      modelCredentials: async () => (await findOperator()).credentials(),
+    }),
+  });
+  const check = async (role: ModelRole): Promise<Verdict> => {
+    const { id, baseUrl } = settingsOf(role);
+    const result = await model(
+      { purpose: "ask", system: "Answer in one word.", messages: [{ role: "user", text: "Ready?" }], tools: [] },
+      { role, cacheKey: "doctor", isPlain: false, signal: AbortSignal.timeout(MODEL_MS) },
+    );
+    const name = `${id} at ${new URL(baseUrl).host}`;
+    if (result.kind === "reply") return ok(`${name} answers.`);
+    const mend = result.reason.startsWith("E_") ? "" : ` ${MENDS[result.class] ?? "See docs/models.md."}`;
+    return fail(`${name} does not answer: ${reasonOf(result.reason).replace(/\.?$/, ".")}${mend}`);
+  };
+  const roles = (["model", "fallbackModel", "readingModel"] as const).filter((role) => agent[role] !== undefined);
+  return Promise.all(roles.map((role) => check(role).catch((error: unknown) => fail(reasonOf(error)))));
+}

@@ -1,0 +1,42 @@
+import * as z from "zod/mini";
+import { type AwsEnvironment, CREDENTIALS } from "../../shared/aws/config.ts";
+import { WakeloopError } from "../../shared/errors.ts";
+import { checkFormat, parse, validate } from "../../shared/storage/format.ts";
+import { parameterPath, type Stage } from "../stage.ts";
+import { findOperator, type Operator } from "./operator.ts";
+import { Parameters } from "./parameters.ts";
+
+const Resources = z.object({ format: z.number(), env: z.record(z.string(), z.string()) });
+
+/** Where a stage's parts are. The stack writes `resources`, and `destroy` copies it to `kept`. */
+export async function readResources(
+  operator: Operator,
+  stage: Stage,
+  which: "resources" | "kept" = "resources",
+): Promise<Record<string, string> | undefined> {
+  const name = `${parameterPath(stage)}/${which}`;
+  const text = await new Parameters(operator).get(name);
+  if (text === undefined) return undefined;
+  const { format, env } = validate(Resources, parse(text, name), name);
+  checkFormat(format, name);
+  return env;
+}
+
+export function environmentOf({ region, credentials }: Operator, resources: Record<string, string>): AwsEnvironment {
+  return { ...process.env, ...resources, AWS_REGION: region, [CREDENTIALS]: credentials };
+}
+
+/** How the SDK reaches a deployed agent, with the person's own credentials and region. */
+export async function deployedEnvironment(stage: Stage): Promise<AwsEnvironment> {
+  const operator = await findOperator();
+  const resources = await readResources(operator, stage);
+  if (resources === undefined) throw notDeployed(operator, stage);
+  return environmentOf(operator, resources);
+}
+
+export function notDeployed({ region }: Operator, { agent, stage }: Stage): WakeloopError {
+  return new WakeloopError(
+    "E_NOT_DEPLOYED",
+    `${agent} has no stage "${stage}" in ${region}. Deploy it, or check --stage and the region.`,
+  );
+}

@@ -1,0 +1,36 @@
+import { GetAccountSettingsCommand, LambdaClient } from "@aws-sdk/client-lambda";
+import { GetCallerIdentityCommand, STSClient } from "@aws-sdk/client-sts";
+import { awsFailure, type Operator } from "./operator.ts";
+import { Parameters } from "./parameters.ts";
+
+// What an account must have before an agent is deployed to it.
+
+const BOOTSTRAP_PARAMETER = "/cdk-bootstrap/hnb659fds/version";
+const BOOTSTRAP_VERSION_MIN = 6;
+/** With less, a burst of slow model calls could take every execution, and `webhook` would answer 429. */
+const AMPLE_CONCURRENCY = 100;
+const CAP_MIN = 2;
+
+export async function identify(operator: Operator): Promise<{ account: string; arn: string }> {
+  const { Account = "", Arn = "" } = await new STSClient(operator)
+    .send(new GetCallerIdentityCommand({}))
+    .catch(awsFailure("sts:GetCallerIdentity"));
+  return { account: Account, arn: Arn };
+}
+
+export async function isBootstrapped(operator: Operator): Promise<boolean> {
+  return Number(await new Parameters(operator).get(BOOTSTRAP_PARAMETER)) >= BOOTSTRAP_VERSION_MIN;
+}
+
+/** How many executions the account's functions may have at once, without those that some have reserved. */
+export async function concurrencyQuota(operator: Operator): Promise<number> {
+  const { AccountLimit } = await new LambdaClient(operator)
+    .send(new GetAccountSettingsCommand({}))
+    .catch(awsFailure("lambda:GetAccountSettings"));
+  return AccountLimit?.UnreservedConcurrentExecutions ?? AccountLimit?.ConcurrentExecutions ?? AMPLE_CONCURRENCY;
+}
+
+/** A third each for `step` and `tool`, and the rest for `webhook` and `heartbeat`. A cap makes idle polling dearer. */
+export function concurrencyCap(quota: number): number | undefined {
+  return quota < AMPLE_CONCURRENCY ? Math.max(CAP_MIN, Math.floor(quota / 3)) : undefined;
+}
