@@ -1,3 +1,4 @@
+import { checkOptions, optional } from "../../shared/agent/options.ts";
 import { failureOf } from "../../shared/model/failure.ts";
 import type { Model, ModelCall, ModelFailure, ModelReply, ModelRole, Prompt } from "../../shared/model/model.ts";
 import { abridge } from "../../shared/text/cut.ts";
@@ -37,6 +38,9 @@ export interface ScriptedModel {
  * Requests to read or to compact do not use up the script: `notes` answers them.
  */
 export function scriptedModel(script: Step[] | Exclude<Step, Move>, options: { notes?: Step } = {}): ScriptedModel {
+  checkOptions("scriptedModel", options, {
+    notes: optional({ expected: "a step of a script", test: (step) => step !== null }),
+  });
   const requests: ModelRequest[] = [];
   const steps = Array.isArray(script) ? [...script] : [];
   const notes = options.notes ?? "Noted.";

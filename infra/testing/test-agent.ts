@@ -1,4 +1,5 @@
 import type { Agent } from "../../shared/agent/define-agent.ts";
+import * as is from "../../shared/agent/options.ts";
 import { parseImages } from "../../shared/channels/http/images.ts";
 import { type Page, readPage } from "../../shared/channels/http/page.ts";
 import { requestBeat, submit } from "../../shared/channels/http/request.ts";
@@ -47,13 +48,23 @@ export interface TestAgent {
   readonly host: MemoryHost;
 }
 
-export function testAgent(agent: Agent, { model, secrets = {}, embed }: TestAgentOptions): TestAgent {
+export function testAgent(agent: Agent, options: TestAgentOptions): TestAgent {
+  is.checkOptions("testAgent", options, {
+    model: { ...is.anObject, expected: "what scriptedModel([…]) returns" },
+    secrets: is.optional(is.anObject),
+    embed: is.optional(is.aFunction),
+  });
+  const { model, secrets = {}, embed } = options;
   const embedder: Agent["embedder"] =
     embed && (async (texts) => ({ model: agent.embeddingModel?.id ?? "test", vectors: await embed(texts) }));
   const host = new MemoryHost({ ...agent, embedder }, model.model, secrets);
   const ports = host.cloud.ports();
 
-  const post: TestAgent["post"] = async (text, { session = "test", images, ...rest } = {}) => {
+  const post: TestAgent["post"] = async (text, given = {}) => {
+    const aName = is.optional(is.aString);
+    const someImages = is.optional(is.listOf(is.aString.test, "a list of data URLs"));
+    is.checkOptions("testAgent, a message", given, { session: aName, user: aName, id: aName, images: someImages });
+    const { session = "test", images, ...rest } = given;
     await submit(
       ports,
       { agent: agent.name, session: `http:${session}` },

@@ -15,9 +15,7 @@ export function checkOptions<Options>(
   rules: Record<keyof NonNullable<Options>, Rule>,
 ): void {
   if (!isRecord(options)) throw badOption(owner, `it takes an object of options, not ${show(options)}.`);
-  const names = Object.keys(rules);
-  const unknown = Object.keys(options).find((name) => !names.includes(name));
-  if (unknown !== undefined) throw badOption(owner, `there is no option "${unknown}". Use ${names.join(", ")}.`);
+  checkNames(owner, options, Object.keys(rules));
   for (const [name, rule] of Object.entries<Rule>(rules)) {
     const value = options[name];
     if (value === undefined ? rule.optional : rule.test(value)) continue;
@@ -25,6 +23,39 @@ export function checkOptions<Options>(
     const found = value === undefined ? "missing" : rule.expected.includes("secret(") ? "not valid" : show(value);
     throw badOption(owner, `"${name}" is ${found}. It must be ${rule.expected}.`);
   }
+}
+
+export function checkNames(owner: string, options: object, names: string[]): void {
+  const unknown = Object.keys(options).find((name) => !names.includes(name));
+  if (unknown === undefined) return;
+  const near = nearest(unknown, names);
+  const guess = near === undefined ? "" : ` Did you mean "${near}"?`;
+  throw badOption(owner, `there is no option "${unknown}".${guess} The options are ${names.join(", ")}.`);
+}
+
+/** The name that is a slip or two away, or else the one that `given` is a part of, as "timeout" is. */
+function nearest(given: string, names: string[]): string | undefined {
+  const plain = (name: string): string => name.toLowerCase().replace(/[_-]/g, "");
+  const word = plain(given);
+  const [best] = names.map((name) => ({ name, slips: slips(word, plain(name)) })).sort((a, b) => a.slips - b.slips);
+  if (best !== undefined && best.slips <= Math.max(1, word.length / 3)) return best.name;
+  return word.length < 3 ? undefined : names.find((name) => plain(name).includes(word));
+}
+
+/** How many letters must be added, dropped, changed or swapped with a neighbour. A package would be in every bundle. */
+function slips(a: string, b: string): number {
+  const table: number[][] = [];
+  const at = (i: number, j: number): number => table[i]?.[j] ?? Number.POSITIVE_INFINITY;
+  for (let i = 0; i <= a.length; i++) {
+    const row: number[] = [];
+    table.push(row);
+    for (let j = 0; j <= b.length; j++) {
+      const swapped = a[i - 1] === b[j - 2] && a[i - 2] === b[j - 1] ? at(i - 2, j - 2) + 1 : i + j;
+      const changed = at(i - 1, j - 1) + Number(a[i - 1] !== b[j - 1]);
+      row.push(Math.min(i + j, at(i - 1, j) + 1, at(i, j - 1) + 1, changed, swapped));
+    }
+  }
+  return at(a.length, b.length);
 }
 
 export function badOption(owner: string, problem: string): WakeloopError {

@@ -51,6 +51,7 @@ const URL_KEY_CHARS_MIN = 16;
 export function checkMcpOptions(options: McpOptions): void {
   const owner = typeof options?.name === "string" ? ownerOf(options) : "mcp";
   if (!is.isRecord(options) || "url" in options === "command" in options) {
+    if (is.isRecord(options)) is.checkNames(owner, options, Object.keys({ ...HTTP_RULES, ...STDIO_RULES }));
     throw is.badOption(owner, 'it takes either "url" or "command", as in mcp({ name: "docs", url: "https://…" }).');
   }
   if (!("url" in options)) {
