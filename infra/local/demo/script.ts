@@ -1,4 +1,6 @@
+import type { Agent } from "../../../shared/agent/define-agent.ts";
 import { abridge } from "../../../shared/text/cut.ts";
+import { render } from "../../../shared/text/render.ts";
 import { changesIn, commitMessage, condense, noteOn } from "./changes.ts";
 import { onSchedules } from "./schedules.ts";
 
@@ -13,10 +15,26 @@ export const REAL_MODEL_HINT = "For a real model, set OPENAI_MODEL and either OP
 
 const ABOUT_CHANGES = /commit|diff|change|review|提交|变更|改动/i;
 
+const SECTION = "[Section] ";
+
+/** The demo speaks Chat Completions alone, and needs a mark to tell the person's message from a section after it. */
+export function forDemo(agent: Agent): Agent {
+  const tools = agent.tools.map((tool): Agent["tools"][number] => ({
+    ...tool,
+    formatPrompt(request) {
+      const text = render(tool.formatPrompt?.(request) || "");
+      return request.position === "after-input" && text.trim() !== "" ? SECTION + text : text;
+    },
+  }));
+  return { ...agent, tools, model: { ...agent.model, api: "chat" } };
+}
+
 /** The demo model's next move. It understands nothing: it follows patterns, and quotes what the tools gave it. */
 export function respond({ messages, tools = [] }: DemoRequest): Move {
-  const last = messages.at(-1);
-  const text = Array.isArray(last?.content) ? (last.content[0]?.text ?? "") : (last?.content ?? "");
+  const [previous, latest] = [messages.at(-2), messages.at(-1)];
+  const isSection = previous?.role === "user" && latest?.role === "user" && textOf(latest).startsWith(SECTION);
+  const last = isSection ? previous : latest;
+  const text = last === undefined ? "" : textOf(last);
   if (last?.role === "tool")
     return {
       text:
@@ -47,6 +65,10 @@ export function respond({ messages, tools = [] }: DemoRequest): Move {
   return {
     text: `I am the scripted demo model. You said: "${abridge(text, 60)}"\n\n${offers.filter(Boolean).join(" ")}`,
   };
+}
+
+function textOf({ content }: DemoRequest["messages"][number]): string {
+  return Array.isArray(content) ? (content[0]?.text ?? "") : (content ?? "");
 }
 
 function notesOn(batch: string): string {
