@@ -1,10 +1,11 @@
 import { resolve } from "node:path";
 import { writeHostFile } from "../infra/local/data-folder.ts";
-import { startHost } from "../infra/local/host.ts";
+import { type Host, startHost } from "../infra/local/host.ts";
 import { pollTelegram } from "../infra/local/telegram-poll.ts";
-import { loadProject } from "../infra/project/load-agent.ts";
-import { BUILT_IN } from "../shared/channels/channel.ts";
-import { WakeloopError } from "../shared/errors.ts";
+import type { Project } from "../infra/project/load-agent.ts";
+import { Reloader } from "../infra/project/reloader.ts";
+import { BUILT_IN, type Channel } from "../shared/channels/channel.ts";
+import { messageOf, WakeloopError } from "../shared/errors.ts";
 import { announceModel } from "./hosting.ts";
 import { answer, tell } from "./terminal.ts";
 
@@ -17,49 +18,86 @@ export interface DevOptions {
 }
 
 export async function dev(options: DevOptions): Promise<void> {
-  const { agent, file, channels, sourceDigest } = await loadProject(options.agent);
-  const polled = options.poll ? agent.channels.find(({ module }) => module === `${BUILT_IN}telegram`) : undefined;
-  if (options.poll && polled === undefined) {
-    throw new WakeloopError(
-      "E_NO_CHANNEL",
-      '--poll is for Telegram, and the agent has no such channel. Run "wakeloop connect telegram".',
-    );
-  }
-  const host = await startHost({
-    agent,
-    channels,
-    dataDir: options.data,
-    port: options.port,
-    hasWorkers: options.workers,
-    env: process.env,
-    warn: tell,
-  });
-  const joinable = { ...host.door, model: host.model, sourceDigest };
-  await writeHostFile(options.data, { agentFile: file, cloudEnv: host.cloudEnv, dev: joinable });
+  const reloader = new Reloader(options.agent);
+  let project = await reloader.load(async (loaded) => loaded);
+  let polled = polledChannel(project, options);
+  const { data: dataDir, port, workers: hasWorkers } = options;
+  const host = await startHost({ ...project, env: process.env, dataDir, port, hasWorkers, warn: tell });
 
+  let [loads, problem]: [number, string | undefined] = [1, undefined];
+  const publish = (): Promise<void> => {
+    const { file, sourceDigest } = project;
+    const joinable = { ...host.door, model: host.model, sourceDigest, loads, stamps: reloader.stamps, problem };
+    return writeHostFile(dataDir, { agentFile: file, cloudEnv: host.cloudEnv, dev: joinable });
+  };
+  const stopping = new AbortController();
+  const stop = (): void => stopping.abort();
+  process.once("SIGINT", stop).once("SIGTERM", stop);
+  await publish();
   announceModel(host.model);
-  answer(`${agent.name} is ready at ${host.url}, with its data in ${resolve(options.data)}.`);
+  answer(`${project.agent.name} is ready at ${host.url}, with its data in ${resolve(dataDir)}.`);
+  let directions = directionsTo(host, project, polled);
+  for (const line of directions) tell(line);
+  let stopPolling = startPolling(host, polled);
+
+  async function swap(next: Project): Promise<void> {
+    const [nextPolled, oldModel] = [polledChannel(next, options), host.model];
+    await host.reload({ ...next, env: process.env });
+    [project, polled, loads] = [next, nextPolled, loads + 1];
+    await stopPolling();
+    stopPolling = startPolling(host, polled);
+    if (host.model !== oldModel) announceModel(host.model);
+    const known = directions;
+    directions = directionsTo(host, project, polled);
+    for (const line of directions) if (!known.includes(line)) tell(line);
+  }
+
+  async function report(failure?: { error: unknown }): Promise<void> {
+    problem = failure && messageOf(failure.error);
+    await publish();
+    if (problem === undefined) tell(`Reloaded ${project.agent.name}.`);
+    else tell(`${problem}\nNot reloaded: the last version that loaded is still served.`);
+  }
+
+  try {
+    await reloader.watch(swap, report, stopping.signal);
+  } finally {
+    await stopPolling();
+    await host.close();
+  }
+}
+
+function polledChannel({ agent }: Project, { poll }: DevOptions): Channel | undefined {
+  if (!poll) return undefined;
+  const channel = agent.channels.find(({ module }) => module === `${BUILT_IN}telegram`);
+  if (channel !== undefined) return channel;
+  throw new WakeloopError(
+    "E_NO_CHANNEL",
+    '--poll is for Telegram, and the agent has no such channel. Run "wakeloop connect telegram".',
+  );
+}
+
+/** Returns how to stop. */
+function startPolling({ url = "" }: Host, channel: Channel | undefined): () => Promise<void> {
+  const stopping = new AbortController();
+  const polling = channel && pollTelegram(channel, { env: process.env, hostUrl: url, warn: tell }, stopping.signal);
+  return async () => {
+    stopping.abort();
+    await polling;
+  };
+}
+
+function directionsTo({ url }: Host, { agent, channels }: Project, polled: Channel | undefined): string[] {
   const token = agent.channels.find(({ name }) => name === "http")?.secrets.receiver.token?.secretName;
-  tell(
+  return [
     token === undefined
       ? 'It has no http channel. Talk to it with "wakeloop chat" in another terminal.'
       : `Talk to it with "wakeloop chat" in another terminal. Or give that shell the same ${token}, and use HTTP:\n` +
-          `  ${token}=…\n` +
-          `  curl -H "Authorization: Bearer $${token}" -d '{"text":"Hello"}' ${host.url}/v1/sessions/demo/messages\n` +
-          `  curl -H "Authorization: Bearer $${token}" ${host.url}/v1/sessions/demo/messages`,
-  );
-
-  for (const name of Object.keys(channels.receivers)) {
-    tell(
-      name === polled?.name ? "Polling Telegram for updates." : `The ${name} webhook is ${host.url}/webhooks/${name}.`,
-    );
-  }
-
-  const stopping = new AbortController();
-  const polling =
-    polled && pollTelegram(polled, { env: process.env, hostUrl: host.url ?? "", warn: tell }, stopping.signal);
-  await new Promise((stop) => process.once("SIGINT", stop).once("SIGTERM", stop));
-  stopping.abort();
-  await polling;
-  await host.close();
+        `  ${token}=…\n` +
+        `  curl -H "Authorization: Bearer $${token}" -d '{"text":"Hello"}' ${url}/v1/sessions/demo/messages\n` +
+        `  curl -H "Authorization: Bearer $${token}" ${url}/v1/sessions/demo/messages`,
+    ...Object.keys(channels.receivers).map((name) =>
+      name === polled?.name ? "Polling Telegram for updates." : `The ${name} webhook is ${url}/webhooks/${name}.`,
+    ),
+  ];
 }

@@ -1,15 +1,16 @@
-import { once } from "node:events";
-import { isDeepStrictEqual } from "node:util";
 import { toolHandler } from "../functions/tool.ts";
 import { deployedEnvironment } from "../infra/account/deployed.ts";
-import { readHostFile } from "../infra/local/data-folder.ts";
+import { type HostFile, readHostFile } from "../infra/local/data-folder.ts";
 import { startMapping } from "../infra/local/mapping.ts";
-import { loadProject } from "../infra/project/load-agent.ts";
+import { Swappable } from "../infra/local/swappable.ts";
+import type { Project } from "../infra/project/load-agent.ts";
+import { Reloader } from "../infra/project/reloader.ts";
 import { settingsOf, workersOf } from "../infra/settings.ts";
+import type { Agent } from "../shared/agent/define-agent.ts";
 import { missingSecret } from "../shared/agent/secret.ts";
 import type { AwsEnvironment } from "../shared/aws/config.ts";
 import { type Runtime, workerUrls } from "../shared/aws/connect.ts";
-import { WakeloopError } from "../shared/errors.ts";
+import { messageOf, WakeloopError } from "../shared/errors.ts";
 import { systemClock } from "../shared/time/clock.ts";
 import { answer, tell } from "./terminal.ts";
 
@@ -19,41 +20,46 @@ export interface WorkerOptions {
   data?: string;
 }
 
-export async function worker(name: string, options: WorkerOptions): Promise<void> {
-  const { agent } = await loadProject(options.agent);
-  const tools = agent.tools.filter(({ runOn }) => runOn === name);
-  if (tools.length === 0) {
-    const next =
-      workersOf(agent).length > 0
-        ? `Use ${workersOf(agent).join(" or ")}.`
-        : "Add that to the tools that need this machine.";
-    throw new WakeloopError("E_USAGE", `No tool has runOn: "${name}". ${next}`);
-  }
-  const secretNamed = (secretName: string): string | undefined => process.env[secretName]?.trim() || undefined;
-  const missing = tools
-    .flatMap(({ secrets }) => Object.values(secrets).map(({ secretName }) => secretName))
-    .filter((each) => !secretNamed(each));
-  if (missing.length > 0) throw missingSecret(...new Set(missing));
+type Handler = Parameters<typeof startMapping>[3];
 
-  const env =
-    options.data === undefined
-      ? await deployedEnvironment({ agent: agent.name, stage: options.stage })
-      : await localEnvironment(options.data);
+export async function worker(name: string, { data, ...options }: WorkerOptions): Promise<void> {
+  const reloader = new Reloader(options.agent);
+  const { agent } = await reloader.load(async (project) => project);
+  const tools = toolsOf(agent, name);
+  const host = data === undefined ? undefined : await runningDev(data);
+  const env = host?.cloudEnv ?? (await deployedEnvironment({ agent: agent.name, stage: options.stage }));
   const url = workerUrls(env)[name];
   if (typeof url !== "string") {
-    const next = options.data === undefined ? "Deploy it again." : 'Restart it as "wakeloop dev --workers".';
+    const next = data === undefined ? "Deploy it again." : 'Restart it as "wakeloop dev --workers".';
     throw new WakeloopError("E_NO_WORKER", `The running agent has no queue for the worker "${name}". ${next}`);
   }
 
-  const runtime: Runtime = {
-    env,
-    warn: tell,
-    worker: { name, secrets: { get: async (_kind, secretName) => secretNamed(secretName) } },
+  const live = new Swappable(handlerOf(agent, name, env));
+  let [loads, following] = [host?.dev?.loads, Promise.resolve(true)];
+  /** Reloads if `dev` has. False once it has ended: the next has other ports, so a worker that stayed would serve nothing. */
+  async function follow(folder: string): Promise<boolean> {
+    const now = await readHostFile(folder);
+    if (now === undefined || now.cloudEnv.AWS_SESSION_TOKEN !== env.AWS_SESSION_TOKEN) return false;
+    if (now.dev?.loads === loads) return true;
+    loads = now.dev?.loads;
+    const swap = async (next: Project): Promise<void> => live.swap(handlerOf(next.agent, name, now.cloudEnv));
+    await reloader.load(swap).then(
+      () => tell(`Reloaded the worker ${name}.`),
+      (error: unknown) =>
+        tell(`${messageOf(error)}\nNot reloaded: the worker still runs the last version that loaded.`),
+    );
+    return true;
+  }
+  const isServing = (): Promise<boolean> => {
+    if (data !== undefined) following = following.then(() => follow(data));
+    return following;
   };
-  const [handle, { functions, queues }] = [toolHandler(agent, runtime), settingsOf(agent)];
-  const mapping = startMapping(runtime, url, queues.work, (event) =>
-    handle(event, { getRemainingTimeInMillis: () => functions.tool.timeoutSeconds * 1000 }),
-  );
+
+  const mapping = startMapping({ env, warn: tell }, url, settingsOf(agent).queues.work, async (event) => {
+    // The call may be for a tool that is a moment old.
+    await isServing();
+    return live.run((handle) => handle(event));
+  });
   answer(`The worker ${name} is ready, and runs ${tools.map((tool) => tool.name).join(", ")} for ${agent.name}.`);
 
   const stopping = new AbortController();
@@ -63,24 +69,46 @@ export async function worker(name: string, options: WorkerOptions): Promise<void
     stopping.abort();
   };
   process.on("SIGINT", stop).on("SIGTERM", stop);
-  if (options.data === undefined) await once(stopping.signal, "abort");
-  else await followHost(options.data, env, stopping.signal);
+  while (!stopping.signal.aborted && (await isServing())) await systemClock.sleep(1000, stopping.signal);
+  if (!stopping.signal.aborted) {
+    tell('The "wakeloop dev" that this worker served has ended. Start the worker again once that is running.');
+    process.exitCode = 1;
+  }
   await mapping.stop();
 }
 
-/** The next host has other ports, and perhaps other code, so a worker that stayed would look ready and serve nothing. */
-async function followHost(data: string, env: AwsEnvironment, stopping: AbortSignal): Promise<void> {
-  while (isDeepStrictEqual((await readHostFile(data))?.cloudEnv, env)) {
-    await systemClock.sleep(1000, stopping);
-    if (stopping.aborted) return;
+/** It refuses a worker that has no tool, or lacks a secret of one. */
+function toolsOf(agent: Agent, name: string): Agent["tools"] {
+  const tools = agent.tools.filter(({ runOn }) => runOn === name);
+  if (tools.length === 0) {
+    const next =
+      workersOf(agent).length > 0
+        ? `Use ${workersOf(agent).join(" or ")}.`
+        : "Add that to the tools that need this machine.";
+    throw new WakeloopError("E_USAGE", `No tool has runOn: "${name}". ${next}`);
   }
-  tell('The "wakeloop dev" that this worker served has ended. Start the worker again once that is running.');
-  process.exitCode = 1;
+  const missing = tools
+    .flatMap(({ secrets }) => Object.values(secrets).map(({ secretName }) => secretName))
+    .filter((each) => !process.env[each]?.trim());
+  if (missing.length > 0) throw missingSecret(...new Set(missing));
+  return tools;
 }
 
-async function localEnvironment(data: string): Promise<AwsEnvironment> {
+function handlerOf(agent: Agent, name: string, env: AwsEnvironment): Handler {
+  toolsOf(agent, name);
+  const own = { ...process.env };
+  const runtime: Runtime = {
+    env,
+    warn: tell,
+    worker: { name, secrets: { get: async (_kind, secretName) => own[secretName]?.trim() || undefined } },
+  };
+  const [handle, { functions }] = [toolHandler(agent, runtime), settingsOf(agent)];
+  return (event) => handle(event, { getRemainingTimeInMillis: () => functions.tool.timeoutSeconds * 1000 });
+}
+
+async function runningDev(data: string): Promise<HostFile> {
   const running = await readHostFile(data);
   if (running?.dev === undefined)
     throw new WakeloopError("E_NO_HOST", `No host is running on ${data}. Start "wakeloop dev --workers" there first.`);
-  return running.cloudEnv;
+  return running;
 }

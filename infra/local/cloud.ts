@@ -5,7 +5,7 @@ import { join } from "node:path";
 import type { ResourceVariable } from "../../shared/aws/config.ts";
 import { messageOf, WakeloopError } from "../../shared/errors.ts";
 import type { Environment } from "../../shared/model/settings.ts";
-import type { Settings } from "../settings.ts";
+import type { QueueSettings, Settings } from "../settings.ts";
 import type { Cleanup } from "./cleanup.ts";
 import type { DataFolder } from "./data-folder.ts";
 import { createBucket, createQueue, createTable } from "./provision.ts";
@@ -18,10 +18,14 @@ import { schedulerListener } from "./services/scheduler.ts";
 import { sqsListener } from "./services/sqs.ts";
 import { ssmListener } from "./services/ssm.ts";
 
-export interface CloudOptions {
+export interface CloudOptions extends Resources {
   agentName: string;
-  settings: Settings;
   folder: DataFolder;
+}
+
+/** What one version of an agent needs. */
+export interface Resources {
+  settings: Settings;
   /** Read only for the region, and for the endpoints that replace embedded services. */
   env: Environment;
   /** Secrets' values, by "kind/NAME". */
@@ -36,16 +40,19 @@ export interface Cloud {
   /** The bodies on the work queue that no other host can be working on. */
   abandonedWork: string[];
   schedules: ScheduleStore;
+  /** Provides for another version, and returns its `env`. That of an earlier one goes on working. */
+  update(resources: Resources): Promise<Cloud["env"]>;
 }
 
 const NAME = "wakeloop";
 const SECRETS_PATH = "/wakeloop/local";
+const ENDPOINTS = ["AWS_ENDPOINT_URL_DYNAMODB", "AWS_ENDPOINT_URL_SQS", "AWS_ENDPOINT_URL_S3"] as const;
 
 /** A table, two queues, a bucket, schedules and a parameter store, for the real SDK clients to talk to. */
 export async function startCloud(options: CloudOptions, cleanup: Cleanup): Promise<Cloud> {
-  const { agentName, settings, folder, env: outer } = options;
+  const { agentName, folder, env: outer } = options;
   const store = new QueueStore(folder.level);
-  const parameters = new Map([...options.secrets].map(([name, value]) => [`${SECRETS_PATH}/${name}`, value]));
+  const parameters = new Map<string, string>();
   const schedules = new ScheduleStore(folder.level, agentName);
   await schedules.open();
   const services: Services = {
@@ -59,7 +66,7 @@ export async function startCloud(options: CloudOptions, cleanup: Cleanup): Promi
   cleanup.add(() => gateway.close());
 
   const env = {
-    AWS_REGION: outer.AWS_REGION || "us-east-1",
+    AWS_REGION: regionOf(outer),
     AWS_ACCESS_KEY_ID: "local",
     AWS_SECRET_ACCESS_KEY: "local",
     AWS_SESSION_TOKEN: token,
@@ -81,21 +88,25 @@ export async function startCloud(options: CloudOptions, cleanup: Cleanup): Promi
   if (env.AWS_ENDPOINT_URL_DYNAMODB) await at("DYNAMODB", createTable(env, NAME));
   else await startTable(join(folder.path, "table"), services, env, cleanup);
   await at("S3", createBucket(env, NAME));
-  const inbox = await at("SQS", createQueue(env, `${NAME}-${agentName}-inbox`, settings.queues.inbox));
-  const work = await at("SQS", createQueue(env, `${NAME}-${agentName}-work`, settings.queues.work));
 
-  const workerUrls: Record<string, string> = {};
-  for (const worker of options.workers ?? []) {
-    workerUrls[worker] = (
-      await at(
-        "SQS",
-        createQueue(env, `${NAME}-${agentName}-on-${worker}`, settings.queues.work, `${NAME}-${agentName}-work`),
-      )
-    ).url;
-  }
-  return {
-    env: {
+  let updates = 0;
+  async function update({ settings: { queues }, secrets, workers = [], env: now }: Resources): Promise<Cloud["env"]> {
+    const moved = ENDPOINTS.find((name) => (now[name] || "") !== (env[name] || ""));
+    if (moved !== undefined)
+      throw new WakeloopError("E_RESTART", `${moved} has changed, and storage cannot move while in use. Restart.`);
+    const queue = (name: string, settings: QueueSettings, deadOf = name): ReturnType<typeof createQueue> =>
+      at("SQS", createQueue(env, `${NAME}-${agentName}-${name}`, settings, `${NAME}-${agentName}-${deadOf}`));
+    const [inbox, work] = [await queue("inbox", queues.inbox), await queue("work", queues.work)];
+    const workerUrls: Record<string, string> = {};
+    for (const worker of workers) workerUrls[worker] = (await queue(`on-${worker}`, queues.work, "work")).url;
+
+    // Each version has its own, so that a request under way cannot take a new key to the old provider.
+    const secretsPath = updates++ === 0 ? SECRETS_PATH : `${SECRETS_PATH}-${updates}`;
+    for (const [name, value] of secrets) parameters.set(`${secretsPath}/${name}`, value);
+    return {
       ...env,
+      // The embedded services are in no region, but Bedrock is. Any other stays where its resources were made.
+      AWS_REGION: ENDPOINTS.some((name) => env[name]) ? env.AWS_REGION : regionOf(now),
       WAKELOOP_TABLE: NAME,
       WAKELOOP_BUCKET: NAME,
       WAKELOOP_INBOX_URL: inbox.url,
@@ -108,13 +119,21 @@ export async function startCloud(options: CloudOptions, cleanup: Cleanup): Promi
       WAKELOOP_HEARTBEAT_ARN: "local",
       WAKELOOP_SCHEDULE_ROLE_ARN: "local",
       WAKELOOP_WORK_DEAD_ARN: "local",
-      WAKELOOP_SECRETS_PATH: SECRETS_PATH,
-    },
+      WAKELOOP_SECRETS_PATH: secretsPath,
+    };
+  }
+  return {
+    env: await update(options),
+    update,
     schedules,
     abandonedWork: [...(store.queues.get(`${NAME}-${agentName}-work`)?.messages.values() ?? [])].map(
       ({ body }) => body,
     ),
   };
+}
+
+function regionOf(env: Environment): string {
+  return env.AWS_REGION || "us-east-1";
 }
 
 async function startTable(path: string, services: Services, env: Environment, cleanup: Cleanup): Promise<void> {

@@ -18,7 +18,17 @@ const HostFile = z.object({
   cloudEnv: z.record(z.string(), z.optional(z.string())),
   /** Only `dev` may be joined. Any other host ends when its own command does. */
   dev: z.optional(
-    z.object({ url: z.string(), token: z.string(), model: z.optional(z.string()), sourceDigest: z.string() }),
+    z.object({
+      url: z.string(),
+      token: z.string(),
+      model: z.optional(z.string()),
+      sourceDigest: z.string(),
+      /** How many versions of the agent it has served. */
+      loads: z._default(z.number(), 1),
+      /** The files of its latest attempt to load, and why that failed, if it did. */
+      stamps: z._default(z.record(z.string(), z.string()), {}),
+      problem: z.optional(z.string()),
+    }),
   ),
 });
 export type HostFile = z.infer<typeof HostFile>;

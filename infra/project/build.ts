@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { extname } from "node:path";
-import { type BuildFailure, type BuildOptions, type BuildResult, build, type Loader, type Plugin } from "esbuild";
+import { type BuildFailure, type BuildOptions, type BuildResult, build, type Loader, type Plugin, stop } from "esbuild";
 import { WakeloopError } from "../../shared/errors.ts";
 import { decodeText } from "../../shared/text/decode.ts";
 
@@ -10,8 +10,16 @@ const require = createRequire(import.meta.url);
 export const OWN_PACKAGE = /^wakeloop(\/|$)/;
 export const SOURCE_FILE = /\.[cm]?[jt]sx?$/;
 
+let buildsRunning = 0;
+
+/** Frees esbuild's process, which all builds share. */
+export async function stopIfIdle(): Promise<void> {
+  if (buildsRunning === 0) await stop();
+}
+
 /** Bundles code that imports the user's agent, and turns the first error into one message. */
 export async function buildWithAgent(options: BuildOptions): Promise<BuildResult> {
+  buildsRunning += 1;
   try {
     return await build({
       bundle: true,
@@ -31,6 +39,8 @@ export async function buildWithAgent(options: BuildOptions): Promise<BuildResult
       ? "Check the name, or install the package."
       : "Fix it and try again.";
     throw new WakeloopError("E_AGENT_BUILD", `${at ? `${at.file}:${at.line}:${at.column + 1}: ` : ""}${text}. ${next}`);
+  } finally {
+    buildsRunning -= 1;
   }
 }
 

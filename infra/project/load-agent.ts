@@ -1,16 +1,17 @@
 import { createHash } from "node:crypto";
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
-import { dirname, join, relative, resolve } from "node:path";
+import { dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { type Plugin, stop, transform } from "esbuild";
+import { type Plugin, transform } from "esbuild";
 import { type BuiltValues, rememberBuiltValues } from "../../shared/agent/build-time.ts";
 import { type Agent, isAgent } from "../../shared/agent/define-agent.ts";
 import { WakeloopError } from "../../shared/errors.ts";
 import { render } from "../../shared/text/render.ts";
-import { buildWithAgent, OWN_PACKAGE, readSource, requireBanner, SOURCE_FILE } from "./build.ts";
-import { type ChannelCode, loadChannels } from "./channels.ts";
+import { buildWithAgent, OWN_PACKAGE, readSource, requireBanner, SOURCE_FILE, stopIfIdle } from "./build.ts";
+import { type ChannelCode, channelFiles, loadChannels } from "./channels.ts";
 import { loadEnvFiles } from "./env-file.ts";
 
 export interface Project {
@@ -24,31 +25,46 @@ export interface Project {
   built: BuiltValues;
 }
 
+/** Hears of each path before it is used, whether or not it exists. */
+export interface Observer {
+  onRead(file: string): void;
+  /** A place that shows whether an import can be found. */
+  onSearch(path: string): void;
+}
+
+interface LoadOptions {
+  runsTools?: boolean;
+  observer?: Observer;
+}
+
 /** Reads `.env`, beside the agent's file and then in the working directory, and imports the agent. */
-export async function loadProject(given: string, { runsTools = true } = {}): Promise<Project> {
+export async function loadProject(given: string, { runsTools = true, observer }: LoadOptions = {}): Promise<Project> {
   const path = resolve(given);
+  for (const each of [path, join(dirname(path), ".env"), resolve(".env")]) observer?.onRead(each);
   if (!existsSync(path) || !statSync(path).isFile()) {
     throw new WakeloopError(
       "E_AGENT_MISSING",
-      `There is no file ${path}. Create it, or name the agent's file with --agent.`,
+      `There is no file ${path}. Run "wakeloop init", or name the agent's file with --agent.`,
     );
   }
   const file = realpathSync(path);
   loadEnvFiles(dirname(path), process.cwd());
   const digests: string[] = [];
   const built = rememberBuiltValues(runsTools);
-  const { default: agent } = await importSource(file, digestInto(digests));
+  const plugins = [...(observer ? [reportTo(observer)] : []), digestInto(digests)];
+  const { default: agent } = await importSource(file, plugins);
   if (!isAgent(agent))
     throw new WakeloopError(
       "E_AGENT_EXPORT",
       `${given} exports no agent. End it with: export default defineAgent({ … });`,
     );
-  const channels = await loadChannels(agent, file, (own) => importSource(own, digestInto(digests)));
+  for (const { file: module, isOwn } of channelFiles(agent, file, "receiver")) if (isOwn) observer?.onRead(module);
+  const channels = await loadChannels(agent, file, (own) => importSource(own, plugins));
   return { agent, file, channels, built, sourceDigest: sha256(digests.sort().join()) };
 }
 
 /** Node 20 cannot import TypeScript, so the user's own files are bundled first. Packages load from where they are. */
-async function importSource(file: string, observer: Plugin): Promise<Record<string, unknown>> {
+async function importSource(file: string, plugins: Plugin[]): Promise<Record<string, unknown>> {
   const folder = await mkdtemp(join(tmpdir(), "wakeloop-"));
   try {
     const outfile = join(folder, "agent.mjs");
@@ -59,15 +75,36 @@ async function importSource(file: string, observer: Plugin): Promise<Record<stri
       banner,
       target: "node20",
       sourcemap: "inline",
-      plugins: [observer, inPlace],
-    });
+      plugins: [...plugins, inPlace],
+    }).finally(stopIfIdle);
     process.setSourceMapsEnabled(true);
     return await import(pathToFileURL(outfile).href).catch((error: unknown) => {
       throw loadFailure(file, error);
     });
   } finally {
-    await Promise.all([stop(), rm(folder, { recursive: true, force: true })]);
+    await rm(folder, { recursive: true, force: true });
   }
+}
+
+function reportTo(observer: Observer): Plugin {
+  return {
+    name: "observer",
+    setup(build) {
+      build.onLoad({ filter: /./, namespace: "file" }, ({ path }) => void observer.onRead(path));
+      build.onResolve({ filter: /./ }, ({ path, resolveDir, kind }) => {
+        if (kind === "entry-point") return undefined;
+        const isRelative = path.startsWith(".") || isAbsolute(path);
+        const roots = isRelative ? [resolveDir] : createRequire(join(resolveDir, "any.js")).resolve.paths(path);
+        for (const root of roots ?? []) {
+          observer.onSearch(dirname(resolve(root, path)));
+          observer.onSearch(resolve(root, path));
+          // npm writes it last, when a new package is whole.
+          if (!isRelative) observer.onSearch(join(root, ".package-lock.json"));
+        }
+        return undefined;
+      });
+    },
+  };
 }
 
 /** The bundle itself will not do, since it holds paths that depend on the working directory. */

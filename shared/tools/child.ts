@@ -22,6 +22,12 @@ const WATCHDOG = 'read line; kill -s TERM -- "-$1" && sleep 2 && kill -s KILL --
 
 const HAS_GROUPS = process.platform !== "win32";
 
+const running = new Set<Child>();
+
+export function runningChildren(): Child[] {
+  return [...running];
+}
+
 /** Starts a program with no shell, in a process group that ends with the program and with this process. */
 export function startChild(command: string, args: readonly string[], { cwd, env }: Launch): Child {
   const child = spawn(command, args, {
@@ -48,7 +54,10 @@ export function startChild(command: string, args: readonly string[], { cwd, env 
     child.on("exit", (code, signal) => resolve(signal ? `was ended by ${signal}.` : `exited with code ${code}.`));
   });
   // Whatever it started may still hold the pipes open.
-  return { process: child, ended: ended.finally(kill), stop, kill };
+  const started = { process: child, ended: ended.finally(kill), stop, kill };
+  running.add(started);
+  void ended.then(() => running.delete(started));
+  return started;
 }
 
 /** Lets this process end while the child runs. */

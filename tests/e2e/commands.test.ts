@@ -1,5 +1,4 @@
 import { request } from "node:http";
-import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { serve } from "../../infra/local/loopback.ts";
 import { folderWith, repositoryWith, write } from "../support/folders.ts";
@@ -119,25 +118,6 @@ test("run --image shows the model each image, and refuses a file that is none", 
   });
   expect(await run("absent.png")).toMatchObject({ code: 1, stderr: expect.stringMatching(/^E_USAGE: .*absent\.png/) });
   expect(model.requests).toHaveLength(1);
-});
-
-test("joining dev warns while a file of the agent differs from the one that dev loaded", async () => {
-  const source = agentSource({
-    prelude: 'import words from "./lib/words.json";',
-    options: "readParallel: words.length,",
-  });
-  const cwd = folderWith({ "agent.ts": source, "lib/words.json": '["a"]' });
-  await dev(cwd);
-  const warns = async (files) => {
-    write(cwd, files);
-    const args = ["run", "Hello", "--agent", "../agent.ts", "--data", "../.wakeloop"];
-    const { code, stderr } = await wakeloop(args, { cwd: join(cwd, "lib") });
-    expect([code, stderr]).toEqual([0, expect.stringContaining("Joining")]);
-    return /code has changed.*Restart/.test(stderr);
-  };
-  expect(await warns({ "agent.ts": source.replace("Be of use.", "Be brief.") })).toBe(true);
-  expect(await warns({ "agent.ts": source })).toBe(false);
-  expect(await warns({ "lib/words.json": '["b"]' })).toBe(true);
 });
 
 test("run makes a model's terminal escapes inert", async () => {

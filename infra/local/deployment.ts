@@ -1,0 +1,116 @@
+import type { SQSBatchResponse, SQSEvent } from "aws-lambda";
+import type { APIGatewayProxyResult, LambdaEvent } from "hono/aws-lambda";
+import { heartbeatHandler } from "../../functions/heartbeat.ts";
+import { stepHandler } from "../../functions/step.ts";
+import { toolHandler } from "../../functions/tool.ts";
+import { webhookHandler } from "../../functions/webhook.ts";
+import type { Agent } from "../../shared/agent/define-agent.ts";
+import { type Manifest, manifestOf } from "../../shared/agent/manifest.ts";
+import { missingSecret, secret } from "../../shared/agent/secret.ts";
+import type { Runtime } from "../../shared/aws/connect.ts";
+import { http } from "../../shared/channels/index.ts";
+import { WakeloopError } from "../../shared/errors.ts";
+import { type Environment, modelSettings, namesProvider } from "../../shared/model/settings.ts";
+import type { ChannelCode } from "../project/channels.ts";
+import { secretsOf } from "../secrets.ts";
+import { type Settings, settingsOf, workersOf } from "../settings.ts";
+import type { Cloud, Resources } from "./cloud.ts";
+import { forDemo } from "./demo/script.ts";
+import { type Invoke, localFunction } from "./lambda.ts";
+
+/** What may change while a host runs. */
+export interface Version {
+  agent: Agent;
+  channels?: ChannelCode;
+  env: Environment;
+  settings?: Settings;
+}
+
+/** What stays, from one version to the next. */
+export interface Site {
+  servesChannels: boolean;
+  hasWorkers: boolean;
+  doorToken: string;
+  demoUrl(): Promise<string>;
+  warn(text: string): void;
+}
+
+/** One version's functions. */
+export interface Deployment {
+  webhook: Invoke<LambdaEvent, APIGatewayProxyResult>;
+  door: Invoke<LambdaEvent, APIGatewayProxyResult>;
+  step: Invoke<SQSEvent, SQSBatchResponse>;
+  tool: Invoke<SQSEvent, SQSBatchResponse>;
+  heartbeat: Invoke<unknown, void>;
+  runtime: Runtime;
+  cloudEnv: Cloud["env"];
+  /** The model's id and address, or undefined for the demo model. */
+  model: string | undefined;
+}
+
+export interface Plan {
+  resources: Resources;
+  deploy(cloudEnv: Cloud["env"]): Promise<Deployment>;
+}
+
+const DOOR_TOKEN = "WAKELOOP_DOOR_TOKEN";
+
+/** Finds what a version needs, and refuses it if a secret or the model is missing. It changes nothing. */
+export async function planOf(version: Version, site: Site): Promise<Plan> {
+  const { agent, channels, settings = settingsOf(agent) } = version;
+  const isDemo = !namesProvider(agent.model, version.env);
+  const env: Environment = {
+    ...version.env,
+    ...(isDemo && { OPENAI_BASE_URL: await site.demoUrl(), OPENAI_MODEL: "demo" }),
+  };
+  const secrets = secretValues(agent, env, site.servesChannels).set(`webhook/${DOOR_TOKEN}`, site.doorToken);
+  const model = modelSettings(agent.model, env);
+
+  async function deploy(cloudEnv: Cloud["env"]): Promise<Deployment> {
+    const { OPENAI_BASE_URL, OPENAI_MODEL, OPENAI_EMBEDDING_MODEL } = env;
+    const runtime: Runtime = {
+      env: { ...cloudEnv, OPENAI_BASE_URL, OPENAI_MODEL, OPENAI_EMBEDDING_MODEL },
+      warn: site.warn,
+      modelCredentials: ownCredentials,
+    };
+    const { functions } = settings;
+    const webhook = (manifest: Manifest): Promise<Deployment["webhook"]> =>
+      localFunction("webhook", functions.webhook, webhookHandler(manifest, runtime, channels?.receivers));
+    const stepping = stepHandler(isDemo ? forDemo(agent) : agent, runtime, channels?.couriers);
+    return {
+      webhook: await webhook(manifestOf(agent)),
+      door: await webhook({ ...manifestOf(agent), channels: [http({ token: secret(DOOR_TOKEN) })] }),
+      step: await localFunction("step", functions.step, stepping),
+      tool: await localFunction("tool", functions.tool, toolHandler(agent, runtime)),
+      heartbeat: await localFunction("heartbeat", functions.heartbeat, heartbeatHandler(agent, runtime)),
+      runtime,
+      cloudEnv,
+      model: isDemo ? undefined : `${model.id} at ${new URL(model.baseUrl).host}`,
+    };
+  }
+  return { resources: { settings, env, secrets, workers: site.hasWorkers ? workersOf(agent) : [] }, deploy };
+}
+
+/** Called only to sign a request to Bedrock, which no stand-in can answer. */
+async function ownCredentials(): ReturnType<NonNullable<Runtime["modelCredentials"]>> {
+  try {
+    return await (await import("@aws-sdk/credential-provider-node")).defaultProvider()();
+  } catch {
+    throw new WakeloopError(
+      "E_SECRET_MISSING",
+      "Bedrock needs your AWS credentials, and none were found. Sign in, or set AWS_PROFILE.",
+    );
+  }
+}
+
+function secretValues(agent: Agent, env: Environment, servesChannels: boolean): Map<string, string> {
+  const values = new Map<string, string>();
+  const missing = new Set<string>();
+  for (const { kind, name, isOptional } of secretsOf(agent, env)) {
+    const value = env[name]?.trim();
+    if (value) values.set(`${kind}/${name}`, value);
+    else if (!isOptional && (servesChannels || kind === "model" || kind === "tool")) missing.add(name);
+  }
+  if (missing.size > 0) throw missingSecret(...missing);
+  return values;
+}
