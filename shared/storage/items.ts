@@ -1,21 +1,22 @@
 import type * as z from "zod/mini";
 import type { Item, Key, Ports } from "../ports.ts";
 import { checkFormat, deflate, FORMAT, getBlob, INLINE_BYTES_MAX, parse, putBlob, validate } from "./format.ts";
-import { type BlobKind, blobKey, type SessionName } from "./keys.ts";
+import { blobKey, type ItemKind, LARGE_ITEM_KINDS, type SessionName } from "./keys.ts";
 
 export type Storage = Pick<Ports, "table" | "blobs" | "clock" | "randomId">;
 
-/** An item that is ready to put. A large value is in its blob by the time this returns. */
+/** An item that is ready to put. A large value, of a kind that has blobs, is in its blob by the time this returns. */
 export async function toItem(
   storage: Storage,
-  kind: BlobKind,
+  kind: ItemKind,
   owner: SessionName,
   key: Key,
   value: unknown,
 ): Promise<Item> {
   const item = { ...key, format: FORMAT, attempt: storage.randomId(), body: deflate(value) };
-  if (item.body.length <= INLINE_BYTES_MAX) return item;
-  const blob = blobKey(kind, owner, item.attempt);
+  const blobKind = LARGE_ITEM_KINDS.find((large) => large === kind);
+  if (blobKind === undefined || item.body.length <= INLINE_BYTES_MAX) return item;
+  const blob = blobKey(blobKind, owner, item.attempt);
   await putBlob(storage.blobs, blob, value);
   return { ...item, body: { blob } };
 }

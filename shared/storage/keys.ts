@@ -30,7 +30,10 @@ export type ItemKind =
   | "runs"
   | "store"
   | "cache";
-export type BlobKind = ItemKind | "message" | "output" | "image" | "file";
+
+/** The items whose body may go to a blob. No role may store an object of any other item's kind. */
+export const LARGE_ITEM_KINDS = ["log", "checkpoint", "claim", "cache"] as const satisfies ItemKind[];
+export type BlobKind = (typeof LARGE_ITEM_KINDS)[number] | "message" | "output" | "image" | "file";
 
 /** Outside ids have any length and alphabet; keys and SQS ids do not. */
 export function hash(...texts: string[]): string {
