@@ -1,0 +1,52 @@
+import { arnOf } from "./template.ts";
+
+/** Who signed a request, and for which service. */
+export function signerOf({ headers }) {
+  const [, principal, service] = /Credential=([^/]+)\/\d+\/[^/]+\/([^/]+)\//.exec(headers.authorization);
+  return { principal, service };
+}
+
+/** What IAM is asked before AWS serves this request. It throws for one that it does not know. */
+export function needsOf(request, body) {
+  const { service } = signerOf(request);
+  const url = new URL(request.url, "http://localhost");
+  const operation = request.headers["x-amz-target"]?.split(".")[1] ?? request.method;
+  const input = service === "s3" || body.length === 0 ? {} : JSON.parse(body);
+  const needs = SERVICES[service]?.(operation, input, url);
+  if (!needs) throw new Error(`Teach needsOf ${service} ${operation} ${url.pathname}.`);
+  return needs;
+}
+
+const SERVICES = {
+  dynamodb(operation, { TableName, IndexName, Key, Item, KeyConditionExpression, ExpressionAttributeValues }) {
+    const queried = /\bpk = (:\w+)/.exec(KeyConditionExpression ?? "")?.[1];
+    const key = (Key ?? Item)?.pk ?? ExpressionAttributeValues?.[queried];
+    if (key === undefined || IndexName !== undefined) return undefined;
+    const resource = arnOf("dynamodb", `table/${TableName}`);
+    return [{ action: `dynamodb:${operation}`, resource, context: { "dynamodb:LeadingKeys": key.S } }];
+  },
+
+  sqs: (operation, { QueueUrl }) =>
+    QueueUrl && [{ action: `sqs:${operation}`, resource: arnOf("sqs", QueueUrl.split("/").at(-1)) }],
+
+  ssm: (operation, { Names }) =>
+    Names?.map((name) => ({ action: `ssm:${operation}`, resource: arnOf("ssm", `parameter${name}`) })),
+
+  s3(_method, _input, { pathname, searchParams }) {
+    const operation = searchParams.get("x-id");
+    return (
+      ["GetObject", "PutObject", "DeleteObject"].includes(operation) && [
+        { action: `s3:${operation}`, resource: `arn:aws:s3:::${decodeURIComponent(pathname.slice(1))}` },
+      ]
+    );
+  },
+
+  scheduler(method, { GroupName, Target }, { pathname, searchParams }) {
+    const operation = { POST: "CreateSchedule", DELETE: "DeleteSchedule" }[method];
+    const group = GroupName ?? searchParams.get("groupName") ?? "default";
+    const resource = arnOf("scheduler", `schedule/${group}/${decodeURIComponent(pathname.split("/")[2])}`);
+    const context = { "iam:PassedToService": "scheduler.amazonaws.com" };
+    const passing = Target ? [{ action: "iam:PassRole", resource: Target.RoleArn, context }] : [];
+    return operation && [{ action: `scheduler:${operation}`, resource }, ...passing];
+  },
+};
