@@ -4,7 +4,7 @@ import { notDeployed, readResources } from "../infra/account/deployed.ts";
 import { findOperator, type Operator } from "../infra/account/operator.ts";
 import { Parameters } from "../infra/account/parameters.ts";
 import { identify } from "../infra/account/readiness.ts";
-import { readOwnStack } from "../infra/account/stack.ts";
+import { hasOwnStack } from "../infra/account/stack.ts";
 import { cdk, inScratchFolder } from "../infra/account/toolkit.ts";
 import { loadProject } from "../infra/project/load-agent.ts";
 import { parameterPath, type Stage, stackName } from "../infra/stage.ts";
@@ -22,12 +22,12 @@ export async function destroy(options: DestroyOptions): Promise<void> {
   const { agent } = await loadProject(options.agent, { runsTools: false });
   const stage = { agent: agent.name, stage: options.stage };
   const operator = await findOperator();
-  const stack = await readOwnStack(operator, stage);
+  const hasStack = await hasOwnStack(operator, stage);
   const [inUse, keptEarlier] = [await readResources(operator, stage), await readResources(operator, stage, "kept")];
   const data = dataIn(inUse ?? keptEarlier);
   const hasLeftovers = async (): Promise<boolean> =>
     options.deleteData === true && (await new Parameters(operator).under(parameterPath(stage))).size > 0;
-  if (stack === undefined && !(await hasLeftovers())) throw notDeployed(operator, stage);
+  if (!hasStack && !(await hasLeftovers())) throw notDeployed(operator, stage);
 
   const where = `${stackName(stage)} in the account ${(await identify(operator)).account}, ${operator.region}`;
   await confirm(
@@ -40,7 +40,7 @@ export async function destroy(options: DestroyOptions): Promise<void> {
   if (older.table !== undefined && older.table !== data.table)
     tell(`The table ${older.table} and the bucket ${older.bucket}, of an older stack, are left for you to delete.`);
   if (inUse !== undefined) await noteKept(operator, stage, data);
-  if (stack !== undefined) await deleteStack(operator, stage);
+  if (hasStack) await deleteStack(operator, stage);
   if (options.deleteData) await deleteData(operator, stage, data);
 
   const kept = [data.table && `the table ${data.table}`, data.bucket && `the bucket ${data.bucket}`, "its secrets"];

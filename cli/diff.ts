@@ -1,5 +1,5 @@
 import { findOperator } from "../infra/account/operator.ts";
-import { readOwnStack } from "../infra/account/stack.ts";
+import { hasOwnStack } from "../infra/account/stack.ts";
 import { cdk, inScratchFolder } from "../infra/account/toolkit.ts";
 import { loadProject } from "../infra/project/load-agent.ts";
 import { type PlanOptions, plan } from "./deploy/plan.ts";
@@ -7,7 +7,7 @@ import { type PlanOptions, plan } from "./deploy/plan.ts";
 export async function diff(options: PlanOptions): Promise<void> {
   const project = await loadProject(options.agent);
   const operator = await findOperator();
-  await readOwnStack(operator, { agent: project.agent.name, stage: options.stage });
+  await hasOwnStack(operator, { agent: project.agent.name, stage: options.stage });
   await inScratchFolder(async (folder) => {
     await plan(operator, project, options, folder);
     // A change set would upload the bundles, and this command is to change nothing.

@@ -1,7 +1,8 @@
 import { rearmReminders } from "../../infra/account/data.ts";
+import { type Resources, readResources } from "../../infra/account/deployed.ts";
 import { findOperator } from "../../infra/account/operator.ts";
 import { identify, isBootstrapped } from "../../infra/account/readiness.ts";
-import { type DeployedStack, readOwnStack, readStack } from "../../infra/account/stack.ts";
+import { hasOwnStack } from "../../infra/account/stack.ts";
 import { cdk, inScratchFolder } from "../../infra/account/toolkit.ts";
 import { Vault } from "../../infra/account/vault.ts";
 import { checkRunsOnLambda, modelProblems } from "../../infra/cdk/blueprint.ts";
@@ -33,7 +34,7 @@ export async function deploy(options: DeployOptions): Promise<void> {
   const operator = await findOperator();
   const { account } = await identify(operator);
   tell(`Deploying ${agent.name}, stage "${stage.stage}", to the account ${account} in ${operator.region}.`);
-  const earlier = await readOwnStack(operator, stage);
+  const earlier = (await hasOwnStack(operator, stage)) ? await readResources(operator, stage) : undefined;
   const vault = new Vault(operator, agent, stage.stage);
   const lacking = await lackingSecrets(vault, project, stage.stage);
   const needsBootstrap = !(await isBootstrapped(operator));
@@ -56,25 +57,21 @@ export async function deploy(options: DeployOptions): Promise<void> {
     return planned;
   });
 
-  const stack = await readStack(operator, stage);
-  const url = stack?.url;
-  if (stack === undefined || url === undefined)
-    throw new WakeloopError("E_CDK", "The stack has no Url output. Look at its events in CloudFormation.");
-  if (kept?.table !== undefined) tell(`${count(await rearmReminders(operator, stage, tell), "reminder")} set again.`);
+  const resources = await readResources(operator, stage);
+  const url = resources?.url;
+  if (resources === undefined || url === undefined)
+    throw new WakeloopError("E_CDK", "The stack did not record its URL. Look at its events in CloudFormation.");
+  if (kept?.table !== undefined) tell(`${count(await rearmReminders(stage, tell), "reminder")} set again.`);
   if (options.webhooks) {
     const { secrets } = await vault.read(process.env);
     const ask = options.yes || !process.stdin.isTTY ? undefined : askOnce;
     if (!(await registerWebhooks({ agent, url, secrets, earlier, ask }))) process.exitCode = 1;
   }
-  for (const line of nextSteps(agent, options, stack)) tell(line);
+  for (const line of nextSteps(agent, options, resources)) tell(line);
   answer(url);
 }
 
-function nextSteps(
-  agent: Agent,
-  { agent: file, stage }: DeployOptions,
-  { url, workerPolicy }: DeployedStack,
-): string[] {
+function nextSteps(agent: Agent, { agent: file, stage }: DeployOptions, { url, workerPolicy }: Resources): string[] {
   const token = agent.channels.find(({ name }) => name === "http")?.secrets.receiver.token?.secretName;
   const address = `${url?.replace(/\/*$/, "")}/v1/sessions/demo/messages`;
   const flags =

@@ -1,4 +1,4 @@
-import type { DeployedStack } from "../../infra/account/stack.ts";
+import type { Resources } from "../../infra/account/deployed.ts";
 import type { StageSecret } from "../../infra/account/vault.ts";
 import type { Agent } from "../../shared/agent/define-agent.ts";
 import { messageOf } from "../../shared/errors.ts";
@@ -11,8 +11,8 @@ interface Deployment {
   agent: Agent;
   url: string;
   secrets: readonly StageSecret[];
-  /** The stack as it was before. */
-  earlier: DeployedStack | undefined;
+  /** The stage as it was before. */
+  earlier: Resources | undefined;
   /** Undefined where nobody is to be asked. */
   ask: Questions["ask"] | undefined;
 }
@@ -25,7 +25,7 @@ export async function registerWebhooks({ agent, url, secrets, earlier, ask }: De
   const orNobody = ask ?? (() => Promise.reject(new NobodyToAsk()));
   let isDone = true;
   for (const { name, connector, setup } of await platformsOf(agent, url, values, orNobody)) {
-    const isKnown = earlier?.url === url && earlier.channels.includes(name);
+    const isKnown = earlier?.url === url && earlier.channels?.includes(name);
     const byHand = `Run: wakeloop connect ${name} --url ${url}`;
     if (connector === undefined) {
       if (!isKnown) tell(`Point ${name} at ${setup.webhookUrl}.`);

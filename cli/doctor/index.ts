@@ -1,7 +1,6 @@
 import { readResources } from "../../infra/account/deployed.ts";
 import { findOperator, type Operator } from "../../infra/account/operator.ts";
 import { identify } from "../../infra/account/readiness.ts";
-import { readStack } from "../../infra/account/stack.ts";
 import { Vault } from "../../infra/account/vault.ts";
 import { loadProject, type Project } from "../../infra/project/load-agent.ts";
 import { DEFAULT_STAGE } from "../../infra/stage.ts";
@@ -68,13 +67,11 @@ async function checkAccount(project: Project | undefined, options: DoctorOptions
   await report("Webhooks", async () => {
     if (project === undefined) return skip("The agent must load first.");
     const stage = { agent: project.agent.name, stage: options.stage ?? DEFAULT_STAGE };
-    if ((await readResources(operator, stage)) === undefined)
+    const url = (await readResources(operator, stage))?.url;
+    if (url === undefined)
       return forAws(`The stage "${stage.stage}" is not deployed. Run "wakeloop deploy --stage ${stage.stage}".`);
     const { secrets } = await new Vault(operator, project.agent, stage.stage).read(process.env);
     await report("Secrets", () => checkStageSecrets(secrets, stage.stage));
-    const url = (await readStack(operator, stage))?.url;
-    return url === undefined
-      ? skip('The stage is in a stack of your own. Check each platform with "wakeloop connect PLATFORM --url URL".')
-      : checkWebhooks(project.agent, url, secrets);
+    return checkWebhooks(project.agent, url, secrets);
   });
 }

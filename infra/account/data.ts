@@ -12,7 +12,7 @@ import { WakeloopError } from "../../shared/errors.ts";
 import { allReminders, armReminder } from "../../shared/schedules/reminder.ts";
 import { FORMAT } from "../../shared/storage/format.ts";
 import { parameterPath, type Stage } from "../stage.ts";
-import { environmentOf, readResources } from "./deployed.ts";
+import { deployedEnvironment, type Resources, readResources } from "./deployed.ts";
 import { awsFailure, type Operator } from "./operator.ts";
 import { Parameters } from "./parameters.ts";
 
@@ -23,8 +23,8 @@ export interface Data {
   bucket?: string;
 }
 
-export function dataIn(resources: Record<string, string> | undefined): Data {
-  return { table: resources?.WAKELOOP_TABLE, bucket: resources?.WAKELOOP_BUCKET };
+export function dataIn(resources: Resources | undefined): Data {
+  return { table: resources?.env.WAKELOOP_TABLE, bucket: resources?.env.WAKELOOP_BUCKET };
 }
 
 /** Comes before the stack is deleted, and with it the only other record of their names. */
@@ -55,8 +55,8 @@ export async function findKept(operator: Operator, stage: Stage): Promise<Data> 
 }
 
 /** Their schedules went with the old stack's group. Safe to repeat. */
-export async function rearmReminders(operator: Operator, stage: Stage, warn: (text: string) => void): Promise<number> {
-  const ports = connect({ env: environmentOf(operator, (await readResources(operator, stage)) ?? {}), warn });
+export async function rearmReminders(stage: Stage, warn: (text: string) => void): Promise<number> {
+  const ports = connect({ env: await deployedEnvironment(stage), warn });
   const reminders = await allReminders(ports, stage.agent).catch(awsFailure("dynamodb:Query"));
   for (const reminder of reminders) {
     await armReminder(ports, { agent: stage.agent, session: reminder.session }, reminder).catch(

@@ -6,24 +6,28 @@ import { parameterPath, type Stage } from "../stage.ts";
 import { findOperator, type Operator } from "./operator.ts";
 import { Parameters } from "./parameters.ts";
 
-const Resources = z.object({ format: z.number(), env: z.record(z.string(), z.string()) });
+const Resources = z.object({
+  format: z.number(),
+  /** The variables by which the functions find the table, the queues and the rest. */
+  env: z.record(z.string(), z.string()),
+  url: z.optional(z.string()),
+  channels: z.optional(z.array(z.string())),
+  workerPolicy: z.optional(z.string()),
+});
+export type Resources = z.infer<typeof Resources>;
 
 /** Where a stage's parts are. The stack writes `resources`, and `destroy` copies it to `kept`. */
 export async function readResources(
   operator: Operator,
   stage: Stage,
   which: "resources" | "kept" = "resources",
-): Promise<Record<string, string> | undefined> {
+): Promise<Resources | undefined> {
   const name = `${parameterPath(stage)}/${which}`;
   const text = await new Parameters(operator).get(name);
   if (text === undefined) return undefined;
-  const { format, env } = validate(Resources, parse(text, name), name);
-  checkFormat(format, name);
-  return env;
-}
-
-export function environmentOf({ region, credentials }: Operator, resources: Record<string, string>): AwsEnvironment {
-  return { ...process.env, ...resources, AWS_REGION: region, [CREDENTIALS]: credentials };
+  const resources = validate(Resources, parse(text, name), name);
+  checkFormat(resources.format, name);
+  return resources;
 }
 
 /** How the SDK reaches a deployed agent, with the person's own credentials and region. */
@@ -31,7 +35,7 @@ export async function deployedEnvironment(stage: Stage): Promise<AwsEnvironment>
   const operator = await findOperator();
   const resources = await readResources(operator, stage);
   if (resources === undefined) throw notDeployed(operator, stage);
-  return environmentOf(operator, resources);
+  return { ...process.env, ...resources.env, AWS_REGION: operator.region, [CREDENTIALS]: operator.credentials };
 }
 
 export function notDeployed({ region }: Operator, { agent, stage }: Stage): WakeloopError {

@@ -16,6 +16,7 @@ export interface Blueprint {
   code: Record<FunctionName, string>;
   standing: ScheduleDefinition[];
   workers: string[];
+  channels: string[];
   /** Where each function's model is. Never a key. */
   modelEnvironment: Partial<Record<FunctionName, Record<string, string>>>;
   /** The Bedrock endpoints that `step` signs requests to. */
@@ -45,6 +46,7 @@ export async function drawBlueprint(project: Project, env: Environment, folder: 
     },
     standing: standingSchedules(agent),
     workers: workersOf(agent),
+    channels: agent.channels.map(({ name }) => name),
     modelEnvironment: {
       step: variables("OPENAI_MODEL", "OPENAI_BASE_URL"),
       tool: embeddingModelOf(agent, env) && variables("OPENAI_EMBEDDING_MODEL", "OPENAI_BASE_URL"),

@@ -59,7 +59,8 @@ export class WakeloopAgent extends Construct implements IGrantable {
 
       const { table, bucket } = this;
       const parts: Parts = { blueprint, parameterPath: this.#parameterPath, table, bucket, queues, schedules };
-      this.functions = wireFunctions(this, parts, props);
+      const { functions, env } = wireFunctions(this, parts, props);
+      this.functions = functions;
       this.url = this.functions.webhook.addFunctionUrl({ authType: lambda.FunctionUrlAuthType.NONE }).url;
       this.grantPrincipal = this.functions.tool.grantPrincipal;
 
@@ -69,6 +70,18 @@ export class WakeloopAgent extends Construct implements IGrantable {
         this.workerPolicy = new ManagedPolicy(this, "WorkerPolicy", { statements: workerPolicy(parts) });
         acknowledge(this.workerPolicy, "IAM5", WILDCARD_REASON);
       }
+
+      // Commands learn from it where the parts are, whatever stack they are in.
+      const where = {
+        env,
+        url: this.url,
+        channels: blueprint.channels,
+        workerPolicy: this.workerPolicy?.managedPolicyArn,
+      };
+      new StringParameter(this, "Resources", {
+        parameterName: `${this.#parameterPath}/resources`,
+        stringValue: Stack.of(this).toJsonString({ format: FORMAT, ...where }),
+      });
     } finally {
       // CDK has copied the bundles by now, unless it was told to use them where they are.
       if (!this.node.tryGetContext("aws:cdk:disable-asset-staging")) rmSync(folder, { recursive: true, force: true });
@@ -88,21 +101,20 @@ export class WakeloopAgent extends Construct implements IGrantable {
   }
 }
 
-/** The four functions, with what calls each, and the parameter from which commands learn where the parts are. */
+/** The four functions, with what calls each. `env` has all their variables. */
 function wireFunctions(
   scope: Construct,
   parts: Parts,
   props: WakeloopAgentProps,
-): Record<FunctionName, lambda.Function> {
+): { functions: Record<FunctionName, lambda.Function>; env: Resources } {
   const { blueprint, queues, schedules } = parts;
-  const stack = Stack.of(scope);
   const workerUrls = Object.fromEntries([...queues.workers].map(([name, { queueUrl }]) => [name, queueUrl]));
   const common: Resources = {
     WAKELOOP_TABLE: parts.table.tableName,
     WAKELOOP_BUCKET: parts.bucket.bucketName,
     WAKELOOP_INBOX_URL: queues.inbox.live.queueUrl,
     WAKELOOP_WORK_URL: queues.work.live.queueUrl,
-    WAKELOOP_WORKER_URLS: stack.toJsonString(workerUrls),
+    WAKELOOP_WORKER_URLS: Stack.of(scope).toJsonString(workerUrls),
     WAKELOOP_SCHEDULE_GROUP: schedules.group.ref,
     WAKELOOP_SECRETS_PATH: parts.parameterPath,
   };
@@ -133,9 +145,5 @@ function wireFunctions(
     const options = { batchSize, reportBatchItemFailures: true, maxConcurrency: props.maxConcurrency };
     functions[consumer].addEventSource(new SqsEventSource(queues[name].live, options));
   }
-  new StringParameter(scope, "Resources", {
-    parameterName: `${parts.parameterPath}/resources`,
-    stringValue: stack.toJsonString({ format: FORMAT, env: { ...common, ...dead, ...target } }),
-  });
-  return functions;
+  return { functions, env: { ...common, ...dead, ...target } };
 }

@@ -38,7 +38,6 @@ export async function synthesize(
       Url: url,
       // A stack's name can be read as more than one agent and stage.
       Stage: `${project.agent.name}/${stage}`,
-      Channels: project.agent.channels.map(({ name }) => name).join() || undefined,
       WorkerPolicy: workerPolicy?.managedPolicyArn,
     };
     for (const [id, value] of Object.entries(outputs)) if (value !== undefined) new CfnOutput(stack, id, { value });

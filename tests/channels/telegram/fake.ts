@@ -111,6 +111,7 @@ function methodsOf(fake) {
       fake.webhook = body;
       return ok(true);
     },
+    getWebhookInfo: () => ok({ url: fake.webhook.url ?? "", pending_update_count: 0 }),
     setMyCommands: () => ok(true),
     async getUpdates({ offset = 0 }) {
       if (fake.webhook.url) return fail(409, "Conflict: can't use getUpdates method while webhook is active");

@@ -90,8 +90,7 @@ test("the stack has the settings that the local host runs with, and those that n
 
 test.each([
   [[], "wakeloop-assistant-dev"],
-  [["-c", "agent=examples/commit-reviewer/agent.ts"], "wakeloop-commit-reviewer-dev"],
-  [["-c", "agent=examples/team-assistant/agent.ts"], "wakeloop-team-assistant-dev"],
+  [["-c", "agent=examples/team-assistant/agent.ts", "-c", "stage=prod"], "wakeloop-team-assistant-prod"],
 ])("cdk synth %j builds %s", async (args, stack) => {
   const out = folderWith();
   const env = { HOME: out, CDK_DISABLE_CLI_TELEMETRY: "true" };

@@ -1,0 +1,64 @@
+import { createHash } from "node:crypto";
+import { onTestFinished } from "vitest";
+import { sendJson, serve } from "../../infra/local/loopback.ts";
+import { startMoto } from "../support/moto.ts";
+
+/** moto's CloudFormation cannot make these, so they are left out here, and only the template's tests see them. */
+const LEFT_OUT = [
+  "AWS::CloudWatch::Alarm",
+  "AWS::Lambda::Url",
+  "AWS::S3::BucketPolicy",
+  "AWS::Scheduler::Schedule",
+  "AWS::Scheduler::ScheduleGroup",
+  "AWS::SNS::Subscription",
+  "AWS::SNS::TopicPolicy",
+  "AWS::SQS::QueuePolicy",
+];
+
+/**
+ * An AWS account on moto. The stack is synthesised as it would be for AWS, and changed only on its way into moto:
+ * - what is in `LEFT_OUT` goes. The Function URL becomes a server on loopback, and the group moto's default one;
+ * - a FIFO queue gets a name, which moto cannot make up.
+ * moto has no `GetAccountSettings` either, so `quota` answers that.
+ */
+export async function awsAccount({ quota = 1000 } = {}) {
+  const functionUrl = await serve(0, (_request, response) => sendJson(response, 200, { ok: true }));
+  const account = { quota, url: `${functionUrl.url}/`, templates: [] };
+  const moto = await startMoto(async (call, pass) => {
+    if (call.path.endsWith("/account-settings")) {
+      const body = JSON.stringify({ AccountLimit: { UnreservedConcurrentExecutions: account.quota } });
+      return { status: 200, headers: { "content-type": "application/json" }, body };
+    }
+    if (call.method === "PUT" && /^PUT .*\.json$/.test(call.action)) {
+      account.templates.push(JSON.parse(call.body));
+      const body = Buffer.from(JSON.stringify(forMoto(JSON.parse(call.body), account.url)));
+      const checksum = createHash("sha256").update(body).digest("base64");
+      return pass({ ...call, body, headers: { ...call.headers, "x-amz-checksum-sha256": checksum } });
+    }
+    const reply = await pass(call);
+    return call.action === "GetTemplate" && String(call.body).includes("wakeloop-") && reply.status === 200
+      ? withTemplate(reply, account.templates.at(-1))
+      : reply;
+  });
+  onTestFinished(() => Promise.all([moto.close(), functionUrl.close()]));
+  return Object.assign(account, { moto });
+}
+
+function forMoto(template, url) {
+  const gone = new Set(Object.keys(template.Resources).filter((id) => LEFT_OUT.includes(template.Resources[id].Type)));
+  for (const id of gone) delete template.Resources[id];
+  for (const [id, { Properties }] of Object.entries(template.Resources))
+    if (Properties?.FifoQueue) Properties.QueueName = `${id}.fifo`;
+  return JSON.parse(JSON.stringify(template), (_key, value) => {
+    const [id, attribute] = value?.["Fn::GetAtt"] ?? [value?.Ref];
+    if (!gone.has(id)) return value;
+    return attribute === "FunctionUrl" ? url : "default";
+  });
+}
+
+/** `diff` must meet the template that was deployed, and not the one that moto was given. */
+function withTemplate(reply, template) {
+  const escaped = JSON.stringify(template).replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+  const body = String(reply.body).replace(/(?<=<TemplateBody>).*(?=<\/TemplateBody>)/s, () => escaped);
+  return { ...reply, body };
+}

@@ -1,0 +1,88 @@
+import { expect, onTestFinished, test } from "vitest";
+import { checkNode } from "../../cli/doctor/machine.ts";
+import { concurrencyCap } from "../../infra/account/readiness.ts";
+import { sendJson, serve } from "../../infra/local/loopback.ts";
+import { folderWith } from "../support/folders.ts";
+import { agentSource, TOKEN, wakeloop } from "../support/processes.ts";
+import { strictModel } from "../support/strict-model.ts";
+
+const run = (args, source, env) => {
+  const cwd = folderWith({ "agent.ts": source });
+  return wakeloop(args, { cwd, env: { HOME: cwd, ...env } });
+};
+const MODEL = { OPENAI_MODEL: "m" };
+
+test.each([
+  ["no model", {}, {}, /E_NOT_READY: No model is named/],
+  ["a model on this machine", {}, { ...MODEL, OPENAI_BASE_URL: "http://localhost:11434/v1" }, /Lambda cannot reach it/],
+  ["a tool that needs this machine", { tools: "gitDiff()" }, MODEL, /E_LOCAL_ONLY.*runOn/],
+  ["no region", {}, MODEL, /E_AWS_REGION.*AWS_REGION/],
+  ["no credentials", {}, { ...MODEL, AWS_DEFAULT_REGION: "eu-west-1" }, /E_AWS_CREDENTIALS.*AWS_PROFILE/],
+])("deploy refuses %s, and says what to do", async (_what, parts, env, error) => {
+  expect(await run(["deploy"], agentSource(parts), env)).toEqual({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringMatching(error),
+  });
+});
+
+test.each([
+  ["ExpiredTokenException", /Sign in/],
+  ["AccessDeniedException", /allowed ssm:GetParametersByPath/],
+])("AWS's %s comes with its mend", async (__type, mend) => {
+  const aws = await serve(0, (_request, response) => sendJson(response, 400, { __type, message: "No." }));
+  onTestFinished(aws.close);
+  const env = {
+    AWS_REGION: "us-east-1",
+    AWS_ACCESS_KEY_ID: "a",
+    AWS_SECRET_ACCESS_KEY: "b",
+    AWS_ENDPOINT_URL: aws.url,
+  };
+  expect((await run(["secrets", "list"], agentSource(), env)).stderr).toMatch(mend);
+});
+
+test("a stage's name cannot reach into another's parameters", async () => {
+  expect((await run(["destroy", "--stage", "../prod"], agentSource())).stderr).toContain("cannot name a stage");
+});
+
+test("a cap leaves the webhook room, and an ordinary quota gets none", () => {
+  expect([5, 10, 50, 100, 1000].map(concurrencyCap)).toEqual([2, 3, 16, undefined, undefined]);
+});
+
+test("Node is judged by its minor version too", () => {
+  expect(["18.20.0", "20.18.3", "20.19.0", "24.0.0"].map((version) => checkNode(version).status)).toEqual([
+    "fail",
+    "fail",
+    "ok",
+    "ok",
+  ]);
+});
+
+test("doctor passes an agent that works here, and fails it only if a stage is asked for", async () => {
+  const model = await strictModel(() => "Yes.");
+  onTestFinished(model.close);
+  const [source, env] = [agentSource({ model }), { WAKELOOP_TOKEN: TOKEN }];
+  const { code, stdout } = await run(["doctor"], source, env);
+  expect([code, model.requests.length, stdout.match(/^\w+ +\w+/gm).map((line) => line.replace(/ +/, " "))]).toEqual([
+    0,
+    1,
+    [
+      ...["ok Node", "ok Configuration", "warn Configuration", "ok Secrets", "ok Model"],
+      ...["warn Credentials", "skip Bootstrap", "skip Quota", "skip Webhooks"],
+    ],
+  ]);
+  expect((await run(["doctor", "--stage", "prod"], source, env)).code).toBe(1);
+});
+
+test("doctor gives the mend for a refused key, a missing secret and a broken agent, and shows no secret", async () => {
+  const refuse = (response) => sendJson(response, 401, { error: { message: "Incorrect API key: sk-not-this-one" } });
+  const model = await strictModel(() => refuse);
+  onTestFinished(model.close);
+  const env = { OPENAI_MODEL: "m", OPENAI_BASE_URL: model.url, OPENAI_API_KEY: "sk-not-this-one" };
+  const { code, stdout } = await run(["doctor"], agentSource(), env);
+  expect([code, stdout.includes("sk-not")]).toEqual([1, false]);
+  expect(stdout).toMatch(/^fail +Secrets .*WAKELOOP_TOKEN.*\.env.*\nfail +Model .*Check its key/m);
+  expect((await run(["doctor"], "export default 1;")).stdout).toMatch(
+    /fail +Configuration .*defineAgent.*\nskip +Secrets/,
+  );
+});
