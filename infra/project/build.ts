@@ -3,12 +3,12 @@ import { createRequire } from "node:module";
 import { extname } from "node:path";
 import { type BuildFailure, type BuildOptions, type BuildResult, build, type Loader, type Plugin, stop } from "esbuild";
 import { WakeloopError } from "../../shared/errors.ts";
-import { decodeText } from "../../shared/text/decode.ts";
+import { decodeDocument } from "../../shared/text/decode.ts";
 
 const require = createRequire(import.meta.url);
 
 export const OWN_PACKAGE = /^wakeloop(\/|$)/;
-export const SOURCE_FILE = /\.[cm]?[jt]sx?$/;
+export const SOURCE_FILE = /\.[cm]?[jt]sx?$/i;
 
 let buildsRunning = 0;
 
@@ -53,7 +53,12 @@ export function requireBanner(fromUrl = "import.meta.url"): Record<string, strin
 
 /** A source file as any editor may have saved it. esbuild alone reads only UTF-8. */
 export async function readSource(path: string): Promise<{ contents: string; loader: Loader }> {
-  return { contents: decodeText(await readFile(path)), loader: extname(path).replace(/^\.[cm]?/, "") as Loader };
+  return {
+    contents: decodeDocument(await readFile(path)),
+    loader: extname(path)
+      .toLowerCase()
+      .replace(/^\.[cm]?/, "") as Loader,
+  };
 }
 
 /** `wakeloop` always means the copy that is running, so the agent and its handlers are of one version. */

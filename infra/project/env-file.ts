@@ -3,7 +3,7 @@ import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "dotenv";
 import { messageOf, WakeloopError } from "../../shared/errors.ts";
-import { decodeText } from "../../shared/text/decode.ts";
+import { decodeDocument, decodeText } from "../../shared/text/decode.ts";
 
 /** The variables that came from a file, and not from the shell. */
 const loaded = new Set<string>();
@@ -34,12 +34,13 @@ export function unloadEnvFiles(): () => void {
 
 export function readEnvFile(file: string): Record<string, string> {
   // Python projects often have a folder of this name.
-  return existsSync(file) && !statSync(file).isDirectory() ? parse(read(file)) : {};
+  return existsSync(file) && !statSync(file).isDirectory() ? parse(decodeDocument(read(file))) : {};
 }
 
 /** Adds variables at the end, where they win over an empty one of the same name, and keeps all else that is there. */
 export function addToEnvFile(file: string, variables: ReadonlyMap<string, string>): void {
-  const old = existsSync(file) ? read(file) : "";
+  const bytes = existsSync(file) ? read(file) : Buffer.alloc(0);
+  const old = decodeText(bytes);
   const end = old.includes("\r\n") ? "\r\n" : "\n";
   const lines = [...variables].map(([name, value]) => {
     const line = ["", "'", "`", '"']
@@ -53,13 +54,13 @@ export function addToEnvFile(file: string, variables: ReadonlyMap<string, string
     return line + end;
   });
   const added = (old === "" || old.endsWith("\n") ? "" : end) + lines.join("");
-  const isUtf16 = old !== "" && !isUtf8(readFileSync(file)) && readFileSync(file).includes(0);
+  const isUtf16 = !isUtf8(bytes) && bytes.includes(0);
   writeFileSync(file, isUtf16 ? old + added : added, { mode: 0o600, flag: isUtf16 ? "w" : "a" });
 }
 
-function read(file: string): string {
+function read(file: string): Buffer {
   try {
-    return decodeText(readFileSync(file));
+    return readFileSync(file);
   } catch (error) {
     throw new WakeloopError("E_ENV_FILE", `${file} cannot be read (${messageOf(error)}). Check its permissions.`);
   }

@@ -167,6 +167,13 @@ test.each([
   expect((await wakeloop(["run", "show"], { cwd })).stdout).toContain("hello there 中文 agent.ts other.ts");
 });
 
+test("AGENT.TS and .env read the same when an old Notepad has saved them as Windows-1252", async () => {
+  const tools = `defineTool({ name: "show", description: "Show.", run: () => "café " + process.env.WORD })`;
+  const save = (text) => Buffer.from(text, "latin1");
+  const cwd = folderWith({ "AGENT.TS": save(agentSource({ tools })), ".env": save("WORD=crème\r\n") });
+  expect((await wakeloop(["run", "show", "--agent", "AGENT.TS"], { cwd })).stdout).toContain("café crème");
+});
+
 test("dev refuses foreign hosts and origins, and bodies over Lambda's own limit", async () => {
   const { url, post } = await dev(plain());
   const status = (headers) =>
