@@ -158,13 +158,13 @@ test.each([
   ["UTF-16", utf16],
 ])("agent.ts and .env read the same with %s", async (_case, save) => {
   const tools = `defineTool({ name: "show", description: "Show.", secrets: { word: secret("WORD") },
-    run: (_, ctx) => \`\${ctx.secrets.word} 中文 \${import.meta.url.split("/").at(-1)} \${other}\` })`;
+    run: (_, ctx) => \`\${ctx.secrets.word.toUpperCase()} 中文 \${import.meta.url.split("/").at(-1)} \${other}\` })`;
   const cwd = folderWith({
     "agent.ts": save(agentSource({ tools, prelude: 'import { other } from "./lib/other.js";' })),
     "lib/other.ts": 'export const other: string = import.meta.url.split("/").at(-1)!;',
     ".env": save('WORD = "hello there" # a comment\n'),
   });
-  expect((await wakeloop(["run", "show"], { cwd })).stdout).toContain("hello there 中文 agent.ts other.ts");
+  expect((await wakeloop(["run", "show"], { cwd })).stdout).toContain("HELLO THERE 中文 agent.ts other.ts");
 });
 
 test("AGENT.TS and .env read the same when an old Notepad has saved them as Windows-1252", async () => {

@@ -19,7 +19,7 @@ const TOOLS = `
     name: "where", description: "Where.", runOn: "laptop", localOnly: "it needs a laptop", secrets: { place: secret("PLACE") },
     promptPosition: "before-input", formatPrompt: ({ state }) => state.get("place"),
     prepare: ({ state, secrets }) => state.set("place", "Prepared in " + secrets.place),
-    run: (_, { secrets }) => "Ran in " + secrets.place,
+    run: (_, { secrets }) => "Ran in " + secrets.place.toUpperCase(),
   }),
   defineTool({
     name: "cloud", description: "Cloud.", promptPosition: "system", formatPrompt: ({ state }) => state.get("place"),
@@ -68,7 +68,7 @@ test("a worker finds a deployed agent by its stage, and runs its calls and its p
 
   expect((await startWorker(["--stage", "prod"], env)).stderr).toMatch(/no stage "prod" in us-east-1/);
   const worker = await startWorker([], env);
-  expect((await ask("where")).at(-1)).toBe("Ran in the worker");
+  expect((await ask("where")).at(-1)).toBe("Ran in THE WORKER");
   expect(textOf(model.requests[0])).toMatch(/Prepared in the cloud.*Prepared in the worker/s);
   expect((await worker.kill("SIGTERM")).code).toBe(0);
 });
@@ -82,13 +82,13 @@ test("an offline worker is a clear result, its call never runs later, and one th
   ]);
 
   const worker = await startWorker();
-  expect([(await ask("where")).at(-1), edits()]).toEqual(["Ran in the worker", false]);
+  expect([(await ask("where")).at(-1), edits()]).toEqual(["Ran in THE WORKER", false]);
   const answer = ask("edit");
   await until(edits);
   await worker.kill();
   expect((await answer).at(-1)).toMatch(/outcome is unknown/);
   await startWorker();
-  expect([(await ask("where")).at(-1), edits()]).toEqual(["Ran in the worker", "once"]);
+  expect([(await ask("where")).at(-1), edits()]).toEqual(["Ran in THE WORKER", "once"]);
 });
 
 test("a worker leaves when the dev that it serves has ended, and says so", async () => {
