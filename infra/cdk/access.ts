@@ -58,3 +58,11 @@ export const ACCESS: Record<FunctionName, Access> = {
     secrets: ["tool"],
   },
 };
+
+/** A worker fires no schedule, and runs neither `read_result` nor the opening of files. Its secrets are on its own machine. */
+export const WORKER_ACCESS: Access = {
+  ...ACCESS.tool,
+  items: { ...ACCESS.tool.items, PutItem: ["claim", "live", "store", "cache", "reminder"] },
+  blobs: { ...ACCESS.tool.blobs, GetObject: ["message", "claim", "cache"] },
+  secrets: [],
+};

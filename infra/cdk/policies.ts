@@ -4,7 +4,7 @@ import { PolicyStatement } from "aws-cdk-lib/aws-iam";
 import type { IBucket } from "aws-cdk-lib/aws-s3";
 import type { IQueue } from "aws-cdk-lib/aws-sqs";
 import type { FunctionName } from "../settings.ts";
-import { ACCESS } from "./access.ts";
+import { ACCESS, type Access, WORKER_ACCESS } from "./access.ts";
 import type { Blueprint } from "./blueprint.ts";
 import type { Schedules } from "./schedules.ts";
 import type { Queues } from "./storage.ts";
@@ -33,7 +33,7 @@ export function functionPolicy(name: FunctionName, parts: Parts): PolicyStatemen
   // A model's id may name a profile that spans regions, so the resources cannot be narrowed from here.
   const bedrock = parts.blueprint.bedrock.flatMap((endpoint) => allow(BEDROCK_ACTIONS[endpoint], ["*"]));
   return [
-    ...dataPolicy(name, parts),
+    ...dataPolicy(ACCESS[name], parts),
     ...allow(["ssm:GetParameters"], secrets),
     ...(name === "step" ? [...allow(["sqs:SendMessage"], arnsOf(workers.values())), ...bedrock] : []),
     ...(name === "heartbeat"
@@ -42,10 +42,10 @@ export function functionPolicy(name: FunctionName, parts: Parts): PolicyStatemen
   ];
 }
 
-/** The tool function's rights, but for its secrets: a worker's are on its own machine. */
+/** For whoever runs `wakeloop worker`. */
 export function workerPolicy(parts: Parts): PolicyStatement[] {
   return [
-    ...dataPolicy("tool", parts),
+    ...dataPolicy(WORKER_ACCESS, parts),
     ...allow(["ssm:GetParameters"], [parameterArn(parts, "resources")]),
     ...allow(
       ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:ChangeMessageVisibility", "sqs:SendMessage"],
@@ -54,8 +54,8 @@ export function workerPolicy(parts: Parts): PolicyStatement[] {
   ];
 }
 
-function dataPolicy(name: FunctionName, { blueprint, table, bucket, queues, schedules }: Parts): PolicyStatement[] {
-  const [access, agent] = [ACCESS[name], blueprint.agentName];
+function dataPolicy(access: Access, { blueprint, table, bucket, queues, schedules }: Parts): PolicyStatement[] {
+  const agent = blueprint.agentName;
   return [
     ...Object.entries(access.items).flatMap(([action, kinds]) =>
       allow([`dynamodb:${action}`], [table.tableArn], {

@@ -22,13 +22,6 @@ const UNSEEN = [
   /^scheduler sqs:SendMessage \S+:AgentWorkDeadLetters\w+$/,
 ];
 
-/** The worker's policy is made from the tool function's rights, and a worker has no use for these three. */
-const SURPLUS = [
-  `worker dynamodb:PutItem ${arnOf("dynamodb", "table/wakeloop")} runs#test#*`,
-  "worker s3:GetObject arn:aws:s3:::wakeloop/output/test/*",
-  "worker s3:GetObject arn:aws:s3:::wakeloop/file/test/*",
-];
-
 async function start() {
   const chat = await platform.start();
   const embedding = await site((_request, response) => sendJson(response, 200, { data: [{ embedding: [1, 0] }] }));
@@ -67,13 +60,13 @@ test("no call is denied, no grant goes unused, and no secret leaks", { timeout: 
   await annotate(
     `${iam.calls.length} calls, ${Object.values(iam.grants).flat().length} grants, ${iam.unused().length} unseen`,
   );
-  expect(unused()).toEqual(SURPLUS);
+  expect(unused()).toEqual([]);
 
   // One prefix more, on an action that is in use, is found out.
   const Condition = { "ForAllValues:StringLike": { "dynamodb:LeadingKeys": ["claim#test#*", "log#test#*"] } };
   const Resource = arnOf("dynamodb", "table/wakeloop");
   iam.grants.tool.push(...grantsIn([{ Effect: "Allow", Action: "dynamodb:GetItem", Resource, Condition }]));
-  expect(unused()).toContain(`tool dynamodb:GetItem ${Resource} log#test#*`);
+  expect(unused()).toEqual([`tool dynamodb:GetItem ${Resource} log#test#*`]);
 });
 
 /** Asks the policies who may do what, whether or not any code would try. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ACCESS } from "../../infra/cdk/access.ts";
+import { ACCESS, WORKER_ACCESS } from "../../infra/cdk/access.ts";
 import { simulate } from "../simulation/simulate.ts";
 
 // The bundles are run without faults. The simulation reaches the calls that follow a crash, a duplicate or a lost race.
@@ -7,7 +7,7 @@ import { simulate } from "../simulation/simulate.ts";
 const SEEDS = 40;
 
 /** By the name that the simulation gives a process. */
-const ROLES = { inbox: ACCESS.step, work: ACCESS.tool, laptop: ACCESS.tool, heartbeat: ACCESS.heartbeat };
+const ROLES = { inbox: ACCESS.step, work: ACCESS.tool, laptop: WORKER_ACCESS, heartbeat: ACCESS.heartbeat };
 
 /** Rights that the stack gives beside `ACCESS`, and calls that do not go to AWS. */
 const ELSEWHERE =
