@@ -25,7 +25,8 @@ const BEDROCK_ACTIONS = {
 };
 
 export const WILDCARD_REASON =
-  "Objects, secrets and schedules are named as the agent runs, so each is granted by its kind's prefix.";
+  "Objects, secrets and schedules are named as the agent runs, so each is granted by its kind's prefix. " +
+  "A Bedrock model may be a profile that spans regions.";
 
 export function functionPolicy(name: FunctionName, parts: Parts): PolicyStatement[] {
   const { inbox, work, workers } = parts.queues;
