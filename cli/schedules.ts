@@ -1,14 +1,17 @@
 import { GetScheduleCommand, SchedulerClient } from "@aws-sdk/client-scheduler";
+import { deployedScheduleName } from "../infra/stage.ts";
+import type { Agent } from "../shared/agent/define-agent.ts";
 import { clientConfig, unless } from "../shared/aws/config.ts";
 import { WakeloopError } from "../shared/errors.ts";
 import type { Environment } from "../shared/model/settings.ts";
+import type { Ports } from "../shared/ports.ts";
 import { type Listed, listSchedules } from "../shared/schedules/listing.ts";
 import { allReminders, cancelReminder } from "../shared/schedules/reminder.ts";
 import { resumeSchedule } from "../shared/schedules/runs.ts";
 import { describeTime } from "../shared/schedules/zone.ts";
 import { abridge } from "../shared/text/cut.ts";
 import { type StorageOptions, withStorage } from "./storage.ts";
-import { answer, tell } from "./terminal.ts";
+import { answer, printJson, tell } from "./terminal.ts";
 
 export interface SchedulesOptions extends StorageOptions {
   resume?: string;
@@ -18,7 +21,7 @@ export interface SchedulesOptions extends StorageOptions {
 
 export function schedules(options: SchedulesOptions): Promise<void> {
   return withStorage(options, async (ports, agent, env) => {
-    const list = (): Promise<Listed[]> => listSchedules(ports, agent, (name) => startOf(env, name));
+    const list = (): Promise<Listed[]> => scheduleListing(ports, agent, env);
     if (options.resume !== undefined) {
       const found = (await list()).find(({ name }) => name === options.resume);
       if (found === undefined)
@@ -40,13 +43,19 @@ export function schedules(options: SchedulesOptions): Promise<void> {
       tell(`${reminder.id} is cancelled.`);
     }
     const all = await list();
-    if (options.json) answer(JSON.stringify(all.map(toJson), null, 2));
+    if (options.json) printJson(all.map(toJson));
     else answer(all.map(toText).join("\n\n") || "There are no heartbeats or reminders.");
   });
 }
 
+export function scheduleListing(ports: Ports, agent: Agent, env: Environment): Promise<Listed[]> {
+  return listSchedules(ports, agent, (name) => startOf(env, name));
+}
+
 /** A rate counts from when its schedule was made. */
-async function startOf(env: Environment, Name: string): Promise<number | undefined> {
+async function startOf(env: Environment, name: string): Promise<number | undefined> {
+  const Name =
+    env.WAKELOOP_HEARTBEAT_ARN === "local" ? name : deployedScheduleName(name, env.WAKELOOP_SECRETS_PATH ?? "");
   const client = new SchedulerClient(clientConfig(env, "SCHEDULER"));
   const schedule = await client
     .send(new GetScheduleCommand({ Name, GroupName: env.WAKELOOP_SCHEDULE_GROUP }))

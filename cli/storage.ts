@@ -1,3 +1,5 @@
+import { deployedEnvironment } from "../infra/account/deployed.ts";
+import { awsFailure } from "../infra/account/operator.ts";
 import { Cleanup } from "../infra/local/cleanup.ts";
 import { startCloud } from "../infra/local/cloud.ts";
 import { openDataFolder, readHostFile } from "../infra/local/data-folder.ts";
@@ -13,19 +15,31 @@ import { tell } from "./terminal.ts";
 export interface StorageOptions {
   agent: string;
   data: string;
+  /** A deployed agent, in place of the data folder. */
+  stage?: string;
 }
 
-/** Reaches the storage of the host that is running on the data folder, or else opens it and runs no function. */
+/**
+ * Reaches the storage of a stage, or of the host that is running on the data folder, or else opens that folder and
+ * runs no function. `isAlone` is true in that last case.
+ */
 export async function withStorage(
   options: StorageOptions,
-  use: (ports: Ports, agent: Agent, env: Environment) => Promise<void>,
+  use: (ports: Ports, agent: Agent, env: Environment, isAlone: boolean) => Promise<void>,
 ): Promise<void> {
   const { agent, file } = await loadProject(options.agent, { runsTools: false });
+  if (options.stage !== undefined) {
+    const env = await deployedEnvironment({ agent: agent.name, stage: options.stage });
+    return use(connect({ env, warn: tell }), agent, env, false).catch(explainAws);
+  }
   const cleanup = new Cleanup();
+  let isAlone = false;
   try {
     const env = await openDataFolder(options.data).then(
       async (folder) => {
         cleanup.add(() => folder.level.close());
+        // Another host may be at work on an outside table.
+        isAlone = !process.env.AWS_ENDPOINT_URL_DYNAMODB;
         const cloud = {
           agentName: agent.name,
           settings: settingsOf(agent),
@@ -41,8 +55,13 @@ export async function withStorage(
         return running.cloudEnv;
       },
     );
-    await use(connect({ env, warn: tell }), agent, env);
+    await use(connect({ env, warn: tell }), agent, env, isAlone);
   } finally {
     await cleanup.run();
   }
+}
+
+function explainAws(error: unknown): never {
+  if (error instanceof Error && "$metadata" in error) awsFailure("that call")(error);
+  throw error;
 }

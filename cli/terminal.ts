@@ -4,9 +4,12 @@ import { CommanderError } from "commander";
 import { codeOf, messageOf, WakeloopError } from "../shared/errors.ts";
 import { boundary } from "../shared/text/cut.ts";
 
+/** Control characters, and those that reverse the text after them. */
+const OBEYED = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
+
 /** Text from a model or a tool, with nothing left in it that a terminal would obey. */
 export function inert(text: string): string {
-  return text.replaceAll("\r\n", "\n").replace(/[^\P{Cc}\n\t]/gu, "\ufffd");
+  return text.replaceAll("\r\n", "\n").replace(OBEYED, "\ufffd");
 }
 
 let isProgressShown = false;
@@ -39,6 +42,16 @@ export function tell(text: string): void {
 export function answer(text: string): void {
   showProgress(undefined);
   process.stdout.write(`${inert(text)}\n`);
+}
+
+/** Lossless, and as inert as any other output: what a terminal would obey is written as an escape. */
+export function toInertJson(value: unknown, indent?: number): string {
+  const escaped = (char: string): string => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(value, null, indent).replace(OBEYED, escaped);
+}
+
+export function printJson(value: unknown): void {
+  answer(toInertJson(value, 2));
 }
 
 /** Runs a command to the end of the process, and reports a failure in one message. */

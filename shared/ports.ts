@@ -48,6 +48,9 @@ export interface Table {
 export interface Blobs {
   put(key: string, body: Uint8Array): Promise<void>;
   get(key: string): Promise<Uint8Array>;
+  list(prefix: string): AsyncIterable<string>;
+  /** One that is not there is no error. */
+  delete(key: string): Promise<void>;
 }
 
 export interface SendOptions {

@@ -23,3 +23,9 @@ export function wholeNumber(min: number, max: number): (text: string) => number 
     throw new InvalidArgumentError(`Use a number from ${min} to ${max}.`);
   };
 }
+
+/** For a command that works on the data folder unless it is given a stage. */
+export const deployed = new Option("--stage <name>", "work on this deployment, in place of the data folder")
+  .argParser(checkStage)
+  .conflicts("data");
+export const json = new Option("--json", "print JSON");

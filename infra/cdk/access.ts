@@ -4,7 +4,7 @@ import type { FunctionName, QueueName } from "../settings.ts";
 
 export interface Access {
   items: Partial<Record<"GetItem" | "PutItem" | "UpdateItem" | "DeleteItem" | "Query", ItemKind[]>>;
-  blobs: Partial<Record<"GetObject" | "PutObject", BlobKind[]>>;
+  blobs: Partial<Record<"GetObject" | "PutObject" | "DeleteObject", (BlobKind | "*")[]>>;
   schedules: ("CreateSchedule" | "DeleteSchedule")[];
   sendsTo: QueueName[];
   secrets: SecretKind[];
@@ -22,13 +22,15 @@ export const ACCESS: Record<FunctionName, Access> = {
   step: {
     items: {
       GetItem: ["directory", "sender", "checkpoint", "claim", "control", "spend", "live", "stranger", "runs"],
-      PutItem: ["log", "checkpoint", "directory", "sender", "claim", "held", "live", "stranger", "runs"],
+      PutItem: ["log", "checkpoint", "directory", "sender", "active", "claim", "held", "live", "stranger", "runs"],
       UpdateItem: ["spend"],
-      Query: ["log"],
+      DeleteItem: ["log", "checkpoint", "sender", "active", "claim", "live", "cache"],
+      Query: ["log", "claim", "live", "cache"],
     },
     blobs: {
       GetObject: ["log", "checkpoint", "message", "output", "claim", "image"],
       PutObject: ["log", "checkpoint", "message", "output", "claim", "image", "file"],
+      DeleteObject: ["*"],
     },
     schedules: ["CreateSchedule"],
     sendsTo: ["inbox", "work"],
@@ -36,7 +38,7 @@ export const ACCESS: Record<FunctionName, Access> = {
   },
   tool: {
     items: {
-      GetItem: ["claim", "store", "cache", "reminder", "runs"],
+      GetItem: ["directory", "claim", "store", "cache", "reminder", "runs"],
       PutItem: ["claim", "live", "store", "cache", "reminder", "runs"],
       UpdateItem: ["spend"],
       DeleteItem: ["store", "cache", "reminder"],
@@ -51,7 +53,12 @@ export const ACCESS: Record<FunctionName, Access> = {
     secrets: ["tool"],
   },
   heartbeat: {
-    items: { GetItem: ["reminder", "runs"], PutItem: ["runs"], DeleteItem: ["reminder"] },
+    items: {
+      GetItem: ["directory", "reminder", "runs"],
+      PutItem: ["runs"],
+      DeleteItem: ["reminder", "active"],
+      Query: ["active"],
+    },
     blobs: { PutObject: ["message"] },
     schedules: ["DeleteSchedule"],
     sendsTo: ["inbox", "work"],

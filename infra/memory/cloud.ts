@@ -60,6 +60,10 @@ export class MemoryCloud {
       blobs: {
         get: (key) => around(`download ${kindOf(key)}`, () => blobs.get(key)),
         put: (key, body) => around(`upload ${kindOf(key)}`, () => blobs.put(key, body)),
+        delete: (key) => around(`erase ${kindOf(key)}`, () => blobs.delete(key)),
+        async *list(prefix) {
+          yield* await around(`list ${kindOf(prefix)}`, async () => blobs.under(prefix));
+        },
       },
       inbox: queue("inbox"),
       work: queue("work"),

@@ -48,14 +48,19 @@ export interface AgentOptions {
   limits?: Partial<Limits>;
   /** How many batches of a tool's output one step reads side by side. Defaults to 1, which reads in order. */
   readParallel?: number;
+  /** A session that has been at rest for this many days is deleted, whole. By default none ever is. */
+  retentionDays?: number;
 }
 
 export interface Agent
-  extends Readonly<Required<Omit<AgentOptions, "fallbackModel" | "readingModel" | "embeddingModel">>> {
+  extends Readonly<
+    Required<Omit<AgentOptions, "fallbackModel" | "readingModel" | "embeddingModel" | "retentionDays">>
+  > {
   readonly model: ModelConfig;
   readonly fallbackModel?: ModelConfig;
   readonly readingModel?: ModelConfig;
   readonly embeddingModel?: EmbeddingModelOptions;
+  readonly retentionDays?: number;
   /** @internal Whoever runs the tools connects it. */
   readonly embedder?: Embedder;
   readonly limits: Limits;
@@ -95,6 +100,7 @@ export function defineAgent(options: AgentOptions): Agent {
     people: is.optional({ ...is.anObject, expected: 'an object, such as { ana: { ids: ["http:ana"] } }' }),
     limits: is.optional(is.anObject),
     readParallel: is.optional(is.wholeNumber(1, 32)),
+    retentionDays: is.optional(is.wholeNumber(1, 3650)),
   });
   const {
     name,
@@ -144,6 +150,7 @@ export function defineAgent(options: AgentOptions): Agent {
       workerWaitSeconds: limits.workerWaitSeconds ?? 60,
     },
     readParallel,
+    retentionDays: options.retentionDays,
   });
 }
 

@@ -26,6 +26,8 @@ export interface ModelOptions {
   alternateRoles?: boolean;
   /** More fields for every request, such as `temperature`. */
   extraBody?: Readonly<Record<string, unknown>>;
+  /** Dollars for a million tokens, for `wakeloop cost` and the console. Both prices for the cache default to `input`. */
+  prices?: { input: number; output: number; cachedInput?: number; cacheWrite?: number };
 }
 
 export type ModelConfig = ModelOptions & { contextTokens: number };
@@ -34,6 +36,11 @@ export const aWebAddress: is.Rule = {
   expected: "an http or https address, such as http://localhost:11434/v1, with no user name or password",
   // `fetch` refuses an address with a password, in an error that quotes it.
   test: (value) => typeof value === "string" && /^https?:\/\/(?![^/?#]*@)/i.test(value) && URL.canParse(value),
+};
+
+const aPrice: is.Rule = {
+  expected: "a number of dollars for a million tokens",
+  test: (value) => Number.isFinite(value) && Number(value) >= 0,
 };
 
 /** `option` is where the agent has it, as in "fallbackModel". */
@@ -53,7 +60,15 @@ export function checkModel(option: string, model: ModelOptions): ModelConfig {
     images: is.optional(is.aBoolean),
     alternateRoles: is.optional(is.aBoolean),
     extraBody: is.optional(is.anObject),
+    prices: is.optional({
+      ...is.anObject,
+      expected: "dollars for a million tokens, as in { input: 1.25, output: 10 }",
+    }),
   });
+  if (model.prices !== undefined) {
+    const rules = { input: aPrice, output: aPrice, cachedInput: is.optional(aPrice), cacheWrite: is.optional(aPrice) };
+    is.checkOptions(`${owner}.prices`, model.prices, rules);
+  }
   if (model.provider !== undefined && model.baseUrl === undefined && "example" in PROVIDERS[model.provider]) {
     const { example } = PROVIDERS[model.provider] as { example: string };
     throw is.badOption(owner, `${model.provider} needs a "baseUrl", such as ${example}.`);

@@ -28,6 +28,12 @@ export function personOf(people: People, senderId: string): Person {
   return { id, timezone: listed?.timezone, owner: listed?.owner ?? false };
 }
 
+/** Someone's name and all their ids, from their name in `people` or from any id. */
+export function identityOf(people: People, given: string): { id: string; ids: readonly string[] } {
+  const id = Object.hasOwn(people, given) ? given : personOf(people, given).id;
+  return { id, ids: (Object.hasOwn(people, id) && people[id]?.ids) || [id] };
+}
+
 export function checkPeople(people: People): void {
   const nameById = new Map<string, string>();
   for (const [name, person] of Object.entries(people)) {

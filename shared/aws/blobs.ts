@@ -6,10 +6,10 @@ import { clientConfig, lazy, setting } from "./config.ts";
 export function s3Blobs(env: Environment): Blobs {
   const Bucket = setting(env, "WAKELOOP_BUCKET");
   const s3 = lazy(async () => {
-    const { S3Client, GetObjectCommand, PutObjectCommand } = await import("./s3-sdk.ts");
+    const { S3Client, ...commands } = await import("./s3-sdk.ts");
     const config = clientConfig(env, "S3", 30_000);
     const client = new S3Client({ ...config, forcePathStyle: config.endpoint !== undefined });
-    return { client, GetObjectCommand, PutObjectCommand };
+    return { client, ...commands };
   });
   return {
     async put(Key, Body) {
@@ -25,6 +25,21 @@ export function s3Blobs(env: Environment): Blobs {
           : error;
       });
       return (await Body?.transformToByteArray()) ?? new Uint8Array();
+    },
+
+    async *list(Prefix) {
+      const { client, ListObjectsV2Command } = await s3();
+      let ContinuationToken: string | undefined;
+      do {
+        const page = await client.send(new ListObjectsV2Command({ Bucket, Prefix, ContinuationToken }));
+        yield* (page.Contents ?? []).flatMap(({ Key }) => Key ?? []);
+        ContinuationToken = page.NextContinuationToken;
+      } while (ContinuationToken !== undefined);
+    },
+
+    async delete(Key) {
+      const { client, DeleteObjectCommand } = await s3();
+      await client.send(new DeleteObjectCommand({ Bucket, Key }));
     },
   };
 }

@@ -1,2 +1,8 @@
 // A bundler keeps all of a module that is imported lazily, so the lazy import is of this list and not of the SDK.
-export { GetObjectCommand, PutObjectCommand, S3Client } from "@aws-sdk/client-s3";
+export {
+  DeleteObjectCommand,
+  GetObjectCommand,
+  ListObjectsV2Command,
+  PutObjectCommand,
+  S3Client,
+} from "@aws-sdk/client-s3";

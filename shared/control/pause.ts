@@ -15,6 +15,10 @@ export async function pause(storage: Storage, agent: string): Promise<boolean> {
   return storage.table.put(item, "if-absent");
 }
 
+export async function isPaused({ table }: Storage, agent: string): Promise<boolean> {
+  return (await table.get(pauseKey(agent))) !== undefined;
+}
+
 /** Wakes the sessions that were held, and counts them. If it is cut short, running it again finishes the job. */
 export async function resume(ports: Ports, agent: string): Promise<number> {
   await ports.table.delete(pauseKey(agent));

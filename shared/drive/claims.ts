@@ -53,6 +53,11 @@ const UNKNOWN: Outcome = {
     "Check before you repeat it, and tell the person.",
 };
 
+/** Only the deletion of its session removes a claim. */
+export class ClaimGone extends Error {
+  override readonly message = "The claim on a running call is gone.";
+}
+
 export class CallClaim {
   readonly #storage: Storage;
   readonly #ref: SessionRef;
@@ -131,7 +136,7 @@ export class CallClaim {
 
   #changeOwn(worker: string, change: (claim: Held) => Claim): Promise<Claim> {
     return this.#swap((claim) => {
-      if (claim === undefined) throw new Error(`The claim on ${this.#callId} is gone.`);
+      if (claim === undefined) throw new ClaimGone();
       return claim.worker === worker ? change(claim) : claim;
     });
   }

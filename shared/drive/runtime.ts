@@ -1,6 +1,7 @@
 import type { Agent } from "../agent/define-agent.ts";
 import { personOf, QUALIFIED_ID } from "../agent/people.ts";
 import { WakeloopError } from "../errors.ts";
+import { whileAlive } from "../forget/late.ts";
 import { toolEmbed } from "../model/embed-context.ts";
 import type { Ports } from "../ports.ts";
 import { toolSchedules } from "../schedules/schedules.ts";
@@ -42,7 +43,8 @@ const POSTS_MAX = 16;
 const SESSION_CHARS_MAX = 1100;
 
 export function toolRuntime(tool: Tool, scope: Scope): ToolRuntime {
-  const { agent, storage, ref, surroundings, resume } = scope;
+  const { agent, ref, surroundings, resume } = scope;
+  const storage = whileAlive(scope.storage, ref);
   const person = personOf(agent.people, surroundings.origin.sender.id);
   const state = trackedValues("ctx.state", surroundings.state, tool.state, resume?.changes?.state);
   const scratch = trackedValues(

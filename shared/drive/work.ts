@@ -4,19 +4,22 @@ import type { Delivery } from "../ports.ts";
 import { READ_RESULT } from "../prompt/read-result.ts";
 import { sendCall } from "../queue/calls.ts";
 import { consume, type Verdict } from "../queue/consume.ts";
-import { decode, sendInput, WorkMessage } from "../queue/messages.ts";
+import { decodeUnlessDeleted, sendInput, sendToInbox, WorkMessage } from "../queue/messages.ts";
 import { fire } from "../schedules/fire.ts";
 import type { Invocation } from "../session/record.ts";
 import { ATTACHED_FILE } from "../session/state.ts";
+import { isDeleted } from "../storage/directory.ts";
 import type { SessionRef } from "../storage/keys.ts";
 import { insist } from "../time/timers.ts";
 import { attachedFileTool } from "./attached-file.ts";
 import { attempt, CLAIM_MARGIN_MS, type Job, type Worker } from "./attempt.ts";
 import { checkCall } from "./check-call.ts";
-import { CallClaim } from "./claims.ts";
+import { CallClaim, ClaimGone } from "./claims.ts";
 import { ownTools, prepareTurn } from "./prepare.ts";
 import { readResultTool, readsUntrusted } from "./read-result.ts";
 import { watch } from "./watch.ts";
+
+const isPassing = (error: unknown): boolean => !(error instanceof ClaimGone);
 
 type CallMessage = Extract<WorkMessage, { kind: "call" }>;
 
@@ -24,18 +27,32 @@ type CallMessage = Extract<WorkMessage, { kind: "call" }>;
 export function handleWork(worker: Worker, delivery: Delivery): Promise<Verdict> {
   const { agent, ports } = worker;
   return consume(ports, delivery, async () => {
-    const message = await decode(ports, delivery.body, WorkMessage);
+    const message = await decodeUnlessDeleted(ports, delivery.body, WorkMessage);
+    if (message === undefined) return undefined;
     const refOf = ({ session, epoch }: Omit<SessionRef, "agent">): SessionRef => ({
       agent: agent.name,
       session,
       epoch,
     });
-    if (message.kind === "call") return handleCall(worker, delivery, refOf(message), message);
+    if (message.kind === "call")
+      return unlessDeleted(worker, refOf(message), () => handleCall(worker, delivery, refOf(message), message));
     if (message.kind === "prepare") await prepareTurn(worker, refOf(message), message);
     else if (message.kind === "watch") await watch(worker, refOf(message), message);
+    else if (message.kind === "purge") await sendToInbox(ports, agent.name, message);
     else if (message.kind !== "sweep" && worker.name === undefined) await fire(agent, ports, message);
     return undefined;
   });
+}
+
+/** A call of a session that has been deleted has no outcome. Whatever it has written since is for `step` to delete. */
+async function unlessDeleted<T>({ ports }: Worker, ref: SessionRef, work: () => Promise<T>): Promise<T | undefined> {
+  try {
+    return await work();
+  } catch (error) {
+    if (!(await isDeleted(ports, ref))) throw error;
+    await sendToInbox(ports, ref.agent, { kind: "purge", session: ref.session });
+    return undefined;
+  }
 }
 
 async function handleCall(
@@ -51,6 +68,8 @@ async function handleCall(
   let standing = await claim.take(me, timeoutSeconds * 1000 + CLAIM_MARGIN_MS, idempotent);
 
   if (standing.state === "held" && standing.worker === me) {
+    // Deleting a session deletes its claims, and one that is taken afresh would run its call a second time.
+    if (await insist(ports.clock, delivery.deadlineMs, () => isDeleted(ports, ref))) throw new ClaimGone();
     const end =
       "problem" in ready
         ? { status: "error" as const, problem: ready.problem }
@@ -62,7 +81,7 @@ async function handleCall(
       return undefined;
     }
     // Only this process knows the outcome. If it gave up here, the model would be told "unknown".
-    standing = await insist(ports.clock, delivery.deadlineMs, () => claim.finish(me, end));
+    standing = await insist(ports.clock, delivery.deadlineMs, () => claim.finish(me, end), isPassing);
   }
   // This may be the only message left for the call, so it stays until there is an outcome to send.
   if (standing.state === "held") return { againAtMs: standing.deadlineMs };

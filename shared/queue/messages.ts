@@ -1,10 +1,16 @@
 import * as z from "zod/mini";
 import { Incoming } from "../channels/incoming.ts";
+import { codeOf } from "../errors.ts";
 import type { Ports } from "../ports.ts";
-import { Input, Message } from "../session/input.ts";
+import { Address, Input, Message } from "../session/input.ts";
 import { Invocation, Surroundings } from "../session/record.ts";
+import { readEntry } from "../storage/directory.ts";
 import { checkFormat, FORMAT, getBlob, INLINE_BYTES_MAX, parse, putBlob, validate } from "../storage/format.ts";
-import { blobKey, hash, type SessionName } from "../storage/keys.ts";
+import type { Storage } from "../storage/items.ts";
+import { type BlobOwner, blobKey, entryKeyOfBlob, hash, isBlobUpTo, type SessionName } from "../storage/keys.ts";
+
+/** A hint that something may be left of a deleted session. Only `step` may delete it, so the work queue passes it on. */
+const Purge = z.object({ kind: z.literal("purge"), session: z.string() });
 
 export const InboxMessage = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("input"), session: z.string(), input: Input }),
@@ -27,6 +33,18 @@ export const InboxMessage = z.discriminatedUnion("kind", [
   }),
   /** A hint that a call is at work, for the person to be shown. */
   z.object({ kind: z.literal("progress"), session: z.string() }),
+  /** A hint that the session has been quiet since `day`, which is past its retention. */
+  z.object({ kind: z.literal("expire"), session: z.string(), day: z.number() }),
+  Purge,
+  /** A failure that needs an owner. `reach` is as for a beat, and `to` is where that has led. */
+  z.object({
+    kind: z.literal("alert"),
+    session: z.string(),
+    id: z.string(),
+    text: z.string(),
+    reach: z.optional(z.literal("person")),
+    to: z.optional(z.nullable(Address)),
+  }),
 ]);
 export type InboxMessage = z.infer<typeof InboxMessage>;
 
@@ -68,6 +86,7 @@ export const WorkMessage = z.discriminatedUnion("kind", [
   }),
   Firing,
   Sweep,
+  Purge,
 ]);
 export type WorkMessage = z.infer<typeof WorkMessage>;
 
@@ -79,9 +98,9 @@ export const HINT_MS = 4000;
 
 type Post = Pick<Ports, "inbox" | "work" | "blobs" | "clock" | "randomId">;
 
-export async function sendToInbox(post: Post, agent: string, message: InboxMessage): Promise<void> {
+export async function sendToInbox(post: Post, agent: string, message: InboxMessage, epoch?: number): Promise<void> {
   const { session } = message;
-  const body = await encode(post, { agent, session }, message);
+  const body = await encode(post, { agent, session, epoch }, message);
   await post.inbox.send(body, { groupId: hash(session), deduplicationId: hash(session, ...identityOf(post, message)) });
 }
 
@@ -94,7 +113,11 @@ function identityOf({ clock, randomId }: Post, message: InboxMessage): string[] 
     case "beat":
       // Once its chat is found it is sent on, perhaps to the same session.
       return [message.kind, message.message.id, message.reach ?? ""];
+    case "alert":
+      return [message.kind, message.id, message.reach ?? ""];
     case "wake":
+    case "expire":
+    case "purge":
       return [randomId()];
     case "progress":
       // However many calls run side by side, the session gets one hint at a time.
@@ -102,8 +125,8 @@ function identityOf({ clock, randomId }: Post, message: InboxMessage): string[] 
   }
 }
 
-export function sendInput(post: Post, { agent, session }: SessionName, input: Input): Promise<void> {
-  return sendToInbox(post, agent, { kind: "input", session, input });
+export function sendInput(post: Post, { agent, session, epoch }: BlobOwner, input: Input): Promise<void> {
+  return sendToInbox(post, agent, { kind: "input", session, input }, epoch);
 }
 
 export function sendWake(post: Post, { agent, session }: SessionName): Promise<void> {
@@ -126,12 +149,12 @@ export function toBody(envelope: z.infer<typeof Envelope>): string {
 
 export async function encode(
   post: Omit<Post, "inbox">,
-  owner: SessionName,
+  owner: BlobOwner,
   message: InboxMessage | WorkMessage,
 ): Promise<string> {
   const body = toBody({ format: FORMAT, message });
   if (Buffer.byteLength(body) <= INLINE_BYTES_MAX) return body;
-  const blob = blobKey("message", owner, post.randomId());
+  const blob = blobKey(post, "message", owner);
   await putBlob(post.blobs, blob, message);
   return JSON.stringify({ format: FORMAT, blob });
 }
@@ -155,4 +178,21 @@ export function openEnvelope(body: string): z.infer<typeof Envelope> {
 export async function decode<T>(post: Pick<Ports, "blobs">, body: string, schema: z.ZodMiniType<T>): Promise<T> {
   const { blob, message } = openEnvelope(body);
   return blob === undefined ? validate(schema, message, WHAT) : getBlob(post.blobs, blob, schema);
+}
+
+/** Undefined for a large message whose object has gone with its session. */
+export async function decodeUnlessDeleted<T>(
+  storage: Storage,
+  body: string,
+  schema: z.ZodMiniType<T>,
+): Promise<T | undefined> {
+  try {
+    return await decode(storage, body, schema);
+  } catch (error) {
+    const { blob } = openEnvelope(body);
+    if (blob === undefined || codeOf(error) !== "E_DAMAGED") throw error;
+    const entry = await readEntry(storage, entryKeyOfBlob(blob));
+    if (entry?.kind !== "alias" && entry?.deletion !== undefined && isBlobUpTo(blob, entry.deletion)) return undefined;
+    throw error;
+  }
 }

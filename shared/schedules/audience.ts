@@ -11,6 +11,13 @@ export interface Audience {
 }
 
 /** A person is reached by the first of their ids on a chat platform that the agent has, or else over `http`. */
+export function reachableId(channels: Agent["channels"], ids: readonly string[]): string | undefined {
+  const isOnPlatform = (id: string): boolean =>
+    channels.some((channel) => channel.module && id.startsWith(`${channel.name}:`));
+  const id = ids.find(isOnPlatform) ?? ids.find((each) => each.startsWith("http:"));
+  return id?.endsWith(":") ? undefined : id;
+}
+
 export function audienceOf(
   { people, channels }: Pick<Agent, "people" | "channels">,
   { name, options }: Heartbeat,
@@ -22,10 +29,8 @@ export function audienceOf(
 
   const person = Object.hasOwn(people, to) ? people[to] : undefined;
   const ids = person?.ids ?? [to];
-  const isOnPlatform = (id: string): boolean =>
-    channels.some((channel) => channel.module && id.startsWith(`${channel.name}:`));
-  const id = ids.find(isOnPlatform) ?? ids.find((each) => each.startsWith("http:"));
-  if (id === undefined || id.endsWith(":")) {
+  const id = reachableId(channels, ids);
+  if (id === undefined) {
     throw refuse(
       person
         ? `${to} has no id on any of the agent's channels. Add one to their "ids".`

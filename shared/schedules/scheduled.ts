@@ -1,5 +1,6 @@
 import * as z from "zod/mini";
 import type { Agent } from "../agent/define-agent.ts";
+import { findExpired } from "../forget/retention.ts";
 import type { DeadLetters, Ports } from "../ports.ts";
 import { decode, Firing, Sweep } from "../queue/messages.ts";
 import { fire } from "./fire.ts";
@@ -15,5 +16,7 @@ export async function handleSchedule(
   input: string,
 ): Promise<void> {
   const scheduled = await decode(ports, input, Scheduled);
-  await (scheduled.kind === "sweep" ? sweep(ports, dead) : fire(agent, ports, scheduled));
+  if (scheduled.kind !== "sweep") return fire(agent, ports, scheduled);
+  await sweep(ports, dead);
+  await findExpired(agent, ports);
 }

@@ -13,6 +13,7 @@ import {
   type Turn,
   turnOf,
   type UnsentReply,
+  withUsage,
 } from "./state.ts";
 
 /** The session after `records`, which follow those already in `session`. */
@@ -24,7 +25,7 @@ export function fold(session: Session, records: readonly LogRecord[]): Session {
   for (const { atMs, events } of records) {
     for (const event of events) {
       conversation = apply(conversation, event);
-      if (event.kind === "undelivered") seen.set(digestOf(event.id), atMs);
+      if (event.kind === "undelivered" || event.kind === "alerted") seen.set(digestOf(event.id), atMs);
       if (!("message" in event)) continue;
       seen.set(digestOf(event.message.id), atMs);
       senders.add(event.message.sender.id);
@@ -75,6 +76,7 @@ const TURNS = {
       const on = preparing?.on.filter((queue) => answered !== undefined && queue !== answered) ?? [];
       return { preparing: preparing && on.length > 0 ? { ...preparing, on } : undefined };
     }),
+  halted: (state, { atMs }) => ({ ...state, haltedAtMs: atMs }),
   stopping: (state, { cause }) =>
     changeTurn(state, ({ stopping }) => ({ stopping: stopping === "new" ? stopping : cause })),
 
@@ -118,8 +120,10 @@ const MODEL = {
   "set-aside": setAside,
   opened,
   attempted: (state) => changeTurn(state, (turn) => ({ attempts: turn.attempts + 1 })),
-  spent: (state, { usage }) =>
-    changeTurn(state, (turn) => ({ tokens: turn.tokens + usage.inputTokens + usage.outputTokens })),
+  spent: (state, { role, usage }) => ({
+    ...changeTurn(state, (turn) => ({ tokens: turn.tokens + usage.inputTokens + usage.outputTokens })),
+    used: withUsage(state.used, { role, usage }),
+  }),
   "model-failed": (state, { reason, retryAtMs }) =>
     changeTurn(state, (turn) => ({
       attempts: 0,
@@ -212,6 +216,7 @@ const SENDING = {
     );
   },
   undelivered: (state) => state,
+  alerted: (state) => state,
   "send-failed": (state, { replyId, retryAtMs }) =>
     changeReply(state, replyId, (reply) =>
       retryAtMs === undefined ? [] : [{ ...reply, failures: reply.failures + 1, retryAtMs }],

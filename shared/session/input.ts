@@ -54,6 +54,8 @@ export const Message = z.extend(Origin, {
   /** The session whose tool sent it, if a person did not, and whether that session held untrusted text. */
   from: z.optional(z.string()),
   untrusted: z.optional(z.literal(true)),
+  /** With `from`: the time of the message that set off the whole chain. */
+  chainAtMs: z.optional(z.number()),
   /** It is one of several that come apart, so the model is not asked before `untilMs`. */
   album: z.optional(z.object({ id: z.string(), untilMs: z.number() })),
 });

@@ -47,6 +47,7 @@ export type CallRequest = z.infer<typeof CallRequest>;
 /** What a tool is shown of its session. `turn` is only for tools with `mergeContext`. */
 export const Surroundings = z.object({
   origin: Origin,
+  turnId: z.optional(z.string()),
   /** The window that its result has to fit in. */
   windowTokens: z.number(),
   isTainted: z.optional(z.boolean()),
@@ -188,6 +189,8 @@ export const Event = z.discriminatedUnion("kind", [
   event("reading-started", { callId: z.string(), reading: Reading }),
   event("noted", { callId: z.string(), note: Note }),
   event("settled", { callId: z.string(), result: Result }),
+  /** A `/stop` or `/new`. Tools' messages that follow from anything earlier start no turn here. */
+  event("halted", { atMs: z.number() }),
   /** The turn ends as soon as its running calls have: by `/stop`, by `/new`, or because an approval was passed over. */
   event("stopping", { cause: StopCause }),
   /** `remark` tells the model, in later prompts, why a turn has no answer. With `isForgotten`, they hold none of it. */
@@ -200,6 +203,8 @@ export const Event = z.discriminatedUnion("kind", [
   event("send-failed", { replyId: z.string(), reason: z.string(), retryAtMs: z.optional(z.number()) }),
   /** The platform had accepted a part, and has now reported that it never arrived. `id` is the report's. */
   event("undelivered", { id: z.string(), part: z.optional(z.string()), reason: z.string() }),
+  /** An owner is told of a failure that needs a person. `id` names the failure. */
+  event("alerted", { id: z.string() }),
 ]);
 export type Event = z.infer<typeof Event>;
 

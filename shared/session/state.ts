@@ -14,6 +14,7 @@ import {
   RunReport,
   StopCause,
   Surroundings,
+  Usage,
 } from "./record.ts";
 
 // The state has schemas, and not only types, because a checkpoint stores it.
@@ -80,6 +81,21 @@ const UnsentReply = z.extend(Reply, {
 });
 export type UnsentReply = z.infer<typeof UnsentReply>;
 
+const Used = z.object({ role: ModelRole, usage: Usage });
+export type Used = z.infer<typeof Used>;
+
+export function withUsage(used: readonly Used[], { role, usage }: Used): Used[] {
+  const old = used.find((each) => each.role === role)?.usage;
+  const add = (name: keyof Usage): number => (old?.[name] ?? 0) + (usage[name] ?? 0);
+  const total = {
+    inputTokens: add("inputTokens"),
+    outputTokens: add("outputTokens"),
+    cachedTokens: add("cachedTokens"),
+    cacheWriteTokens: add("cacheWriteTokens"),
+  };
+  return [...used.filter((each) => each.role !== role), { role, usage: total }];
+}
+
 /** The part of a session that events change. */
 export const Conversation = z.object({
   /** Stands for everything before `history`, which holds the entries of each finished turn. */
@@ -98,6 +114,10 @@ export const Conversation = z.object({
   sentTo: list(z.string()),
   posts: list(z.object({ session: z.string(), post: Message })),
   reports: list(RunReport),
+  /** All that the session has ever spent, for each model. */
+  used: list(Used),
+  /** The time of the latest `/stop` or `/new`. */
+  haltedAtMs: z.optional(z.number()),
 });
 export type Conversation = z.infer<typeof Conversation>;
 
@@ -126,6 +146,7 @@ export const NEW_SESSION: Session = {
   sentTo: [],
   posts: [],
   reports: [],
+  used: [],
 };
 
 /** The calls of the model's latest answer, or the latest report. All earlier ones are settled. */

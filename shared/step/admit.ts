@@ -53,7 +53,8 @@ function admitPrepared(ctx: StepContext, draft: Draft, { id, on, tools }: Extrac
 
 async function admitMessage(ctx: StepContext, draft: Draft, message: Message): Promise<void> {
   const command = commandIn(message);
-  draft.add({ kind: command === undefined ? "received" : "commanded", message });
+  const isHalted = message.chainAtMs !== undefined && message.chainAtMs <= (draft.state.haltedAtMs ?? -1);
+  draft.add({ kind: command === undefined && !isHalted ? "received" : "commanded", message });
   switch (command?.name) {
     case undefined:
       return isTyped(message) ? makeWayFor(draft, message) : undefined;
@@ -75,6 +76,7 @@ async function admitMessage(ctx: StepContext, draft: Draft, message: Message): P
 
 async function stop(ctx: StepContext, draft: Draft, message: Message, clear: boolean): Promise<void> {
   const { turn, jobs } = draft.state;
+  draft.add({ kind: "halted", atMs: message.atMs });
   if (jobs.length > 0) draft.add({ kind: "jobs-stopped" });
   if (turn !== undefined) {
     // What was said before the command is stopped with the turn, and does not start another.

@@ -49,7 +49,7 @@ export async function fetchAttachments(
     }
     const { bytes, mediaType } = file;
     const kind = mediaType.startsWith("image/") ? "image" : "file";
-    const blob = blobKey(kind, draft.ref, ports.randomId());
+    const blob = blobKey(ports, kind, draft.ref);
     await putBlob(ports.blobs, blob, bytes.toString("base64"));
     parts.push(kind === "image" ? { kind, mediaType, blob } : { kind, name, mediaType, blob });
   }

@@ -1,19 +1,15 @@
-import type { CourierContext, Place } from "../channels/courier.ts";
-import { messageOf } from "../errors.ts";
 import { type InboxMessage, sendToInbox } from "../queue/messages.ts";
 import { readHistory, recordRun } from "../schedules/runs.ts";
-import type { Address, Message } from "../session/input.ts";
+import type { Message } from "../session/input.ts";
 import { hasSeen } from "../session/seen.ts";
-import { findHome } from "../storage/directory.ts";
 import { admit } from "./admit.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
-import { type Line, lineTo } from "./line.ts";
+import { lineTo } from "./line.ts";
+import { findChat } from "./reach.ts";
 import { report } from "./turn.ts";
 
 type BeatMessage = Extract<InboxMessage, { kind: "beat" }>;
-
-const REACH_MS = 10_000;
 
 /** Drafts what a schedule's message changes. False if it has gone to another session, or nowhere. */
 export async function admitBeat(
@@ -23,9 +19,7 @@ export async function admitBeat(
 ): Promise<boolean> {
   const line = reach && lineTo(ctx, session.slice(0, session.indexOf(":")));
   if (reach && line) {
-    const chat =
-      (reach === "person" && (await findHome(ctx.ports, ctx.agent.name, session))) ||
-      (await findChat(ctx, line, reach, session, message));
+    const chat = await findChat(ctx, line, reach, session, (problem) => failRun(ctx, message, problem));
     if (chat)
       await sendToInbox(ctx.ports, ctx.agent.name, {
         kind: "beat",
@@ -56,29 +50,8 @@ async function isOvertaken({ agent, ports }: StepContext, { run }: Message): Pro
   return true;
 }
 
-/** Asks the courier where a person or a conversation is. If it cannot say, the run has failed. */
-async function findChat(
-  { agent, ports }: StepContext,
-  { channel, courier, call }: Line,
-  kind: "person" | "conversation",
-  name: string,
-  { run }: Message,
-): Promise<{ session: string; replyTo: Address } | undefined> {
-  const given = name.slice(channel.name.length + 1);
-  const id = kind === "person" ? (courier.normalizeId?.(given) ?? given) : given;
-  const reach = async (ctx: CourierContext): Promise<Place> =>
-    (await courier.reach?.({ kind, id }, ctx)) ?? { conversation: id, target: id };
-  try {
-    const { conversation, target, detail, isGroup } = await call(REACH_MS, reach);
-    return {
-      session: `${channel.name}:${conversation}`,
-      replyTo: { channel: channel.name, target, detail, isGroup: isGroup || undefined },
-    };
-  } catch (error) {
-    const problem = `${name} cannot be reached: ${messageOf(error)}`;
-    ports.warn(`A run of ${run?.schedule} failed. ${problem}`);
-    const failed = { outcome: "failed", delivery: "failed", problem } as const;
-    if (run) await recordRun(ports, agent.name, { schedule: run.schedule, id: run.id, ...failed });
-    return undefined;
-  }
+async function failRun({ agent, ports }: StepContext, { run }: Message, problem: string): Promise<void> {
+  ports.warn(`A run of ${run?.schedule} failed. ${problem}`);
+  const failed = { outcome: "failed", delivery: "failed", problem } as const;
+  if (run) await recordRun(ports, agent.name, { schedule: run.schedule, id: run.id, ...failed });
 }

@@ -1,7 +1,7 @@
 import { trackedValues } from "../drive/values.ts";
 import type { Changes } from "../session/changes.ts";
 import { type Origin, textMessage } from "../session/input.ts";
-import { hasOpenCalls, latestCalls, stateOf } from "../session/state.ts";
+import { hasOpenCalls, latestCalls, messagesOf, stateOf } from "../session/state.ts";
 import { abridge } from "../text/cut.ts";
 import { render } from "../text/render.ts";
 import type { StepContext } from "./context.ts";
@@ -51,6 +51,9 @@ export function post(
   { posts }: Changes,
   isStopped = false,
 ): void {
+  const [first] = draft.state.turn ? messagesOf(draft.state.turn) : [];
+  const chainAtMs =
+    first?.chainAtMs ?? first?.atMs ?? (isStopped ? draft.state.haltedAtMs : undefined) ?? ctx.ports.clock.now();
   for (const [index, { session, text }] of posts.entries()) {
     draft.add({
       kind: "posted",
@@ -61,6 +64,7 @@ export function post(
         replyTo: null,
         hops: isStopped ? ctx.agent.limits.hops : origin.hops + 1,
         from: draft.ref.session,
+        chainAtMs,
         untrusted: draft.state.isTainted || undefined,
       },
     });

@@ -9,6 +9,8 @@ export class Draft {
   /** The session as this step found it. */
   readonly loaded: Session;
   state: Conversation;
+  /** The events that this step has committed. */
+  readonly written: Event[] = [];
   readonly #logs: Logs;
   #snapshot: Snapshot;
   #events: Event[] = [];
@@ -41,6 +43,7 @@ export class Draft {
   async commit(): Promise<void> {
     if (this.#events.length === 0) return;
     this.#snapshot = await this.#logs.commit(this.#snapshot, this.#events);
+    this.written.push(...this.#events);
     this.#events = [];
   }
 }

@@ -1,9 +1,12 @@
+import { isLate, purgeLeftovers } from "../forget/late.ts";
+import { expire } from "../forget/retention.ts";
 import type { Delivery } from "../ports.ts";
 import { consume, hideFor, type Verdict } from "../queue/consume.ts";
-import { decode, InboxMessage, sendToInbox } from "../queue/messages.ts";
+import { decodeUnlessDeleted, InboxMessage, sendToInbox } from "../queue/messages.ts";
 import { LostRace } from "../storage/log.ts";
 import { whileTicking } from "../time/timers.ts";
 import { admit } from "./admit.ts";
+import { admitAlert, raiseAlerts } from "./alerts.ts";
 import { admitBeat } from "./beats.ts";
 import type { StepContext, Stepper } from "./context.ts";
 import { Draft } from "./draft.ts";
@@ -26,7 +29,8 @@ export function handleInbox(stepper: Stepper, delivery: Delivery): Promise<Verdi
   };
   return consume(ports, delivery, () =>
     whileTicking(ports.clock, 0, renew, async () => {
-      const message = await decode(ports, delivery.body, InboxMessage);
+      const message = await decodeUnlessDeleted(ports, delivery.body, InboxMessage);
+      if (message === undefined) return undefined;
       await step({ ...stepper, deadlineMs: delivery.deadlineMs - COMMIT_MS }, message, delivery.receiveCount > 1);
       return undefined;
     }),
@@ -35,12 +39,16 @@ export function handleInbox(stepper: Stepper, delivery: Delivery): Promise<Verdi
 
 async function step(ctx: StepContext, message: InboxMessage, isRedelivery: boolean): Promise<void> {
   for (let races = 0; ; races++) {
-    const draft = new Draft(ctx.logs, await ctx.logs.load(message.session));
-    const { agent, session } = draft.ref;
+    const snapshot = await ctx.logs.load(message.session);
+    const { agent, session } = snapshot.ref;
     // A chat with a new id goes on in its old session, and only that session's own group keeps its steps in order.
     if (session !== message.session) return sendToInbox(ctx.ports, agent, { ...message, session });
     try {
-      return await handle(ctx, draft, message, isRedelivery, races > 0);
+      if (message.kind === "expire") return await expire(ctx.agent, ctx.ports, snapshot, message.day);
+      if (message.kind === "purge" || isLate(message, snapshot))
+        return await purgeLeftovers(ctx.ports, snapshot, message);
+      const draft = new Draft(ctx.logs, snapshot);
+      return await handle(ctx, draft, message, isRedelivery, races > 0).finally(() => raiseAlerts(ctx, draft));
     } catch (error) {
       if (!(error instanceof LostRace) || races === RACES_MAX) throw error;
     }
@@ -50,7 +58,7 @@ async function step(ctx: StepContext, message: InboxMessage, isRedelivery: boole
 async function handle(
   ctx: StepContext,
   draft: Draft,
-  message: InboxMessage,
+  message: Exclude<InboxMessage, { kind: "expire" | "purge" }>,
   isRedelivery: boolean,
   hasLost: boolean,
 ): Promise<void> {
@@ -61,9 +69,25 @@ async function handle(
     await draft.commit();
     return performAll(ctx, draft, isPaused);
   }
-  if (message.kind === "input") await admit(ctx, draft, message.input);
-  else if (!(await (message.kind === "beat" ? admitBeat(ctx, draft, message) : admitIncoming(ctx, draft, message))))
-    return;
+  if (!(await admitAny(ctx, draft, message))) return;
   await draft.commit();
   return draft.committed === draft.loaded ? performAll(ctx, draft) : performNew(ctx, draft);
+}
+
+/** False if the message is no business of this session's. */
+function admitAny(
+  ctx: StepContext,
+  draft: Draft,
+  message: Extract<InboxMessage, { kind: "input" | "beat" | "incoming" | "alert" }>,
+): Promise<boolean> {
+  switch (message.kind) {
+    case "input":
+      return admit(ctx, draft, message.input).then(() => true);
+    case "beat":
+      return admitBeat(ctx, draft, message);
+    case "incoming":
+      return admitIncoming(ctx, draft, message);
+    case "alert":
+      return admitAlert(ctx, draft, message);
+  }
 }

@@ -8,10 +8,11 @@ type TurnMessage = NonNullable<Surroundings["turn"]>["messages"][number];
 
 /** What a tool is shown of its session. It travels with the call, so the tool function never reads the log. */
 export function surroundingsOf(agent: Agent, state: Conversation, toolName: string): Surroundings {
-  const { origin, entries, scratch } = turnOf(state);
+  const { id, origin, entries, scratch } = turnOf(state);
   const seesTurn = agent.tools.find(({ name }) => name === toolName)?.mergeContext;
   return {
     origin,
+    turnId: id,
     windowTokens: choose(agent, state).windowTokens,
     isTainted: state.isTainted || undefined,
     state: [...stateOf(state, toolName)],

@@ -16,7 +16,7 @@ export async function toItem(
   const item = { ...key, format: FORMAT, attempt: storage.randomId(), body: deflate(value) };
   const blobKind = LARGE_ITEM_KINDS.find((large) => large === kind);
   if (blobKind === undefined || item.body.length <= INLINE_BYTES_MAX) return item;
-  const blob = blobKey(blobKind, owner, item.attempt);
+  const blob = blobKey(storage, blobKind, owner);
   await putBlob(storage.blobs, blob, value);
   return { ...item, body: { blob } };
 }

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { Key } from "../ports.ts";
+import type { Key, Ports } from "../ports.ts";
 
 // Every key begins with its kind, because that is all that an IAM policy can tell items apart by.
 // These layouts are part of the stored format.
@@ -15,6 +15,8 @@ export interface SessionRef extends SessionName {
   epoch: number;
 }
 
+export type BlobOwner = SessionName & { epoch?: number };
+
 export type ItemKind =
   | "log"
   | "checkpoint"
@@ -25,6 +27,7 @@ export type ItemKind =
   | "live"
   | "directory"
   | "sender"
+  | "active"
   | "stranger"
   | "reminder"
   | "runs"
@@ -33,7 +36,13 @@ export type ItemKind =
 
 /** The items whose body may go to a blob. No role may store an object of any other item's kind. */
 export const LARGE_ITEM_KINDS = ["log", "checkpoint", "claim", "cache"] as const satisfies ItemKind[];
-export type BlobKind = (typeof LARGE_ITEM_KINDS)[number] | "message" | "output" | "image" | "file";
+export const BLOB_KINDS = [...LARGE_ITEM_KINDS, "message", "output", "image", "file"] as const;
+export type BlobKind = (typeof BLOB_KINDS)[number];
+
+/** Before every sort key that is in use. */
+export const FIRST_SK = "!";
+/** Days count down from it in a key, since a query reads only forwards. */
+export const DAY_LAST = 99_999;
 
 /** Outside ids have any length and alphabet; keys and SQS ids do not. */
 export function hash(...texts: string[]): string {
@@ -82,18 +91,25 @@ export function storeKey(agent: string, personId: string | undefined, key: strin
   return { pk: `store#${agent}#${personId === undefined ? "agent" : hash(personId)}`, sk: `/${key}` };
 }
 
-/** Spread over 16 partitions: few enough to list, and enough that none gets hot. */
 export function directoryKey({ agent, session }: SessionName): Key {
-  const sk = hash(session);
-  return { pk: `directory#${agent}#${sk[0]}`, sk };
+  return entryKey(agent, hash(session));
 }
 
-export function senderKey({ agent, session }: SessionName, senderId: string): Key {
-  return { pk: `sender#${agent}#${hash(senderId)}`, sk: hash(session) };
+/** By a session's hash. Spread over 16 partitions: few enough to list, and enough that none gets hot. */
+export function entryKey(agent: string, hashed: string): Key {
+  return { pk: `directory#${agent}#${hashed[0]}`, sk: hashed };
+}
+
+export function senderKey({ agent, session, epoch }: SessionRef, senderId: string): Key {
+  return { ...homeKey(agent, senderId), sk: `${hash(session)}/${epoch}` };
 }
 
 export function homeKey(agent: string, senderId: string): Key {
-  return { ...senderKey({ agent, session: "" }, senderId), sk: "home" };
+  return { pk: `sender#${agent}#${hash(senderId)}`, sk: "home" };
+}
+
+export function activeKey({ agent, session, epoch }: SessionRef, day: number): Key {
+  return { pk: `active#${agent}#all`, sk: `${String(DAY_LAST - day).padStart(5, "0")}/${hash(session)}/${epoch}` };
 }
 
 export function strangerKey(agent: string, senderId: string): Key {
@@ -109,6 +125,25 @@ export function runsKey(agent: string, schedule: string): Key {
   return { pk: `runs#${agent}#${hash(schedule)}`, sk: "latest" };
 }
 
-export function blobKey(kind: BlobKind, { agent, session }: SessionName, randomId: string): string {
-  return `${kind}/${agent}/${hash(session)}/${randomId}`;
+export function blobPrefix(kind: BlobKind, { agent, session }: SessionName): string {
+  return `${kind}/${agent}/${hash(session)}/`;
+}
+
+/** A new key. It holds the epoch or, from a function that does not know it, the time, so that a deletion can tell what is older. */
+export function blobKey(
+  { clock, randomId }: Pick<Ports, "clock" | "randomId">,
+  kind: BlobKind,
+  owner: BlobOwner,
+): string {
+  return `${blobPrefix(kind, owner)}${owner.epoch === undefined ? `t${clock.now()}` : `e${owner.epoch}`}-${randomId()}`;
+}
+
+export function isBlobUpTo(key: string, { epoch, blobsUpToMs }: { epoch: number; blobsUpToMs: number }): boolean {
+  const [, stamp, value] = /\/([et])(\d+)-[^/]*$/.exec(key) ?? [];
+  return Number(value) <= (stamp === "e" ? epoch : blobsUpToMs);
+}
+
+export function entryKeyOfBlob(key: string): Key {
+  const [, agent = "", hashed = ""] = key.split("/");
+  return entryKey(agent, hashed);
 }

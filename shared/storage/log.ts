@@ -1,20 +1,21 @@
-import { messageOf } from "../errors.ts";
+import { codeOf, messageOf } from "../errors.ts";
 import type { Item, Ports } from "../ports.ts";
 import { fold } from "../session/fold.ts";
 import { type Event, LogRecord } from "../session/record.ts";
 import { withoutOldIds } from "../session/seen.ts";
 import { NEW_SESSION, type Session } from "../session/state.ts";
+import { dayNumber, markActive } from "./activity.ts";
 import { readCheckpoint, writeCheckpoint } from "./checkpoint.ts";
-import { FIRST_EPOCH, findSession, listSender, listSession } from "./directory.ts";
+import { type Deletion, isDeleted, listSender, listSession, locate, type Place } from "./directory.ts";
+import { isFence, readFence } from "./fence.ts";
 import { damaged } from "./format.ts";
 import { fromItem, type Storage, toItem } from "./items.ts";
-import { recordKey, type SessionName, type SessionRef } from "./keys.ts";
+import { activeKey, recordKey, type SessionName, type SessionRef } from "./keys.ts";
 
 /** A session as of one record. */
-export interface Snapshot {
-  ref: SessionRef;
+export interface Snapshot extends Omit<Place, "attempt"> {
   state: Session;
-  /** The attempt id of that record. */
+  /** The attempt id of that record or, before record 1, of the directory's item. */
   attempt?: string;
   /** The record that the latest checkpoint is known to stand for. */
   checkpointSeq: number;
@@ -29,6 +30,10 @@ type LogStorage = Storage & Pick<Ports, "warn">;
 /** Another step committed the next record first. */
 export class LostRace extends Error {
   override readonly message = "Another step wrote to this session first.";
+}
+
+function passOverDamage(error: unknown): undefined {
+  if (codeOf(error) !== "E_DAMAGED") throw error;
 }
 
 /** The logs of one agent's sessions. It keeps the latest few folded, and never trusts one unchecked. */
@@ -46,22 +51,28 @@ export class Logs {
 
   async load(session: string): Promise<Snapshot> {
     const cached = this.#cache.get(session);
-    const warm = cached && (await this.#catchUp(cached));
+    // A cold load tells real damage from a deletion that is under way.
+    const warm = cached && (await this.#catchUp(cached).catch(passOverDamage));
     return this.#keep(warm ?? (await this.#loadCold({ agent: this.#agent, session })));
   }
 
   /** Appends one record, or throws `LostRace`. */
-  async commit({ ref, state, checkpointSeq }: Snapshot, events: Event[]): Promise<Snapshot> {
+  async commit(last: Snapshot, events: Event[]): Promise<Snapshot> {
+    const { ref, state, checkpointSeq } = last;
     const storage = this.#storage;
     const [first] = events;
     const parent = state.seq === 0 && first?.kind === "received" ? first.message.from : undefined;
     const record: LogRecord = { atMs: storage.clock.now(), parent, events };
     const next = fold(state, [record]);
-    if (state.seq === 0) await listSession(storage, ref);
+    if (!(await listSession(storage, last))) throw new LostRace();
+    const [day, lastDay] = [dayNumber(record.atMs), state.seq === 0 ? undefined : dayNumber(state.atMs)];
+    if (day !== lastDay) await markActive(storage, ref, day);
     for (const sender of next.senders) if (!state.senders.has(sender)) await listSender(storage, ref, sender);
     const item = await toItem(storage, "log", ref, recordKey(ref, next.seq), LogRecord.parse(record));
     if (!(await storage.table.put(item, "if-absent"))) throw new LostRace();
-    const snapshot = { ref, state: next, attempt: item.attempt, checkpointSeq };
+    // One that stays is passed over by those who read it.
+    if (lastDay !== undefined && lastDay < day) await storage.table.delete(activeKey(ref, lastDay)).catch(() => {});
+    const snapshot = { ...last, exists: true, state: next, attempt: item.attempt };
     const isDue = next.seq - checkpointSeq >= CHECKPOINT_RECORDS || events.some(({ kind }) => SHRINKING.includes(kind));
     if (!isDue) return this.#keep(snapshot);
     const pruned = withoutOldIds(next);
@@ -77,35 +88,51 @@ export class Logs {
   /** The records after number `afterSeq`, oldest first. */
   async *records(ref: SessionRef, afterSeq: number): AsyncGenerator<LogRecord & { seq: number }> {
     for await (const item of this.#items(ref, afterSeq + 1)) {
+      if (isFence(item)) return;
       yield { ...(await fromItem(this.#storage, item, LogRecord)), seq: Number(item.sk) };
     }
   }
 
   async #loadCold(name: SessionName): Promise<Snapshot> {
-    const ref = await findSession(this.#storage, name);
-    if (ref === undefined) return { ref: { ...name, epoch: FIRST_EPOCH }, state: NEW_SESSION, checkpointSeq: 0 };
-    const checkpoint = await readCheckpoint(this.#storage, ref);
-    const resumed = checkpoint && (await this.#catchUp({ ref, ...checkpoint, checkpointSeq: checkpoint.state.seq }));
-    return resumed ?? this.#extend({ ref, state: NEW_SESSION, checkpointSeq: 0 }, this.#items(ref, 1));
+    const place = await locate(this.#storage, name);
+    const empty = { ...place, state: NEW_SESSION, checkpointSeq: 0 };
+    if (!place.exists) return empty;
+    try {
+      const checkpoint = await readCheckpoint(this.#storage, place.ref);
+      const resumed =
+        checkpoint && (await this.#catchUp({ ...place, ...checkpoint, checkpointSeq: checkpoint.state.seq }));
+      const loaded = resumed ?? (await this.#extend(empty, this.#items(place.ref, 1)));
+      if ("state" in loaded) return loaded;
+      // The tombstone follows the fence, and may not be there yet.
+      return { ...empty, ref: { ...place.ref, epoch: loaded.epoch + 1 }, exists: false, deletion: loaded };
+    } catch (error) {
+      // A log that is being deleted looks damaged.
+      if (codeOf(error) === "E_DAMAGED" && (await isDeleted(this.#storage, place.ref))) return this.#loadCold(name);
+      throw error;
+    }
   }
 
-  /** Undefined if the snapshot's own record no longer stands, as after a restore from a backup. */
+  /** Undefined if the snapshot's own record no longer stands, as after a deletion or a restore from a backup. */
   async #catchUp(snapshot: Snapshot): Promise<Snapshot | undefined> {
     const items = this.#storage.table.query(recordKey(snapshot.ref, snapshot.state.seq))[Symbol.asyncIterator]();
     const first = await items.next();
     if (first.done || first.value.attempt !== snapshot.attempt) return undefined;
-    return this.#extend(snapshot, { [Symbol.asyncIterator]: () => items });
+    const extended = await this.#extend(snapshot, { [Symbol.asyncIterator]: () => items });
+    return "state" in extended ? extended : undefined;
   }
 
-  async #extend({ ref, state, attempt, checkpointSeq }: Snapshot, items: AsyncIterable<Item>): Promise<Snapshot> {
+  /** The session as of its last record or, if its log has been closed, the deletion. */
+  async #extend(snapshot: Snapshot, items: AsyncIterable<Item>): Promise<Snapshot | Deletion> {
     const records: LogRecord[] = [];
+    let { attempt } = snapshot;
     for await (const item of items) {
-      const seq = state.seq + records.length + 1;
+      if (isFence(item)) return readFence(this.#storage, item);
+      const seq = snapshot.state.seq + records.length + 1;
       if (Number(item.sk) !== seq) throw damaged(`The log ${item.pk}`, `record ${seq} is missing`);
       records.push(await fromItem(this.#storage, item, LogRecord));
       attempt = item.attempt;
     }
-    return { ref, state: fold(state, records), attempt, checkpointSeq };
+    return { ...snapshot, state: fold(snapshot.state, records), attempt };
   }
 
   #items(ref: SessionRef, fromSeq: number): AsyncIterable<Item> {

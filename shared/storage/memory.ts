@@ -1,20 +1,21 @@
 import type { Blobs, Condition, Item, Key, Table } from "../ports.ts";
-import { damaged } from "./format.ts";
+import { damaged, FORMAT } from "./format.ts";
 
 const ITEM_BYTES_MAX = 400 * 1024;
 
+type Counter = Item & { total?: number };
+
 export class MemoryTable implements Table {
-  readonly partitions = new Map<string, Map<string, Item>>();
+  readonly partitions = new Map<string, Map<string, Counter>>();
 
-  readonly #totals = new Map<string, number>();
-
-  async add(key: Key, amount: number): Promise<void> {
-    const name = `${key.pk} ${key.sk}`;
-    this.#totals.set(name, (this.#totals.get(name) ?? 0) + amount);
+  async add({ pk, sk }: Key, amount: number): Promise<void> {
+    const partition = this.partitions.get(pk) ?? new Map<string, Counter>();
+    const total = (partition.get(sk)?.total ?? 0) + amount;
+    this.partitions.set(pk, partition.set(sk, { pk, sk, format: FORMAT, attempt: "", body: new Uint8Array(), total }));
   }
 
-  async total(key: Key): Promise<number> {
-    return this.#totals.get(`${key.pk} ${key.sk}`) ?? 0;
+  async total({ pk, sk }: Key): Promise<number> {
+    return this.partitions.get(pk)?.get(sk)?.total ?? 0;
   }
 
   async get({ pk, sk }: Key): Promise<Item | undefined> {
@@ -23,7 +24,7 @@ export class MemoryTable implements Table {
 
   async put(item: Item, condition: Condition): Promise<boolean> {
     if (!("blob" in item.body) && item.body.length > ITEM_BYTES_MAX) throw new Error("The item is over 400 KB.");
-    const partition = this.partitions.get(item.pk) ?? new Map<string, Item>();
+    const partition = this.partitions.get(item.pk) ?? new Map<string, Counter>();
     const attempt = partition.get(item.sk)?.attempt;
     const expected = typeof condition === "object" ? condition.ifAttempt : undefined;
     if (condition !== "always" && attempt !== expected && attempt !== item.attempt) return false;
@@ -56,5 +57,17 @@ export class MemoryBlobs implements Blobs {
     const body = this.objects.get(key);
     if (body === undefined) throw damaged(`The object ${key}`, "it is missing");
     return body;
+  }
+
+  async *list(prefix: string): AsyncGenerator<string> {
+    yield* this.under(prefix);
+  }
+
+  under(prefix: string): string[] {
+    return [...this.objects.keys()].filter((key) => key.startsWith(prefix)).sort();
+  }
+
+  async delete(key: string): Promise<void> {
+    this.objects.delete(key);
   }
 }

@@ -63,7 +63,7 @@ export class SpoolWriter {
 
   /** Each key is random, so two attempts at one call never write over each other. */
   async #write(pieces: Piece[]): Promise<Spool["pages"][number]> {
-    const key = blobKey("output", this.#owner, this.#storage.randomId());
+    const key = blobKey(this.#storage, "output", this.#owner);
     await putBlob(this.#storage.blobs, key, pieces);
     return { key, chars: sum(pieces, (piece) => piece.text.length) };
   }

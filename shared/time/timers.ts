@@ -60,12 +60,17 @@ export function backoffMs(failures: number): number {
 }
 
 /** Tries `work` until it succeeds, a few times at most and not past `deadlineMs`. */
-export async function insist<T>(clock: Clock, deadlineMs: number, work: () => Promise<T>): Promise<T> {
+export async function insist<T>(
+  clock: Clock,
+  deadlineMs: number,
+  work: () => Promise<T>,
+  mayPass = (_error: unknown): boolean => true,
+): Promise<T> {
   for (let failures = 1; ; failures++) {
     try {
       return await work();
     } catch (error) {
-      if (failures === INSIST_TRIES || clock.now() + backoffMs(failures) >= deadlineMs) throw error;
+      if (failures === INSIST_TRIES || !mayPass(error) || clock.now() + backoffMs(failures) >= deadlineMs) throw error;
       await clock.sleep(backoffMs(failures) / 4);
     }
   }

@@ -24,6 +24,8 @@ function isGranted({ items, blobs, schedules, sendsTo, secrets }, verb, kind) {
     query: items.Query,
     download: blobs.GetObject,
     upload: blobs.PutObject,
+    list: blobs.GetObject && [kind],
+    erase: blobs.DeleteObject && [kind],
     send: sendsTo,
     reveal: secrets,
   };

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { createWriteStream } from "node:fs";
-import { mkdir, readFile, rename } from "node:fs/promises";
+import { mkdir, readdir, readFile, rename, rm } from "node:fs/promises";
 import type { ServerResponse } from "node:http";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
@@ -8,6 +8,7 @@ import { codeOf } from "../../../shared/errors.ts";
 import type { Listener } from "../loopback.ts";
 
 const KEY_BYTES_MAX = 1024;
+const PAGE_KEYS = 1000;
 /** Narrower than S3, and wide enough for our keys. No such segment can leave the folder. */
 const SEGMENT = /^[\w-][\w.-]*$/;
 
@@ -28,6 +29,12 @@ export function s3Listener(root: string): Listener {
       }
       return void response.end();
     }
+    if (request.method === "DELETE" && key.length > 0) {
+      await rm(path, { force: true });
+      return void response.writeHead(204).end();
+    }
+    const query = new URL(request.url ?? "", "http://localhost").searchParams;
+    if (request.method === "GET" && query.get("list-type") === "2") return list(response, path, query);
     if (request.method !== "GET" || key.length === 0) return fail(response, 501, "NotImplemented");
     try {
       response.end(await readFile(path));
@@ -36,6 +43,24 @@ export function s3Listener(root: string): Listener {
       fail(response, 404, "NoSuchKey");
     }
   };
+}
+
+/** Only for a prefix that is a folder with no folders in it. It shows what a cut-off upload left too, so that it can be deleted. */
+async function list(response: ServerResponse, bucket: string, query: URLSearchParams): Promise<void> {
+  const [prefix, after] = [query.get("prefix") ?? "", query.get("continuation-token") ?? ""];
+  const segments = prefix.split("/");
+  if (segments.pop() !== "" || !segments.every((segment) => SEGMENT.test(segment)))
+    return fail(response, 501, "NotImplemented");
+  const names = await readdir(join(bucket, ...segments)).catch((error: unknown) => {
+    if (codeOf(error) !== "ENOENT") throw error;
+    return [];
+  });
+  const rest = names.filter((name) => name > after && SEGMENT.test(name)).sort();
+  const page = rest.slice(0, PAGE_KEYS);
+  const contents = page.map((name) => `<Contents><Key>${prefix}${name}</Key></Contents>`).join("");
+  const next = rest.length > page.length ? `<NextContinuationToken>${page.at(-1)}</NextContinuationToken>` : "";
+  response.writeHead(200, { "content-type": "application/xml" });
+  response.end(`<ListBucketResult><IsTruncated>${next !== ""}</IsTruncated>${contents}${next}</ListBucketResult>`);
 }
 
 function fail(response: ServerResponse, status: number, code: string): void {

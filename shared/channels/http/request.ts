@@ -50,7 +50,7 @@ export async function submit(ports: Ports, to: SessionName, { text, images, id, 
     hops: 0,
   };
   for (const { mediaType, base64 } of images) {
-    const blob = blobKey("image", to, ports.randomId());
+    const blob = blobKey(ports, "image", to);
     await putBlob(ports.blobs, blob, base64);
     message.parts.push({ kind: "image", mediaType, blob });
   }

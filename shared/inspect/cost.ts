@@ -1,0 +1,160 @@
+import type { Agent } from "../agent/define-agent.ts";
+import { personOf } from "../agent/people.ts";
+import { WakeloopError } from "../errors.ts";
+import type { Ports } from "../ports.ts";
+import type { Origin } from "../session/input.ts";
+import { LogRecord } from "../session/record.ts";
+import { type Used, withUsage } from "../session/state.ts";
+import { activity, DAY_MS, dayNumber } from "../storage/activity.ts";
+import { sessionAt } from "../storage/directory.ts";
+import { fromItem } from "../storage/items.ts";
+import { recordKey, type SessionRef, spendKey } from "../storage/keys.ts";
+import { Logs } from "../storage/log.ts";
+import { sum } from "../text/tokens.ts";
+import { inBatches } from "../time/batches.ts";
+import { dollarsFor } from "./prices.ts";
+
+/** The cached tokens are part of the input. */
+export interface Tokens {
+  inputTokens: number;
+  cachedTokens: number;
+  outputTokens: number;
+  dollars?: number;
+}
+
+export interface CostRow extends Tokens {
+  day: string;
+  person: string;
+  /** What set the turn off: "message", "heartbeat NAME", "reminder", or "agent" for a tool's message or a background result. */
+  cause: string;
+}
+
+export interface Cost {
+  /** UTC, oldest first. */
+  days: string[];
+  rows: CostRow[];
+  /** The dearest, dearest first. */
+  sessions: (Tokens & { name: string })[];
+  /** What each day's counter has beyond the logs: embeddings, deleted sessions, and requests whose step was lost. */
+  unattributed: { day: string; tokens: number }[];
+  /** Sessions that could not be read. */
+  damaged: string[];
+}
+
+interface Spending extends Used {
+  day: string;
+  origin: Origin;
+}
+
+const WINDOW_RECORDS = 100;
+const AT_ONCE = 8;
+const SESSIONS_SHOWN = 10;
+
+/** From the logs of the sessions that were active in the last `days` days, and from no older part of them. */
+export async function readCost(ports: Ports, agent: Agent, { days: count }: { days: number }): Promise<Cost> {
+  const firstDay = dayNumber(ports.clock.now()) - count + 1;
+  const days = Array.from({ length: count }, (_, index) => dateOf((firstDay + index) * DAY_MS));
+  const groups = new Map<string, Omit<CostRow, keyof Tokens> & { used: readonly Used[] }>();
+  const [sessions, damaged]: [Cost["sessions"], string[]] = [[], []];
+
+  const tally = async (ref: SessionRef): Promise<void> => {
+    let own: readonly Used[] = [];
+    try {
+      for await (const { day, origin, ...spent } of spendingOf(ports, ref, firstDay * DAY_MS)) {
+        const row = { day, person: personOf(agent.people, origin.sender.id).id, cause: causeOf(origin) };
+        const key = JSON.stringify(row);
+        groups.set(key, { ...row, used: withUsage(groups.get(key)?.used ?? [], spent) });
+        own = withUsage(own, spent);
+      }
+    } catch (error) {
+      if (!(error instanceof WakeloopError)) throw error;
+      damaged.push(ref.session);
+    }
+    if (own.length > 0) sessions.push({ name: ref.session, ...tokensOf(agent, own) });
+  };
+  for await (const batch of inBatches(activeSince(ports, agent.name, firstDay), AT_ONCE))
+    await Promise.all(batch.map(tally));
+
+  const rows = [...groups]
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([, { used, ...row }]) => ({ ...row, ...tokensOf(agent, used) }));
+  const counted = await Promise.all(days.map((day) => ports.table.total(spendKey(agent.name, day, undefined))));
+  const beyondLogs = (day: string, index: number): number =>
+    (counted[index] ?? 0) -
+    sum(
+      rows.filter((row) => row.day === day),
+      totalOf,
+    );
+  return {
+    days,
+    rows,
+    sessions: sessions.sort((a, b) => totalOf(b) - totalOf(a)).slice(0, SESSIONS_SHOWN),
+    unattributed: days
+      .map((day, index) => ({ day, tokens: beyondLogs(day, index) }))
+      .filter(({ tokens }) => tokens > 0),
+    damaged,
+  };
+}
+
+export function totalOf({ inputTokens, outputTokens }: Tokens): number {
+  return inputTokens + outputTokens;
+}
+
+async function* activeSince(ports: Ports, agent: string, firstDay: number): AsyncGenerator<SessionRef> {
+  const seen = new Set<string>();
+  const recent = async function* (): ReturnType<typeof activity> {
+    for await (const entry of activity(ports, agent, { pageSize: 500 })) {
+      if (entry.day < firstDay) return;
+      yield entry;
+    }
+  };
+  for await (const batch of inBatches(recent(), AT_ONCE)) {
+    const refs = await Promise.all(batch.map((entry) => sessionAt(ports, agent, entry).catch(passOverDamage)));
+    for (const ref of refs) if (ref !== undefined && !seen.has(ref.session) && seen.add(ref.session)) yield ref;
+  }
+}
+
+/** A session whose very name is unreadable still counts, among the unattributed tokens. */
+function passOverDamage(error: unknown): undefined {
+  if (!(error instanceof WakeloopError)) throw error;
+}
+
+/** Reads backwards, until it is before `fromMs` and has met the start of the turn that each request belongs to. */
+async function* spendingOf(ports: Ports, ref: SessionRef, fromMs: number): AsyncGenerator<Spending> {
+  let pending: Omit<Spending, "origin">[] = [];
+  const { state } = await new Logs(ports, ref.agent).load(ref.session);
+  for (let last = state.seq; last > 0; last -= WINDOW_RECORDS) {
+    const first = Math.max(1, last - WINDOW_RECORDS + 1);
+    const window: LogRecord[] = [];
+    for await (const item of ports.table.query(recordKey(ref, first), WINDOW_RECORDS))
+      if (window.push(await fromItem(ports, item, LogRecord)) > last - first) break;
+    for (const { atMs, events } of window.reverse()) {
+      if (atMs < fromMs && pending.length === 0) return;
+      for (const event of events.toReversed()) {
+        if (event.kind === "spent" && atMs >= fromMs)
+          pending.push({ day: dateOf(atMs), role: event.role, usage: event.usage });
+        if (event.kind !== "turn-started") continue;
+        yield* pending.map((spent) => ({ ...spent, origin: event.origin }));
+        pending = [];
+      }
+    }
+  }
+}
+
+function causeOf({ run, hops }: Origin): string {
+  if (run === undefined) return hops > 0 ? "agent" : "message";
+  return run.schedule.startsWith("heartbeat/") ? run.schedule.replace("/", " ") : "reminder";
+}
+
+function tokensOf(agent: Agent, used: readonly Used[]): Tokens {
+  return {
+    inputTokens: sum(used, ({ usage }) => usage.inputTokens),
+    cachedTokens: sum(used, ({ usage }) => usage.cachedTokens ?? 0),
+    outputTokens: sum(used, ({ usage }) => usage.outputTokens),
+    dollars: dollarsFor(agent, used),
+  };
+}
+
+function dateOf(atMs: number): string {
+  return new Date(atMs).toISOString().slice(0, 10);
+}

@@ -1,0 +1,122 @@
+import type { Agent } from "../agent/define-agent.ts";
+import { identityOf, personOf } from "../agent/people.ts";
+import { OPERATOR } from "../control/stop.ts";
+import { messageOf, WakeloopError } from "../errors.ts";
+import type { Key, Ports } from "../ports.ts";
+import { callsIn, runningJobs, type Session } from "../session/state.ts";
+import { progressLine } from "../session/view.ts";
+import { type Activity, activity, DAY_MS, dayNumber } from "../storage/activity.ts";
+import { findSession, sendersEntries, sessionAt } from "../storage/directory.ts";
+import type { SessionRef } from "../storage/keys.ts";
+import { Logs } from "../storage/log.ts";
+import { sum } from "../text/tokens.ts";
+import { inBatches } from "../time/batches.ts";
+import { dollarsFor } from "./prices.ts";
+
+export interface SessionSummary {
+  name: string;
+  status: "idle" | "working" | "waiting" | "paused" | "damaged";
+  /** What it is doing or, if it is damaged, what is wrong. */
+  progress?: string;
+  /** Those who have written there, by their names in `people` or else their ids. */
+  people: string[];
+  tokens: number;
+  /** Undefined unless each model that it used has `prices`. */
+  dollars?: number;
+  /** The records of its log. */
+  steps: number;
+  lastAtMs: number;
+}
+
+export interface SessionsQuery {
+  after?: string;
+  limit?: number;
+  /** Only the sessions in which this person has written. */
+  person?: string;
+}
+
+const PAGE_SESSIONS = 50;
+const AT_ONCE = 10;
+
+/** Pages run from the latest day back, and each is sorted by time. A person's sessions are in no order between pages. */
+export async function listSessions(
+  ports: Ports,
+  agent: Agent,
+  { after, limit = PAGE_SESSIONS, person }: SessionsQuery = {},
+): Promise<{ sessions: SessionSummary[]; next?: string }> {
+  if (after !== undefined && !/^(\d{5}\/)?[0-9a-f]{32}\/\d+$/.test(after))
+    throw new WakeloopError(
+      "E_USAGE",
+      "That is not the cursor of a page. Use the one that the last page gave, or none.",
+    );
+  const entries =
+    person === undefined
+      ? activity(ports, agent.name, { after, pageSize: limit + 2 })
+      : await entriesOf(ports, agent, person, after);
+  const page: (Key | Activity)[] = [];
+  let next: string | undefined;
+  for await (const entry of entries) {
+    if (page.length < limit) page.push(entry);
+    else next = page.at(-1)?.sk;
+    if (next !== undefined) break;
+  }
+  const sessions: SessionSummary[] = [];
+  for await (const batch of inBatches(page, AT_ONCE))
+    sessions.push(...(await Promise.all(batch.map((entry) => summaryAt(ports, agent, entry)))).flat());
+  return { sessions: sessions.sort((a, b) => b.lastAtMs - a.lastAtMs), next };
+}
+
+export async function findSummary(ports: Ports, agent: Agent, session: string): Promise<SessionSummary | undefined> {
+  const ref = await findSession(ports, { agent: agent.name, session });
+  return ref && summarize(ports, agent, ref);
+}
+
+async function entriesOf(ports: Ports, agent: Agent, person: string, after = ""): Promise<Key[]> {
+  const entries = new Map<string, Key>();
+  for (const id of identityOf(agent.people, person).ids)
+    for await (const entry of sendersEntries(ports, agent.name, id)) if (entry.sk > after) entries.set(entry.sk, entry);
+  return [...entries.values()].sort((a, b) => (a.sk < b.sk ? -1 : 1));
+}
+
+/** Nothing for an entry that is stale. */
+async function summaryAt(ports: Ports, agent: Agent, entry: Key | Activity): Promise<SessionSummary[]> {
+  const dayMs = "day" in entry ? entry.day * DAY_MS : 0;
+  try {
+    const ref = await sessionAt(ports, agent.name, entry);
+    const summary = ref && (await summarize(ports, agent, ref));
+    if (summary?.status === "damaged") return [{ ...summary, lastAtMs: dayMs }];
+    return summary === undefined || ("day" in entry && dayNumber(summary.lastAtMs) !== entry.day) ? [] : [summary];
+  } catch (error) {
+    return [{ ...damaged(`(${entry.sk})`, error), lastAtMs: dayMs }];
+  }
+}
+
+async function summarize(ports: Ports, agent: Agent, { session: name }: SessionRef): Promise<SessionSummary> {
+  try {
+    const { state } = await new Logs(ports, agent.name).load(name);
+    const senders = [...state.senders].filter((id) => id !== OPERATOR.id);
+    return {
+      name,
+      status: statusOf(state),
+      progress: progressLine(state, new Map()),
+      people: [...new Set(senders.map((id) => personOf(agent.people, id).id))],
+      tokens: sum(state.used, ({ usage }) => usage.inputTokens + usage.outputTokens),
+      dollars: dollarsFor(agent, state.used),
+      steps: state.seq,
+      lastAtMs: state.atMs,
+    };
+  } catch (error) {
+    return damaged(name, error);
+  }
+}
+
+function damaged(name: string, error: unknown): SessionSummary {
+  if (!(error instanceof WakeloopError)) throw error;
+  return { name, status: "damaged", progress: messageOf(error), people: [], tokens: 0, steps: 0, lastAtMs: 0 };
+}
+
+function statusOf(state: Session): SessionSummary["status"] {
+  if (callsIn(state, "awaiting-approval").length > 0) return "waiting";
+  if (state.turn?.isHeld) return "paused";
+  return state.turn === undefined && runningJobs(state).length + state.unsent.length === 0 ? "idle" : "working";
+}

@@ -1,0 +1,52 @@
+import { type AlertCode, alertOwners, isAlertCode } from "../control/alert.ts";
+import { type InboxMessage, sendToInbox } from "../queue/messages.ts";
+import type { Event } from "../session/record.ts";
+import { digestOf } from "../session/seen.ts";
+import { DAY_MS } from "../storage/activity.ts";
+import type { StepContext } from "./context.ts";
+import type { Draft } from "./draft.ts";
+import { lineTo } from "./line.ts";
+import { findChat } from "./reach.ts";
+import { say } from "./turn.ts";
+
+/** Drafts an alert for the owner whose session this is, unless they have had it within a day. */
+export async function admitAlert(
+  ctx: StepContext,
+  draft: Draft,
+  alert: Extract<InboxMessage, { kind: "alert" }>,
+): Promise<boolean> {
+  const { agent, ports } = ctx;
+  const { session, reach, text, to = null } = alert;
+  const line = reach && lineTo(ctx, session.slice(0, session.indexOf(":")));
+  if (line) {
+    const chat = await findChat(ctx, line, "person", session, (problem) => ports.warn(`An alert was lost. ${problem}`));
+    if (chat)
+      await sendToInbox(ports, agent.name, { ...alert, session: chat.session, to: chat.replyTo, reach: undefined });
+    return false;
+  }
+  const id = `alert/${alert.id}`;
+  if ((draft.committed.seen.get(digestOf(id)) ?? 0) > ports.clock.now() - DAY_MS) return true;
+  draft.add({ kind: "alerted", id });
+  say(ctx, draft, to, { text, error: alert.id });
+  return true;
+}
+
+/** After a step's commits. A schedule's run has its own way of telling, and whoever asked has seen the error. */
+export async function raiseAlerts({ agent, ports }: StepContext, draft: Draft): Promise<void> {
+  const events = draft.written;
+  if (events.some(({ kind }) => kind === "alerted")) return;
+  const { session } = draft.ref;
+  for (const event of events) {
+    const code = codeFor(event);
+    const knows = event.kind === "said" ? draft.loaded.turn?.origin.sender.id : undefined;
+    if (code !== undefined) await alertOwners(agent, ports, code, { session, knows });
+  }
+}
+
+function codeFor(event: Event): AlertCode | undefined {
+  if (event.kind === "send-failed") return event.retryAtMs === undefined ? "E_UNDELIVERED" : undefined;
+  if (event.kind !== "said" || event.reply.run !== undefined) return undefined;
+  const { error, text } = event.reply;
+  if (error === "E_TOKEN_LIMIT" && text.includes("limits.tokensPerDay")) return "E_DAILY_LIMIT";
+  return isAlertCode(error) ? error : undefined;
+}
