@@ -6,10 +6,9 @@ import type { ConnectOptions } from "./connect/index.ts";
 import type { DevOptions } from "./dev.ts";
 import type { InitOptions } from "./init/index.ts";
 import { addAwsCommands } from "./program/aws.ts";
+import { addOperatorCommands } from "./program/operate.ts";
 import { agent, data, examples, stage, wholeNumber } from "./program/options.ts";
 import type { RunOptions } from "./run.ts";
-import type { SchedulesOptions } from "./schedules.ts";
-import type { StorageOptions } from "./storage.ts";
 import { main } from "./terminal.ts";
 import type { WorkerOptions } from "./worker.ts";
 
@@ -115,30 +114,6 @@ program
   .addHelpText("after", examples("worker laptop", "worker laptop --data .wakeloop"))
   .action(async (name: string, options: WorkerOptions) => (await import("./worker.ts")).worker(name, options));
 
-program
-  .command("schedules")
-  .summary("list heartbeats and reminders")
-  .description("List the local agent's heartbeats and reminders, each with its next run and what became of its last.")
-  .addOption(agent)
-  .addOption(data)
-  .option("--resume <name>", "first lift the pause or backoff of this one")
-  .option("--cancel <id>", "first cancel this reminder, whoever set it")
-  .option("--json", "print JSON, with the latest ten runs of each")
-  .addHelpText("after", examples("schedules", "schedules --resume status"))
-  .action(async (options: SchedulesOptions) => (await import("./schedules.ts")).schedules(options));
-
-for (const [name, description] of [
-  ["pause", "Hold every model request of the local agent. Messages are kept."],
-  ["resume", "Lift the pause, and answer the messages that were kept."],
-] as const) {
-  program
-    .command(name)
-    .summary(name === "pause" ? "hold all model requests" : "lift the pause")
-    .description(description)
-    .addOption(agent)
-    .addOption(data)
-    .addHelpText("after", examples(name))
-    .action(async (options: StorageOptions) => (await import("./pause.ts"))[name](options));
-}
+addOperatorCommands(program);
 
 await main(() => program.parseAsync());

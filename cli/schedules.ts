@@ -10,13 +10,12 @@ import { allReminders, cancelReminder } from "../shared/schedules/reminder.ts";
 import { resumeSchedule } from "../shared/schedules/runs.ts";
 import { describeTime } from "../shared/schedules/zone.ts";
 import { abridge } from "../shared/text/cut.ts";
-import { type StorageOptions, withStorage } from "./storage.ts";
+import { type OperatorOptions, withStorage } from "./storage.ts";
 import { answer, printJson, tell } from "./terminal.ts";
 
-export interface SchedulesOptions extends StorageOptions {
+export interface SchedulesOptions extends OperatorOptions {
   resume?: string;
   cancel?: string;
-  json?: boolean;
 }
 
 export function schedules(options: SchedulesOptions): Promise<void> {

@@ -19,6 +19,10 @@ export interface StorageOptions {
   stage?: string;
 }
 
+export interface OperatorOptions extends StorageOptions {
+  json?: boolean;
+}
+
 /**
  * Reaches the storage of a stage, or of the host that is running on the data folder, or else opens that folder and
  * runs no function. `isAlone` is true in that last case.

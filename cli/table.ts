@@ -11,3 +11,12 @@ export function toTable(headings: readonly string[], rows: readonly (readonly st
     )
     .join("\n");
 }
+
+export function showNumber(value: number): string {
+  return value.toLocaleString("en-US");
+}
+
+/** A small amount keeps enough digits not to look like none. */
+export function showDollars(dollars: number | undefined): string {
+  return dollars === undefined ? "-" : `$${dollars.toFixed(dollars > 0 && dollars < 0.1 ? 4 : 2)}`;
+}

@@ -1,5 +1,5 @@
 /** Everything that the core needs from the outside world. `aws/` implements it, and so does `infra/memory`. */
-export interface Ports {
+export interface Ports extends Journal {
   table: Table;
   blobs: Blobs;
   inbox: Queue;
@@ -11,9 +11,39 @@ export interface Ports {
   clock: Clock;
   /** 24 random hexadecimal digits. */
   randomId(): string;
-  /** Tells the operator of a failure. It is given no message text and no secret. */
-  warn(text: string): void;
 }
+
+/** What the operator can read. Nothing that it is given holds a secret, and only `quoted` may hold anyone's words. */
+export interface Journal {
+  /** Tells of a failure. */
+  warn(text: string, more?: Warning): void;
+  /** Tells of one step or one call. */
+  report(report: Report & Where): void;
+}
+
+/** `step` is the number of the session's latest record. */
+export interface Where {
+  session?: string;
+  turn?: string;
+  step?: number;
+  call?: string;
+}
+
+export interface Warning extends Where {
+  /** The end of the text, where that comes from a provider, a platform or the agent's own code. */
+  quoted?: string;
+  /** For its name and its stack. */
+  error?: Error;
+}
+
+export interface Report {
+  message: "step" | "call";
+  durationMs: number;
+  details: Record<string, string | undefined>;
+  metrics?: Partial<Metrics>;
+}
+
+export type Metrics = Record<"Tokens" | "ModelTime" | "FailedTurns" | "FailedCalls", number>;
 
 export interface Key {
   pk: string;

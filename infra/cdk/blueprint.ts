@@ -17,8 +17,8 @@ export interface Blueprint {
   standing: ScheduleDefinition[];
   workers: string[];
   channels: string[];
-  /** Where each function's model is. Never a key. */
-  modelEnvironment: Partial<Record<FunctionName, Record<string, string>>>;
+  /** Where each function's model is, and how much it logs. Never a key. */
+  environment: Record<FunctionName, Record<string, string>>;
   /** The Bedrock endpoints that `step` signs requests to. */
   bedrock: ("runtime" | "mantle")[];
   warnings: string[];
@@ -33,7 +33,7 @@ export async function drawBlueprint(project: Project, env: Environment, folder: 
   checkRunsOnLambda(agent);
   const bundle = (name: FunctionName): Promise<string> => bundleFunction(name, project, folder);
   const variables = (...names: string[]): Record<string, string> =>
-    Object.fromEntries(names.flatMap((name) => (env[name] ? [[name, env[name]]] : [])));
+    Object.fromEntries([...names, "WAKELOOP_LOG"].flatMap((name) => (env[name] ? [[name, env[name]]] : [])));
   const signed = modelsOf(agent).filter((model) => authenticationOf(model, env).kind === "aws");
   return {
     agentName: agent.name,
@@ -47,9 +47,11 @@ export async function drawBlueprint(project: Project, env: Environment, folder: 
     standing: standingSchedules(agent),
     workers: workersOf(agent),
     channels: agent.channels.map(({ name }) => name),
-    modelEnvironment: {
+    environment: {
+      webhook: variables(),
       step: variables("OPENAI_MODEL", "OPENAI_BASE_URL"),
-      tool: embeddingModelOf(agent, env) && variables("OPENAI_EMBEDDING_MODEL", "OPENAI_BASE_URL"),
+      tool: embeddingModelOf(agent, env) ? variables("OPENAI_EMBEDDING_MODEL", "OPENAI_BASE_URL") : variables(),
+      heartbeat: variables(),
     },
     bedrock: [
       ...new Set(signed.map((model) => (addressOf(model, env).includes("//bedrock-mantle.") ? "mantle" : "runtime"))),

@@ -27,7 +27,7 @@ export async function bundleFunction(
     name === "webhook"
       ? `const agent = ${JSON.stringify(manifestOf(agent))};`
       : `import agent from ${JSON.stringify(file)};`,
-    `export const handler = ${name}Handler(agent, { env: process.env, warn: console.warn }, { ${code} });`,
+    `export const handler = ${name}Handler(agent, { env: process.env }, { ${code} });`,
   ].join("\n");
   const outdir = join(root, name);
   const { metafile } = await buildWithAgent({

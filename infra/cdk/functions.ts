@@ -19,7 +19,7 @@ export function createFunction(
   resources: Resources,
   logRetention: RetentionDays,
 ): lambda.Function {
-  const { settings, code, modelEnvironment, agentName } = parts.blueprint;
+  const { settings, code, environment, agentName } = parts.blueprint;
   const [id, { timeoutSeconds, memoryMb, allowsRecursion }] = [IDS[name], settings.functions[name]];
   const logGroup = new LogGroup(scope, `${id}Logs`, { retention: logRetention, removalPolicy: RemovalPolicy.DESTROY });
   // The role that CDK would make may write to every log group in the account.
@@ -35,7 +35,7 @@ export function createFunction(
     timeout: Duration.seconds(timeoutSeconds),
     memorySize: memoryMb,
     recursiveLoop: allowsRecursion ? lambda.RecursiveLoop.ALLOW : lambda.RecursiveLoop.TERMINATE,
-    environment: { NODE_OPTIONS: "--enable-source-maps", ...resources, ...modelEnvironment[name] },
+    environment: { NODE_OPTIONS: "--enable-source-maps", ...resources, ...environment[name] },
     logGroup,
     role,
     // An event that fails has the form of a work message, so the sweep brings it back as one.

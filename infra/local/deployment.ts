@@ -67,9 +67,9 @@ export async function planOf(version: Version, site: Site): Promise<Plan> {
   const model = modelSettings(agent.model, env);
 
   async function deploy(cloudEnv: Cloud["env"]): Promise<Deployment> {
-    const { OPENAI_BASE_URL, OPENAI_MODEL, OPENAI_EMBEDDING_MODEL } = env;
+    const { OPENAI_BASE_URL, OPENAI_MODEL, OPENAI_EMBEDDING_MODEL, WAKELOOP_LOG } = env;
     const runtime: Runtime = {
-      env: { ...cloudEnv, OPENAI_BASE_URL, OPENAI_MODEL, OPENAI_EMBEDDING_MODEL },
+      env: { ...cloudEnv, OPENAI_BASE_URL, OPENAI_MODEL, OPENAI_EMBEDDING_MODEL, WAKELOOP_LOG },
       warn: site.warn,
       modelCredentials: ownCredentials,
     };

@@ -30,7 +30,7 @@ export async function deploySchedules(store: ScheduleStore, wanted: readonly Sch
 
 /** Invokes the heartbeat function for each schedule that falls due. Without `withHeartbeats`, those are left for a later host. */
 export function startFiring(
-  { env, warn }: Runtime,
+  { env, warn = console.warn }: Runtime,
   store: ScheduleStore,
   invoke: Invoke<unknown, void>,
   withHeartbeats: boolean,

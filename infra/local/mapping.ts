@@ -19,7 +19,7 @@ const OUTSIDE_POLL_SECONDS = 1;
 
 /** Polls a queue and invokes a function, as an event source mapping that reports batch item failures does. */
 export function startMapping(
-  { env, warn }: Runtime,
+  { env, warn = console.warn }: Runtime,
   QueueUrl: string,
   settings: QueueSettings,
   invoke: Invoke<SQSEvent, SQSBatchResponse>,

@@ -1,3 +1,4 @@
+import { plainJournal } from "../../shared/control/journal.ts";
 import type { Clock, DeadLetters, Delivery, Ports, Queue, SecretKind } from "../../shared/ports.ts";
 import { MemoryBlobs, MemoryTable } from "../../shared/storage/memory.ts";
 import type { QueueName, Settings } from "../settings.ts";
@@ -79,7 +80,7 @@ export class MemoryCloud {
       secrets: { get: (kind, name) => around(`reveal ${kind}`, async () => secret(kind, name)) },
       clock: { now: () => clock.now(), sleep: (ms, signal) => around("sleep", () => clock.sleep(ms, signal)) },
       randomId,
-      warn,
+      ...plainJournal(warn),
     };
   }
 

@@ -1,8 +1,10 @@
 import { randomBytes } from "node:crypto";
+import { plainJournal } from "../control/journal.ts";
 import type { Ports, Secrets } from "../ports.ts";
 import { systemClock } from "../time/clock.ts";
 import { s3Blobs } from "./blobs.ts";
 import { type AwsEnvironment, type Credentials, setting } from "./config.ts";
+import { jsonJournal } from "./journal.ts";
 import { SqsQueue, sqsClient } from "./queue.ts";
 import { eventBridgeScheduler } from "./scheduler.ts";
 import { parameterStore } from "./secrets.ts";
@@ -11,7 +13,8 @@ import { dynamoTable } from "./table.ts";
 /** What a function is started with. A handler cannot tell from it whether it runs on Lambda or on a laptop. */
 export interface Runtime {
   env: AwsEnvironment;
-  warn(text: string): void;
+  /** A terminal, which gets only failures, as plain text, unless `WAKELOOP_LOG` is set. Without one, JSON goes to standard output. */
+  warn?(text: string): void;
   /** Who signs requests to Bedrock, where that is not who reaches the storage. */
   modelCredentials?: () => Promise<Credentials>;
   /** For a worker: its name, and its secrets, which stay on its own machine. */
@@ -36,7 +39,7 @@ export function connect({ env, warn, worker }: Runtime): AwsPorts {
     secrets: worker?.secrets ?? parameterStore(env, systemClock),
     clock: systemClock,
     randomId: () => randomBytes(12).toString("hex"),
-    warn,
+    ...(warn === undefined || env.WAKELOOP_LOG ? jsonJournal(env, warn) : plainJournal(warn)),
   };
 }
 

@@ -1,6 +1,7 @@
 import { Hono } from "hono";
 import type { Manifest } from "../agent/manifest.ts";
-import { messageOf, WakeloopError } from "../errors.ts";
+import { warnOf } from "../control/journal.ts";
+import { WakeloopError } from "../errors.ts";
 import type { Ports } from "../ports.ts";
 import { httpRoutes } from "./http/routes.ts";
 import type { Receiver } from "./receiver.ts";
@@ -33,7 +34,7 @@ export function webhookApp(ports: Ports, manifest: Manifest, receivers: Readonly
 
   app.onError((error, c) => {
     if (error instanceof Refusal) return c.json({ error: { code: error.code, message: error.message } }, error.status);
-    ports.warn(`A request failed. ${messageOf(error)}`);
+    warnOf(ports, "A request failed.", error);
     const { code, message } =
       error instanceof WakeloopError
         ? error

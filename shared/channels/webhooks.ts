@@ -67,7 +67,7 @@ async function receive(
     return await receiver.receive(request, settings);
   } catch (error) {
     // A platform would send it again for days, and hold up whatever is behind it.
-    ports.warn(`A ${name} webhook was ignored: ${messageOf(error)}.`);
+    ports.warn(`A ${name} webhook was ignored:`, { quoted: `${messageOf(error)}.` });
     return { incoming: [] };
   }
 }

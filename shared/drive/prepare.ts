@@ -58,7 +58,7 @@ async function prepareTool(
   try {
     return await within(ports.clock, Math.min(PREPARE_MS, tool.timeoutSeconds * 1000), prepare);
   } catch (error) {
-    ports.warn(`The prepare of ${tool.name} was skipped: ${abridge(conceal(render(error), secrets), 100)}`);
+    ports.warn(`The prepare of ${tool.name} was skipped:`, { quoted: abridge(conceal(render(error), secrets), 100) });
     return undefined;
   }
 }

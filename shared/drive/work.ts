@@ -1,6 +1,7 @@
 import { revealAll } from "../agent/secret.ts";
+import { writingAt } from "../control/journal.ts";
 import { WakeloopError } from "../errors.ts";
-import type { Delivery } from "../ports.ts";
+import type { Delivery, Where } from "../ports.ts";
 import { READ_RESULT } from "../prompt/read-result.ts";
 import { sendCall } from "../queue/calls.ts";
 import { consume, type Verdict } from "../queue/consume.ts";
@@ -24,11 +25,14 @@ const isPassing = (error: unknown): boolean => !(error instanceof ClaimGone);
 type CallMessage = Extract<WorkMessage, { kind: "call" }>;
 
 /** Handles one message of the work queue: runs a call, prepares a turn, or fires a timer or a schedule. */
-export function handleWork(worker: Worker, delivery: Delivery): Promise<Verdict> {
+export function handleWork(given: Worker, delivery: Delivery): Promise<Verdict> {
+  const where: Where = {};
+  const worker = { ...given, ports: writingAt(given.ports, where) };
   const { agent, ports } = worker;
   return consume(ports, delivery, async () => {
     const message = await decodeUnlessDeleted(ports, delivery.body, WorkMessage);
     if (message === undefined) return undefined;
+    Object.assign(where, whereOf(message));
     const refOf = ({ session, epoch }: Omit<SessionRef, "agent">): SessionRef => ({
       agent: agent.name,
       session,
@@ -42,6 +46,15 @@ export function handleWork(worker: Worker, delivery: Delivery): Promise<Verdict>
     else if (message.kind !== "sweep" && worker.name === undefined) await fire(agent, ports, message);
     return undefined;
   });
+}
+
+function whereOf(message: WorkMessage): Where {
+  if (message.kind === "call")
+    return { session: message.session, turn: message.surroundings.turnId, call: message.call.id };
+  return {
+    session: "session" in message ? message.session : undefined,
+    turn: "turnId" in message ? message.turnId : undefined,
+  };
 }
 
 /** A call of a session that has been deleted has no outcome. Whatever it has written since is for `step` to delete. */
@@ -70,10 +83,19 @@ async function handleCall(
   if (standing.state === "held" && standing.worker === me) {
     // Deleting a session deletes its claims, and one that is taken afresh would run its call a second time.
     if (await insist(ports.clock, delivery.deadlineMs, () => isDeleted(ports, ref))) throw new ClaimGone();
+    const startMs = ports.clock.now();
     const end =
       "problem" in ready
         ? { status: "error" as const, problem: ready.problem }
         : await attempt(worker, { ...ready, ref, id: call.id, surroundings, claim, held: standing, delivery });
+    const status = "status" in end ? end.status : "to be resumed";
+    ports.report({
+      message: "call",
+      durationMs: ports.clock.now() - startMs,
+      // A name that no tool has is the model's own text.
+      details: { tool: "tool" in ready ? ready.tool.name : undefined, status },
+      metrics: { FailedCalls: Number(status === "error" || status === "timeout") },
+    });
     if ("resumeFrom" in end) {
       await claim.release(me, end.resumeFrom);
       // A new message, since each return of this one would bring it nearer to the dead letters.

@@ -1,5 +1,5 @@
 import type { Agent } from "../agent/define-agent.ts";
-import { identityOf, personOf } from "../agent/people.ts";
+import { identityOf, personOf, QUALIFIED_ID } from "../agent/people.ts";
 import { OPERATOR } from "../control/stop.ts";
 import { messageOf, WakeloopError } from "../errors.ts";
 import type { Key, Ports } from "../ports.ts";
@@ -119,4 +119,12 @@ function statusOf(state: Session): SessionSummary["status"] {
   if (callsIn(state, "awaiting-approval").length > 0) return "waiting";
   if (state.turn?.isHeld) return "paused";
   return state.turn === undefined && runningJobs(state).length + state.unsent.length === 0 ? "idle" : "working";
+}
+
+export function unknownSession(name: string): WakeloopError {
+  const hint = QUALIFIED_ID.test(name) ? "" : ` A name begins with its channel, as in "http:${name}".`;
+  return new WakeloopError(
+    "E_NO_SESSION",
+    `There is no session ${JSON.stringify(name)}.${hint} Run "wakeloop sessions" for the names.`,
+  );
 }

@@ -1,4 +1,4 @@
-import { messageOf } from "../errors.ts";
+import { warnOf } from "../control/journal.ts";
 import type { Delivery, Ports } from "../ports.ts";
 import { backoffMs } from "../time/timers.ts";
 
@@ -20,7 +20,7 @@ export async function consume(
     if (postponed === undefined) return "done";
     pauseMs = postponed.againAtMs - ports.clock.now();
   } catch (error) {
-    ports.warn(`A message failed on delivery ${delivery.receiveCount} and stays queued. ${messageOf(error)}`);
+    warnOf(ports, `A message failed on delivery ${delivery.receiveCount} and stays queued.`, error);
     pauseMs = backoffMs(delivery.receiveCount);
   }
   await hideFor(delivery, pauseMs);

@@ -1,5 +1,6 @@
 import * as z from "zod/mini";
 import type { Agent } from "../agent/define-agent.ts";
+import { alertOwners } from "../control/alert.ts";
 import { findExpired } from "../forget/retention.ts";
 import type { DeadLetters, Ports } from "../ports.ts";
 import { decode, Firing, Sweep } from "../queue/messages.ts";
@@ -17,6 +18,7 @@ export async function handleSchedule(
 ): Promise<void> {
   const scheduled = await decode(ports, input, Scheduled);
   if (scheduled.kind !== "sweep") return fire(agent, ports, scheduled);
-  await sweep(ports, dead);
+  const { inbox, work } = await sweep(ports, dead);
+  if (inbox.left + work.left > 0) await alertOwners(agent, ports, "E_DEAD_LETTERS");
   await findExpired(agent, ports);
 }

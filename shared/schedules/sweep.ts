@@ -11,23 +11,32 @@ const RETURNS_MAX = 96;
 const BATCHES_MAX = 100;
 const SWEEP_MS = 30_000;
 
+export type Swept = Record<"returned" | "left", number>;
+
 /** Returns dead letters to their queues, since throttling alone can put a good message there. */
-export async function sweep(ports: Ports, dead: Record<"inbox" | "work", DeadLetters>): Promise<void> {
-  const problems = await Promise.allSettled([
-    sweepQueue(ports, "inbox", dead.inbox),
-    sweepQueue(ports, "work", dead.work),
-  ]);
-  for (const problem of problems) if (problem.status === "rejected") throw problem.reason;
+export async function sweep(
+  ports: Ports,
+  dead: Record<"inbox" | "work", DeadLetters>,
+  { isForced = false } = {},
+): Promise<Record<"inbox" | "work", Swept>> {
+  const both = [
+    sweepQueue(ports, "inbox", dead.inbox, isForced),
+    sweepQueue(ports, "work", dead.work, isForced),
+  ] as const;
+  await Promise.allSettled(both);
+  const [inbox, work] = await Promise.all(both);
+  return { inbox, work };
 }
 
-async function sweepQueue(ports: Ports, name: "inbox" | "work", dead: DeadLetters): Promise<void> {
+/** With `isForced`, one that has used up its returns gets them all again. */
+async function sweepQueue(ports: Ports, name: "inbox" | "work", dead: DeadLetters, isForced: boolean): Promise<Swept> {
   const untilMs = ports.clock.now() + SWEEP_MS;
   let [returned, left] = [0, 0];
   for (let batches = 0; batches < BATCHES_MAX && ports.clock.now() < untilMs; batches++) {
     const letters = await dead.receive();
     if (letters.length === 0) break;
     for (const { body, groupId, remove } of letters) {
-      const again = returning(name, inputIn(body));
+      const again = returning(name, inputIn(body), isForced);
       if (again === undefined) {
         left += 1;
         continue;
@@ -41,6 +50,7 @@ async function sweepQueue(ports: Ports, name: "inbox" | "work", dead: DeadLetter
   if (returned > 0) ports.warn(`${count(returned, "dead letter")} went back to the ${name} queue.`);
   if (left > 0)
     ports.warn(`${count(left, "dead letter")} of the ${name} queue cannot be read, or kept failing for a day.`);
+  return { returned, left };
 }
 
 /** Where Scheduler could not call the function at all, its dead letter may be the whole request that it made. */
@@ -54,11 +64,12 @@ function inputIn(body: string): string {
 }
 
 /** The body to send, or undefined for a message that is to stay. */
-function returning(name: "inbox" | "work", body: string): string | undefined {
+function returning(name: "inbox" | "work", body: string, isForced: boolean): string | undefined {
   try {
     const { returns = 0, blob, message } = openEnvelope(body);
     if (blob === undefined) validate<unknown>(name === "inbox" ? InboxMessage : WorkMessage, message, "A dead letter");
-    return returns < RETURNS_MAX ? toBody({ ...JSON.parse(body), returns: returns + 1 }) : undefined;
+    const next = isForced ? 1 : returns + 1;
+    return next <= RETURNS_MAX ? toBody({ ...JSON.parse(body), returns: next }) : undefined;
   } catch (error) {
     if (error instanceof WakeloopError) return undefined;
     throw error;

@@ -1,4 +1,5 @@
 import { type AlertCode, alertOwners, isAlertCode } from "../control/alert.ts";
+import { codeOf } from "../errors.ts";
 import { type InboxMessage, sendToInbox } from "../queue/messages.ts";
 import type { Event } from "../session/record.ts";
 import { digestOf } from "../session/seen.ts";
@@ -19,7 +20,7 @@ export async function admitAlert(
   const { session, reach, text, to = null } = alert;
   const line = reach && lineTo(ctx, session.slice(0, session.indexOf(":")));
   if (line) {
-    const chat = await findChat(ctx, line, "person", session, (problem) => ports.warn(`An alert was lost. ${problem}`));
+    const chat = await findChat(ctx, line, "person", session, (quoted) => ports.warn("An alert was lost.", { quoted }));
     if (chat)
       await sendToInbox(ports, agent.name, { ...alert, session: chat.session, to: chat.replyTo, reach: undefined });
     return false;
@@ -41,6 +42,17 @@ export async function raiseAlerts({ agent, ports }: StepContext, draft: Draft): 
     const knows = event.kind === "said" ? draft.loaded.turn?.origin.sender.id : undefined;
     if (code !== undefined) await alertOwners(agent, ports, code, { session, knows });
   }
+}
+
+/** An alert that fails raises none, or one damaged session of an owner's would fill the queue. */
+export async function alertAndThrow(
+  { agent, ports }: StepContext,
+  { kind, session }: InboxMessage,
+  error: unknown,
+): Promise<never> {
+  const code = codeOf(error);
+  if (kind !== "alert" && isAlertCode(code)) await alertOwners(agent, ports, code, { session });
+  throw error;
 }
 
 function codeFor(event: Event): AlertCode | undefined {

@@ -51,7 +51,7 @@ async function isOvertaken({ agent, ports }: StepContext, { run }: Message): Pro
 }
 
 async function failRun({ agent, ports }: StepContext, { run }: Message, problem: string): Promise<void> {
-  ports.warn(`A run of ${run?.schedule} failed. ${problem}`);
+  ports.warn(`A run of ${run?.schedule} failed.`, { quoted: problem });
   const failed = { outcome: "failed", delivery: "failed", problem } as const;
   if (run) await recordRun(ports, agent.name, { schedule: run.schedule, id: run.id, ...failed });
 }

@@ -31,7 +31,9 @@ export function applyChanges(ctx: StepContext, draft: Draft, tool: string, { sta
       try {
         listener.on[name]?.(structuredClone(payload), { state: tracked.values });
       } catch (error) {
-        ctx.ports.warn(`The handler of ${listener.name} for "${name}" changed nothing: ${abridge(render(error), 100)}`);
+        ctx.ports.warn(`The handler of ${listener.name} for "${name}" changed nothing:`, {
+          quoted: abridge(render(error), 100),
+        });
         continue;
       }
       draft.add({ kind: "changed", tool: listener.name, state: tracked.changes(), scratch: [] });

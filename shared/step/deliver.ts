@@ -64,7 +64,7 @@ async function sendNextPart(ctx: StepContext, draft: Draft, reply: UnsentReply):
   if (result.kind === "retry" && reply.failures + 1 < FAILURES_MAX) {
     return { ...failed, retryAtMs: clock.now() + Math.max(backoffMs(reply.failures + 1), result.afterMs || 0) };
   }
-  warn(`The reply ${reply.id} to ${draft.ref.session} could not be delivered. ${result.reason}`);
+  warn(`The reply ${reply.id} to ${draft.ref.session} could not be delivered.`, { quoted: result.reason });
   return failed;
 }
 

@@ -1,3 +1,4 @@
+import type { Where } from "../ports.ts";
 import { apply } from "../session/fold.ts";
 import type { Event } from "../session/record.ts";
 import { type Conversation, type Session, type Turn, turnOf } from "../session/state.ts";
@@ -12,10 +13,13 @@ export class Draft {
   /** The events that this step has committed. */
   readonly written: Event[] = [];
   readonly #logs: Logs;
+  readonly #where: Where;
   #snapshot: Snapshot;
   #events: Event[] = [];
 
-  constructor(logs: Logs, snapshot: Snapshot) {
+  /** It keeps `where` up to date, for the operator's log. */
+  constructor(logs: Logs, snapshot: Snapshot, where: Where = {}) {
+    this.#where = Object.assign(where, { turn: snapshot.state.turn?.id, step: snapshot.state.seq });
     this.#logs = logs;
     this.#snapshot = snapshot;
     this.loaded = snapshot.state;
@@ -37,12 +41,14 @@ export class Draft {
   add(event: Event): void {
     this.state = apply(this.state, event);
     this.#events.push(event);
+    this.#where.turn = this.state.turn?.id ?? this.#where.turn;
   }
 
   /** Writes the events so far as one record, if there are any. Throws `LostRace`. */
   async commit(): Promise<void> {
     if (this.#events.length === 0) return;
     this.#snapshot = await this.#logs.commit(this.#snapshot, this.#events);
+    this.#where.step = this.#snapshot.state.seq;
     this.written.push(...this.#events);
     this.#events = [];
   }

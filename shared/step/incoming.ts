@@ -146,7 +146,7 @@ function noteUndelivered(
   { id, idempotencyKey: part, reason: given }: Undelivered,
 ): boolean {
   const reason = abridge(given.toWellFormed(), 120);
-  ports.warn(`A reply to ${draft.ref.session} was accepted, and then could not be delivered. ${reason}`);
+  ports.warn(`A reply to ${draft.ref.session} was accepted, and then could not be delivered.`, { quoted: reason });
   if (draft.committed.seq > 0) draft.add({ kind: "undelivered", id, part, reason });
   return draft.committed.seq > 0;
 }

@@ -1,18 +1,20 @@
+import { writingAt } from "../control/journal.ts";
 import { isLate, purgeLeftovers } from "../forget/late.ts";
 import { expire } from "../forget/retention.ts";
-import type { Delivery } from "../ports.ts";
+import type { Delivery, Where } from "../ports.ts";
 import { consume, hideFor, type Verdict } from "../queue/consume.ts";
 import { decodeUnlessDeleted, InboxMessage, sendToInbox } from "../queue/messages.ts";
 import { LostRace } from "../storage/log.ts";
 import { whileTicking } from "../time/timers.ts";
 import { admit } from "./admit.ts";
-import { admitAlert, raiseAlerts } from "./alerts.ts";
+import { admitAlert, alertAndThrow, raiseAlerts } from "./alerts.ts";
 import { admitBeat } from "./beats.ts";
 import type { StepContext, Stepper } from "./context.ts";
 import { Draft } from "./draft.ts";
 import { admitIncoming } from "./incoming.ts";
 import { showCalls } from "./live.ts";
 import { performAll, performNew } from "./perform.ts";
+import { reportOn } from "./report.ts";
 import { think } from "./think.ts";
 
 /** A dead step holds its session for this long, and not for the queue's whole visibility timeout. */
@@ -22,7 +24,9 @@ const RACES_MAX = 3;
 
 /** Handles one message of the inbox: load, admit or ask, commit, perform. */
 export function handleInbox(stepper: Stepper, delivery: Delivery): Promise<Verdict> {
-  const { ports } = stepper;
+  const where: Where = {};
+  const ports = writingAt(stepper.ports, where);
+  const ctx = { ...stepper, ports, deadlineMs: delivery.deadlineMs - COMMIT_MS };
   const renew = async (): Promise<number> => {
     await hideFor(delivery, LEASE_MS);
     return LEASE_MS / 3;
@@ -31,26 +35,32 @@ export function handleInbox(stepper: Stepper, delivery: Delivery): Promise<Verdi
     whileTicking(ports.clock, 0, renew, async () => {
       const message = await decodeUnlessDeleted(ports, delivery.body, InboxMessage);
       if (message === undefined) return undefined;
-      await step({ ...stepper, deadlineMs: delivery.deadlineMs - COMMIT_MS }, message, delivery.receiveCount > 1);
+      where.session = message.session;
+      await step(ctx, message, delivery.receiveCount > 1, where).catch((error: unknown) =>
+        alertAndThrow(ctx, message, error),
+      );
       return undefined;
     }),
   );
 }
 
-async function step(ctx: StepContext, message: InboxMessage, isRedelivery: boolean): Promise<void> {
+async function step(ctx: StepContext, message: InboxMessage, isRedelivery: boolean, where: Where): Promise<void> {
+  const { agent, ports, logs } = ctx;
   for (let races = 0; ; races++) {
-    const snapshot = await ctx.logs.load(message.session);
-    const { agent, session } = snapshot.ref;
+    const [startMs, snapshot] = [ports.clock.now(), await logs.load(message.session)];
+    const { session } = snapshot.ref;
     // A chat with a new id goes on in its old session, and only that session's own group keeps its steps in order.
-    if (session !== message.session) return sendToInbox(ctx.ports, agent, { ...message, session });
+    if (session !== message.session) return sendToInbox(ports, agent.name, { ...message, session });
+    const draft = new Draft(logs, snapshot, where);
     try {
-      if (message.kind === "expire") return await expire(ctx.agent, ctx.ports, snapshot, message.day);
-      if (message.kind === "purge" || isLate(message, snapshot))
-        return await purgeLeftovers(ctx.ports, snapshot, message);
-      const draft = new Draft(ctx.logs, snapshot);
-      return await handle(ctx, draft, message, isRedelivery, races > 0).finally(() => raiseAlerts(ctx, draft));
+      if (message.kind === "expire") return await expire(agent, ports, snapshot, message.day);
+      if (message.kind === "purge" || isLate(message, snapshot)) return await purgeLeftovers(ports, snapshot, message);
+      return await handle(ctx, draft, message, isRedelivery, races > 0);
     } catch (error) {
       if (!(error instanceof LostRace) || races === RACES_MAX) throw error;
+    } finally {
+      ports.report(reportOn(message, draft.written, ports.clock.now() - startMs));
+      await raiseAlerts(ctx, draft);
     }
   }
 }

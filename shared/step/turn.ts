@@ -42,7 +42,10 @@ export function say(ctx: StepContext, draft: Draft, to: Address | null, notice: 
 /** Ends the turn without the model's answer. The person is told now, and the model in its next prompt. */
 export function endTurn(ctx: StepContext, draft: Draft, notice: Notice, cause = "the turn failed"): void {
   abandonReading(ctx, draft, cause);
-  if (notice.error !== undefined) ctx.ports.warn(`The turn ${draft.turn.id} ended with ${notice.text}`);
+  if (notice.error !== undefined)
+    ctx.ports.warn(`The turn ${draft.turn.id} ended with ${notice.error}:`, {
+      quoted: notice.text.replace(/^E_\w+: /, ""),
+    });
   const { replyTo, run } = draft.turn.origin;
   const { text, error } = notice;
   if (run !== undefined && error !== undefined) {

@@ -80,7 +80,9 @@ export class Logs {
       await writeCheckpoint(storage, ref, pruned, item.attempt);
       return this.#keep({ ...snapshot, state: pruned, checkpointSeq: next.seq });
     } catch (error) {
-      storage.warn(`A checkpoint was not written, so steps read more until the next one. ${messageOf(error)}`);
+      storage.warn(`A checkpoint was not written, so steps read more until the next one. ${messageOf(error)}`, {
+        session: ref.session,
+      });
       return this.#keep(snapshot);
     }
   }

@@ -1,0 +1,67 @@
+import { type CostRow, readCost, type Tokens, totalOf } from "../shared/inspect/cost.ts";
+import { count } from "../shared/text/cut.ts";
+import { sum } from "../shared/text/tokens.ts";
+import { type OperatorOptions, withStorage } from "./storage.ts";
+import { showDollars, showNumber, toTable } from "./table.ts";
+import { answer, printJson, tell } from "./terminal.ts";
+
+export interface CostOptions extends OperatorOptions {
+  days: number;
+}
+
+const PEOPLE_SHOWN = 20;
+
+export function cost(options: CostOptions): Promise<void> {
+  return withStorage(options, async (ports, agent) => {
+    const report = await readCost(ports, agent, options);
+    const { rows, days, sessions, unattributed, damaged } = report;
+    const total = addUp(rows);
+    if (options.json) return printJson({ total, ...report });
+
+    const hasPrices = rows.some(({ dollars }) => dollars !== undefined);
+    const table = (heading: string, named: [string, Tokens][]): string =>
+      toTable(
+        [heading, "INPUT", "CACHED", "OUTPUT", hasPrices ? "COST" : ""],
+        named.map(([name, { inputTokens, cachedTokens, outputTokens, dollars }]) => [
+          name,
+          ...[inputTokens, cachedTokens, outputTokens].map(showNumber),
+          hasPrices ? showDollars(dollars) : "",
+        ]),
+      );
+    const dearestFirst = (named: [string, Tokens][]): [string, Tokens][] =>
+      named.sort(([, a], [, b]) => totalOf(b) - totalOf(a));
+    const tables = [
+      table("DAY (UTC)", [...by("day", rows), ["Total", total]]),
+      table("PERSON", dearestFirst(by("person", rows)).slice(0, PEOPLE_SHOWN)),
+      table("CAUSE", dearestFirst(by("cause", rows))),
+      table(
+        "SESSION",
+        sessions.map(({ name, ...tokens }) => [name, tokens]),
+      ),
+    ];
+    answer(rows.length > 0 ? tables.join("\n\n") : `No session has asked the model anything since ${days[0]}.`);
+
+    const other = sum(unattributed, ({ tokens }) => tokens);
+    if (other > 0)
+      tell(`Besides: ${count(other, "token")} for embeddings, deleted sessions, or steps that were cut off.`);
+    if (damaged.length > 0) tell(`Left out, since they cannot be read: ${damaged.join(", ")}.`);
+    if (rows.length > 0 && total.dollars === undefined)
+      tell("For dollars, give each model its prices for a million tokens, as in prices: { input: 1.25, output: 10 }.");
+  });
+}
+
+function by(field: "day" | "person" | "cause", rows: readonly CostRow[]): [string, Tokens][] {
+  const groups = new Map<string, Tokens>();
+  for (const row of rows) groups.set(row[field], addUp([groups.get(row[field]) ?? [], row].flat()));
+  return [...groups];
+}
+
+function addUp(rows: readonly Tokens[]): Tokens {
+  const isPriced = rows.length > 0 && rows.every(({ dollars }) => dollars !== undefined);
+  return {
+    inputTokens: sum(rows, ({ inputTokens }) => inputTokens),
+    cachedTokens: sum(rows, ({ cachedTokens }) => cachedTokens),
+    outputTokens: sum(rows, ({ outputTokens }) => outputTokens),
+    dollars: isPriced ? sum(rows, ({ dollars = 0 }) => dollars) : undefined,
+  };
+}

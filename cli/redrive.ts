@@ -1,0 +1,24 @@
+import { deadLetters } from "../shared/aws/dead-letters.ts";
+import { sweep } from "../shared/schedules/sweep.ts";
+import { count } from "../shared/text/cut.ts";
+import { type OperatorOptions, withStorage } from "./storage.ts";
+import { answer, printJson, tell } from "./terminal.ts";
+
+export function redrive(options: OperatorOptions): Promise<void> {
+  return withStorage(options, async (ports, _agent, env) => {
+    const swept = await sweep({ ...ports, warn() {} }, deadLetters(env), { isForced: true });
+    const [returned, left] = [swept.inbox.returned + swept.work.returned, swept.inbox.left + swept.work.left];
+    if (left > 0) process.exitCode = 1;
+    if (options.json) return printJson(swept);
+    answer(`${count(returned, "dead letter")} went back to the queues.`);
+    if (left === 0) return;
+    const queues = [
+      swept.inbox.left > 0 && env.WAKELOOP_INBOX_DEAD_URL,
+      swept.work.left > 0 && env.WAKELOOP_WORK_DEAD_URL,
+    ];
+    tell(
+      `${count(left, "dead letter")} cannot be read by this release. If a newer one wrote them, run that. ` +
+        `Otherwise look at them and delete them, in ${queues.filter(Boolean).join(" and ")}.`,
+    );
+  });
+}

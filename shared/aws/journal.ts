@@ -1,0 +1,46 @@
+import type { Environment } from "../model/settings.ts";
+import type { Journal, Metrics } from "../ports.ts";
+
+// One line of JSON for each entry, with metrics in CloudWatch's embedded format. Powertools would do the same, and
+// add about 15 ms to every cold start.
+
+const NAMESPACE = "Wakeloop";
+const UNITS: Record<keyof Metrics, string> = {
+  Tokens: "Count",
+  ModelTime: "Milliseconds",
+  FailedTurns: "Count",
+  FailedCalls: "Count",
+};
+const FRAMES_MAX = 8;
+
+/** On Lambda, `console` would put a prefix before each line, and CloudWatch would then find no metric in it. */
+export function jsonJournal(
+  env: Environment,
+  write = (line: string): unknown => process.stdout.write(`${line}\n`),
+): Journal {
+  const isVerbose = env.WAKELOOP_LOG === "verbose";
+  const agent = env.WAKELOOP_SECRETS_PATH?.replace(/^\/wakeloop\//, "");
+  const print = (level: string, message: string, fields: object): void =>
+    void write(JSON.stringify({ level, time: new Date().toISOString(), agent, message, ...fields }));
+  return {
+    warn(text, { quoted, error, ...where } = {}) {
+      const cause = quoted === undefined || isVerbose ? quoted : "(left out, unless WAKELOOP_LOG is verbose)";
+      print("WARN", text, { ...where, cause, error: error?.name, stack: error && framesOf(error) });
+    },
+    report({ message, metrics = {}, ...fields }) {
+      const values = Object.entries(metrics).filter(([, value]) => value > 0);
+      const Metrics = values.map(([Name]) => ({ Name, Unit: UNITS[Name as keyof Metrics] }));
+      const _aws = {
+        Timestamp: Date.now(),
+        CloudWatchMetrics: [{ Namespace: NAMESPACE, Dimensions: [["agent"]], Metrics }],
+      };
+      print("INFO", message, { ...fields, ...Object.fromEntries(values), ...(values.length > 0 && { _aws }) });
+    },
+  };
+}
+
+/** Without the message, which a stack begins with and which may itself look like frames. */
+function framesOf({ stack = "", message }: Error): string[] {
+  const frames = stack.slice(stack.indexOf(message) + message.length).match(/(?<=^ {4}at ).*/gm) ?? [];
+  return frames.slice(0, FRAMES_MAX);
+}
