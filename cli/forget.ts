@@ -1,4 +1,3 @@
-import { QUALIFIED_ID } from "../shared/agent/people.ts";
 import { WakeloopError } from "../shared/errors.ts";
 import * as forgetting from "../shared/forget/forget.ts";
 import { unknownSession } from "../shared/inspect/sessions.ts";
@@ -20,7 +19,7 @@ export async function forget(session: string | undefined, options: ForgetOptions
       'Name either a session or a person: "forget http:ops", or "forget --person ana".',
     );
   await withStorage(options, async (ports, agent, _env, isAlone) => {
-    if (person !== undefined && !Object.hasOwn(agent.people, person) && !QUALIFIED_ID.test(person)) {
+    if (person !== undefined && !Object.hasOwn(agent.people, person) && !person.includes(":")) {
       throw new WakeloopError(
         "E_USAGE",
         `Nobody in "people" is named ${JSON.stringify(person)}. Give a name from there, or an id such as telegram:4711.`,

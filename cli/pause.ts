@@ -4,11 +4,19 @@ import { type OperatorOptions, withStorage } from "./storage.ts";
 import { answer, printJson } from "./terminal.ts";
 
 export function pause(options: OperatorOptions): Promise<void> {
-  return withStorage(options, async (ports, { name }) => {
-    const changed = await control.pause(ports, name);
-    if (options.json) printJson({ paused: true, changed });
-    else answer(`${name} ${changed ? "is paused" : "was paused already"}. Messages are kept until "wakeloop resume".`);
-  });
+  return withStorage(
+    options,
+    async (ports, { name }) => {
+      const changed = await control.pause(ports, name);
+      const where = options.stage === undefined ? "on this machine" : `in the stage "${options.stage}"`;
+      if (options.json) printJson({ paused: true, changed });
+      else
+        answer(
+          `${name} ${changed ? "is paused" : "was paused already"} ${where}. Messages are kept until "wakeloop resume".`,
+        );
+    },
+    { mayBeNew: true },
+  );
 }
 
 export function resume(options: OperatorOptions): Promise<void> {

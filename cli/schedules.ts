@@ -19,32 +19,36 @@ export interface SchedulesOptions extends OperatorOptions {
 }
 
 export function schedules(options: SchedulesOptions): Promise<void> {
-  return withStorage(options, async (ports, agent, env) => {
-    const list = (): Promise<Listed[]> => scheduleListing(ports, agent, env);
-    if (options.resume !== undefined) {
-      const found = (await list()).find(({ name }) => name === options.resume);
-      if (found === undefined)
-        throw new WakeloopError(
-          "E_USAGE",
-          `There is no schedule "${options.resume}". Run "wakeloop schedules" for their names.`,
-        );
-      await resumeSchedule(ports, agent.name, found.id);
-      tell(`${found.name} runs again from its next beat.`);
-    }
-    if (options.cancel !== undefined) {
-      const reminder = (await allReminders(ports, agent.name)).find(({ id }) => id === options.cancel);
-      if (reminder === undefined)
-        throw new WakeloopError(
-          "E_USAGE",
-          `There is no reminder "${options.cancel}". Run "wakeloop schedules" for their ids. A heartbeat is removed in the agent's code.`,
-        );
-      await cancelReminder(ports, agent.name, reminder);
-      tell(`${reminder.id} is cancelled.`);
-    }
-    const all = await list();
-    if (options.json) printJson(all.map(toJson));
-    else answer(all.map(toText).join("\n\n") || "There are no heartbeats or reminders.");
-  });
+  return withStorage(
+    options,
+    async (ports, agent, env) => {
+      const list = (): Promise<Listed[]> => scheduleListing(ports, agent, env);
+      if (options.resume !== undefined) {
+        const found = (await list()).find(({ name }) => name === options.resume);
+        if (found === undefined)
+          throw new WakeloopError(
+            "E_USAGE",
+            `There is no schedule "${options.resume}". Run "wakeloop schedules" for their names.`,
+          );
+        await resumeSchedule(ports, agent.name, found.id);
+        tell(`${found.name} runs again from its next beat.`);
+      }
+      if (options.cancel !== undefined) {
+        const reminder = (await allReminders(ports, agent.name)).find(({ id }) => id === options.cancel);
+        if (reminder === undefined)
+          throw new WakeloopError(
+            "E_USAGE",
+            `There is no reminder "${options.cancel}". Run "wakeloop schedules" for their ids. A heartbeat is removed in the agent's code.`,
+          );
+        await cancelReminder(ports, agent.name, reminder);
+        tell(`${reminder.id} is cancelled.`);
+      }
+      const all = await list();
+      if (options.json) printJson(all.map(toJson));
+      else answer(all.map(toText).join("\n\n") || "There are no heartbeats or reminders.");
+    },
+    { mayBeNew: true },
+  );
 }
 
 export function scheduleListing(ports: Ports, agent: Agent, env: Environment): Promise<Listed[]> {

@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import { deployedEnvironment } from "../infra/account/deployed.ts";
 import { awsFailure } from "../infra/account/operator.ts";
 import { Cleanup } from "../infra/local/cleanup.ts";
@@ -7,7 +9,7 @@ import { loadProject } from "../infra/project/load-agent.ts";
 import { settingsOf } from "../infra/settings.ts";
 import type { Agent } from "../shared/agent/define-agent.ts";
 import { connect } from "../shared/aws/connect.ts";
-import { codeOf } from "../shared/errors.ts";
+import { codeOf, WakeloopError } from "../shared/errors.ts";
 import type { Environment } from "../shared/model/settings.ts";
 import type { Ports } from "../shared/ports.ts";
 import { tell } from "./terminal.ts";
@@ -30,11 +32,19 @@ export interface OperatorOptions extends StorageOptions {
 export async function withStorage(
   options: StorageOptions,
   use: (ports: Ports, agent: Agent, env: Environment, isAlone: boolean) => Promise<void>,
+  { mayBeNew = false } = {},
 ): Promise<void> {
   const { agent, file } = await loadProject(options.agent, { runsTools: false });
   if (options.stage !== undefined) {
     const env = await deployedEnvironment({ agent: agent.name, stage: options.stage });
     return use(connect({ env, warn: tell }), agent, env, false).catch(explainAws);
+  }
+  // Otherwise a slip of the finger, or a forgotten --stage, would look like an agent with no sessions.
+  if (!mayBeNew && !existsSync(options.data)) {
+    throw new WakeloopError(
+      "E_NO_DATA",
+      `There is no data folder ${resolve(options.data)}. Name one with --data, or a deployed agent with --stage.`,
+    );
   }
   const cleanup = new Cleanup();
   let isAlone = false;

@@ -69,7 +69,7 @@ function dataPolicy(access: Access, { blueprint, table, bucket, queues, schedule
         kinds.map((kind) => bucket.arnForObjects(`${kind}/${agent}/*`)),
       ),
     ),
-    // Without it, a missing object looks like a denied one.
+    // Without it, a missing object looks like a denied one. `step` also lists a deleted session's objects.
     ...(access.blobs.GetObject ? allow(["s3:ListBucket"], [bucket.bucketArn]) : []),
     ...schedules.policy(access.schedules),
     ...allow(["sqs:SendMessage"], arnsOf(access.sendsTo.map((queue) => queues[queue].live))),

@@ -17,7 +17,7 @@ const UNSEEN = [
   // The mapping's. Its receiving and deleting are not here, since the harness polls with the function's role.
   /^(step|tool) sqs:GetQueue(Attributes|Url) \S+:Agent(Inbox|Work)[0-9A-F]{8}(\.fifo)?$/,
   // Without it, S3 answers for a missing object as for a denied one.
-  /^(webhook|step|tool|worker) s3:ListBucket arn:aws:s3:::wakeloop$/,
+  /^(webhook|tool|worker) s3:ListBucket arn:aws:s3:::wakeloop$/,
   // Scheduler leaves there what it could not deliver.
   /^scheduler sqs:SendMessage \S+:AgentWorkDeadLetters\w+$/,
 ];

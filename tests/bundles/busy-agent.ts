@@ -55,6 +55,7 @@ export default defineAgent({
     telegram({ token: secret("TELEGRAM_TOKEN"), webhookSecret: secret("TELEGRAM_WEBHOOK_SECRET"), apiUrl: "${telegramUrl}" }),
   ],
   people: { ana: { ids: ["telegram:11"] } },
+  retentionDays: 30,
   heartbeats: [
     heartbeat({
       name: "long", every: "1h", to: "ana", prompt: "Look. ".repeat(6000) + "The long prompt ends.",

@@ -34,6 +34,8 @@ const SERVICES = {
 
   s3(_method, _input, { pathname, searchParams }) {
     const operation = searchParams.get("x-id");
+    if (searchParams.has("list-type"))
+      return [{ action: "s3:ListBucket", resource: `arn:aws:s3:::${pathname.split("/")[1]}` }];
     return (
       ["GetObject", "PutObject", "DeleteObject"].includes(operation) && [
         { action: `s3:${operation}`, resource: `arn:aws:s3:::${decodeURIComponent(pathname.slice(1))}` },

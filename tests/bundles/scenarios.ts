@@ -6,7 +6,12 @@ import { SqsQueue, sqsClient } from "../../shared/aws/queue.ts";
 import { pause, resume } from "../../shared/control/pause.ts";
 import { sendInput } from "../../shared/queue/messages.ts";
 import { textMessage } from "../../shared/session/input.ts";
+import { markActive } from "../../shared/storage/activity.ts";
+import { toItem } from "../../shared/storage/items.ts";
+import { blobPrefix, cacheKey, claimKey, liveKey } from "../../shared/storage/keys.ts";
+import { Logs } from "../../shared/storage/log.ts";
 import { GROUP } from "../channels/telegram/fake.ts";
+import { collect } from "../support/agents.ts";
 import { PNG, pdfWith } from "../support/files.ts";
 import { TOKEN } from "../support/processes.ts";
 import { textOf } from "../support/strict-model.ts";
@@ -15,6 +20,7 @@ import { calling, NOTE } from "./deploy.ts";
 // What the busy agent is put through. Each takes the deployed agent, with `chat`, the fake Telegram, and `tell`.
 
 export const TOOL_KEY = "the-tool-key";
+const noise = () => randomBytes(90_000).toString("base64");
 const BUSY = "Be busy.";
 
 /** The model, which asks for half an hour's patience when it is told to. */
@@ -55,7 +61,7 @@ export const SCENARIOS = {
   },
 
   async "a long message is read, and cold functions load large checkpoints and records"({ ask, functions }) {
-    expect(await ask("busy-cloud", randomBytes(90_000).toString("base64"))).toContain(NOTE);
+    expect(await ask("busy-cloud", noise())).toContain(NOTE);
     await Promise.all([functions.step.recycle(), functions.webhook.recycle()]);
     expect(await ask("busy-cloud", "Again.")).toBe("Heard: Again.");
     expect(await ask("resume-cloud", "Again.")).toBe("Heard: Again.");
@@ -145,6 +151,20 @@ export const SCENARIOS = {
     await said("dead", /Lost and found/);
     for (const text of ["1 dead letter went back to the work queue", "1 dead letter of the work queue cannot be read"])
       await until(() => functions.heartbeat.output.includes(text));
+  },
+
+  async "a session past its retention is deleted"({ adminEnv, fire, standing, until, read }) {
+    const ports = connect({ env: adminEnv });
+    const old = { ...ports, clock: { now: () => Date.now() - 40 * 86_400_000 } };
+    const logs = new Logs(old, "test");
+    const message = { ...textMessage("old", noise(), 0), sender: { id: "http:" }, replyTo: null, hops: 0 };
+    const { ref } = await logs.commit(await logs.load("http:old"), [{ kind: "commanded", message }]);
+    for (const key of [claimKey, cacheKey, liveKey].map((keyOf) => keyOf(ref, "one")))
+      await ports.table.put(await toItem(ports, "live", ref, key, {}), "always");
+    await markActive(ports, { ...ref, session: "http:gone" }, 1);
+    await fire(standing.sweep);
+    await until(async () => (await collect(ports.blobs.list(blobPrefix("log", ref)))).length === 0);
+    expect((await read("old")).messages).toEqual([]);
   },
 
   async "a pause holds a session until it ends"({ adminEnv, post, answer, until }) {

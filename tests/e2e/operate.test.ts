@@ -13,14 +13,18 @@ import { strictModel } from "../support/strict-model.ts";
 const ESCAPES = "a\u001b]0;title\u0007\u009b2J\u202e";
 
 async function project() {
-  const model = await strictModel(({ messages }) => (messages.some(({ content }) => content === "Spin.") ? { call: "spin" } : "Done."));
+  const model = await strictModel(({ messages }) =>
+    messages.some(({ content }) => content === "Spin.") ? { call: "spin" } : "Done.",
+  );
   onTestFinished(model.close);
   const source = agentSource({
     model,
     tools: 'defineTool({ name: "spin", description: "Spins.", run: () => "Again." })',
     options: 'people: { ana: { ids: ["http:ana"] } }, limits: { stepsPerTurn: 100_000 },',
   });
-  const cwd = folderWith({ "agent.ts": source.replace("contextTokens", "prices: { input: 100, output: 100 }, contextTokens") });
+  const cwd = folderWith({
+    "agent.ts": source.replace("contextTokens", "prices: { input: 100, output: 100 }, contextTokens"),
+  });
   const json = async (args, env) => {
     const { stdout, stderr } = await wakeloop([...args, "--json"], { cwd, env });
     expect(stdout, stderr).not.toMatch(/[^\P{Cc}\n]|\u202e/u);
@@ -33,41 +37,53 @@ async function project() {
 async function asStage(cwd) {
   const { cloudEnv } = await readHostFile(join(cwd, ".wakeloop"));
   const env = Object.fromEntries(Object.entries(cloudEnv).filter(([name]) => name.startsWith("WAKELOOP_")));
-  const ssm = await serve(0, ssmListener(new Map([["/wakeloop/test/prod/resources", JSON.stringify({ format: 1, env })]])));
+  const ssm = await serve(
+    0,
+    ssmListener(new Map([["/wakeloop/test/prod/resources", JSON.stringify({ format: 1, env })]])),
+  );
   onTestFinished(ssm.close);
   const aws = Object.entries(cloudEnv).filter(([name]) => name.startsWith("AWS_"));
   return { cloudEnv, env: { ...Object.fromEntries(aws), AWS_ENDPOINT_URL_SSM: ssm.url, HOME: cwd } };
 }
 
-test.each(["--data", "--stage"])("with %s, a running agent is listed, stopped, redriven and forgotten", async (flag) => {
-  const { model, cwd, json } = await project();
-  const host = await dev(cwd);
-  const { cloudEnv, env } = await asStage(cwd);
-  const command = (...args) => (flag === "--stage" ? json([...args, flag, "prod"], env) : json(args));
-  await host.post(ESCAPES, { id: "one", text: "Hello.", user: "ana", images: [PNG.toString("base64")] });
-  await host.answered(ESCAPES, "one");
-  await host.post("runaway", { text: "Spin.", user: "bo" });
-  await until(() => model.requests.length > 3);
+test.each(["--data", "--stage"])(
+  "with %s, a running agent is listed, stopped, redriven and forgotten",
+  async (flag) => {
+    const { model, cwd, json } = await project();
+    const host = await dev(cwd);
+    const { cloudEnv, env } = await asStage(cwd);
+    const command = (...args) => (flag === "--stage" ? json([...args, flag, "prod"], env) : json(args));
+    await host.post(ESCAPES, { id: "one", text: "Hello.", user: "ana", images: [PNG.toString("base64")] });
+    await host.answered(ESCAPES, "one");
+    await host.post("runaway", { text: "Spin.", user: "bo" });
+    await until(() => model.requests.length > 3);
 
-  expect((await command("sessions")).sessions).toMatchObject([
-    { name: "http:runaway", status: "working", people: ["http:bo"] },
-    { name: `http:${ESCAPES}`, status: "idle", people: ["ana"] },
-  ]);
-  expect(await command("stop", "http:runaway")).toEqual({ session: "http:runaway", admitted: true });
-  const asked = model.requests.length;
-  expect([await command("pause"), await command("resume")]).toEqual([{ paused: true, changed: true }, { paused: false, woken: 0 }]);
-  const { total, rows } = await command("cost");
-  expect([rows.map(({ person }) => person), total.dollars > 0]).toEqual([["ana", "http:bo"], true]);
+    expect((await command("sessions")).sessions).toMatchObject([
+      { name: "http:runaway", status: "working", people: ["http:bo"] },
+      { name: `http:${ESCAPES}`, status: "idle", people: ["ana"] },
+    ]);
+    expect(await command("stop", "http:runaway")).toEqual({ session: "http:runaway", admitted: true });
+    const asked = model.requests.length;
+    expect([await command("pause"), await command("resume")]).toEqual([
+      { paused: true, changed: true },
+      { paused: false, woken: 0 },
+    ]);
+    const { total, rows } = await command("cost");
+    expect([rows.map(({ person }) => person), total.dollars > 0]).toEqual([["ana", "http:bo"], true]);
 
-  const dead = new SqsQueue(sqsClient(cloudEnv), cloudEnv.WAKELOOP_WORK_DEAD_URL);
-  await dead.send('{"format":1,"returns":96,"message":{"kind":"timer","session":"http:runaway"}}', {});
-  await dead.send("not JSON", {});
-  expect((await command("redrive")).work).toEqual({ returned: 1, left: 1 });
-  expect(await command("forget", "--person", "ana", "--yes")).toMatchObject({ deleted: [`http:${ESCAPES}`], shared: [] });
-  expect((await command("sessions")).sessions).toMatchObject([{ name: "http:runaway", status: "idle" }]);
-  const files = readdirSync(join(cwd, ".wakeloop/objects"), { recursive: true, withFileTypes: true });
-  expect([files.filter((entry) => entry.isFile()), model.requests.length]).toEqual([[], asked]);
-});
+    const dead = new SqsQueue(sqsClient(cloudEnv), cloudEnv.WAKELOOP_WORK_DEAD_URL);
+    await dead.send('{"format":1,"returns":96,"message":{"kind":"timer","session":"http:runaway"}}', {});
+    await dead.send("not JSON", {});
+    expect((await command("redrive")).work).toEqual({ returned: 1, left: 1 });
+    expect(await command("forget", "--person", "ana", "--yes")).toMatchObject({
+      deleted: [`http:${ESCAPES}`],
+      shared: [],
+    });
+    expect((await command("sessions")).sessions).toMatchObject([{ name: "http:runaway", status: "idle" }]);
+    const files = readdirSync(join(cwd, ".wakeloop/objects"), { recursive: true, withFileTypes: true });
+    expect([files.filter((entry) => entry.isFile()), model.requests.length]).toEqual([[], asked]);
+  },
+);
 
 test("with no host, they read the folder, print inert text, and name each mistake", async () => {
   const { cwd, run } = await project();

@@ -82,7 +82,9 @@ test("cost is told by day, person and cause, adds up to the day's count, and rea
   const script = ({ messages }) => (messages.at(-1).text === "Relay." ? { call: "relay" } : "Done.");
   const heartbeats = [heartbeat({ name: "watch", every: "30d", prompt: "Look.", to: "http:ops" })];
   const { bot, agent } = setUp(script, { people, heartbeats, tools: [relay], window: 128_000 });
-  for (let turn = 0; turn < 400; turn++) await bot.send("Old.", { user: "bo" });
+  for (let turn = 0; turn < 400; turn++) await bot.post("/status", { user: "bo" });
+  await bot.run();
+  await bot.send("Old.", { user: "bo" });
   await bot.clock.advance(3 * DAY_MS);
   await bot.send("Hello.", { user: "bo" });
   await bot.clock.advance(DAY_MS);
@@ -100,7 +102,11 @@ test("cost is told by day, person and cause, adds up to the day's count, and rea
     [1, "heartbeat:watch", "heartbeat watch"],
   ]);
   expect(rows.slice(1).reduce((total, row) => total + totalOf(row), 7)).toBe(await ports.table.total(today));
-  expect([unattributed, sessions[0].name, rows[0].dollars]).toEqual([[{ day: today.sk, tokens: 7 }], "http:test", undefined]);
+  expect([unattributed, sessions[0].name, rows[0].dollars]).toEqual([
+    [{ day: today.sk, tokens: 7 }],
+    "http:test",
+    undefined,
+  ]);
   expect(taken.items).toBeLessThan(250);
 });
 

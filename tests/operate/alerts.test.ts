@@ -17,7 +17,9 @@ test("a revoked key reaches the owner's chat once, however many meet it, and aga
     await bot.clock.advance(3_600_000);
   }
   await say("Hello.", { user: "bo" });
-  expect(toOwner()).toEqual([expect.stringMatching(/^E_MODEL_KEY: .*Set a valid one.* http:\?\[a\]\(https:\/\/example.com\)\?\.$/)]);
+  expect(toOwner()).toEqual([
+    expect.stringMatching(/^E_MODEL_KEY: .*Set a valid one.* http:\?\[a\]\(https:\/\/example.com\)\?\.$/),
+  ]);
 
   await bot.clock.advance(86_400_000);
   await say("Hello.", { user: "bo" });
@@ -49,7 +51,8 @@ test("a damaged session and an unreadable dead letter are each told once", async
   const { bot } = setUp(() => "Hello.", OWNER);
   await bot.send("Hello.");
   const { table, queues } = bot.host.cloud;
-  for (const [pk, log] of table.partitions) if (pk.startsWith("log#")) log.get("000000000001").body = Buffer.from("torn");
+  for (const [pk, log] of table.partitions)
+    if (pk.startsWith("log#")) log.get("000000000001").body = Buffer.from("torn");
   queues.work.redrive.to.send("bad", "not JSON", {}, bot.clock.now());
   await bot.post("Again.");
   await bot.clock.advance(3 * 3_600_000);

@@ -52,7 +52,9 @@ test("of a person, only tombstones and their words in shared sessions stay, and 
   await bot.send("secret-held", { user: "ana", session: "secret-name" });
   const before = scan(cloud);
   expect(new Set(before.text.match(/secret-\w+/g)).size).toBe(6);
-  expect(before.kinds).toEqual(expect.arrayContaining(["cache/", "claim#", "held#", "image/", "log/", "message/", "output/"]));
+  expect(before.kinds).toEqual(
+    expect.arrayContaining(["cache/", "claim#", "held#", "image/", "log/", "message/", "output/"]),
+  );
 
   const plan = await planForPerson(ports, agent, "telegram:11");
   expect([plan.sessions.map(({ name }) => name).sort(), plan.shared.sort()]).toEqual([
@@ -62,17 +64,17 @@ test("of a person, only tombstones and their words in shared sessions stay, and 
   await forget(ports, "test", plan);
 
   const after = scan(cloud);
-  // What was recalled into a shared session's prompt is among that session's words.
-  const ofHers = after.texts.filter((text) => /secret-|hoarded|"telegram:11"/.test(text) && !/said-|"changed"|"prepared"/.test(text));
-  expect(ofHers.filter((text) => !/^log#/.test(text) || /secret-|hoarded/.test(text))).toEqual([]);
+  expect(after.text.match(/secret-\w+|hoarded/g)).toBe(null);
   expect(after.kinds.filter((kind) => kind.endsWith("/"))).toEqual([]);
   expect(after.text.match(/"tombstone"/g)).toHaveLength(2);
-  for (const kept of ["said-in-the-group", "said-beside-cy", "bo-memory", "bo-reminder"]) expect(after.text).toContain(kept);
+  for (const kept of ["said-in-the-group", "said-beside-cy", "bo-memory", "bo-reminder"])
+    expect(after.text).toContain(kept);
   expect([...cloud.scheduler.schedules.keys()].filter((name) => name.startsWith("reminder-"))).toHaveLength(1);
   expect((await listSessions(ports, agent)).sessions).toHaveLength(3);
   expect((await planForPerson(ports, agent, "ana")).shared).toHaveLength(2);
 
   await ports.table.delete({ pk: "control#test#pause", sk: "pause" });
+  await bot.clock.advance(1);
   expect(await say("What do you know of me?")).toEqual(["Done."]);
   expect(textIn(model.requests.at(-1))).not.toContain("secret-");
 });
@@ -85,7 +87,10 @@ test("a session leaves one tombstone with no name, and its name can be used agai
   await bot.send("/new");
   await forgetSession(agent);
   expect(kindsIn(bot.host.cloud)).toEqual(["directory#", "log#"]);
-  expect([await bot.read(), scan(bot.host.cloud).text.includes("http:")]).toEqual([{ status: "idle", messages: [] }, false]);
+  expect([await bot.read(), scan(bot.host.cloud).text.includes("http:")]).toEqual([
+    { status: "idle", messages: [] },
+    false,
+  ]);
   await bot.clock.advance(LATER_MS);
   expect(kindsIn(bot.host.cloud)).toEqual(["directory#"]);
 
@@ -96,7 +101,10 @@ test("a session leaves one tombstone with no name, and its name can be used agai
   await bot.send("Third life.", { images: [PNG.toString("base64")] });
   await bot.clock.advance(LATER_MS);
   expect(await bot.send("Still there?")).toEqual(["Done."]);
-  expect([textIn(model.requests.at(-1)).includes("Afresh"), kindsIn(bot.host.cloud).includes("image/")]).toEqual([false, true]);
+  expect([textIn(model.requests.at(-1)).includes("Afresh"), kindsIn(bot.host.cloud).includes("image/")]).toEqual([
+    false,
+    true,
+  ]);
   expect(bot.host.warnings).toEqual([]);
 });
 
@@ -163,13 +171,17 @@ test("a warm process neither writes to a deleted log nor goes on from it", async
 });
 
 test("cut off at any point, it is finished by a second try or by itself, and the session is never stuck", async () => {
+  const small = tool("small", (_, { cache }) => cache.set("page", "Text."));
   for (let cut = 0, wasCut = true; wasCut; cut++) {
-    const agent = setUp(obey, { tools: [hoard] });
+    const agent = setUp(obey, { tools: [small] });
     const { bot } = agent;
-    await bot.send(calling("hoard"));
+    await bot.send(calling("small"), { images: [PNG.toString("base64")] });
     let calls = 0;
     const dying = (_action, perform) => (calls++ < cut ? perform() : Promise.reject(new Error("cut")));
-    wasCut = await forgetSession(agent, "http:test", dying).then(() => false, () => true);
+    wasCut = await forgetSession(agent, "http:test", dying).then(
+      () => false,
+      () => true,
+    );
     const isGone = (await bot.read()).messages.length === 0;
     if (!isGone || cut % 2 === 0) await forgetSession(agent);
     await bot.clock.advance(LATER_MS);

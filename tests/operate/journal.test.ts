@@ -13,7 +13,12 @@ async function linesOf(env) {
     tool("broken", fail, { prepare: fail, promptPosition: "system", formatPrompt: fail, on: { ping: fail } }),
     tool("ping", (_, { neural }) => neural.emit("ping"), { mergeContext: true }),
   ];
-  const calls = [{ call: "broken", input: "private-words" }, { call: "broken" }, { call: "private-words" }, { call: "ping" }];
+  const calls = [
+    { call: "broken", input: "private-words" },
+    { call: "broken" },
+    { call: "private-words" },
+    { call: "ping" },
+  ];
   const refusal = { fail: "No private-words here", status: 400 };
   const { bot } = setUp([calls, "private-words", refusal, refusal], { tools, fallbackModel: { id: "spare" } });
   const { cloud } = bot.host;
@@ -22,7 +27,13 @@ async function linesOf(env) {
   cloud.ports = (around) => ({ ...ports(around), ...journal });
   await bot.send("private-words");
   await bot.send("private-words");
-  warnOf(journal, "It failed.", await Promise.resolve().then(fail).catch((error) => error));
+  warnOf(
+    journal,
+    "It failed.",
+    await Promise.resolve()
+      .then(fail)
+      .catch((error) => error),
+  );
   return lines;
 }
 
@@ -39,7 +50,10 @@ test("each line is JSON with its session, turn and step, and holds nobody's word
   );
   const warnings = entries.filter(({ level }) => level === "WARN");
   expect(warnings.slice(0, -1)).toEqual(warnings.slice(0, -1).map(() => expect.objectContaining(where)));
-  expect(warnings.at(-1)).toMatchObject({ error: "Error", stack: expect.arrayContaining([expect.stringContaining("journal.test")]) });
+  expect(warnings.at(-1)).toMatchObject({
+    error: "Error",
+    stack: expect.arrayContaining([expect.stringContaining("journal.test")]),
+  });
 
   const measured = entries.filter(({ _aws }) => _aws);
   for (const { _aws, ...fields } of measured) {
@@ -47,12 +61,17 @@ test("each line is JSON with its session, turn and step, and holds nobody's word
     expect([Namespace, Dimensions, typeof _aws.Timestamp]).toEqual(["Wakeloop", [["agent"]], "number"]);
     for (const { Name } of Metrics) expect(fields[Name]).toBeGreaterThan(0);
   }
-  expect([measured.filter(({ Tokens }) => Tokens).length, measured.filter(({ FailedTurns }) => FailedTurns).length]).toEqual([2, 1]);
+  expect([
+    measured.filter(({ Tokens }) => Tokens).length,
+    measured.filter(({ FailedTurns }) => FailedTurns).length,
+  ]).toEqual([2, 1]);
 });
 
 test("verbose adds what providers and tools said", async () => {
   const quoting = (await linesOf({ WAKELOOP_LOG: "verbose" })).filter((line) => line.includes("private-words"));
-  const kinds = quoting.map((line) => /prepare|section|handler|goes on|ended|It failed/.exec(JSON.parse(line).message)[0]);
+  const kinds = quoting.map(
+    (line) => /prepare|section|handler|goes on|ended|It failed/.exec(JSON.parse(line).message)[0],
+  );
   expect(new Set(kinds).size).toBe(6);
 });
 

@@ -5,7 +5,9 @@ import { setUp, tool } from "../support/agents.ts";
 
 const LIMITS = { stepsPerTurn: 100_000, hops: 100_000 };
 const sending = (...sessions) =>
-  tool("spin", (_, { neural }) => void sessions.forEach((session) => neural.send(session, "Again.")), { mergeContext: true });
+  tool("spin", (_, { neural }) => void sessions.map((session) => neural.send(session, "Again.")), {
+    mergeContext: true,
+  });
 const eachTurn = ({ messages }) => (messages.at(-1).role === "user" ? { call: "spin" } : "Done.");
 
 const RUNAWAYS = {
@@ -15,22 +17,25 @@ const RUNAWAYS = {
   "a game with another session": [eachTurn, sending("http:test", "http:other")],
 };
 
-test.each(Object.entries(RUNAWAYS))("%s asks the model nothing once a stop is admitted", async (_name, [script, spin]) => {
-  for (let moves = 4; moves < 24; moves++) {
-    const { bot } = setUp(script, { tools: [spin], limits: LIMITS, window: 128_000 });
-    const ports = bot.host.cloud.ports();
-    const load = async () => (await new Logs(ports, "test").load("http:test")).state;
-    await bot.post("Go.");
-    let left = moves;
-    await bot.run(() => left-- === 0);
-    const id = await requestStop(ports, "test", "http:test");
-    await bot.run(async () => (await bot.read()).messages.some((message) => message.id === id));
-    const { used } = await load();
-    await requestStop(ports, "test", "http:other");
-    await bot.run();
-    expect([(await load()).used, (await bot.read()).status], `after ${moves} moves`).toEqual([used, "idle"]);
-  }
-});
+test.each(Object.entries(RUNAWAYS))(
+  "%s asks the model nothing once a stop is admitted",
+  async (_name, [script, spin]) => {
+    for (let moves = 4; moves < 24; moves++) {
+      const { bot } = setUp(script, { tools: [spin], limits: LIMITS, window: 128_000 });
+      const ports = bot.host.cloud.ports();
+      const load = async () => (await new Logs(ports, "test").load("http:test")).state;
+      await bot.post("Go.");
+      let left = moves;
+      await bot.run(() => left-- === 0);
+      const id = await requestStop(ports, "test", "http:test");
+      await bot.run(async () => (await bot.read()).messages.some((message) => message.id === id));
+      const { used } = await load();
+      await requestStop(ports, "test", "http:other");
+      await bot.run();
+      expect([(await load()).used, (await bot.read()).status], `after ${moves} moves`).toEqual([used, "idle"]);
+    }
+  },
+);
 
 test("a stopped session still answers a person, and a chain that begins later", async () => {
   const script = ({ messages }) => (messages.at(-1).text === "Tell." ? { call: "spin" } : "Done.");

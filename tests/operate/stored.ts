@@ -10,5 +10,5 @@ export function scan({ table, blobs, scheduler }) {
     JSON.stringify([...scheduler.schedules]),
   ];
   const kinds = [...items.map(({ pk }) => pk), ...blobs.objects.keys()].map((key) => /^\w+./.exec(key)[0]);
-  return { text: texts.join("\n"), kinds: kinds.sort(), texts };
+  return { text: texts.join("\n"), kinds: kinds.sort() };
 }
