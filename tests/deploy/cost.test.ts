@@ -47,6 +47,7 @@ function monthlyCost(turns) {
     "DynamoDB storage and backup": (turns * TURN.storedBytes * (0.25 + 0.2)) / 2 ** 30,
     Logs: (invocations * 1024 * (0.5 + 0.03)) / 2 ** 30,
     Alarms: 6 * 0.1,
+    Metrics: (2 * 0.3 * Math.min(turns, 720)) / 720,
     Scheduler: sweeps * 1e-6,
   };
   return { ...lines, Total: Object.values(lines).reduce((total, each) => total + each) };
