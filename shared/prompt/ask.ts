@@ -1,27 +1,38 @@
 import type { Agent } from "../agent/define-agent.ts";
 import type { PromptPosition } from "../drive/define-tool.ts";
-import type { Prompt, PromptMessage } from "../model/model.ts";
+import type { Prompt } from "../model/model.ts";
 import { type Conversation, type Entry, latestCalls } from "../session/state.ts";
 import { sum } from "../text/tokens.ts";
 import { messageTokens, promptTokens } from "./budget.ts";
+import {
+  type Detail,
+  guidance,
+  type Layout,
+  type Placed,
+  paragraphs,
+  type Stretch,
+  toPrompt,
+  userMessage,
+} from "./layout.ts";
 import { toMessage, withoutImages } from "./messages.ts";
 import { choose } from "./models.ts";
 import { hasPointer, READ_RESULT } from "./read-result.ts";
 import { type PromptSection, sectionsOf } from "./sections.ts";
 
-const TURNS_LEFT_OUT: PromptMessage = {
-  role: "user",
-  text: "(Some earlier turns of this conversation no longer fit in the prompt and are left out.)",
-};
+const TURNS_LEFT_OUT = "(Some earlier turns of this conversation no longer fit in the prompt and are left out.)";
 
 /** Each is fetched and sent again with every request. */
 const IMAGES_MAX = 8;
+
+export function askPrompt(agent: Agent, state: Conversation, sections: readonly PromptSection[]): Prompt {
+  return toPrompt(askLayout(agent, state, sections));
+}
 
 /**
  * The request that asks the model for its next move. If compaction has not made it fit, the oldest turns are left
  * out, and then the turn's own oldest results, and the model is told. What remains may still be too large.
  */
-export function askPrompt(agent: Agent, state: Conversation, sections: readonly PromptSection[]): Prompt {
+export function askLayout(agent: Agent, state: Conversation, sections: readonly PromptSection[]): Layout {
   const { history, turn } = state;
   const entries = turn?.entries ?? [];
   const room = roomForTurns(agent, state, sections);
@@ -31,14 +42,14 @@ export function askPrompt(agent: Agent, state: Conversation, sections: readonly 
   const messages = [
     ...messagesAt("before-history", sections),
     ...summaryOf(state),
-    ...fitHistory(history, room, sum(current, messageTokens)),
+    ...fitHistory(history, room, sum(current, tokensOf)),
     ...current.flatMap((message, index) =>
       index === input
         ? [...messagesAt("before-input", sections), message, ...messagesAt("after-input", sections)]
         : [message],
     ),
   ];
-  const texts = messages.flatMap((message) =>
+  const texts = messages.flatMap(({ message }) =>
     message.role === "user" ? message.text : message.calls.map(({ result }) => result),
   );
   return {
@@ -70,22 +81,23 @@ export function roomForTurns(agent: Agent, state: Conversation, sections: readon
   const around = (["before-history", "before-input", "after-input"] as const).flatMap((position) =>
     messagesAt(position, sections),
   );
-  const frame = { ...frameOf(agent, sections, true), messages: [TURNS_LEFT_OUT, ...summaryOf(state), ...around] };
+  const messages = [userMessage([guidance(TURNS_LEFT_OUT)]), ...summaryOf(state), ...around];
+  const frame = toPrompt({ ...frameOf(agent, sections, true), messages });
   return choose(agent, state).budget.promptTokens - promptTokens(frame);
 }
 
-function summaryOf({ summary }: Conversation): PromptMessage[] {
-  return summary === undefined
-    ? []
-    : [{ role: "user", text: `[A summary of the earlier conversation and of your work in it]\n${summary}` }];
+function summaryOf({ summary }: Conversation): Placed[] {
+  const heading = guidance("[A summary of the earlier conversation and of your work in it]\n");
+  return summary === undefined ? [] : [userMessage([heading, { source: "summary", text: summary }])];
 }
 
-function limitImages(messages: readonly PromptMessage[], imagesMax: number): PromptMessage[] {
+function limitImages(messages: readonly Placed[], imagesMax: number): Placed[] {
   let images = 0;
-  const latestFirst = messages.toReversed().map((message) => {
-    if (message.role !== "user" || message.images === undefined) return message;
+  const latestFirst = messages.toReversed().map((placed) => {
+    const { message } = placed;
+    if (message.role !== "user" || message.images === undefined) return placed;
     images += message.images.length;
-    return images <= imagesMax ? message : withoutImages(message);
+    return images <= imagesMax ? placed : { ...placed, message: withoutImages(message) };
   });
   return latestFirst.reverse();
 }
@@ -94,35 +106,48 @@ function frameOf(
   { instructions, tools }: Agent,
   sections: readonly PromptSection[],
   canReadResults: boolean,
-): Omit<Prompt, "messages"> {
+): Omit<Layout, "messages"> {
   const specs = tools.map(({ name, description, parameters }) => ({ name, description, parameters: parameters.json }));
   return {
     purpose: "ask",
-    system: [instructions.toWellFormed(), textAt("system", sections)].filter(Boolean).join("\n\n"),
+    system: paragraphs([
+      { source: "instructions", text: instructions.toWellFormed() },
+      ...stretchesAt("system", sections),
+    ]),
     tools: canReadResults ? [...specs, READ_RESULT] : specs,
   };
 }
 
-function textAt(position: PromptPosition, sections: readonly PromptSection[]): string {
-  return sections.flatMap((section) => (section.position === position ? section.text : [])).join("\n\n");
+function stretchesAt(position: PromptPosition, sections: readonly PromptSection[]): Stretch[] {
+  return sections
+    .filter((section) => section.position === position)
+    .map(({ tool, text }) => ({ source: "section", tool: tool.name, position, text }));
 }
 
-function messagesAt(position: PromptPosition, sections: readonly PromptSection[]): PromptMessage[] {
-  const text = textAt(position, sections);
-  return text === "" ? [] : [{ role: "user", text }];
+function messagesAt(position: PromptPosition, sections: readonly PromptSection[]): Placed[] {
+  const stretches = paragraphs(stretchesAt(position, sections));
+  return stretches.length === 0 ? [] : [userMessage(stretches)];
 }
 
-function fitTurn(entries: readonly Entry[], room: number): PromptMessage[] {
-  const messages = entries.map((entry) => toMessage(entry, "whole"));
-  let excess = sum(messages, messageTokens) - room;
+function place(entry: Entry, detail: Detail, isPast = false): Placed {
+  return { message: toMessage(entry, detail), entry, detail, isPast };
+}
+
+function tokensOf({ message }: Placed): number {
+  return messageTokens(message);
+}
+
+function fitTurn(entries: readonly Entry[], room: number): Placed[] {
+  const messages = entries.map((entry) => place(entry, "whole"));
+  let excess = sum(messages, tokensOf) - room;
   for (const detail of ["collapsed", "dropped"] as const) {
     for (const [index, entry] of entries.entries()) {
       const shown = messages[index];
       if (excess <= 0 || shown === undefined) break;
       // The latest results have not been seen yet, so they are the last resort.
       if (detail === "collapsed" && index === entries.findLastIndex(({ role }) => role !== "user")) break;
-      const smaller = toMessage(entry, detail);
-      const saved = messageTokens(shown) - messageTokens(smaller);
+      const smaller = place(entry, detail);
+      const saved = tokensOf(shown) - tokensOf(smaller);
       if (saved <= 0) continue;
       messages[index] = smaller;
       excess -= saved;
@@ -131,19 +156,22 @@ function fitTurn(entries: readonly Entry[], room: number): PromptMessage[] {
   return messages;
 }
 
-function fitHistory(history: Conversation["history"], room: number, used: number): PromptMessage[] {
-  const turns: PromptMessage[][] = [];
+function fitHistory(history: Conversation["history"], room: number, used: number): Placed[] {
+  const turns: Placed[][] = [];
   let free = room - used;
   for (const entries of history.toReversed()) {
-    const collapsed = entries.map((entry) => toMessage(entry, "collapsed"));
+    const collapsed = entries.map((entry) => place(entry, "collapsed", true));
     const messages =
-      sum(collapsed, messageTokens) <= free ? collapsed : entries.map((entry) => toMessage(entry, "dropped"));
-    const tokens = sum(messages, messageTokens);
+      sum(collapsed, tokensOf) <= free ? collapsed : entries.map((entry) => place(entry, "dropped", true));
+    const tokens = sum(messages, tokensOf);
     // One turn that could never fit must not hide all that came before it.
     if (tokens > room) continue;
     if (tokens > free) break;
     free -= tokens;
     turns.push(messages);
   }
-  return [...(turns.length < history.length ? [TURNS_LEFT_OUT] : []), ...turns.reverse().flat()];
+  return [
+    ...(turns.length < history.length ? [userMessage([guidance(TURNS_LEFT_OUT)])] : []),
+    ...turns.reverse().flat(),
+  ];
 }

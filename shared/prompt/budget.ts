@@ -45,7 +45,7 @@ export function budgetOf(windowTokens: number): Budget {
 /** Roles, ids and the other framing around a message or a call. */
 const FRAME_TOKENS = 24;
 /** About what providers charge for a picture once they have scaled it down. */
-const IMAGE_TOKENS = 1500;
+export const IMAGE_TOKENS = 1500;
 
 export function messageTokens(message: PromptMessage): number {
   const text = estimateTokens(message.text);

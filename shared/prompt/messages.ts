@@ -2,15 +2,13 @@ import type { AnsweredCall, PromptMessage } from "../model/model.ts";
 import { imagesOf, type Message, textOf } from "../session/input.ts";
 import type { Call, Entry } from "../session/state.ts";
 import { abridge } from "../text/cut.ts";
+import { type Detail, guidance, type Stretch, userMessage } from "./layout.ts";
 import { pointerTo } from "./read-result.ts";
 
 const NO_OUTPUT = "(The call finished and gave no output.)";
 const DROPPED = "(This result no longer fits in the prompt.)";
 /** A result or arguments shorter than this save nothing by being dropped. */
 const DROP_CHARS_MIN = 200;
-
-/** How much of a result a prompt shows. */
-export type Detail = "whole" | "collapsed" | "dropped";
 
 export function toMessage(entry: Entry, detail: Detail): PromptMessage {
   switch (entry.role) {
@@ -24,17 +22,24 @@ export function toMessage(entry: Entry, detail: Detail): PromptMessage {
     }
     case "assistant":
       return { ...entry, calls: entry.calls.map((call) => toAnswered(call, detail)) };
-    case "report": {
-      if (entry.request === undefined)
-        return { role: "user", text: entry.calls.map((call) => resultText(call, detail)).join("\n\n") };
-      // The call itself was answered "started" long ago, and a provider takes one result for each call.
-      const reports = entry.calls.map(
-        (call) =>
-          `[Your background call ${call.tool} ${abridge(call.arguments, 100)} has ended. Its result:]\n${resultText(call, detail)}`,
-      );
-      return { role: "user", text: reports.join("\n\n") };
-    }
+    case "report":
+      return userMessage(reportText(entry, detail)).message;
   }
+}
+
+export function reportText({ request, calls }: Extract<Entry, { role: "report" }>, detail: Detail): Stretch[] {
+  return calls.flatMap((call, index) => {
+    const gap = index === 0 ? "" : "\n\n";
+    // The call itself was answered "started" long ago, and a provider takes one result for each call.
+    const heading =
+      request === undefined
+        ? ""
+        : `[Your background call ${call.tool} ${abridge(call.arguments, 100)} has ended. Its result:]\n`;
+    return [
+      guidance(gap + heading),
+      { source: "tool-result", tool: call.tool, callId: call.id, text: resultText(call, detail) },
+    ];
+  });
 }
 
 function headingOf({ from, replyTo, sender }: Message): string {

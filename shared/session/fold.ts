@@ -46,11 +46,12 @@ const TURNS = {
   received: (state, { message }) => ({ ...state, waiting: [...state.waiting, message] }),
   commanded: (state) => state,
   withdrawn: (state, { messageId }) => ({ ...state, waiting: state.waiting.filter(({ id }) => id !== messageId) }),
-  "turn-started"(state, { id, origin }) {
+  "turn-started"(state, { id, origin, seq }) {
     expect(state.turn === undefined, "a turn starts inside another");
     const turn = {
       id,
       origin,
+      seq,
       entries: [],
       scratch: [],
       proposals: [],
@@ -124,6 +125,7 @@ const MODEL = {
     ...changeTurn(state, (turn) => ({ tokens: turn.tokens + usage.inputTokens + usage.outputTokens })),
     used: withUsage(state.used, { role, usage }),
   }),
+  unanswered: (state) => state,
   "model-failed": (state, { reason, retryAtMs }) =>
     changeTurn(state, (turn) => ({
       attempts: 0,

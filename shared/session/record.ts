@@ -18,6 +18,21 @@ export type Usage = z.infer<typeof Usage>;
 
 export const ModelRole = z.enum(["model", "fallbackModel", "readingModel"]);
 
+const Purpose = z.enum(["ask", "read", "compact"]);
+
+/** What it takes to show a request later. The prompt itself is not stored, since the log gives it again. */
+export const Stamp = z.object({
+  atMs: z.number(),
+  ms: z.number(),
+  digest: z.string(),
+  /** The record that started the turn, which a page from the middle of a long one could not find otherwise. */
+  turn: z.optional(z.number()),
+  /** The offsets that a reading request covered. */
+  batch: z.optional(z.tuple([z.number(), z.number()])),
+  failure: z.optional(z.string()),
+});
+export type Stamp = z.infer<typeof Stamp>;
+
 /** What a session has learnt about a model: its tokens for each that we estimate, and a window that it did take. */
 export const Calibration = z.object({ key: z.string(), density: z.number(), windowTokens: z.optional(z.number()) });
 export type Calibration = z.infer<typeof Calibration>;
@@ -136,7 +151,7 @@ export const Event = z.discriminatedUnion("kind", [
   event("commanded", { message: Message }),
   /** A beat that was still waiting gives way to the next. */
   event("withdrawn", { messageId: z.string() }),
-  event("turn-started", { id: z.string(), origin: Origin }),
+  event("turn-started", { id: z.string(), origin: Origin, seq: z.optional(z.number()) }),
   /** Waiting messages become part of the turn. */
   event("joined", { messageIds: z.array(z.string()) }),
   /** The turn waits for the tools' `prepare`, but no longer than this. */
@@ -147,11 +162,15 @@ export const Event = z.discriminatedUnion("kind", [
   event("attempted", {}),
   event("held", { isHeld: z.boolean() }),
   event("spent", {
-    purpose: z.enum(["ask", "read", "compact"]),
+    purpose: Purpose,
     role: ModelRole,
     usage: Usage,
     isEstimate: z.optional(z.literal(true)),
+    /** Missing where a request may have been lost in a crash. */
+    request: z.optional(Stamp),
   }),
+  /** A request failed before it cost anything. */
+  event("unanswered", { purpose: Purpose, role: ModelRole, request: Stamp }),
   event("calibrated", { calibration: Calibration }),
   /** The rest of the turn does without this model. */
   event("fell-back", { from: ModelRole, reason: z.string() }),

@@ -44,6 +44,8 @@ export type Entry = z.infer<typeof Entry>;
 const Turn = z.object({
   id: z.string(),
   origin: Origin,
+  /** The record that started it. */
+  seq: z.optional(z.number()),
   entries: list(Entry),
   scratch: list(Pair),
   proposals: list(z.object({ callId: z.string(), changes: Changes })),

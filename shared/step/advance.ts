@@ -56,7 +56,7 @@ async function report(ctx: StepContext, draft: Draft, job: Job, outcome: Outcome
 }
 
 function startTurn({ ports }: StepContext, draft: Draft, origin: Origin): void {
-  draft.add({ kind: "turn-started", id: `turn_${ports.randomId()}`, origin });
+  draft.add({ kind: "turn-started", id: `turn_${ports.randomId()}`, origin, seq: draft.committed.seq + 1 });
 }
 
 function prepare(ctx: StepContext, draft: Draft): void {

@@ -1,5 +1,6 @@
 import { failure } from "../model/failure.ts";
 import type { Compaction } from "../prompt/compaction.ts";
+import { toPrompt } from "../prompt/layout.ts";
 import { choose } from "../prompt/models.ts";
 import { abridge } from "../text/cut.ts";
 import type { StepContext } from "./context.ts";
@@ -14,9 +15,9 @@ import { request } from "./request.ts";
 export async function compact(
   ctx: StepContext,
   draft: Draft,
-  { prompt, turns, rounds, isEnough, summaryTokens }: Compaction,
+  { layout, turns, rounds, isEnough, summaryTokens }: Compaction,
 ): Promise<void> {
-  const choice = choose(ctx.agent, draft.state, "compact");
+  const [choice, prompt] = [choose(ctx.agent, draft.state, "compact"), toPrompt(layout)];
   const reply = await request(ctx, draft, choice, prompt);
   if (reply.kind === "reply" && !reply.cut) {
     draft.add({ kind: "compacted", summary: abridge(reply.text, summaryTokens), turns, rounds, isEnough });

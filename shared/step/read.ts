@@ -40,7 +40,7 @@ export async function read(
   const failures: { prompt: Prompt; failure: ModelFailure }[] = [];
   await Promise.all(
     affordable.map(async ({ batch, prompt }) => {
-      const reply = await request(ctx, draft, choice, prompt);
+      const reply = await request(ctx, draft, choice, prompt, batch);
       if (reply.kind === "failure") failures.push({ prompt, failure: reply });
       else
         draft.add({

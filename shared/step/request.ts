@@ -2,7 +2,10 @@ import { failure } from "../model/failure.ts";
 import type { ModelFailure, ModelReply, Prompt } from "../model/model.ts";
 import { withoutThinking } from "../model/visible.ts";
 import { hasImages, promptTokens } from "../prompt/budget.ts";
+import { promptDigest } from "../prompt/layout.ts";
 import { afterUsage, type Choice, choose } from "../prompt/models.ts";
+import type { Range } from "../prompt/reading.ts";
+import type { Stamp } from "../session/record.ts";
 import { hash } from "../storage/keys.ts";
 import { estimateTokens, sum } from "../text/tokens.ts";
 import { withDeadline } from "../time/timers.ts";
@@ -19,6 +22,7 @@ export async function request(
   draft: Draft,
   choice: Choice,
   prompt: Prompt,
+  batch?: Range,
 ): Promise<ModelReply | ModelFailure> {
   const options = {
     role: choice.role,
@@ -26,12 +30,23 @@ export async function request(
     isPlain: draft.turn.isPlain === true,
     onText: prompt.purpose === "ask" ? ctx.onText : undefined,
   };
+  const atMs = ctx.ports.clock.now();
   const result = await withDeadline(ctx.ports.clock, ctx.deadlineMs, (signal) =>
     ctx.model(prompt, { ...options, signal }),
   );
-  await account(ctx, draft, choice, prompt, result);
-  if (result.kind === "failure") return result;
+  const judged = result.kind === "failure" ? result : judge(prompt, result);
+  await account(ctx, draft, choice, prompt, result, {
+    atMs,
+    ms: ctx.ports.clock.now() - atMs,
+    digest: promptDigest(prompt),
+    turn: draft.turn.seq,
+    batch: batch && [batch.from, batch.to],
+    failure: judged.kind === "failure" ? judged.reason : undefined,
+  });
+  return judged;
+}
 
+function judge(prompt: Prompt, result: ModelReply): ModelReply | ModelFailure {
   const text = withoutThinking(result.answer ?? result.text);
   // The arguments of a reply that was cut off may be valid JSON and still not be what the model meant.
   const calls = result.cut || prompt.purpose !== "ask" ? [] : result.calls;
@@ -48,8 +63,11 @@ async function account(
   choice: Choice,
   prompt: Prompt,
   result: ModelReply | ModelFailure,
+  stamp: Stamp,
 ): Promise<void> {
-  if (result.kind === "failure" && result.usage === undefined && !result.wasStarted) return;
+  const made = { purpose: prompt.purpose, role: choice.role, request: stamp };
+  if (result.kind === "failure" && result.usage === undefined && !result.wasStarted)
+    return draft.add({ kind: "unanswered", ...made });
   const estimated = promptTokens(prompt);
   const written =
     result.kind === "reply"
@@ -62,8 +80,7 @@ async function account(
   // No prompt is free, so a server that reports 0 has not counted.
   const usage = result.usage && result.usage.inputTokens > 0 ? result.usage : undefined;
   await spend(ctx, draft, {
-    purpose: prompt.purpose,
-    role: choice.role,
+    ...made,
     usage: usage ?? { ...guess, outputTokens: Math.max(guess.outputTokens, result.usage?.outputTokens ?? 0) },
     isEstimate: !usage || undefined,
   });

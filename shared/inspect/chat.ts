@@ -1,0 +1,72 @@
+import type { Sender } from "../session/input.ts";
+import type { Reply } from "../session/record.ts";
+import { type ChatMessage, chatMessages } from "../session/view.ts";
+import type { Storage } from "../storage/items.ts";
+import { parsePosition } from "./position.ts";
+import { backwards, checkLimit, lastSeq, type Numbered, openSession, problemsOf } from "./records.ts";
+import type { Problem } from "./timeline-types.ts";
+
+export interface ChatEntry extends ChatMessage {
+  /** The number of its record. */
+  seq: number;
+  atMs: number;
+  sender?: Sender;
+  /** As they were sent. The approval that they belong to may be over. */
+  buttons?: Reply["buttons"];
+}
+
+export interface Chat {
+  session: string;
+  /** Oldest first. A page from the middle of a long turn has none, and still has `earlier`. */
+  messages: ChatEntry[];
+  /** Pass it as `before` for the page before this one. The first page of the log has none. */
+  earlier?: string;
+  problems: Problem[];
+}
+
+export interface PageOptions {
+  /** The `earlier` of another page. Without it, the newest page. */
+  before?: string;
+  limit?: number;
+}
+
+const PAGE_RECORDS_MAX = 500;
+
+/** A page of the chat, of about `limit` messages (50 by default). It never parts the messages of one record. */
+export async function readChat(
+  storage: Storage,
+  agent: string,
+  session: string,
+  { before, limit = 50 }: PageOptions = {},
+): Promise<Chat> {
+  checkLimit(limit, 1000);
+  const end = before === undefined ? undefined : parsePosition(before, 'Pass the "earlier" of another page.');
+  const ref = await openSession(storage, agent, session);
+  const from = Math.min(await lastSeq(storage, ref), (end?.seq ?? Number.POSITIVE_INFINITY) - 1);
+  const [records, messages]: [Numbered[], ChatEntry[]] = [[], []];
+  for await (const record of backwards(storage, ref, from)) {
+    records.unshift(record);
+    messages.unshift(...chatEntries(record));
+    if (messages.length >= limit || records.length >= PAGE_RECORDS_MAX) break;
+  }
+  const first = records[0]?.seq ?? 1;
+  return {
+    session: ref.session,
+    messages,
+    ...(first > 1 && { earlier: String(first) }),
+    problems: problemsOf(records),
+  };
+}
+
+/** What a record adds to the chat window, with what only an operator is shown. */
+export function chatEntries({ seq, atMs, events }: Numbered): ChatEntry[] {
+  return events.flatMap((event) =>
+    chatMessages({ atMs, events: [event] }).map((message) => ({
+      ...message,
+      seq,
+      atMs,
+      ...("message" in event && { atMs: event.message.atMs, sender: event.message.sender }),
+      ...(event.kind === "said" && event.reply.buttons && { buttons: event.reply.buttons }),
+    })),
+  );
+}

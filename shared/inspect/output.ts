@@ -1,0 +1,107 @@
+import { CallClaim } from "../drive/claims.ts";
+import { WakeloopError } from "../errors.ts";
+import type { Outcome, Spool, Status } from "../session/outcome.ts";
+import type { Storage } from "../storage/items.ts";
+import { inlineSpool, piecesOf } from "../storage/spool.ts";
+import { boundary } from "../text/cut.ts";
+import { sum } from "../text/tokens.ts";
+import { openSession } from "./records.ts";
+
+/** A value that a tool produced or, where it does not fit on the page, a stretch of it. */
+export interface OutputPiece {
+  kind: "result" | "chunk" | "closing";
+  offset: number;
+  /** What stands for it in a prompt, once it has collapsed. */
+  summary?: string;
+  text: string;
+  /** The value goes on in the next piece, which may be on the next page. */
+  continues?: true;
+}
+
+export interface OutputPage {
+  status: Status;
+  problem?: string;
+  /** The size of the whole output. */
+  chars: number;
+  values: number;
+  /** Results come first, then chunks, then the closing instruction, as `read_result` has them. */
+  pieces: OutputPiece[];
+  /** Pass it as `from` for the next page. The last has none. */
+  next?: number;
+}
+
+export interface OutputOptions {
+  from?: number;
+  /** Only the first value that has this summary. */
+  summary?: string;
+}
+
+const PAGE_CHARS = 64 * 1024;
+const PAGE_PIECES = 500;
+
+/** A page of all that a call produced, whatever its result showed of that. */
+export async function readOutput(
+  storage: Storage,
+  agent: string,
+  session: string,
+  callId: string,
+  { from = 0, summary }: OutputOptions = {},
+): Promise<OutputPage> {
+  const ref = await openSession(storage, agent, session);
+  const claim = /^\w{1,64}$/.test(callId) ? await new CallClaim(storage, ref, callId).read() : undefined;
+  if (claim?.state !== "done") {
+    const cause = `No output is stored for the call ${JSON.stringify(callId)}: it never ran, or it still runs.`;
+    throw new WakeloopError("E_NO_OUTPUT", `${cause} Run "wakeloop trace" for its state.`);
+  }
+  const { status, problem } = claim.outcome;
+  const spools = spoolsOf(claim.outcome).map(([, spool]) => spool);
+  const [chars, values] = [sum(spools, (spool) => spool.chars), sum(spools, (spool) => spool.values)];
+  if (!Number.isInteger(from) || from < 0 || from > chars)
+    throw new WakeloopError("E_BAD_OFFSET", `The output has no offset ${from}. Give one from 0 to ${chars}.`);
+
+  const page: OutputPage = { status, ...(problem !== undefined && { problem }), chars, values, pieces: [] };
+  let free = PAGE_CHARS;
+  for await (const piece of outputPieces(storage, claim.outcome, from)) {
+    if (summary !== undefined && piece.summary !== summary) continue;
+    const start = Math.max(0, from - piece.offset);
+    const [offset, rest] = [piece.offset + start, piece.text.slice(start)];
+    // A value is cut only if no page could hold it.
+    if (page.pieces.length >= PAGE_PIECES || (rest.length > free && page.pieces.length > 0))
+      return { ...page, next: offset };
+    if (rest.length > free) {
+      const text = rest.slice(0, boundary(rest, free));
+      return { ...page, pieces: [{ ...piece, offset, text, continues: true }], next: offset + text.length };
+    }
+    page.pieces.push({ ...piece, offset, text: rest });
+    free -= rest.length;
+    if (summary !== undefined && !piece.continues) break;
+  }
+  if (summary === undefined || page.pieces.length > 0) return page;
+  throw new WakeloopError("E_NO_OUTPUT", `No value has the summary ${JSON.stringify(summary)}. Read it by pages.`);
+}
+
+/** From the piece that holds offset `from`, with one stored page in memory at a time. */
+export async function* outputPieces({ blobs }: Storage, outcome: Outcome, from = 0): AsyncGenerator<OutputPiece> {
+  let base = 0;
+  for (const [kind, spool] of spoolsOf(outcome)) {
+    for await (const { text, summary, offset, more } of piecesOf(blobs, spool, from - base))
+      yield {
+        kind,
+        offset: base + offset,
+        ...(summary !== undefined && { summary }),
+        text,
+        ...(more && { continues: more }),
+      };
+    base += spool.chars;
+  }
+}
+
+function spoolsOf({ results, chunks, closing }: Outcome): [OutputPiece["kind"], Spool][] {
+  const last = closing && { ...inlineSpool([closing.text]), tail: [{ ...closing, order: 0 }] };
+  const all = [
+    ["result", results],
+    ["chunk", chunks],
+    ["closing", last],
+  ] as const;
+  return all.flatMap(([kind, spool]) => (spool === undefined ? [] : [[kind, spool]]));
+}

@@ -1,0 +1,112 @@
+import type { Agent } from "../agent/define-agent.ts";
+import { WakeloopError } from "../errors.ts";
+import { askLayout } from "../prompt/ask.ts";
+import { promptTokens } from "../prompt/budget.ts";
+import { planCompaction } from "../prompt/compaction.ts";
+import { type Layout, promptDigest, toPrompt } from "../prompt/layout.ts";
+import { choose } from "../prompt/models.ts";
+import { readingLayout } from "../prompt/reading.ts";
+import { sectionsOf } from "../prompt/sections.ts";
+import { apply } from "../session/fold.ts";
+import type { Event, Stamp } from "../session/record.ts";
+import { type Conversation, callsIn, NEW_SESSION } from "../session/state.ts";
+import { readCheckpoint } from "../storage/checkpoint.ts";
+import type { Storage } from "../storage/items.ts";
+import { recordKey, type SessionRef } from "../storage/keys.ts";
+import { readSpool } from "../storage/spool.ts";
+import { formatPosition, parsePosition } from "./position.ts";
+import type { PromptView } from "./prompt-types.ts";
+import { forwards, type Numbered, openSession, recordAt } from "./records.ts";
+import { segmentsOf } from "./segments.ts";
+
+export type * from "./prompt-types.ts";
+
+type Request = Extract<Event, { kind: "spent" | "unanswered" }> & { request: Stamp };
+
+const ADVICE = 'Run "wakeloop trace" for the address of each model request.';
+const CHANGED =
+  "The agent's code has changed since this request, so the prompt that was sent may differ from this one.";
+
+/** The prompt of a past request, built again by the code that built it then. `address` is a model span's. */
+export async function readPrompt(
+  storage: Storage,
+  agent: Agent,
+  session: string,
+  address: string,
+): Promise<PromptView> {
+  const position = parsePosition(address, ADVICE);
+  const ref = await openSession(storage, agent.name, session);
+  const record = await recordAt(storage, ref, position.seq);
+  const events = record === undefined ? [] : eventsOf(record);
+  const event = events[position.index];
+  if (event === undefined || !isRequest(event))
+    throw new WakeloopError("E_NO_REQUEST", `The session has no model request at ${address}. ${ADVICE}`);
+
+  // The requests of one step are all built before the first of them comes back.
+  const drafted = events.slice(0, events.findIndex(isRequest));
+  const state = drafted.reduce(apply, await stateBefore(storage, ref, position.seq));
+  const layout = await layoutOf(storage, agent, state, event);
+  if (layout === undefined) {
+    const cause = `The agent's code has changed since, and would make no ${event.purpose} request at ${address}.`;
+    throw new WakeloopError("E_PROMPT_CHANGED", `${cause} Check out the code that was running then.`);
+  }
+  const [prompt, { purpose, role, request }] = [toPrompt(layout), event];
+  const { model, budget } = choose(agent, state, purpose);
+  const isExact = promptDigest(prompt) === request.digest;
+  return {
+    address: formatPosition(position),
+    purpose,
+    role,
+    startMs: request.atMs,
+    durationMs: request.ms,
+    isExact,
+    ...(!isExact && { warning: CHANGED }),
+    windowTokens: model.contextTokens,
+    promptTokensMax: budget.promptTokens,
+    estimatedTokens: promptTokens(prompt),
+    ...(event.kind === "spent" && { usage: event.usage, ...(event.isEstimate && { isEstimate: true }) }),
+    ...(request.failure !== undefined && { failure: request.failure }),
+    segments: segmentsOf(layout),
+  };
+}
+
+function isRequest(event: Event): event is Request {
+  return (event.kind === "spent" || event.kind === "unanswered") && event.request !== undefined;
+}
+
+async function layoutOf(
+  { blobs }: Storage,
+  agent: Agent,
+  state: Conversation,
+  { purpose, request }: Request,
+): Promise<Layout | undefined> {
+  if (purpose === "ask") return askLayout(agent, state, sectionsOf(agent, state));
+  if (purpose === "compact") return planCompaction(agent, state, sectionsOf(agent, state))?.layout;
+  const [call] = callsIn(state, "reading");
+  if (call === undefined || request.batch === undefined) return undefined;
+  const [from, to] = request.batch;
+  return readingLayout(agent, state, call, {
+    from,
+    to,
+    sections: await readSpool(blobs, call.reading.source, from, to),
+  });
+}
+
+/** Only the latest checkpoint is kept, so an older step is folded from record 1. */
+async function stateBefore(storage: Storage, ref: SessionRef, seq: number): Promise<Conversation> {
+  const checkpoint = await readCheckpoint(storage, ref);
+  const isUsable =
+    checkpoint !== undefined &&
+    checkpoint.state.seq < seq &&
+    (await storage.table.get(recordKey(ref, checkpoint.state.seq)))?.attempt === checkpoint.attempt;
+  const start = isUsable ? checkpoint.state : NEW_SESSION;
+  let state: Conversation = start;
+  for await (const record of forwards(storage, ref, start.seq + 1, seq - 1))
+    state = eventsOf(record).reduce(apply, state);
+  return state;
+}
+
+function eventsOf({ seq, events, problem }: Numbered): Event[] {
+  if (problem === undefined) return events;
+  throw new WakeloopError("E_DAMAGED", `This prompt cannot be rebuilt without record ${seq}. ${problem}`);
+}

@@ -1,0 +1,33 @@
+import { imagesOf, type Message, textOf } from "../session/input.ts";
+import type { CallRequest, Event } from "../session/record.ts";
+import { abridge, count } from "../text/cut.ts";
+
+const PREVIEW_TOKENS = 150;
+
+export function preview(text: string): string {
+  return abridge(text, PREVIEW_TOKENS);
+}
+
+export function previewMessage(message: Message): string {
+  const images = imagesOf(message).length;
+  return [preview(textOf(message)), images > 0 && `[${count(images, "image")}]`].filter(Boolean).join(" ");
+}
+
+/** What later events name only by its id. */
+export class Known {
+  readonly messages = new Map<string, Message>();
+  readonly calls = new Map<string, CallRequest>();
+  /** The request that each background call was made for. */
+  readonly requests = new Map<string, string>();
+
+  learn(event: Event): void {
+    if (event.kind === "received") this.messages.set(event.message.id, event.message);
+    if (event.kind === "answered") for (const call of event.calls) this.calls.set(call.id, call);
+    if (event.kind === "job-started") this.requests.set(event.callId, event.request);
+  }
+
+  explains(event: Event): boolean {
+    if (event.kind === "joined") return event.messageIds.every((id) => this.messages.has(id));
+    return event.kind !== "job-reported" || this.calls.has(event.callId);
+  }
+}

@@ -1,0 +1,54 @@
+import type { Event } from "../session/record.ts";
+import { count } from "../text/cut.ts";
+import { previewMessage } from "./timeline-known.ts";
+import type { NoticeSpan } from "./timeline-types.ts";
+
+const STOPPED_BY = {
+  stop: "/stop",
+  new: "/new",
+  message: "a message that came instead of an approval",
+  expiry: "an approval that expired",
+};
+
+/** What an operator is told of an event that takes no time, if anything. */
+export function noticeOf(event: Event): [topic: NoticeSpan["topic"], text: string] | undefined {
+  switch (event.kind) {
+    case "commanded":
+      return ["command", `${event.message.sender.id}: ${previewMessage(event.message)}`];
+    case "stopping":
+      return ["other", `Stopped by ${STOPPED_BY[event.cause]}.`];
+    case "cleared":
+      return ["other", "The history was cleared."];
+    case "withdrawn":
+      return ["other", "A schedule's run that was still waiting gave way to the next."];
+    case "tainted":
+      return ["other", "The prompt now holds untrusted text."];
+    case "posted":
+      return ["other", `A tool wrote to ${event.session}: ${previewMessage(event.post)}`];
+    case "compacted":
+      return ["compaction", `A summary replaced ${count(event.turns, "turn")} and ${count(event.rounds, "round")}.`];
+    case "compaction-failed":
+      return ["failure", "The compaction failed, so the oldest turns are left out of this turn's prompts."];
+    case "attempted":
+      return ["retry", "The step was delivered again, as after a crash."];
+    case "fell-back":
+      return ["retry", `The turn goes on without the ${event.from}: ${event.reason}`];
+    case "stripped":
+      return [
+        "retry",
+        `The provider refused ${event.what === "images" ? "images" : "its reasoning state"}, which later prompts leave out.`,
+      ];
+    case "withheld":
+      return ["failure", "The provider refused this turn's content, which later prompts leave out."];
+    case "undelivered":
+      return ["failure", `The platform reported that a reply never arrived: ${event.reason}`];
+    case "ran":
+      return event.report.outcome === "failed" ? ["failure", event.report.problem ?? "The run failed."] : undefined;
+    case "reading-started":
+      return event.reading.round > 1
+        ? ["other", `The notes are condensed, in round ${event.reading.round}.`]
+        : undefined;
+    default:
+      return undefined;
+  }
+}

@@ -1,0 +1,206 @@
+import type { Outcome, Result } from "../session/outcome.ts";
+import type { CallRequest, Event } from "../session/record.ts";
+import { count } from "../text/cut.ts";
+import { type Known, preview, previewMessage } from "./timeline-known.ts";
+import { noticeOf } from "./timeline-notices.ts";
+import type { DeliverySpan, ModelSpan, Span, ToolSpan, WaitSpan } from "./timeline-types.ts";
+
+type EventOf<Kind extends Event["kind"]> = Extract<Event, { kind: Kind }>;
+
+/** Makes spans from the events that begin them, and completes them from those that follow. */
+export class Spans {
+  readonly #known: Known;
+  /** Calls and replies by their ids. A wait by its call's id or, where a turn has only one, by its kind. */
+  readonly #calls = new Map<string, ToolSpan>();
+  readonly #replies = new Map<string, DeliverySpan>();
+  readonly #waits = new Map<string, WaitSpan>();
+  readonly #requests: ModelSpan[] = [];
+  #preparingOn: readonly string[] = [];
+
+  constructor(known: Known) {
+    this.#known = known;
+  }
+
+  get isAnyOpen(): boolean {
+    return [...this.#calls.values(), ...this.#replies.values(), ...this.#waits.values()].some(
+      ({ endMs }) => endMs === undefined,
+    );
+  }
+
+  /** `id` is the event's position. */
+  begunBy(event: Event, atMs: number, id: string): Span[] {
+    const at = { id, startMs: atMs };
+    switch (event.kind) {
+      case "spent":
+      case "unanswered":
+        return [this.#request(event, atMs, id)];
+      case "answered":
+      case "opened":
+        return event.calls.map((call, index) => this.#call(call, atMs, `${id}.${index}`));
+      case "set-aside":
+        return [this.#call(event.call, atMs, id)];
+      case "job-reported": {
+        const call = this.#known.calls.get(event.callId) ?? {
+          id: event.callId,
+          tool: "background call",
+          arguments: "",
+        };
+        return [this.#call(call, atMs, id)];
+      }
+      case "settled": {
+        const { chunks } = event.result;
+        if (chunks === undefined || this.#calls.has(event.callId)) return [];
+        const text = `The reading of ${event.callId} ended after ${chunks.read} of ${count(chunks.total, "chunk")}.`;
+        return [{ ...at, endMs: atMs, kind: "notice", topic: "other", text }];
+      }
+      case "joined":
+        return event.messageIds.flatMap((messageId, index): Span[] => {
+          const message = this.#known.messages.get(messageId);
+          if (message === undefined) return [];
+          const times = { startMs: Math.min(message.atMs, atMs), endMs: atMs };
+          return [{ id: `${id}.${index}`, ...times, kind: "wait", on: "queue", text: previewMessage(message) }];
+        });
+      case "preparing":
+        this.#preparingOn = event.on;
+        return [this.#wait("prepare", { ...at, kind: "wait", on: "prepare" })];
+      case "held":
+        return event.isHeld ? [this.#wait("pause", { ...at, kind: "wait", on: "pause" })] : [];
+      case "approval-asked": {
+        const text = this.#known.calls.get(event.callId)?.tool ?? event.callId;
+        return [this.#wait(event.callId, { ...at, kind: "wait", on: "approval", text })];
+      }
+      case "model-failed":
+        return [
+          this.#wait("backoff", { ...at, endMs: event.retryAtMs, kind: "wait", on: "backoff", text: event.reason }),
+        ];
+      case "said":
+        return [this.#reply(event, atMs, id)];
+      default: {
+        const notice = noticeOf(event);
+        return notice ? [{ ...at, endMs: atMs, kind: "notice", topic: notice[0], text: notice[1] }] : [];
+      }
+    }
+  }
+
+  update(event: Event, atMs: number): void {
+    if (event.kind === "answered") this.#wrote(({ purpose }) => purpose === "ask", event.text);
+    if (event.kind === "compacted") this.#wrote(({ purpose }) => purpose === "compact", event.summary);
+    if (event.kind === "noted") this.#wrote(({ batch }) => batch?.from === event.note.from, event.note.text);
+    if (event.kind === "held" && !event.isHeld) this.#endWait("pause", atMs);
+    if (event.kind === "sent" || event.kind === "send-failed") this.#updateReply(event, atMs);
+    if ("callId" in event) this.#updateCall(event, atMs);
+    if (event.kind === "prepared") {
+      this.#preparingOn = this.#preparingOn.filter((queue) => event.on !== undefined && queue !== event.on);
+      if (this.#preparingOn.length === 0) this.#endWait("prepare", atMs);
+    }
+    if (event.kind === "turn-ended") {
+      this.#requests.length = 0;
+      for (const key of this.#waits.keys()) this.#endWait(key, atMs);
+    }
+  }
+
+  #request(event: EventOf<"spent" | "unanswered">, atMs: number, id: string): ModelSpan {
+    const { purpose, role, request } = event;
+    const failure =
+      request === undefined ? "A request may have been lost in a crash, and is charged." : request.failure;
+    const span: ModelSpan = {
+      id,
+      kind: "model",
+      purpose,
+      role,
+      startMs: request?.atMs ?? atMs,
+      endMs: request === undefined ? atMs : request.atMs + request.ms,
+      ...(request && { address: id }),
+      ...(request?.batch && { batch: { from: request.batch[0], to: request.batch[1] } }),
+      ...(event.kind === "spent" && { usage: event.usage, ...(event.isEstimate && { isEstimate: true }) }),
+      ...(failure !== undefined && { failure }),
+    };
+    if (failure === undefined) this.#requests.push(span);
+    return span;
+  }
+
+  #wrote(isTheOne: (span: ModelSpan) => boolean, text: string): void {
+    const index = this.#requests.findLastIndex(isTheOne);
+    const [span] = index === -1 ? [] : this.#requests.splice(index, 1);
+    if (span !== undefined && text !== "") span.text = preview(text);
+  }
+
+  #call(call: Pick<CallRequest, "id" | "tool" | "arguments">, startMs: number, id: string): ToolSpan {
+    const about = { callId: call.id, tool: call.tool, arguments: preview(call.arguments) };
+    const span: ToolSpan = { id, kind: "tool", startMs, ...about, status: "running", hasOutput: false };
+    this.#calls.set(call.id, span);
+    return span;
+  }
+
+  #updateCall(event: Extract<Event, { callId: string }>, atMs: number): void {
+    const wait = this.#waits.get(event.callId);
+    if (wait !== undefined && event.kind === "approved") wait.text += `, approved by ${event.by.id}`;
+    if (event.kind === "approved" || event.kind === "settled") this.#endWait(event.callId, atMs);
+    const span = this.#calls.get(event.callId);
+    if (span === undefined) return;
+    if (span.status === "awaiting-approval") Object.assign(span, { startMs: atMs, status: "running" });
+    const end = (status: ToolSpan["status"], hasOutput: boolean, result?: string): void => {
+      Object.assign(span, { status, hasOutput, endMs: span.endMs ?? atMs }, result && { result: preview(result) });
+    };
+    if (event.kind === "approval-asked") span.status = "awaiting-approval";
+    else if (event.kind === "job-started") span.isBackground = true;
+    else if (event.kind === "job-ended") {
+      const { status, results, chunks, closing } = event.outcome;
+      end(status, (results ?? chunks ?? closing) !== undefined, outcomeText(event.outcome));
+    } else if (event.kind === "reading-started") {
+      end(event.reading.status, true);
+      span.chunks ??= { read: 0, total: event.reading.chunks };
+    } else if (event.kind === "noted" && span.chunks !== undefined) {
+      span.chunks.read = Math.min(span.chunks.total, span.chunks.read + event.note.values);
+    } else if (event.kind === "settled" && !span.isBackground) {
+      const { status, stored, chunks } = event.result;
+      end(status, stored !== undefined, resultText(event.result));
+      if (chunks !== undefined) span.chunks = { ...chunks };
+    }
+  }
+
+  #wait(key: string, span: WaitSpan): WaitSpan {
+    this.#waits.set(key, span);
+    return span;
+  }
+
+  #endWait(key: string, atMs: number): void {
+    const span = this.#waits.get(key);
+    if (span !== undefined) span.endMs = Math.min(span.endMs ?? atMs, atMs);
+    this.#waits.delete(key);
+  }
+
+  #reply({ reply: { id: replyId, to, text, error } }: EventOf<"said">, startMs: number, id: string): DeliverySpan {
+    const span: DeliverySpan = {
+      id,
+      kind: "delivery",
+      startMs,
+      ...(to === null ? { endMs: startMs, status: "sent" } : { channel: to.channel, status: "sending" }),
+      text: preview(text),
+      parts: 0,
+      failures: [],
+      ...(error !== undefined && { error }),
+    };
+    this.#replies.set(replyId, span);
+    return span;
+  }
+
+  #updateReply(event: EventOf<"sent" | "send-failed">, endMs: number): void {
+    const span = this.#replies.get(event.replyId);
+    if (span === undefined) return;
+    if (event.kind === "sent") span.parts += 1;
+    else span.failures.push(event.reason);
+    const isOver = event.kind === "sent" ? event.last : event.retryAtMs === undefined;
+    if (isOver) Object.assign(span, { endMs, status: event.kind === "sent" ? "sent" : "failed" });
+  }
+}
+
+function resultText({ passages }: Result): string {
+  return passages.map(({ text }) => text).join("\n\n");
+}
+
+/** Only what the record itself holds. Output that is in pages takes `readOutput`. */
+function outcomeText({ results, closing, problem }: Outcome): string {
+  const inline = results?.pages.length === 0 ? results.tail.map(({ text }) => text) : [];
+  return [...inline, closing?.text, problem].filter(Boolean).join("\n\n");
+}
