@@ -17,8 +17,10 @@ import { clientConfig, setting } from "./config.ts";
 type Attributes = Record<string, AttributeValue>;
 
 export function dynamoTable(env: Environment): Table {
-  const client = new DynamoDBClient(clientConfig(env, "DYNAMODB"));
-  const TableName = setting(env, "WAKELOOP_TABLE");
+  return tableOn(new DynamoDBClient(clientConfig(env, "DYNAMODB")), setting(env, "WAKELOOP_TABLE"));
+}
+
+export function tableOn(client: Pick<DynamoDBClient, "send">, TableName: string): Table {
   const keyOf = ({ pk, sk }: Key): Attributes => ({ pk: { S: pk }, sk: { S: sk } });
   const read = async (key: Key): Promise<Attributes | undefined> =>
     (await client.send(new GetItemCommand({ TableName, Key: keyOf(key), ConsistentRead: true }))).Item;

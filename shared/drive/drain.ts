@@ -73,6 +73,6 @@ class Patience {
   }
 
   end(): void {
-    this.#over.abort();
+    this.#over.abort("over");
   }
 }

@@ -25,7 +25,7 @@ export class SpoolWriter {
   constructor(storage: Storage, owner: SessionName, earlier?: Spool) {
     this.#storage = storage;
     this.#owner = owner;
-    this.#spool = structuredClone(earlier) ?? inlineSpool([]);
+    this.#spool = earlier ? structuredClone(earlier) : inlineSpool([]);
     this.#weight = sum(this.#spool.tail, weightOf);
   }
 

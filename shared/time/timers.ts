@@ -1,6 +1,8 @@
 import type { Clock } from "../ports.ts";
 
 const INSIST_TRIES = 6;
+/** Without a reason, each abort would make an exception and its stack. */
+const OVER = "over";
 
 /**
  * Runs `work`, and beside it `tick`, which returns the pause before the next tick.
@@ -22,7 +24,7 @@ export async function whileTicking<T>(
   try {
     return await work();
   } finally {
-    done.abort();
+    done.abort(OVER);
     await ticking;
   }
 }
@@ -40,7 +42,7 @@ export async function withDeadline<T>(
   try {
     return await work(late.signal);
   } finally {
-    done.abort();
+    done.abort(OVER);
   }
 }
 
