@@ -13,12 +13,25 @@ export interface Operator {
 const SIGN_IN = 'Sign in, as with "aws login" or "aws sso login", or set AWS_PROFILE';
 
 export async function findOperator(): Promise<Operator> {
-  const { config } = new SSMClient({ region: process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || undefined });
+  const { env } = process;
+  const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey } = env;
+  const sessionToken = env.AWS_SESSION_TOKEN || undefined;
+  const { config } = new SSMClient({
+    region: env.AWS_REGION || env.AWS_DEFAULT_REGION || undefined,
+    profile: env.AWS_PROFILE || env.AWS_DEFAULT_PROFILE || undefined,
+    // The AWS CLI and CDK put keys before a profile. The SDK alone does the opposite.
+    credentials: accessKeyId && secretAccessKey ? { accessKeyId, secretAccessKey, sessionToken } : undefined,
+  });
   const region = await config.region().catch(() => {
     throw new WakeloopError("E_AWS_REGION", "No valid AWS region is set. Set AWS_REGION, or one in your AWS profile.");
   });
   await config.credentials().catch((error: unknown) => {
-    throw new WakeloopError("E_AWS_CREDENTIALS", `No AWS credentials were found (${reasonOf(error)}). ${SIGN_IN}.`);
+    throw new WakeloopError(
+      "E_AWS_CREDENTIALS",
+      /multi-factor/.test(messageOf(error))
+        ? 'The AWS profile needs an MFA code. Run "aws configure export-credentials --format env", and set what it prints.'
+        : `No AWS credentials were found (${reasonOf(error)}). ${SIGN_IN}.`,
+    );
   });
   return {
     region,
@@ -34,15 +47,22 @@ export function awsFailure(action: string): (error: unknown) => never {
   return (error) => {
     if (error instanceof WakeloopError) throw error;
     const kind = `${error instanceof Error && error.name} ${codeOf(error)}`;
-    const next = /AccessDenied|Unauthorized|NotAuthorized/.test(kind)
-      ? `Use an identity that is allowed ${action}`
-      : /Expired|Token|Signature|UnrecognizedClient|Credentials/.test(kind)
-        ? SIGN_IN
-        : /ENOTFOUND|EAI_AGAIN|ECONN|Timeout/.test(kind)
-          ? "Check the connection and the region's name"
-          : "Try again";
+    const next =
+      /AccessDenied|Unauthorized|NotAuthorized/.test(kind) || isBareRefusal(error)
+        ? `Use an identity that is allowed ${action}`
+        : /Expired|Token|Signature|UnrecognizedClient|Credentials/.test(kind)
+          ? SIGN_IN
+          : /ENOTFOUND|EAI_AGAIN|ECONN|Timeout/.test(kind)
+            ? "Check the connection and the region's name"
+            : "Try again";
     throw new WakeloopError("E_AWS", `${action} failed (${reasonOf(error)}). ${next}.`);
   };
+}
+
+/** S3 refuses a HEAD request with no body, so the error has no name of its own. */
+function isBareRefusal(error: unknown): boolean {
+  const { name = "", $metadata } = Object(error) as { name?: string; $metadata?: { httpStatusCode?: number } };
+  return $metadata?.httpStatusCode === 403 && /^(Unknown|403)/.test(name);
 }
 
 function reasonOf(error: unknown): string {

@@ -19,17 +19,26 @@ export async function inScratchFolder<Result>(use: (folder: string) => Promise<R
 
 /** Runs the CDK's own command, with no telemetry and no look at the internet. What it prints goes to `output`. */
 export async function cdk(
-  { region }: Operator,
+  { region, credentials }: Operator,
   folder: string,
   args: [command: "bootstrap" | "deploy" | "diff" | "destroy", ...rest: string[]],
   output: NodeJS.WriteStream = process.stderr,
 ): Promise<void> {
   const bin = join(dirname(createRequire(import.meta.url).resolve("aws-cdk/package.json")), "bin", "cdk");
+  // Left to find its own, it could change another account than the one that was checked and agreed to.
+  const { accessKeyId, secretAccessKey, sessionToken } = await credentials();
   const child = spawn(process.execPath, [bin, ...args, "--no-notices"], {
     cwd: folder,
-    // It asks for an MFA code on standard input, where a profile needs one.
     stdio: [process.stdin.isTTY ? "inherit" : "ignore", output, output],
-    env: { ...process.env, AWS_REGION: region, CDK_DISABLE_CLI_TELEMETRY: "true", CDK_DISABLE_VERSION_CHECK: "true" },
+    env: {
+      ...process.env,
+      AWS_REGION: region,
+      AWS_ACCESS_KEY_ID: accessKeyId,
+      AWS_SECRET_ACCESS_KEY: secretAccessKey,
+      AWS_SESSION_TOKEN: sessionToken,
+      CDK_DISABLE_CLI_TELEMETRY: "true",
+      CDK_DISABLE_VERSION_CHECK: "true",
+    },
   });
   const [code] = await once(child, "close");
   if (code !== 0)

@@ -1,5 +1,7 @@
+import { S3 } from "@aws-sdk/client-s3";
 import { expect, onTestFinished, test } from "vitest";
 import { checkNode } from "../../cli/doctor/machine.ts";
+import { awsFailure } from "../../infra/account/operator.ts";
 import { concurrencyCap } from "../../infra/account/readiness.ts";
 import { sendJson, serve } from "../../infra/local/loopback.ts";
 import { folderWith } from "../support/folders.ts";
@@ -39,6 +41,40 @@ test.each([
     AWS_ENDPOINT_URL: aws.url,
   };
   expect((await run(["secrets", "list"], agentSource(), env)).stderr).toMatch(mend);
+});
+
+test("keys in the environment come before a profile, and a profile that needs MFA says how to get keys", async () => {
+  const signedWith = [];
+  const aws = await serve(0, (request, response) => {
+    signedWith.push(/Credential=(\w+)/.exec(request.headers.authorization)[1]);
+    sendJson(response, 200, { Parameters: [] });
+  });
+  onTestFinished(aws.close);
+  const HOME = folderWith({
+    ".aws/config": `[profile work]
+aws_access_key_id = PROFILE
+aws_secret_access_key = b
+[profile guarded]
+source_profile = work
+role_arn = arn:aws:iam::123456789012:role/admin
+mfa_serial = arn:aws:iam::123456789012:mfa/me`,
+  });
+  const list = (env) =>
+    run(["secrets", "list"], agentSource(), { HOME, AWS_REGION: "us-east-1", AWS_ENDPOINT_URL: aws.url, ...env });
+  await list({ AWS_DEFAULT_PROFILE: "work" });
+  await list({ AWS_PROFILE: "work", AWS_ACCESS_KEY_ID: "SHELL", AWS_SECRET_ACCESS_KEY: "b" });
+  expect((await list({ AWS_PROFILE: "guarded" })).stderr).toMatch(/MFA.*export-credentials/);
+  expect(signedWith).toEqual(["PROFILE", "SHELL"]);
+});
+
+test("a refusal with no body, as S3 gives to a HEAD request, names the right that is lacking", async () => {
+  const aws = await serve(0, (_request, response) => void response.writeHead(403).end());
+  onTestFinished(aws.close);
+  const credentials = { accessKeyId: "a", secretAccessKey: "b" };
+  const s3 = new S3({ region: "us-east-1", endpoint: aws.url, forcePathStyle: true, credentials });
+  await expect(s3.headBucket({ Bucket: "kept" }).catch(awsFailure("s3:ListBucket"))).rejects.toThrow(
+    /allowed s3:ListBucket/,
+  );
 });
 
 test("a stage's name cannot reach into another's parameters", async () => {
