@@ -45,6 +45,7 @@ export async function findKept(operator: Operator, stage: Stage): Promise<Data> 
     table: await find("table", (TableName) =>
       new DynamoDBClient(operator)
         .send(new DescribeTableCommand({ TableName }))
+        .then(({ Table }) => Table?.TableStatus !== "DELETING")
         .catch(unless("ResourceNotFoundException"))
         .catch(awsFailure("dynamodb:DescribeTable")),
     ),

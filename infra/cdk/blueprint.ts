@@ -1,4 +1,5 @@
 import { type Agent, modelsOf } from "../../shared/agent/define-agent.ts";
+import { aWebAddress } from "../../shared/agent/model-options.ts";
 import { WakeloopError } from "../../shared/errors.ts";
 import { embeddingModelOf } from "../../shared/model/embed-options.ts";
 import { addressOf, authenticationOf, type Environment } from "../../shared/model/settings.ts";
@@ -31,6 +32,9 @@ const WORKERS_MAX = 10;
 export async function drawBlueprint(project: Project, env: Environment, folder: string): Promise<Blueprint> {
   const { agent } = project;
   checkRunsOnLambda(agent);
+  // It goes into the template, where a password must not.
+  if (env.OPENAI_BASE_URL && !aWebAddress.test(env.OPENAI_BASE_URL))
+    throw new WakeloopError("E_MODEL_URL", `OPENAI_BASE_URL must be ${aWebAddress.expected}.`);
   const bundle = (name: FunctionName): Promise<string> => bundleFunction(name, project, folder);
   const variables = (...names: string[]): Record<string, string> =>
     Object.fromEntries([...names, "WAKELOOP_LOG"].flatMap((name) => (env[name] ? [[name, env[name]]] : [])));

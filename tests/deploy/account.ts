@@ -18,8 +18,9 @@ const LEFT_OUT = [
 /**
  * An AWS account on moto. The stack is synthesised as it would be for AWS, and changed only on its way into moto:
  * - what is in `LEFT_OUT` goes. The Function URL becomes a server on loopback, and the group moto's default one;
- * - a FIFO queue gets a name, which moto cannot make up.
- * moto has no `GetAccountSettings` either, so `quota` answers that.
+ * - a FIFO queue gets a name, which moto cannot make up;
+ * - `RetainExceptOnCreate`, which moto does not know, becomes `Retain`.
+ * moto has no `GetAccountSettings` either, so `quota` answers that, and it shows no outputs after a change set.
  */
 export async function awsAccount({ quota = 1000 } = {}) {
   const functionUrl = await serve(0, (_request, response) => sendJson(response, 200, { ok: true }));
@@ -36,9 +37,9 @@ export async function awsAccount({ quota = 1000 } = {}) {
       return pass({ ...call, body, headers: { ...call.headers, "x-amz-checksum-sha256": checksum } });
     }
     const reply = await pass(call);
-    return call.action === "GetTemplate" && String(call.body).includes("wakeloop-") && reply.status === 200
-      ? withTemplate(reply, account.templates.at(-1))
-      : reply;
+    const mend = { GetTemplate: withTemplate, DescribeStacks: withStageOutput }[call.action];
+    const isOurs = String(call.body).includes("wakeloop-") && reply.status === 200;
+    return mend && isOurs ? mend(reply, account.templates.at(-1)) : reply;
   });
   onTestFinished(() => Promise.all([moto.close(), functionUrl.close()]));
   return Object.assign(account, { moto });
@@ -50,10 +51,19 @@ function forMoto(template, url) {
   for (const [id, { Properties }] of Object.entries(template.Resources))
     if (Properties?.FifoQueue) Properties.QueueName = `${id}.fifo`;
   return JSON.parse(JSON.stringify(template), (_key, value) => {
+    if (value === "RetainExceptOnCreate") return "Retain";
     const [id, attribute] = value?.["Fn::GetAtt"] ?? [value?.Ref];
     if (!gone.has(id)) return value;
     return attribute === "FunctionUrl" ? url : "default";
   });
+}
+
+function withStageOutput(reply, { Outputs }) {
+  const output = `<member><OutputKey>Stage</OutputKey><OutputValue>${Outputs.Stage.Value}</OutputValue></member>`;
+  const body = String(reply.body)
+    .replace(/<Outputs\s*\/>|<Outputs>.*<\/Outputs>/s, "")
+    .replace("<StackName>", `<Outputs>${output}</Outputs><StackName>`);
+  return { ...reply, body };
 }
 
 /** `diff` must meet the template that was deployed, and not the one that moto was given. */

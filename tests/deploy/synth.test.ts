@@ -50,7 +50,8 @@ test("the stack has the settings that the local host runs with, and those that n
     InvokedViaFunctionUrl: true,
   });
   template.resourceCountIs("AWS::CloudWatch::Alarm", 6);
-  expect([named("Table").DeletionPolicy, named("Bucket").DeletionPolicy]).toEqual(["Retain", "Retain"]);
+  for (const id of ["Table", "Bucket", "BucketPolicy"])
+    expect(named(id)).toMatchObject({ DeletionPolicy: "RetainExceptOnCreate", UpdateReplacePolicy: "Retain" });
 
   const holders = ["AWS::DynamoDB::Table", "AWS::S3::Bucket", "AWS::SQS::Queue"];
   // A changed id would make CloudFormation replace the resource, and leave its data behind.
@@ -86,6 +87,17 @@ test("the stack has the settings that the local host runs with, and those that n
   // The agent imports from wakeloop/tools, and uses none of the tools that have these libraries.
   for (const id of ["Step", "Tool"]) expect(code(id)).not.toMatch(/turndown|tools\/call/);
   expect(code("Webhook")).not.toContain("A marker of the agent's code.");
+});
+
+test("a password in OPENAI_BASE_URL reaches neither a template nor the terminal", async () => {
+  const cwd = folderWith({ "agent.ts": agentSource() });
+  const env = { OPENAI_MODEL: "m", OPENAI_BASE_URL: "https://me:hunter22@models.example/v1" };
+  const { code, stderr } = await wakeloop(["synth", "--out", "out"], { cwd, env });
+  expect([code, stderr, readdirSync(join(cwd, "out"))]).toEqual([
+    1,
+    expect.stringMatching(/^E_MODEL_URL(?!.*hunter22)/s),
+    [],
+  ]);
 });
 
 test.each([
