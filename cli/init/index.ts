@@ -84,6 +84,9 @@ function write({ name, startsRepository }: Choices): void {
   const isNew = create("agent.ts", agentFile(name));
   // The test fits only this agent. Any tsconfig.json takes ".js" for a TypeScript file, unless that name is in use.
   if (isNew) create("agent.test.ts", testFile(existsSync("agent.js") ? "./agent.ts" : "./agent.js"));
+  // An app that "cdk init" made runs tsc before every command.
+  if (isNew && existsSync("tsconfig.json") && !isInstalled("vitest"))
+    tell('Warning: agent.test.ts imports vitest, so tsc may fail until you run "npm install --save-dev vitest@4".');
   create(".env.example", envFile());
 
   const token = randomBytes(24).toString("base64url");

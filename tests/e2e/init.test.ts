@@ -35,6 +35,10 @@ test("an empty folder becomes a repository with an agent that dev serves, and a 
   expect(git(cwd, "status", "--porcelain")).toBe("?? .env.example\n?? .gitignore\n?? agent.test.ts\n?? agent.ts\n");
 });
 
+test("in a TypeScript project, it warns that the test needs vitest to compile", async () => {
+  expect((await init(repositoryWith({ "tsconfig.json": "{}" }))).stderr).toMatch(/tsc may fail.*vitest@4/);
+});
+
 test("in a project, it adds to the end of .gitignore and .env, says so, and keeps the rest", async () => {
   const old = { ".gitignore": "/node_modules\r\n.env*\r\nbuild", ".env": "A=1", ".env.example": "A=" };
   const cwd = repositoryWith({ ...old, "agent.test.ts": "// mine" });
