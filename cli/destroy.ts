@@ -1,4 +1,4 @@
-import { App, Stack } from "aws-cdk-lib";
+import { App, CfnWaitConditionHandle, Stack } from "aws-cdk-lib";
 import { dataIn, deleteData, noteKept } from "../infra/account/data.ts";
 import { notDeployed, readResources } from "../infra/account/deployed.ts";
 import { findOperator, type Operator } from "../infra/account/operator.ts";
@@ -9,11 +9,10 @@ import { cdk, inScratchFolder } from "../infra/account/toolkit.ts";
 import { loadProject } from "../infra/project/load-agent.ts";
 import { parameterPath, type Stage, stackName } from "../infra/stage.ts";
 import { confirm } from "./consent.ts";
+import { commandFor, type Target } from "./deploy/target.ts";
 import { answer, tell } from "./terminal.ts";
 
-export interface DestroyOptions {
-  agent: string;
-  stage: string;
+export interface DestroyOptions extends Target {
   deleteData?: boolean;
   yes?: boolean;
 }
@@ -48,7 +47,7 @@ export async function destroy(options: DestroyOptions): Promise<void> {
     options.deleteData
       ? `${stackName(stage)} is deleted, with its data and secrets.`
       : `${stackName(stage)} is deleted. Kept: ${kept.filter(Boolean).join(", ")}.\n` +
-          '"wakeloop deploy" takes them up again, and "wakeloop destroy --delete-data" deletes them.',
+          `"${commandFor(options, "deploy")}" takes them up again, and "${commandFor(options, "destroy --delete-data")}" deletes them.`,
   );
 }
 
@@ -56,7 +55,8 @@ export async function destroy(options: DestroyOptions): Promise<void> {
 function deleteStack(operator: Operator, stage: Stage): Promise<void> {
   return inScratchFolder((folder) => {
     const app = new App({ outdir: folder, autoSynth: false });
-    new Stack(app, stackName(stage));
+    // It warns of a stack with no resource. This one is never deployed.
+    new CfnWaitConditionHandle(new Stack(app, stackName(stage)), "Unused");
     app.synth({ skipValidation: true });
     return cdk(operator, folder, ["destroy", "--app", ".", "--force"]);
   });

@@ -4,15 +4,14 @@ import { type StageSecret, Vault } from "../infra/account/vault.ts";
 import { loadProject } from "../infra/project/load-agent.ts";
 import { secretsOf } from "../infra/secrets.ts";
 import type { Agent } from "../shared/agent/define-agent.ts";
-import { WakeloopError } from "../shared/errors.ts";
+import { messageOf, WakeloopError } from "../shared/errors.ts";
 import { decodeText } from "../shared/text/decode.ts";
 import { askOnce } from "./consent.ts";
+import { commandFor, type Target } from "./deploy/target.ts";
 import { toTable } from "./table.ts";
 import { answer, tell } from "./terminal.ts";
 
-export interface SecretsOptions {
-  agent: string;
-  stage: string;
+export interface SecretsOptions extends Target {
   json?: boolean;
 }
 
@@ -22,7 +21,10 @@ export async function set(name: string, options: SecretsOptions): Promise<void> 
   const { agent, vault, secrets } = await open(options);
   const secret = named(name, secrets, agent);
   const value = process.stdin.isTTY
-    ? await askOnce(`The value of ${name}:`, { isSecret: true })
+    ? await askOnce(`The value of ${name}:`, {
+        isSecret: true,
+        otherwise: `Run it again, or pipe the value in: ${commandFor(options, `secrets set ${name}`)} < FILE`,
+      })
     : decodeText(await buffer(process.stdin)).trim();
   if (value === "") throw new WakeloopError("E_USAGE", `No value came for ${name}. Type it when asked, or pipe it in.`);
   await vault.store(secret, value);
@@ -37,7 +39,8 @@ export async function push(names: string[], options: SecretsOptions): Promise<vo
     if (local === undefined) {
       const isNeeded = names.length > 0 || (stored === undefined && !isOptional);
       if (isNeeded) process.exitCode = 1;
-      tell(`${name} has no value here${isNeeded ? `. Add it to .env, or run "wakeloop secrets set ${name}".` : "."}`);
+      const mend = ` Add it to .env, or run "${commandFor(options, `secrets set ${name}`)}".`;
+      tell(`${name} has no value here.${isNeeded ? mend : ""}`);
     } else if (isComplete && local === stored) {
       answer(`${name} is unchanged.`);
     } else {
@@ -76,9 +79,20 @@ export async function list(options: SecretsOptions): Promise<void> {
 async function open(
   options: SecretsOptions,
 ): Promise<{ agent: Agent; vault: Vault } & Awaited<ReturnType<Vault["read"]>>> {
-  const { agent } = await loadProject(options.agent, { runsTools: false });
+  const agent = await loadAgent(options.agent);
   const vault = new Vault(await findOperator(), agent, options.stage);
   return { agent, vault, ...(await vault.read(process.env)) };
+}
+
+/** With the tools that are listed as it loads, since they have secrets too. A server that is down must not keep a leaked key in use. */
+async function loadAgent(file: string): Promise<Agent> {
+  try {
+    return (await loadProject(file)).agent;
+  } catch (error) {
+    const { agent } = await loadProject(file, { runsTools: false });
+    tell(`Warning: some tools could not be listed, so their secrets count as unused. ${messageOf(error)}`);
+    return agent;
+  }
 }
 
 function named(name: string, secrets: readonly StageSecret[], agent: Agent): StageSecret {

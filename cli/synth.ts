@@ -6,6 +6,7 @@ import { loadProject } from "../infra/project/load-agent.ts";
 import { deployedSecretsOf } from "../infra/secrets.ts";
 import { parameterPath } from "../infra/stage.ts";
 import { messageOf, WakeloopError } from "../shared/errors.ts";
+import { commandFor } from "./deploy/target.ts";
 import { answer, tell } from "./terminal.ts";
 
 export interface SynthOptions {
@@ -31,6 +32,8 @@ export async function synth(options: SynthOptions): Promise<void> {
     ({ kind, name }) => `\n  ${path}/${kind}/${name}`,
   );
   if (parameters.length > 0)
-    tell(`The functions read these parameters, which "wakeloop secrets push" creates:${parameters.join("")}`);
+    tell(
+      `The functions read these parameters, which "${commandFor(options, "secrets push")}" creates:${parameters.join("")}`,
+    );
   answer(template);
 }

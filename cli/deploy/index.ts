@@ -8,14 +8,15 @@ import { Vault } from "../../infra/account/vault.ts";
 import { checkRunsOnLambda, modelProblems } from "../../infra/cdk/blueprint.ts";
 import { loadProject } from "../../infra/project/load-agent.ts";
 import { workersOf } from "../../infra/settings.ts";
-import { alarmEmailIn, DEFAULT_STAGE } from "../../infra/stage.ts";
+import { alarmEmailIn } from "../../infra/stage.ts";
 import type { Agent } from "../../shared/agent/define-agent.ts";
-import { WakeloopError } from "../../shared/errors.ts";
+import { messageOf, WakeloopError } from "../../shared/errors.ts";
 import { count } from "../../shared/text/cut.ts";
 import { askOnce, confirm } from "../consent.ts";
 import { answer, tell } from "../terminal.ts";
 import { type PlanOptions, plan } from "./plan.ts";
 import { lackingSecrets, supplySecrets } from "./secrets.ts";
+import { commandFor, type Target } from "./target.ts";
 import { registerWebhooks } from "./webhooks.ts";
 
 export interface DeployOptions extends PlanOptions {
@@ -36,7 +37,7 @@ export async function deploy(options: DeployOptions): Promise<void> {
   tell(`Deploying ${agent.name}, stage "${stage.stage}", to the account ${account} in ${operator.region}.`);
   const earlier = (await hasOwnStack(operator, stage)) ? await readResources(operator, stage) : undefined;
   const vault = new Vault(operator, agent, stage.stage);
-  const lacking = await lackingSecrets(vault, project, stage.stage);
+  const lacking = await lackingSecrets(vault, project, options);
   const needsBootstrap = !(await isBootstrapped(operator));
 
   const { kept } = await inScratchFolder(async (folder) => {
@@ -61,7 +62,15 @@ export async function deploy(options: DeployOptions): Promise<void> {
   const url = resources?.url;
   if (resources === undefined || url === undefined)
     throw new WakeloopError("E_CDK", "The stack did not record its URL. Look at its events in CloudFormation.");
-  if (kept?.table !== undefined) tell(`${count(await rearmReminders(stage, tell), "reminder")} set again.`);
+  if (kept?.table !== undefined) {
+    // The stack is there, so the webhooks and the URL must follow even if this fails.
+    try {
+      tell(`${count(await rearmReminders(stage, tell), "reminder")} set again.`);
+    } catch (error) {
+      tell(`The reminders were not all set again, and the next deploy tries once more. ${messageOf(error)}`);
+      process.exitCode = 1;
+    }
+  }
   if (options.webhooks) {
     const { secrets } = await vault.read(process.env);
     const ask = options.yes || !process.stdin.isTTY ? undefined : askOnce;
@@ -71,13 +80,10 @@ export async function deploy(options: DeployOptions): Promise<void> {
   answer(url);
 }
 
-function nextSteps(agent: Agent, { agent: file, stage }: DeployOptions, { url, workerPolicy }: Resources): string[] {
+function nextSteps(agent: Agent, target: Target, { url, workerPolicy }: Resources): string[] {
   const token = agent.channels.find(({ name }) => name === "http")?.secrets.receiver.token?.secretName;
   const address = `${url?.replace(/\/*$/, "")}/v1/sessions/demo/messages`;
-  const flags =
-    (file === "agent.ts" ? "" : ` --agent ${JSON.stringify(file)}`) +
-    (stage === DEFAULT_STAGE ? "" : ` --stage ${stage}`);
-  const workers = workersOf(agent).map((name) => `\n  npx wakeloop worker ${name}${flags}`);
+  const workers = workersOf(agent).map((name) => `\n  npx ${commandFor(target, `worker ${name}`)}`);
   return [
     alarmEmailIn(process.env) === undefined
       ? "Alarms go to nobody. Set WAKELOOP_ALARM_EMAIL and deploy again to get them by mail."

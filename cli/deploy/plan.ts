@@ -6,10 +6,9 @@ import { type StackOptions, synthesize } from "../../infra/cdk/synth.ts";
 import type { Project } from "../../infra/project/load-agent.ts";
 import { messageOf } from "../../shared/errors.ts";
 import { tell } from "../terminal.ts";
+import type { Target } from "./target.ts";
 
-export interface PlanOptions {
-  agent: string;
-  stage: string;
+export interface PlanOptions extends Target {
   maxConcurrency?: number;
 }
 

@@ -1,13 +1,14 @@
 import { randomBytes } from "node:crypto";
 import { dirname, join } from "node:path";
-import type { StageSecret, Vault } from "../../infra/account/vault.ts";
+import { checkFits, type StageSecret, type Vault } from "../../infra/account/vault.ts";
 import { addToEnvFile } from "../../infra/project/env-file.ts";
 import type { Project } from "../../infra/project/load-agent.ts";
 import { WakeloopError } from "../../shared/errors.ts";
 import { tell } from "../terminal.ts";
+import { commandFor, type Target } from "./target.ts";
 
 /** Those that a stage lacks and that can be supplied. It throws if one is needed and cannot. */
-export async function lackingSecrets(vault: Vault, project: Project, stage: string): Promise<StageSecret[]> {
+export async function lackingSecrets(vault: Vault, project: Project, target: Target): Promise<StageSecret[]> {
   const { secrets } = await vault.read(process.env);
   const token = project.agent.channels.find(({ name }) => name === "http")?.secrets.receiver.token?.secretName;
   const canSupply = ({ name, stored, local }: StageSecret): boolean =>
@@ -16,12 +17,15 @@ export async function lackingSecrets(vault: Vault, project: Project, stage: stri
   if (missing.length > 0) {
     throw new WakeloopError(
       "E_SECRET_MISSING",
-      `The stage "${stage}" lacks ${missing.join(" and ")}. Add to .env, or run "wakeloop secrets set ${missing[0]} --stage ${stage}". Nothing was deployed.`,
+      `The stage "${target.stage}" lacks ${missing.join(" and ")}. Add to .env, or run "${commandFor(target, `secrets set ${missing[0]}`)}". Nothing was deployed.`,
     );
   }
   for (const { name, stored, local } of secrets) {
+    if (stored === undefined && local !== undefined) checkFits(name, local);
     if (stored !== undefined && local !== undefined && stored !== local)
-      tell(`${name} stays as it is on AWS, and differs here. "wakeloop secrets push ${name}" would replace it.`);
+      tell(
+        `${name} stays as it is on AWS, and differs here. "${commandFor(target, `secrets push ${name}`)}" would replace it.`,
+      );
   }
   return secrets.filter((secret) => !secret.isComplete && canSupply(secret));
 }

@@ -31,7 +31,11 @@ export async function registerWebhooks({ agent, url, secrets, earlier, ask }: De
       if (!isKnown) tell(`Point ${name} at ${setup.webhookUrl}.`);
       continue;
     }
-    if (connector.needsPerson && isKnown) continue;
+    if (connector.needsPerson && isKnown) {
+      // The deploy that added it may have been interrupted, or had nobody to ask.
+      tell(`${name} is left as it is. Is it not connected yet? ${byHand}`);
+      continue;
+    }
     try {
       if (connector.needsPerson && connector.prepare) tell(connector.prepare(setup));
       tell(await connector.register(setup));

@@ -5,6 +5,7 @@ import type { Agent } from "../../shared/agent/define-agent.ts";
 import { conceal } from "../../shared/text/conceal.ts";
 import { render } from "../../shared/text/render.ts";
 import { type Platform, platformsOf } from "../connect/platforms.ts";
+import { commandFor, type Target } from "../deploy/target.ts";
 import { fail, ok, type Verdict, warn } from "./finding.ts";
 
 // The checks of an AWS account, and of what is deployed in it.
@@ -27,19 +28,24 @@ export async function checkQuota(operator: Operator): Promise<Verdict> {
       );
 }
 
-export function checkStageSecrets(secrets: readonly StageSecret[], stage: string): Verdict {
+export function checkStageSecrets(secrets: readonly StageSecret[], target: Target): Verdict {
   const lacking = secrets.filter(({ isComplete, isOptional, stored }) => !isComplete && !(isOptional && !stored));
   return lacking.length === 0
-    ? ok(`The stage "${stage}" has all that the agent needs.`)
+    ? ok(`The stage "${target.stage}" has all that the agent needs.`)
     : fail(
-        `The stage "${stage}" lacks ${lacking.map(({ name }) => name).join(", ")}. Run "wakeloop secrets push --stage ${stage}".`,
+        `The stage "${target.stage}" lacks ${lacking.map(({ name }) => name).join(", ")}. Run "${commandFor(target, "secrets push")}".`,
       );
 }
 
-export async function checkWebhooks(agent: Agent, url: string, secrets: readonly StageSecret[]): Promise<Verdict[]> {
+export async function checkWebhooks(
+  agent: Agent,
+  url: string,
+  secrets: readonly StageSecret[],
+  target: Target,
+): Promise<Verdict[]> {
   const values = Object.fromEntries(secrets.map(({ name, stored }) => [name, stored]));
   const platforms = await platformsOf(agent, url, values, () => Promise.reject(new Error("it needs an answer")));
-  return Promise.all([checkHealth(url), ...platforms.map((platform) => checkPlatform(platform, url))]);
+  return Promise.all([checkHealth(url), ...platforms.map((platform) => checkPlatform(platform, url, target))]);
 }
 
 async function checkHealth(url: string): Promise<Verdict> {
@@ -52,7 +58,7 @@ async function checkHealth(url: string): Promise<Verdict> {
     : fail(`${url} ${problem}. Read the webhook function's log, or deploy again.`);
 }
 
-async function checkPlatform({ name, connector, setup }: Platform, url: string): Promise<Verdict> {
+async function checkPlatform({ name, connector, setup }: Platform, url: string, target: Target): Promise<Verdict> {
   const { webhookUrl, secrets } = setup;
   const again = `Run "wakeloop connect ${name} --url ${url}".`;
   if (connector === undefined) return warn(`${name} is a channel of your own. See that it points at ${webhookUrl}.`);
@@ -67,6 +73,8 @@ async function checkPlatform({ name, connector, setup }: Platform, url: string):
       : warn(`${name} could not deliver lately (${registered.problem}). If that goes on: ${again}`);
   } catch (error) {
     const reason = conceal(render(error), secrets).replace(/\.$/, "");
-    return fail(`${name} was not checked: ${reason}. Mend its secrets with "wakeloop secrets set".`);
+    return fail(
+      `${name} was not checked: ${reason}. Mend its secrets with "${commandFor(target, "secrets set NAME")}".`,
+    );
   }
 }

@@ -4,6 +4,7 @@ import { identify } from "../../infra/account/readiness.ts";
 import { Vault } from "../../infra/account/vault.ts";
 import { loadProject, type Project } from "../../infra/project/load-agent.ts";
 import { DEFAULT_STAGE } from "../../infra/stage.ts";
+import { commandFor } from "../deploy/target.ts";
 import { answer } from "../terminal.ts";
 import { checkBootstrap, checkQuota, checkStageSecrets, checkWebhooks } from "./account.ts";
 import { type Finding, fail, ok, reasonOf, skip, type Verdict, warn } from "./finding.ts";
@@ -67,11 +68,12 @@ async function checkAccount(project: Project | undefined, options: DoctorOptions
   await report("Webhooks", async () => {
     if (project === undefined) return skip("The agent must load first.");
     const stage = { agent: project.agent.name, stage: options.stage ?? DEFAULT_STAGE };
+    const target = { agent: options.agent, stage: stage.stage };
     const url = (await readResources(operator, stage))?.url;
     if (url === undefined)
-      return forAws(`The stage "${stage.stage}" is not deployed. Run "wakeloop deploy --stage ${stage.stage}".`);
+      return forAws(`The stage "${stage.stage}" is not deployed. Run "${commandFor(target, "deploy")}".`);
     const { secrets } = await new Vault(operator, project.agent, stage.stage).read(process.env);
-    await report("Secrets", () => checkStageSecrets(secrets, stage.stage));
-    return checkWebhooks(project.agent, url, secrets);
+    await report("Secrets", () => checkStageSecrets(secrets, target));
+    return checkWebhooks(project.agent, url, secrets, target);
   });
 }

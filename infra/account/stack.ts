@@ -23,7 +23,16 @@ export async function hasOwnStack(operator: Operator, stage: Stage): Promise<boo
       `The stack ${StackName} belongs to another agent and stage, ${owner}. Choose another name or stage.`,
     );
   }
-  if (stack === undefined && (await readResources(operator, stage)) !== undefined) {
+  const status = stack?.StackStatus ?? "";
+  if (owner === undefined && /^(CREATE|UPDATE|IMPORT)_(ROLLBACK_)?COMPLETE$/.test(status)) {
+    throw new WakeloopError(
+      "E_STACK_TAKEN",
+      `The stack ${StackName} was not made by "wakeloop deploy". Use the app that deployed it, or another --stage.`,
+    );
+  }
+  // A stack that failed to be created holds nothing, so the parameter cannot be its own.
+  const isEmpty = stack === undefined || status === "ROLLBACK_COMPLETE" || status === "REVIEW_IN_PROGRESS";
+  if (isEmpty && (await readResources(operator, stage)) !== undefined) {
     throw new WakeloopError(
       "E_STACK_TAKEN",
       `The stage "${stage.stage}" of ${stage.agent} is part of another stack. Use the CDK app that deployed it, or another --stage.`,

@@ -24,6 +24,14 @@ export interface StageSecret {
 /** A larger one needs the advanced tier, which is billed by the hour. */
 const VALUE_BYTES_MAX = 4096;
 
+export function checkFits(name: string, value: string): void {
+  if (Buffer.byteLength(value) <= VALUE_BYTES_MAX) return;
+  throw new WakeloopError(
+    "E_SECRET_INVALID",
+    `${name} is over ${VALUE_BYTES_MAX} bytes, which is all that a free parameter holds. Split it, or let the tool fetch it.`,
+  );
+}
+
 /** A stage's secrets in Parameter Store. */
 export class Vault {
   readonly #parameters: Parameters;
@@ -61,12 +69,7 @@ export class Vault {
   }
 
   async store({ name, kinds }: StageSecret, value: string): Promise<void> {
-    if (Buffer.byteLength(value) > VALUE_BYTES_MAX) {
-      throw new WakeloopError(
-        "E_SECRET_INVALID",
-        `${name} is over ${VALUE_BYTES_MAX} bytes, which is all that a free parameter holds. Split it, or let the tool fetch it.`,
-      );
-    }
+    checkFits(name, value);
     for (const kind of kinds) await this.#parameters.put(`${this.#path}/${kind}/${name}`, value, "SecureString");
   }
 }

@@ -108,7 +108,9 @@ describe.skipIf(!hasMoto())("on moto", () => {
 
     expect((await run("destroy", ...stage)).stderr).toContain("--yes");
     expect(await functions()).toHaveLength(4);
-    expect((await succeed("destroy", "--yes", ...stage)).stdout).toContain(before.WAKELOOP_TABLE);
+    const destroyed = await succeed("destroy", "--yes", ...stage);
+    expect(destroyed.stdout).toMatch(new RegExp(`${before.WAKELOOP_TABLE}.*destroy --delete-data --stage prod`, "s"));
+    expect(destroyed.stderr).not.toMatch(/warning/i);
     expect(await functions()).toEqual([]);
 
     account.quota = 1000;

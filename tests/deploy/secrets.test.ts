@@ -1,3 +1,4 @@
+import { CloudFormation } from "@aws-sdk/client-cloudformation";
 import { SSM } from "@aws-sdk/client-ssm";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { folderWith } from "../support/folders.ts";
@@ -15,13 +16,13 @@ describe.skipIf(!hasMoto())("on moto", () => {
   beforeAll(async () => void Object.assign(moto, await startMoto()));
   afterAll(() => moto.close());
 
-  function stageNamed(stage, variables = "") {
-    const cwd = folderWith({ "agent.ts": agentSource({ tools: TOOLS.join() }), ".env": variables });
+  function stageNamed(stage, variables = "", parts = { tools: TOOLS.join() }) {
+    const cwd = folderWith({ "agent.ts": agentSource(parts), ".env": variables });
     const env = { ...moto.env, HOME: cwd, OPENAI_BASE_URL: null };
     const ssm = new SSM(moto.config);
     const Path = `/wakeloop/test/${stage}`;
     return {
-      run: (args, input) => wakeloop([...args, "--stage", stage], { cwd, env, input }),
+      run: (args, input, more) => wakeloop([...args, "--stage", stage], { cwd, env: { ...env, ...more }, input }),
       put: (name, Value) => ssm.putParameter({ Name: `${Path}/${name}`, Value, Type: "SecureString" }),
       async stored() {
         const { Parameters } = await ssm.getParametersByPath({ Path, Recursive: true, WithDecryption: true });
@@ -56,6 +57,41 @@ describe.skipIf(!hasMoto())("on moto", () => {
     expect(await stored()).toEqual([]);
   });
 
+  test("in a terminal, set takes one line unseen, and refuses a paste of several", async () => {
+    const { run, stored } = stageNamed("typed");
+    const asTerminal = { NODE_OPTIONS: "--import=data:text/javascript,process.stdin.isTTY=true" };
+    for (const paste of ["-----BEGIN\rhunter22\r-----END\r", "-----BEGIN\rhunter22"]) {
+      const { stderr } = await run(["secrets", "set", "PEM"], paste, asTerminal);
+      expect(stderr).toMatch(/several lines.*secrets set PEM --stage typed < FILE/);
+      expect([stderr.includes("hunter22"), await stored()]).toEqual([false, []]);
+    }
+    expect((await run(["secrets", "set", "PEM"], "hunter22\r\r", asTerminal)).stderr).not.toContain("hunter22");
+    expect(await stored()).toEqual([["tool/PEM", "SecureString", "hunter22"]]);
+  });
+
+  test("push knows the secrets of tools that are listed on loading, and the others if that fails", async () => {
+    const prelude = `import { atBuildTime } from "wakeloop";
+const listed = await atBuildTime("tools", () => { if (process.env.IS_DOWN) throw new Error("Down."); return [1]; }, []);`;
+    const tools = `listed.map(() => ${tool("remote", 'secrets: { key: secret("SERVER_KEY") }')})`;
+    const { run, stored } = stageNamed("listed", "SERVER_KEY=one\nWAKELOOP_TOKEN=two", { prelude, tools });
+    await run(["secrets", "push", "SERVER_KEY"]);
+    expect((await run(["secrets", "push", "WAKELOOP_TOKEN"], "", { IS_DOWN: "1" })).stderr).toMatch(/Warning.*Down/);
+    expect((await stored()).map(([name]) => name)).toEqual(["tool/SERVER_KEY", "webhook/WAKELOOP_TOKEN"]);
+  });
+
+  test("deploy finds a secret too large before it asks to bootstrap", async () => {
+    const { run } = stageNamed("large", `OPENAI_MODEL=m\nOPENAI_API_KEY=k\nPEM=${"x".repeat(4097)}`);
+    expect((await run(["deploy"])).stderr).toContain("E_SECRET_INVALID: PEM");
+  });
+
+  test("destroy leaves alone someone's own stack that has the stage's name", async () => {
+    const TemplateBody = JSON.stringify({
+      Resources: { Mine: { Type: "AWS::SNS::Topic", Properties: { TopicName: "mine" } } },
+    });
+    await new CloudFormation(moto.config).createStack({ StackName: "wakeloop-test-mine", TemplateBody });
+    expect((await stageNamed("mine").run(["destroy", "--yes"])).stderr).toContain("E_STACK_TAKEN");
+  });
+
   test("list compares without showing a value, and push replaces what differs", async () => {
     const { run, put, stored } = stageNamed(
       "push",
@@ -81,7 +117,7 @@ describe.skipIf(!hasMoto())("on moto", () => {
     expect(await run(["secrets", "push", "PEM"])).toMatchObject({ code: 0, stdout: "PEM is replaced.\n" });
     expect(await run(["secrets", "push"])).toMatchObject({
       code: 1,
-      stderr: expect.stringContaining("OPENAI_API_KEY"),
+      stderr: expect.stringContaining("wakeloop secrets set OPENAI_API_KEY --stage push"),
     });
     expect((await stored()).map(([name, , value]) => `${name}=${value}`)).toEqual([
       "tool/OLD=x",
