@@ -6,6 +6,7 @@ import type { ConnectOptions } from "./connect/index.ts";
 import type { DevOptions } from "./dev.ts";
 import type { InitOptions } from "./init/index.ts";
 import { addAwsCommands } from "./program/aws.ts";
+import { addInspectCommands } from "./program/inspect.ts";
 import { addOperatorCommands } from "./program/operate.ts";
 import { agent, data, examples, stage, wholeNumber } from "./program/options.ts";
 import type { RunOptions } from "./run.ts";
@@ -115,5 +116,6 @@ program
   .action(async (name: string, options: WorkerOptions) => (await import("./worker.ts")).worker(name, options));
 
 addOperatorCommands(program);
+addInspectCommands(program);
 
 await main(() => program.parseAsync());

@@ -8,7 +8,7 @@ import { choose } from "../prompt/models.ts";
 import { readingLayout } from "../prompt/reading.ts";
 import { sectionsOf } from "../prompt/sections.ts";
 import { apply } from "../session/fold.ts";
-import type { Event, Stamp } from "../session/record.ts";
+import type { Event } from "../session/record.ts";
 import { type Conversation, callsIn, NEW_SESSION } from "../session/state.ts";
 import { readCheckpoint } from "../storage/checkpoint.ts";
 import type { Storage } from "../storage/items.ts";
@@ -16,12 +16,10 @@ import { recordKey, type SessionRef } from "../storage/keys.ts";
 import { readSpool } from "../storage/spool.ts";
 import { formatPosition, parsePosition } from "./position.ts";
 import type { PromptView } from "./prompt-types.ts";
-import { forwards, type Numbered, openSession, recordAt } from "./records.ts";
+import { forwards, isRequest, type Numbered, openSession, type RequestEvent, recordAt } from "./records.ts";
 import { segmentsOf } from "./segments.ts";
 
 export type * from "./prompt-types.ts";
-
-type Request = Extract<Event, { kind: "spent" | "unanswered" }> & { request: Stamp };
 
 const ADVICE = 'Run "wakeloop trace" for the address of each model request.';
 const CHANGED =
@@ -70,15 +68,11 @@ export async function readPrompt(
   };
 }
 
-function isRequest(event: Event): event is Request {
-  return (event.kind === "spent" || event.kind === "unanswered") && event.request !== undefined;
-}
-
 async function layoutOf(
   { blobs }: Storage,
   agent: Agent,
   state: Conversation,
-  { purpose, request }: Request,
+  { purpose, request }: RequestEvent,
 ): Promise<Layout | undefined> {
   if (purpose === "ask") return askLayout(agent, state, sectionsOf(agent, state));
   if (purpose === "compact") return planCompaction(agent, state, sectionsOf(agent, state))?.layout;

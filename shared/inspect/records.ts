@@ -1,10 +1,11 @@
 import { codeOf, messageOf, WakeloopError } from "../errors.ts";
 import type { Item } from "../ports.ts";
-import { LogRecord } from "../session/record.ts";
+import { type Event, LogRecord, type Stamp } from "../session/record.ts";
 import { findSession } from "../storage/directory.ts";
 import { damaged } from "../storage/format.ts";
 import { fromItem, type Storage } from "../storage/items.ts";
 import { recordKey, type SessionRef } from "../storage/keys.ts";
+import { unknownSession } from "./sessions.ts";
 import type { Problem } from "./timeline-types.ts";
 
 /** A record or, with `problem` and no events, the place of one that cannot be read. */
@@ -13,15 +14,19 @@ export interface Numbered extends LogRecord {
   problem?: string;
 }
 
+/** The event that a model request left, whatever came of it. */
+export type RequestEvent = Extract<Event, { kind: "spent" | "unanswered" }> & { request: Stamp };
+
 const WINDOW_RECORDS = 50;
+
+export function isRequest(event: Event): event is RequestEvent {
+  return (event.kind === "spent" || event.kind === "unanswered") && event.request !== undefined;
+}
 
 export async function openSession(storage: Storage, agent: string, session: string): Promise<SessionRef> {
   const ref = await findSession(storage, { agent, session });
-  if (ref !== undefined) return ref;
-  throw new WakeloopError(
-    "E_NO_SESSION",
-    `${agent} has no session ${JSON.stringify(session)}. Run "wakeloop sessions" for their names.`,
-  );
+  if (ref === undefined) throw unknownSession(session);
+  return ref;
 }
 
 /** The number of the last record, or 0. A log has no head item and is queried only forwards, so this searches. */

@@ -47,7 +47,9 @@ function groupsOf(placed: Placed): Group[] {
     return [["user", parts.map((part) => ({ ...part, ...when }))]];
   }
   const reasoning = ({ opaque }: { opaque?: Opaque }): Group[] =>
-    opaque === undefined ? [] : [["reasoning", [{ source: "history", text: JSON.stringify(opaque.fields), ...when }]]];
+    opaque === undefined || Object.keys(opaque.fields).length === 0
+      ? []
+      : [["reasoning", [{ source: "history", text: JSON.stringify(opaque.fields), ...when }]]];
   const asked = (call: AnsweredCall): Group[] => [
     ...reasoning(call),
     ["call", [{ source: "tool-call", tool: call.tool, callId: call.id, text: call.arguments, ...when }]],

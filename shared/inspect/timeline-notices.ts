@@ -19,6 +19,8 @@ export function noticeOf(event: Event): [topic: NoticeSpan["topic"], text: strin
       return ["other", `Stopped by ${STOPPED_BY[event.cause]}.`];
     case "cleared":
       return ["other", "The history was cleared."];
+    case "alerted":
+      return ["other", "An owner is told of a failure that needs a person."];
     case "withdrawn":
       return ["other", "A schedule's run that was still waiting gave way to the next."];
     case "tainted":

@@ -104,6 +104,7 @@ export class Turns {
       const { message } = event;
       return this.#open({ id, cause: "command", sender: message.sender, request: previewMessage(message) }, "answered");
     }
+    if (event.kind === "alerted") return this.#open({ id, cause: "command" }, "answered");
     const last = this.#turns.at(-1);
     if (event.kind === "withheld" || WITHOUT_TURN.includes(event.kind))
       return last ?? this.#open({ id, cause: "command" }, "answered");

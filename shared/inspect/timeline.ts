@@ -7,6 +7,7 @@ import {
   backwards,
   checkLimit,
   forwards,
+  isRequest,
   lastSeq,
   type Numbered,
   openSession,
@@ -89,9 +90,7 @@ async function readPage(
 
 /** The events with which the turn began that a page opens in the middle of. Each of its requests names their record. */
 async function openingOf(storage: Storage, ref: SessionRef, events: readonly Placed[]): Promise<Placed[]> {
-  const [seq] = events.flatMap(({ event }) =>
-    event.kind === "spent" || event.kind === "unanswered" ? (event.request?.turn ?? []) : [],
-  );
+  const seq = events.map(({ event }) => event).find(isRequest)?.request.turn;
   const record = seq === undefined ? undefined : await recordAt(storage, ref, seq);
   return record === undefined ? [] : eventsOf(record);
 }
@@ -112,6 +111,9 @@ async function learnEarlier(
   }
 }
 
+/** A record has the time of its commit. What it holds ahead of its requests happened before they were made. */
 function eventsOf({ seq, atMs, events }: Numbered): Placed[] {
-  return events.map((event, index) => ({ seq, index, atMs, event }));
+  const first = events.findIndex(isRequest);
+  const askedAtMs = Math.min(...events.filter(isRequest).map(({ request }) => request.atMs));
+  return events.map((event, index) => ({ seq, index, atMs: index < first ? askedAtMs : atMs, event }));
 }

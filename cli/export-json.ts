@@ -1,0 +1,99 @@
+import * as z from "zod/mini";
+import { CallClaim } from "../shared/drive/claims.ts";
+import { messageOf } from "../shared/errors.ts";
+import { outputPieces } from "../shared/inspect/output.ts";
+import { forwards, isUnreadable, type Numbered } from "../shared/inspect/records.ts";
+import type { Outcome } from "../shared/session/outcome.ts";
+import type { CallRequest, Event } from "../shared/session/record.ts";
+import { FORMAT, getBlob } from "../shared/storage/format.ts";
+import type { Storage } from "../shared/storage/items.ts";
+import type { SessionRef } from "../shared/storage/keys.ts";
+import { toInertJson } from "./terminal.ts";
+
+interface Source {
+  storage: Storage;
+  ref: SessionRef;
+  /** The fields that stand for what could not be read. Any other error is thrown again. */
+  gap(error: unknown): { unreadable: string };
+}
+
+/**
+ * One document, with a record on each line. A record brings its messages' attachments and its calls' outputs along,
+ * so nothing is remembered from one to the next, and one stored object is in memory at a time.
+ */
+export async function* asJson(storage: Storage, ref: SessionRef, onGap: () => void): AsyncGenerator<string> {
+  const gap: Source["gap"] = (error) => {
+    if (!isUnreadable(error)) throw error;
+    onGap();
+    return { unreadable: messageOf(error) };
+  };
+  yield `{${fields({ format: FORMAT, agent: ref.agent, session: ref.session })},"records":[`;
+  for await (const record of forwards(storage, ref, 1)) {
+    yield record.seq === 1 ? "\n" : ",\n";
+    if (record.problem === undefined) {
+      yield* recordJson({ storage, ref, gap }, record);
+    } else {
+      onGap();
+      yield toInertJson({ seq: record.seq, unreadable: record.problem });
+    }
+  }
+  yield "\n]}\n";
+}
+
+async function* recordJson(source: Source, record: Numbered): AsyncGenerator<string> {
+  const parts = record.events.flatMap((event) => ("message" in event ? event.message.parts : []));
+  yield `{${fields(record)}`;
+  yield* list(
+    "attachments",
+    parts.filter((part) => part.kind !== "text"),
+    async function* (part) {
+      const content = await getBlob(source.storage.blobs, part.blob, z.string()).then(
+        (base64) => ({ base64 }),
+        source.gap,
+      );
+      yield toInertJson({ ...part, ...content });
+    },
+  );
+  yield* list("outputs", record.events.flatMap(callsOf), ({ id }) => outputJson(source, id));
+  yield "}";
+}
+
+function callsOf(event: Event): CallRequest[] {
+  return event.kind === "set-aside" ? [event.call] : "calls" in event ? event.calls : [];
+}
+
+/** A call that never ran, or still runs, has only its id. */
+async function* outputJson({ storage, ref, gap }: Source, callId: string): AsyncGenerator<string> {
+  let outcome: Outcome | undefined;
+  try {
+    const claim = await new CallClaim(storage, ref, callId).read();
+    outcome = claim?.state === "done" ? claim.outcome : undefined;
+  } catch (error) {
+    return yield toInertJson({ callId, ...gap(error) });
+  }
+  if (outcome === undefined) return yield toInertJson({ callId });
+  yield `{${fields({ callId, status: outcome.status, problem: outcome.problem })},"pieces":[`;
+  try {
+    for await (const piece of outputPieces(storage, outcome)) yield (piece.offset > 0 ? "," : "") + toInertJson(piece);
+    yield "]}";
+  } catch (error) {
+    yield `],${fields(gap(error))}}`;
+  }
+}
+
+/** A further field of an object, which is left out if it would be empty. */
+async function* list<T>(
+  name: string,
+  items: readonly T[],
+  write: (item: T) => AsyncIterable<string>,
+): AsyncGenerator<string> {
+  for (const [index, item] of items.entries()) {
+    yield index === 0 ? `,"${name}":[` : ",";
+    yield* write(item);
+  }
+  if (items.length > 0) yield "]";
+}
+
+function fields(value: object): string {
+  return toInertJson(value).slice(1, -1);
+}

@@ -1,0 +1,47 @@
+import { type ChatEntry, chatEntries } from "../shared/inspect/chat.ts";
+import { forwards } from "../shared/inspect/records.ts";
+import { preview } from "../shared/inspect/timeline-known.ts";
+import { textOf } from "../shared/session/input.ts";
+import type { Event } from "../shared/session/record.ts";
+import type { Storage } from "../shared/storage/items.ts";
+import type { SessionRef } from "../shared/storage/keys.ts";
+import { count } from "../shared/text/cut.ts";
+
+/** The chat, with what schedules asked and a line for each call. `onGap` is told of each record that cannot be read. */
+export async function* asMarkdown(storage: Storage, ref: SessionRef, onGap: () => void): AsyncGenerator<string> {
+  yield `# ${code(ref.session)}\n`;
+  for await (const record of forwards(storage, ref, 1)) {
+    if (record.problem !== undefined) {
+      onGap();
+      yield `\nRecord ${record.seq} is unreadable. ${record.problem}\n`;
+    }
+    for (const event of record.events) {
+      const messages = chatEntries({ ...record, events: [event] }).map((entry) => showEntry(ref.agent, entry));
+      for (const block of [...messages, ...besideChat(event)]) yield `\n${block}\n`;
+    }
+  }
+}
+
+function showEntry(agent: string, { sender, atMs, text, images }: ChatEntry): string {
+  const who = sender === undefined ? code(agent) : `${code(sender.id)}${sender.name ? ` (${code(sender.name)})` : ""}`;
+  return message(who, atMs, [text, images && `[${count(images, "image")}]`].filter(Boolean).join("\n\n"));
+}
+
+function besideChat(event: Event): string[] {
+  if (event.kind === "received" && event.message.run !== undefined)
+    return [message(`Schedule ${code(event.message.run.schedule)}`, event.message.atMs, textOf(event.message))];
+  if (event.kind !== "answered") return [];
+  return event.calls.map((call) => `- Called ${code(call.tool)} with ${code(preview(call.arguments) || "{}")}`);
+}
+
+/** As a quotation, a message cannot pass for another's heading, or leave a fence open. */
+function message(who: string, atMs: number, text: string): string {
+  const quoted = text.split(/\r?\n/).map((line) => (line === "" ? ">" : `> ${line}`));
+  return `## ${who}, ${new Date(atMs).toISOString()}\n\n${quoted.join("\n")}`;
+}
+
+function code(text: string): string {
+  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 0);
+  const [fence, pad] = ["`".repeat(longest + 1), longest > 0 ? " " : ""];
+  return fence + pad + text.replace(/\s+/g, " ") + pad + fence;
+}

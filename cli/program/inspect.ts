@@ -1,0 +1,45 @@
+import { type Command, Option } from "commander";
+import type { OperatorOptions } from "../storage.ts";
+import type { TraceOptions } from "../trace.ts";
+import { agent, data, deployed, examples, json, wholeNumber } from "./options.ts";
+
+/** The commands that read one session's log. */
+export function addInspectCommands(program: Command): void {
+  const command = (name: string): Command =>
+    program
+      .command(name)
+      .argument("<session>", "its name, as in http:ops")
+      .addOption(agent)
+      .addOption(data)
+      .addOption(deployed)
+      .addOption(json);
+
+  command("trace")
+    .summary("show what a session did, or one of its prompts")
+    .description("Show a session's latest turns as a waterfall of model calls, tool calls, waits and deliveries.")
+    .option("--limit <n>", "how many turns at most", wholeNumber(1, 100), 5)
+    .option("--before <cursor>", "the page before the one that gave this")
+    .addOption(
+      new Option("--prompt <address>", "print the prompt of this model call instead").conflicts(["limit", "before"]),
+    )
+    .addOption(
+      new Option("--output <call>", "print a page of this tool call's stored output instead").conflicts([
+        "limit",
+        "before",
+        "prompt",
+      ]),
+    )
+    .option("--from <offset>", "with --output, where the page begins", wholeNumber(0, Number.MAX_SAFE_INTEGER))
+    .addHelpText("after", examples("trace http:ops", "trace http:ops --prompt 12.0 --stage prod"))
+    .action(async (session: string, options: TraceOptions) => (await import("../trace.ts")).trace(session, options));
+
+  command("export")
+    .summary("print a whole session")
+    .description(
+      "Print a session's conversation as Markdown or, with --json, every record with its stored outputs and attachments. It exits with 1 if any of it cannot be read.",
+    )
+    .addHelpText("after", examples("export http:ops > ops.md", "export http:ops --json --stage prod > ops.json"))
+    .action(async (session: string, options: OperatorOptions) =>
+      (await import("../export.ts")).exportSession(session, options),
+    );
+}
