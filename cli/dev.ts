@@ -1,11 +1,15 @@
 import { resolve } from "node:path";
 import { writeHostFile } from "../infra/local/data-folder.ts";
+import { forDemo } from "../infra/local/demo/script.ts";
 import { type Host, startHost } from "../infra/local/host.ts";
 import { pollTelegram } from "../infra/local/telegram-poll.ts";
 import type { Project } from "../infra/project/load-agent.ts";
 import { Reloader } from "../infra/project/reloader.ts";
+import { connect } from "../shared/aws/connect.ts";
 import { BUILT_IN, type Channel } from "../shared/channels/channel.ts";
 import { messageOf, WakeloopError } from "../shared/errors.ts";
+import { serveConsole } from "./console/server.ts";
+import type { Subject } from "./console/subject.ts";
 import { announceModel } from "./hosting.ts";
 import { answer, tell } from "./terminal.ts";
 
@@ -23,6 +27,12 @@ export async function dev(options: DevOptions): Promise<void> {
   let polled = polledChannel(project, options);
   const { data: dataDir, port, workers: hasWorkers } = options;
   const host = await startHost({ ...project, env: process.env, dataDir, port, hasWorkers, warn: tell });
+  // On a port of its own, so that a tunnel to the agent's does not lead to it.
+  let subject: Subject | undefined;
+  const consoleServer = await serveConsole(0, () => {
+    subject ??= subjectOf(host);
+    return subject;
+  });
 
   let [loads, problem]: [number, string | undefined] = [1, undefined];
   const publish = (): Promise<void> => {
@@ -36,6 +46,7 @@ export async function dev(options: DevOptions): Promise<void> {
   await publish();
   announceModel(host.model);
   answer(`${project.agent.name} is ready at ${host.url}, with its data in ${resolve(dataDir)}.`);
+  tell(`The console is at ${consoleServer.address}`);
   let directions = directionsTo(host, project, polled);
   for (const line of directions) tell(line);
   let stopPolling = startPolling(host, polled);
@@ -43,7 +54,7 @@ export async function dev(options: DevOptions): Promise<void> {
   async function swap(next: Project): Promise<void> {
     const [nextPolled, oldModel] = [polledChannel(next, options), host.model];
     await host.reload({ ...next, env: process.env });
-    [project, polled, loads] = [next, nextPolled, loads + 1];
+    [project, polled, loads, subject] = [next, nextPolled, loads + 1, undefined];
     await stopPolling();
     stopPolling = startPolling(host, polled);
     if (host.model !== oldModel) announceModel(host.model);
@@ -63,8 +74,14 @@ export async function dev(options: DevOptions): Promise<void> {
     await reloader.watch(swap, report, stopping.signal);
   } finally {
     await stopPolling();
+    await consoleServer.close();
     await host.close();
   }
+}
+
+function subjectOf({ agent, model, cloudEnv: env }: Host): Subject {
+  const isDemo = model === undefined;
+  return { agent: isDemo ? forDemo(agent) : agent, ports: connect({ env, warn: tell }), env, isRunning: true, isDemo };
 }
 
 function polledChannel({ agent }: Project, { poll }: DevOptions): Channel | undefined {

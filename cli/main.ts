@@ -6,6 +6,7 @@ import type { ConnectOptions } from "./connect/index.ts";
 import type { DevOptions } from "./dev.ts";
 import type { InitOptions } from "./init/index.ts";
 import { addAwsCommands } from "./program/aws.ts";
+import { addConsoleCommand } from "./program/console.ts";
 import { addInspectCommands } from "./program/inspect.ts";
 import { addOperatorCommands } from "./program/operate.ts";
 import { agent, data, examples, stage, wholeNumber } from "./program/options.ts";
@@ -115,6 +116,7 @@ program
   .addHelpText("after", examples("worker laptop", "worker laptop --data .wakeloop"))
   .action(async (name: string, options: WorkerOptions) => (await import("./worker.ts")).worker(name, options));
 
+addConsoleCommand(program);
 addOperatorCommands(program);
 addInspectCommands(program);
 

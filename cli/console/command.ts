@@ -1,0 +1,36 @@
+import { realpathSync } from "node:fs";
+import { readHostFile, removeHostFile, writeHostFile } from "../../infra/local/data-folder.ts";
+import { forDemo } from "../../infra/local/demo/script.ts";
+import { type StorageOptions, withStorage } from "../storage.ts";
+import { answer, tell } from "../terminal.ts";
+import { serveConsole } from "./server.ts";
+import type { Subject } from "./subject.ts";
+
+export interface ConsoleOptions extends StorageOptions {
+  port: number;
+}
+
+/** It never hosts the agent: a host would resume the very turn that someone has come to look into. */
+export function openConsole(options: ConsoleOptions): Promise<void> {
+  const { data, stage, port } = options;
+  return withStorage(options, async (ports, agent, env) => {
+    if (stage !== undefined) return serveUntilStopped(port, { agent, ports, env, stage, isRunning: true });
+    const host = await readHostFile(data);
+    const isDemo = host?.dev !== undefined && host.dev.model === undefined;
+    const subject = { agent: isDemo ? forDemo(agent) : agent, ports, env, isDemo, isRunning: host?.dev !== undefined };
+    if (host !== undefined) return serveUntilStopped(port, subject);
+    // This process has the folder's lock, so other commands must reach the storage through it.
+    await writeHostFile(data, { agentFile: realpathSync(options.agent), cloudEnv: env });
+    await serveUntilStopped(port, subject).finally(() => removeHostFile(data));
+  });
+}
+
+async function serveUntilStopped(port: number, subject: Subject): Promise<void> {
+  const stopped = new Promise((stop) => process.once("SIGINT", stop).once("SIGTERM", stop));
+  const server = await serveConsole(port, () => subject);
+  answer(`The console is at ${server.address}`);
+  if (!subject.isRunning)
+    tell('The agent is not running, so it cannot chat. For that, end this and run "wakeloop dev".');
+  await stopped;
+  await server.close();
+}

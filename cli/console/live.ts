@@ -1,0 +1,38 @@
+import { type Page, readPage } from "../../shared/channels/http/page.ts";
+import type { Ports } from "../../shared/ports.ts";
+import { hasSeen } from "../../shared/session/seen.ts";
+import { callsIn, valuesRead } from "../../shared/session/state.ts";
+import { Logs } from "../../shared/storage/log.ts";
+
+/** What a session is doing now. The page polls this, and reads the rest again only when `steps` changes. */
+export interface Live extends Pick<Page, "status" | "progress" | "draft"> {
+  steps: number;
+  /** The id of the awaited message, once it is in the log. */
+  admitted?: string;
+  reading?: { done: number; total: number };
+  /** The code that the buttons of the open request carry. */
+  approvalCode?: string;
+}
+
+/** Kept warm, so that a poll reads only the records that are new. */
+const warm = new WeakMap<Ports, Logs>();
+
+export async function readLive(ports: Ports, agent: string, session: string, awaiting?: string): Promise<Live> {
+  const logs = warm.get(ports) ?? new Logs(ports, agent);
+  warm.set(ports, logs);
+  const { ref, state } = await logs.load(session);
+  const { status, progress, draft } = await readPage(ports, logs, session, {
+    after: `${ref.epoch}-${state.seq}`,
+    awaiting,
+  });
+  const [reading] = callsIn(state, "reading");
+  return {
+    status,
+    progress,
+    draft,
+    steps: state.seq,
+    admitted: awaiting !== undefined && hasSeen(state, awaiting) ? awaiting : undefined,
+    reading: reading && { done: valuesRead(reading), total: reading.reading.source.values },
+    approvalCode: callsIn(state, "awaiting-approval")[0]?.approval.code,
+  };
+}

@@ -1,0 +1,107 @@
+import * as z from "zod/mini";
+import { checkName, submit } from "../../shared/channels/http/request.ts";
+import { badRequest } from "../../shared/channels/refusal.ts";
+import { isPaused, pause, resume } from "../../shared/control/pause.ts";
+import { requestStop } from "../../shared/control/stop.ts";
+import { readChat } from "../../shared/inspect/chat.ts";
+import { readCost } from "../../shared/inspect/cost.ts";
+import { readOutput } from "../../shared/inspect/output.ts";
+import { readPrompt } from "../../shared/inspect/prompt.ts";
+import { openSession } from "../../shared/inspect/records.ts";
+import { findSummary, listSessions } from "../../shared/inspect/sessions.ts";
+import { readTimeline } from "../../shared/inspect/timeline.ts";
+import { scheduleListing } from "../schedules.ts";
+import { readLive } from "./live.ts";
+import type { Subject } from "./subject.ts";
+
+interface Operation<Input, Output> {
+  handle(subject: Subject, input: Input): Promise<Output>;
+  run(subject: Subject, body: unknown): Promise<Output>;
+}
+
+function operation<Shape extends z.core.$ZodShape, Output>(
+  shape: Shape,
+  handle: Operation<z.infer<z.ZodMiniObject<Shape>>, Output>["handle"],
+): Operation<z.infer<z.ZodMiniObject<Shape>>, Output> {
+  const schema = z.object(shape);
+  return {
+    handle,
+    async run(subject, body) {
+      const parsed = schema.safeParse(body);
+      if (parsed.success) return handle(subject, parsed.data);
+      const field = parsed.error.issues[0]?.path[0];
+      throw badRequest(
+        `${field ? `"${String(field)}"` : "The body"} is missing or not valid. Check the page's address.`,
+      );
+    },
+  };
+}
+
+const session = z.string().check(z.minLength(1));
+const optional = z.optional(z.string());
+
+/** All that the page can ask for. It takes its types from here, so the two cannot drift apart. */
+export const operations = {
+  overview: operation({}, async ({ agent: { name }, ports, stage, isRunning, isDemo }) => ({
+    name,
+    stage,
+    isRunning,
+    isDemo,
+    isPaused: await isPaused(ports, name),
+  })),
+
+  sessions: operation({ after: optional, person: optional }, ({ ports, agent }, query) =>
+    listSessions(ports, agent, query),
+  ),
+
+  summary: operation({ session }, async ({ ports, agent }, input) => ({
+    summary: await findSummary(ports, agent, input.session),
+  })),
+
+  live: operation({ session, awaiting: optional }, ({ ports, agent }, input) =>
+    readLive(ports, agent.name, input.session, input.awaiting),
+  ),
+
+  chat: operation({ session, before: optional }, ({ ports, agent }, input) =>
+    readChat(ports, agent.name, input.session, input),
+  ),
+
+  timeline: operation({ session, before: optional }, ({ ports, agent }, input) =>
+    readTimeline(ports, agent.name, input.session, input),
+  ),
+
+  prompt: operation({ session, address: z.string() }, ({ ports, agent }, input) =>
+    readPrompt(ports, agent, input.session, input.address),
+  ),
+
+  output: operation({ session, callId: z.string(), from: z.number() }, ({ ports, agent }, input) =>
+    readOutput(ports, agent.name, input.session, input.callId, input),
+  ),
+
+  schedules: operation({}, ({ ports, agent, env }) => scheduleListing(ports, agent, env)),
+
+  cost: operation({ days: z.int().check(z.gte(1), z.lte(35)) }, ({ ports, agent }, period) =>
+    readCost(ports, agent, period),
+  ),
+
+  send: operation({ session, text: z.string(), id: optional, user: optional }, async (subject, input) => {
+    if (!subject.isRunning) throw badRequest('The agent is not running. End the console, and run "wakeloop dev".');
+    if (!input.session.startsWith("http:"))
+      throw badRequest("The console writes only to http: sessions. Answer this one on its own platform.");
+    if (input.text.trim() === "") throw badRequest("The message is empty. Give the agent something to read.");
+    const to = { agent: subject.agent.name, session: `http:${checkName("The session id", input.session.slice(5))}` };
+    const id = input.id && checkName("The message's id", input.id);
+    const user = input.user && checkName("The user", input.user);
+    return { id: await submit(subject.ports, to, { text: input.text, images: [], id: id || undefined, user }) };
+  }),
+
+  stop: operation({ session }, async ({ ports, agent }, input) => {
+    const ref = await openSession(ports, agent.name, input.session);
+    return { id: await requestStop(ports, agent.name, ref.session) };
+  }),
+
+  setPaused: operation({ isPaused: z.boolean() }, async ({ ports, agent }, input) => {
+    await (input.isPaused ? pause : resume)(ports, agent.name);
+    return input;
+  }),
+};

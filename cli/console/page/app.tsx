@@ -1,0 +1,74 @@
+import type { VNode } from "preact";
+import { call, type Output, useAction, useQuery } from "./api.ts";
+import { Heading } from "./parts/heading.tsx";
+import { Empty, Loaded, Notice } from "./parts/states.tsx";
+import { linkTo, type Place, usePlace } from "./place.ts";
+import { Schedules } from "./schedules.tsx";
+import { Session } from "./session/session.tsx";
+import { Sessions } from "./sessions.tsx";
+import { Usage } from "./usage.tsx";
+
+export type Overview = Output<"overview">;
+
+const TABS = [
+  { text: "Sessions", views: ["sessions", "session"] },
+  { text: "Schedules", views: ["schedules"] },
+  { text: "Usage", views: ["usage"] },
+] as const;
+
+export function App(): VNode {
+  const place = usePlace();
+  const query = useQuery("overview", {}, { everyMs: () => 5000 });
+  const { run, problem } = useAction();
+  const overview = query.data;
+  const togglePause = (): unknown =>
+    run(() => call("setPaused", { isPaused: !overview?.isPaused }).then(query.refresh));
+
+  return (
+    <>
+      <header class="masthead">
+        <div class="brand">
+          <img src="/icon.svg" alt="" width={26} height={26} />
+          <strong>{overview?.name ?? "Wakeloop"}</strong>
+          {overview && <span class="tag">{overview.stage === undefined ? "local" : `AWS · ${overview.stage}`}</span>}
+          {overview?.isDemo && <span class="tag">scripted demo model</span>}
+        </div>
+        <nav aria-label="Views">
+          {TABS.map(({ text, views }) => (
+            <a key={text} href={linkTo(views[0])} aria-current={views.some((view) => view === place.view) && "page"}>
+              {text}
+            </a>
+          ))}
+        </nav>
+        {overview && (
+          <button type="button" class="switch" role="switch" aria-checked={overview.isPaused} onClick={togglePause}>
+            Pause
+          </button>
+        )}
+      </header>
+      <main>
+        {problem !== undefined && <Notice tone="bad">{problem}</Notice>}
+        {overview?.isPaused && (
+          <Notice tone="warn">The agent is paused. It keeps its messages, and makes no model request.</Notice>
+        )}
+        <Loaded query={query}>{(loaded) => <View place={place} overview={loaded} />}</Loaded>
+      </main>
+    </>
+  );
+}
+
+function View({ place: { view, params }, overview }: { place: Place; overview: Overview }): VNode {
+  if (view === "sessions") return <Sessions params={params} overview={overview} />;
+  if (view === "schedules") return <Schedules />;
+  if (view === "usage") return <Usage params={params} />;
+  if (view === "session" && params.name)
+    return <Session key={params.name} name={params.name} params={params} overview={overview} />;
+  return (
+    <div class="page">
+      <Heading title="Not found" />
+      <Empty title="There is no such view">
+        Go to <a href={linkTo("sessions")}>the sessions</a>.
+      </Empty>
+    </div>
+  );
+}

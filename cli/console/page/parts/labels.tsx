@@ -1,0 +1,46 @@
+import type { VNode } from "preact";
+import { fromNow, moment } from "../format.ts";
+
+const TONES: Readonly<Record<string, string>> = {
+  working: "busy",
+  active: "good",
+  answered: "good",
+  waiting: "warn",
+  paused: "warn",
+  "backing-off": "warn",
+  damaged: "bad",
+  failed: "bad",
+};
+
+/** Its word carries the meaning, and its colour only repeats that. */
+export function Status({ of }: { of: string }): VNode {
+  return (
+    <span class="status" data-tone={TONES[of] ?? "plain"}>
+      {of.replaceAll("-", " ")}
+    </span>
+  );
+}
+
+export function When({ atMs }: { atMs: number }): VNode {
+  return (
+    <time dateTime={new Date(atMs).toISOString()} title={moment(atMs)}>
+      {fromNow(atMs)}
+    </time>
+  );
+}
+
+/** With its channel set back. `bdi` keeps right-to-left text in a name from reordering its neighbours. */
+export function SessionName({ name }: { name: string }): VNode {
+  const colon = name.indexOf(":") + 1;
+  return (
+    <span class="session-name">
+      <span class="muted">{name.slice(0, colon)}</span>
+      <bdi>{name.slice(colon)}</bdi>
+    </span>
+  );
+}
+
+/** Whoever writes over HTTP and names no user has the id `http:`. */
+export function personName(id: string): string {
+  return id === "http:" ? "http (no user)" : id;
+}

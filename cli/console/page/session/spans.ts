@@ -1,0 +1,59 @@
+import type { Span } from "../../../../shared/inspect/timeline.ts";
+import { compact, count } from "../format.ts";
+
+export interface Description {
+  title: string;
+  note?: string;
+  isFailure?: boolean;
+  details: Record<string, string | undefined>;
+}
+
+export const PURPOSES = { ask: "Model request", read: "Reading", compact: "Compaction" };
+
+const WAITS = { queue: "Queued", approval: "Approval", prepare: "Preparing", pause: "Paused", backoff: "Retry wait" };
+const NOTICES = { command: "Command", compaction: "Compacted", retry: "Retry", failure: "Failure", other: "Note" };
+
+export function describeSpan(span: Span): Description {
+  switch (span.kind) {
+    case "model": {
+      const { purpose, role, usage, failure, text } = span;
+      const tokens = usage && `${compact(usage.inputTokens)} → ${compact(usage.outputTokens)}`;
+      return {
+        title: PURPOSES[purpose],
+        note: [role === "fallbackModel" && "fallback", failure ?? tokens].filter(Boolean).join(", "),
+        isFailure: failure !== undefined,
+        details: { Failure: failure, Wrote: text },
+      };
+    }
+    case "tool": {
+      const { tool, status, chunks, result, isBackground } = span;
+      const read = chunks && `${chunks.read}/${chunks.total} read`;
+      return {
+        title: tool,
+        note: [status !== "ok" && status.replace("-", " "), read, isBackground && "background"]
+          .filter(Boolean)
+          .join(", "),
+        isFailure: status === "error" || status === "timeout" || status === "unknown",
+        details: { Arguments: span.arguments, Result: result },
+      };
+    }
+    case "wait":
+      return { title: WAITS[span.on], note: span.on === "queue" ? undefined : span.text, details: { For: span.text } };
+    case "delivery": {
+      const { channel, status, parts, failures, text, error } = span;
+      return {
+        title: channel === undefined ? "Reply" : `Reply to ${channel}`,
+        note: [status !== "sent" && status, parts > 1 && count(parts, "part"), error].filter(Boolean).join(", "),
+        isFailure: status === "failed" || error !== undefined,
+        details: { Text: text, "Failed tries": failures.join("\n") },
+      };
+    }
+    case "notice":
+      return {
+        title: NOTICES[span.topic],
+        note: span.text,
+        isFailure: span.topic === "failure",
+        details: { Text: span.text },
+      };
+  }
+}
