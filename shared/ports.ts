@@ -59,6 +59,7 @@ export interface Item extends Key {
   expiresAtSeconds?: number;
 }
 
+/** Even `always` leaves an item of a newer format as it is, and fails. */
 export type Condition = "always" | "if-absent" | { ifAttempt: string };
 
 /** All reads are strongly consistent. */
@@ -107,6 +108,7 @@ export interface Delivery {
 export interface DeadLetters {
   /** A few, in their order. Those that are not removed stay hidden for the rest of a sweep. */
   receive(): Promise<{ body: string; groupId?: string; remove(): Promise<void> }[]>;
+  send(body: string, options: SendOptions): Promise<void>;
 }
 
 export interface ScheduleDefinition {

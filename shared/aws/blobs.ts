@@ -3,6 +3,9 @@ import type { Blobs } from "../ports.ts";
 import { damaged } from "../storage/format.ts";
 import { clientConfig, lazy, setting } from "./config.ts";
 
+/** The SDK's own timeout ends when the headers arrive, so a body that stalls would use up the invocation. */
+const DOWNLOAD_MS = 100_000;
+
 export function s3Blobs(env: Environment): Blobs {
   const Bucket = setting(env, "WAKELOOP_BUCKET");
   const s3 = lazy(async () => {
@@ -19,11 +22,14 @@ export function s3Blobs(env: Environment): Blobs {
 
     async get(Key) {
       const { client, GetObjectCommand } = await s3();
-      const { Body } = await client.send(new GetObjectCommand({ Bucket, Key })).catch((error: unknown) => {
-        throw error instanceof Error && error.name === "NoSuchKey"
-          ? damaged(`The object ${Key}`, "it is missing")
-          : error;
-      });
+      const abortSignal = AbortSignal.timeout(DOWNLOAD_MS);
+      const { Body } = await client
+        .send(new GetObjectCommand({ Bucket, Key }), { abortSignal })
+        .catch((error: unknown) => {
+          throw error instanceof Error && error.name === "NoSuchKey"
+            ? damaged(`The object ${Key}`, "it is missing")
+            : error;
+        });
       return (await Body?.transformToByteArray()) ?? new Uint8Array();
     },
 

@@ -81,7 +81,13 @@ export function tableOn(client: Pick<DynamoDBClient, "send">, TableName: string)
 
 /** When a reply is lost the SDK sends the put again. It then finds its own attempt id, and has not lost a race. */
 function expression(item: Item, condition: Condition): Partial<PutItemCommandInput> {
-  if (condition === "always") return {};
+  if (condition === "always") {
+    return {
+      ConditionExpression: "attribute_not_exists(#format) OR #format <= :format",
+      ExpressionAttributeNames: { "#format": "format" },
+      ExpressionAttributeValues: { ":format": { N: String(item.format) } },
+    };
+  }
   const isNew = condition === "if-absent";
   return {
     ConditionExpression: `${isNew ? "attribute_not_exists(pk)" : "#attempt = :expected"} OR #attempt = :own`,

@@ -1,6 +1,7 @@
 import * as z from "zod/mini";
 import { Changes } from "../session/changes.ts";
 import { Outcome } from "../session/outcome.ts";
+import { namingSession } from "../storage/format.ts";
 import { fromItem, type Storage, toItem } from "../storage/items.ts";
 import { claimKey, type SessionRef } from "../storage/keys.ts";
 import { StoredOutput } from "./output.ts";
@@ -73,7 +74,10 @@ export class CallClaim {
 
   async read(): Promise<Claim | undefined> {
     const item = await this.#storage.table.get(claimKey(this.#ref, this.#callId));
-    this.#known = item && { claim: await fromItem(this.#storage, item, Claim), attempt: item.attempt };
+    this.#known = item && {
+      claim: await fromItem(this.#storage, item, Claim).catch(namingSession(this.#ref.session)),
+      attempt: item.attempt,
+    };
     return this.#known?.claim;
   }
 

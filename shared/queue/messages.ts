@@ -5,7 +5,7 @@ import type { Ports } from "../ports.ts";
 import { Address, Input, Message } from "../session/input.ts";
 import { Invocation, Surroundings } from "../session/record.ts";
 import { readEntry } from "../storage/directory.ts";
-import { checkFormat, FORMAT, getBlob, INLINE_BYTES_MAX, parse, putBlob, validate } from "../storage/format.ts";
+import { FORMAT, getBlob, INLINE_BYTES_MAX, parse, putBlob, validate, validateVersioned } from "../storage/format.ts";
 import type { Storage } from "../storage/items.ts";
 import { type BlobOwner, blobKey, entryKeyOfBlob, hash, isBlobUpTo, type SessionName } from "../storage/keys.ts";
 
@@ -161,7 +161,7 @@ export async function encode(
 
 const Envelope = z.object({
   format: z.number(),
-  blob: z.optional(z.string()),
+  blob: z.optional(z.string().check(z.regex(/^message\/[^/]+\/[\da-f]{32}\/[^/]+$/))),
   message: z.optional(z.unknown()),
   /** How often it has come back from among the dead letters. */
   returns: z.optional(z.number()),
@@ -170,9 +170,7 @@ const Envelope = z.object({
 const WHAT = "A queued message";
 
 export function openEnvelope(body: string): z.infer<typeof Envelope> {
-  const envelope = validate(Envelope, parse(body, WHAT), WHAT);
-  checkFormat(envelope.format, WHAT);
-  return envelope;
+  return validateVersioned(Envelope, parse(body, WHAT), WHAT);
 }
 
 export async function decode<T>(post: Pick<Ports, "blobs">, body: string, schema: z.ZodMiniType<T>): Promise<T> {

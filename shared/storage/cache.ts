@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import type { Cache } from "../drive/context.ts";
 import type { Key } from "../ports.ts";
-import { fromItem, type Storage, toItem } from "./items.ts";
+import { fromItem, overwrite, type Storage, toItem } from "./items.ts";
 import { toJson } from "./json.ts";
 import { cacheKey, hash, type SessionRef } from "./keys.ts";
 
@@ -66,7 +66,7 @@ export function toolCache(
           value,
           untilMs: clock.now() + ttlSeconds * 1000,
         });
-        await table.put({ ...item, ...expiry() }, "always");
+        await overwrite(storage, { ...item, ...expiry() });
         if (!(await reindex((names) => [...names.filter((other) => other !== name), name])))
           await table.delete(keyOf(name));
       });

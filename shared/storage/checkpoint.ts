@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import { codeOf } from "../errors.ts";
 import { Conversation, type Session } from "../session/state.ts";
-import { fromItem, type Storage, toItem } from "./items.ts";
+import { fromItem, overwrite, type Storage, toItem } from "./items.ts";
 import { checkpointKey, type SessionRef } from "./keys.ts";
 
 // A checkpoint is a folded state, written after the record that it stands for. Any checkpoint is as true as the
@@ -23,7 +23,7 @@ export async function writeCheckpoint(
   attempt: string,
 ): Promise<void> {
   const value: z.infer<typeof Checkpoint> = { ...state, attempt, seen: [...state.seen], senders: [...state.senders] };
-  await storage.table.put(await toItem(storage, "checkpoint", ref, checkpointKey(ref), value), "always");
+  await overwrite(storage, await toItem(storage, "checkpoint", ref, checkpointKey(ref), value));
 }
 
 export async function readCheckpoint(

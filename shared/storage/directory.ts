@@ -1,6 +1,7 @@
 import * as z from "zod/mini";
 import type { Key } from "../ports.ts";
 import { Address } from "../session/input.ts";
+import { damaged } from "./format.ts";
 import { fromItem, type Storage, toItem } from "./items.ts";
 import { directoryKey, entryKey, homeKey, type SessionName, type SessionRef, senderKey } from "./keys.ts";
 
@@ -47,9 +48,11 @@ export async function readEntry(storage: Storage, key: Key): Promise<(Entry & { 
   return item && { ...(await fromItem(storage, item, Entry)), attempt: item.attempt };
 }
 
-export async function locate(storage: Storage, { agent, session }: SessionName): Promise<Place> {
-  const entry = await readEntry(storage, directoryKey({ agent, session }));
-  if (entry?.kind === "alias") return locate(storage, { agent, session: entry.of });
+export async function locate(storage: Storage, { agent, session: given }: SessionName): Promise<Place> {
+  const first = await readEntry(storage, directoryKey({ agent, session: given }));
+  const session = first?.kind === "alias" ? first.of : given;
+  const entry = first?.kind === "alias" ? await readEntry(storage, directoryKey({ agent, session })) : first;
+  if (entry?.kind === "alias") throw damaged("Its entry in the directory", "it is an alias of an alias");
   const epoch = entry?.kind === "session" ? entry.epoch : (entry?.deletion.epoch ?? 0) + FIRST_EPOCH;
   const { deletion, attempt } = entry ?? {};
   return { ref: { agent, session, epoch }, exists: entry?.kind === "session", deletion, attempt };

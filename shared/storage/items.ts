@@ -1,4 +1,5 @@
 import type * as z from "zod/mini";
+import { WakeloopError } from "../errors.ts";
 import type { Item, Key, Ports } from "../ports.ts";
 import { checkFormat, deflate, FORMAT, getBlob, INLINE_BYTES_MAX, parse, putBlob, validate } from "./format.ts";
 import { blobKey, type ItemKind, LARGE_ITEM_KINDS, type SessionName } from "./keys.ts";
@@ -19,6 +20,15 @@ export async function toItem(
   const blob = blobKey(storage, blobKind, owner);
   await putBlob(storage.blobs, blob, value);
   return { ...item, body: { blob } };
+}
+
+/** Puts it in place of whatever is there, or throws if a newer release wrote that. */
+export async function overwrite({ table }: Storage, item: Item): Promise<void> {
+  if (await table.put(item, "always")) return;
+  throw new WakeloopError(
+    "E_FORMAT_NEWER",
+    `The item ${item.pk} ${item.sk} has a format newer than ${FORMAT}. Upgrade wakeloop. Nothing was changed.`,
+  );
 }
 
 export async function fromItem<T>(storage: Storage, item: Item, schema: z.ZodMiniType<T>): Promise<T> {

@@ -1,5 +1,6 @@
 import * as z from "zod/mini";
 import { Address } from "../session/input.ts";
+import { isUnreadable } from "./format.ts";
 import { fromItem, type Storage, toItem } from "./items.ts";
 import { liveKey, type SessionRef } from "./keys.ts";
 
@@ -32,13 +33,28 @@ async function write(storage: Storage, ref: SessionRef, name: string, value: unk
   await storage.table.put({ ...item, expiresAtSeconds }, "always");
 }
 
+/** One that cannot be read counts as lost. */
+async function read<T>(
+  storage: Storage,
+  ref: SessionRef,
+  name: string,
+  schema: z.ZodMiniType<T>,
+): Promise<T | undefined> {
+  const item = await storage.table.get(liveKey(ref, name));
+  try {
+    return item && (await fromItem(storage, item, schema));
+  } catch (error) {
+    if (isUnreadable(error)) return undefined;
+    throw error;
+  }
+}
+
 export function writeTurnView(storage: Storage, ref: SessionRef, view: TurnView): Promise<void> {
   return write(storage, ref, TURN, view);
 }
 
 export async function readTurnView(storage: Storage, ref: SessionRef): Promise<TurnView> {
-  const item = await storage.table.get(liveKey(ref, TURN));
-  return item === undefined ? {} : fromItem(storage, item, TurnView);
+  return (await read(storage, ref, TURN, TurnView)) ?? {};
 }
 
 export function writeStatus(storage: Storage, ref: SessionRef, callId: string, status: string): Promise<void> {
@@ -49,8 +65,8 @@ export async function readStatuses(storage: Storage, ref: SessionRef, callIds: s
   const statuses = new Map<string, string>();
   await Promise.all(
     callIds.map(async (callId) => {
-      const item = await storage.table.get(liveKey(ref, callId));
-      if (item !== undefined) statuses.set(callId, (await fromItem(storage, item, Live)).status);
+      const live = await read(storage, ref, callId, Live);
+      if (live !== undefined) statuses.set(callId, live.status);
     }),
   );
   return statuses;

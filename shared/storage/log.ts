@@ -8,7 +8,7 @@ import { dayNumber, markActive } from "./activity.ts";
 import { readCheckpoint, writeCheckpoint } from "./checkpoint.ts";
 import { type Deletion, isDeleted, listSender, listSession, locate, type Place } from "./directory.ts";
 import { isFence, readFence } from "./fence.ts";
-import { damaged } from "./format.ts";
+import { damaged, namingSession } from "./format.ts";
 import { fromItem, type Storage, toItem } from "./items.ts";
 import { activeKey, recordKey, type SessionName, type SessionRef } from "./keys.ts";
 
@@ -49,7 +49,11 @@ export class Logs {
     this.#cacheSize = cacheSize;
   }
 
-  async load(session: string): Promise<Snapshot> {
+  load(session: string): Promise<Snapshot> {
+    return this.#load(session).catch(namingSession(session));
+  }
+
+  async #load(session: string): Promise<Snapshot> {
     const cached = this.#cache.get(session);
     // A cold load tells real damage from a deletion that is under way.
     const warm = cached && (await this.#catchUp(cached).catch(passOverDamage));
@@ -91,7 +95,8 @@ export class Logs {
   async *records(ref: SessionRef, afterSeq: number): AsyncGenerator<LogRecord & { seq: number }> {
     for await (const item of this.#items(ref, afterSeq + 1)) {
       if (isFence(item)) return;
-      yield { ...(await fromItem(this.#storage, item, LogRecord)), seq: Number(item.sk) };
+      const record = await fromItem(this.#storage, item, LogRecord).catch(namingSession(ref.session));
+      yield { ...record, seq: Number(item.sk) };
     }
   }
 
@@ -102,7 +107,8 @@ export class Logs {
     try {
       const checkpoint = await readCheckpoint(this.#storage, place.ref);
       const resumed =
-        checkpoint && (await this.#catchUp({ ...place, ...checkpoint, checkpointSeq: checkpoint.state.seq }));
+        checkpoint &&
+        (await this.#catchUp({ ...place, ...checkpoint, checkpointSeq: checkpoint.state.seq }).catch(passOverDamage));
       const loaded = resumed ?? (await this.#extend(empty, this.#items(place.ref, 1)));
       if ("state" in loaded) return loaded;
       // The tombstone follows the fence, and may not be there yet.
@@ -134,7 +140,12 @@ export class Logs {
       records.push(await fromItem(this.#storage, item, LogRecord));
       attempt = item.attempt;
     }
-    return { ...snapshot, state: fold(snapshot.state, records), attempt };
+    try {
+      return { ...snapshot, state: fold(snapshot.state, records), attempt };
+    } catch (error) {
+      const cause = messageOf(error).replace(/^The session's log is inconsistent: |\.$/g, "");
+      throw damaged(`The log ${recordKey(snapshot.ref, 1).pk}`, cause);
+    }
   }
 
   #items(ref: SessionRef, fromSeq: number): AsyncIterable<Item> {

@@ -25,7 +25,8 @@ export class MemoryTable implements Table {
   async put(item: Item, condition: Condition): Promise<boolean> {
     if (!("blob" in item.body) && item.body.length > ITEM_BYTES_MAX) throw new Error("The item is over 400 KB.");
     const partition = this.partitions.get(item.pk) ?? new Map<string, Counter>();
-    const attempt = partition.get(item.sk)?.attempt;
+    const { attempt, format = 0 } = partition.get(item.sk) ?? {};
+    if (condition === "always" && format > item.format) return false;
     const expected = typeof condition === "object" ? condition.ifAttempt : undefined;
     if (condition !== "always" && attempt !== expected && attempt !== item.attempt) return false;
     this.partitions.set(item.pk, partition.set(item.sk, item));

@@ -3,7 +3,7 @@ import { aString, checkOptions, optional, wholeNumber } from "../agent/options.t
 import type { Store, StoreEntry } from "../drive/context.ts";
 import type { Item } from "../ports.ts";
 import { deflate, FORMAT } from "./format.ts";
-import { fromItem, type Storage } from "./items.ts";
+import { fromItem, overwrite, type Storage } from "./items.ts";
 import { checkKey, toJson } from "./json.ts";
 import { storeKey } from "./keys.ts";
 
@@ -31,14 +31,11 @@ export function toolStore(storage: Storage, agent: string, personId: string | un
         ifVersion: optional({ expected: "an entry's version, or null", test: (v) => v === null || aString.test(v) }),
       });
       const body = deflate(JSON.parse(toJson(WHAT, key, value)));
+      const item = { ...keyOf(key), format: FORMAT, attempt: storage.randomId(), body };
       // `{ ifVersion: entry?.version }` for a missing entry must not become an unconditional write.
+      if (!("ifVersion" in options)) return overwrite(storage, item).then(() => true);
       const { ifVersion } = options;
-      const condition = !("ifVersion" in options)
-        ? "always"
-        : typeof ifVersion === "string"
-          ? { ifAttempt: ifVersion }
-          : "if-absent";
-      return storage.table.put({ ...keyOf(key), format: FORMAT, attempt: storage.randomId(), body }, condition);
+      return storage.table.put(item, typeof ifVersion === "string" ? { ifAttempt: ifVersion } : "if-absent");
     },
 
     delete: async (key) => storage.table.delete(keyOf(key)),

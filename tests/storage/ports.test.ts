@@ -66,6 +66,17 @@ describe.each(Object.entries(IMPLEMENTATIONS))("on %s", (_name, make) => {
     expect(await ports.table.get({ pk: "race", sk: "1" })).toEqual(item("race", "1", "c"));
   });
 
+  test("a put with no condition of its own replaces an item of any format but a newer one", async () => {
+    const put = (attempt, format) => ports.table.put({ ...item("formats", "1", attempt), format }, "always");
+    expect([await put("a", 1), await put("b", 1), await put("c", 2), await put("d", 1)]).toEqual([
+      true,
+      true,
+      true,
+      false,
+    ]);
+    expect(await ports.table.get({ pk: "formats", sk: "1" })).toMatchObject({ attempt: "c", format: 2 });
+  });
+
   test("a query reads every page, in order", async () => {
     const keys = Array.from({ length: 50 }, (_, index) => String(index).padStart(2, "0"));
     await Promise.all(keys.toReversed().map((sk) => ports.table.put(item("pages", sk, sk, 30_000), "always")));
