@@ -38,7 +38,10 @@ export function functionPolicy(name: FunctionName, parts: Parts): PolicyStatemen
     ...allow(["ssm:GetParameters"], secrets),
     ...(name === "step" ? [...allow(["sqs:SendMessage"], arnsOf(workers.values())), ...bedrock] : []),
     ...(name === "heartbeat"
-      ? allow(["sqs:ReceiveMessage", "sqs:DeleteMessage"], arnsOf([inbox.dead, work.dead]))
+      ? [
+          ...allow(["sqs:ReceiveMessage", "sqs:DeleteMessage"], arnsOf([inbox.dead, work.dead])),
+          ...allow(["sqs:SendMessage"], arnsOf([inbox.dead])),
+        ]
       : []),
   ];
 }

@@ -86,6 +86,10 @@ export class MemoryCloud {
 
   deadLetters(around: Around): Record<QueueName, DeadLetters> {
     const at = ({ redrive }: MemoryQueue): DeadLetters => ({
+      send: (body, options) =>
+        around("send dead", async () =>
+          redrive?.to.send(this.#options.randomId(), body, options, this.#options.clock.now()),
+        ),
       receive: () =>
         around("receive dead", async () =>
           (redrive?.to.receiveBatch(this.#options.clock.now(), 10, 60) ?? []).map(({ body, groupId, receipt }) => ({

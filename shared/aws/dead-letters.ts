@@ -2,13 +2,14 @@ import { DeleteMessageCommand, ReceiveMessageCommand } from "@aws-sdk/client-sqs
 import type { Environment } from "../model/settings.ts";
 import type { DeadLetters } from "../ports.ts";
 import { setting } from "./config.ts";
-import { sqsClient } from "./queue.ts";
+import { SqsQueue, sqsClient } from "./queue.ts";
 
 const HIDE_SECONDS = 60;
 
 export function deadLetters(env: Environment): Record<"inbox" | "work", DeadLetters> {
   const client = sqsClient(env);
   const at = (QueueUrl: string): DeadLetters => ({
+    send: (body, options) => new SqsQueue(client, QueueUrl).send(body, options),
     async receive() {
       const { Messages = [] } = await client.send(
         new ReceiveMessageCommand({

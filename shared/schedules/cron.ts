@@ -5,6 +5,8 @@ import { instantOf, wallTimeAt } from "./zone.ts";
 export const WEEKDAYS = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"];
 
 const NAMES = /jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|sun|mon|tue|wed|thu|fri|sat/gi;
+/** "x" stands for a name. croner would read "jan2" as 12. */
+const ITEM = /^(\*|(\d+|x)(-(\d+|x))?)(\/\d+)?$/;
 const NICKNAME = /^@(hourly|daily|weekly|monthly|yearly|annually)$/i;
 /** More than the minutes of any stretch that the clocks skip or repeat, and than two days' runs at a sane rate. */
 const RUNS_MAX = 2000;
@@ -25,6 +27,15 @@ function parse(cron: string): CronPattern {
     const odd = /[^\d\s*,/-]/.exec(cron.replace(NAMES, ""));
     if (odd !== null)
       throw new Error(`"${odd[0]}" is not part of ordinary cron. Use numbers, names, "*", ",", "-" and "/"`);
+    const broken = fields.find(
+      (each) =>
+        !each
+          .replace(NAMES, "x")
+          .split(",")
+          .every((item) => ITEM.test(item)),
+    );
+    if (broken !== undefined)
+      throw new Error(`"${broken}" is not a field. Write it like "*", "5", "1-5", "1,15" or "*/10"`);
     if (fields[2] !== "*" && fields[4] !== "*") {
       throw new Error(
         'it names both days of the month and weekdays, which Scheduler cannot do. Make one "*", or use two schedules',

@@ -1,6 +1,7 @@
 import type { Agent } from "../agent/define-agent.ts";
 import type { Ports } from "../ports.ts";
-import { type Firing, sendWake } from "../queue/messages.ts";
+import { type Firing, sendToWork, sendWake } from "../queue/messages.ts";
+import { DELAY_SECONDS_MAX } from "../queue/timers.ts";
 import { audienceOf } from "./audience.ts";
 import type { Beat } from "./beat.ts";
 import { fireHeartbeat } from "./fire-heartbeat.ts";
@@ -12,6 +13,7 @@ const LATE_MS_MAX = 60 * 60_000;
 const LATE_MS_MIN = 2 * 60_000;
 /** No call runs for longer, so by then a schedule's reminder is stored or never will be. */
 const ORPHAN_MS = 15 * 60_000;
+const LOOK_AGAIN_SECONDS_MIN = 30;
 
 /** Handles what a schedule sends. It comes from Scheduler or by the work queue, perhaps late and perhaps twice. */
 export async function fire(agent: Agent, ports: Ports, firing: Firing): Promise<void> {
@@ -32,8 +34,13 @@ export async function fire(agent: Agent, ports: Ports, firing: Firing): Promise<
   }
 
   const reminder = await readReminder(ports, agent.name, firing);
-  if (reminder === undefined)
-    return nowMs > firing.createdAtMs + ORPHAN_MS ? ports.scheduler.delete(reminderId(firing)) : undefined;
+  if (reminder === undefined) {
+    const ageMs = nowMs - firing.createdAtMs;
+    if (ageMs > ORPHAN_MS) return ports.scheduler.delete(reminderId(firing));
+    // It may have outrun its item, and the call that stores that may crash before it arms the reminder again.
+    const delaySeconds = Math.min(DELAY_SECONDS_MAX, Math.max(LOOK_AGAIN_SECONDS_MIN, Math.ceil(ageMs / 1000)));
+    return sendToWork(ports, { agent: agent.name, session: "" }, firing, delaySeconds);
+  }
   if (isOnce(reminder.timing) || !isStale(reminder.timing, atMs, nowMs))
     await fireReminder(ports, agent.name, reminder, beat);
 }

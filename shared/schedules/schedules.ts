@@ -96,7 +96,7 @@ async function finish(scope: Scope, reminder: Reminder): Promise<Schedule> {
     await cancelReminder(ports, name.agent, reminder);
     throw tooMany(limits);
   }
-  // It may have fired before its item was there. A crash just here is mended only if the tool is idempotent.
+  // It may have fired before its item was there. That firing looks again, but only after a pause.
   if (isOnce(timing) && (timing.atMs ?? 0) <= ports.clock.now()) await armReminder(ports, name, reminder);
   return describe(scope, reminder);
 }

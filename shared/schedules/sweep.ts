@@ -32,17 +32,27 @@ export async function sweep(
 async function sweepQueue(ports: Ports, name: "inbox" | "work", dead: DeadLetters, isForced: boolean): Promise<Swept> {
   const untilMs = ports.clock.now() + SWEEP_MS;
   let [returned, left] = [0, 0];
+  /** They come round again, and are counted already. */
+  const moved: string[] = [];
   for (let batches = 0; batches < BATCHES_MAX && ports.clock.now() < untilMs; batches++) {
     const letters = await dead.receive();
     if (letters.length === 0) break;
     for (const { body, groupId, remove } of letters) {
-      const again = returning(name, inputIn(body), isForced);
-      if (again === undefined) {
-        left += 1;
+      const [fate, [home]] = [fateOf(name, inputIn(body), isForced), groupId?.split("/") ?? []];
+      if ("staysAs" in fate) {
+        // While a letter is hidden, so is the rest of its group. So one that stays moves, once, to a group of its like.
+        const aside = home && `${home}/${fate.staysAs}`;
+        if (aside !== groupId) {
+          await dead.send(body, { groupId: aside, deduplicationId: ports.randomId() });
+          await remove();
+          moved.push(body);
+          left += 1;
+        } else if (moved.includes(body)) moved.splice(moved.indexOf(body), 1);
+        else left += 1;
         continue;
       }
       // With its old deduplication id, the queue might drop it.
-      await ports[name].send(again, name === "inbox" ? { groupId, deduplicationId: ports.randomId() } : {});
+      await ports[name].send(fate.body, name === "inbox" ? { groupId: home, deduplicationId: ports.randomId() } : {});
       await remove();
       returned += 1;
     }
@@ -63,15 +73,15 @@ function inputIn(body: string): string {
   }
 }
 
-/** The body to send, or undefined for a message that is to stay. */
-function returning(name: "inbox" | "work", body: string, isForced: boolean): string | undefined {
+/** The body to send, or why the message is to stay. */
+function fateOf(name: "inbox" | "work", body: string, isForced: boolean): { body: string } | { staysAs: string } {
   try {
     const { returns = 0, blob, message } = openEnvelope(body);
     if (blob === undefined) validate<unknown>(name === "inbox" ? InboxMessage : WorkMessage, message, "A dead letter");
     const next = isForced ? 1 : returns + 1;
-    return next <= RETURNS_MAX ? toBody({ ...JSON.parse(body), returns: next }) : undefined;
+    return next <= RETURNS_MAX ? { body: toBody({ ...JSON.parse(body), returns: next }) } : { staysAs: "spent" };
   } catch (error) {
-    if (error instanceof WakeloopError) return undefined;
+    if (error instanceof WakeloopError) return { staysAs: error.code };
     throw error;
   }
 }

@@ -140,6 +140,7 @@ export const SCENARIOS = {
   async "dead letters of both queues come back"({ adminEnv, fire, standing, said, until, functions }) {
     const deadOf = (queue) => new SqsQueue(sqsClient(adminEnv), adminEnv[`WAKELOOP_${queue}_DEAD_URL`]);
     const origin = { sender: { id: "http:" }, replyTo: null, hops: 0 };
+    await deadOf("INBOX").send("not JSON", { groupId: "unreadable", deduplicationId: "unreadable" });
     await sendInput(
       { ...connect({ env: adminEnv }), inbox: deadOf("INBOX") },
       { agent: "test", session: "http:dead" },

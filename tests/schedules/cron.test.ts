@@ -4,6 +4,7 @@ import { MemoryScheduler } from "../../infra/memory/scheduler.ts";
 import { SCHEDULED_TIME } from "../../shared/queue/timers.ts";
 import { nextCronRun, toSchedulerCron } from "../../shared/schedules/cron.ts";
 import { timeOf } from "../../shared/schedules/timing.ts";
+import { check } from "../fuzz/runs.ts";
 
 /** When the stand-in fires the translation of `cron`. Each time is checked against our own preview of the original. */
 function firings(cron, timezone, from, length) {
@@ -162,7 +163,7 @@ test("any cron, its translation and the stand-in all fire at the same instants",
     );
     expect(firings(cron.join(" "), "UTC", new Date(fromMs - 1).toISOString(), 25)).toEqual(expected);
   });
-  fc.assert(property, { seed: 6, numRuns: 300 });
+  check(property, 300);
 });
 
 const FRIDAY_NOON_IN_BERLIN = Date.parse("2027-03-26T11:00Z");
@@ -188,4 +189,8 @@ test.each([
   const read = () => iso(timeOf(text, "Europe/Berlin", FRIDAY_NOON_IN_BERLIN));
   if (typeof expected === "string") expect(read()).toBe(expected);
   else expect(read).toThrow(expected);
+});
+
+test.each(["jan2", "-3", "1,,2", "1-2-3"])("the field %j is refused, and not read as some other month", (month) => {
+  expect(() => toSchedulerCron(`0 9 * ${month} *`)).toThrow(`"${month}" is not a field`);
 });

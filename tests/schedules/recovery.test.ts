@@ -2,6 +2,8 @@ import { expect, test, vi } from "vitest";
 import { testAgent } from "../../infra/testing/index.ts";
 import { heartbeat } from "../../shared/index.ts";
 import { SCHEDULED_TIME, scheduleInput } from "../../shared/queue/timers.ts";
+import { sweep } from "../../shared/schedules/sweep.ts";
+import { hash } from "../../shared/storage/keys.ts";
 import { resultsIn, setUp, tool } from "../support/agents.ts";
 
 const [MINUTE, DAY] = [60_000, 86_400_000];
@@ -28,6 +30,37 @@ test("good messages that throttling sent to the dead letters are answered, in or
   expect(await texts(bot)).toEqual(["One.", "Two.", "Both."]);
   expect([...inbox.redrive.to.messages.values()].map(({ body }) => body)).toEqual(["not JSON", '{"format":2}']);
   expect(bot.host.warnings).toContainEqual(expect.stringMatching(/2 dead letters of the inbox queue cannot be read/));
+});
+
+test("any number of dead letters that stay hide no good one behind them, and are moved only once", async () => {
+  const { bot } = setUp(["Found."]);
+  const { cloud } = bot.host;
+  const { inbox } = cloud.queues;
+  const wake = (returns) => JSON.stringify({ format: 1, message: { kind: "wake", session: "http:test" }, returns });
+  const stuck = [...Array.from({ length: 12 }, (_, index) => `not JSON ${index}`), ...Array(11).fill(wake(96))];
+  const groupId = hash("http:test");
+  for (const [index, body] of stuck.entries())
+    await cloud.ports().inbox.send(body, { groupId, deduplicationId: `${index}` });
+  await bot.post("Behind them.");
+  expect(throttle(inbox, bot.clock.now())).toBe(24);
+
+  await bot.clock.advance(15 * MINUTE);
+  expect(await texts(bot)).toEqual(["Behind them.", "Found."]);
+  expect(bot.host.warnings).toContainEqual(expect.stringMatching(/^23 dead letters of the inbox queue/));
+  const dead = () => [...inbox.redrive.to.messages.values()].map(({ id, body }) => [id, body]);
+  const moved = dead();
+  expect(moved.map(([, body]) => body)).toEqual(stuck);
+  await bot.clock.advance(20 * MINUTE);
+  expect(dead()).toEqual(moved);
+
+  await sweep(
+    cloud.ports(),
+    cloud.deadLetters((_action, perform) => perform()),
+    { isForced: true },
+  );
+  expect([...inbox.messages.values()].map((message) => [message.groupId, message.body])).toEqual(
+    Array(11).fill([groupId, wake(1)]),
+  );
 });
 
 test("a call among the dead letters comes back", async () => {
