@@ -112,7 +112,8 @@ export class ChatReply implements ReplyReader {
     const open =
       index === undefined ? (byId ?? this.#calls.at(-1)) : this.#calls.findLast((call) => call.index === index);
     const isNamedAgain = stringOf(name) !== "" && Boolean(open?.tool);
-    const isSecondObject = /\}\s*$/.test(open?.arguments ?? "") && argumentsOf(args).startsWith("{");
+    // Few pieces have a name. To look at the arguments so far for each of the others would take quadratic time.
+    const isSecondObject = isNamedAgain && argumentsOf(args).startsWith("{") && open?.arguments.trimEnd().endsWith("}");
     const hasOtherId = id === "" ? index === undefined : id !== open?.providerId;
     const isAnother = isNamedAgain && (isSecondObject || hasOtherId || name !== open?.tool);
     const call: ModelCall & { index: unknown } =

@@ -7,6 +7,7 @@ import { abridge } from "../text/cut.ts";
 import { ChatReply } from "./chat-reply.ts";
 import { chatRequest } from "./chat-request.ts";
 import { failure, failureOf, retryAfterMs } from "./failure.ts";
+import { parseJson } from "./fields.ts";
 import { keyOf } from "./key.ts";
 import type { Model, ModelFailure, ModelReply, ModelRole, Prompt, RequestOptions } from "./model.ts";
 import { readBody } from "./read-body.ts";
@@ -131,7 +132,7 @@ async function refusalIn(response: Response, nowMs: number): Promise<ModelFailur
   }
   const waitMs = retryAfterMs(response, text, nowMs);
   try {
-    return failureOf(response.status, JSON.parse(text), waitMs);
+    return failureOf(response.status, parseJson(text), waitMs);
   } catch {
     return failureOf(response.status, text.replace(/<[^>]*>/g, " ").trim(), waitMs);
   }

@@ -1,4 +1,4 @@
-import { recordOf, stringOf } from "./fields.ts";
+import { recordOf, scalarOf, stringOf } from "./fields.ts";
 import type { FailureClass, ModelFailure } from "./model.ts";
 
 /** Providers share no codes, and use one status for opposite things, so the wording decides first. In this order. */
@@ -51,11 +51,15 @@ export function failureOf(status: number | undefined, body: unknown, retryAfterM
   const outer = Array.isArray(body) ? body[0] : body;
   const inner = recordOf(outer).error ?? outer;
   const error = recordOf(inner);
-  const known = [status, error.code, error.status_code].map(Number).find((value) => value >= 300 && value < 600);
+  const known = [status, error.code, error.status_code]
+    .map(scalarOf)
+    .map(Number)
+    .find((value) => value >= 300 && value < 600);
   const message = stringOf(inner) || wordsOf(error.message ?? error.Message ?? error.detail);
   const text = [message, stringOf(recordOf(error.metadata).raw)].filter(Boolean).join(": ") || "no reason given";
 
-  const [byWording] = WORDING.find(([, pattern]) => pattern.test(`${error.code} ${error.type} ${text}`)) ?? [];
+  const [byWording] =
+    WORDING.find(([, pattern]) => pattern.test(`${scalarOf(error.code)} ${scalarOf(error.type)} ${text}`)) ?? [];
   const isInvalid = known === undefined ? error.type === "invalid_request_error" : known < 500;
   const kind = byWording ?? BY_STATUS[known ?? 0] ?? (isInvalid ? "refused" : "busy");
   // OpenRouter's 402 is temporary when it says how long to wait.

@@ -3,6 +3,22 @@ import type { Usage } from "../session/record.ts";
 
 // A provider's reply is trusted for no field to be there, or to have its type.
 
+const DEPTH_MAX = 200;
+/** Far beyond any model's window. */
+const TOKENS_MAX = 1e9;
+
+/** `JSON.parse` takes any depth, but nothing could store such a value or send it back. */
+export function parseJson(text: string): unknown {
+  const value: unknown = JSON.parse(text);
+  if (isDeeperThan(DEPTH_MAX, value)) throw new SyntaxError("It is nested too deeply.");
+  return value;
+}
+
+function isDeeperThan(depth: number, value: unknown): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return depth === 0 || Object.values(value).some((inner) => isDeeperThan(depth - 1, inner));
+}
+
 export function recordOf(value: unknown): Record<string, unknown> {
   return isRecord(value) ? value : {};
 }
@@ -15,19 +31,31 @@ export function stringOf(value: unknown): string {
   return typeof value === "string" ? value : "";
 }
 
+/** For a field that is a number from some servers and a string from others. */
+export function scalarOf(value: unknown): string {
+  return typeof value === "number" ? String(value) : stringOf(value);
+}
+
 /** Some servers send arguments as an object, and not as its text. */
 export function argumentsOf(value: unknown): string {
   return isRecord(value) ? JSON.stringify(value) : stringOf(value);
 }
 
-/** Either API's usage. Zeros mean that the provider did not count. */
+/** Either API's usage. Zeros mean that the provider did not count, and so does what cannot be a count. */
 export function usageOf(value: unknown): Usage | undefined {
   const usage = recordOf(value);
-  const amount = (...fields: unknown[]): number => Math.max(0, ...fields.filter(Number.isFinite).map(Number));
+  const amount = (...fields: unknown[]): number =>
+    Math.max(
+      0,
+      ...fields
+        .filter(Number.isFinite)
+        .map((field) => Math.ceil(Number(field)))
+        .filter((tokens) => tokens <= TOKENS_MAX),
+    );
   const inputTokens = amount(usage.prompt_tokens, usage.input_tokens);
   if (inputTokens === 0) return undefined;
   // Gemini and xAI leave reasoning out of the output, and in the total.
-  const outputTokens = amount(usage.completion_tokens, usage.output_tokens, Number(usage.total_tokens) - inputTokens);
+  const outputTokens = amount(usage.completion_tokens, usage.output_tokens, amount(usage.total_tokens) - inputTokens);
   const details = recordOf(usage.prompt_tokens_details ?? usage.input_tokens_details);
   return {
     inputTokens,

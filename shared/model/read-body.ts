@@ -1,6 +1,6 @@
 import { createParser } from "eventsource-parser";
 import { failure } from "./failure.ts";
-import { recordOf } from "./fields.ts";
+import { parseJson, recordOf } from "./fields.ts";
 import type { ModelFailure, ModelReply } from "./model.ts";
 
 export interface ReplyReader {
@@ -24,9 +24,10 @@ export async function readBody(
   let [start, isJson, isDone, chars] = ["", false, false, 0];
   const events = createParser({
     onEvent({ event, data }) {
+      if (isDone) return;
       if (data.trim() === "[DONE]") isDone = true;
       else if (event === "error") reader.add(errorEvent(data), false);
-      else if (!isDone && /^\s*[{[]/.test(data)) reader.add(JSON.parse(data), false);
+      else if (/^\s*[{[]/.test(data)) reader.add(parseJson(data), false);
     },
   });
   for await (const text of response.body?.pipeThrough(new TextDecoderStream()) ?? []) {
@@ -38,7 +39,7 @@ export async function readBody(
     if (isDone) break;
     onText?.(reader.text);
   }
-  if (isJson) reader.add(JSON.parse(start), true);
+  if (isJson) reader.add(parseJson(start), true);
   else if (start.trimStart().startsWith("<")) return failure("unknown-model", "this is a web page, not an API");
   else events.feed("\n\n");
   return reader.end(isJson || isDone);
@@ -46,6 +47,6 @@ export async function readBody(
 
 /** Its data may be an error in a wrapper, a bare one, or plain text. */
 function errorEvent(data: string): { error: unknown } {
-  const value: unknown = data.trimStart().startsWith("{") ? JSON.parse(data) : data || "no reason given";
+  const value: unknown = data.trimStart().startsWith("{") ? parseJson(data) : data || "no reason given";
   return { error: recordOf(value).error ?? value };
 }

@@ -52,7 +52,7 @@ export class ResponsesReply implements ReplyReader {
     const reason = stringOf(recordOf(details).reason);
     const cut = status === "incomplete" && CUT.includes(reason);
     if (status !== "completed" && status !== null && !cut)
-      return { ...failure("busy", `the reply ended as "${reason || status}"`), usage };
+      return { ...failure("busy", `the reply ended as "${reason || stringOf(status)}"`), usage };
 
     const items = (this.#done.length >= listOf(output).length ? this.#done : listOf(output)).filter(({ type }) =>
       KEPT.includes(stringOf(type)),

@@ -77,6 +77,6 @@ function replayed(stored: Item[], calls: readonly WireCall[]): Item[] | undefine
         ? { ...part, annotations: part.annotations ?? [], logprobs: part.logprobs ?? [] }
         : part,
     );
-    return [{ status: "completed", ...given, content }];
+    return [{ status: "completed", ...given, role: "assistant", content }];
   });
 }

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { isRecord } from "../agent/options.ts";
 import type { Opaque } from "../session/record.ts";
+import { parseJson } from "./fields.ts";
 import type { Prompt, PromptImage, PromptMessage } from "./model.ts";
 import type { ModelSettings } from "./settings.ts";
 
@@ -78,7 +79,7 @@ export function wellFormed<T extends object>(value: T): T {
 /** Many servers parse a call's arguments, and so also meet half a character that is only an escape in their text. */
 function safeArguments(text: string): string {
   try {
-    const value: unknown = JSON.parse(text);
+    const value = parseJson(text);
     if (!isRecord(value)) return "{}";
     const mended = wellFormed(value);
     return mended === value ? text : JSON.stringify(mended);

@@ -145,3 +145,15 @@ test.each([
 ])("a person sees %j as %j", (text, shown) => {
   expect(withoutThinking(text)).toBe(shown);
 });
+
+test("a count that no reply can have is no count, and a nesting that nothing can store is a failure", async () => {
+  const { ask } = await connected();
+  const reply = (message, usage) => `{"choices":[{"message":${message},"finish_reason":"stop"}],"usage":${usage}}`;
+  const counted = await ask({ body: reply('{"content":"Hi."}', '{"prompt_tokens":9.5,"completion_tokens":1e308}') });
+  expect(counted.usage).toEqual({ inputTokens: 10, outputTokens: 0 });
+  const deep = `{"extra_content":${'{"a":'.repeat(20_000)}1${"}".repeat(20_000)}}`;
+  expect(await ask({ body: reply(deep, "null") })).toMatchObject({
+    kind: "failure",
+    reason: "the reply was not valid JSON",
+  });
+});
