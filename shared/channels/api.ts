@@ -5,6 +5,7 @@ import type { CourierContext, SendResult } from "./courier.ts";
 
 const REDIRECTS_MAX = 3;
 const LOOKUP_MS = 3000;
+const WAIT_MS_MAX = 24 * 60 * 60_000;
 
 export interface Answer<Body> {
   status: number;
@@ -72,11 +73,14 @@ export async function downloadFrom(
 }
 
 /** For a failure that the platform's own codes do not explain. */
-export function failureByStatus({ status, headers }: Answer<unknown>, reason: string): SendResult {
+export function failureByStatus({ status, headers, body }: Answer<unknown>, reason: string): SendResult {
+  // A success that is not in the platform's words, as from a proxy, leaves the outcome unknown.
+  if (status < 300 && Object.keys(body).length === 0) return { kind: "retry", reason };
   if (status !== 408 && status !== 429 && status < 500) return { kind: "refused", reason };
   return { kind: "retry", reason, afterMs: secondsAsMs(headers.get("retry-after")) };
 }
 
+/** A wait that a platform asks for. One without end could be neither stored nor scheduled. */
 export function secondsAsMs(seconds: unknown): number | undefined {
-  return Number(seconds) > 0 ? Math.ceil(Number(seconds) * 1000) : undefined;
+  return Number(seconds) > 0 ? Math.min(WAIT_MS_MAX, Math.ceil(Number(seconds) * 1000)) : undefined;
 }

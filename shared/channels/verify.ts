@@ -29,6 +29,11 @@ export function isFresh(seconds: string | null, nowMs: number): boolean {
   return Math.abs(Number(seconds) * 1000 - nowMs) <= WINDOW_MS;
 }
 
+/** For what goes into a message's `detail`. Nothing else checks that, and a courier that throws on it holds its session. */
+export function stringIn(value: unknown): string | undefined {
+  return typeof value === "string" ? value : undefined;
+}
+
 /** `Shape` is what the platform documents, and is not checked. The error quotes none of the body, since it is logged. */
 export function jsonIn<Shape>(body: Uint8Array | string): Shape {
   try {

@@ -6,12 +6,12 @@ import { split as github } from "../../shared/channels/github/render.ts";
 import { split as slack } from "../../shared/channels/slack/render.ts";
 import { split as telegram } from "../../shared/channels/telegram/render.ts";
 import { split as whatsapp } from "../../shared/channels/whatsapp/render.ts";
+import { check, TIMEOUT_MS } from "../fuzz/runs.ts";
 import { problemIn, visibleText } from "./markup.ts";
 
 const SPLIT = { telegram, slack, discord, feishu, whatsapp, github };
 /** A length that no message holds. */
 const TOO_LONG = { telegram: 4200, slack: 12_000, discord: 2100, feishu: 30_000, whatsapp: 4200, github: 66_000 };
-const [SEED, RUNS] = [Number(process.env.RENDER_SEED ?? 5), Number(process.env.RENDER_RUNS ?? 30)];
 const Z = "\u200b";
 
 const fence = (text, language = "") => `\`\`\`${language}\n${text}\n\`\`\``;
@@ -181,9 +181,25 @@ describe.each(Object.keys(SPLIT))("%s", (platform) => {
         // A table's header and a label's address may repeat, so only a word's first showing counts.
         for (const texts of read(markdown)) expect([...new Set(words(texts.join("")))]).toEqual(words(markdown));
       });
-      fc.assert(property, { seed: SEED, numRuns: RUNS, endOnFailure: true });
+      check(property, 30);
     },
-    180_000 + RUNS * 1000,
+    TIMEOUT_MS,
+  );
+
+  test(
+    "any characters give valid parts that are not much longer than the reply",
+    () => {
+      const unit = fc.oneof(fc.constantFrom(...NOISE), fc.string({ unit: "binary", minLength: 1, maxLength: 1 }));
+      const property = fc.property(fc.string({ unit, maxLength: 60, size: "max" }), (markdown) => {
+        const parts = split(markdown);
+        for (const form of ["markup", "plain"]) {
+          for (const part of parts) expect(problemIn[platform](part[form], form === "plain")).toBeUndefined();
+          expect(parts.map((part) => part[form]).join("").length).toBeLessThanOrEqual(100 + 10 * markdown.length);
+        }
+      });
+      check(property, 100);
+    },
+    TIMEOUT_MS,
   );
 
   test("the arguments in a request for approval keep their value", () => {

@@ -2,7 +2,7 @@ import { createPublicKey, verify } from "node:crypto";
 import type { APIAttachment, APIMessage, APIUser } from "discord-api-types/v10";
 import { OWN_COMMANDS } from "../commands.ts";
 import type { Attachment, IncomingMessage, Received, Receiver, WebhookRequest } from "../receiver.ts";
-import { isFresh, jsonIn } from "../verify.ts";
+import { isFresh, jsonIn, stringIn } from "../verify.ts";
 import { type Detail, targetOf } from "./address.ts";
 
 const INTERACTION = { ping: 1, command: 2, component: 3, autocomplete: 4 };
@@ -76,7 +76,8 @@ function isFromDiscord({ headers, body }: WebhookRequest, publicKey = "", nowMs:
 }
 
 function accept(interaction: Interaction, content: Content, atMs: number): Received {
-  const { id, application_id: appId, token, guild_id: workspace, channel, member } = interaction;
+  const { id, guild_id: workspace, channel, member } = interaction;
+  const [appId = "", token] = [interaction.application_id, interaction.token].map(stringIn);
   const [conversation, user] = [channel?.id ?? interaction.channel_id, member?.user ?? interaction.user];
   if (!id || !token || !conversation || !user?.id) throw new Error("it lacks an id, a token, a channel or a user");
 

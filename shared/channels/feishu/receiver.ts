@@ -1,7 +1,7 @@
 import { createDecipheriv, createHash } from "node:crypto";
 import { OWN_COMMAND } from "../commands.ts";
 import type { ChannelSettings, Incoming, IncomingMessage, Received, Receiver, WebhookRequest } from "../receiver.ts";
-import { isSame, jsonIn } from "../verify.ts";
+import { isSame, jsonIn, stringIn } from "../verify.ts";
 import { type ButtonValue, conversationOf, type Detail, placeOf } from "./address.ts";
 import { contentOf } from "./content.ts";
 
@@ -91,7 +91,9 @@ function pressIn(id: string, { operator, action, context }: PressEvent): Incomin
   // A card that was forwarded keeps its buttons.
   if (!text || !conversation || placeOf(conversation).chatId !== context.open_chat_id) return [];
   const [sender, group] = [senderOf(operator, operator.tenant_key), isReply ? { addressed: true } : undefined];
-  const detail = JSON.stringify({ messageId: isReply ? context.open_message_id : undefined } satisfies Detail);
+  const detail = JSON.stringify({
+    messageId: isReply ? stringIn(context.open_message_id) : undefined,
+  } satisfies Detail);
   return [{ kind: "press", id, conversation, target: conversation, sender, text, group, detail }];
 }
 
@@ -100,7 +102,11 @@ function messageIn({ sender: from, message }: MessageEvent): Incoming[] {
   const { message_id: id, message_type: type, thread_id: threadId } = message;
   if (from.sender_type !== "user" || type === "system") return [];
   const { text, attachments } = contentOf(id, type, message.content);
-  const mentions = (message.mentions ?? []).map(({ key, id, name }) => ({ key, openId: id?.open_id, name }));
+  const mentions = (message.mentions ?? []).map(({ key, id, name }) => ({
+    key,
+    openId: stringIn(id?.open_id),
+    name: stringIn(name) ?? "",
+  }));
 
   const isGroup = (message.chat_type ?? "p2p") !== "p2p";
   const mayFollowUp = mentions.length === 0 && (Boolean(threadId) || OWN_COMMAND.test(text));

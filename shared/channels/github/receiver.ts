@@ -1,5 +1,5 @@
 import type { IncomingMessage, Receiver } from "../receiver.ts";
-import { isSigned, jsonIn } from "../verify.ts";
+import { isSigned, jsonIn, stringIn } from "../verify.ts";
 import { type Detail, targetOf } from "./address.ts";
 import { mentionsIn } from "./mentions.ts";
 
@@ -51,7 +51,7 @@ export const receiver: Receiver = {
 
 function postIn(payload: Payload, issue: Issue): IncomingMessage[] {
   const { repository, comment } = payload;
-  const { id, body, user, author_association: association, created_at: createdAt } = comment ?? issue;
+  const { id, body, user, author_association: association, created_at: writtenAt } = comment ?? issue;
   const names = mentionsIn(body ?? "");
   if (user.type === "Bot" || names.length === 0) return [];
 
@@ -73,7 +73,11 @@ function postIn(payload: Payload, issue: Issue): IncomingMessage[] {
         ...(review ? [`[A review comment on ${JSON.stringify(review.path)}${line}]`] : []),
       ],
       group: { addressed: false },
-      detail: JSON.stringify({ names, path: `/repos/${repository.full_name}/${path}`, createdAt } satisfies Detail),
+      detail: JSON.stringify({
+        names,
+        path: `/repos/${repository.full_name}/${path}`,
+        createdAt: stringIn(writtenAt),
+      } satisfies Detail),
     },
   ];
 }

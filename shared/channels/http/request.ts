@@ -25,7 +25,7 @@ export interface Post {
 export function parsePost(body: Uint8Array): Post {
   const value = parseJson(decodeText(body));
   const given: unknown[] = isRecord(value) && Array.isArray(value.images) ? value.images : [];
-  if (body.length - sum(given, (image) => String(image).length) > PLAIN_BYTES_MAX) tooLarge();
+  if (body.length - sum(given, (image) => (typeof image === "string" ? image.length : 0)) > PLAIN_BYTES_MAX) tooLarge();
   if (value === undefined) throw badRequest('The body is not valid JSON. Send UTF-8 such as {"text": "Hello"}.');
   if (!isRecord(value)) throw badRequest('The body must be a JSON object, such as {"text": "Hello"}.');
 

@@ -1,5 +1,5 @@
 import type { Attachment, IncomingMessage, Receiver } from "../receiver.ts";
-import { isFresh, isSigned, jsonIn } from "../verify.ts";
+import { isFresh, isSigned, jsonIn, stringIn } from "../verify.ts";
 import { conversationOf, type Detail } from "./address.ts";
 
 interface Envelope {
@@ -107,7 +107,7 @@ function pressIn({ type, user, container, message, actions, response_url: url }:
   // A message at top level gains a `thread_ts` once someone replies to it, and still belongs where it was sent.
   const root = message?.thread_ts ?? container.thread_ts;
   const threadTs = root === message?.ts ? undefined : root;
-  const detail = { user: user.id, team: user.team_id, responseUrl: threadTs === undefined ? url : undefined };
+  const detail = { user: user.id, team: user.team_id, responseUrl: threadTs === undefined ? stringIn(url) : undefined };
   const address = addressOf(container.channel_id, threadTs, detail);
   return [{ kind: "press", id: `${user.id}:${action.action_ts}`, ...address, text: action.value }];
 }

@@ -6,6 +6,11 @@ export interface GraphError {
   error_data?: { details?: string };
 }
 
+const WINDOW_CLOSED = 131047;
+
 export function explain({ code, title, message, error_data: data }: GraphError = {}): string {
-  return `${code ?? "no code"}: ${data?.details ?? message ?? title ?? "no reason given"}`;
+  // The next step comes first, since a long reason is cut.
+  const advice =
+    code === WINDOW_CLOSED ? " (have the person write to the agent, which opens the chat for 24 hours)" : "";
+  return `${code ?? "no code"}${advice}: ${data?.details ?? message ?? title ?? "no reason given"}`;
 }

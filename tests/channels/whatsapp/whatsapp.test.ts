@@ -106,7 +106,10 @@ test("a reply more than a day after the person's last message is given up, and t
       return "Late.";
     },
   ]);
-  expect([await say("Go."), bot.host.warnings]).toEqual([[], [expect.stringContaining("131047")]]);
+  expect([await say("Go."), bot.host.warnings]).toEqual([
+    [],
+    [expect.stringContaining("131047 (have the person write")],
+  ]);
 });
 
 test.each([
