@@ -5,6 +5,12 @@ const ITEM_BYTES_MAX = 400 * 1024;
 
 type Counter = Item & { total?: number };
 
+/** DynamoDB orders by UTF-8 bytes. JavaScript's quicker order differs only if both have a unit from U+D800 up. */
+function compareKeys(a: string, b: string): number {
+  if (/[\ud800-\uffff]/.test(b)) return Buffer.compare(Buffer.from(a), Buffer.from(b));
+  return a < b ? -1 : Number(a > b);
+}
+
 export class MemoryTable implements Table {
   readonly partitions = new Map<string, Map<string, Counter>>();
 
@@ -42,8 +48,8 @@ export class MemoryTable implements Table {
   }
 
   from({ pk, sk }: Key): Item[] {
-    const items = [...(this.partitions.get(pk)?.values() ?? [])].filter((item) => item.sk >= sk);
-    return items.sort((a, b) => (a.sk < b.sk ? -1 : 1));
+    const items = [...(this.partitions.get(pk)?.values() ?? [])].filter((item) => compareKeys(item.sk, sk) >= 0);
+    return items.sort((a, b) => compareKeys(a.sk, b.sk));
   }
 }
 
