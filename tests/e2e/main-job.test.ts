@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { CHECKOUT, folderWith, git, repositoryWith, write } from "../support/folders.ts";
+import { hasMoto, startMoto } from "../support/moto.ts";
 import { agentSource, dev, startNode } from "../support/processes.ts";
 import { sizeOf, strictModel, textOf, tokensOf } from "../support/strict-model.ts";
 
@@ -31,7 +32,20 @@ function reviewer(request) {
   return paths.map(noteOn).join("\n") || "The same file goes on.";
 }
 
-test.each([1, 8])("200 real files are read whole through a 32,000-token window, %i at a time", async (readParallel) => {
+test.each([1, 8])("200 real files are read whole through a 32,000-token window, %i at a time", (readParallel) =>
+  review(readParallel),
+);
+
+test.skipIf(!hasMoto())("so they are with the table, the queues and the bucket on moto", async () => {
+  const moto = await startMoto();
+  onTestFinished(moto.close);
+  await review(1, moto.endpoints);
+  expect(moto.calls).toEqual(
+    expect.arrayContaining(["dynamodb PutItem", "sqs DeleteMessage", expect.stringMatching(/^s3 GET .*\/output\//)]),
+  );
+});
+
+async function review(readParallel, env = {}) {
   const files = realFiles();
   // A quarter of the files are changed, and the rest are new.
   const earlier = files.slice(0, 50).map(([path, text]) => [path, text.replace(/const|export|import/g, "var")]);
@@ -47,6 +61,7 @@ test.each([1, 8])("200 real files are read whole through a 32,000-token window, 
   const tools = `gitDiff({ projectRoot: ${JSON.stringify(repository)} })`;
   const host = await dev(
     folderWith({ "agent.ts": agentSource({ model, tools, options: `readParallel: ${readParallel},` }) }),
+    env,
   );
   expect((await host.post("review", { id: "one", text: "Write a commit message." })).status).toBe(202);
   expect((await host.answered("review", "one")).map(({ text }) => text)).toEqual(["Write a commit message.", ANSWER]);
@@ -69,7 +84,7 @@ test.each([1, 8])("200 real files are read whole through a 32,000-token window, 
     `${Buffer.byteLength(diff)} bytes of diff, ${model.requests.length} requests, ${ratio.toFixed(3)} times its tokens`,
   );
   expect(ratio).toBeLessThanOrEqual(1.25);
-});
+}
 
 const start = (args, env) => startNode("dist/cli/start.js", args, { cwd: CHECKOUT, env }).ended;
 

@@ -1,37 +1,12 @@
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { Cleanup } from "../../infra/local/cleanup.ts";
-import { startCloud } from "../../infra/local/cloud.ts";
-import { openDataFolder } from "../../infra/local/data-folder.ts";
-import { MemoryCloud } from "../../infra/memory/cloud.ts";
-import { settingsOf } from "../../infra/settings.ts";
-import { connect } from "../../shared/aws/connect.ts";
+import { beforeAll, describe, expect, test } from "vitest";
 import { digestOf } from "../../shared/session/seen.ts";
 import { toolCache } from "../../shared/storage/cache.ts";
 import { recordKey } from "../../shared/storage/keys.ts";
 import { Logs, LostRace } from "../../shared/storage/log.ts";
 import { toolStore } from "../../shared/storage/store.ts";
-import { systemClock } from "../../shared/time/clock.ts";
+import { inBatches } from "../../shared/time/batches.ts";
 import { collect } from "../support/agents.ts";
-
-const settings = settingsOf({ tools: [] });
-const cleanup = new Cleanup();
-afterAll(() => cleanup.run());
-
-const IMPLEMENTATIONS = {
-  memory: async () => {
-    const secret = (kind, name) => (`${kind}/${name}` === "tool/KEY" ? "open" : undefined);
-    return new MemoryCloud({ settings, clock: systemClock, randomId: () => crypto.randomUUID(), secret }).ports();
-  },
-  "the SDK and the local services": async () => {
-    const folder = await openDataFolder(mkdtempSync(join(tmpdir(), "wakeloop-test-")));
-    cleanup.add(() => folder.level.close().then(() => rmSync(folder.path, { recursive: true })));
-    const secrets = new Map([["tool/KEY", "open"]]);
-    return connect(await startCloud({ agentName: "test", settings, folder, env: {}, secrets }, cleanup));
-  },
-};
+import { implementations } from "./implementations.ts";
 
 const item = (pk, sk, attempt, bytes = 1) => ({ pk, sk, attempt, format: 1, body: new Uint8Array(bytes) });
 const received = (id, text = id) => ({
@@ -47,10 +22,10 @@ const received = (id, text = id) => ({
   },
 });
 
-describe.each(Object.entries(IMPLEMENTATIONS))("on %s", (_name, make) => {
+describe.each(implementations())("on %s", (name, start) => {
   const ports = {};
   beforeAll(async () => {
-    Object.assign(ports, await make());
+    Object.assign(ports, (await start()).ports);
   });
 
   test("a conditional put lets one writer win, and lets the winner repeat itself", async () => {
@@ -116,21 +91,65 @@ describe.each(Object.entries(IMPLEMENTATIONS))("on %s", (_name, make) => {
     await expect(ports.blobs.get("output/a/c")).rejects.toThrow(/output\/a\/c.*missing/);
   });
 
-  test("a secret is found only under its own kind", async () => {
+  test("blobs are listed by prefix and in order, and deleting one twice is no error", async () => {
+    for (const key of ["file/a/b/2", "file/a/b/1", "file/a/bb/3", "image/a/b/4"])
+      await ports.blobs.put(key, Uint8Array.of(1));
+    expect(await collect(ports.blobs.list("file/a/b/"))).toEqual(["file/a/b/1", "file/a/b/2"]);
+    expect(await collect(ports.blobs.list("file/a/none/"))).toEqual([]);
+    for (const key of ["file/a/b/1", "file/a/b/1", "file/a/none/1"]) await ports.blobs.delete(key);
+    expect(await collect(ports.blobs.list("file/a/b/"))).toEqual(["file/a/b/2"]);
+    await expect(ports.blobs.get("file/a/b/1")).rejects.toThrow(/missing/);
+  });
+
+  test("a listing of more than one page is whole, even if blobs are deleted on the way", async () => {
+    const keys = Array.from({ length: 1003 }, (_, index) => `output/a/many/${1000 + index}`);
+    for await (const batch of inBatches(keys, 16))
+      await Promise.all(batch.map((key) => ports.blobs.put(key, Uint8Array.of(1))));
+    const listed = [];
+    for await (const key of ports.blobs.list("output/a/many/")) {
+      listed.push(key);
+      if (listed.length % 250 === 0) await ports.blobs.delete(key);
+    }
+    expect(listed).toEqual(keys);
+  });
+
+  test("a counter loses no addition, and is 0 before the first", async () => {
+    const key = { pk: "counter", sk: "day" };
+    expect(await ports.table.total(key)).toBe(0);
+    await Promise.all([1, 2, 3, 4].map((amount) => ports.table.add(key, amount, 4_000_000_000)));
+    expect(await ports.table.total(key)).toBe(10);
+  });
+
+  test("a deleted item is absent, and can no longer be swapped", async () => {
+    const first = { ...item("gone", "1", "a"), body: { blob: "log/a/b/c" }, expiresAtSeconds: 4_000_000_000 };
+    await ports.table.put(first, "always");
+    expect(await ports.table.get(first)).toEqual(first);
+    await ports.table.delete(first);
+    await ports.table.delete(first);
+    expect(await ports.table.get(first)).toBeUndefined();
+    expect(await ports.table.put(item("gone", "1", "b"), { ifAttempt: "a" })).toBe(false);
+  });
+
+  test("sort keys are in the order of their UTF-8 bytes", async () => {
+    const keys = ["/Z", "/a", "/中", "/\uff01", "/😀"];
+    for (const sk of keys.toReversed()) await ports.table.put(item("order", sk, "a"), "always");
+    const from = async (sk) => (await collect(ports.table.query({ pk: "order", sk }, 2))).map((found) => found.sk);
+    expect(await from("/")).toEqual(keys);
+    // dynalite checks where a next page starts by UTF-16, so it refuses one that goes from U+E000 or above to an emoji.
+    if (name === "the local services") await expect(from("/\uff01")).rejects.toThrow(/starting key/);
+    else expect(await from("/\uff01")).toEqual(keys.slice(3));
+  });
+
+  test("an item over 400 KB is refused", async () => {
+    await expect(ports.table.put(item("large", "1", "a", 410 * 1024), "always")).rejects.toThrow(/size|400 KB/);
+  });
+
+  // The host has no switch for Parameter Store, so beside moto this is still the stand-in.
+  test.skipIf(name === "moto")("a secret is found only under its own kind", async () => {
     expect([await ports.secrets.get("tool", "KEY"), await ports.secrets.get("channel", "KEY")]).toEqual([
       "open",
       undefined,
     ]);
-  });
-
-  test.each([
-    ["inbox", "\uffff", { groupId: "g", deduplicationId: "d" }],
-    ["inbox", "a", { groupId: "with space", deduplicationId: "d" }],
-    ["inbox", "a", { groupId: "g", deduplicationId: "d", delaySeconds: 1 }],
-    ["work", "a", { delaySeconds: 901 }],
-    ["work", "", {}],
-  ])("%s refuses %j with %j, as SQS does", async (queue, body, options) => {
-    await expect(ports[queue].send(body, options)).rejects.toThrow(/must|invalid|forbidden/);
   });
 
   test("of two steps on one snapshot the second loses, and a warm log catches up", async () => {

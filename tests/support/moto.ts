@@ -61,6 +61,8 @@ export async function startMoto(intercept = (call, pass) => pass(call)) {
       forcePathStyle: true,
       useQueueUrlAsEndpoint: false,
     },
+    /** For a local host, in place of its own table, queues and bucket. */
+    endpoints: Object.fromEntries(["DYNAMODB", "SQS", "S3"].map((name) => [`AWS_ENDPOINT_URL_${name}`, proxy.url])),
     env: {
       AWS_REGION: "us-east-1",
       AWS_ACCESS_KEY_ID: credentials.accessKeyId,
