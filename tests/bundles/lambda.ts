@@ -7,6 +7,8 @@ export const NODE = process.env.WAKELOOP_TEST_NODE24 || process.execPath;
 
 const RUNTIME = fileURLToPath(new URL("runtime.mjs", import.meta.url));
 
+export class ProcessEnded extends Error {}
+
 /**
  * One function's processes. As on Lambda, each runs one invocation at a time, another starts when all are busy,
  * and one that has died or timed out is replaced by a cold one. Past `concurrency`, invocations wait.
@@ -16,6 +18,8 @@ export class LambdaFunction {
   processes = [];
   /** All that they have ever printed. */
   output = "";
+  /** Told of each invocation as its process gets it: that process, and a promise of the invocation's end. */
+  onInvoke = () => {};
   #options;
   #waiting = [];
   #isClosed = false;
@@ -34,7 +38,9 @@ export class LambdaFunction {
     try {
       await own.ready;
       own.child.send({ event, deadlineMs }, () => {});
-      const { result, error } = await own.next();
+      const reply = own.next();
+      this.onInvoke(own, reply);
+      const { result, error } = await reply;
       if (error !== undefined) throw new Error(error);
       return result;
     } finally {
@@ -90,7 +96,7 @@ export class LambdaFunction {
     own.ended = once(child, "close")
       .then(([code, signal]) => signal ?? code, String)
       .then((cause) => {
-        ending = new Error(`A process of ${name} ended (${cause}). ${this.output.slice(-2000)}`);
+        ending = new ProcessEnded(`A process of ${name} ended (${cause}). ${this.output.slice(-2000)}`);
         this.processes = this.processes.filter((other) => other !== own);
         pending?.reject(ending);
         this.#wake();

@@ -9,7 +9,7 @@ import { startMapping } from "../../infra/local/mapping.ts";
 import { settingsOf } from "../../infra/settings.ts";
 import { SqsQueue, sqsClient } from "../../shared/aws/queue.ts";
 import { grantsIn, Iam } from "./iam.ts";
-import { LambdaFunction } from "./lambda.ts";
+import { LambdaFunction, ProcessEnded } from "./lambda.ts";
 import { serveProxy } from "./proxy.ts";
 import { ofType, REGION, resolveTemplate, shortName, statementsOf } from "./template.ts";
 
@@ -51,22 +51,36 @@ export async function startStack(templateFile, { parameters = new Map(), concurr
     cpSync(join(dirname(templateFile), `asset.${Code.S3Key.replace(".zip", "")}`), code, { recursive: true });
     iam.grants[name] = grantsIn(statementsOf(resources, Role));
     const reserved = { AWS_LAMBDA_FUNCTION_NAME: id, LAMBDA_TASK_ROOT: code, _HANDLER: Handler };
-    const env = { ...Environment.Variables, ...signedInAs(name), ...reserved };
+    // From Node 22 on, the cache makes each cold start cheaper.
+    const env = {
+      ...Environment.Variables,
+      ...signedInAs(name),
+      ...reserved,
+      NODE_COMPILE_CACHE: join(root, "compiled"),
+    };
     const limits = { timeoutSeconds: Timeout, concurrency: concurrency[name] ?? 2 };
     functions[name] = new LambdaFunction({ name, folder: code, env, ...limits });
   }
   const nameOf = (refOrArn) => shortName(find(refOrArn).id);
 
   // Lambda polls with the function's own role.
-  const warnings = [];
+  const [warnings, sqs] = [[], sqsClient(cloud.env)];
+  cleanup.add(async () => sqs.destroy());
   const mappings = propertiesOf("Lambda::EventSourceMapping").map((mapping) => {
     const name = nameOf(mapping.FunctionName);
     const isReporting = mapping.FunctionResponseTypes?.includes("ReportBatchItemFailures");
+    const { ref: queueUrl } = find(mapping.EventSourceArn);
+    const invoke = (event) =>
+      functions[name].invoke(event).catch(async (error) => {
+        // On AWS the visibility timeout does this, minutes later.
+        if (error instanceof ProcessEnded) await new SqsQueue(sqs, queueUrl).hide(event.Records[0].receiptHandle, 0);
+        throw error;
+      });
     return startMapping(
       { env: signedInAs(name), warn: (text) => warnings.push(text) },
-      find(mapping.EventSourceArn).ref,
+      queueUrl,
       { consumer: name, batchSize: mapping.BatchSize },
-      (event) => functions[name].invoke(event).then((result) => (isReporting ? result : { batchItemFailures: [] })),
+      (event) => invoke(event).then((result) => (isReporting ? result : { batchItemFailures: [] })),
     );
   });
   cleanup.add(() =>

@@ -15,7 +15,9 @@ export function resolveTemplate({ Resources }, cloudEnv) {
     "Fn::Join": ([separator, parts]) => parts.map(resolve).join(separator),
     "Fn::Sub": (text) => text.replace(/\$\{([\w:]+)\}/g, (_all, id) => intrinsics.Ref(id)),
     "Fn::GetAtt": ([id, attribute]) => {
-      const value = { Arn: identify(id).arn, QueueName: identify(id).name }[attribute];
+      const value = { Arn: identify(id).arn, QueueName: identify(id).name, FunctionUrl: "https://url.invalid/" }[
+        attribute
+      ];
       if (value === undefined) throw new Error(`Teach resolveTemplate the attribute ${attribute} of ${id}.`);
       return value;
     },
