@@ -2,7 +2,7 @@ import { defineConfig } from "vitest/config";
 
 export default defineConfig(({ mode }) => ({
   test: {
-    include: ["tests/**/*.test.ts", "examples/**/*.test.ts"],
+    include: mode === "sample" ? ["tests/format/make.ts"] : ["tests/**/*.test.ts", "examples/**/*.test.ts"],
     maxWorkers: "100%",
     // The synthesised bundles are loaded by Node itself, as on Lambda.
     server: { deps: { external: [/asset\.\w+/] } },

@@ -1,0 +1,156 @@
+import { requestBeat } from "../../shared/channels/http/request.ts";
+import { alertOwners } from "../../shared/control/alert.ts";
+import { pause } from "../../shared/control/pause.ts";
+import { forget, planForSession } from "../../shared/forget/forget.ts";
+import { sendToInbox } from "../../shared/queue/messages.ts";
+import { AGENT, calling, sampleAgent } from "./agent.ts";
+
+const NEVER = new Promise(() => {});
+const DAY_MS = 86_400_000;
+const PIXEL =
+  "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==";
+
+/** Runs the real code until storage holds something of every kind, and cuts it off there. */
+export async function playScenes() {
+  const upset = {};
+  const world = { ...sampleAgent(upset), upset, sessions: new Set() };
+  const { bot, ports, sessions } = world;
+  const posting = (method) => (session, text, more) => sessions.add(session) && bot[method](text, { session, ...more });
+  const incoming = (conversation, rest) =>
+    sendToInbox(ports, AGENT, {
+      kind: "incoming",
+      session: `chat:${conversation}`,
+      channel: "chat",
+      incoming: { id: ports.randomId(), conversation, ...rest },
+      atMs: bot.clock.now(),
+    });
+  const chat = (conversation, text, more) =>
+    incoming(conversation, { kind: "message", sender: { id: "bo" }, text, target: conversation, ...more });
+  Object.assign(world, { send: posting("send"), post: posting("post"), incoming, chat });
+
+  const release = holdBack(bot.host.cloud);
+  await world.send("at-expire", "Long ago.");
+  await bot.host.clock.tick(bot.clock.now() + 40 * DAY_MS);
+  await bot.run();
+  for (const scene of [toolScenes, modelScenes, chatScenes, cutOffScenes]) await scene(world);
+  release();
+  await queuedScenes(world);
+
+  const chats = [];
+  for (const session of sessions) chats.push({ session, messages: (await bot.read(session)).messages });
+  return { host: bot.host, chats };
+}
+
+/** A session named `at-KIND` gets as far as its message of that kind, which is queued only by the function returned. */
+function holdBack({ queues }) {
+  const held = new Map();
+  for (const queue of Object.values(queues)) {
+    const send = queue.send.bind(queue);
+    queue.send = (...args) => {
+      const { session, kind, input } = JSON.parse(args[1]).message ?? {};
+      if (session === `http:at-${input?.kind ?? kind}`) held.set(session, () => send(...args));
+      else if (session === "http:dead") queue.redrive.to.send(...args);
+      else send(...args);
+    };
+  }
+  return () => {
+    for (const send of held.values()) send();
+  };
+}
+
+async function toolScenes({ bot, send, post }) {
+  await send("memory", calling("remember", { text: "Ana drinks oolong tea." }), { user: "ana" });
+  for (const text of [calling("risky"), "/approve", calling("job", { isEndless: false }), calling("tell"), "/new"])
+    await send("tools", text);
+  await post("stopped", calling("job", { isEndless: true }));
+  await bot.clock.advance(100);
+  for (const text of ["/stop", calling("risky"), "/stop"]) await send("stopped", text);
+
+  await send("large", calling("hoard"));
+  await send("large", `${"A long letter.\n".repeat(20_000)}Yours.`);
+
+  await send("approval", calling("risky"));
+  for (const name of ["status", "status", "news"]) await bot.fire(name);
+}
+
+async function modelScenes({ bot, send, post, upset }) {
+  const once = (move, purpose = "ask") => {
+    upset.model = (request) => (request.purpose === purpose && delete upset.model ? move : undefined);
+  };
+  for (const [fail, status] of [
+    ["Busy.", 503],
+    ["Invalid API key.", 401],
+    ["It was flagged.", 400],
+  ]) {
+    once({ fail, status });
+    await send("failures", `After ${status}.`);
+  }
+  once({ fail: "Too many tokens.", status: 400 });
+  await send("overflow", `${"On and on.\n".repeat(1200)}The end.`);
+  once({ fail: "No images.", status: 400 });
+  await send("image", "A picture.", { images: [PIXEL] });
+
+  once(NEVER);
+  await post("crash", "Cut off once.");
+  await bot.clock.advance(100);
+  bot.crash();
+  await bot.run();
+
+  once({ fail: "No summary.", status: 400 }, "compact");
+  for (const turn of [1, 2, 3, 4]) await send("compacted", `${"On and on.\n".repeat(700)}Turn ${turn}.`);
+}
+
+async function chatScenes({ bot, chat, incoming, upset }) {
+  await chat("ana", "Hello.", { sender: { id: "ana" } });
+  await chat("stranger", "Let me in.", { sender: { id: "eve" } });
+  await chat("old-id", "The password is plum.", { attachments: [{ name: "notes.txt", ref: "1" }] });
+  await bot.run();
+  await incoming("new-id", { kind: "moved", from: "old-id" });
+  await incoming("old-id", { kind: "undelivered", reason: "The phone was off." });
+  upset.send = ({ to }) => (to.target === "blocked" ? { kind: "refused", reason: "Blocked." } : undefined);
+  await chat("blocked", "Hello.");
+  await bot.run();
+}
+
+/** Work that is under way when every process dies. */
+async function cutOffScenes({ bot, ports, send, post, chat, upset }) {
+  await send("reminder-later", calling("create_reminder", { text: "Water the plants.", in: "2h" }));
+  await send("reminder-soon", calling("create_reminder", { text: "Take the tea out.", in: "5m" }));
+  await send("forgotten", "A secret.");
+  await forget(ports, AGENT, await planForSession(ports, bot.host.agent, "http:forgotten"));
+
+  upset.send = ({ text }) => (text === "second part." ? { kind: "retry", reason: "Down." } : undefined);
+  upset.model = ({ messages }) => {
+    const { text } = messages.at(-1);
+    if (/^Chapter 4\.$/m.test(text)) return NEVER;
+    return text.endsWith("Try later.") ? { fail: "Busy.", status: 503 } : undefined;
+  };
+
+  for (const name of ["book", "count", "charge", "laptop"]) await post(name, calling(name));
+  await post("retry", "Try later.");
+  await chat("unsent", "first part | second part.");
+  for (const kind of ["message", "prepare", "prepared", "wake", "call", "outcome"])
+    await post(`at-${kind}`, calling("ping"));
+  await bot.clock.advance(2500);
+  await pause(ports, AGENT);
+  await post("held", "During the pause.");
+  await bot.clock.advance(100);
+  bot.crash();
+}
+
+/** Messages that nothing has taken yet. */
+async function queuedScenes({ bot, ports, post, chat, incoming }) {
+  const { agent, cloud } = bot.host;
+  await post("queued-large", `${"Another long letter.\n".repeat(2000)}Sincerely.`);
+  await post("dead", "From the dead letters.");
+  await chat("new-id", "Under the new id.");
+  await chat("ana", "/approve #00000000", { kind: "press", sender: { id: "ana" } });
+  await incoming("newer-id", { kind: "moved", from: "old-id" });
+  await incoming("blocked", { kind: "undelivered", reason: "Still blocked." });
+  await requestBeat(ports, agent, "weather");
+  await alertOwners(agent, ports, "E_MODEL_CREDIT");
+  await sendToInbox(ports, AGENT, { kind: "progress", session: "http:count" });
+  await sendToInbox(ports, AGENT, { kind: "purge", session: "http:forgotten" });
+  const { input } = [...cloud.scheduler.schedules.values()].find(({ name }) => name.startsWith("sweep"));
+  cloud.queues.work.redrive.to.send(ports.randomId(), input, {}, bot.clock.now());
+}
