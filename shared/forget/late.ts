@@ -11,8 +11,9 @@ import { needsFence, purge, schedulePurge } from "./purge.ts";
 /** Whether a message belongs to an epoch that is deleted. A heartbeat's holds nobody's words, and must have its outcome. */
 export function isLate(message: InboxMessage, { exists, deletion }: Place): boolean {
   if (deletion === undefined) return false;
+  if (message.kind === "wake") return !exists;
+  if (message.kind === "input" && message.epoch !== undefined) return message.epoch <= deletion.epoch;
   const sent = message.kind === "input" ? message.input : message.kind === "beat" ? message.message : message;
-  if (sent.kind === "wake" || sent.kind === "outcome" || sent.kind === "prepared") return !exists;
   const isHeartbeat = "run" in sent && sent.run?.schedule.startsWith("heartbeat/");
   return deletion.isForgotten === true && "atMs" in sent && !isHeartbeat && sent.atMs <= deletion.atMs;
 }

@@ -13,7 +13,8 @@ import { type BlobOwner, blobKey, entryKeyOfBlob, hash, isBlobUpTo, type Session
 const Purge = z.object({ kind: z.literal("purge"), session: z.string() });
 
 export const InboxMessage = z.discriminatedUnion("kind", [
-  z.object({ kind: z.literal("input"), session: z.string(), input: Input }),
+  /** What a tool sends has the `epoch` of its call. */
+  z.object({ kind: z.literal("input"), session: z.string(), epoch: z.optional(z.number()), input: Input }),
   /** A hint that something may be due. Any number of them may arrive. */
   z.object({ kind: z.literal("wake"), session: z.string() }),
   /** What a platform sent. `step` decides whether it becomes an input. */
@@ -98,8 +99,8 @@ export const HINT_MS = 4000;
 
 type Post = Pick<Ports, "inbox" | "work" | "blobs" | "clock" | "randomId">;
 
-export async function sendToInbox(post: Post, agent: string, message: InboxMessage, epoch?: number): Promise<void> {
-  const { session } = message;
+export async function sendToInbox(post: Post, agent: string, message: InboxMessage): Promise<void> {
+  const [{ session }, epoch] = [message, message.kind === "input" ? message.epoch : undefined];
   const body = await encode(post, { agent, session, epoch }, message);
   await post.inbox.send(body, { groupId: hash(session), deduplicationId: hash(session, ...identityOf(post, message)) });
 }
@@ -126,7 +127,7 @@ function identityOf({ clock, randomId }: Post, message: InboxMessage): string[] 
 }
 
 export function sendInput(post: Post, { agent, session, epoch }: BlobOwner, input: Input): Promise<void> {
-  return sendToInbox(post, agent, { kind: "input", session, input }, epoch);
+  return sendToInbox(post, agent, { kind: "input", session, epoch, input });
 }
 
 export function sendWake(post: Post, { agent, session }: SessionName): Promise<void> {

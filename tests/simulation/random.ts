@@ -26,10 +26,8 @@ export class Random {
   }
 
   hex(digits) {
-    return Array.from({ length: Math.ceil(digits / 6) }, () =>
-      this.below(2 ** 24)
-        .toString(16)
-        .padStart(6, "0"),
-    ).join("");
+    let text = "";
+    while (text.length < digits) text += (2 ** 24 + this.below(2 ** 24)).toString(16).slice(1);
+    return text;
   }
 }

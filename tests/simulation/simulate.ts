@@ -1,104 +1,138 @@
-import { AGENT_CHECKERS, CHECKERS, eventsBySession, hasOpenApproval } from "./checkers.ts";
+import { scheduleInput } from "../../shared/queue/timers.ts";
+import { cast } from "./agent.ts";
+import { AGENT_CHECKERS } from "./check-agent.ts";
+import { LIVENESS } from "./check-liveness.ts";
+import { SAFETY } from "./check-safety.ts";
+import { hasOpenApproval } from "./history.ts";
+import { beatFor, deployAt, forgetAt, lastWords, newFacts, pauseFor, post, stopAt } from "./people.ts";
 import { Random } from "./random.ts";
-import { beatFor, cast, lastWords, newFacts, pauseFor, post, randomPosts, spentIn } from "./scenario.ts";
+import { randomScenario } from "./scenario.ts";
 import { World } from "./world.ts";
 
 const FAULTY_MS = 10 * 60_000;
+const TRACE_LINES = 150;
+/** A run has hundreds of awaits, and only a few of these. */
+const LIKELIER = { fire: 6, model: 1.5 };
 
 /** One run with random messages and random faults, which stop after a while. */
 export function simulate(seed) {
   const random = new Random(seed + 0.5e9);
-  const rate = random.pick([0, 0.01, 0.04, 0.12]);
-  const posts = randomPosts(random);
-  return run(
-    `seed ${seed}`,
-    seed,
-    {
-      readParallel: random.pick([1, 3]),
-      prepares: random.chance(0.3),
-      beats: random.chance(0.25) && Array.from({ length: 1 + random.below(4) }, () => random.pick([1, 3000, 60_000])),
-      answersApprovals: random.chance(0.8),
-      offlineMs: random.pick([0, 0, 61_000, 300_000]),
-      hasSpares: random.chance(0.3),
-      tokensPerDay: random.pick([4000, 20_000, 1e9, 1e9, 1e9]),
-      pause: random.chance(0.25) && { atMs: random.below(10_000), durationMs: random.pick([500, 20_000, 400_000]) },
-    },
-    posts,
-    (world, action, choices) => {
-      // A run has hundreds of awaits and only a few firings.
-      const chance = action === "fire" ? rate * 6 : rate;
-      return world.clock.now() < world.startMs + FAULTY_MS && random.chance(chance) ? random.pick(choices) : undefined;
-    },
-  );
+  const scenario = randomScenario(random);
+  return run(`seed ${seed}`, seed, scenario, (world, action, choices) => {
+    const isFaulty = world.clock.now() < world.faultsFromMs + FAULTY_MS;
+    return isFaulty && random.chance(scenario.faultRate * (LIKELIER[action] ?? 1)) ? random.pick(choices) : undefined;
+  });
 }
 
 /** One run of a fixed conversation, with one fault at the `index`th place that can have it, and `times` in a row. */
-export function simulateOneFault({ posts, ...options }, fault, index, times = 1) {
+export function simulateOneFault(scenario, fault, index, times = 1) {
   let places = 0;
   return run(
     `"${fault}" at place ${index}`,
     1,
-    { ...options, readParallel: 2, answersApprovals: true },
-    posts,
+    { ...scenario, readParallel: 2, answersApprovals: true },
     (_world, _action, choices) =>
       choices.includes(fault) && ++places > index && places <= index + times ? fault : undefined,
   );
 }
 
-async function run(name, seed, options, posts, faultAt) {
-  const facts = { ...newFacts(), ...options };
-  const world = new World(seed, (self, process) => cast(self, facts, process), faultAt);
+/** It throws if a guarantee is broken. The error has the `problems`, each of which begins with its checker's name. */
+async function run(name, seed, scenario, faultAt) {
+  const facts = { ...newFacts(), ...scenario };
+  const world = new World(seed, { cast: (self, process) => cast(self, facts, process), faultAt, skewMs: facts.skewMs });
+  const problems = [
+    ...((await play(world, facts)) ? [] : ["the system comes to rest: it never did"]),
+    ...check(world, facts),
+  ];
+  if (problems.length === 0) return noteStates(world, facts);
+  const lines = Number(process.env.TRACE_LINES ?? TRACE_LINES);
+  const logs = world.history.lives().map(describe);
+  const parts = [
+    `The simulation failed with ${name}:`,
+    problems.join("\n"),
+    ...logs,
+    world.trace.slice(-lines).join("\n"),
+  ];
+  throw Object.assign(new Error(parts.join("\n\n")), { problems });
+}
+
+/** False if it never comes to rest. */
+async function play(world, facts) {
+  world.faultsFromMs = world.startMs;
   world.laptopFromMs = world.startMs + (facts.offlineMs ?? 0);
-  for (const message of posts) void post(world, facts, message);
-  if (facts.pause) void pauseFor(world, facts, facts.pause);
-  if (facts.beats) void beatFor(world, facts, facts.beats);
-  const comeToRest = async () => {
-    let isAtRest = await world.run();
-    for (let round = 0; isAtRest && round < 50; round++) {
-      const open = [...eventsBySession(world.cloud)].filter(([, events]) => hasOpenApproval(events));
-      if (open.length === 0) break;
-      const answers =
-        facts.answersApprovals && round % 8 < 7
-          ? open.flatMap(([session]) => lastWords(session, world.clock.now()))
-          : [];
-      for (const message of answers) void post(world, facts, message);
-      isAtRest = await world.run(answers.length === 0);
-    }
-    return isAtRest;
-  };
-  let isAtRest = await comeToRest();
-  if (isAtRest && facts.beats) {
+  for (const message of facts.posts) void post(world, facts, message);
+  for (const [plan, act] of Object.entries({
+    pause: pauseFor,
+    beats: beatFor,
+    deploy: deployAt,
+    stop: stopAt,
+    forget: forgetAt,
+  }))
+    if (facts[plan]) void act(world, facts, facts[plan]);
+  if (!(await comeToRest(world, facts))) return false;
+  if (facts.beats) {
     // One more beat, when no fault or backoff can hold it, makes up for any that was dropped.
     void beatFor(world, facts, [3 * 3_600_000]);
-    isAtRest = await comeToRest();
+    if (!(await comeToRest(world, facts))) return false;
   }
-  const problems = [...(isAtRest ? [] : ["the system never came to rest"]), ...facts.problems];
+  if (!facts.retains) return true;
+  await world.clock.tick(world.clock.now() + 3 * 86_400_000);
+  world.faultsFromMs = world.clock.now();
+  void world.fire(scheduleInput({ kind: "sweep" }));
+  void post(world, facts, facts.retains);
+  return comeToRest(world, facts);
+}
 
-  const sessions = eventsBySession(world.cloud);
-  let spent = 0;
-  for (let atMs = world.startMs; atMs <= world.clock.now(); atMs += 86_400_000)
-    spent += await spentIn(world.cloud, atMs);
-  Object.assign(facts, { warnings: world.warnings, spent });
-  for (const [rule, check] of Object.entries(AGENT_CHECKERS)) {
-    for (const problem of check(world.cloud, facts, sessions)) problems.push(`${rule}: ${problem}`);
+async function comeToRest(world, facts) {
+  let isAtRest = await world.run();
+  for (let round = 0; isAtRest && round < 50; round++) {
+    const open = world.history.lives().filter(hasOpenApproval);
+    if (open.length === 0) break;
+    const isAnswered = facts.answersApprovals && round % 8 < 7;
+    for (const { session } of isAnswered ? open : [])
+      for (const message of lastWords(session, world.clock.now())) void post(world, facts, message);
+    isAtRest = await world.run(!isAnswered);
   }
-  for (const session of new Set([...sessions.keys(), ...posts.map((message) => message.session)])) {
-    const events = sessions.get(session) ?? [];
-    for (const [rule, check] of Object.entries(CHECKERS)) {
-      for (const problem of check(session, events, facts, sessions)) problems.push(`${rule}: ${session}: ${problem}`);
-    }
+  return isAtRest;
+}
+
+function* check(world, facts) {
+  const lives = world.history.lives();
+  for (const [rule, checker] of Object.entries(AGENT_CHECKERS))
+    for (const problem of checker(world, facts, lives)) yield `${rule}: ${problem}`;
+  for (const life of lives) {
+    // A session that is forgotten owes nobody anything. One that outlived its retention must have owed nothing.
+    for (const [rule, checker] of Object.entries(life.deletion?.isForgotten ? SAFETY : ALL))
+      for (const problem of checker(life, facts, lives, world)) yield `${rule}: ${life.session}: ${problem}`;
+  }
+}
+
+const ALL = { ...SAFETY, ...LIVENESS };
+
+function noteStates(world, facts) {
+  for (const { events, deletion, epoch } of world.history.lives()) {
     for (const event of events) {
-      world.reach(event.kind === "settled" ? `result ${event.result.status}` : (event.reply?.error ?? event.kind));
+      world.reach(event.kind);
+      if (event.kind === "settled") world.reach(`result ${event.result.status}`);
+      if (event.reply?.error) world.reach(event.reply.error);
+      if (event.kind === "answered" && event.calls.length > 1) world.reach("parallel calls");
+      if (event.kind === "stopping") world.reach(`stopped by ${event.cause}`);
+      if (event.message?.run) world.reach(event.message.run.isOnce ? "reminder came" : "heartbeat came");
     }
+    if (deletion) world.reach(deletion.isForgotten ? "forgotten" : "expired");
+    if (epoch > 1) world.reach("born again");
   }
-  const surprises = world.warnings.filter(
-    (text) => text.includes("stays queued") && !/injected|wrote to this session first/.test(text),
-  );
-  problems.push(...surprises);
-  if (problems.length > 0) {
-    throw new Error(
-      `The simulation failed with ${name}:\n${problems.join("\n")}\n\n${world.trace.slice(-120).join("\n")}`,
-    );
-  }
+  if (facts.skewMs > 0) world.reach("clock skew");
+  if (facts.provider) world.reach(`provider: ${facts.provider}`);
   return world;
+}
+
+function describe({ session, epoch, records, deletion }) {
+  const wordFor = (event) => {
+    const about =
+      event.message?.id ?? event.reply?.error ?? event.result?.status ?? event.calls?.map(({ tool }) => tool).join();
+    return about ? `${event.kind}(${about})` : event.kind;
+  };
+  const lines = records.map(({ events }, index) => `  ${index + 1} ${events.map(wordFor).join(" ")}`);
+  return [`The log of ${session}, epoch ${epoch}${deletion ? ", deleted" : ""}:`, ...lines].join("\n");
 }

@@ -1,28 +1,14 @@
 import { describe, expect, test } from "vitest";
-import { MODEL_FAULTS } from "./model.ts";
+import { FAULTS, QUEUE_FAULTS, SCHEDULE_FAULTS } from "./faults.ts";
+import { runSeeds } from "./seeds.ts";
 import { simulate, simulateOneFault } from "./simulate.ts";
-import { FAULTS, QUEUE_FAULTS, SCHEDULE_FAULTS } from "./world.ts";
 
-const SEEDS = Number(process.env.SEEDS);
-const FIRST_SEED = Number(process.env.SEED ?? 1);
+const SEEDS = Number(process.env.SEEDS ?? 300);
 
-const STATES = [
-  ...["typing", "preview cleared", "bad markup", "opened"],
-  ...["withdrawn", "runs-recorded", ...SCHEDULE_FAULTS],
-  ...["resumed", "approved", "result refused", "job-reported", "posts-sent", "prepared", "E_TOOL_LIMIT"],
-  ...["stale worker", "rate limit", "blocked", "attempted", "model-failed", "noted", "stopping", "cleared", "sent"],
-  ...["result ok", "result error", "result timeout", "result cancelled", "result unknown", "E_STEP_LIMIT"],
-  ...["compacted", "compaction-failed", "checkpoint read", "set-aside", "held", "E_TOKEN_LIMIT"],
-  ...["fell-back", "calibrated", "stripped", "withheld", "E_MODEL_KEY", ...MODEL_FAULTS],
-];
-
-test(`${SEEDS} seeds of random messages and faults break no guarantee`, async () => {
-  const reached = new Map();
-  for (let seed = FIRST_SEED; seed < FIRST_SEED + SEEDS; seed++) {
-    for (const [what, times] of (await simulate(seed)).reached) reached.set(what, (reached.get(what) ?? 0) + times);
-  }
-  if (SEEDS > 200) console.table(Object.fromEntries([...reached].sort()));
-  if (SEEDS >= 200) expect([...FAULTS, ...QUEUE_FAULTS, ...STATES].filter((what) => !reached.has(what))).toEqual([]);
+test(`${SEEDS} seeds of random messages and faults break no guarantee`, { timeout: 600_000 }, async () => {
+  const { reached, failure } = await runSeeds(1, SEEDS);
+  if (failure) throw new Error(failure.text);
+  expect([...FAULTS, ...QUEUE_FAULTS].filter((fault) => !reached[fault])).toEqual([]);
 });
 
 test("a seed gives the same run every time", async () => {
@@ -50,6 +36,11 @@ const CONVERSATIONS = {
     })),
   },
   "a reminder, a heartbeat and a worker that comes late": SCHEDULED,
+  "a session that is forgotten while a call runs": {
+    plan: ["effect"],
+    posts: [say, { ...say, id: "m1", atMs: 3000 }],
+    forget: { atMs: 2200, session: "chat:a" },
+  },
   "a stop while calls run": { plan: ["effect", "hang"], posts: [say, { ...say, id: "m1", text: "/stop", atMs: 2500 }] },
 };
 

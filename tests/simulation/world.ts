@@ -8,131 +8,127 @@ import { scheduleInput } from "../../shared/queue/timers.ts";
 import { handleSchedule } from "../../shared/schedules/scheduled.ts";
 import { handleInbox } from "../../shared/step/step.ts";
 import { Logs } from "../../shared/storage/log.ts";
+import { Dynamo } from "./dynamo.ts";
+import { QUEUE_FAULTS, SCHEDULE_FAULTS } from "./faults.ts";
+import { History } from "./history.ts";
+import { Process } from "./process.ts";
 import { Random } from "./random.ts";
 
-/** What can happen at an await. */
-export const FAULTS = ["crash before", "crash after", "error", "lost reply", "applied twice", "freeze"];
-/** What a queue can do with a message. */
-export const QUEUE_FAULTS = ["throttled", "delivered twice", "delete lost", "stale delete"];
-
-export const SCHEDULE_FAULTS = ["fired twice", "fired late"];
-
-const NEVER = new Promise(() => {});
 const TICKS_MAX = 50_000;
+const HOPS_MAX = 16;
+const SETTINGS = settingsOf({ tools: [] });
+SETTINGS.queues.laptop = SETTINGS.queues.work;
 
 /**
- * Runs the real step and tool code as short-lived processes. Each thing that a process awaits takes a seeded
- * time, and may meet a fault: `faultAt(world, action, choices)` names one, or nothing.
+ * Lambda, the queues and Scheduler, around the real step, tool and heartbeat code. `cast(world, process)` gives each
+ * process its agent, and `faultAt(world, action, choices)` names one of the choices, or nothing.
  */
 export class World {
   clock = new FakeClock();
-  trace = [];
+  startMs = this.clock.now();
+  history = new History(this.clock);
+  dynamo = new Dynamo(this);
   reached = new Map();
   warnings = [];
+  /** Why each invocation that met no fault left its message queued. */
+  heldUp = [];
   /** The worker is offline until then. */
   laptopFromMs = 0;
+  /** Of the agent's code. */
+  version = 1;
+  #steps = [];
   #running = new Set();
   #warm = [];
   #processes = 0;
+  #cast;
+  #faultAt;
 
-  constructor(seed, makeAgent, faultAt) {
+  constructor(seed, { cast, faultAt, skewMs = 0 }) {
     this.random = new Random(seed);
-    this.startMs = this.clock.now();
-    this.makeAgent = makeAgent;
-    this.faultAt = (action, choices) => faultAt(this, action, choices);
-    const settings = settingsOf(makeAgent(this, {}).agent);
-    settings.queues.laptop = settings.queues.work;
-    this.cloud = new MemoryCloud({
-      settings,
-      clock: this.clock,
-      randomId: () => this.random.hex(24),
-      secret: () => "secret",
-      warn: (text) => this.warnings.push(text),
-    });
+    this.skewMs = skewMs;
+    this.#cast = cast;
+    this.#faultAt = faultAt;
+    const [clock, randomId] = [this.clock, () => this.randomId()];
+    const warn = (text) => this.warnings.push(text);
+    this.cloud = new MemoryCloud({ settings: SETTINGS, clock, randomId, secret: () => "secret", warn });
     const { visibilitySeconds, redrive } = this.cloud.queues.work;
     this.cloud.queues.laptop = Object.assign(new MemoryQueue(false), { visibilitySeconds, redrive });
+  }
+
+  randomId() {
+    return this.random.hex(24);
   }
 
   reach(what) {
     this.reached.set(what, (this.reached.get(what) ?? 0) + 1);
   }
 
-  /** A new process. It is `around` everything that it awaits. */
+  note(who, what, fault) {
+    this.#steps.push([this.clock.now(), who, what, fault]);
+  }
+
+  /** A place inside a service, which shows in the trace only if it fails. */
+  faultAt(action, choices) {
+    const fault = this.#faultAt(this, action, choices);
+    if (fault === undefined) return undefined;
+    this.note("-", action, fault);
+    this.reach(fault);
+    return fault;
+  }
+
+  step(who, action, choices) {
+    const fault = this.#faultAt(this, action, choices);
+    this.note(who, action, fault);
+    if (fault !== undefined) this.reach(fault);
+    return fault;
+  }
+
+  get trace() {
+    return this.#steps.map(
+      ([atMs, who, what, fault]) =>
+        `${((atMs - this.startMs) / 1000).toFixed(3)} ${who} ${what}${fault ? ` <- ${fault}` : ""}`,
+    );
+  }
+
   spawn(name) {
-    const process = { name: `${name}${this.#processes++}`, isAlive: true, frozenUntilMs: 0 };
-    const resume = async () => {
-      while (process.frozenUntilMs > this.clock.now()) await this.clock.sleep(process.frozenUntilMs - this.clock.now());
-      if (!process.isAlive) await NEVER;
-    };
-    process.around = async (action, perform) => {
-      if (action === "sleep") return perform().then(resume);
-      if (!process.isAlive) await NEVER;
-      const fault = this.#fault(process, action, FAULTS);
-      if (fault === "freeze") process.frozenUntilMs = this.clock.now() + this.random.pick([2000, 70_000, 200_000]);
-      await this.clock.sleep(1 + this.random.below(30));
-      await resume();
-      if (fault === "crash before") await this.#kill(process);
-      if (fault === "error") throw new Error("injected");
-      // The SDK sends a request again when the first reply is lost, and others may act in between.
-      if (fault === "applied twice" && !action.startsWith("outside")) await perform().then(() => this.clock.sleep(200));
-      const result = await perform();
-      if (action === "get checkpoint" && result !== undefined) this.reach("checkpoint read");
-      if (fault === "crash after") await this.#kill(process);
-      if (fault === "lost reply") throw new Error("injected");
-      await resume();
-      return result;
-    };
-    const send = (body, options) =>
-      process.around("send laptop", async () =>
-        this.cloud.queues.laptop.send(this.random.hex(24), body, options, this.clock.now()),
-      );
-    process.ports = { ...this.cloud.ports(process.around), workers: new Map([["laptop", { send }]]) };
-    return Object.assign(process, this.makeAgent(this, process));
+    const process = new Process(this, `${name}${this.#processes++}`);
+    return Object.assign(process, { version: this.version }, this.#cast(this, process));
+  }
+
+  /** Invocations that are running go on with the old code. */
+  deploy() {
+    this.version += 1;
+    this.note("operator", "deploys");
+    const isInTurn = ({ events }) => events.findLast(({ kind }) => kind.startsWith("turn-"))?.kind === "turn-started";
+    if (this.history.lives().some(isInTurn)) this.reach("deploy in mid-turn");
   }
 
   /** Runs until no process, timer or message is left. False if that never happens. */
   async run(letsApprovalsExpire = false) {
+    const { clock, cloud } = this;
     const isLive = (name) => letsApprovalsExpire || !name.startsWith("expiry-");
     for (let ticks = 0; ticks < TICKS_MAX; ticks++) {
+      const steps = this.#steps.length;
       this.#deliver();
-      const due = this.cloud.scheduler.take(this.clock.now(), isLive);
+      const due = cloud.scheduler.take(clock.now(), isLive);
       if (due !== undefined) void this.fire(due.input);
       // New processes get to their first await before time moves.
-      await setImmediate();
-      const laptopMs = Math.max(this.laptopFromMs, this.cloud.queues.laptop.nextVisibleAtMs());
-      const nextMs = Math.min(
-        laptopMs,
-        this.clock.nextAtMs(),
-        this.cloud.nextVisibleAtMs(),
-        this.cloud.scheduler.nextAtMs(isLive),
-      );
-      if (Number.isFinite(nextMs)) await this.clock.tick(nextMs);
-      else if (Object.values(this.cloud.queues).every((queue) => queue.redrive.to.messages.size === 0)) return true;
+      if (ticks === 0 || this.#steps.length > steps) await setImmediate();
+      const laptopMs = Math.max(this.laptopFromMs, cloud.queues.laptop.nextVisibleAtMs());
+      const nextMs = Math.min(laptopMs, clock.nextAtMs(), cloud.nextVisibleAtMs(), cloud.scheduler.nextAtMs(isLive));
+      if (Number.isFinite(nextMs)) await clock.tick(nextMs);
+      else if (Object.values(cloud.queues).every((queue) => queue.redrive.to.messages.size === 0)) return true;
       else void this.#sweep();
     }
     return false;
   }
 
-  #fault(process, action, choices) {
-    const fault = this.faultAt(action, choices);
-    const seconds = ((this.clock.now() - this.startMs) / 1000).toFixed(3);
-    this.trace.push(`${seconds} ${process.name} ${action}${fault ? ` <- ${fault}` : ""}`);
-    if (fault) this.reach(fault);
-    return fault;
-  }
-
-  #kill(process) {
-    process.isAlive = false;
-    process.done?.abort();
-    this.#running.delete(process);
-    return NEVER;
-  }
-
   #deliver() {
-    for (const [name, queue] of Object.entries(this.cloud.queues)) {
-      if (name === "laptop" && this.clock.now() < this.laptopFromMs) continue;
+    for (const name of ["inbox", "work", "laptop"]) {
+      const queue = this.cloud.queues[name];
+      if (queue.messages.size === 0 || (name === "laptop" && this.clock.now() < this.laptopFromMs)) continue;
       for (let receipt = queue.receive(this.clock.now()); receipt; receipt = queue.receive(this.clock.now())) {
-        const fault = this.#fault({ name }, "receive", QUEUE_FAULTS);
+        const fault = this.step(name, `receive ${summaryOf(receipt)}`, QUEUE_FAULTS);
         if (fault !== "throttled") void this.#invoke(name, receipt, fault);
         if (fault === "delivered twice") void this.#invoke(name, receipt, undefined);
       }
@@ -140,60 +136,78 @@ export class World {
   }
 
   async #invoke(name, receipt, fault) {
-    const process = (name === "inbox" && this.random.chance(0.7) && this.#warm.shift()) || this.spawn(name);
+    const lineage = { ...receipt.traceHeader, [name]: (receipt.traceHeader?.[name] ?? 0) + 1 };
+    if (lineage[name] > HOPS_MAX && name !== "laptop") {
+      this.reach("17th hop");
+      if (!SETTINGS.functions[SETTINGS.queues[name].consumer].allowsRecursion)
+        return this.heldUp.push("Lambda saw a loop");
+    }
+    this.#warm = this.#warm.filter(({ version }) => version === this.version);
+    const process = (name === "inbox" && this.random.chance(0.85) && this.#warm.pop()) || this.spawn(name);
     const { agent, model, couriers, ports, around } = process;
-    const queue = this.cloud.queues[name];
-    const delivery = this.cloud.delivery(name, receipt, around);
-    const done = new AbortController();
-    process.done = done;
-    process.begin();
-    process.logs ??= new Logs(ports, agent.name);
-    this.#running.add(process);
-    if ([...this.#running].some((other) => other !== process && other.messageId === receipt.id))
-      this.reach("stale worker");
-    process.messageId = receipt.id;
+    const [queue, delivery, done] = [
+      this.cloud.queues[name],
+      this.cloud.delivery(name, receipt, around),
+      new AbortController(),
+    ];
+    const end = () => [done.abort("over"), this.#running.delete(process)];
+    for (const other of this.#running) if (other.messageId === receipt.id) this.reach("stale worker");
+    this.#running.add(Object.assign(process, { lineage, messageId: receipt.id, hasMetFault: false, onDeath: end }));
     void this.clock
       .sleep(delivery.deadlineMs - this.clock.now(), done.signal)
-      .then(() => done.signal.aborted || this.#kill(process));
+      .then(() => done.signal.aborted || process.kill());
+    delivery.deadlineMs += process.skewMs;
+    process.begin();
+    process.logs ??= new Logs(ports, agent.name);
 
+    let complaint = "";
+    const warn = (text, more) => {
+      if (text.includes("stays queued")) complaint = `${text} ${more?.quoted ?? ""}`;
+      ports.warn(text, more);
+    };
     const verdict = await (name === "inbox"
-      ? handleInbox({ agent, ports, model, couriers, logs: process.logs }, delivery)
-      : handleWork({ agent, ports, name: name === "work" ? undefined : name }, delivery));
+      ? handleInbox({ agent, ports: { ...ports, warn }, model, couriers, logs: process.logs }, delivery)
+      : handleWork({ agent, ports: { ...ports, warn }, name: name === "work" ? undefined : name }, delivery));
     if (!process.isAlive) return;
+    if (complaint !== "" && !(process.hasMetFault && /injected/.test(complaint))) this.heldUp.push(complaint);
     if (verdict === "done" && fault !== "delete lost") {
       // SQS may honour a receipt that is no longer the latest.
       if (fault === "stale delete") queue.messages.delete(receipt.id);
       else queue.delete(receipt.receipt);
     }
-    done.abort();
-    this.#running.delete(process);
+    end();
     // Lambda freezes whatever a handler leaves running.
-    if (name === "inbox") this.#warm.push(process);
+    if (process.pending > 0) this.reach("work left frozen");
+    if (name === "inbox" && process.pending === 0)
+      this.#warm.splice(this.random.below(this.#warm.length + 1), 0, process);
     else process.isAlive = false;
   }
 
   /** Scheduler may be late or fire twice. Lambda then tries three times, and leaves the event among the dead letters. */
   async fire(input) {
-    const fault = this.#fault({ name: "scheduler" }, "fire", SCHEDULE_FAULTS);
+    const fault = this.step("scheduler", "fire", SCHEDULE_FAULTS);
     if (fault === "fired twice") void this.clock.sleep(this.random.below(100)).then(() => this.fire(input));
     if (fault === "fired late") await this.clock.sleep(100_000);
     for (let tries = 0; tries < 3; tries++) {
-      const process = this.spawn("heartbeat");
-      process.done = new AbortController();
-      let isDone = false;
-      void handleSchedule(process.agent, process.ports, this.cloud.deadLetters(process.around), input)
-        .then(
-          () => {
-            isDone = true;
-          },
-          (error) => this.warnings.push(`An event stays queued. ${error.message}`),
-        )
-        .then(() => process.done.abort());
-      await this.clock.sleep(120_000, process.done.signal);
-      process.isAlive = false;
-      if (isDone) return;
+      const work = ({ agent, ports, around }) => handleSchedule(agent, ports, this.cloud.deadLetters(around), input);
+      if (await this.attempt("heartbeat", work, 120_000)) return;
     }
-    this.cloud.queues.work.redrive.to.send(this.random.hex(24), input, {}, this.clock.now());
+    this.cloud.queues.work.redrive.to.send(this.randomId(), input, {}, this.clock.now());
+  }
+
+  /** Runs `work` in a new process. True if it ends well, and in time. */
+  async attempt(name, work, limitMs) {
+    const [process, done] = [this.spawn(name), new AbortController()];
+    let isDone = false;
+    process.onDeath = () => done.abort("over");
+    const succeed = () => {
+      isDone = true;
+    };
+    const fail = ({ message }) => message === "injected" || this.heldUp.push(`${name}: ${message}`);
+    void work(process).then(succeed, fail).then(process.onDeath);
+    await this.clock.sleep(limitMs, done.signal);
+    process.isAlive = false;
+    return isDone;
   }
 
   /** It runs only when there is a dead letter, so that a run can come to rest. One that stays makes `run` give up. */
@@ -202,4 +216,10 @@ export class World {
     this.reach("swept");
     await this.fire(scheduleInput({ kind: "sweep" }));
   }
+}
+
+/** Such as "input message m0 (2)", for the trace. */
+function summaryOf({ body, receiveCount }) {
+  const words = body.slice(0, 200).match(/(?<="(?:kind|session|id)":")[^"]*/g) ?? ["a large message"];
+  return words.slice(0, 4).join(" ") + (receiveCount > 1 ? ` (${receiveCount})` : "");
 }

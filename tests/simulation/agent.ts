@@ -1,0 +1,83 @@
+import { channel } from "../../shared/channels/index.ts";
+import { defineAgent, heartbeat } from "../../shared/index.ts";
+import { MODEL_FAULTS, PLATFORM_FAULTS, PROVIDER_FAULTS } from "./faults.ts";
+import { directReply, modelFault, think, WINDOW } from "./model.ts";
+import { wireReply } from "./provider.ts";
+import { toolsFor } from "./tools.ts";
+
+export const AGENT = "sim";
+
+const SPARE = { id: "spare", contextTokens: WINDOW };
+const WATCH = heartbeat({ name: "watch", every: "1h", prompt: "Look.", to: "chat:b", check: () => "" });
+const BASE = defineAgent({
+  name: AGENT,
+  model: { contextTokens: WINDOW },
+  channels: [channel({ name: "chat", module: "in memory", allow: ["ana", "bo"] })],
+  people: { olga: { ids: ["chat:olga"], owner: true } },
+  limits: { stepsPerTurn: 4, hops: 2 },
+  retentionDays: 1,
+});
+
+/** The agent, the model and the platform, as one process sees them. */
+export function cast(world, facts, process) {
+  const outside = (what, perform) => process.around(`outside ${what}`, async () => perform());
+  const agent = {
+    ...BASE,
+    ...(facts.hasSpares && { fallbackModel: SPARE, readingModel: SPARE }),
+    tools: toolsFor({ world, facts, process, outside }),
+    heartbeats: [{ ...WATCH, options: { ...WATCH.options, check: () => outside("check", () => facts.level) } }],
+    limits: { ...BASE.limits, tokensPerDay: facts.tokensPerDay ?? BASE.limits.tokensPerDay },
+    readParallel: facts.readParallel,
+    retentionDays: facts.retains ? BASE.retentionDays : undefined,
+  };
+  const { clock } = process.ports;
+  let step = {};
+  const begin = () => {
+    step = {
+      stepBeganAtMs: world.clock.now(),
+      day: dayOf(clock.now()),
+      spentBefore: spentOn(world, dayOf(clock.now())),
+    };
+  };
+  const ask = async (prompt, options) => {
+    facts.requests.push({ ...step, atMs: world.clock.now(), isSameDay: step.day === dayOf(clock.now()) });
+    if (facts.poison && prompt.purpose === "ask" && prompt.messages.at(-1).text.startsWith("say-0"))
+      await process.kill();
+    await world.clock.sleep(world.random.below(2000));
+    const move = think(world, facts, prompt);
+    return facts.provider
+      ? wireReply(world, facts, { prompt, options, clock }, modelFault(world, prompt, PROVIDER_FAULTS), move)
+      : directReply(world, modelFault(world, prompt, MODEL_FAULTS), move);
+  };
+  const model = (prompt, options) =>
+    outside("model", () => ask(prompt, options)).catch((error) => {
+      if (error.message !== "injected") throw error;
+      return { kind: "failure", class: "busy", reason: "injected", wasStarted: true };
+    });
+  return { agent, model, begin, couriers: { chat: courier(world, facts, outside) } };
+}
+
+const dayOf = (atMs) => new Date(atMs).toISOString().slice(0, 10);
+
+function spentOn({ dynamo }, day) {
+  return Number(dynamo.partitions.get(`spend#${AGENT}#agent`)?.get(day)?.total.N ?? 0);
+}
+
+function courier(world, facts, outside) {
+  return {
+    split: (text) => text.split(" | ").map((part) => ({ markup: part, plain: part })),
+    download: () => outside("download", () => new Response("attached text")),
+    typing: () => outside("typing", () => world.reach("typing")),
+    preview: () => outside("preview", () => ({ handle: "shown" })),
+    clearPreview: () => outside("clear", () => world.reach("preview cleared")),
+    send: ({ to: { target }, text, isPlain, idempotencyKey }) =>
+      outside("platform", () => {
+        const reason = world.faultAt("platform", isPlain ? PLATFORM_FAULTS.slice(0, -1) : PLATFORM_FAULTS);
+        if (reason === "rate limit") return { kind: "retry", reason, afterMs: world.random.pick([3000, 1_000_000]) };
+        if (reason === "bad markup") return { kind: "bad-markup", reason };
+        if (reason === "blocked") facts.refused.add(idempotencyKey);
+        else facts.parts.push({ target, text, idempotencyKey });
+        return reason ? { kind: "refused", reason } : { kind: "sent" };
+      }),
+  };
+}

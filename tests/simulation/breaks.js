@@ -1,0 +1,96 @@
+/**
+ * Ways to break the rules of docs/architecture.md. Each is a change to one file's text, made only in the bundle that
+ * the simulation is run from. One whose text is no longer there fails, and must be brought up to date.
+ */
+export const BREAKS = [
+  {
+    rule: 1,
+    what: "a record is put without its condition",
+    file: "shared/storage/log.ts",
+    change: ['storage.table.put(item, "if-absent")', 'storage.table.put(item, "always")'],
+  },
+  {
+    rule: 1,
+    what: "the log is read without ConsistentRead",
+    file: "shared/aws/table.ts",
+    change: [/ConsistentRead: true,\s+ExclusiveStartKey/, "ExclusiveStartKey"],
+  },
+  {
+    rule: 2,
+    what: "a step that loses its race acknowledges",
+    file: "shared/step/step.ts",
+    change: [
+      "if (!(error instanceof LostRace) || races === RACES_MAX) throw error;",
+      "if (error instanceof LostRace) return; throw error;",
+    ],
+  },
+  {
+    rule: 3,
+    what: "a duplicate input performs nothing",
+    file: "shared/step/step.ts",
+    change: ["=== draft.loaded ? performAll(ctx, draft) :", "=== draft.loaded ? undefined :"],
+  },
+  {
+    rule: 4,
+    what: "wakes share one deduplication id",
+    file: "shared/queue/messages.ts",
+    change: ["return [randomId()];", "return [message.kind];"],
+  },
+  {
+    rule: 4,
+    what: "a timer that comes early is not set again",
+    file: "shared/step/perform.ts",
+    change: [
+      "{ ...all, calls:",
+      "{ ...all, timersAtMs: newlyOwed(draft.loaded, draft.state, nowMs).timersAtMs, calls:",
+    ],
+  },
+  {
+    rule: 5,
+    what: "any expired claim is retaken",
+    file: "shared/drive/claims.ts",
+    change: ["if (!idempotent || claim.cancel", "if (claim.cancel"],
+  },
+  {
+    rule: 5,
+    what: "a worker that meets a live claim deletes its message",
+    file: "shared/drive/work.ts",
+    change: ["return { againAtMs: standing.deadlineMs };", "return undefined;"],
+  },
+  {
+    rule: 6,
+    what: "a step cancels a call without winning its claim",
+    file: "shared/drive/claims.ts",
+    change: [
+      "cancel(): Promise<Claim> {",
+      'cancel(): Promise<Claim> { return Promise.resolve({ state: "done", outcome: NEVER_RAN });',
+    ],
+  },
+  {
+    rule: 7,
+    what: "a send whose outcome is unknown gets a receipt",
+    file: "shared/step/deliver.ts",
+    change: [
+      'return { kind: "retry", reason: messageOf(error) };',
+      'return { kind: "sent", isLast: index >= text.split(" | ").length - 1 };',
+    ],
+  },
+  {
+    rule: 8,
+    what: "the sweep returns no dead letter",
+    file: "shared/schedules/sweep.ts",
+    change: ["await ports[name].send(again,", "void (again,"],
+  },
+  {
+    rule: 8,
+    what: "a redelivered step records no attempt",
+    file: "shared/step/think.ts",
+    change: ['draft.add({ kind: "attempted" });', ""],
+  },
+  {
+    rule: 9,
+    what: "a model's failure is thrown, and not committed",
+    file: "shared/step/recover.ts",
+    change: [/draft\.add\(\{ kind: "model-failed"[^;]*;/, "throw new Error(reason);"],
+  },
+];

@@ -1,0 +1,36 @@
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { build } from "esbuild";
+
+/** Writes the simulation and the product as one file that Node can run, with one of `BREAKS` in it if that is given. */
+export async function bundleSimulation(root, outfile, broken) {
+  let isBroken = false;
+  const breaking = {
+    name: "break",
+    setup(plugin) {
+      plugin.onLoad({ filter: /\.ts$/ }, async ({ path }) => {
+        if (path !== join(root, broken.file)) return undefined;
+        const whole = await readFile(path, "utf8");
+        const contents = whole.replace(...broken.change);
+        isBroken = contents !== whole;
+        return { contents, loader: "ts" };
+      });
+    },
+  };
+  await build({
+    entryPoints: [join(root, "tests/simulation/seeds.ts")],
+    outfile,
+    bundle: true,
+    platform: "node",
+    format: "esm",
+    mainFields: ["module", "main"],
+    sourcemap: "linked",
+    logLevel: "error",
+    banner: {
+      js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
+    },
+    plugins: broken ? [breaking] : [],
+  });
+  if (broken && !isBroken) throw new Error(`${broken.file} no longer holds ${broken.change[0]}. Update breaks.js.`);
+  return outfile;
+}

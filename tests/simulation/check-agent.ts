@@ -1,0 +1,121 @@
+import { ofKind, times } from "./history.ts";
+
+const itemsOf = ({ dynamo }, kind) => dynamo.items().filter(({ pk }) => pk.S.startsWith(`${kind}#`));
+const idsIn = ({ events }) => events.flatMap((event) => event.message?.id ?? []);
+const wasForgotten = (lives, name) => lives.some(({ session, deletion }) => session === name && deletion?.isForgotten);
+
+/** Each takes the world, what happened outside and every session's lives, and yields what is wrong. */
+export const AGENT_CHECKERS = {
+  *"no record is overwritten"({ history }) {
+    yield* history.overwritten;
+  },
+
+  *"no acknowledged input is lost"({ skewMs }, { acknowledged, forgetting }, lives) {
+    for (const { session, id, firstAtMs } of acknowledged) {
+      const mayBeDropped = wasForgotten(lives, session) && firstAtMs <= forgetting.untilMs + 2 * skewMs;
+      if (!mayBeDropped && !lives.some((life) => life.session === session && idsIn(life).includes(id))) yield id;
+    }
+  },
+
+  *"no side effect starts twice"(_world, { starts }) {
+    for (const id of new Set(starts)) if (times(starts, id) > 1) yield `${id} started ${times(starts, id)} times`;
+  },
+
+  *"only a fault or a lost race holds a message back"({ heldUp }) {
+    yield* new Set(heldUp.filter((text) => !text.includes("wrote to this session first")));
+  },
+
+  *"no provider would refuse a request"(_world, { badRequests }) {
+    yield* new Set(badRequests);
+  },
+
+  *"a stranger is told once"(_world, { parts }) {
+    if (parts.filter(({ text }) => text.includes("chat:eve")).length > 1) yield "they were told twice";
+  },
+
+  *"nothing is left of a deleted session, and nothing comes back"(world, { acknowledged, forgetting }, lives) {
+    const keys = [...world.dynamo.items().map(({ pk }) => `${pk.S}#`), ...world.cloud.blobs.objects.keys()];
+    for (const { session, hash, epoch, deletion } of lives.filter((life) => life.deletion)) {
+      yield* new Set(keys.filter((key) => key.includes(`#${hash}#${epoch}#`) || key.includes(`/${hash}/e${epoch}-`)));
+      if (!deletion.isForgotten) continue;
+      const later = lives.filter((life) => life.session === session && life.epoch > epoch).flatMap(idsIn);
+      for (const post of acknowledged) {
+        if (post.session === session && post.lastAtMs < forgetting.fromMs - 2 * world.skewMs && later.includes(post.id))
+          yield `${post.id} came back`;
+      }
+    }
+  },
+
+  *"every session is listed under the day of its latest record"(world, _facts, lives) {
+    const listed = itemsOf(world, "active").map(({ sk }) => sk.S);
+    for (const { session, hash, epoch, records, deletion } of lives) {
+      if (deletion) continue;
+      const { atMs } = world.dynamo.valueOf(
+        world.dynamo.partitions.get(`log#sim#${hash}#${epoch}`).get(`${records.length}`.padStart(12, "0")),
+      );
+      if (!listed.includes(`${99_999 - Math.floor(atMs / 86_400_000)}/${hash}/${epoch}`)) yield session;
+    }
+  },
+
+  *"a checkpoint agrees with the records that it stands for"(world, _facts, lives) {
+    for (const item of itemsOf(world, "checkpoint")) {
+      const life = lives.find(({ hash, epoch }) => item.pk.S.endsWith(`${hash}#${epoch}`));
+      if (life.deletion) continue;
+      const { seq, attempt, summary, history } = world.dynamo.valueOf(item);
+      const events = life.records.slice(0, seq).flatMap((record) => record.events);
+      const kept = events.slice(events.findLastIndex(({ kind }) => kind === "cleared") + 1);
+      const compactions = ofKind(kept, "compacted");
+      const turns = ofKind(kept, "turn-ended").filter((event) => !event.isForgotten).length;
+      const found = JSON.stringify([attempt, summary, history.length]);
+      const expected = JSON.stringify([
+        life.records[seq - 1]?.attempt,
+        compactions.at(-1)?.summary,
+        compactions.reduce((left, each) => left - each.turns, turns),
+      ]);
+      if (found !== expected) yield `it holds ${found}, and the log gives ${expected}`;
+    }
+  },
+
+  *"a heartbeat reports the latest change, repeats one only after a failure, and records each run"(
+    world,
+    facts,
+    lives,
+  ) {
+    if (!facts.beats || wasForgotten(lives, "chat:b")) return;
+    const events = lives.flatMap((life) => (life.session === "chat:b" ? life.events : []));
+    const beats = ofKind(events, "received").flatMap(({ message }) =>
+      message.run?.schedule === "heartbeat/watch" ? message : [],
+    );
+    const nowIn = (message) => /<now>\n(.*)/.exec(message?.parts[0].text)?.[1];
+    const hasFailed = ofKind(events, "ran").some(
+      ({ report }) => report.outcome === "failed" || report.delivery === "failed",
+    );
+    if (!beats.some((message) => nowIn(message) === facts.level)) yield `${facts.level} was never reported`;
+    for (const message of hasFailed ? [] : beats) {
+      const previous = /.*<(?:before|earlier)>\n([^\n]*)/s.exec(message.parts[0].text)?.[1];
+      if (previous === nowIn(message)) yield `${message.id} reports no change`;
+    }
+    const stored = itemsOf(world, "runs").flatMap((item) => world.dynamo.valueOf(item).runs);
+    for (const { run } of beats)
+      if (stored.some(({ id, outcome }) => id === run.id && !outcome)) yield `${run.id} has no outcome`;
+  },
+
+  *"no step that begins during a pause asks a model"(_world, { requests, paused }) {
+    for (const { atMs, stepBeganAtMs } of paused ? requests : [])
+      if (stepBeganAtMs >= paused.fromMs && atMs < paused.untilMs) yield `a request was made at ${atMs}`;
+  },
+
+  *"no step that begins over the daily limit asks a model"(_world, { requests, tokensPerDay }) {
+    for (const { spentBefore, isSameDay } of requests)
+      if (isSameDay && spentBefore >= tokensPerDay) yield `one began at ${spentBefore} tokens`;
+  },
+
+  *"the days' counts have all that the logs have"(world, _facts, lives) {
+    const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
+    const usages = lives.flatMap(({ events }) => ofKind(events, "spent").map(({ usage }) => usage));
+    const logged = sum(usages.map(({ inputTokens, outputTokens }) => inputTokens + outputTokens));
+    const counted = sum(itemsOf(world, "spend").map(({ total }) => Number(total.N)));
+    if (counted < logged && !world.warnings.some((text) => text.includes("could not be added")))
+      yield `they have ${counted} of ${logged} tokens`;
+  },
+};

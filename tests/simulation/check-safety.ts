@@ -1,0 +1,77 @@
+import { callsTo, ofKind, resultOf, times } from "./history.ts";
+import { CHUNKS, EFFECTS } from "./tools.ts";
+
+const textOf = (result) => result.passages.map(({ text }) => text).join("\n");
+
+/** What must never happen. Each takes one life of a session and what happened outside, and yields what is wrong. */
+export const SAFETY = {
+  *"no input is admitted twice, and no stranger's at all"({ events }) {
+    const messages = events.flatMap((event) => event.message ?? []);
+    const ids = messages.map(({ id }) => id);
+    for (const id of new Set(ids)) if (times(ids, id) > 1) yield `${id} was admitted ${times(ids, id)} times`;
+    if (messages.some(({ sender }) => sender.id === "chat:eve")) yield "a stranger was admitted";
+  },
+
+  *"a call's result is true"({ events }, facts) {
+    for (const { id, tool } of callsTo(events, ...EFFECTS)) {
+      const result = resultOf(events, id);
+      if (result?.status === "ok" && tool !== "later" && !facts.finishes.includes(id))
+        yield `${id} is "ok" but never finished`;
+      if (result && /before this call began|is offline/.test(textOf(result)) && facts.starts.includes(id))
+        yield `${id} ran after it was cancelled`;
+    }
+    if (callsTo(events, "never").length > 0) yield "a call that was cut off was taken";
+  },
+
+  *"a guarded call starts only after its asker approves"({ events }, facts) {
+    for (const { id } of callsTo(events, "guarded").filter((call) => facts.starts.includes(call.id))) {
+      const at = events.findIndex((event) => event.kind === "approved" && event.callId === id);
+      const asker = ofKind(events.slice(0, at), "turn-started").at(-1).origin.sender.id;
+      const answer = ofKind(events.slice(0, at), "commanded").at(-1)?.message;
+      if (at === -1 || answer.sender.id !== asker || answer.parts[0].text !== "/approve") yield `${id} ran unapproved`;
+    }
+  },
+
+  *"a stopped turn asks the model nothing more"({ events }) {
+    let [isInTurn, isStopped] = [false, false];
+    for (const { kind, message } of events) {
+      if (kind.startsWith("turn-")) [isInTurn, isStopped] = [kind === "turn-started", false];
+      isStopped ||= isInTurn && kind === "commanded" && ["/stop", "/new"].includes(message.parts[0].text);
+      if (isStopped && kind === "spent") yield "it did";
+    }
+  },
+
+  *"a turn waits as long as the provider asks"({ events }, { skewMs = 0 }) {
+    let untilMs = 0;
+    for (const { kind, reason, at } of events) {
+      if (kind === "model-failed") untilMs = Number(reason.match(/wait until (\d+)/)?.[1] ?? 0) - 2 * skewMs;
+      if (kind === "turn-ended") untilMs = 0;
+      if (kind === "spent" && at < untilMs) yield `a request came ${untilMs - at} ms early`;
+    }
+  },
+
+  *"a finished reading has each chunk once, in order"({ events }) {
+    for (const { callId, result } of ofKind(events, "settled")) {
+      if (result.status !== "ok" || result.chunks?.read !== CHUNKS) continue;
+      const notes = ofKind(events, "noted").filter((event) => event.callId === callId);
+      const text = notes.sort((a, b) => a.note.from - b.note.from).map(({ note }) => note.text);
+      const seen = [...text.join(" ").matchAll(/#(\d+)/g)].map((match) => Number(match[1]));
+      if (seen.join() !== [...Array(CHUNKS).keys()].join()) yield `${callId} was read as ${seen}`;
+    }
+  },
+
+  *"a reminder that was cancelled never comes"({ events }) {
+    const due = ofKind(events, "received").map(({ message }) => message.parts[0].text.split("\n").at(-1));
+    for (const { id } of callsTo(events, "regret"))
+      if (resultOf(events, id)?.status === "ok" && due.includes(id)) yield id;
+  },
+
+  *"an owner hears of a failure once a day at most"({ events }, { skewMs = 0 }) {
+    const lastAt = new Map();
+    for (const { id, at } of ofKind(events, "alerted")) {
+      // A record may be put some minutes after its time was taken.
+      if (at - lastAt.get(id) < 86_400_000 - 2 * skewMs - 600_000) yield `${id} came twice`;
+      lastAt.set(id, at);
+    }
+  },
+};

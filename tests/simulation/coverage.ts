@@ -1,0 +1,23 @@
+import { Event } from "../../shared/session/record.ts";
+import * as faults from "./faults.ts";
+import { PROVIDERS } from "./provider.ts";
+
+/** Only a platform's own report makes this one, and tests/channels has that. */
+const ELSEWHERE = ["undelivered"];
+
+/** A long run fails unless it reaches each. A new kind of event joins them by itself. */
+export const TO_REACH = {
+  faults: [
+    ...Object.values(faults).flat(),
+    ...["clock skew", "17th hop", "duplicate dropped", "stale worker", "work left frozen"],
+    ...PROVIDERS.map((name) => `provider: ${name}`),
+  ],
+  states: [
+    ...Event.def.options.map(({ shape }) => shape.kind.def.values[0]).filter((kind) => !ELSEWHERE.includes(kind)),
+    ...["ok", "error", "timeout", "refused", "cancelled", "unknown"].map((status) => `result ${status}`),
+    ...["stop", "new", "message", "expiry"].map((cause) => `stopped by ${cause}`),
+    ...["E_STEP_LIMIT", "E_TOKEN_LIMIT", "E_TOOL_LIMIT", "E_STEP_CRASHED", "E_MODEL_KEY", "E_MODEL_UNAVAILABLE"],
+    ...["parallel calls", "resumed", "typing", "preview cleared", "swept", "heartbeat came", "reminder came"],
+    ...["deploy in mid-turn", "forgotten", "expired", "born again"],
+  ],
+};

@@ -1,0 +1,49 @@
+/**
+ * Every record that has ever been put, decoded here and not by the code under test. A life is one epoch of a session.
+ * It is kept as it is written, since a deletion leaves nothing to read.
+ */
+export class History {
+  overwritten = [];
+  #names = new Map();
+  #lives = new Map();
+  #clock;
+
+  constructor(clock) {
+    this.#clock = clock;
+  }
+
+  notePut({ pk: { S: pk }, sk: { S: sk }, attempt }, decode) {
+    if (pk.startsWith("directory#")) this.#names.set(sk, decode().session ?? this.#names.get(sk));
+    if (!pk.startsWith("log#")) return;
+    const [, , hash, epoch] = pk.split("#");
+    if (!this.#lives.has(pk))
+      this.#lives.set(pk, { session: this.#names.get(hash), hash, epoch: Number(epoch), records: [], events: [] });
+    const life = this.#lives.get(pk);
+    // A stale worker may yet write where a deleted log was.
+    if (life.deletion !== undefined) return;
+    const value = decode();
+    if (attempt.S === "deleted") life.deletion = value;
+    else if (Number(sk) !== life.records.length + 1) this.overwritten.push(`${life.session}, record ${Number(sk)}`);
+    else {
+      // Their times are the world's, whatever the writer's clock said.
+      const events = value.events.map((event) => ({ ...event, at: this.#clock.now() }));
+      life.records.push({ attempt: attempt.S, events });
+      life.events.push(...events);
+    }
+  }
+
+  lives() {
+    return [...this.#lives.values()];
+  }
+}
+
+export const ofKind = (events, kind) => events.filter((event) => event.kind === kind);
+export const times = (list, value) => list.filter((item) => item === value).length;
+export const resultOf = (events, id) =>
+  events.findLast(({ kind, callId }) => kind === "settled" && callId === id)?.result;
+export const callsTo = (events, ...tools) =>
+  ofKind(events, "answered").flatMap(({ calls }) => calls.filter((call) => tools.includes(call.tool)));
+
+export function hasOpenApproval({ events, deletion }) {
+  return !deletion && ofKind(events, "approval-asked").some(({ callId }) => resultOf(events, callId) === undefined);
+}

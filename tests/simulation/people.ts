@@ -1,0 +1,90 @@
+import { pause, resume } from "../../shared/control/pause.ts";
+import { requestStop } from "../../shared/control/stop.ts";
+import { forget, planForPerson, planForSession } from "../../shared/forget/forget.ts";
+import { sendToInbox } from "../../shared/queue/messages.ts";
+import { scheduleInput } from "../../shared/queue/timers.ts";
+import { AGENT } from "./agent.ts";
+
+// Those who act on the agent from outside. Each repeats what they do until it has succeeded.
+
+/** What happened outside the system. The checkers hold the log against it. */
+export function newFacts() {
+  const lists = { acknowledged: [], starts: [], finishes: [], parts: [], requests: [], badRequests: [] };
+  return { level: "level-0", refused: new Set(), ...lists };
+}
+
+async function insist(world, name, work, limitMs) {
+  while (!(await world.attempt(name, work, limitMs))) await world.clock.sleep(500);
+}
+
+/** A platform that posts a message until it is acknowledged, and some time later may post it again. */
+export async function post(world, facts, { session, id, text, user = "ana", hasFile, atMs, againAfterMs }) {
+  const [channel, conversation] = session.split(":");
+  const attachments = hasFile ? [{ name: "notes.txt", ref: id }] : [];
+  const incoming = { kind: "message", id, conversation, sender: { id: user }, text, target: conversation, attachments };
+  const input = {
+    id,
+    kind: "message",
+    sender: { id: `chat:${user}` },
+    replyTo: null,
+    parts: [{ kind: "text", text }],
+    hops: 0,
+  };
+  const fact = { session, id };
+  const send = ({ ports }) => {
+    const nowMs = ports.clock.now();
+    [fact.firstAtMs, fact.lastAtMs] = [fact.firstAtMs ?? world.clock.now(), world.clock.now()];
+    return channel === "http"
+      ? sendToInbox(ports, AGENT, { kind: "input", session, input: { ...input, atMs: nowMs } })
+      : sendToInbox(ports, AGENT, { kind: "incoming", session, channel, incoming, atMs: nowMs });
+  };
+  for (const waitMs of againAfterMs === undefined ? [atMs] : [atMs, againAfterMs]) {
+    await world.clock.sleep(waitMs);
+    await insist(world, "webhook", send, 30_000);
+    if (user !== "eve" && !facts.acknowledged.includes(fact)) facts.acknowledged.push(fact);
+  }
+}
+
+const command = (world, work) => insist(world, "operator", work, 3_600_000);
+
+export async function pauseFor(world, facts, { atMs, durationMs }) {
+  await world.clock.sleep(atMs);
+  await command(world, ({ ports }) => pause(ports, AGENT));
+  facts.paused = { fromMs: world.clock.now(), untilMs: world.clock.now() + durationMs };
+  await world.clock.sleep(durationMs);
+  await command(world, ({ ports }) => resume(ports, AGENT));
+}
+
+export async function stopAt(world, _facts, { atMs, session }) {
+  await world.clock.sleep(atMs);
+  await command(world, ({ ports }) => requestStop(ports, AGENT, session));
+}
+
+export async function forgetAt(world, facts, { atMs, session, person }) {
+  await world.clock.sleep(atMs);
+  const fromMs = world.clock.now();
+  await command(world, async ({ ports, agent }) => {
+    const plan = await (person ? planForPerson(ports, agent, person) : planForSession(ports, agent, session));
+    if (plan !== undefined) await forget(ports, AGENT, plan);
+  });
+  facts.forgetting = { fromMs, untilMs: world.clock.now() };
+}
+
+export async function deployAt(world, _facts, { atMs }) {
+  await world.clock.sleep(atMs);
+  world.deploy();
+}
+
+/** Beats of the heartbeat, before some of which the thing that it watches has changed. */
+export async function beatFor(world, facts, pausesMs) {
+  for (const pauseMs of pausesMs) {
+    await world.clock.sleep(pauseMs);
+    facts.level = world.random.chance(0.5) ? facts.level : `level-${world.clock.now()}`;
+    void world.fire(scheduleInput({ kind: "heartbeat", name: "watch", at: new Date(world.clock.now()).toISOString() }));
+  }
+}
+
+/** Once all is quiet, the people answer whatever is still open, so that every turn can end. */
+export function lastWords(session, round) {
+  return ["ana", "bo"].map((user) => ({ session, user, id: `last-${user}-${round}`, text: "/approve", atMs: 0 }));
+}

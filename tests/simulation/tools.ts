@@ -1,0 +1,98 @@
+import { defineTool, toolReturn } from "../../shared/index.ts";
+import { Random } from "./random.ts";
+
+export const CHUNKS = 12;
+/** Those that leave a mark outside each time that they start. */
+export const EFFECTS = ["effect", "guarded", "remote", "later"];
+
+const NOISE = new Random(1).hex(40_000);
+const chunk = (ctx, index) => `<${ctx.idempotencyKey}:${index}>\n${"line of text\n".repeat(index === 5 ? 700 : 80)}`;
+const fetching = ({ outside }) => outside("fetch", () => {});
+
+async function effect(ctx, { world, facts, process, outside }) {
+  await outside("effect", () => facts.starts.push(ctx.idempotencyKey));
+  await process.ports.clock.sleep(world.random.pick([10, 3000]), ctx.signal);
+  facts.finishes.push(ctx.idempotencyKey);
+  return "done";
+}
+
+/** `run` and `prepare` take the context, and the scene of the process that runs them. */
+const TOOLS = {
+  effect: { run: effect },
+  guarded: { approval: "always", approvalTimeoutSeconds: 3600, run: effect },
+  remote: { runOn: "laptop", run: effect, prepare: (_ctx, scene) => fetching(scene) },
+  later: { background: true, run: effect },
+  chunks: {
+    idempotent: true,
+    async *run(ctx, scene) {
+      for (let index = 0; index < CHUNKS; index++) {
+        if (index % 4 === 0) await fetching(scene);
+        yield toolReturn(`${index}`, { category: "progress" });
+        yield toolReturn(chunk(ctx, index), { category: "map", summary: `chunk ${index}` });
+      }
+      return "Sum up.";
+    },
+  },
+  resumes: {
+    idempotent: true,
+    timeoutSeconds: 3,
+    async *run(ctx, { world, outside }) {
+      if (ctx.cursor !== undefined) world.reach("resumed");
+      for (let index = Number(ctx.cursor ?? -1) + 1; index < CHUNKS; index++) {
+        await outside("fetch", () => world.clock.sleep(400));
+        ctx.state.set(ctx.idempotencyKey, (ctx.state.get(ctx.idempotencyKey) ?? 0) + 1);
+        yield toolReturn(chunk(ctx, index), { category: "map", cursor: `${index}` });
+      }
+    },
+  },
+  remind: {
+    idempotent: true,
+    run: ({ schedules, idempotencyKey: text }) => schedules.create({ text, in: text.at(-1) < "8" ? "1s" : "20m" }),
+  },
+  regret: {
+    idempotent: true,
+    run: async ({ schedules, idempotencyKey: text }) =>
+      schedules.cancel((await schedules.create({ text, in: "20m" })).id),
+  },
+  relay: {
+    mergeContext: true,
+    run(ctx) {
+      ctx.neural.emit("relayed", ctx.toolCallId);
+      ctx.neural.send("http:other", ctx.toolCallId);
+    },
+  },
+  listener: {
+    on: { relayed: (id, { state }) => state.set(id, (state.get(id) ?? 0) + 1) },
+    prepare: (ctx, { outside }) => outside("fetch", () => ctx.state.set("prepared", true)),
+    promptPosition: "after-input",
+    formatPrompt: ({ state }) => state.get("prepared") && "prepared",
+    run: (ctx) => ctx.cache.set("heard", true),
+  },
+  large: { idempotent: true, untrusted: true, run: () => NOISE },
+  hang: { timeoutSeconds: 5, run: () => new Promise(() => {}) },
+  throws: {
+    run() {
+      throw new Error("as planned");
+    },
+  },
+};
+
+/** What a deploy changes: a tool goes, one moves off its worker, and two get a new version. */
+const DEPLOYED = { throws: null, remote: { runOn: undefined }, effect: { version: "2" }, resumes: { version: "2" } };
+
+// Checking a definition costs more than most steps, so it is done once.
+const VERSIONS = [{}, DEPLOYED].map((changes) =>
+  Object.entries(TOOLS)
+    .filter(([name]) => changes[name] !== null)
+    .map(([name, options]) =>
+      defineTool({ name, description: name, timeoutSeconds: 20, ...options, ...changes[name] }),
+    ),
+);
+
+export function toolsFor(scene) {
+  return VERSIONS[scene.world.version - 1].map((tool) => ({
+    ...tool,
+    run: (_input, ctx) => tool.run(ctx, scene),
+    prepare: scene.facts.prepares && tool.prepare ? (ctx) => tool.prepare(ctx, scene) : undefined,
+  }));
+}
