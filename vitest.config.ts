@@ -1,6 +1,6 @@
 import { defineConfig } from "vitest/config";
 
-export default defineConfig(({ mode }) => ({
+export default defineConfig({
   test: {
     include: mode === "sample" ? ["tests/format/make.ts"] : ["tests/**/*.test.ts", "examples/**/*.test.ts"],
     maxWorkers: "100%",
@@ -9,10 +9,9 @@ export default defineConfig(({ mode }) => ({
     env: {
       AWS_EC2_METADATA_DISABLED: "true",
       AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
-      SEEDS: process.env.SEEDS ?? (mode === "long" ? "10000" : "200"),
     },
     // A guard against hangs, not a measure of speed.
-    testTimeout: mode === "long" ? 0 : 180_000,
+    testTimeout: 180_000,
     hookTimeout: 180_000,
   },
-}));
+});

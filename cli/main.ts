@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
 import { Argument, Command, InvalidArgumentError, Option } from "commander";
+import { checkStage } from "../infra/stage.ts";
 import type { ChatOptions } from "./chat.ts";
 import type { ConnectOptions } from "./connect/index.ts";
 import type { DevOptions } from "./dev.ts";
@@ -98,7 +99,15 @@ program
   .addArgument(new Argument("<platform>", PLATFORMS.join(", ")).argParser(parsePlatform))
   .addOption(agent)
   .option("--url <address>", "the public address at which the agent is running")
-  .addHelpText("after", examples("connect telegram", "connect slack --url https://agent.example.com"))
+  .addOption(
+    new Option("--stage <name>", "point it at this deployment, with the secrets that are stored there")
+      .argParser(checkStage)
+      .conflicts("url"),
+  )
+  .addHelpText(
+    "after",
+    examples("connect telegram", "connect slack --url https://agent.example.com", "connect github --stage prod"),
+  )
   .action(async (name: string, options: ConnectOptions) => (await import("./connect/index.ts")).connect(name, options));
 
 addAwsCommands(program);

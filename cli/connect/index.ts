@@ -4,6 +4,7 @@ import { addToEnvFile } from "../../infra/project/env-file.ts";
 import { loadProject } from "../../infra/project/load-agent.ts";
 import { BUILT_IN, type Channel } from "../../shared/channels/channel.ts";
 import { WakeloopError } from "../../shared/errors.ts";
+import type { Environment } from "../../shared/model/settings.ts";
 import { conceal } from "../../shared/text/conceal.ts";
 import { render } from "../../shared/text/render.ts";
 import { type Questions, questions } from "../questions.ts";
@@ -14,11 +15,11 @@ import { loadConnector, setupOf } from "./platforms.ts";
 export interface ConnectOptions {
   agent: string;
   url?: string;
+  stage?: string;
 }
 
 export async function connect(name: string, options: ConnectOptions): Promise<void> {
   const connector = await loadConnector(name);
-  const webhookUrl = options.url === undefined ? undefined : webhookUrlOf(options.url, name);
   const { agent, file } = await loadProject(options.agent, { runsTools: false });
   const channel = agent.channels.find(({ module }) => module === BUILT_IN + name);
   if (channel === undefined) {
@@ -28,10 +29,15 @@ export async function connect(name: string, options: ConnectOptions): Promise<vo
     );
   }
 
+  const { url, values } =
+    options.stage === undefined
+      ? { url: options.url, values: process.env }
+      : await (await import("./stage.ts")).readStage(agent, channel, { agent: options.agent, stage: options.stage });
+  const webhookUrl = url === undefined ? undefined : webhookUrlOf(url, name);
   const asking = questions();
   try {
     if (connector.prepare) answer(connector.prepare({ agentName: agent.name, webhookUrl }));
-    const { secrets, added } = await gatherSecrets(channel, connector, asking);
+    const { secrets, added } = await gatherSecrets(channel, connector, values, asking);
     const setup = setupOf(agent.name, channel, { webhookUrl, secrets, ask: asking.ask });
     answer(
       await connector
@@ -68,11 +74,12 @@ function webhookUrlOf(given: string, name: string): string {
 async function gatherSecrets(
   channel: Channel,
   connector: Connector,
+  values: Environment,
   { ask }: Questions,
 ): Promise<{ secrets: Record<string, string>; added: Map<string, string> }> {
   const [secrets, added]: [Record<string, string>, Map<string, string>] = [{}, new Map()];
   for (const [option, { secretName }] of Object.entries({ ...channel.secrets.courier, ...channel.secrets.receiver })) {
-    const [known, where] = [process.env[secretName]?.trim() || added.get(secretName), connector.secrets[option]];
+    const [known, where] = [values[secretName]?.trim() || added.get(secretName), connector.secrets[option]];
     const question = { isSecret: true, otherwise: `Run it again and answer, or set ${secretName}.` };
     secrets[option] =
       known ??

@@ -74,7 +74,7 @@ export async function deploy(options: DeployOptions): Promise<void> {
   if (options.webhooks) {
     const { secrets } = await vault.read(process.env);
     const ask = options.yes || !process.stdin.isTTY ? undefined : askOnce;
-    if (!(await registerWebhooks({ agent, url, secrets, earlier, ask }))) process.exitCode = 1;
+    if (!(await registerWebhooks({ agent, url, secrets, earlier, ask, target: options }))) process.exitCode = 1;
   }
   for (const line of nextSteps(agent, options, resources)) tell(line);
   answer(url);

@@ -11,3 +11,8 @@ export function commandFor({ agent, stage }: Target, words: string): string {
   const file = /^[\w./-]+$/.test(agent) ? agent : JSON.stringify(agent);
   return `wakeloop ${words}${agent === "agent.ts" ? "" : ` --agent ${file}`}${stage === DEFAULT_STAGE ? "" : ` --stage ${stage}`}`;
 }
+
+/** For `connect`, no stage means this machine. */
+export function connectCommandFor(target: Target, platform: string): string {
+  return `${commandFor({ ...target, stage: DEFAULT_STAGE }, `connect ${platform}`)} --stage ${target.stage}`;
+}

@@ -6,9 +6,11 @@ import { conceal } from "../../shared/text/conceal.ts";
 import { platformsOf } from "../connect/platforms.ts";
 import type { Questions } from "../questions.ts";
 import { tell } from "../terminal.ts";
+import { connectCommandFor, type Target } from "./target.ts";
 
 interface Deployment {
   agent: Agent;
+  target: Target;
   url: string;
   secrets: readonly StageSecret[];
   /** The stage as it was before. */
@@ -20,13 +22,13 @@ interface Deployment {
 class NobodyToAsk extends Error {}
 
 /** Points each platform at the stage, with the stage's own secrets. False if one refused. */
-export async function registerWebhooks({ agent, url, secrets, earlier, ask }: Deployment): Promise<boolean> {
+export async function registerWebhooks({ agent, url, secrets, earlier, ask, target }: Deployment): Promise<boolean> {
   const values = Object.fromEntries(secrets.map(({ name, stored }) => [name, stored]));
   const orNobody = ask ?? (() => Promise.reject(new NobodyToAsk()));
   let isDone = true;
   for (const { name, connector, setup } of await platformsOf(agent, url, values, orNobody)) {
     const isKnown = earlier?.url === url && earlier.channels?.includes(name);
-    const byHand = `Run: wakeloop connect ${name} --url ${url}`;
+    const byHand = `Run: ${connectCommandFor(target, name)}`;
     if (connector === undefined) {
       if (!isKnown) tell(`Point ${name} at ${setup.webhookUrl}.`);
       continue;

@@ -5,7 +5,7 @@ import type { Agent } from "../../shared/agent/define-agent.ts";
 import { conceal } from "../../shared/text/conceal.ts";
 import { render } from "../../shared/text/render.ts";
 import { type Platform, platformsOf } from "../connect/platforms.ts";
-import { commandFor, type Target } from "../deploy/target.ts";
+import { commandFor, connectCommandFor, type Target } from "../deploy/target.ts";
 import { fail, ok, type Verdict, warn } from "./finding.ts";
 
 // The checks of an AWS account, and of what is deployed in it.
@@ -45,7 +45,7 @@ export async function checkWebhooks(
 ): Promise<Verdict[]> {
   const values = Object.fromEntries(secrets.map(({ name, stored }) => [name, stored]));
   const platforms = await platformsOf(agent, url, values, () => Promise.reject(new Error("it needs an answer")));
-  return Promise.all([checkHealth(url), ...platforms.map((platform) => checkPlatform(platform, url, target))]);
+  return Promise.all([checkHealth(url), ...platforms.map((platform) => checkPlatform(platform, target))]);
 }
 
 async function checkHealth(url: string): Promise<Verdict> {
@@ -58,9 +58,9 @@ async function checkHealth(url: string): Promise<Verdict> {
     : fail(`${url} ${problem}. Read the webhook function's log, or deploy again.`);
 }
 
-async function checkPlatform({ name, connector, setup }: Platform, url: string, target: Target): Promise<Verdict> {
+async function checkPlatform({ name, connector, setup }: Platform, target: Target): Promise<Verdict> {
   const { webhookUrl, secrets } = setup;
-  const again = `Run "wakeloop connect ${name} --url ${url}".`;
+  const again = `Run "${connectCommandFor(target, name)}".`;
   if (connector === undefined) return warn(`${name} is a channel of your own. See that it points at ${webhookUrl}.`);
   try {
     await connector.check(setup);

@@ -10,9 +10,6 @@ import type { Blueprint } from "./blueprint.ts";
 
 // Whatever holds data. Construct ids make logical ids, so renaming one would replace it, and leave its data behind.
 
-/** A first deploy that fails removes them again. Nothing would ever find the empty ones that it left. */
-const KEPT = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE;
-
 export function createTable(scope: Construct): Table {
   return new Table(scope, "Table", {
     partitionKey: { name: TABLE.partitionKey, type: AttributeType.STRING },
@@ -20,7 +17,7 @@ export function createTable(scope: Construct): Table {
     timeToLiveAttribute: TABLE.timeToLive,
     billingMode: BillingMode.PAY_PER_REQUEST,
     pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
-    removalPolicy: KEPT,
+    removalPolicy: RemovalPolicy.RETAIN,
   });
 }
 
@@ -30,10 +27,10 @@ export function createBucket(scope: Construct): Bucket {
     encryption: BucketEncryption.S3_MANAGED,
     enforceSSL: true,
     lifecycleRules: [{ prefix: "cache/", expiration: Duration.days(CACHE_TTL_SECONDS_MAX / 86_400 + 1) }],
-    removalPolicy: KEPT,
+    removalPolicy: RemovalPolicy.RETAIN,
   });
   // A bucket that outlives its stack must go on refusing plain HTTP.
-  bucket.policy?.applyRemovalPolicy(KEPT);
+  bucket.policy?.applyRemovalPolicy(RemovalPolicy.RETAIN);
   acknowledge(bucket, "S1", "Access logs need a second bucket that grows for ever, and only four roles use this one.");
   return bucket;
 }

@@ -93,6 +93,10 @@ export async function planOf(version: Version, site: Site): Promise<Plan> {
 
 /** Called only to sign a request to Bedrock, which no stand-in can answer. */
 async function ownCredentials(): ReturnType<NonNullable<Runtime["modelCredentials"]>> {
+  // As for every other command, keys come before a profile.
+  const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey, AWS_SESSION_TOKEN } = process.env;
+  if (accessKeyId && secretAccessKey)
+    return { accessKeyId, secretAccessKey, sessionToken: AWS_SESSION_TOKEN || undefined };
   try {
     return await (await import("@aws-sdk/credential-provider-node")).defaultProvider()();
   } catch {

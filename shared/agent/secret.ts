@@ -26,7 +26,7 @@ export function missingSecret(...names: string[]): WakeloopError {
   const [verb, them, command] = names.length === 1 ? ["is", "it", `set ${names[0]}`] : ["are", "them", "push"];
   return new WakeloopError(
     "E_SECRET_MISSING",
-    `${names.join(" and ")} ${verb} not set. Add ${them} to .env or the environment, or for AWS run "wakeloop secrets ${command}".`,
+    `${names.join(" and ")} ${verb} not set. Add ${them} to .env or the environment, or for AWS run "wakeloop secrets ${command}" with its --stage.`,
   );
 }
 

@@ -1,6 +1,7 @@
 import type { Agent } from "../agent/define-agent.ts";
 import type { PromptPosition, Tool } from "../drive/define-tool.ts";
 import { trackedValues } from "../drive/values.ts";
+import type { Journal } from "../ports.ts";
 import { type Conversation, stateOf } from "../session/state.ts";
 import { abridge } from "../text/cut.ts";
 import { render } from "../text/render.ts";
@@ -17,11 +18,7 @@ export interface PromptSection {
 const REMARK_TOKENS = 12;
 
 /** What the tools add to the next request, in the order of the tools. It is never stored. */
-export function sectionsOf(
-  agent: Agent,
-  state: Conversation,
-  warn: (text: string) => void = () => {},
-): PromptSection[] {
+export function sectionsOf(agent: Agent, state: Conversation, warn: Journal["warn"] = () => {}): PromptSection[] {
   const { budget } = choose(agent, state);
   const intermediate = { get: trackedValues("intermediate", state.turn?.scratch ?? []).values.get };
   const sections = agent.tools.flatMap((tool) =>
@@ -32,7 +29,7 @@ export function sectionsOf(
         const cap = tool.promptTokensMax ?? budget.sectionTokens;
         return text.trim() === "" ? [] : [{ tool, position, text, tokens: Math.min(cap, estimateTokens(text)) }];
       } catch (error) {
-        warn(`The ${position} section of ${tool.name} was left out: ${abridge(render(error), 100)}`);
+        warn(`The ${position} section of ${tool.name} was left out:`, { quoted: abridge(render(error), 100) });
         return [];
       }
     }),

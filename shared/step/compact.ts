@@ -26,7 +26,7 @@ export async function compact(
   const failed = reply.kind === "failure" ? reply : failure("garbled", "its summary was cut off");
   const canAdapt = failed.class === "overflow" || choice.role === "readingModel";
   if (canAdapt && adapt(ctx, draft, choice, prompt, failed, true)) return;
-  ctx.ports.warn(`A compaction failed, and changed nothing: ${failed.reason}`);
+  ctx.ports.warn("A compaction failed, and changed nothing:", { quoted: failed.reason });
   draft.add({ kind: "compaction-failed" });
   // The turn's next request goes to the provider that has just asked us to wait.
   if (failed.class === "busy" && failed.retryAfterMs !== undefined) recover(ctx, draft, choice, prompt, failed);

@@ -66,7 +66,7 @@ export function adapt(
   } else if (failure.class === "state" && !draft.turn.isPlain) {
     draft.add({ kind: "stripped", what: "opaque" });
   } else if (maySwitch && choice.next !== undefined && failure.class !== "policy") {
-    ctx.ports.warn(`The ${choice.role} failed, so this turn goes on with the ${choice.next}: ${reason}`);
+    ctx.ports.warn(`The ${choice.role} failed, so this turn goes on with the ${choice.next}:`, { quoted: reason });
     draft.add({ kind: "fell-back", from: choice.role, reason });
   } else {
     return false;

@@ -19,7 +19,6 @@ const LEFT_OUT = [
  * An AWS account on moto. The stack is synthesised as it would be for AWS, and changed only on its way into moto:
  * - what is in `LEFT_OUT` goes. The Function URL becomes a server on loopback, and the group moto's default one;
  * - a FIFO queue gets a name, which moto cannot make up;
- * - `RetainExceptOnCreate`, which moto does not know, becomes `Retain`.
  * moto has no `GetAccountSettings` either, so `quota` answers that, and it shows no outputs after a change set.
  */
 export async function awsAccount({ quota = 1000 } = {}) {
@@ -51,7 +50,6 @@ function forMoto(template, url) {
   for (const [id, { Properties }] of Object.entries(template.Resources))
     if (Properties?.FifoQueue) Properties.QueueName = `${id}.fifo`;
   return JSON.parse(JSON.stringify(template), (_key, value) => {
-    if (value === "RetainExceptOnCreate") return "Retain";
     const [id, attribute] = value?.["Fn::GetAtt"] ?? [value?.Ref];
     if (!gone.has(id)) return value;
     return attribute === "FunctionUrl" ? url : "default";

@@ -51,7 +51,7 @@ test("the stack has the settings that the local host runs with, and those that n
   });
   template.resourceCountIs("AWS::CloudWatch::Alarm", 6);
   for (const id of ["Table", "Bucket", "BucketPolicy"])
-    expect(named(id)).toMatchObject({ DeletionPolicy: "RetainExceptOnCreate", UpdateReplacePolicy: "Retain" });
+    expect(named(id)).toMatchObject({ DeletionPolicy: "Retain", UpdateReplacePolicy: "Retain" });
 
   const holders = ["AWS::DynamoDB::Table", "AWS::S3::Bucket", "AWS::SQS::Queue"];
   // A changed id would make CloudFormation replace the resource, and leave its data behind.

@@ -20,6 +20,7 @@ export function randomScenario(random) {
     tokensPerDay: random.pick([4000, 20_000, 1e9, 1e9, 1e9]),
     beats: random.chance(0.25) && Array.from({ length: 1 + random.below(4) }, () => random.pick([1, 3000, 60_000])),
     pause: sometimes(0.2, { durationMs: random.pick([500, 20_000, 400_000]) }),
+    starves: sometimes(0.04, { queue: random.pick(["inbox", "work"]) }),
     deploy: sometimes(0.2),
     stop: sometimes(0.1, { session }),
     forget: sometimes(0.15, random.chance(0.5) ? { session } : { person: "chat:ana" }),

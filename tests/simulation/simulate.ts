@@ -60,6 +60,8 @@ async function run(name, seed, scenario, faultAt) {
 async function play(world, facts) {
   world.faultsFromMs = world.startMs;
   world.laptopFromMs = world.startMs + (facts.offlineMs ?? 0);
+  const { queue, atMs } = facts.starves || {};
+  if (queue) world.starved = { queue, fromMs: world.startMs + atMs, untilMs: world.startMs + 4 * 3_600_000 };
   for (const message of facts.posts) void post(world, facts, message);
   for (const [plan, act] of Object.entries({
     pause: pauseFor,

@@ -34,6 +34,8 @@ export class World {
   heldUp = [];
   /** The worker is offline until then. */
   laptopFromMs = 0;
+  /** For a time, others have used up the account's quota, and each message of one queue is throttled. */
+  starved = undefined;
   /** Of the agent's code. */
   version = 1;
   #steps = [];
@@ -128,7 +130,12 @@ export class World {
       const queue = this.cloud.queues[name];
       if (queue.messages.size === 0 || (name === "laptop" && this.clock.now() < this.laptopFromMs)) continue;
       for (let receipt = queue.receive(this.clock.now()); receipt; receipt = queue.receive(this.clock.now())) {
-        const fault = this.step(name, `receive ${summaryOf(receipt)}`, QUEUE_FAULTS);
+        const isStarved =
+          name === this.starved?.queue &&
+          this.clock.now() > this.starved.fromMs &&
+          this.clock.now() < this.starved.untilMs;
+        const fault = isStarved ? "throttled" : this.step(name, `receive ${summaryOf(receipt)}`, QUEUE_FAULTS);
+        if (isStarved) this.note(name, `receive ${summaryOf(receipt)}`, fault);
         if (fault !== "throttled") void this.#invoke(name, receipt, fault);
         if (fault === "delivered twice") void this.#invoke(name, receipt, undefined);
       }

@@ -1,0 +1,15 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { CHECKOUT, folderWith } from "../support/folders.ts";
+import { BREAKS } from "./breaks.js";
+import { bundleSimulation } from "./bundle.js";
+
+// `npm run simulate -- --break` runs them, which takes minutes. This only keeps them from going stale.
+
+test("each of the rules 1 to 9 has a break that still applies to the code", async () => {
+  expect([...new Set(BREAKS.map(({ rule }) => rule))]).toEqual([1, 2, 3, 4, 5, 6, 7, 8, 9]);
+  const outfile = join(folderWith(), "broken.mjs");
+  for (const broken of BREAKS) await bundleSimulation(CHECKOUT, outfile, broken);
+  const stale = { ...BREAKS[0], change: ["no such text", ""] };
+  await expect(bundleSimulation(CHECKOUT, outfile, stale)).rejects.toThrow(/no longer holds/);
+});
