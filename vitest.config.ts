@@ -1,6 +1,6 @@
 import { defineConfig } from "vitest/config";
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   test: {
     include: mode === "sample" ? ["tests/format/make.ts"] : ["tests/**/*.test.ts", "examples/**/*.test.ts"],
     maxWorkers: "100%",
@@ -14,4 +14,4 @@ export default defineConfig({
     testTimeout: 180_000,
     hookTimeout: 180_000,
   },
-});
+}));
