@@ -27,14 +27,14 @@ export function jsonJournal(
       const cause = quoted === undefined || isVerbose ? quoted : "(left out, unless WAKELOOP_LOG is verbose)";
       print("WARN", text, { ...where, cause, error: error?.name, stack: error && framesOf(error) });
     },
-    report({ message, metrics = {}, ...fields }) {
+    report({ message, metrics = {}, details, ...fields }) {
       const values = Object.entries(metrics).filter(([, value]) => value > 0);
       const Metrics = values.map(([Name]) => ({ Name, Unit: UNITS[Name as keyof Metrics] }));
       const _aws = {
         Timestamp: Date.now(),
         CloudWatchMetrics: [{ Namespace: NAMESPACE, Dimensions: [["agent"]], Metrics }],
       };
-      print("INFO", message, { ...fields, ...Object.fromEntries(values), ...(values.length > 0 && { _aws }) });
+      print("INFO", message, { ...fields, ...details, ...Object.fromEntries(values), ...(values.length > 0 && { _aws }) });
     },
   };
 }

@@ -86,9 +86,11 @@ export class Dynamo {
 
 function holds({ ConditionExpression, ExpressionAttributeNames: names, ExpressionAttributeValues: values }, item) {
   const isTrue = (clause) => {
-    if (clause === "attribute_not_exists(pk)") return item === undefined;
-    const [, name, value] = /^(#\w+) = (:\w+)$/.exec(clause);
-    return item?.[names[name]]?.S === values[value].S;
+    const [, absent] = /^attribute_not_exists\((.*)\)$/.exec(clause) ?? [];
+    if (absent) return item?.[names[absent] ?? absent] === undefined;
+    const [, name, comparison, value] = /^(#\w+) (=|<=) (:\w+)$/.exec(clause);
+    const [stored, given] = [item?.[names[name]], values[value]];
+    return comparison === "=" ? stored?.S === given.S : Number(stored?.N) <= Number(given.N);
   };
   return ConditionExpression?.split(" OR ").some(isTrue) ?? true;
 }
