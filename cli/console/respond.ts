@@ -21,7 +21,7 @@ export async function respond(
     sendJson(response, 200, await operation.run(subject, await readJson(request)));
   } catch (error) {
     const { code, message } = error instanceof WakeloopError ? error : unreachable(subject, error);
-    const status = error instanceof Refusal ? error.status : code === "E_USAGE" ? 400 : 503;
+    const status = error instanceof Refusal ? error.status : /^E_(USAGE|BAD_|NO_)/.test(code) ? 400 : 503;
     sendJson(response, status, { error: { code, message } });
   }
 }

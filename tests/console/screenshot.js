@@ -1,4 +1,5 @@
 // Makes docs/console.png from a real `wakeloop dev`, in which the demo model reviews some of Wakeloop's own files.
+// Half of its answer is Chinese, so the machine needs a font for that.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
@@ -13,6 +14,7 @@ import { gitDiff } from "wakeloop/tools";
 const commit = defineTool({
   name: "git_commit",
   description: "Commit the changes. In this demo it is never approved.",
+  input: { type: "object", properties: { subject: { type: "string" } } },
   approval: "always",
   run() {
     throw new Error("The demo commits nothing.");
@@ -43,9 +45,10 @@ let browser;
 try {
   const address = await addressFrom(dev.stderr);
   browser = await launch();
-  const page = await browser.newPage({ viewport: { width: 1400, height: 720 }, reducedMotion: "reduce" });
+  const page = await browser.newPage({ viewport: { width: 1400, height: 760 }, reducedMotion: "reduce" });
   await page.goto(`${address}#/session?name=http:review`);
   const box = page.getByLabel("Message", { exact: true });
+  await page.getByLabel("As user").fill("demo");
   await box.fill("Write a commit message for my changes.");
   await box.press("Enter");
   await page.locator(".turn").getByText("answered").waitFor();
@@ -53,7 +56,7 @@ try {
     .getByRole("link", { name: /^Model request/ })
     .last()
     .click();
-  await box.fill("Now run git_commit.");
+  await box.fill('Run git_commit {"subject": "Add the prompt builder"}');
   await box.press("Enter");
   await page.getByRole("button", { name: "Approve" }).waitFor();
   await page.locator(".turn").getByText("waiting", { exact: true }).waitFor();

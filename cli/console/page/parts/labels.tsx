@@ -3,6 +3,7 @@ import { fromNow, moment } from "../format.ts";
 
 const TONES: Readonly<Record<string, string>> = {
   working: "busy",
+  running: "busy",
   active: "good",
   answered: "good",
   waiting: "warn",

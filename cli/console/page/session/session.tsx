@@ -17,7 +17,8 @@ import type { SessionView } from "./view.ts";
 export function Session(props: { name: string; params: Place["params"]; overview: Overview }): VNode {
   const { name: session, params, overview } = props;
   const [sent, setSent] = useState<Sent>();
-  const everyMs = (live?: Live): number => (isBusy(live) ? 250 : 1500) * (overview.stage === undefined ? 1 : 3);
+  const canMove = overview.isRunning && !overview.isPaused;
+  const everyMs = (live?: Live): number => (canMove && isBusy(live) ? 250 : 1500) * (overview.stage ? 3 : 1);
   const query = useQuery("live", { session }, { everyMs, version: sent, hints: { awaiting: sent?.id } });
   const live = query.data;
   // A log that cannot be folded may still be read, up to the damage and past it.
