@@ -17,10 +17,10 @@ export function attachedFileTool(blobs: Blobs): Tool {
     name: "attached_file",
     description: "Read a file that came with a message.",
     idempotent: true,
-    async *run(input) {
+    async *run(input, { signal }) {
       const { name, mediaType, blob } = input as Record<"name" | "mediaType" | "blob", string>;
       const bytes = Buffer.from(await getBlob(blobs, blob, z.string()), "base64");
-      const text = mediaType === "application/pdf" ? await textOfPdf(name, bytes) : decodeDocument(bytes);
+      const text = mediaType === "application/pdf" ? await textOfPdf(name, bytes, signal) : decodeDocument(bytes);
       const summary = text.length > KEEP_CHARS_MAX ? `The attached file ${name}` : undefined;
       yield toolReturn(`[The text of ${name}]\n${text.trim() ? text : "(It holds no text.)"}`, {
         category: "map",
@@ -31,10 +31,10 @@ export function attachedFileTool(blobs: Blobs): Tool {
   return { ...asTool(tool), name: ATTACHED_FILE };
 }
 
-async function textOfPdf(name: string, bytes: Uint8Array): Promise<string> {
+async function textOfPdf(name: string, bytes: Uint8Array, signal: AbortSignal): Promise<string> {
   const pages: string[] = [];
   try {
-    for await (const page of pagesOf(bytes)) pages.push(page);
+    for await (const page of pagesOf(bytes, signal)) pages.push(page);
   } catch (error) {
     throw new Error(`${name} could not be opened (${render(error)}). Tell the person.`);
   }

@@ -4,16 +4,19 @@ export const PNG = Buffer.from(
 );
 
 /** A PDF with one line of text on each page. */
-export function pdfWith(...lines) {
+export const pdfWith = (...lines) => packedPdf(lines, (content) => content);
+
+/** `pack` turns a page's contents into its stream, in Latin-1, which `filter` undoes. */
+export function packedPdf(lines, pack, filter) {
   const objects = [
     "<< /Type /Catalog /Pages 2 0 R >>",
     `<< /Type /Pages /Count ${lines.length} /Kids [${lines.map((_, index) => `${4 + 2 * index} 0 R`).join(" ")}] >>`,
     "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
     ...lines.flatMap((line, index) => {
-      const content = `BT /F 12 Tf 72 720 Td (${line}) Tj ET`;
+      const content = pack(`BT /F 12 Tf 72 720 Td (${line}) Tj ET`);
       return [
         `<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Resources << /Font << /F 3 0 R >> >> /Contents ${5 + 2 * index} 0 R >>`,
-        `<< /Length ${content.length} >>\nstream\n${content}\nendstream`,
+        `<< /Length ${content.length}${filter ? ` /Filter ${filter}` : ""} >>\nstream\n${content}\nendstream`,
       ];
     }),
   ];
@@ -24,5 +27,6 @@ export function pdfWith(...lines) {
   }
   return Buffer.from(
     `${body}${table}trailer\n<< /Size ${objects.length + 1} /Root 1 0 R >>\nstartxref\n${body.length}\n%%EOF`,
+    "latin1",
   );
 }

@@ -65,7 +65,7 @@ function isBinary(text: string): boolean {
 async function readPdf(url: URL, bytes: Buffer, { bytesMax, signal }: DownloadOptions): Promise<Content> {
   let [text, pages] = ["", 0];
   try {
-    for await (const page of pagesOf(bytes)) {
+    for await (const page of pagesOf(bytes, signal)) {
       signal.throwIfAborted();
       pages += 1;
       if (page.trim()) text += `## Page ${pages}\n\n${page.trim()}\n\n`;
