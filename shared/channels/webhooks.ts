@@ -2,6 +2,8 @@ import { revealAll } from "../agent/secret.ts";
 import { messageOf } from "../errors.ts";
 import type { Ports } from "../ports.ts";
 import { sendToInbox } from "../queue/messages.ts";
+import { count } from "../text/cut.ts";
+import { BODY_BYTES_MAX, checkNesting } from "./body.ts";
 import type { Channel } from "./channel.ts";
 import { Incoming } from "./incoming.ts";
 import type { Received, Receiver, WebhookRequest } from "./receiver.ts";
@@ -23,6 +25,13 @@ export async function handleWebhook(
     headers: raw.headers,
     body: new Uint8Array(await raw.arrayBuffer()),
   };
+  if (request.body.length > BODY_BYTES_MAX)
+    throw new Refusal(
+      413,
+      "E_BODY_TOO_LARGE",
+      `The body is over the limit of ${count(BODY_BYTES_MAX, "byte")}. Send less.`,
+    );
+  checkNesting(request.body);
   const received = await receive(ports, channel, receiver, request);
   if (received === "unauthorized") {
     throw new Refusal(401, "E_UNAUTHORIZED", "The signature is missing, wrong or too old. Check the channel's secret.");
@@ -35,7 +44,7 @@ export async function handleWebhook(
         ports.warn(`A ${channel.name} event was ignored: it has no valid "${error.issues[0]?.path.join(".")}".`);
         continue;
       }
-      const session = `${channel.name}:${incoming.conversation}`.toWellFormed();
+      const session = `${channel.name}:${incoming.conversation}`;
       await sendToInbox(ports, agent, {
         kind: "incoming",
         session,

@@ -3,6 +3,7 @@ import { messageOf } from "../errors.ts";
 import type { Clock } from "../ports.ts";
 import type { Invocation } from "../session/record.ts";
 import { abridge } from "../text/cut.ts";
+import { isTooDeep, NESTING_MAX } from "../text/nesting.ts";
 import { render } from "../text/render.ts";
 import { within } from "../time/timers.ts";
 import type { Tool } from "./define-tool.ts";
@@ -44,6 +45,7 @@ export async function checkCall(
 }
 
 async function inputOf({ parameters }: Tool, json: string): Promise<Checked> {
+  if (isTooDeep(json)) return { problem: `they are nested more than ${NESTING_MAX} levels deep` };
   let value: unknown;
   try {
     value = JSON.parse(json.trim() || "{}") ?? {};

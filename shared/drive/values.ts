@@ -3,6 +3,7 @@ import { WakeloopError } from "../errors.ts";
 import { type Pair, withChanges } from "../session/changes.ts";
 import { checkKey, toJson, VALUE_BYTES_MAX } from "../storage/json.ts";
 import { count } from "../text/cut.ts";
+import { sum } from "../text/tokens.ts";
 import type { Values } from "./context.ts";
 import { describeIssue, isStandardSchema, type StandardSchema } from "./schema.ts";
 
@@ -15,40 +16,50 @@ export function trackedValues(
 ): { values: Values; changes(): Pair[] } {
   const current = new Map(withChanges(pairs, earlierChanges).map(({ key, value }) => [key, value]));
   const changed = new Map(earlierChanges.map((pair) => [pair.key, pair]));
+  const bytesOf = (key: string): number => (current.has(key) ? pairBytes(key, current.get(key)) : 0);
+  // Kept up to date, or each `set` would cost as much as all the values together.
+  let bytes = 1 + sum([...current.keys()], bytesOf);
 
   const values: Values = {
     get: (key) => (current.has(key) ? structuredClone(current.get(key)) : defaultOf(schema, key)),
     set(key, given) {
       if (given === undefined) return values.delete(key);
       const value: unknown = JSON.parse(toJson(what, checkKey(what, key), given));
-      const next = new Map(current).set(key, value);
-      if (Buffer.byteLength(JSON.stringify([...next])) > VALUE_BYTES_MAX) {
+      const nextBytes = bytes - bytesOf(key) + pairBytes(key, value);
+      if (nextBytes > VALUE_BYTES_MAX) {
         const limit = count(VALUE_BYTES_MAX, "byte");
         throw new WakeloopError(
           "E_VALUE",
           `${what} would hold more than ${limit}. Keep large values in ctx.store or ctx.cache.`,
         );
       }
-      checkSchema(what, schema, next, key);
+      if (schema !== undefined) checkSchema(what, schema, new Map(current).set(key, value), key);
+      bytes = nextBytes;
       current.set(key, value);
       changed.set(key, { key, value });
     },
     delete(key) {
-      current.delete(checkKey(what, key));
+      bytes -= bytesOf(checkKey(what, key));
+      current.delete(key);
       changed.set(key, { key });
     },
   };
   return { values, changes: () => [...changed.values()] };
 }
 
+/** With the comma that follows it in a list. */
+function pairBytes(key: string, value: unknown): number {
+  return Buffer.byteLength(JSON.stringify([key, value])) + 1;
+}
+
 /** State fills up key by key, so only what the schema says of this key counts. */
-function checkSchema(what: string, schema: StandardSchema | undefined, all: Map<string, unknown>, key: string): void {
-  const checked = schema?.["~standard"].validate(Object.fromEntries(all));
+function checkSchema(what: string, schema: StandardSchema, all: Map<string, unknown>, key: string): void {
+  const checked = schema["~standard"].validate(Object.fromEntries(all));
   if (checked instanceof Promise) {
     checked.catch(() => {});
     throw new WakeloopError("E_VALUE", `${what} cannot use a schema with an async check. Remove that check.`);
   }
-  const issue = checked?.issues?.find(
+  const issue = checked.issues?.find(
     ({ path: [first] = [] }) => (typeof first === "object" ? first.key : first) === key,
   );
   if (issue !== undefined)

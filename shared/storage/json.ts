@@ -1,5 +1,6 @@
 import { messageOf, WakeloopError } from "../errors.ts";
 import { count } from "../text/cut.ts";
+import { isTooDeep, NESTING_MAX } from "../text/nesting.ts";
 
 // Checks on the keys and values that tools store. `what` names the place, as in "ctx.store".
 
@@ -18,14 +19,17 @@ export function checkKey(what: string, key: string): string {
 export function toJson(what: string, key: string, value: unknown, bytesMax = VALUE_BYTES_MAX): string {
   const refuse = (problem: string): WakeloopError =>
     new WakeloopError("E_VALUE", `${what} cannot keep "${key}": ${problem}`);
+  const tooDeep = `it is nested more than ${NESTING_MAX} levels deep. Flatten it.`;
   let json: string | undefined;
   try {
     json = JSON.stringify(value, refuseLoss);
   } catch (error) {
+    if (error instanceof RangeError && error.message.includes("call stack")) throw refuse(tooDeep);
     throw refuse(`${messageOf(error).split("\n")[0]}. Use plain JSON values.`);
   }
   if (json === undefined) throw refuse("it has no JSON form. Use plain JSON values.");
   if (Buffer.byteLength(json) > bytesMax) throw refuse(`it is over ${count(bytesMax, "byte")}. Split it.`);
+  if (isTooDeep(json)) throw refuse(tooDeep);
   return json;
 }
 

@@ -6,7 +6,7 @@ export interface Image {
   base64: string;
 }
 
-const IMAGES_MAX = 8;
+export const IMAGES_MAX = 8;
 
 export function parseImages(value: unknown): Image[] {
   if (value === undefined || value === null) return [];

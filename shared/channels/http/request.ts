@@ -7,13 +7,13 @@ import { putBlob } from "../../storage/format.ts";
 import { blobKey, type SessionName } from "../../storage/keys.ts";
 import { decodeText } from "../../text/decode.ts";
 import { sum } from "../../text/tokens.ts";
+import { BODY_BYTES_MAX, checkNesting } from "../body.ts";
 import { badRequest, Refusal } from "../refusal.ts";
 import { type Image, parseImages } from "./images.ts";
 
-/** Images may take a body to the larger limit, which stays within Lambda's 6 MB when it arrives in base64. */
-const PLAIN_BYTES_MAX = 1024 * 1024;
-export const BODY_BYTES_MAX = 4 * 1024 * 1024;
-const NAME_CHARS_MAX = 1024;
+/** Only images may take a body past this. */
+export const PLAIN_BYTES_MAX = 1024 * 1024;
+export const NAME_CHARS_MAX = 1024;
 
 export interface Post {
   text: string;
@@ -23,6 +23,7 @@ export interface Post {
 }
 
 export function parsePost(body: Uint8Array): Post {
+  checkNesting(body);
   const value = parseJson(decodeText(body));
   const given: unknown[] = isRecord(value) && Array.isArray(value.images) ? value.images : [];
   if (body.length - sum(given, (image) => (typeof image === "string" ? image.length : 0)) > PLAIN_BYTES_MAX) tooLarge();

@@ -4,9 +4,10 @@ import type { Manifest } from "../../agent/manifest.ts";
 import { reveal, type Secret } from "../../agent/secret.ts";
 import type { Ports } from "../../ports.ts";
 import { Logs } from "../../storage/log.ts";
+import { BODY_BYTES_MAX } from "../body.ts";
 import { Refusal } from "../refusal.ts";
 import { isSame } from "../verify.ts";
-import { BODY_BYTES_MAX, checkName, parsePost, requestBeat, submit, tooLarge } from "./request.ts";
+import { checkName, parsePost, requestBeat, submit, tooLarge } from "./request.ts";
 import { awaitPage } from "./wait.ts";
 
 const MESSAGES = "/sessions/:id/messages";
