@@ -65,7 +65,7 @@ export class MemoryQueue {
   }
 
   receive(nowMs: number): (QueuedMessage & { receipt: string }) | undefined {
-    for (const message of this.#heads()) {
+    for (const message of this.fifo ? this.#heads() : this.#quietFirst(nowMs)) {
       if (message.visibleAtMs > nowMs) continue;
       if (this.redrive !== undefined && message.receiveCount >= this.redrive.maxReceiveCount) {
         this.redrive.to.#put({ ...message, receiveCount: 0 });
@@ -114,6 +114,17 @@ export class MemoryQueue {
       if (!this.fifo || !groups.has(message.groupId)) yield message;
       groups.add(message.groupId);
     }
+  }
+
+  /** A standard queue is fair: the groups with the fewest messages in flight go first. */
+  #quietFirst(nowMs: number): QueuedMessage[] {
+    const [all, inFlight] = [[...this.messages.values()], new Map<string | undefined, number>()];
+    const load = ({ groupId }: QueuedMessage): number => inFlight.get(groupId) ?? 0;
+    for (const message of all) {
+      const isInFlight = message.receiveCount > 0 && message.visibleAtMs > nowMs;
+      if (isInFlight && message.groupId !== undefined) inFlight.set(message.groupId, load(message) + 1);
+    }
+    return all.sort((a, b) => load(a) - load(b));
   }
 
   #isDuplicate(id: string, nowMs: number): boolean {

@@ -1,7 +1,7 @@
 import type { Agent } from "../agent/define-agent.ts";
 import type { Ports } from "../ports.ts";
 import { Invocation, type Surroundings } from "../session/record.ts";
-import type { SessionRef } from "../storage/keys.ts";
+import { hash, type SessionRef } from "../storage/keys.ts";
 import { encode, sendToWork, WORK_QUEUE, type WorkMessage } from "./messages.ts";
 
 export interface Router {
@@ -44,5 +44,6 @@ export async function sendTo(
   message: WorkMessage,
 ): Promise<void> {
   const queue = worker === undefined ? undefined : ports.workers.get(worker);
-  await (queue ?? ports.work).send(await encode(ports, ref, message), {});
+  // On a standard queue a group orders nothing. It makes the queue fair: a session with many calls in flight yields.
+  await (queue ?? ports.work).send(await encode(ports, ref, message), { groupId: hash(ref.session) });
 }
