@@ -21,6 +21,10 @@ export interface Limits {
   tokensPerPersonPerDay?: number;
   /** How many times in a row the agent may wake itself, by `neural.send` or a background call. Defaults to 8. */
   hops: number;
+  /** How many such turns may follow from one message, in all sessions together. Defaults to 500. */
+  turnsPerChain: number;
+  /** From one sender in one session. Any more are kept in the chat, and not answered. Defaults to 300. */
+  messagesPerMinute: number;
   /** How many schedules one person may have. Defaults to 20. */
   remindersPerPerson: number;
   /** The shortest pause between two runs of one of them. Defaults to 15. */
@@ -119,6 +123,8 @@ export function defineAgent(options: AgentOptions): Agent {
     tokensPerDay: is.optional(is.wholeNumber(1)),
     tokensPerPersonPerDay: is.optional(is.wholeNumber(1)),
     hops: is.optional(is.wholeNumber(0)),
+    turnsPerChain: is.optional(is.wholeNumber(1)),
+    messagesPerMinute: is.optional(is.wholeNumber(1)),
     remindersPerPerson: is.optional(is.wholeNumber(1, 1000)),
     reminderMinutesMin: is.optional(is.wholeNumber(1)),
     workerWaitSeconds: is.optional(is.wholeNumber(1, 900)),
@@ -145,6 +151,8 @@ export function defineAgent(options: AgentOptions): Agent {
       tokensPerDay: limits.tokensPerDay ?? 20_000_000,
       tokensPerPersonPerDay: limits.tokensPerPersonPerDay,
       hops: limits.hops ?? 8,
+      turnsPerChain: limits.turnsPerChain ?? 500,
+      messagesPerMinute: limits.messagesPerMinute ?? 300,
       remindersPerPerson: limits.remindersPerPerson ?? 20,
       reminderMinutesMin: limits.reminderMinutesMin ?? 15,
       workerWaitSeconds: limits.workerWaitSeconds ?? 60,

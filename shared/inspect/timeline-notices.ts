@@ -14,6 +14,8 @@ const STOPPED_BY = {
 export function noticeOf(event: Event): [topic: NoticeSpan["topic"], text: string] | undefined {
   switch (event.kind) {
     case "commanded":
+      if (event.refusal !== undefined)
+        return ["other", `A message from ${event.message.sender.id} was refused with ${event.refusal}.`];
       return ["command", `${event.message.sender.id}: ${previewMessage(event.message)}`];
     case "stopping":
       return ["other", `Stopped by ${STOPPED_BY[event.cause]}.`];

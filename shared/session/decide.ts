@@ -15,7 +15,11 @@ export function decide(state: Conversation, nowMs: number): Next {
   if (hasOpenCalls(state)) return { kind: "await-calls" };
   const { id, preparing, retry } = state.turn;
   if (preparing !== undefined && preparing.untilMs > nowMs) return { kind: "prepare", turnId: id, ...preparing };
-  const albums = [...messagesOf(state.turn), ...state.waiting].flatMap(({ album }) => album?.untilMs ?? []);
+  // Only what can still join the turn counts, or one sender's endless album would hold up everyone's answers.
+  const { sender } = state.turn.origin;
+  const other = state.waiting.findIndex((message) => message.sender.id !== sender.id);
+  const own = other === -1 ? state.waiting : state.waiting.slice(0, other);
+  const albums = [...messagesOf(state.turn), ...own].flatMap(({ album }) => album?.untilMs ?? []);
   const untilMs = Math.max(retry?.atMs ?? 0, ...albums);
   if (untilMs > nowMs) return { kind: "sleep", untilMs };
   const [call] = callsIn(state, "reading");

@@ -1,4 +1,5 @@
 import { withChanges } from "./changes.ts";
+import { paced } from "./pace.ts";
 import { CallRequest, type Event, type LogRecord } from "./record.ts";
 import { collapsed, compacted, opened, setAside, stripped, withheld } from "./rewrite.ts";
 import { digestOf } from "./seen.ts";
@@ -20,15 +21,15 @@ import {
 export function fold(session: Session, records: readonly LogRecord[]): Session {
   const last = records.at(-1);
   if (last === undefined) return session;
-  const [seen, senders] = [new Map(session.seen), new Set(session.senders)];
+  let { seen, senders } = session;
   let conversation: Conversation = session;
   for (const { atMs, events } of records) {
     for (const event of events) {
       conversation = apply(conversation, event);
-      if (event.kind === "undelivered" || event.kind === "alerted") seen.set(digestOf(event.id), atMs);
+      if (event.kind === "undelivered" || event.kind === "alerted") seen = seen.with(event.id, atMs);
       if (!("message" in event)) continue;
-      seen.set(digestOf(event.message.id), atMs);
-      senders.add(event.message.sender.id);
+      seen = seen.with(event.message.id, atMs, event.kind === "commanded" && event.refusal !== undefined);
+      if (!senders.has(event.message.sender.id)) senders = new Set(senders).add(event.message.sender.id);
     }
   }
   return { ...conversation, seq: session.seq + records.length, atMs: last.atMs, seen, senders };
@@ -43,8 +44,15 @@ type Reducer<E> = (state: Conversation, event: E) => Conversation;
 type Reducers = { [Kind in Event["kind"]]: Reducer<Extract<Event, { kind: Kind }>> };
 
 const TURNS = {
-  received: (state, { message }) => ({ ...state, waiting: [...state.waiting, message] }),
-  commanded: (state) => state,
+  received: (state, { message }) => ({
+    ...state,
+    waiting: [...state.waiting, message],
+    paces: paced(state.paces, message, false),
+  }),
+  commanded: (state, { message, refusal }) => ({
+    ...state,
+    paces: paced(state.paces, message, refusal === undefined ? undefined : true),
+  }),
   withdrawn: (state, { messageId }) => ({ ...state, waiting: state.waiting.filter(({ id }) => id !== messageId) }),
   "turn-started"(state, { id, origin, seq }) {
     expect(state.turn === undefined, "a turn starts inside another");
@@ -63,8 +71,9 @@ const TURNS = {
     return { ...state, turn, address: origin.replyTo };
   },
   joined(state, { messageIds }) {
-    const joining = state.waiting.filter(({ id }) => messageIds.includes(id));
-    const waiting = state.waiting.filter((message) => !joining.includes(message));
+    const ids = new Set(messageIds);
+    const joining = state.waiting.filter(({ id }) => ids.has(id));
+    const waiting = state.waiting.filter(({ id }) => !ids.has(id));
     const isTainted = state.isTainted || joining.some((message) => message.untrusted);
     return addEntries(
       { ...state, waiting, isTainted },

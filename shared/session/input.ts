@@ -23,6 +23,8 @@ export const Origin = z.object({
   replyTo: z.nullable(Address),
   /** How many times the agent has woken itself, by a tool's message or a background result, since a person wrote. */
   hops: z.number(),
+  /** Where the agent has woken itself: the id of the turn that it all began with. */
+  chain: z.optional(z.string()),
   /** Set where a schedule, and not a person, set it off. */
   run: z.optional(
     z.object({

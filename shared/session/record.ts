@@ -147,8 +147,11 @@ function event<Kind extends string, Shape extends z.core.$ZodLooseShape>(kind: K
 export const Event = z.discriminatedUnion("kind", [
   /** A message joins those that wait for the model. */
   event("received", { message: Message }),
-  /** A command such as `/stop`, or a message with nothing that can be read. People see it in the chat; the model does not. */
-  event("commanded", { message: Message }),
+  /**
+   * A command such as `/stop`, a message with nothing that can be read, or one past a limit, whose code is `refusal`.
+   * People see it in the chat; the model does not.
+   */
+  event("commanded", { message: Message, refusal: z.optional(z.string()) }),
   /** A beat that was still waiting gives way to the next. */
   event("withdrawn", { messageId: z.string() }),
   event("turn-started", { id: z.string(), origin: Origin, seq: z.optional(z.number()) }),

@@ -2,6 +2,7 @@ import * as z from "zod/mini";
 import { Changes, Pair } from "./changes.ts";
 import { Address, Message, Origin, textOf } from "./input.ts";
 import { Outcome, Result } from "./outcome.ts";
+import { Pace } from "./pace.ts";
 import {
   Approval,
   Calibration,
@@ -16,6 +17,7 @@ import {
   Surroundings,
   Usage,
 } from "./record.ts";
+import { SeenIds } from "./seen.ts";
 
 // The state has schemas, and not only types, because a checkpoint stores it.
 
@@ -120,6 +122,8 @@ export const Conversation = z.object({
   used: list(Used),
   /** The time of the latest `/stop` or `/new`. */
   haltedAtMs: z.optional(z.number()),
+  /** One for each sender of the last minute. */
+  paces: z.optional(list(Pace)),
 });
 export type Conversation = z.infer<typeof Conversation>;
 
@@ -127,15 +131,14 @@ export interface Session extends Conversation {
   /** The number of the last record, and its time. */
   seq: number;
   atMs: number;
-  /** When each message was admitted, by the digest of its id. */
-  seen: ReadonlyMap<string, number>;
+  seen: SeenIds;
   senders: ReadonlySet<string>;
 }
 
 export const NEW_SESSION: Session = {
   seq: 0,
   atMs: 0,
-  seen: new Map(),
+  seen: new SeenIds(),
   senders: new Set(),
   history: [],
   waiting: [],

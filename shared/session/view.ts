@@ -16,7 +16,16 @@ export function chatMessages({ events }: LogRecord): ChatMessage[] {
     if ("message" in event) {
       if (event.message.run !== undefined) return [];
       const images = imagesOf(event.message).length;
-      return [{ id: event.message.id, role: "user", text: textOf(event.message), ...(images > 0 && { images }) }];
+      const error = event.kind === "commanded" && event.refusal;
+      return [
+        {
+          id: event.message.id,
+          role: "user",
+          text: textOf(event.message),
+          ...(images > 0 && { images }),
+          ...(error && { error }),
+        },
+      ];
     }
     if (event.kind !== "said") return [];
     const { id, text, error } = event.reply;

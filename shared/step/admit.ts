@@ -13,6 +13,7 @@ import { applyChanges, post } from "./changes.ts";
 import { commandIn, HELP, statusOf } from "./commands.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
+import { isTooFast, refuseFlood } from "./flood.ts";
 import { NOTICES } from "./notices.ts";
 import { settle, taint } from "./settle.ts";
 import { join, say } from "./turn.ts";
@@ -52,7 +53,10 @@ function admitPrepared(ctx: StepContext, draft: Draft, { id, on, tools }: Extrac
 }
 
 async function admitMessage(ctx: StepContext, draft: Draft, message: Message): Promise<void> {
+  if (refuseFlood(ctx, draft, message)) return;
   const command = commandIn(message);
+  // A command that is never refused still acts, but a flood of those that do nothing is not answered one by one.
+  const isHushed = isTooFast(ctx, draft, message);
   const isHalted = message.chainAtMs !== undefined && message.chainAtMs <= (draft.state.haltedAtMs ?? -1);
   draft.add({ kind: command === undefined && !isHalted ? "received" : "commanded", message });
   switch (command?.name) {
@@ -60,10 +64,10 @@ async function admitMessage(ctx: StepContext, draft: Draft, message: Message): P
       return isTyped(message) ? makeWayFor(draft, message) : undefined;
     case "stop":
     case "new":
-      return stop(ctx, draft, message, command.name === "new");
+      return stop(ctx, draft, message, command.name === "new", isHushed);
     case "approve":
     case "deny":
-      return answerApproval(ctx, draft, message, command);
+      return answerApproval(ctx, draft, message, command, isHushed);
     case "help":
       return say(ctx, draft, message.replyTo, { text: HELP });
     case "status": {
@@ -74,7 +78,13 @@ async function admitMessage(ctx: StepContext, draft: Draft, message: Message): P
   }
 }
 
-async function stop(ctx: StepContext, draft: Draft, message: Message, clear: boolean): Promise<void> {
+async function stop(
+  ctx: StepContext,
+  draft: Draft,
+  message: Message,
+  clear: boolean,
+  isHushed: boolean,
+): Promise<void> {
   const { turn, jobs } = draft.state;
   draft.add({ kind: "halted", atMs: message.atMs });
   if (jobs.length > 0) draft.add({ kind: "jobs-stopped" });
@@ -96,7 +106,7 @@ async function stop(ctx: StepContext, draft: Draft, message: Message, clear: boo
   for (const { id, claim } of await Promise.all(cancelled)) {
     if (claim.state === "done") await admitOutcome(ctx, draft, id, claim.outcome);
   }
-  if (turn !== undefined) return;
+  if (turn !== undefined || (isHushed && jobs.length === 0)) return;
   if (clear) draft.add({ kind: "cleared" });
   say(ctx, draft, message.replyTo, clear ? NOTICES.cleared : jobs.length > 0 ? NOTICES.stopped : NOTICES.nothingToStop);
 }

@@ -34,6 +34,8 @@ export async function advance(ctx: StepContext, draft: Draft): Promise<void> {
     sender: first.sender,
     replyTo: first.from ? draft.state.address : first.replyTo,
     hops: first.hops,
+    // A reminder begins a chain of its own, since there is a limit to how many there can be.
+    chain: first.from ? first.chain : undefined,
     run: first.run,
   });
   join(draft, [first]);
@@ -46,6 +48,7 @@ async function report(ctx: StepContext, draft: Draft, job: Job, outcome: Outcome
   startTurn(ctx, draft, {
     ...origin,
     hops: origin.hops + 1,
+    chain: origin.chain ?? job.turnId,
     run: origin.run && { schedule: origin.run.schedule, id: origin.run.id },
   });
   draft.add({ kind: "job-reported", callId: job.call.id });

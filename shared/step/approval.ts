@@ -75,12 +75,13 @@ function exactly(input: string): string {
   return input.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu, escaped);
 }
 
-/** Handles `/approve` and `/deny`, with or without a number. */
+/** Handles `/approve` and `/deny`, with or without a number. With `isHushed`, one that answers nothing gets no reply. */
 export function answerApproval(
   ctx: StepContext,
   draft: Draft,
   message: Message,
   { name, number, code }: Extract<Command, { name: "approve" | "deny" }>,
+  isHushed: boolean,
 ): void {
   // An answer that was sent before the request existed was meant for another.
   const open = callsIn(draft.state, "awaiting-approval").filter(
@@ -90,7 +91,7 @@ export function answerApproval(
       (code ?? approval.code) === approval.code,
   );
   const theirs = open.filter((call) => mayAnswer(ctx, draft, call, message));
-  if (theirs.length < open.length || open.length === 0) {
+  if (!isHushed && (theirs.length < open.length || open.length === 0)) {
     say(ctx, draft, message.replyTo, open.length === 0 ? NOTICES.nothingToApprove : NOTICES.notYourApproval);
   }
   for (const call of theirs) {

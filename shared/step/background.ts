@@ -41,7 +41,8 @@ export function endJob(ctx: StepContext, draft: Draft, job: Job, { changes, ...o
   if (job.call.untrusted) taint(draft);
   draft.add({ kind: "job-ended", callId: job.call.id, outcome });
   if (changes === undefined) return;
+  const { origin } = job.surroundings;
   const scratch = draft.state.turn?.id === job.turnId ? changes.scratch : [];
   applyChanges(ctx, draft, job.call.tool, { ...changes, scratch });
-  post(ctx, draft, job.call.id, job.surroundings.origin, changes, job.isStopped);
+  post(ctx, draft, job.call.id, { ...origin, chain: origin.chain ?? job.turnId }, changes, job.isStopped);
 }

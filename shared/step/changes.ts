@@ -65,6 +65,7 @@ export function post(
         sender: origin.sender,
         replyTo: null,
         hops: isStopped ? ctx.agent.limits.hops : origin.hops + 1,
+        chain: origin.chain ?? draft.state.turn?.id,
         from: draft.ref.session,
         chainAtMs,
         untrusted: draft.state.isTainted || undefined,

@@ -11,6 +11,7 @@ import { fetchAttachments } from "./attachments.ts";
 import { commandIn, isButtonValue } from "./commands.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
+import { refuseFlood } from "./flood.ts";
 import { type Line, lineTo } from "./line.ts";
 import { say } from "./turn.ts";
 
@@ -100,15 +101,23 @@ async function take(
   atMs: number,
 ): Promise<void> {
   const { id, target, detail, group, album, attachments = [] } = given;
-  const { parts, problems } = await fetchAttachments(ctx, draft, line, attachments);
-  const unread = problems.map((problem) => `[An attachment could not be read. ${problem}.]`);
-  const { parts: words, ...rest } = textMessage(id, [given.text, ...unread].join("\n").trim(), atMs);
-  const message: Message = {
-    ...rest,
-    parts: [...words, ...parts],
+  const origin = {
     sender,
     replyTo: { channel: line.channel.name, target, detail, isGroup: group && true },
     hops: 0,
+  } as const;
+  const withNotes = (notes: string[]): Message => ({
+    ...textMessage(id, [given.text, ...notes].join("\n").trim(), atMs),
+    ...origin,
+  });
+  // Before any download, so that a flood of files holds the session no longer than one of words.
+  if (refuseFlood(ctx, draft, withNotes(attachments.map(({ name }) => `[Attached: ${name}]`)))) return;
+
+  const { parts, problems } = await fetchAttachments(ctx, draft, line, attachments);
+  const words = withNotes(problems.map((problem) => `[An attachment could not be read. ${problem}.]`));
+  const message: Message = {
+    ...words,
+    parts: [...words.parts, ...parts],
     album: album === undefined ? undefined : { id: album, untilMs: ctx.ports.clock.now() + ALBUM_MS },
   };
 

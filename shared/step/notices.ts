@@ -62,6 +62,23 @@ export const NOTICES = {
     text: `The request to run ${tool} has expired, so it did not run. Ask for it again.`,
   }),
 
+  tooFast: (limit: number) =>
+    failure(
+      "E_RATE_LIMIT",
+      `You have sent more than ${count(limit, "message")} in a minute, so I will not read this one or those that ` +
+        "follow in that minute. Wait a minute and send them again, or raise limits.messagesPerMinute. /stop still works.",
+    ),
+  backlog: failure(
+    "E_BACKLOG",
+    "Too much is already waiting for an answer here, so I will not read this message or those that follow it. " +
+      "Send them again once I have answered, or send /stop to drop what waits.",
+  ),
+  chainLimit: (limit: number) =>
+    failure(
+      "E_CHAIN_LIMIT",
+      `One message has led the agent to wake itself ${count(limit, "time")}, which is its limit, so this one is not ` +
+        "answered. Write to it, or raise limits.turnsPerChain.",
+    ),
   toolLimit: (text: string) => failure("E_TOOL_LIMIT", text),
   stepLimit: (limit: number) =>
     failure(

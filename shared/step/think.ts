@@ -6,13 +6,14 @@ import { decide } from "../session/decide.ts";
 import { advance } from "./advance.ts";
 import { expireApprovals } from "./approval.ts";
 import { ask } from "./ask.ts";
+import { isChainSpent } from "./chain.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
 import { allowanceOf, spend } from "./limits.ts";
 import { whileShowing } from "./live.ts";
 import { NOTICES } from "./notices.ts";
 import { read, unread } from "./read.ts";
-import { endTurn } from "./turn.ts";
+import { endTurn, join, sharingNotice } from "./turn.ts";
 
 /** The delivery that would be the third recorded attempt ends the turn instead. */
 const ATTEMPTS_MAX = 3;
@@ -30,12 +31,20 @@ export async function think(ctx: StepContext, draft: Draft, isRedelivery: boolea
   if (isRedelivery) await chargeLostRequest(ctx, draft, next.kind);
   const allowance = await allowanceOf(ctx, draft);
   if (allowance.left <= 0) {
+    // What waits would fare no better today, and one notice does for all of it.
+    if (allowance.name !== "tokensPerTurn") join(draft, sharingNotice(draft, allowance.name === "tokensPerDay"));
     endTurn(
       ctx,
       draft,
       NOTICES.tokenLimit(allowance, next.kind === "read" ? unread(next.call) : undefined),
       "a token limit was reached",
     );
+  } else if (await isChainSpent(ctx, draft)) {
+    join(
+      draft,
+      sharingNotice(draft, true).filter(({ from, chain }) => from && chain === draft.turn.origin.chain),
+    );
+    endTurn(ctx, draft, NOTICES.chainLimit(ctx.agent.limits.turnsPerChain));
   } else if (isRedelivery && draft.turn.attempts + 1 >= ATTEMPTS_MAX) {
     endTurn(ctx, draft, NOTICES.crashed);
   } else {

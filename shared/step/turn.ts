@@ -31,6 +31,17 @@ function isSameOrigin(a: Origin, b: Origin): boolean {
   );
 }
 
+/** The waiting messages whose senders would see a notice that ends the turn: its own sender's, or everyone's. */
+export function sharingNotice({ state, turn: { origin } }: Draft, isForEveryone: boolean): Message[] {
+  if (origin.run !== undefined) return [];
+  return state.waiting.filter(
+    ({ run, from, sender, replyTo }) =>
+      run === undefined &&
+      (isForEveryone || sender.id === origin.sender.id) &&
+      (from !== undefined || replyTo?.target === origin.replyTo?.target),
+  );
+}
+
 export function join(draft: Draft, messages: readonly Message[]): void {
   if (messages.length > 0) draft.add({ kind: "joined", messageIds: messages.map(({ id }) => id) });
 }

@@ -1,5 +1,6 @@
 import * as z from "zod/mini";
 import { codeOf } from "../errors.ts";
+import { SeenIds } from "../session/seen.ts";
 import { Conversation, type Session } from "../session/state.ts";
 import { fromItem, overwrite, type Storage, toItem } from "./items.ts";
 import { checkpointKey, type SessionRef } from "./keys.ts";
@@ -12,7 +13,7 @@ const Checkpoint = z.extend(Conversation, {
   atMs: z.number(),
   /** That record's attempt id, which shows that the log is still the one that was folded. */
   attempt: z.string(),
-  seen: z.array(z.tuple([z.string(), z.number()])),
+  seen: z.array(z.readonly(z.tuple([z.string(), z.number()]))),
   senders: z.array(z.string()),
 });
 
@@ -34,7 +35,7 @@ export async function readCheckpoint(
     const item = await storage.table.get(checkpointKey(ref));
     if (item === undefined) return undefined;
     const { attempt, seen, senders, ...state } = await fromItem(storage, item, Checkpoint);
-    return { attempt, state: { ...state, seen: new Map(seen), senders: new Set(senders) } };
+    return { attempt, state: { ...state, seen: new SeenIds(seen), senders: new Set(senders) } };
   } catch (error) {
     if (codeOf(error) === "E_DAMAGED") return undefined;
     throw error;

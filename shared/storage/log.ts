@@ -71,7 +71,8 @@ export class Logs {
     if (!(await listSession(storage, last))) throw new LostRace();
     const [day, lastDay] = [dayNumber(record.atMs), state.seq === 0 ? undefined : dayNumber(state.atMs)];
     if (day !== lastDay) await markActive(storage, ref, day);
-    for (const sender of next.senders) if (!state.senders.has(sender)) await listSender(storage, ref, sender);
+    for (const sender of next.senders === state.senders ? [] : next.senders)
+      if (!state.senders.has(sender)) await listSender(storage, ref, sender);
     const item = await toItem(storage, "log", ref, recordKey(ref, next.seq), LogRecord.parse(record));
     if (!(await storage.table.put(item, "if-absent"))) throw new LostRace();
     // One that stays is passed over by those who read it.
@@ -131,21 +132,22 @@ export class Logs {
 
   /** The session as of its last record or, if its log has been closed, the deletion. */
   async #extend(snapshot: Snapshot, items: AsyncIterable<Item>): Promise<Snapshot | Deletion> {
-    const records: LogRecord[] = [];
-    let { attempt } = snapshot;
+    let { state, attempt } = snapshot;
     for await (const item of items) {
       if (isFence(item)) return readFence(this.#storage, item);
-      const seq = snapshot.state.seq + records.length + 1;
+      const seq = state.seq + 1;
       if (Number(item.sk) !== seq) throw damaged(`The log ${item.pk}`, `record ${seq} is missing`);
-      records.push(await fromItem(this.#storage, item, LogRecord));
+      // One at a time, since a hundred records may each hold a long message that the state does not keep.
+      const record = await fromItem(this.#storage, item, LogRecord);
+      try {
+        state = fold(state, [record]);
+      } catch (error) {
+        const cause = messageOf(error).replace(/^The session's log is inconsistent: |\.$/g, "");
+        throw damaged(`The log ${recordKey(snapshot.ref, 1).pk}`, cause);
+      }
       attempt = item.attempt;
     }
-    try {
-      return { ...snapshot, state: fold(snapshot.state, records), attempt };
-    } catch (error) {
-      const cause = messageOf(error).replace(/^The session's log is inconsistent: |\.$/g, "");
-      throw damaged(`The log ${recordKey(snapshot.ref, 1).pk}`, cause);
-    }
+    return { ...snapshot, state, attempt };
   }
 
   #items(ref: SessionRef, fromSeq: number): AsyncIterable<Item> {

@@ -157,7 +157,7 @@ describe.each(implementations())("on %s", (name, start) => {
     const start = await one.commit(await one.load("race"), [received("m1")]);
     await two.commit(await two.load("race"), [received("m2")]);
     await expect(one.commit(start, [received("m3")])).rejects.toThrow(LostRace);
-    expect([...(await one.load("race")).state.seen.keys()]).toEqual(["m1", "m2"].map(digestOf));
+    expect([...(await one.load("race")).state.seen].map(([digest]) => digest)).toEqual(["m1", "m2"].map(digestOf));
     expect((await new Logs(ports, "another").load("race")).state.seq).toBe(0);
   });
 
