@@ -25,8 +25,8 @@ export interface Blueprint {
   warnings: string[];
 }
 
-/** Their queues' addresses must fit in a function's 4 KB of environment. */
-const WORKERS_MAX = 10;
+/** Their queues' addresses must fit in one IAM policy. */
+const WORKERS_MAX = 8;
 
 /** Bundles the four functions into `folder`. */
 export async function drawBlueprint(project: Project, env: Environment, folder: string): Promise<Blueprint> {

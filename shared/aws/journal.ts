@@ -34,7 +34,12 @@ export function jsonJournal(
         Timestamp: Date.now(),
         CloudWatchMetrics: [{ Namespace: NAMESPACE, Dimensions: [["agent"]], Metrics }],
       };
-      print("INFO", message, { ...fields, ...details, ...Object.fromEntries(values), ...(values.length > 0 && { _aws }) });
+      print("INFO", message, {
+        ...fields,
+        ...details,
+        ...Object.fromEntries(values),
+        ...(values.length > 0 && { _aws }),
+      });
     },
   };
 }

@@ -1,12 +1,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { readHostFile } from "../../infra/local/data-folder.ts";
-import { serve } from "../../infra/local/loopback.ts";
-import { ssmListener } from "../../infra/local/services/ssm.ts";
 import { gate } from "../support/agents.ts";
 import { folderWith, git, repositoryWith, write } from "../support/folders.ts";
 import { agentSource, dev, startWakeloop, wakeloop } from "../support/processes.ts";
+import { asStage } from "../support/stage.ts";
 import { strictModel, textOf } from "../support/strict-model.ts";
 import { addressOf, browserTest, open, pane, picture, say, sessionAt, textsOf, unfold } from "./support.ts";
 
@@ -121,16 +119,6 @@ browserTest("a 200-file review is sent, watched, approved and opened, and its pr
   }).toEqual([expect.stringMatching(/code has changed.*may differ/)]);
   expect(await prompt.textContent()).not.toContain("matches the request");
 });
-
-/** The running host's storage, published as a stage's would be. */
-async function asStage(cwd) {
-  const { cloudEnv } = await readHostFile(join(cwd, ".wakeloop"));
-  const named = (start) => Object.fromEntries(Object.entries(cloudEnv).filter(([name]) => name.startsWith(start)));
-  const resources = JSON.stringify({ format: 1, env: named("WAKELOOP_") });
-  const ssm = await serve(0, ssmListener(new Map([["/wakeloop/test/prod/resources", resources]])));
-  onTestFinished(ssm.close);
-  return { ...named("AWS_"), AWS_ENDPOINT_URL_SSM: ssm.url, HOME: cwd };
-}
 
 browserTest(
   "wakeloop console chats beside dev and on a stage, and only reads a folder that nothing serves",

@@ -69,6 +69,32 @@ test("what is granted to the agent goes to its tools alone, and cdk-nag can fail
   expect(() => app.synth({ force: true })).toThrow(/Mine\/Reports.*AwsSolutions-S1/s);
 });
 
+test("with the longest names and the most workers, the workers' policy is within IAM's size", () => {
+  const { stack } = newStack();
+  const tools = Array.from(
+    { length: 8 },
+    (_, index) => `defineTool({ name: "t${index}", description: "T.", runOn: "${`${index}`.repeat(20)}", run() {} })`,
+  );
+  const source = agentSource({ tools: tools.join() }).replace('name: "test"', `name: "${"n".repeat(40)}"`);
+  new WakeloopAgent(stack, "Agent", { agent: agentIn({ "agent.ts": source }), stage: "s".repeat(32) });
+  const [{ Properties }] = Object.values(Template.fromStack(stack).findResources("AWS::IAM::ManagedPolicy"));
+  // CloudFormation makes names of up to 80 characters for a queue, 63 for a bucket, 64 for a role or group, and about 120 here for a table.
+  const arnChars = (id) =>
+    /Bucket/.test(id) ? 13 + 63 : /Table/.test(id) ? 52 + 120 : /Schedules/.test(id) ? 31 + 64 : 41 + 80;
+  const resolved = JSON.stringify(Properties.PolicyDocument, (_key, value) => {
+    const text = (part) =>
+      typeof part === "string"
+        ? part
+        : "x".repeat(part.Ref?.startsWith("AWS::") ? 14 : arnChars(part.Ref ?? part["Fn::GetAtt"][0]));
+    return value?.["Fn::Join"]
+      ? value["Fn::Join"][1].map(text).join("")
+      : value?.Ref || value?.["Fn::GetAtt"]
+        ? text(value)
+        : value;
+  });
+  expect(resolved.length).toBeLessThan(6144);
+});
+
 test.each([
   [{ agent: "nowhere.ts" }, /E_AGENT_MISSING: There is no file/],
   [{ agent: "agent.ts", stage: "Prod/1" }, /"stage" is 'Prod\/1'/],

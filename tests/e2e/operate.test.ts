@@ -2,12 +2,11 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { readHostFile } from "../../infra/local/data-folder.ts";
-import { serve } from "../../infra/local/loopback.ts";
-import { ssmListener } from "../../infra/local/services/ssm.ts";
 import { SqsQueue, sqsClient } from "../../shared/aws/queue.ts";
 import { PNG } from "../support/files.ts";
 import { folderWith } from "../support/folders.ts";
 import { agentSource, dev, until, wakeloop } from "../support/processes.ts";
+import { asStage } from "../support/stage.ts";
 import { strictModel } from "../support/strict-model.ts";
 
 const ESCAPES = "a\u001b]0;title\u0007\u009b2J\u202e";
@@ -33,25 +32,12 @@ async function project() {
   return { model, cwd, json, run: (...args) => wakeloop(args, { cwd }) };
 }
 
-/** The running host, as a stage: its resources are in a Parameter Store, and its token is the operator's. */
-async function asStage(cwd) {
-  const { cloudEnv } = await readHostFile(join(cwd, ".wakeloop"));
-  const env = Object.fromEntries(Object.entries(cloudEnv).filter(([name]) => name.startsWith("WAKELOOP_")));
-  const ssm = await serve(
-    0,
-    ssmListener(new Map([["/wakeloop/test/prod/resources", JSON.stringify({ format: 1, env })]])),
-  );
-  onTestFinished(ssm.close);
-  const aws = Object.entries(cloudEnv).filter(([name]) => name.startsWith("AWS_"));
-  return { cloudEnv, env: { ...Object.fromEntries(aws), AWS_ENDPOINT_URL_SSM: ssm.url, HOME: cwd } };
-}
-
 test.each(["--data", "--stage"])(
   "with %s, a running agent is listed, stopped, redriven and forgotten",
   async (flag) => {
     const { model, cwd, json } = await project();
     const host = await dev(cwd);
-    const { cloudEnv, env } = await asStage(cwd);
+    const [{ cloudEnv }, env] = [await readHostFile(join(cwd, ".wakeloop")), await asStage(cwd)];
     const command = (...args) => (flag === "--stage" ? json([...args, flag, "prod"], env) : json(args));
     await host.post(ESCAPES, { id: "one", text: "Hello.", user: "ana", images: [PNG.toString("base64")] });
     await host.answered(ESCAPES, "one");
