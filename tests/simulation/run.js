@@ -13,6 +13,13 @@ const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const BATCH_SEEDS = 100;
 /** With fewer, a rare state may well be missed. */
 const SEEDS_FOR_COVERAGE = 10_000;
+/** A seed's garbage dies young. With V8's defaults, collecting it takes a third of the time. */
+const V8_FLAGS = [
+  "--min-semi-space-size=64",
+  "--max-semi-space-size=64",
+  "--initial-old-space-size=1024",
+  "--single-threaded-gc",
+];
 const load = (file) => import(pathToFileURL(file).href);
 const show = (number) => number.toLocaleString("en-US");
 
@@ -26,9 +33,7 @@ async function runMany(bundle, first, seeds) {
   const [reached, failures] = [{}, []];
   let [next, done] = [first, 0];
   const feed = async () => {
-    const child = fork(fileURLToPath(import.meta.url), ["--worker", bundle], {
-      execArgv: ["--max-semi-space-size=32", "--single-threaded-gc"],
-    });
+    const child = fork(fileURLToPath(import.meta.url), ["--worker", bundle], { execArgv: V8_FLAGS });
     child.on("exit", (code) => code === 0 || process.exit(1));
     await once(child, "message");
     while (next < first + seeds && failures.length === 0) {
