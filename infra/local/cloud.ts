@@ -9,6 +9,7 @@ import type { QueueSettings, Settings } from "../settings.ts";
 import type { Cleanup } from "./cleanup.ts";
 import type { DataFolder } from "./data-folder.ts";
 import { createBucket, createQueue, createTable } from "./provision.ts";
+import { Disk } from "./services/disk.ts";
 import { embeddedDynamo } from "./services/dynamodb.ts";
 import { type Services, serveGateway } from "./services/gateway.ts";
 import { QueueStore } from "./services/queue-store.ts";
@@ -51,13 +52,20 @@ const ENDPOINTS = ["AWS_ENDPOINT_URL_DYNAMODB", "AWS_ENDPOINT_URL_SQS", "AWS_END
 /** A table, two queues, a bucket, schedules and a parameter store, for the real SDK clients to talk to. */
 export async function startCloud(options: CloudOptions, cleanup: Cleanup): Promise<Cloud> {
   const { agentName, folder, env: outer } = options;
-  const store = new QueueStore(folder.level);
+  const disk = new Disk(folder.level);
+  cleanup.add(() => disk.end());
+  const store = new QueueStore(folder.level, disk);
+  const sqs = sqsListener(store);
   const parameters = new Map<string, string>();
-  const schedules = new ScheduleStore(folder.level, agentName);
+  const schedules = new ScheduleStore(folder.level, disk, agentName);
   await schedules.open();
   const services: Services = {
     scheduler: schedulerListener(schedules),
-    sqs: sqsListener(store),
+    async sqs(request, response) {
+      // Or every message that a full disk refuses would still be kept, in memory.
+      if (disk.hasFailed && request.headers["x-amz-target"] === "AmazonSQS.SendMessage") await store.save();
+      await sqs(request, response);
+    },
     s3: s3Listener(join(folder.path, "objects")),
     ssm: ssmListener(parameters),
   };

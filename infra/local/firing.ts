@@ -11,6 +11,7 @@ import type { Mapping } from "./mapping.ts";
 import type { ScheduleStore } from "./services/schedule-store.ts";
 
 const TICK_MS = 500;
+const RETRY_MS = 5000;
 
 /** Does what a deploy does to the agent's own schedules. One that has not changed keeps its rhythm. */
 export async function deploySchedules(store: ScheduleStore, wanted: readonly ScheduleDefinition[]): Promise<void> {
@@ -42,13 +43,23 @@ export function startFiring(
   async function fire({ name, input }: { name: string; input: string }): Promise<void> {
     const once = (): Promise<void> => invoke(JSON.parse(input));
     // As Lambda does with an event: two more tries, and then the dead letters.
-    await once()
-      .catch(once)
-      .catch(once)
-      .catch((error: unknown) => {
-        warn(`The schedule ${name} failed, and is left for the next sweep. ${messageOf(error)}`);
-        return dead.send(input, {});
-      });
+    const hand = (): Promise<boolean> =>
+      once()
+        .catch(once)
+        .catch(once)
+        .catch((error: unknown) => {
+          warn(`The schedule ${name} failed, and will be tried again. ${messageOf(error)}`);
+          return dead.send(input, {});
+        })
+        .then(
+          () => true,
+          () => false,
+        );
+    // With a full disk there are no dead letters either, and the firing is known nowhere but here.
+    while (!(await hand())) {
+      await systemClock.sleep(RETRY_MS, stopping.signal);
+      if (stopping.signal.aborted) return;
+    }
     // Only now, so that a firing which a kill cuts off comes again.
     await store.save(name);
   }

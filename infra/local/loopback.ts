@@ -23,8 +23,10 @@ export async function serve(port: number, listener: Listener): Promise<Server> {
           "This server answers only requests for 127.0.0.1 or localhost, from no other site.",
         );
     } catch (error) {
-      if (response.headersSent) response.destroy();
-      else refuse(response, 500, "E_LOCAL", messageOf(error));
+      if (response.headersSent) return void response.destroy();
+      const { code, message } = new WakeloopError("E_LOCAL", messageOf(error));
+      // The SDK reads an error's text from the top level.
+      sendJson(response, 500, { error: { code, message }, message: messageOf(error) });
     }
   });
   // The SDK keeps sockets open, and a request sent as the server closes one would fail.

@@ -100,6 +100,11 @@ export class MemoryQueue {
     this.#put({ ...message, visibleAtMs: nowMs + seconds * 1000 });
   }
 
+  /** Undoes a receive whose message nobody got. */
+  putBack(before: QueuedMessage): void {
+    if (this.#heldBy(`${before.id}:${before.receiveCount + 1}`) !== undefined) this.#put(before);
+  }
+
   /** When the next message can be received. Infinite if the queue is empty. */
   nextVisibleAtMs(): number {
     let atMs = Number.POSITIVE_INFINITY;

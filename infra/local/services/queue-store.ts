@@ -1,19 +1,24 @@
 import type { ClassicLevel } from "classic-level";
 import { checkFormat, FORMAT } from "../../../shared/storage/format.ts";
 import { MemoryQueue, type QueuedMessage } from "../../memory/queue.ts";
+import type { Disk } from "./disk.ts";
 
 /** Queues that survive the process: held in memory, with each change written to LevelDB. */
 export class QueueStore {
   readonly queues = new Map<string, MemoryQueue>();
   readonly #level: ClassicLevel<string, string>;
+  readonly #disk: Disk;
   /** By key. Undefined is a deletion. */
   #unsaved = new Map<string, QueuedMessage | undefined>();
+  /** The messages that have been received since the last write, as they were before. */
+  #taken: { queue: MemoryQueue; before: QueuedMessage }[] = [];
   #saving: Promise<void> = Promise.resolve();
   #lastId = 0;
   readonly #waiters = new Set<() => void>();
 
-  constructor(level: ClassicLevel<string, string>) {
+  constructor(level: ClassicLevel<string, string>, disk: Disk) {
     this.#level = level;
+    this.#disk = disk;
   }
 
   /** Whoever held a message when the last process ended is gone, so it is visible again at once. */
@@ -26,8 +31,13 @@ export class QueueStore {
       queue.messages.set(message.id, message.receiveCount > 0 ? { ...message, visibleAtMs: 0 } : message);
       this.#lastId = Math.max(this.#lastId, Number(message.id));
     }
+    const known = new Map(queue.messages);
     queue.onChange = (id) => {
-      this.#unsaved.set(`${name}/${id}`, queue.messages.get(id));
+      const [before, now] = [known.get(id), queue.messages.get(id)];
+      if (before && now && now.receiveCount > before.receiveCount) this.#taken.push({ queue, before });
+      if (now === undefined) known.delete(id);
+      else known.set(id, now);
+      this.#unsaved.set(`${name}/${id}`, now);
       for (const wake of this.#waiters) wake();
     };
     this.queues.set(name, queue);
@@ -42,16 +52,22 @@ export class QueueStore {
   /** Resolves once every change so far is on disk. Changes that fail to be written are tried again by the next call. */
   save(): Promise<void> {
     const write = async (): Promise<void> => {
-      const changes = this.#unsaved;
-      this.#unsaved = new Map();
+      await this.#disk.mend();
+      const [changes, taken] = [this.#unsaved, this.#taken];
+      [this.#unsaved, this.#taken] = [new Map(), []];
+      if (changes.size === 0) return;
       try {
-        await this.#level.batch(
-          [...changes].map(([key, message]) =>
-            message ? { type: "put", key, value: JSON.stringify({ format: FORMAT, message }) } : { type: "del", key },
+        await this.#disk.write(() =>
+          this.#level.batch(
+            [...changes].map(([key, message]) =>
+              message ? { type: "put", key, value: JSON.stringify({ format: FORMAT, message }) } : { type: "del", key },
+            ),
           ),
         );
       } catch (error) {
         this.#unsaved = new Map([...changes, ...this.#unsaved]);
+        // Nobody gets these, so they would stay hidden for the whole visibility timeout, and end as dead letters.
+        for (const { queue, before } of taken) queue.putBack(before);
         throw error;
       }
     };

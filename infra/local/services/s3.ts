@@ -24,7 +24,11 @@ export function s3Listener(root: string): Listener {
       await mkdir(key.length === 0 ? path : dirname(path), { recursive: true });
       if (key.length > 0) {
         const partial = `${path}.${randomUUID()}.partial`;
-        await pipeline(request, createWriteStream(partial));
+        await pipeline(request, createWriteStream(partial)).catch(async (error: unknown) => {
+          // On a full disk, each try would keep whatever room there was.
+          await rm(partial, { force: true });
+          throw error;
+        });
         await rename(partial, path);
       }
       return void response.end();

@@ -1,6 +1,7 @@
 import type { ClassicLevel } from "classic-level";
 import { checkFormat, FORMAT } from "../../../shared/storage/format.ts";
 import { MemoryScheduler, type StoredSchedule } from "../../memory/scheduler.ts";
+import type { Disk } from "./disk.ts";
 
 /** No queue's name begins so. */
 const PREFIX = "!schedules/";
@@ -8,12 +9,13 @@ const PREFIX = "!schedules/";
 /** An agent's schedules, held in memory and written to LevelDB. */
 export class ScheduleStore extends MemoryScheduler {
   readonly #level: ClassicLevel<string, string>;
+  readonly #disk: Disk;
   readonly #prefix: string;
-  #saving: Promise<void> = Promise.resolve();
 
-  constructor(level: ClassicLevel<string, string>, group: string) {
+  constructor(level: ClassicLevel<string, string>, disk: Disk, group: string) {
     super();
     this.#level = level;
+    this.#disk = disk;
     this.#prefix = `${PREFIX}${group}/`;
   }
 
@@ -26,12 +28,12 @@ export class ScheduleStore extends MemoryScheduler {
   }
 
   /** Resolves once this schedule, or its absence, is on disk. */
-  save(name: string): Promise<void> {
+  async save(name: string): Promise<void> {
     const write = (): Promise<void> => {
       const [key, schedule] = [this.#prefix + name, this.schedules.get(name)];
       return schedule ? this.#level.put(key, JSON.stringify({ format: FORMAT, schedule })) : this.#level.del(key);
     };
-    this.#saving = this.#saving.then(write, write);
-    return this.#saving;
+    await this.#disk.mend();
+    await this.#disk.write(write);
   }
 }

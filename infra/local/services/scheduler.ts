@@ -31,6 +31,8 @@ export function schedulerListener(store: ScheduleStore): Listener {
       sendJson(response, 200, { ScheduleArn: `arn:aws:scheduler:us-east-1:000000000000:schedule/local/${name}` });
     } catch (error) {
       if (!(error instanceof ScheduleRefusal)) throw error;
+      // The caller takes "it exists" or "it is gone" for success, and an earlier try may have got only as far as memory.
+      if (error.type !== "ValidationException" && request.method !== "GET") await store.save(name);
       response.setHeader("x-amzn-errortype", error.type);
       sendJson(response, STATUS[error.type], { Message: error.message });
     }

@@ -1,0 +1,79 @@
+import { randomBytes } from "node:crypto";
+import { readdir, rm, stat, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { ClassicLevel } from "classic-level";
+import { codeOf, messageOf, WakeloopError } from "../../../shared/errors.ts";
+
+type Level = ClassicLevel<string, string>;
+
+/** For the files that LevelDB begins when it opens. */
+const SPARE_BYTES = 256 * 1024;
+
+/**
+ * Gets a LevelDB through a full disk. After a failed write it either refuses every other, or appends them to a torn
+ * log and loses them at the next start. So writes go one at a time, and none follows a failure until it is reopened.
+ */
+export class Disk {
+  readonly #level: Level;
+  #queue: Promise<unknown> = Promise.resolve();
+  #failure: WakeloopError | undefined;
+  #isEnded = false;
+
+  constructor(level: Level) {
+    this.#level = level;
+  }
+
+  get hasFailed(): boolean {
+    return this.#failure !== undefined;
+  }
+
+  write(perform: () => Promise<void>): Promise<void> {
+    return this.#inTurn(async () => {
+      if (this.#failure !== undefined) throw this.#failure;
+      await perform().catch((error: unknown) => {
+        if (codeOf(error) !== "LEVEL_IO_ERROR") throw error;
+        this.#failure = new WakeloopError(
+          "E_DISK",
+          `${this.#level.location} cannot be written (${messageOf(error)}). Make room there, and work goes on by itself.`,
+        );
+        throw this.#failure;
+      });
+    });
+  }
+
+  /** Reopens it if it has failed and there is room again. If that fails too, the next call tries again. */
+  async mend(): Promise<void> {
+    if (!this.hasFailed) return;
+    await this.#inTurn(async () => {
+      if (!this.hasFailed || this.#isEnded) return;
+      await this.#tryRoom();
+      // dynalite replaces `close` with one that cannot be undone.
+      await ClassicLevel.prototype.close.call(this.#level);
+      await this.#level.open();
+      this.#failure = undefined;
+    }).catch(() => {});
+  }
+
+  /** Its owner is about to close it for good. */
+  async end(): Promise<void> {
+    this.#isEnded = true;
+    await this.#queue;
+  }
+
+  /** Opening rewrites the log. If that failed, reads and the folder's lock would be lost too. */
+  async #tryRoom(): Promise<void> {
+    const { location } = this.#level;
+    let bytes = SPARE_BYTES;
+    for (const name of await readdir(location))
+      if (name.endsWith(".log")) bytes += (await stat(join(location, name))).size;
+    const trial = join(location, "room");
+    // Zeros would take no room on a disk that compresses.
+    await writeFile(trial, randomBytes(bytes)).finally(() => rm(trial, { force: true }));
+  }
+
+  #inTurn(work: () => Promise<void>): Promise<void> {
+    const done = this.#queue.then(work);
+    this.#queue = done.catch(() => {});
+    return done;
+  }
+}
