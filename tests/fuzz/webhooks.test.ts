@@ -80,7 +80,9 @@ async function fuzz(name, runs, seedsOf) {
   fake.hear = undefined;
   const seeds = seedsOf(platform, fake);
   const property = fc.asyncProperty(fc.noBias(fc.nat(seeds.length - 1)), mutations, async (seed, changes) => {
-    const { status } = await deliver(mutated(fake, seeds[seed](), changes));
+    const response = await deliver(mutated(fake, seeds[seed](), changes));
+    const { status } = response;
+    if (status === 400) return void expect(await response.text()).toContain("nested more than");
     // A Feishu event that is old, or a handshake with the wrong token, is refused.
     expect(name === "feishu" ? [200, 401] : [200]).toContain(status);
     await bot.host.clock.tick(bot.clock.now() + 60_000);
