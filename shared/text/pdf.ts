@@ -32,12 +32,15 @@ function allow(size, more) {
   if (isOver()) process.exit(1);
 }
 const Unpacker = DecompressionStream;
+// All of a page's streams are unpacked at once, so they are counted together.
+let unpacked = 0;
 globalThis.DecompressionStream = function (format) {
   const { readable, writable } = new Unpacker(format);
   let size = 0;
   function transform(chunk, next) {
     size += chunk.length;
-    allow(size, size % ${MB} < chunk.length ? ${MB} : 0);
+    unpacked += chunk.length;
+    allow(size, unpacked % ${MB} < chunk.length ? ${MB} : 0);
     next.enqueue(chunk);
   }
   return { readable: readable.pipeThrough(new TransformStream({ transform })), writable };
