@@ -24,7 +24,7 @@ interface Scope {
   callId: string;
 }
 
-const TEXT_CHARS_MAX = 2000;
+export const TEXT_CHARS_MAX = 2000;
 const WAYS = ["at", "in", "every", "cron"] as const;
 
 /** `ctx.schedules`, for the person whose turn it is. */

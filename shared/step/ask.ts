@@ -24,7 +24,7 @@ import { answerTurn, endTurn } from "./turn.ts";
 
 type Verdict = { call: CallRequest; problem: string } | (CheckedCall & { asks: boolean });
 
-const CALLS_MAX = 128;
+export const CALLS_MAX = 128;
 const CUT_OFF = "[The model's answer was cut off here.]";
 
 /** Asks the model for its next move, unless the conversation must first be made to fit. */

@@ -13,10 +13,10 @@ import type { Draft } from "./draft.ts";
 import type { Line } from "./line.ts";
 
 const MB = 1024 * 1024;
-const FILE_BYTES_MAX = 20 * MB;
+export const FILE_BYTES_MAX = 20 * MB;
 /** The least that providers take. */
-const IMAGE_BYTES_MAX = 5 * MB;
-const ATTACHMENTS_MAX = 10;
+export const IMAGE_BYTES_MAX = 5 * MB;
+export const ATTACHMENTS_MAX = 10;
 const DOWNLOAD_MS = 25_000;
 /** The session waits meanwhile, so no download of a message begins later than this. */
 const DOWNLOADS_MS = 30_000;

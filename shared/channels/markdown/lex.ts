@@ -2,7 +2,7 @@ import { Lexer, type Token, Tokenizer, type Tokens } from "marked";
 import { breakBefore } from "./cut.ts";
 
 // `marked` takes quadratic time, or runs out of stack, on some texts. What is beyond these bounds stays as text.
-const DEPTH_MAX = 8;
+export const DEPTH_MAX = 8;
 const COLUMNS_MAX = 40;
 const INLINE_CHARS_MAX = 3000;
 
