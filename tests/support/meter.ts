@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { CHECKOUT } from "./folders.ts";
+import { readUnitsOf, writeUnitsOf } from "./units.ts";
 
 /** Prose that deflates as real text does. */
 const PROSE = readFileSync(join(CHECKOUT, "LICENSE"), "utf8").replace(/\s+/g, " ");
@@ -29,8 +30,8 @@ export function meter({ table, queues }) {
     };
   };
   const stored = ({ pk, sk }) => [table.partitions.get(pk)?.get(sk)].flatMap((item) => (item ? bytesOf(item) : []));
-  const write = (...sizes) => (used.writeUnits += Math.ceil(Math.max(1, ...sizes) / 1024));
-  const read = (...sizes) => (used.readUnits += Math.ceil(sizes.reduce((a, b) => a + b, 0) / 4096) || 1);
+  const write = (...sizes) => (used.writeUnits += writeUnitsOf(...sizes));
+  const read = (...sizes) => (used.readUnits += readUnitsOf(...sizes));
   watch(table, "put", (_real, item) => write(bytesOf(item), ...stored(item)));
   watch(table, "delete", (_real, key) => write(...stored(key)));
   watch(table, "add", () => write());

@@ -1,0 +1,4 @@
+import { defineAgent } from "wakeloop";
+import { options } from "./options.js";
+
+export default defineAgent(options);

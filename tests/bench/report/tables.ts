@@ -1,0 +1,121 @@
+import { FLOOR } from "../contestants/single.ts";
+import { OUR_TURNS, THEIR_TURNS } from "../measures/growth.ts";
+import { mean, median, quantile } from "../rig/statistics.ts";
+
+export const number = (value, digits = 0) =>
+  value.toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+export const times = (ratio) => `${number(ratio, 2)}x`;
+export const percent = (share) => `${number(share * 100, 1)}%`;
+export const count = (value) => (value === undefined ? "" : number(value, Number.isInteger(value) ? 0 : 1));
+export const valuesOf = (samples, name) => samples.map((sample) => sample[name]);
+
+/** A contestant's median, over that of the floor. */
+export const ratioOf = (all, contestant, name, floorName = name) =>
+  median(valuesOf(all.get(contestant), name)) / median(valuesOf(all.get(FLOOR), floorName));
+
+function spread(values, digits = 0) {
+  const [low, middle, high] = [0.25, 0.5, 0.75].map((share) => number(quantile(values, share), digits));
+  return values.length > 1 ? `${middle} (${low}–${high})` : middle;
+}
+
+export function markdown(rows) {
+  const widths = rows[0].map((_, column) => Math.max(3, ...rows.map((row) => row[column].length)));
+  const line = (row) => `| ${row.map((cell, column) => cell.padEnd(widths[column])).join(" | ")} |`;
+  return [rows[0], widths.map((width) => "-".repeat(width)), ...rows.slice(1)].map(line).join("\n");
+}
+
+/** A row for each contestant. `columns` has, by heading, a function of its results and itself. */
+function byContestant(all, columns, heading = "") {
+  const rows = [...all].map(([each, own]) => [each.name, ...Object.values(columns).map((cell) => cell(own, each))]);
+  return markdown([[heading, ...Object.keys(columns)], ...rows]);
+}
+
+const spreadOf = (name, digits) => (samples) => spread(valuesOf(samples, name), digits);
+const medianOf = (name) => (samples) => count(median(valuesOf(samples, name)));
+const compared = (all, name, digits, floorName) => (samples, contestant) =>
+  `${times(ratioOf(all, contestant, name, floorName))}: ${spread(valuesOf(samples, name), digits)}`;
+const ours = (all) => [...all].filter(([{ isOurs }]) => isOurs);
+
+export const coldTables = (all) => ({
+  cold: byContestant(all, {
+    "Code loaded, KB": (samples) => number(median(valuesOf(samples, "loadedBytes")) / 1024),
+    "Loaded, ms": spreadOf("loadMs"),
+    "First model request, ms": compared(all, "askMs"),
+    "Peak memory, MB": compared(all, "peakMb"),
+    "Answer with all cold, ms": compared(all, "answerMs"),
+  }),
+  webhook: byContestant(
+    ours(all),
+    {
+      "Loaded, ms, against the floor's load": compared(all, "webhookLoadMs", 0, "loadMs"),
+      "202, ms, against the floor's first model request": compared(all, "acknowledgeMs", 0, "askMs"),
+    },
+    "`webhook`",
+  ),
+});
+
+export const warmTables = (all) => ({
+  warm: byContestant(all, {
+    "CPU, ms": compared(all, "cpuMs", 1),
+    "With the answer's GET": (samples, each) => (each.isOurs ? compared(all, "fetchedCpuMs", 1)(samples, each) : ""),
+    "Wall time, ms": compared(all, "wallMs", 1),
+    Invocations: medianOf("invocations"),
+    "AWS requests": medianOf("requests"),
+    "Of those, to SQS": medianOf("sqs"),
+  }),
+});
+
+export const writesOf = ({ turns }) => valuesOf(turns.slice(0, OUR_TURNS), "writeUnits");
+export const readsOf = ({ turns }, isCold, from = 1, to = Number.POSITIVE_INFINITY) =>
+  valuesOf(
+    turns.filter((turn) => turn.isCold === isCold && turn.number >= from && turn.number <= to),
+    "readUnits",
+  );
+
+export function growthTables(all) {
+  const at = (name, offset = 0) =>
+    Object.fromEntries(
+      [1, THEIR_TURNS, OUR_TURNS].map((age) => [
+        `Turn ${number(age + offset)}`,
+        ({ turns }) => count(turns[age + offset - 1]?.[name]),
+      ]),
+    );
+  const mostCold = (from, to) => (own) => count(Math.max(...readsOf(own, true, from, to)));
+  const writes = { Median: (own) => count(median(writesOf(own))), Mean: (own) => number(mean(writesOf(own)), 1) };
+  const reads = {
+    Mean: (own) => number(mean(readsOf(own, false)), 1),
+    "Prompt bytes that repeat": ({ prefixShare }) => percent(prefixShare),
+  };
+  const coldReads = {
+    "Most in the first half": mostCold(1, OUR_TURNS / 2),
+    "Most in the second": mostCold(OUR_TURNS / 2 + 1),
+    "S3 requests a turn, warm or cold": ({ turns }) => number(mean(valuesOf(turns, "s3")), 2),
+  };
+  return {
+    writes: byContestant(all, { ...at("writeUnits"), ...writes }, "Write units"),
+    reads: byContestant(all, { ...at("readUnits"), ...reads }, "Read units, warm"),
+    "cold-reads": byContestant(ours(all), { ...at("readUnits", 1), ...coldReads }, "Read units, `step` cold"),
+  };
+}
+
+export const readingTables = (runs) => ({
+  reading: markdown([
+    ["`readParallel`", "Batches", "Whole turn, s", "Speed"],
+    ...runs.map(({ readParallel, batches, seconds }) => [
+      count(readParallel),
+      count(batches),
+      number(seconds, 1),
+      times(runs[0].seconds / seconds),
+    ]),
+  ]),
+});
+
+export const crowdTables = (runs) => ({
+  crowd: markdown([
+    ["Sessions at once", "CPU a turn, ms"],
+    ...runs.map(({ sessions, cpuMs }) => [
+      count(sessions),
+      `${times(median(cpuMs) / median(runs[0].cpuMs))}: ${spread(cpuMs, 1)}`,
+    ]),
+  ]),
+});
