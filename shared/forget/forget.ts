@@ -3,7 +3,7 @@ import { identityOf } from "../agent/people.ts";
 import { OPERATOR } from "../control/stop.ts";
 import { WakeloopError } from "../errors.ts";
 import type { Ports } from "../ports.ts";
-import { allReminders, cancelReminder, type Reminder, reminderId } from "../schedules/reminder.ts";
+import { allReminders, cancelReminder, type Reminder, reminderId, remindersOf } from "../schedules/reminder.ts";
 import { aliasesOf, type Deletion, findHome, locate, sendersEntries, sessionAt } from "../storage/directory.ts";
 import { forceFence } from "../storage/fence.ts";
 import * as keys from "../storage/keys.ts";
@@ -18,6 +18,8 @@ export interface Forgetting {
   /** Sessions that hold the person's words and others' too, and so stay. */
   shared: string[];
   reminders: Reminder[];
+  /** Reminders that have run, by their schedules' names. A record of its runs outlives one that is over or cancelled. */
+  ran: string[];
 }
 
 /** Undefined if there has never been such a session. For one that is deleted already, what it left is looked for again. */
@@ -25,7 +27,8 @@ export async function planForSession(ports: Ports, agent: Agent, session: string
   const { ref, exists, deletion } = await locate(ports, { agent: agent.name, session });
   if (!exists && deletion === undefined) return undefined;
   const reminders = (await allReminders(ports, agent.name)).filter((reminder) => reminder.session === ref.session);
-  return { sessions: [await survey(ports, ref)], shared: [], reminders };
+  const { isShared: _, ran, ...surveyed } = await survey(ports, ref);
+  return { sessions: [surveyed], shared: [], reminders, ran };
 }
 
 export async function planForPerson(ports: Ports, agent: Agent, given: string): Promise<Forgetting> {
@@ -37,40 +40,53 @@ export async function planForPerson(ports: Ports, agent: Agent, given: string): 
       if (ref !== undefined) found.set(ref.session, ref);
     }
   }
-  const plan: Forgetting = { person, sessions: [], shared: [], reminders: [] };
+  const plan: Forgetting = { person, sessions: [], shared: [], reminders: [], ran: [] };
+  const owners = [person.id, ...person.ids].map((id) => keys.hash(id));
+  const isTheirs = (schedule: string): boolean =>
+    owners.some((owner) => schedule.startsWith(reminderId({ owner, id: "" })));
   for (const ref of found.values()) {
-    const { isShared, ...session } = await survey(ports, ref, person.ids);
+    const { isShared, ran, ...session } = await survey(ports, ref, person.ids);
+    plan.ran.push(...ran.filter((schedule) => !isShared || isTheirs(schedule)));
     if (isShared) plan.shared.push(session.name);
     else plan.sessions.push(session);
   }
-  const owners = [person.id, ...person.ids].map((id) => keys.hash(id));
   plan.reminders = (await allReminders(ports, agent.name)).filter(
     ({ owner, session }) => owners.includes(owner) || plan.sessions.some(({ name }) => name === session),
   );
   return plan;
 }
 
-/** A session is shared if it is a group's, if anyone else has written there, or if it cannot be read to see. */
+/** Whether anything is kept under a name, which it may be after that name has been taken out of `people`. */
+export async function hasBelongings(ports: Ports, agent: string, name: string): Promise<boolean> {
+  for (const { pk } of [keys.storeKey(agent, name, ""), keys.spendKey(agent, "", name)])
+    for await (const _ of ports.table.query({ pk, sk: keys.FIRST_SK }, 1)) return true;
+  return (await remindersOf(ports, agent, keys.hash(name))).length > 0;
+}
+
+/** A session is shared if it is a group's, if another person has written there, or if it cannot be read to see. */
 async function survey(
   ports: Ports,
   ref: keys.SessionRef,
   own: readonly string[] = [],
-): Promise<Forgetting["sessions"][number] & { isShared: boolean }> {
-  const senders = new Set<string>();
+): Promise<Forgetting["sessions"][number] & { isShared: boolean; ran: string[] }> {
+  const [senders, ran] = [new Set<string>(), new Set<string>()];
   let [lastSeq, isShared] = [0, false];
   try {
     for await (const { seq, events } of new Logs(ports, ref.agent).records(ref, 0)) {
       lastSeq = seq;
-      for (const { sender, replyTo } of events.flatMap((event) => ("message" in event ? event.message : []))) {
+      for (const { sender, replyTo, run } of events.flatMap((event) => ("message" in event ? event.message : []))) {
         senders.add(sender.id);
-        isShared ||= replyTo?.isGroup === true || !(own.includes(sender.id) || sender.id === OPERATOR.id);
+        if (run !== undefined && !run.schedule.startsWith("heartbeat/")) ran.add(run.schedule);
+        // A heartbeat that is addressed to a conversation writes there under its own name.
+        const isNobody = sender.id === OPERATOR.id || sender.id === run?.schedule.replace("/", ":");
+        isShared ||= replyTo?.isGroup === true || !(isNobody || own.includes(sender.id));
       }
     }
   } catch (error) {
     if (!(error instanceof WakeloopError)) throw error;
     isShared = true;
   }
-  return { name: ref.session, senders: [...senders], lastSeq, isShared };
+  return { name: ref.session, senders: [...senders], lastSeq, isShared, ran: [...ran] };
 }
 
 /** `isAlone` says that no function is running. Returns how many entries of `ctx.store` went. Safe to repeat. */
@@ -88,6 +104,7 @@ export async function forget(ports: Ports, agent: string, plan: Forgetting, isAl
     await table.delete(keys.directoryKey({ agent, session }));
   }
   for (const reminder of plan.reminders) await forgetReminder(ports, agent, reminder);
+  for (const schedule of plan.ran) await table.delete(keys.runsKey(agent, schedule));
 
   for (const { name: session, lastSeq } of plan.sessions)
     await forgetSession(ports, { agent, session }, lastSeq, isAlone);
@@ -104,7 +121,8 @@ export async function forget(ports: Ports, agent: string, plan: Forgetting, isAl
 async function forgetSession(ports: Ports, name: keys.SessionName, lastSeq: number, isAlone: boolean): Promise<void> {
   const [atMs, { ref, exists }] = [ports.clock.now(), await locate(ports, name)];
   const deletion: Deletion = { epoch: exists ? ref.epoch : ref.epoch - 1, atMs, blobsUpToMs: atMs, isForgotten: true };
-  if (!isAlone) await schedulePurge(ports, name);
+  // Even when alone: a tombstone has no name, so a second try for a person would not find what the first left.
+  await schedulePurge(ports, name);
   if (exists) await forceFence(ports, ref, lastSeq, deletion);
   await purge(ports, name, deletion, isAlone);
 }

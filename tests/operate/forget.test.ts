@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { pause } from "../../shared/control/pause.ts";
 import { forget, planForPerson, planForSession } from "../../shared/forget/forget.ts";
+import { heartbeat } from "../../shared/index.ts";
 import { listSessions } from "../../shared/inspect/sessions.ts";
 import { Logs, LostRace } from "../../shared/storage/log.ts";
 import { memory, reminders } from "../../shared/tools/index.ts";
@@ -201,4 +202,46 @@ test("a damaged session can be forgotten, and a group's former and new names go 
   await forgetSession({ bot, agent }, `telegram:${GROUP - 1}`);
   await bot.clock.advance(LATER_MS);
   expect(kindsIn(bot.host.cloud)).toEqual(["directory#"]);
+});
+
+test("a heartbeat that writes to a private chat does not make it a shared one", async () => {
+  const heartbeats = [heartbeat({ name: "digest", every: "1h", prompt: "Sum up.", to: "http:test" })];
+  const { bot, agent, model } = setUp(obey, { heartbeats });
+  await bot.send("Hello.", { user: "ana" });
+  await bot.clock.advance(61 * 60_000);
+  expect(textIn(model.requests.at(-1))).toContain("Sum up.");
+  const plan = await planForPerson(bot.host.cloud.ports(), agent, "http:ana");
+  expect(plan).toMatchObject({ sessions: [{ name: "http:test" }], shared: [] });
+});
+
+test("the runs of a person's past reminders go, also of those in a shared session, and another's stay", async () => {
+  const { bot, agent } = setUp(obey, { tools: [reminders()] });
+  for (const [user, session] of [
+    ["ana", "own"],
+    ["ana", "both"],
+    ["bo", "both"],
+  ])
+    await bot.send(calling("create_reminder", { text: "Stretch.", in: "5m" }), { user, session });
+  await bot.clock.advance(LATER_MS);
+  const [ports, runs] = [bot.host.cloud.ports(), () => kindsIn(bot.host.cloud).filter((kind) => kind === "runs#")];
+  expect(runs()).toHaveLength(3);
+  await forget(ports, "test", await planForPerson(ports, agent, "http:ana"));
+  expect(runs()).toHaveLength(1);
+});
+
+test("a person's forgetting that is cut off while no agent runs leaves none of their words once one does", async () => {
+  for (let cut = 0, wasCut = true; wasCut; cut++) {
+    const { bot, agent } = setUp(obey);
+    await bot.send("secret-words", { user: "ana" });
+    const attempt = async (ports) => forget(ports, "test", await planForPerson(ports, agent, "http:ana"), true);
+    let calls = 0;
+    const dying = (_action, perform) => (calls++ < cut ? perform() : Promise.reject(new Error("cut")));
+    wasCut = await attempt(bot.host.cloud.ports(dying)).then(
+      () => false,
+      () => true,
+    );
+    await attempt(bot.host.cloud.ports());
+    await bot.clock.advance(LATER_MS);
+    expect(kindsIn(bot.host.cloud), `cut at ${cut}`).toEqual(["directory#"]);
+  }
 });
