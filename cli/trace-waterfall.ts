@@ -48,6 +48,7 @@ function showTurn(turn: TimelineTurn, columns: number, nowMs: number): string {
     );
     return [
       `${times} |${bar}| ${oneLine(title)}`,
+      ...troubleOf(span).map((text) => DETAIL_INDENT + oneLine(text)),
       ...details.flatMap((text) => (text ? clip(DETAIL_INDENT, text) : [])),
     ];
   });
@@ -67,11 +68,7 @@ function describe(span: Span): [title: string, ...details: (string | undefined)[
     case "model": {
       const role = span.role === "model" ? "" : `(${span.role})`;
       const usage = span.usage ? `${span.isEstimate ? "about " : ""}${showUsage(span.usage)}` : "";
-      return [
-        `model ${span.purpose} ${span.address ?? ""} ${role} ${usage}`,
-        span.failure && `failed: ${span.failure}`,
-        span.text,
-      ];
+      return [`model ${span.purpose} ${span.address ?? ""} ${role} ${usage}`, span.text];
     }
     case "tool": {
       const chunks = span.chunks ? `, ${span.chunks.read}/${span.chunks.total} read` : "";
@@ -82,10 +79,32 @@ function describe(span: Span): [title: string, ...details: (string | undefined)[
       return [`wait ${span.on}`, span.on === "queue" ? undefined : span.text];
     case "delivery": {
       const how = span.channel ? `${span.status} on ${span.channel}, ${count(span.parts, "part")}` : "";
-      return [`reply ${how}`, span.text, ...[...new Set(span.failures)].map((reason) => `failed: ${reason}`)];
+      return [`reply ${how}`, span.error === undefined ? span.text : undefined];
     }
     case "notice":
-      return [span.topic === "other" ? "notice" : span.topic, span.text];
+      return [span.topic === "other" ? "notice" : span.topic, span.topic === "failure" ? undefined : span.text];
+  }
+}
+
+/** What went wrong, or is being waited for. It is what a trace is read for, so it is never cut either. */
+function troubleOf(span: Span): string[] {
+  switch (span.kind) {
+    case "model":
+      return span.failure === undefined ? [] : [`failed: ${span.failure}`];
+    case "tool":
+      return [];
+    case "wait": {
+      if (span.expiresAtMs === undefined || span.endMs !== undefined) return [];
+      const who = span.approvers?.join(" or ") ?? "the asker or an owner";
+      return [`for ${who} to answer`, `expires at ${new Date(span.expiresAtMs).toISOString()}`];
+    }
+    case "delivery":
+      return [
+        ...(span.error === undefined ? [] : [span.text]),
+        ...[...new Set(span.failures)].map((reason) => `failed: ${reason}`),
+      ];
+    case "notice":
+      return span.topic === "failure" ? [span.text] : [];
   }
 }
 

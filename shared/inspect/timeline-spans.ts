@@ -67,7 +67,9 @@ export class Spans {
         return event.isHeld ? [this.#wait("pause", { ...at, kind: "wait", on: "pause" })] : [];
       case "approval-asked": {
         const text = this.#known.calls.get(event.callId)?.tool ?? event.callId;
-        return [this.#wait(event.callId, { ...at, kind: "wait", on: "approval", text })];
+        const { expiresAtMs, approvers } = event.approval;
+        const terms = { expiresAtMs, ...(approvers && { approvers }) };
+        return [this.#wait(event.callId, { ...at, kind: "wait", on: "approval", text, ...terms })];
       }
       case "model-failed":
         return [

@@ -88,6 +88,9 @@ export interface WaitSpan extends Timed {
   on: "queue" | "approval" | "prepare" | "pause" | "backoff";
   /** The message, the tool and who approved it, or the failure. */
   text?: string;
+  /** Of an approval. Without `approvers`, it is for the asker or an owner to answer. */
+  expiresAtMs?: number;
+  approvers?: string[];
 }
 
 export interface DeliverySpan extends Timed {

@@ -174,10 +174,16 @@ browserTest(
     await page.goto(sessionAt(address, "slack:C1"));
     await page.getByRole("log").getByText("May I run this?").waitFor();
     expect(await page.locator("main :is(button, textarea)").allTextContents()).toEqual(["Stop"]);
+    await page.locator(".waterfall summary", { hasText: /^Approval/ }).click();
+    await textsOf(page.locator(".span-details")).toEqual([expect.stringMatching(/The asker or an owner.*Expires/)]);
     await page.getByRole("button", { name: "Stop" }).click();
     await answer(agent);
     await textsOf(page.locator(".session-head .status")).toEqual(["idle"]);
     await pane(page, "Timeline").getByText("stopped", { exact: true }).waitFor();
+
+    await page.goto(sessionAt(address, "slack:C2"));
+    await page.getByText("There is no such session").waitFor();
+    expect(await page.locator(".session-head .status").count()).toBe(0);
   },
 );
 

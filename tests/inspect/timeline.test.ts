@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { showTimeline } from "../../cli/trace-waterfall.ts";
 import { pause, resume } from "../../shared/control/pause.ts";
 import { heartbeat, toolReturn } from "../../shared/index.ts";
 import { readChat } from "../../shared/inspect/chat.ts";
@@ -168,4 +169,18 @@ test("an unknown session, a bad cursor and a bad limit are explained", async () 
     await expect(read(portsOf(bot), "test", SESSION, { before: "x" })).rejects.toThrow("E_BAD_ADDRESS");
     await expect(read(portsOf(bot), "test", SESSION, { limit: Number.NaN })).rejects.toThrow("E_BAD_LIMIT");
   }
+});
+
+test("a narrow terminal shows a failure whole, and who may answer an open approval until when", async () => {
+  const reason = "The provider is overloaded in this region, and asks that you try another";
+  const { bot } = setUp([{ fail: reason }, { call: "pay" }, "Paid."], {
+    tools: [tool("pay", () => "", { approval: "always", approvers: ["http:bo"], approvalTimeoutSeconds: 3600 })],
+  });
+  await bot.send("Go.");
+  const timeline = await timelineOf(bot);
+  const expiry = new Date(spansOf(timeline.turns, "wait").at(-1).startMs + 3_600_000).toISOString();
+  for (const text of [reason, "for http:bo to answer\n", `expires at ${expiry}`])
+    expect(showTimeline(timeline, 80, bot.clock.now())).toContain(text);
+  await bot.send("/approve", { user: "bo" });
+  expect(showTimeline(await timelineOf(bot), 80, bot.clock.now())).not.toContain("expires");
 });

@@ -57,7 +57,7 @@ export function Prompt({ view, address }: { view: SessionView; address: string }
               {prompt.failure !== undefined && <Notice tone="warn">This request failed: {prompt.failure}</Notice>}
               <WindowUse {...prompt} />
               <ol class="segments">
-                {prompt.segments.filter(hasContent).map((segment) => (
+                {prompt.segments.map((segment) => (
                   <Part session={view.session} segment={segment} />
                 ))}
               </ol>
@@ -72,7 +72,7 @@ export function Prompt({ view, address }: { view: SessionView; address: string }
 function WindowUse(prompt: PromptView): VNode {
   const { segments, windowTokens, promptTokensMax, estimatedTokens, usage, isEstimate, isExact } = prompt;
   const shares = Object.entries(SOURCES).flatMap(([source, look]) => {
-    const own = segments.filter(hasContent).filter((segment) => segment.source === source);
+    const own = segments.filter((segment) => segment.source === source);
     return own.length === 0 ? [] : { ...look, tokens: own.reduce((total, { tokens }) => total + tokens, 0) };
   });
   const used = `About ${whole(estimatedTokens)} of ${whole(windowTokens)} tokens`;
@@ -131,9 +131,4 @@ function Part({ session, segment }: { session: string; segment: Segment }): VNod
       {callId !== undefined && (isCollapsed || source === "notes") && <Output session={session} callId={callId} />}
     </li>
   );
-}
-
-/** A provider that wanted nothing back was sent nothing. */
-function hasContent({ role, text }: Segment): boolean {
-  return role !== "reasoning" || text !== "{}";
 }

@@ -36,6 +36,7 @@ export function Session(props: { name: string; params: Place["params"]; overview
     `${compact(summary.tokens)} tokens`,
     summary.dollars !== undefined && dollars(summary.dollars),
   ];
+  const isAbsent = live?.steps === 0 && live.status === "idle";
   const status = summary?.status === "paused" || live === undefined ? summary?.status : live.status;
 
   return (
@@ -44,7 +45,7 @@ export function Session(props: { name: string; params: Place["params"]; overview
         <Heading title={session}>
           <SessionName name={session} />
         </Heading>
-        <span role="status">{status !== undefined && <Status of={status} />}</span>
+        <span role="status">{status !== undefined && !isAbsent && <Status of={status} />}</span>
         <small>{facts?.filter(Boolean).join(" · ")}</small>
         {(isBusy(live) || live?.status === "waiting") && live?.steps !== 0 && (
           <button type="button" class="button danger" onClick={stop}>

@@ -1,5 +1,5 @@
 import type { Span } from "../../../../shared/inspect/timeline.ts";
-import { compact, count } from "../format.ts";
+import { compact, count, moment } from "../format.ts";
 
 export interface Description {
   title: string;
@@ -37,8 +37,15 @@ export function describeSpan(span: Span): Description {
         details: { Arguments: span.arguments, Result: result },
       };
     }
-    case "wait":
-      return { title: WAITS[span.on], note: span.on === "queue" ? undefined : span.text, details: { For: span.text } };
+    case "wait": {
+      const { on, text, endMs, expiresAtMs, approvers } = span;
+      const terms = expiresAtMs !== undefined &&
+        endMs === undefined && {
+          "May answer": approvers?.join(" or ") ?? "The asker or an owner",
+          Expires: moment(expiresAtMs),
+        };
+      return { title: WAITS[on], note: on === "queue" ? undefined : text, details: { For: text, ...terms } };
+    }
     case "delivery": {
       const { channel, status, parts, failures, text, error } = span;
       return {

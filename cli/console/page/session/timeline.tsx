@@ -46,7 +46,7 @@ export function Timeline({ view }: { view: SessionView }): VNode {
 
 function Turn({ view, turn, isNewest }: { view: SessionView; turn: TimelineTurn; isNewest: boolean }): VNode {
   const { cause, causedBy, sender, request, outcome, error, beganEarlier, startMs, tokens, spans } = turn;
-  const endMs = outcome === "running" ? Math.max(turn.endMs, Date.now()) : turn.endMs;
+  const endMs = outcome === "running" || outcome === "waiting" ? Math.max(turn.endMs, Date.now()) : turn.endMs;
   const facts = [
     moment(startMs),
     causedBy ?? (cause === "message" && sender ? personName(sender.id) : cause),
