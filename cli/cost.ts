@@ -30,12 +30,15 @@ export function cost(options: CostOptions): Promise<void> {
       );
     const dearestFirst = (named: [string, Tokens][]): [string, Tokens][] =>
       named.sort(([, a], [, b]) => totalOf(b) - totalOf(a));
+    const people = dearestFirst(by("person", rows));
+    const others = people.splice(PEOPLE_SHOWN).map(([, tokens]) => tokens);
+    if (others.length > 0) people.push([count(others.length, "other"), addUp(others)]);
     const tables = [
       table("DAY (UTC)", [...by("day", rows), ["Total", total]]),
-      table("PERSON", dearestFirst(by("person", rows)).slice(0, PEOPLE_SHOWN)),
+      table("PERSON", people),
       table("CAUSE", dearestFirst(by("cause", rows))),
       table(
-        "SESSION",
+        "LARGEST SESSIONS",
         sessions.map(({ name, ...tokens }) => [name, tokens]),
       ),
     ];

@@ -1,10 +1,10 @@
 import { WakeloopError } from "../shared/errors.ts";
 import * as forgetting from "../shared/forget/forget.ts";
-import { unknownSession } from "../shared/inspect/sessions.ts";
+import { isUnknownName, unknownPerson, unknownSession } from "../shared/inspect/sessions.ts";
 import { count } from "../shared/text/cut.ts";
 import { confirm } from "./consent.ts";
 import { type OperatorOptions, withStorage } from "./storage.ts";
-import { answer, printJson, tell } from "./terminal.ts";
+import { answer, inert, printJson, tell } from "./terminal.ts";
 
 export interface ForgetOptions extends OperatorOptions {
   person?: string;
@@ -19,32 +19,38 @@ export async function forget(session: string | undefined, options: ForgetOptions
       'Name either a session or a person: "forget http:ops", or "forget --person ana".',
     );
   await withStorage(options, async (ports, agent, _env, isAlone) => {
-    if (person !== undefined && !Object.hasOwn(agent.people, person) && !person.includes(":")) {
-      throw new WakeloopError(
-        "E_USAGE",
-        `Nobody in "people" is named ${JSON.stringify(person)}. Give a name from there, or an id such as telegram:4711.`,
-      );
-    }
+    const isFormerName = person !== undefined && isUnknownName(agent, person);
+    if (isFormerName && !(await forgetting.hasBelongings(ports, agent.name, person))) throw unknownPerson(person);
     const plan = await (person === undefined
       ? forgetting.planForSession(ports, agent, session ?? "")
       : forgetting.planForPerson(ports, agent, person));
     if (plan === undefined) throw unknownSession(session ?? "");
 
     const [deleted, { shared, reminders }] = [plan.sessions.map(({ name }) => name), plan];
-    const what = `${plan.person ? count(deleted.length, "private session") : deleted[0]} and ${count(reminders.length, "reminder")}`;
-    await confirm(
-      `Delete ${what}${plan.person ? `, and all that is remembered of ${plan.person.id}` : ""}? That cannot be undone.`,
-      options.yes,
-    );
+    const what = `${plan.person ? count(deleted.length, "private session") : JSON.stringify(deleted[0])} and ${count(reminders.length, "reminder")}`;
+    const besides = plan.person ? `, and all that is remembered of ${plan.person.id}` : "";
+    if (plan.person && deleted.length > 0 && !options.yes) tell(`These sessions are theirs alone:${listOf(deleted)}`);
+    await confirm(inert(`Delete ${what}${besides}? That cannot be undone.`), options.yes);
     const stored = await forgetting.forget(ports, agent.name, plan, isAlone);
 
+    if (isFormerName)
+      tell(`"people" no longer has ${person}'s ids. To delete their sessions too, run this again with each id.`);
+    else if (plan.person && !Object.hasOwn(agent.people, plan.person.id))
+      tell('If they once had a name in "people", their memories and reminders are under it. Run this with that too.');
     if (options.json)
       return printJson({ person: plan.person?.id, deleted, reminders: reminders.length, stored, shared });
-    answer(`Deleted ${what}${plan.person ? `, and ${count(stored, "stored value")} of ${plan.person.id}'s` : ""}.`);
+    if (plan.person === undefined) answer(`Deleted ${what}.`);
+    else if (deleted.length + reminders.length + stored > 0)
+      answer(`Deleted ${what}, and ${count(stored, "stored value")} of ${plan.person.id}'s.`);
+    else answer(`Found nothing private of ${plan.person.id}'s. "wakeloop sessions" shows who has written.`);
     if (shared.length > 0)
       answer(
-        `These sessions are shared, and still hold their words. "wakeloop forget SESSION" deletes one whole:\n  ${shared.map((name) => JSON.stringify(name)).join("\n  ")}`,
+        `These sessions are shared, and still hold their words. "wakeloop forget SESSION" deletes one whole:${listOf(shared)}`,
       );
     if (options.stage !== undefined) tell("The table's backups keep what was deleted for up to 35 days.");
   });
+}
+
+function listOf(names: readonly string[]): string {
+  return names.map((name) => `\n  ${JSON.stringify(name)}`).join("");
 }

@@ -1,19 +1,22 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import * as control from "../shared/control/pause.ts";
 import { count } from "../shared/text/cut.ts";
 import { type OperatorOptions, withStorage } from "./storage.ts";
-import { answer, printJson } from "./terminal.ts";
+import { answer, printJson, tell } from "./terminal.ts";
 
 export function pause(options: OperatorOptions): Promise<void> {
+  const isNew = options.stage === undefined && !existsSync(options.data);
   return withStorage(
     options,
     async (ports, { name }) => {
       const changed = await control.pause(ports, name);
-      const where = options.stage === undefined ? "on this machine" : `in the stage "${options.stage}"`;
       if (options.json) printJson({ paused: true, changed });
       else
         answer(
-          `${name} ${changed ? "is paused" : "was paused already"} ${where}. Messages are kept until "wakeloop resume".`,
+          `${name} ${changed ? "is paused" : "was paused already"} ${placeOf(options)}. Messages are kept until "wakeloop resume".`,
         );
+      if (isNew) tell("That folder is new, so nothing was running there. For another, add --data or --stage.");
     },
     { mayBeNew: true },
   );
@@ -24,6 +27,10 @@ export function resume(options: OperatorOptions): Promise<void> {
     const woken = await control.resume(ports, name);
     const next = woken === 0 ? "" : ` ${count(woken, "held session")} will go on whenever the agent is running.`;
     if (options.json) printJson({ paused: false, woken });
-    else answer(`${name} is not paused now.${next}`);
+    else answer(`${name} is not paused now ${placeOf(options)}.${next}`);
   });
+}
+
+function placeOf({ stage, data }: OperatorOptions): string {
+  return stage === undefined ? `in the folder ${resolve(data)}` : `in the stage "${stage}"`;
 }

@@ -10,7 +10,9 @@ const PATIENCE_MS = 90_000;
 const POLL_MS = 200;
 
 export function stop(given: string, options: OperatorOptions): Promise<void> {
-  return withStorage(options, async (ports, agent, _env, isAlone) => {
+  return withStorage(options, async (ports, agent, env, holdsFolder) => {
+    // A console that holds the folder serves its storage, and takes no step.
+    const isAlone = holdsFolder || env.WAKELOOP_STORAGE_ONLY !== undefined;
     const logs = new Logs(ports, agent.name);
     const { exists, ref } = await logs.load(given);
     if (!exists) throw unknownSession(given);

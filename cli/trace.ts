@@ -1,10 +1,10 @@
 import { WakeloopError } from "../shared/errors.ts";
 import { readOutput } from "../shared/inspect/output.ts";
-import { readPrompt } from "../shared/inspect/prompt.ts";
 import { readTimeline } from "../shared/inspect/timeline.ts";
 import { type OperatorOptions, withStorage } from "./storage.ts";
 import { answer, printJson } from "./terminal.ts";
 import { showOutput, showPrompt } from "./trace-prompt.ts";
+import { readSentPrompt } from "./trace-sent.ts";
 import { showTimeline } from "./trace-waterfall.ts";
 
 export interface TraceOptions extends OperatorOptions {
@@ -19,13 +19,13 @@ export interface TraceOptions extends OperatorOptions {
 const COLUMNS_IN_PIPE = 200;
 
 export async function trace(session: string, options: TraceOptions): Promise<void> {
-  const { limit, before, prompt, output, from } = options;
+  const { limit, before, prompt, output, from, stage } = options;
   if (from !== undefined && output === undefined)
     throw new WakeloopError("E_BAD_OFFSET", "--from is an offset in a call's output. Name the call with --output.");
   const print = <T>(value: T, show: (value: T) => string): void =>
     options.json ? printJson(value) : answer(show(value));
   await withStorage(options, async (ports, agent) => {
-    if (prompt !== undefined) return print(await readPrompt(ports, agent, session, prompt), showPrompt);
+    if (prompt !== undefined) return print(await readSentPrompt(ports, { agent, stage }, session, prompt), showPrompt);
     if (output !== undefined) return print(await readOutput(ports, agent.name, session, output, { from }), showOutput);
     const timeline = await readTimeline(ports, agent.name, session, { before, limit });
     print(timeline, () => showTimeline(timeline, process.stdout.columns || COLUMNS_IN_PIPE, ports.clock.now()));

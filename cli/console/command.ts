@@ -1,6 +1,5 @@
 import { realpathSync } from "node:fs";
 import { readHostFile, removeHostFile, writeHostFile } from "../../infra/local/data-folder.ts";
-import { forDemo } from "../../infra/local/demo/script.ts";
 import { type StorageOptions, withStorage } from "../storage.ts";
 import { answer, tell } from "../terminal.ts";
 import { serveConsole } from "./server.ts";
@@ -13,14 +12,15 @@ export interface ConsoleOptions extends StorageOptions {
 /** It never hosts the agent: a host would resume the very turn that someone has come to look into. */
 export function openConsole(options: ConsoleOptions): Promise<void> {
   const { data, stage, port } = options;
-  return withStorage(options, async (ports, agent, env) => {
+  return withStorage(options, async (ports, agent, env, isAlone) => {
     if (stage !== undefined) return serveUntilStopped(port, { agent, ports, env, stage, isRunning: true });
     const host = await readHostFile(data);
     const isDemo = host?.dev !== undefined && host.dev.model === undefined;
-    const subject = { agent: isDemo ? forDemo(agent) : agent, ports, env, isDemo, isRunning: host?.dev !== undefined };
+    const subject = { agent, ports, env, isDemo, isRunning: host?.dev !== undefined };
     if (host !== undefined) return serveUntilStopped(port, subject);
     // This process has the folder's lock, so other commands must reach the storage through it.
-    await writeHostFile(data, { agentFile: realpathSync(options.agent), cloudEnv: env });
+    const cloudEnv = { ...env, ...(isAlone && { WAKELOOP_STORAGE_ONLY: "true" }) };
+    await writeHostFile(data, { agentFile: realpathSync(options.agent), cloudEnv });
     await serveUntilStopped(port, subject).finally(() => removeHostFile(data));
   });
 }

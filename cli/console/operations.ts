@@ -6,11 +6,11 @@ import { requestStop } from "../../shared/control/stop.ts";
 import { readChat } from "../../shared/inspect/chat.ts";
 import { readCost } from "../../shared/inspect/cost.ts";
 import { readOutput } from "../../shared/inspect/output.ts";
-import { readPrompt } from "../../shared/inspect/prompt.ts";
 import { openSession } from "../../shared/inspect/records.ts";
 import { findSummary, listSessions } from "../../shared/inspect/sessions.ts";
 import { readTimeline } from "../../shared/inspect/timeline.ts";
 import { scheduleListing } from "../schedules.ts";
+import { readSentPrompt } from "../trace-sent.ts";
 import { readLive } from "./live.ts";
 import type { Subject } from "./subject.ts";
 
@@ -70,8 +70,8 @@ export const operations = {
     readTimeline(ports, agent.name, input.session, input),
   ),
 
-  prompt: operation({ session, address: z.string() }, ({ ports, agent }, input) =>
-    readPrompt(ports, agent, input.session, input.address),
+  prompt: operation({ session, address: z.string() }, (subject, input) =>
+    readSentPrompt(subject.ports, subject, input.session, input.address),
   ),
 
   output: operation({ session, callId: z.string(), from: z.number() }, ({ ports, agent }, input) =>

@@ -24,7 +24,7 @@ export function addOperatorCommands(program: Command): void {
   command(
     "sessions",
     "list the sessions",
-    "List the sessions, the latest first, with their status, people and spend.",
+    "List the sessions, the latest day first, with their status, people and spend.",
     "sessions",
     "sessions --person ana --stage prod",
   )

@@ -72,6 +72,7 @@ export async function findSummary(ports: Ports, agent: Agent, session: string): 
 }
 
 async function entriesOf(ports: Ports, agent: Agent, person: string, after = ""): Promise<Key[]> {
+  if (isUnknownName(agent, person)) throw unknownPerson(person);
   const entries = new Map<string, Key>();
   for (const id of identityOf(agent.people, person).ids)
     for await (const entry of sendersEntries(ports, agent.name, id)) if (entry.sk > after) entries.set(entry.sk, entry);
@@ -122,9 +123,22 @@ function statusOf(state: Session): SessionSummary["status"] {
 }
 
 export function unknownSession(name: string): WakeloopError {
-  const hint = QUALIFIED_ID.test(name) ? "" : ` A name begins with its channel, as in "http:${name}".`;
+  const example = /^[^:]+$/.test(name) ? name : "ops";
+  const hint = QUALIFIED_ID.test(name) ? "" : ` A name begins with its channel, as in "http:${example}".`;
   return new WakeloopError(
     "E_NO_SESSION",
     `There is no session ${JSON.stringify(name)}.${hint} Run "wakeloop sessions" for the names.`,
+  );
+}
+
+/** Neither a name in `people` nor an id. */
+export function isUnknownName({ people }: Agent, given: string): boolean {
+  return !Object.hasOwn(people, given) && !given.includes(":");
+}
+
+export function unknownPerson(name: string): WakeloopError {
+  return new WakeloopError(
+    "E_USAGE",
+    `Nobody in "people" is named ${JSON.stringify(name)}. Give a name from there, or an id such as telegram:4711.`,
   );
 }

@@ -4,8 +4,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { readHostFile } from "../../infra/local/data-folder.ts";
 import { SqsQueue, sqsClient } from "../../shared/aws/queue.ts";
 import { PNG } from "../support/files.ts";
-import { folderWith } from "../support/folders.ts";
-import { agentSource, dev, until, wakeloop } from "../support/processes.ts";
+import { folderWith, write } from "../support/folders.ts";
+import { agentSource, dev, startWakeloop, until, wakeloop } from "../support/processes.ts";
 import { asStage } from "../support/stage.ts";
 import { strictModel } from "../support/strict-model.ts";
 
@@ -33,7 +33,7 @@ async function project() {
 }
 
 test.each(["--data", "--stage"])(
-  "with %s, a running agent is listed, stopped, redriven and forgotten",
+  "with %s, a running agent is listed, traced, exported, stopped, redriven and forgotten",
   async (flag) => {
     const { model, cwd, json } = await project();
     const host = await dev(cwd);
@@ -50,6 +50,13 @@ test.each(["--data", "--stage"])(
     ]);
     expect(await command("stop", "http:runaway")).toEqual({ session: "http:runaway", admitted: true });
     const asked = model.requests.length;
+
+    const { spans } = (await command("trace", "http:runaway")).turns[0];
+    const [{ address }, { callId }] = ["model", "tool"].map((wanted) => spans.find(({ kind }) => kind === wanted));
+    expect((await command("trace", "http:runaway", "--prompt", address)).isExact).toBe(true);
+    expect((await command("trace", "http:runaway", "--output", callId)).pieces).toMatchObject([{ text: "Again." }]);
+    const { records } = await command("export", `http:${ESCAPES}`);
+    expect(records[0].attachments).toMatchObject([{ base64: PNG.toString("base64") }]);
     expect([await command("pause"), await command("resume")]).toEqual([
       { paused: true, changed: true },
       { paused: false, woken: 0 },
@@ -83,12 +90,59 @@ test("with no host, they read the folder, print inert text, and name each mistak
   }
   for (const [args, error] of [
     [["stop", "ops"], /no session "ops".*"http:ops"/],
+    [["trace", "http:"], /no session "http:".*"http:ops"/],
+    [["sessions", "--person", "Ana"], /Nobody in "people"/],
     [["forget"], /either a session or a person/],
     [["forget", "--person", "Ana"], /Nobody in "people"/],
-    [["forget", "--person", "http:"], /Delete 1 private session.*--yes/],
+    [["forget", "--person", "http:"], /theirs alone:\n.*forged"\n.*Delete 1 private session.*--yes/],
     [["sessions", "--stage", "prod", "--data", "x"], /cannot be used with/],
   ])
     expect(await run(...args)).toMatchObject({ code: 1, stderr: expect.stringMatching(error) });
-  expect((await run("forget", `http:${ESCAPES}\nforged`, "--yes")).code).toBe(0);
+  expect((await run("forget", "--person", "htp:ana", "--yes")).stdout).toContain("Found nothing");
+  expect(await run("pause", "--data", "slip")).toMatchObject({
+    stdout: expect.stringMatching(/paused in the folder .*slip\./),
+    stderr: expect.stringMatching(/nothing was running there.*--stage/),
+  });
+  const env = { NODE_OPTIONS: "--import=data:text/javascript,process.stdin.isTTY=true" };
+  const asked = await wakeloop(["forget", `http:${ESCAPES}\nforged`], { cwd, env, input: "y\n" });
+  expect(asked).toMatchObject({ code: 0, stderr: expect.stringMatching(/^Delete "http:a[^\p{Cc}\u202e]*\(y\/n\)/u) });
   expect((await run("sessions")).stdout).toContain("no sessions");
+});
+
+test("with no host, the demo model's prompt is exact, and a stop beside a console waits for no step", async () => {
+  const tools = `defineTool({ name: "branch", description: "Names it.", run: () => "main",
+    promptPosition: ["after-input"], formatPrompt: () => "On main." })`;
+  const cwd = folderWith({ "agent.ts": agentSource({ tools }) });
+  const run = async (...args) => (await wakeloop(args, { cwd })).stdout;
+  await run("run", "Hello.", "--session", "s");
+  const viewer = startWakeloop(["console"], { cwd });
+  await until(() => viewer.stdout.includes("The console is at"));
+  const [, address] = /model ask (\S+)/.exec(await run("trace", "http:s"));
+  expect(await run("trace", "http:s", "--prompt", address)).toMatch(/the very prompt.*On main\./s);
+  expect(await run("stop", "http:s")).toContain("once the agent is running");
+});
+
+test("what is kept under a name can be forgotten after the name has left the agent's people", async () => {
+  const tools = 'defineTool({ name: "note", description: "Notes.", run: (_, { store }) => store.put("k", "v") })';
+  const cwd = folderWith({ "agent.ts": agentSource({ tools, options: 'people: { ana: { ids: ["http:ana"] } },' }) });
+  const host = await dev(cwd);
+  await host.post("s", { id: "one", text: "Run note {}", user: "ana" });
+  await host.answered("s", "one");
+  await host.kill("SIGTERM");
+  write(cwd, { "agent.ts": agentSource({ tools }) });
+  const forget = (person) => wakeloop(["forget", "--person", person, "--yes"], { cwd });
+  expect(await forget("http:ana")).toMatchObject({
+    stdout: expect.stringMatching(/1 private session.*0 stored/),
+    stderr: expect.stringContaining("once had a name"),
+  });
+  expect((await forget("ana")).stdout).toContain("1 stored value");
+});
+
+test("cost adds up the people that it has no room to name", async () => {
+  const { cwd, run } = await project();
+  const host = await dev(cwd);
+  const users = Array.from({ length: 22 }, (_, index) => `user-${index}`);
+  for (const user of users) await host.post(user, { id: "one", text: "Hello.", user });
+  for (const user of users) await host.answered(user, "one");
+  expect((await run("cost")).stdout).toMatch(/^2 others +[1-9]/m);
 });
