@@ -24,6 +24,8 @@ export type Received =
   | {
       /** Empty for a handshake, and for whatever starts no turn. */
       incoming: Incoming[];
+      /** @internal For each entry of a batch that could not be read, the reason. */
+      ignored?: string[];
       /** Sent once all of `incoming` is durable. Defaults to an empty 200. */
       response?: Response;
       /** Sent if it could not be stored. Defaults to a 503, which has most platforms deliver it again. */

@@ -36,6 +36,11 @@ export async function handleWebhook(
   if (received === "unauthorized") {
     throw new Refusal(401, "E_UNAUTHORIZED", "The signature is missing, wrong or too old. Check the channel's secret.");
   }
+  const { ignored = [] } = received;
+  if (ignored.length > 0)
+    ports.warn(`A ${channel.name} webhook had ${count(ignored.length, "unreadable part")}. The rest was taken:`, {
+      quoted: `${ignored[0]}.`,
+    });
 
   try {
     for (const given of received.incoming) {

@@ -1,3 +1,4 @@
+import { messageOf } from "../../errors.ts";
 import type { Attachment, Incoming, IncomingMessage, Received, Receiver } from "../receiver.ts";
 import { isSame, isSigned, jsonIn } from "../verify.ts";
 import { type Detail, partIn } from "./address.ts";
@@ -11,6 +12,8 @@ const UNREADABLE = new Map([
   ["location", "the location"],
   ["contacts", "the contact"],
 ]);
+
+type Each = <T extends object>(items: T[] | undefined, read: (item: T) => Incoming[]) => Incoming[];
 
 interface Value {
   metadata?: { phone_number_id?: string };
@@ -64,14 +67,16 @@ export const receiver: Receiver = {
     if (!isSigned(headers.get("x-hub-signature-256"), "sha256=", secrets.appSecret, body)) return "unauthorized";
     const { entry } = jsonIn<{ entry?: { changes?: { field: string; value?: Value }[] }[] }>(body);
     if (!Array.isArray(entry)) throw new Error("it has no entry");
-    const incoming = entry
-      .flatMap(({ changes = [] }) => changes)
-      // An app has one address for all its numbers, and other fields repeat old messages.
-      .filter(({ field }) => field === "messages" || field === "user_id_update")
-      .flatMap(({ value }) =>
-        value && value.metadata?.phone_number_id === options.phoneNumberId ? eventsIn(value) : [],
-      );
-    return { incoming };
+    const ignored: string[] = [];
+    const each = tolerant(ignored);
+    const incoming = each(entry, ({ changes }) =>
+      each(changes, ({ field, value }) => {
+        // An app has one address for all its numbers, and other fields repeat old messages.
+        if (field !== "messages" && field !== "user_id_update") return [];
+        return value && value.metadata?.phone_number_id === options.phoneNumberId ? eventsIn(value, each) : [];
+      }),
+    );
+    return { incoming, ignored };
   },
 };
 
@@ -82,11 +87,25 @@ function handshake(query: URLSearchParams, verifyToken: string | undefined): Rec
   return { incoming: [], response: new Response(query.get("hub.challenge"), { headers }) };
 }
 
-function eventsIn({ contacts = [], messages = [], statuses = [], user_id_update: updates = [] }: Value): Incoming[] {
+/** A body holds many people's events and is not sent again, so what cannot be read must cost only itself. */
+function tolerant(ignored: string[]): Each {
+  return (items, read) =>
+    (Array.isArray(items) ? items : items ? [items] : []).flatMap((item) => {
+      try {
+        return read(item);
+      } catch (error) {
+        ignored.push(messageOf(error));
+        return [];
+      }
+    });
+}
+
+function eventsIn({ contacts: given, messages, statuses, user_id_update: updates }: Value, each: Each): Incoming[] {
+  const contacts = [given ?? []].flat().filter(Boolean);
   return [
-    ...updates.flatMap(({ user_id: ids }) => moved(ids?.previous, ids?.current)),
-    ...messages.flatMap((message) => messageIn(message, contacts)),
-    ...statuses.filter(({ status }) => status === "failed").map((status) => failureIn(status, contacts)),
+    ...each(updates, ({ user_id: ids }) => moved(ids?.previous, ids?.current)),
+    ...each(messages, (message) => messageIn(message, contacts)),
+    ...each(statuses, (status) => (status.status === "failed" ? [failureIn(status, contacts)] : [])),
   ];
 }
 

@@ -64,6 +64,23 @@ test("every message of a body is answered, by phone or by id, though one is brok
 });
 
 test.each([
+  ["an entry", (body) => body.entry.unshift(null)],
+  ["a list of changes", (body) => body.entry.unshift({ changes: [null] })],
+  ["a message", (_body, value) => value.messages.unshift(null)],
+  ["a status", (_body, value) => Object.assign(value, { statuses: [{ status: "failed", errors: [null] }] })],
+  ["an update", (_body, value) => Object.assign(value, { user_id_update: [null] })],
+])("%s that cannot be read is logged, and costs the rest of its body nothing", async (_name, spoil) => {
+  const { fake, exchange, bot } = await chatOn(platform, yes);
+  const body = JSON.parse(fake.message({ user: "ana", text: "Hello" }).body);
+  const { value } = body.entry[0].changes[0];
+  value.contacts.unshift(null);
+  spoil(body, value);
+  const json = JSON.stringify(body);
+  expect(await exchange({ ...fake.sign(json), body: json })).toEqual(["Yes."]);
+  expect(bot.host.warnings).toEqual([expect.stringContaining("1 unreadable part")]);
+});
+
+test.each([
   ["user_id_update", { user_id_update: [{ user_id: { previous: "US.22", current: "US.99" } }] }],
   ["messages", { messages: [{ id: "s", type: "system", system: { user_id: "US.99", previous_user_id: "US.22" } }] }],
 ])("someone whose id changes keeps their session, when %s says so", async (field, value) => {
