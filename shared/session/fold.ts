@@ -134,6 +134,7 @@ const MODEL = {
     ...changeTurn(state, (turn) => ({ tokens: turn.tokens + usage.inputTokens + usage.outputTokens })),
     used: withUsage(state.used, { role, usage }),
   }),
+  carried: (state, { tokens, senderId }) => ({ ...state, carried: tokens > 0 ? { tokens, senderId } : undefined }),
   unanswered: (state) => state,
   "model-failed": (state, { reason, retryAtMs }) =>
     changeTurn(state, (turn) => ({

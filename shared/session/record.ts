@@ -172,6 +172,8 @@ export const Event = z.discriminatedUnion("kind", [
     /** Missing where a request may have been lost in a crash. */
     request: z.optional(Stamp),
   }),
+  /** What the turn has spent and has yet to add to the day's count. It replaces the last such amount. */
+  event("carried", { tokens: z.number(), senderId: z.string() }),
   /** A request failed before it cost anything. */
   event("unanswered", { purpose: Purpose, role: ModelRole, request: Stamp }),
   event("calibrated", { calibration: Calibration }),

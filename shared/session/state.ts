@@ -120,6 +120,8 @@ export const Conversation = z.object({
   reports: list(RunReport),
   /** All that the session has ever spent, for each model. */
   used: list(Used),
+  /** Spent, and not yet in the day's count. */
+  carried: z.optional(z.object({ tokens: z.number(), senderId: z.string() })),
   /** The time of the latest `/stop` or `/new`. */
   haltedAtMs: z.optional(z.number()),
   /** One for each sender of the last minute. */

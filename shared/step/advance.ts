@@ -2,10 +2,11 @@ import { PREPARE_WAIT_MS } from "../drive/prepare.ts";
 import { queueName, workerOf } from "../queue/calls.ts";
 import type { Origin } from "../session/input.ts";
 import type { Outcome } from "../session/outcome.ts";
-import { hasOpenCalls, type Job } from "../session/state.ts";
+import { callsIn, hasOpenCalls, type Job } from "../session/state.ts";
 import { mergeRound } from "./changes.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
+import { chargeCarried } from "./limits.ts";
 import { NOTICES } from "./notices.ts";
 import { settle } from "./settle.ts";
 import { abandonReading, endTurn, join } from "./turn.ts";
@@ -24,6 +25,8 @@ export async function advance(ctx: StepContext, draft: Draft): Promise<void> {
     endTurn(ctx, draft, notice, STOPPED);
     if (stopping === "new") draft.add({ kind: "cleared" });
   }
+  if (callsIn(draft.state, "awaiting-approval").length > 0 || draft.state.turn === undefined)
+    await chargeCarried(ctx, draft);
   for (const job of draft.state.jobs) {
     if (draft.state.turn === undefined && job.outcome !== undefined) await report(ctx, draft, job, job.outcome);
   }

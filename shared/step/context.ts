@@ -17,6 +17,8 @@ export interface Stepper {
 export interface StepContext extends Stepper {
   /** When a call to the outside must be over, if the step is still to commit. */
   deadlineMs: number;
+  /** How many tokens may wait for the turn's next request to be counted with it. */
+  carryTokensMax?: number;
   /** Told the answer so far, as the model writes it. */
   onText?(text: string): void;
 }

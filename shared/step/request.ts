@@ -79,11 +79,9 @@ async function account(
   };
   // No prompt is free, so a server that reports 0 has not counted.
   const usage = result.usage && result.usage.inputTokens > 0 ? result.usage : undefined;
-  await spend(ctx, draft, {
-    ...made,
-    usage: usage ?? { ...guess, outputTokens: Math.max(guess.outputTokens, result.usage?.outputTokens ?? 0) },
-    isEstimate: !usage || undefined,
-  });
+  const counted = usage ?? { ...guess, outputTokens: Math.max(guess.outputTokens, result.usage?.outputTokens ?? 0) };
+  const hasCalls = result.kind === "reply" && result.calls.length > 0;
+  await spend(ctx, draft, { ...made, usage: counted, isEstimate: !usage || undefined }, hasCalls);
 
   // Another request of this step may have taught something already.
   const current = { ...choice, calibration: choose(ctx.agent, draft.state, prompt.purpose).calibration };

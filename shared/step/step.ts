@@ -4,6 +4,7 @@ import { expire } from "../forget/retention.ts";
 import type { Delivery, Where } from "../ports.ts";
 import { consume, hideFor, type Verdict } from "../queue/consume.ts";
 import { decodeUnlessDeleted, InboxMessage, sendToInbox } from "../queue/messages.ts";
+import { decide } from "../session/decide.ts";
 import { LostRace } from "../storage/log.ts";
 import { whileTicking } from "../time/timers.ts";
 import { admit } from "./admit.ts";
@@ -12,6 +13,7 @@ import { admitBeat } from "./beats.ts";
 import type { StepContext, Stepper } from "./context.ts";
 import { Draft } from "./draft.ts";
 import { admitIncoming } from "./incoming.ts";
+import { chargeUncommitted } from "./limits.ts";
 import { showCalls } from "./live.ts";
 import { performAll, performNew } from "./perform.ts";
 import { reportOn } from "./report.ts";
@@ -57,6 +59,7 @@ async function step(ctx: StepContext, message: InboxMessage, isRedelivery: boole
       if (message.kind === "purge" || isLate(message, snapshot)) return await purgeLeftovers(ports, snapshot, message);
       return await handle(ctx, draft, message, isRedelivery, races > 0);
     } catch (error) {
+      if (error instanceof LostRace) await chargeUncommitted(ctx, draft);
       if (!(error instanceof LostRace) || races === RACES_MAX) throw error;
     } finally {
       ports.report(reportOn(message, draft.written, ports.clock.now() - startMs));
@@ -73,15 +76,21 @@ async function handle(
   hasLost: boolean,
 ): Promise<void> {
   if (message.kind === "progress") return showCalls(ctx, draft);
-  if (message.kind === "wake") {
-    // A wake that lost a race may have called the model already, so it only passes the turn on to a new wake.
+  if (message.kind !== "wake" && !(await admitAny(ctx, draft, message))) return;
+  if (message.kind === "wake" || endsWait(ctx, draft, message)) {
+    // A step that lost a race may have called the model already, so it only passes the turn on to a new wake.
     const isPaused = !hasLost && (await think(ctx, draft, isRedelivery));
     await draft.commit();
     return performAll(ctx, draft, isPaused);
   }
-  if (!(await admitAny(ctx, draft, message))) return;
   await draft.commit();
   return draft.committed === draft.loaded ? performAll(ctx, draft) : performNew(ctx, draft);
+}
+
+/** Whether this was the last word from the tools that the turn was waiting for. Nothing can follow in a burst, so it is answered at once. */
+function endsWait({ ports }: StepContext, { state }: Draft, message: InboxMessage): boolean {
+  const isFromTools = message.kind === "input" && ["outcome", "prepared"].includes(message.input.kind);
+  return isFromTools && ["ask", "read"].includes(decide(state, ports.clock.now()).kind);
 }
 
 /** False if the message is no business of this session's. */

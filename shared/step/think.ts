@@ -29,7 +29,7 @@ export async function think(ctx: StepContext, draft: Draft, isRedelivery: boolea
   if (draft.turn.preparing !== undefined) draft.add({ kind: "prepared" });
 
   if (isRedelivery) await chargeLostRequest(ctx, draft, next.kind);
-  const allowance = await allowanceOf(ctx, draft);
+  const { allowance, carryTokensMax } = await allowanceOf(ctx, draft);
   if (allowance.left <= 0) {
     // What waits would fare no better today, and one notice does for all of it.
     if (allowance.name !== "tokensPerTurn") join(draft, sharingNotice(draft, allowance.name === "tokensPerDay"));
@@ -53,7 +53,7 @@ export async function think(ctx: StepContext, draft: Draft, isRedelivery: boolea
       draft.add({ kind: "attempted" });
       await draft.commit();
     }
-    await whileShowing(ctx, draft, (shown) =>
+    await whileShowing({ ...ctx, carryTokensMax }, draft, (shown) =>
       next.kind === "ask" ? ask(shown, draft) : read(shown, draft, next.call, allowance),
     );
   }
