@@ -4,7 +4,7 @@ import type { Project } from "../../infra/project/load-agent.ts";
 import { secretsOf } from "../../infra/secrets.ts";
 import { alarmEmailIn } from "../../infra/stage.ts";
 import type { Agent } from "../../shared/agent/define-agent.ts";
-import { bedrockSigner } from "../../shared/aws/sign.ts";
+import { bedrockSigner } from "../../shared/aws/bedrock.ts";
 import { modelClient } from "../../shared/model/client.ts";
 import type { FailureClass, ModelRole } from "../../shared/model/model.ts";
 import { modelSettings, namesProvider } from "../../shared/model/settings.ts";

@@ -1,13 +1,13 @@
-import { readFile, rm } from "node:fs/promises";
-import { basename, dirname, join } from "node:path";
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Metafile, Plugin } from "esbuild";
+import type { BuildOptions, Plugin } from "esbuild";
 import { definitionsOf } from "../../shared/agent/build-time.ts";
 import { manifestOf } from "../../shared/agent/manifest.ts";
 import { buildWithAgent, readSource, requireBanner, SOURCE_FILE } from "../project/build.ts";
 import { channelFiles, type Half } from "../project/channels.ts";
 import type { Project } from "../project/load-agent.ts";
 import type { FunctionName } from "../settings.ts";
+import { environmentCredentials, lazyBuiltins, withoutDeadImports } from "./cold-start.ts";
 
 const HALVES: Partial<Record<FunctionName, Half>> = { webhook: "receiver", step: "courier" };
 
@@ -30,8 +30,8 @@ export async function bundleFunction(
     `export const handler = ${name}Handler(agent, { env: process.env }, { ${code} });`,
   ].join("\n");
   const outdir = join(root, name);
-  const { metafile } = await buildWithAgent({
-    metafile: true,
+  const plugins = [anyEncoding, lazyBuiltins, environmentCredentials];
+  const options: BuildOptions = {
     stdin: { contents, resolveDir: dirname(file) },
     outdir,
     entryNames: "index",
@@ -39,29 +39,19 @@ export async function bundleFunction(
     target: "node24",
     mainFields: ["module", "main"],
     splitting: true,
-    minify: true,
-    // The SDK tells its errors apart by class name.
-    keepNames: true,
-    sourcemap: "linked",
-    sourcesContent: false,
+    minifySyntax: true,
     define: definitionsOf(built),
     banner: requireBanner(),
-    plugins: [anyEncoding],
+  };
+  const trial = await buildWithAgent({ ...options, plugins, write: false, metafile: true });
+  await buildWithAgent({
+    ...options,
+    plugins: [withoutDeadImports(trial), ...plugins],
+    minify: true,
+    sourcemap: "linked",
+    sourcesContent: false,
   });
-  await removeUnreachable(metafile?.outputs ?? {});
   return outdir;
-}
-
-/** esbuild writes a chunk for every lazy import that it has seen, even in code that it then drops. */
-async function removeUnreachable(outputs: Metafile["outputs"]): Promise<void> {
-  const chunks = Object.keys(outputs).filter((path) => path.endsWith(".mjs"));
-  const reached = new Set(chunks.filter((path) => basename(path) === "index.mjs"));
-  for (const path of reached) {
-    const code = await readFile(path, "utf8");
-    for (const other of chunks) if (code.includes(basename(other))) reached.add(other);
-  }
-  const unreachable = chunks.filter((path) => !reached.has(path));
-  await Promise.all(unreachable.flatMap((path) => [rm(path), rm(`${path}.map`, { force: true })]));
 }
 
 const anyEncoding: Plugin = {

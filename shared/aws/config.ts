@@ -43,7 +43,6 @@ export interface ClientConfig {
 export function clientConfig(
   env: AwsEnvironment,
   service: "DYNAMODB" | "SQS" | "S3" | "SSM" | "SCHEDULER",
-  timeoutMs = 10_000,
 ): ClientConfig {
   const endpoint = env[`AWS_ENDPOINT_URL_${service}`] || env.AWS_ENDPOINT_URL || undefined;
   return {
@@ -53,14 +52,20 @@ export function clientConfig(
     useFipsEndpoint: env.AWS_USE_FIPS_ENDPOINT === "true",
     useDualstackEndpoint: env.AWS_USE_DUALSTACK_ENDPOINT === "true",
     defaultsMode: "legacy",
-    credentials: env[CREDENTIALS] ?? {
+    credentials: credentialsOf(env),
+    // By default the SDK has no timeouts, and one dead socket would use up the invocation.
+    requestHandler: { connectionTimeout: 3000, requestTimeout: 10_000, throwOnRequestTimeout: true },
+  };
+}
+
+export function credentialsOf(env: AwsEnvironment): ClientConfig["credentials"] {
+  return (
+    env[CREDENTIALS] ?? {
       accessKeyId: setting(env, "AWS_ACCESS_KEY_ID"),
       secretAccessKey: setting(env, "AWS_SECRET_ACCESS_KEY"),
       sessionToken: env.AWS_SESSION_TOKEN,
-    },
-    // By default the SDK has no timeouts, and one dead socket would use up the invocation.
-    requestHandler: { connectionTimeout: 3000, requestTimeout: timeoutMs, throwOnRequestTimeout: true },
-  };
+    }
+  );
 }
 
 /** Puts off loading a client that most invocations never use. */

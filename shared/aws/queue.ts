@@ -1,10 +1,10 @@
 import { ChangeMessageVisibilityCommand, SendMessageCommand, SQSClient } from "@aws-sdk/client-sqs";
 import type { Environment } from "../model/settings.ts";
 import type { Queue, SendOptions } from "../ports.ts";
-import { clientConfig } from "./config.ts";
+import { leanConfig, trimmed } from "./lean.ts";
 
-export function sqsClient(env: Environment, timeoutMs?: number): SQSClient {
-  return new SQSClient({ ...clientConfig(env, "SQS", timeoutMs), useQueueUrlAsEndpoint: false });
+export function sqsClient(env: Environment, silenceMs?: number): SQSClient {
+  return trimmed(new SQSClient({ ...leanConfig(env, "SQS", silenceMs), useQueueUrlAsEndpoint: false }));
 }
 
 export class SqsQueue implements Queue {

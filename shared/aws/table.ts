@@ -12,12 +12,13 @@ import {
 import type { Environment } from "../model/settings.ts";
 import type { Condition, Item, Key, Table } from "../ports.ts";
 import { FORMAT } from "../storage/format.ts";
-import { clientConfig, setting } from "./config.ts";
+import { setting } from "./config.ts";
+import { leanConfig, trimmed } from "./lean.ts";
 
 type Attributes = Record<string, AttributeValue>;
 
 export function dynamoTable(env: Environment): Table {
-  return tableOn(new DynamoDBClient(clientConfig(env, "DYNAMODB")), setting(env, "WAKELOOP_TABLE"));
+  return tableOn(trimmed(new DynamoDBClient(leanConfig(env, "DYNAMODB"))), setting(env, "WAKELOOP_TABLE"));
 }
 
 export function tableOn(client: Pick<DynamoDBClient, "send">, TableName: string): Table {

@@ -1,12 +1,14 @@
 import OpenAI from "openai";
 import * as z from "zod/mini";
-import { codeOf, messageOf, WakeloopError } from "../errors.ts";
+import { messageOf, WakeloopError } from "../errors.ts";
+import { Silence } from "../net/send.ts";
 import type { Ports } from "../ports.ts";
 import { getBlob } from "../storage/format.ts";
 import { abridge } from "../text/cut.ts";
 import { ChatReply } from "./chat-reply.ts";
 import { chatRequest } from "./chat-request.ts";
 import { failure, failureOf, retryAfterMs } from "./failure.ts";
+import { post } from "./fetch.ts";
 import { parseJson } from "./fields.ts";
 import { keyOf } from "./key.ts";
 import type { Model, ModelFailure, ModelReply, ModelRole, Prompt, RequestOptions } from "./model.ts";
@@ -27,6 +29,10 @@ const APIS = {
 };
 
 const REASON_TOKENS_MAX = 120;
+const NEVER_BEGAN: ModelFailure = {
+  ...failure("garbled", "no reply began within 300 s; keep stream on for a slow model"),
+  wasStarted: true,
+};
 /** The SDK adds headers from the environment, which were meant for OpenAI and may hold a key. */
 const HEADERS = ["accept", "content-type", "user-agent"];
 
@@ -100,9 +106,8 @@ async function exchange(
         ...(key !== undefined && { authorization: `Bearer ${key}` }),
         ...(settings.authentication.kind === "aws" && (await ports.sign(url, String(init?.body)))),
       };
-      // A redirect would carry the conversation, and a role's session token, to a host that nobody named.
-      const response = await fetch(url, { ...init, headers, redirect: "manual" }).catch((error: unknown) => {
-        refusal = classify(error, signal);
+      const response = await post(url, headers, String(init?.body), signal).catch((error: unknown) => {
+        refusal = error instanceof Silence ? NEVER_BEGAN : classify(error, signal);
         throw error;
       });
       // The SDK loses an error's body unless it has OpenAI's shape, and the cause of a timeout.
@@ -145,7 +150,5 @@ function classify(error: unknown, signal: AbortSignal): ModelFailure {
   while (cause instanceof Error && cause.cause instanceof Error) cause = cause.cause;
   if (cause instanceof WakeloopError)
     return failure(cause.code.startsWith("E_SECRET") ? "key" : "refused", cause.message);
-  if (codeOf(cause) === "UND_ERR_HEADERS_TIMEOUT")
-    return { ...failure("garbled", "no reply began within 300 s; keep stream on for a slow model"), wasStarted: true };
   return failure("busy", `the connection failed: ${messageOf(cause)}`);
 }

@@ -30,7 +30,9 @@ export async function readBody(
       else if (/^\s*[{[]/.test(data)) reader.add(parseJson(data), false);
     },
   });
-  for await (const text of response.body?.pipeThrough(new TextDecoderStream()) ?? []) {
+  const decoder = new TextDecoder();
+  for await (const bytes of response.body ?? []) {
+    const text = decoder.decode(bytes, { stream: true });
     chars += text.length;
     if (chars > BODY_CHARS_MAX) return failure("garbled", "the reply did not end");
     if (isJson || start.trim() === "") start += text;

@@ -21,6 +21,8 @@ import { think } from "./think.ts";
 
 /** A dead step holds its session for this long, and not for the queue's whole visibility timeout. */
 const LEASE_MS = 60_000;
+/** A step that is over by then has no use for a lease. */
+const FIRST_LEASE_MS = 200;
 const COMMIT_MS = 20_000;
 const RACES_MAX = 3;
 
@@ -34,7 +36,7 @@ export function handleInbox(stepper: Stepper, delivery: Delivery): Promise<Verdi
     return LEASE_MS / 3;
   };
   return consume(ports, delivery, () =>
-    whileTicking(ports.clock, 0, renew, async () => {
+    whileTicking(ports.clock, FIRST_LEASE_MS, renew, async () => {
       const message = await decodeUnlessDeleted(ports, delivery.body, InboxMessage);
       if (message === undefined) return undefined;
       where.session = message.session;

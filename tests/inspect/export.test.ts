@@ -29,7 +29,7 @@ test("JSON holds every record, output and attachment, and fetches no object befo
   expect(Math.max(...written.map(({ length }) => length))).toBeLessThan(100_000);
 
   const { records } = JSON.parse(written.join(""));
-  expect(records.map(({ seq }) => seq)).toEqual([1, 2, 3, 4, 5, 6]);
+  expect(records.map(({ seq }) => seq)).toEqual([1, 2, 3, 4, 5]);
   expect(records[0].attachments).toMatchObject([{ mediaType: "image/png", base64: PNG.split(",")[1] }]);
   const [ran, refused] = records[1].outputs;
   expect(ran.pieces.map(({ text }) => text).join("")).toBe(LINES.join(""));
@@ -45,7 +45,7 @@ test("JSON stays valid around a damaged record, a lost page and a lost attachmen
   const { records } = JSON.parse((await collect(asJson(portsOf(bot), REF, () => gaps++))).join(""));
   const places = [records[0].attachments[0], records[1].outputs[0], records[4]];
   expect(places).toMatchObject(Array(3).fill({ unreadable: expect.stringContaining("E_DAMAGED") }));
-  expect([gaps, records.length, records[1].outputs[0].pieces[0].text]).toEqual([3, 6, LINES[0]]);
+  expect([gaps, records.length, records[1].outputs[0].pieces[0].text]).toEqual([3, 5, LINES[0]]);
 });
 
 test("Markdown quotes each message, so that none can forge a heading", async () => {

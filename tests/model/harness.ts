@@ -4,7 +4,7 @@ import { text } from "node:stream/consumers";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { onTestFinished } from "vitest";
 import { serve } from "../../infra/local/loopback.ts";
-import { bedrockSigner } from "../../shared/aws/sign.ts";
+import { bedrockSigner } from "../../shared/aws/bedrock.ts";
 import { modelClient } from "../../shared/model/client.ts";
 import { modelSettings } from "../../shared/model/settings.ts";
 import { putBlob } from "../../shared/storage/format.ts";

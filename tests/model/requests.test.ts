@@ -2,7 +2,7 @@ import { createHash, createHmac } from "node:crypto";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { checkModel } from "../../shared/agent/model-options.ts";
-import { bedrockSigner } from "../../shared/aws/sign.ts";
+import { bedrockSigner } from "../../shared/aws/bedrock.ts";
 import { PROVIDERS } from "../../shared/model/providers.ts";
 import { endpointOf, modelSettings } from "../../shared/model/settings.ts";
 import { AWS, asHistory, connected, delta, events, IMAGE, problemIn, specification, TOOL, USER } from "./harness.ts";
