@@ -1,6 +1,5 @@
 import { resolve } from "node:path";
 import { writeHostFile } from "../infra/local/data-folder.ts";
-import { forDemo } from "../infra/local/demo/script.ts";
 import { type Host, startHost } from "../infra/local/host.ts";
 import { pollTelegram } from "../infra/local/telegram-poll.ts";
 import type { Project } from "../infra/project/load-agent.ts";
@@ -81,7 +80,7 @@ export async function dev(options: DevOptions): Promise<void> {
 
 function subjectOf({ agent, model, cloudEnv: env }: Host): Subject {
   const isDemo = model === undefined;
-  return { agent: isDemo ? forDemo(agent) : agent, ports: connect({ env, warn: tell }), env, isRunning: true, isDemo };
+  return { agent, ports: connect({ env, warn: tell }), env, isRunning: true, isDemo };
 }
 
 function polledChannel({ agent }: Project, { poll }: DevOptions): Channel | undefined {

@@ -4,7 +4,7 @@ import { isUnknownName, unknownPerson, unknownSession } from "../shared/inspect/
 import { count } from "../shared/text/cut.ts";
 import { confirm } from "./consent.ts";
 import { type OperatorOptions, withStorage } from "./storage.ts";
-import { answer, inert, printJson, tell } from "./terminal.ts";
+import { answer, printJson, tell } from "./terminal.ts";
 
 export interface ForgetOptions extends OperatorOptions {
   person?: string;
@@ -30,7 +30,7 @@ export async function forget(session: string | undefined, options: ForgetOptions
     const what = `${plan.person ? count(deleted.length, "private session") : JSON.stringify(deleted[0])} and ${count(reminders.length, "reminder")}`;
     const besides = plan.person ? `, and all that is remembered of ${plan.person.id}` : "";
     if (plan.person && deleted.length > 0 && !options.yes) tell(`These sessions are theirs alone:${listOf(deleted)}`);
-    await confirm(inert(`Delete ${what}${besides}? That cannot be undone.`), options.yes);
+    await confirm(`Delete ${what}${besides}? That cannot be undone.`, options.yes);
     const stored = await forgetting.forget(ports, agent.name, plan, isAlone);
 
     if (isFormerName)

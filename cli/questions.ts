@@ -2,6 +2,7 @@ import { createInterface } from "node:readline";
 import { Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { WakeloopError } from "../shared/errors.ts";
+import { inert } from "./terminal.ts";
 
 export interface Questions {
   /** `otherwise` says what to do where nobody is there to answer. `fallback` is what an empty line means. */
@@ -34,7 +35,7 @@ export function questions(): Questions {
   };
   return {
     async ask(question, { isSecret = false, otherwise = "Run it again, and answer.", fallback } = {}) {
-      stderr.write(`${question}\n`);
+      stderr.write(`${inert(question)}\n`);
       reader.setPrompt("");
       isHidden = isSecret;
       const before = linesTyped;

@@ -1,10 +1,9 @@
-import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { deployedEnvironment } from "../infra/account/deployed.ts";
 import { awsFailure } from "../infra/account/operator.ts";
 import { Cleanup } from "../infra/local/cleanup.ts";
 import { startCloud } from "../infra/local/cloud.ts";
-import { openDataFolder, readHostFile } from "../infra/local/data-folder.ts";
+import { type DataFolder, isDataFolder, openDataFolder, readHostFile } from "../infra/local/data-folder.ts";
 import { loadProject } from "../infra/project/load-agent.ts";
 import { settingsOf } from "../infra/settings.ts";
 import type { Agent } from "../shared/agent/define-agent.ts";
@@ -12,6 +11,7 @@ import { connect } from "../shared/aws/connect.ts";
 import { codeOf, WakeloopError } from "../shared/errors.ts";
 import type { Environment } from "../shared/model/settings.ts";
 import type { Ports } from "../shared/ports.ts";
+import { systemClock } from "../shared/time/clock.ts";
 import { tell } from "./terminal.ts";
 
 export interface StorageOptions {
@@ -24,6 +24,8 @@ export interface StorageOptions {
 export interface OperatorOptions extends StorageOptions {
   json?: boolean;
 }
+
+const WAIT_MS = 15_000;
 
 /**
  * Reaches the storage of a stage, or of the host that is running on the data folder, or else opens that folder and
@@ -40,7 +42,7 @@ export async function withStorage(
     return use(connect({ env, warn: tell }), agent, env, false).catch(explainAws);
   }
   // Otherwise a slip of the finger, or a forgotten --stage, would look like an agent with no sessions.
-  if (!mayBeNew && !existsSync(options.data)) {
+  if (!mayBeNew && !isDataFolder(options.data)) {
     throw new WakeloopError(
       "E_NO_DATA",
       `There is no data folder ${resolve(options.data)}. Name one with --data, or a deployed agent with --stage.`,
@@ -49,7 +51,7 @@ export async function withStorage(
   const cleanup = new Cleanup();
   let isAlone = false;
   try {
-    const env = await openDataFolder(options.data).then(
+    const env = await openInTurn(options.data).then(
       async (folder) => {
         cleanup.add(() => folder.level.close());
         // Another host may be at work on an outside table.
@@ -72,6 +74,17 @@ export async function withStorage(
     await use(connect({ env, warn: tell }), agent, env, isAlone);
   } finally {
     await cleanup.run();
+  }
+}
+
+/** A lock with no host file is another command's, which will soon be done. */
+async function openInTurn(path: string): Promise<DataFolder> {
+  for (const untilMs = Date.now() + WAIT_MS; ; await systemClock.sleep(100)) {
+    try {
+      return await openDataFolder(path);
+    } catch (error) {
+      if (codeOf(error) !== "E_DATA_IN_USE" || Date.now() > untilMs || (await readHostFile(path))) throw error;
+    }
   }
 }
 

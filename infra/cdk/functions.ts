@@ -35,7 +35,7 @@ export function createFunction(
     timeout: Duration.seconds(timeoutSeconds),
     memorySize: memoryMb,
     recursiveLoop: allowsRecursion ? lambda.RecursiveLoop.ALLOW : lambda.RecursiveLoop.TERMINATE,
-    environment: { NODE_OPTIONS: "--enable-source-maps", ...resources, ...environment[name] },
+    environment: { ...resources, ...environment[name] },
     logGroup,
     role,
     // An event that fails has the form of a work message, so the sweep brings it back as one.

@@ -46,7 +46,6 @@ export interface Cloud {
 }
 
 const NAME = "wakeloop";
-const SECRETS_PATH = "/wakeloop/local";
 const ENDPOINTS = ["AWS_ENDPOINT_URL_DYNAMODB", "AWS_ENDPOINT_URL_SQS", "AWS_ENDPOINT_URL_S3"] as const;
 
 /** A table, two queues, a bucket, schedules and a parameter store, for the real SDK clients to talk to. */
@@ -109,7 +108,7 @@ export async function startCloud(options: CloudOptions, cleanup: Cleanup): Promi
     for (const worker of workers) workerUrls[worker] = (await queue(`on-${worker}`, queues.work, "work")).url;
 
     // Each version has its own, so that a request under way cannot take a new key to the old provider.
-    const secretsPath = updates++ === 0 ? SECRETS_PATH : `${SECRETS_PATH}-${updates}`;
+    const secretsPath = `/wakeloop/${agentName}/local${updates++ === 0 ? "" : `-${updates}`}`;
     for (const [name, value] of secrets) parameters.set(`${secretsPath}/${name}`, value);
     return {
       ...env,

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { ClassicLevel } from "classic-level";
@@ -36,6 +37,12 @@ export type HostFile = z.infer<typeof HostFile>;
 /** To keep out of git, in a folder that holds other things too. */
 const OWN_FILES = "/.gitignore\n/queues/\n/table/\n/objects/\n/wakeloop-*.json\n";
 
+const MARKER = "wakeloop-data.json";
+
+export function isDataFolder(path: string): boolean {
+  return existsSync(join(path, MARKER));
+}
+
 export async function openDataFolder(folder: string): Promise<DataFolder> {
   const path = resolve(folder);
   try {
@@ -43,11 +50,11 @@ export async function openDataFolder(folder: string): Promise<DataFolder> {
     const present = await readdir(path);
     if (!present.includes(".gitignore"))
       await writeFile(join(path, ".gitignore"), present.length === 0 ? "*\n" : OWN_FILES);
-    const marker = await readJson(path, "wakeloop-data.json", z.object({ format: z.number() }));
+    const marker = await readJson(path, MARKER, z.object({ format: z.number() }));
     if (marker !== undefined) checkFormat(marker.format, `The data folder ${path}`);
     const level = new ClassicLevel<string, string>(join(path, "queues"));
     await level.open();
-    if (marker === undefined) await writeJson(path, "wakeloop-data.json", { format: FORMAT });
+    if (marker === undefined) await writeJson(path, MARKER, { format: FORMAT });
     await removeHostFile(path);
     return { path, level };
   } catch (error) {

@@ -12,7 +12,7 @@ const PASSING = /^(Throttl|SlowDown|RequestTimeout|TooManyRequests)/;
 
 export type Call = (request: Pick<AwsRequest, "method" | "path"> & Partial<AwsRequest>) => Promise<Buffer>;
 
-/** Sends signed requests, and tries again as the SDK would. An error has AWS's code for its name. */
+/** Sends signed requests, and tries again as the SDK would. An error has the SDK's form, with AWS's code for its name. */
 export function caller(env: AwsEnvironment, service: "S3" | "SSM", url: URL, silenceMs: number): Call {
   const { region, credentials } = clientConfig(env, service);
   const [signer, http] = [new Signer(service.toLowerCase(), region, credentials), httpHandler(silenceMs)];
@@ -33,7 +33,8 @@ export function caller(env: AwsEnvironment, service: "S3" | "SSM", url: URL, sil
         throw new Refusal(statusCode, body.toString());
       } catch (error) {
         const mayPass = error instanceof Refusal ? error.mayPass : !String(codeOf(error)).startsWith("ERR_");
-        if (!mayPass || tries === TRIES_MAX) throw error;
+        const $metadata = { attempts: tries, httpStatusCode: error instanceof Refusal ? error.status : undefined };
+        if (!mayPass || tries === TRIES_MAX) throw Object.assign(error as Error, { $metadata });
         await systemClock.sleep(Math.random() * 2 ** tries * (error instanceof Refusal ? 250 : 50));
       }
     }
@@ -41,6 +42,7 @@ export function caller(env: AwsEnvironment, service: "S3" | "SSM", url: URL, sil
 }
 
 class Refusal extends Error {
+  readonly status: number;
   readonly mayPass: boolean;
 
   constructor(status: number, body: string) {
@@ -48,6 +50,7 @@ class Refusal extends Error {
     const [, message] = /"[mM]essage":\s*"((?:[^"\\]|\\.)*)"/.exec(body) ?? [];
     super(message ?? elements(body, "Message")[0] ?? `HTTP ${status}`);
     this.name = code ?? elements(body, "Code")[0] ?? "Error";
+    this.status = status;
     this.mayPass = status >= 500 || status === 429 || PASSING.test(this.name);
   }
 }

@@ -1,5 +1,6 @@
 import type { Environment } from "../model/settings.ts";
 import type { Journal, Metrics } from "../ports.ts";
+import { framesOf } from "./frames.ts";
 
 // One line of JSON for each entry, with metrics in CloudWatch's embedded format. Powertools would do the same, and
 // add about 15 ms to every cold start.
@@ -11,7 +12,6 @@ const UNITS: Record<keyof Metrics, string> = {
   FailedTurns: "Count",
   FailedCalls: "Count",
 };
-const FRAMES_MAX = 8;
 
 /** On Lambda, `console` would put a prefix before each line, and CloudWatch would then find no metric in it. */
 export function jsonJournal(
@@ -42,10 +42,4 @@ export function jsonJournal(
       });
     },
   };
-}
-
-/** Without the message, which a stack begins with and which may itself look like frames. */
-function framesOf({ stack = "", message }: Error): string[] {
-  const frames = stack.slice(stack.indexOf(message) + message.length).match(/(?<=^ {4}at ).*/gm) ?? [];
-  return frames.slice(0, FRAMES_MAX);
 }

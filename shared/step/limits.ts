@@ -64,7 +64,7 @@ export async function chargeCarried(ctx: StepContext, draft: Draft): Promise<voi
   await charge(ctx, carried.tokens, carried.senderId);
 }
 
-/** For a step that has lost its race: no record will carry what it added. */
+/** For a step whose commit has failed: no record will carry what it added. */
 export async function chargeUncommitted(ctx: StepContext, { state: { carried }, committed }: Draft): Promise<void> {
   const tokens = (carried?.tokens ?? 0) - (committed.carried?.tokens ?? 0);
   if (carried !== undefined && tokens > 0) await charge(ctx, tokens, carried.senderId);

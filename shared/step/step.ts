@@ -61,7 +61,7 @@ async function step(ctx: StepContext, message: InboxMessage, isRedelivery: boole
       if (message.kind === "purge" || isLate(message, snapshot)) return await purgeLeftovers(ports, snapshot, message);
       return await handle(ctx, draft, message, isRedelivery, races > 0);
     } catch (error) {
-      if (error instanceof LostRace) await chargeUncommitted(ctx, draft);
+      await chargeUncommitted(ctx, draft);
       if (!(error instanceof LostRace) || races === RACES_MAX) throw error;
     } finally {
       ports.report(reportOn(message, draft.written, ports.clock.now() - startMs));

@@ -81,10 +81,10 @@ test.each(["--data", "--stage"])(
 test("with no host, they read the folder, print inert text, and name each mistake", async () => {
   const { cwd, run } = await project();
   expect((await run("sessions")).stderr).toMatch(/E_NO_DATA.*--data.*--stage/);
+  expect((await run("sessions", "--data", ".")).stderr).toMatch(/E_NO_DATA/);
   expect(readdirSync(cwd)).toEqual(["agent.ts"]);
   await run("run", "Hello.", "--session", `${ESCAPES}\nforged`);
-  for (const name of ["sessions", "cost"]) {
-    const { stdout } = await run(name);
+  for (const { stdout } of await Promise.all([run("sessions"), run("cost")])) {
     expect(stdout).toMatch(/^http:a\S+ forged .*\$0\.\d+$/m);
     expect(stdout).not.toMatch(/[^\P{Cc}\n]|\u202e/u);
   }

@@ -110,12 +110,17 @@ export const AGENT_CHECKERS = {
       if (isSameDay && spentBefore >= tokensPerDay) yield `one began at ${spentBefore} tokens`;
   },
 
-  *"the days' counts have all that the logs have"(world, _facts, lives) {
+  *"the days' counts have all that the logs have, but for what a turn carried when it was deleted"(
+    world,
+    _facts,
+    lives,
+  ) {
     const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
     const usages = lives.flatMap(({ events }) => ofKind(events, "spent").map(({ usage }) => usage));
     const logged = sum(usages.map(({ inputTokens, outputTokens }) => inputTokens + outputTokens));
+    const lost = sum(lives.map(({ deletion, events }) => (deletion && ofKind(events, "carried").at(-1)?.tokens) || 0));
     const counted = sum(itemsOf(world, "spend").map(({ total }) => Number(total.N)));
-    if (counted < logged && !world.warnings.some((text) => text.includes("could not be added")))
+    if (counted < logged - lost && !world.warnings.some((text) => text.includes("could not be added")))
       yield `they have ${counted} of ${logged} tokens`;
   },
 };

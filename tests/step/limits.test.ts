@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { pause, resume } from "../../shared/control/pause.ts";
 import { spentToday } from "../../shared/control/spend.ts";
 import { pauseKey } from "../../shared/storage/keys.ts";
@@ -53,6 +53,43 @@ test.each([
   const { bot } = setUpRaw(() => answer(bot));
   await bot.send("word ".repeat(3500));
   expect(Math.floor((await spent(bot)) / 5000)).toBe(prompts);
+});
+
+describe("a turn's tokens", () => {
+  const watched = (script, options) => {
+    const { bot } = setUpRaw(script, { tools, ...options });
+    const add = vi.spyOn(bot.host.cloud.table, "add");
+    return { bot, added: () => add.mock.calls.map(([_key, tokens]) => tokens) };
+  };
+  const twoCalls = (_request, count) => (count < 3 ? calling("quick", { usage }) : reply("Fine.", { usage }));
+
+  test.each([
+    [1_000_000, [300]],
+    [15_000, [200, 100]],
+    [5000, [100, 100, 100]],
+  ])("wait to be counted only while they are a hundredth of what is left of %i", async (tokensPerDay, additions) => {
+    const { bot, added } = watched(twoCalls, { limits: { tokensPerDay } });
+    expect(await bot.send("Go.")).toEqual(["Fine."]);
+    expect(added()).toEqual(additions);
+  });
+
+  test.each([
+    ["waits for an approval", { tools: [tool("quick", () => "ran", { approval: "always" })] }],
+    ["ends without another request", { limits: { stepsPerTurn: 1 } }],
+  ])("are counted when it %s", async (_name, options) => {
+    const { bot, added } = watched(twoCalls, options);
+    await bot.send("Go.");
+    expect(added()).toEqual([100]);
+  });
+
+  test("are counted when their step loses its race", async () => {
+    const { bot } = watched((request, count) => {
+      if (count === 1) vi.spyOn(bot.host.cloud.table, "put").mockResolvedValueOnce(false);
+      return twoCalls(request, count);
+    });
+    expect(await bot.send("Go.")).toEqual(["Fine."]);
+    expect(await spent(bot)).toBe(300);
+  });
 });
 
 describe("the pause switch", () => {
