@@ -52,4 +52,4 @@ export const PEERS = [
     entry: "peers/mastra.js",
     tables: { mastra: { keys: ["pk", "sk"], indexes: { gsi1: ["gsi1pk", "gsi1sk"], gsi2: ["gsi2pk", "gsi2sk"] } } },
   },
-].map((peer) => single({ ...peer, install }));
+].map((peer) => ({ ...single({ ...peer, install }), isPeer: true }));

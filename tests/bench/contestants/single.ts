@@ -47,7 +47,6 @@ export function single({ name, entry, tables, plugins = [], install }) {
         asker: sandbox,
         async run(turns) {
           for (const turn of turns) {
-            world.used.invocations += 1;
             turn.sentAtMs = performance.now();
             turn.returned = await sandbox.invoke({ session: turn.session, text: turn.question });
             turn.endedAtMs = performance.now();

@@ -78,11 +78,9 @@ function host({ templateFile, parameters }, world) {
     queue: world.queues.get(find(properties.EventSourceArn).name),
     sandbox: functions[shortName(find(properties.FunctionName).id)],
   }));
-  const count = () => (world.used.invocations += 1);
-  const { drain, fireTimers } = connectQueues(mappings, count);
+  const { drain, fireTimers } = connectQueues(mappings, () => (world.used.hops += 1));
 
   async function request(status, ...parts) {
-    count();
     const { statusCode, body } = await functions.webhook.invoke(urlEvent(...parts));
     if (statusCode !== status) throw new Error(`webhook answered ${statusCode}: ${body}`);
     return JSON.parse(body);

@@ -19,8 +19,12 @@ export async function measureReading({ workshop }) {
 
 async function read(entrant) {
   const [{ model }, seen] = [entrant.world, new Set()];
+  const arrivalsMs = [];
   let batches = 0;
-  model.onRequest = () => setTimeout(MODEL_MS);
+  model.onRequest = () => {
+    arrivalsMs.push(performance.now());
+    return setTimeout(MODEL_MS);
+  };
   model.aside = (prompt) => {
     for (const [mark] of prompt.matchAll(/(Start|End) of file \d+\./g)) seen.add(mark);
     return sliceAt(++batches * NOTE_CHARS, NOTE_CHARS).text;
@@ -29,5 +33,6 @@ async function read(entrant) {
   const turn = await entrant.play("reading", { ...referenceTurn(0), call, result: "That was the last file." });
   await entrant.confirm(turn);
   if (seen.size !== FILES.files * 2) throw new Error(`The model saw only ${seen.size} of the files' starts and ends.`);
-  return { batches, seconds: (turn.endedAtMs - turn.sentAtMs) / 1000 };
+  // The first request makes the call, and the last has all the notes.
+  return { batches, readingMs: arrivalsMs.at(-1) - arrivalsMs[1], turnMs: turn.endedAtMs - turn.sentAtMs };
 }

@@ -28,8 +28,8 @@ async function timeTurn(entrant, session, number) {
   const beforeMs = entrant.cpuMs();
   entrant.world.take();
   const turn = await entrant.play(session, referenceTurn(number));
-  const [cpuMs, { requests, invocations, sqs }] = [entrant.cpuMs() - beforeMs, entrant.world.take()];
+  const [cpuMs, { requests, hops }] = [entrant.cpuMs() - beforeMs, entrant.world.take()];
   await entrant.confirm(turn);
   const fetchedCpuMs = entrant.cpuMs() - beforeMs;
-  return { cpuMs, fetchedCpuMs, wallMs: turn.endedAtMs - turn.sentAtMs, requests, invocations, sqs };
+  return { cpuMs, fetchedCpuMs, wallMs: turn.endedAtMs - turn.sentAtMs, requests, hops };
 }

@@ -36,15 +36,15 @@ const compared = (all, name, digits, floorName) => (samples, contestant) =>
   `${times(ratioOf(all, contestant, name, floorName))}: ${spread(valuesOf(samples, name), digits)}`;
 const ours = (all) => [...all].filter(([{ isOurs }]) => isOurs);
 
-export const coldTables = (all) => ({
-  cold: byContestant(all, {
+export const coldTables = (all) => [
+  byContestant(all, {
     "Code loaded, KB": (samples) => number(median(valuesOf(samples, "loadedBytes")) / 1024),
     "Loaded, ms": spreadOf("loadMs"),
     "First model request, ms": compared(all, "askMs"),
     "Peak memory, MB": compared(all, "peakMb"),
     "Answer with all cold, ms": compared(all, "answerMs"),
   }),
-  webhook: byContestant(
+  byContestant(
     ours(all),
     {
       "Loaded, ms, against the floor's load": compared(all, "webhookLoadMs", 0, "loadMs"),
@@ -52,18 +52,17 @@ export const coldTables = (all) => ({
     },
     "`webhook`",
   ),
-});
+];
 
-export const warmTables = (all) => ({
-  warm: byContestant(all, {
+export const warmTables = (all) => [
+  byContestant(all, {
     "CPU, ms": compared(all, "cpuMs", 1),
     "With the answer's GET": (samples, each) => (each.isOurs ? compared(all, "fetchedCpuMs", 1)(samples, each) : ""),
     "Wall time, ms": compared(all, "wallMs", 1),
-    Invocations: medianOf("invocations"),
+    "Queue hops": medianOf("hops"),
     "AWS requests": medianOf("requests"),
-    "Of those, to SQS": medianOf("sqs"),
   }),
-});
+];
 
 export const writesOf = ({ turns }) => valuesOf(turns.slice(0, OUR_TURNS), "writeUnits");
 export const readsOf = ({ turns }, isCold, from = 1, to = Number.POSITIVE_INFINITY) =>
@@ -80,42 +79,40 @@ export function growthTables(all) {
         ({ turns }) => count(turns[age + offset - 1]?.[name]),
       ]),
     );
+  const ifOurs = (cell) => (own, contestant) => (contestant.isOurs ? cell(own) : "");
   const mostCold = (from, to) => (own) => count(Math.max(...readsOf(own, true, from, to)));
-  const writes = { Median: (own) => count(median(writesOf(own))), Mean: (own) => number(mean(writesOf(own)), 1) };
-  const reads = {
-    Mean: (own) => number(mean(readsOf(own, false)), 1),
-    "Prompt bytes that repeat": ({ prefixShare }) => percent(prefixShare),
+  const writes = {
+    [`Mean of ${THEIR_TURNS}`]: (own) => number(mean(writesOf(own).slice(0, THEIR_TURNS)), 1),
+    [`Median of ${number(OUR_TURNS)}`]: ifOurs((own) => count(median(writesOf(own)))),
+    [`Mean of ${number(OUR_TURNS)}`]: ifOurs((own) => number(mean(writesOf(own)), 1)),
   };
   const coldReads = {
     "Most in the first half": mostCold(1, OUR_TURNS / 2),
     "Most in the second": mostCold(OUR_TURNS / 2 + 1),
-    "S3 requests a turn, warm or cold": ({ turns }) => number(mean(valuesOf(turns, "s3")), 2),
   };
-  return {
-    writes: byContestant(all, { ...at("writeUnits"), ...writes }, "Write units"),
-    reads: byContestant(all, { ...at("readUnits"), ...reads }, "Read units, warm"),
-    "cold-reads": byContestant(ours(all), { ...at("readUnits", 1), ...coldReads }, "Read units, `step` cold"),
-  };
+  return [
+    byContestant(all, { ...at("writeUnits"), ...writes }, "Write units"),
+    byContestant(all, at("readUnits"), "Read units, warm"),
+    byContestant(ours(all), { ...at("readUnits", 1), ...coldReads }, "Read units, `step` cold"),
+    byContestant(all, {
+      "Prompt bytes that repeat": ({ prefixShare }) => percent(prefixShare),
+      "S3 requests a turn": ({ turns }) => number(mean(valuesOf(turns, "s3")), 2),
+    }),
+  ];
 }
 
-export const readingTables = (runs) => ({
-  reading: markdown([
-    ["`readParallel`", "Batches", "Whole turn, s", "Speed"],
-    ...runs.map(({ readParallel, batches, seconds }) => [
-      count(readParallel),
-      count(batches),
-      number(seconds, 1),
-      times(runs[0].seconds / seconds),
-    ]),
-  ]),
-});
+export function readingTables(runs) {
+  const speed = (run, name) => `${number(run[name] / 1000, 1)}, ${times(runs[0][name] / run[name])} as fast`;
+  const rows = runs.map((run) => [count(run.readParallel), count(run.batches), speed(run, "readingMs"), speed(run, "turnMs")]);
+  return [markdown([["`readParallel`", "Batches", "Reading, s", "Whole turn, s"], ...rows])];
+}
 
-export const crowdTables = (runs) => ({
-  crowd: markdown([
+export const crowdTables = (runs) => [
+  markdown([
     ["Sessions at once", "CPU a turn, ms"],
     ...runs.map(({ sessions, cpuMs }) => [
       count(sessions),
       `${times(median(cpuMs) / median(runs[0].cpuMs))}: ${spread(cpuMs, 1)}`,
     ]),
   ]),
-});
+];

@@ -8,7 +8,7 @@ import { REGION } from "../../bundles/template.ts";
 import { startDynamo } from "./dynamo.ts";
 import { startModel } from "./model.ts";
 
-const nothingUsed = () => ({ dynamodb: 0, sqs: 0, s3: 0, ssm: 0, invocations: 0, writeUnits: 0, readUnits: 0 });
+const nothingUsed = () => ({ dynamodb: 0, sqs: 0, s3: 0, ssm: 0, hops: 0, writeUnits: 0, readUnits: 0 });
 
 /**
  * All that one contestant can reach: a model and AWS, on loopback. Requests are always counted. Units are counted
