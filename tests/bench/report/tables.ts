@@ -103,7 +103,12 @@ export function growthTables(all) {
 
 export function readingTables(runs) {
   const speed = (run, name) => `${number(run[name] / 1000, 1)}, ${times(runs[0][name] / run[name])} as fast`;
-  const rows = runs.map((run) => [count(run.readParallel), count(run.batches), speed(run, "readingMs"), speed(run, "turnMs")]);
+  const rows = runs.map((run) => [
+    count(run.readParallel),
+    count(run.batches),
+    speed(run, "readingMs"),
+    speed(run, "turnMs"),
+  ]);
   return [markdown([["`readParallel`", "Batches", "Reading, s", "Whole turn, s"], ...rows])];
 }
 

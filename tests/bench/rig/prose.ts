@@ -6,7 +6,7 @@ const LENGTHS = { question: 80, result: 1000, answer: 400 };
 /** With room for each slice to begin at a word. */
 const TURN_CHARS = 1600;
 
-/** The paragraphs of the CDK's manuals, each once: over a megabyte of English, which the lock file keeps the same. */
+/** The paragraphs of the CDK's manuals, each once: nearly a megabyte of English, which the lock file keeps the same. */
 function readProse() {
   const root = dirname(createRequire(import.meta.url).resolve("aws-cdk-lib/package.json"));
   const manuals = readdirSync(root, { withFileTypes: true })

@@ -8,5 +8,8 @@ export function quantile(numbers, share) {
   return below + (above - below) * (at % 1);
 }
 
-/** Each round begins one further on, so that no entrant always follows the same one. */
-export const rotated = (entrants, round) => entrants.map((_, index) => entrants[(index + round) % entrants.length]);
+/** Each round begins one further on, and every other runs backwards, so that no entrant always follows the same one. */
+export function rotated(entrants, round) {
+  const order = entrants.map((_, index) => entrants[(index + round) % entrants.length]);
+  return round % 2 === 0 ? order : order.reverse();
+}
