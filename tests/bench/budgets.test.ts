@@ -6,9 +6,9 @@ import { openWorkshop } from "./rig/workshop.ts";
 
 /** For the plain agent, and for the full one. Each is a most, apart from the share. */
 const BUDGETS = {
-  turn: { hops: [5, 9], requests: [26, 37], writeUnits: [8, 10], readUnits: [9, 12] },
-  prefixShare: [0.98, 0.96],
-  loadedKb: { webhook: [640, 640], step: [985, 1035], tool: [645, 695], heartbeat: [610, 660] },
+  turn: { hops: [4, 7], requests: [18, 24], writeUnits: [7, 8], readUnits: [8, 10] },
+  prefixShare: [0.985, 0.975],
+  loadedKb: { webhook: [345, 345], step: [670, 705], tool: [490, 525], heartbeat: [460, 495] },
 };
 const AGE_TURNS = 20;
 

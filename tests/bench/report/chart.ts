@@ -4,7 +4,7 @@ import { number, valuesOf, writesOf } from "./tables.ts";
 
 const [WIDTH, MARGIN, GUTTER, COLUMNS] = [880, 28, 36, 2];
 const [TOP, HEADING, ROW, BAR, BETWEEN] = [66, 46, 22, 13, 22];
-const [NAME_WIDTH, VALUE_WIDTH] = [140, 62];
+const [NAME_WIDTH, VALUE_WIDTH] = [152, 62];
 const PANEL_WIDTH = (WIDTH - 2 * MARGIN - GUTTER * (COLUMNS - 1)) / COLUMNS;
 
 /** It has a background of its own, since a page's theme need not be the one that the image is told of. */
@@ -28,7 +28,7 @@ export function chart({ cold, warm, growth }) {
   const panels = [
     ["Cold start", "From process start to the first model request", " ms", of(cold, "askMs")],
     ["Peak memory", "Of the function that asks the model", " MB", of(cold, "peakMb")],
-    ["DynamoDB write units", `A turn, over a session's first ${THEIR_TURNS}`, "", writes],
+    ["DynamoDB write units", `The mean of a session's first ${THEIR_TURNS} turns`, "", writes],
     ["Warm CPU", "A turn, in all functions together", " ms", of(warm, "cpuMs")],
     ["Cold turn", "From message to answer, with every function cold", " ms", of(cold, "answerMs")],
     ["Warm turn", "From message to answer, with no delay in any queue", " ms", of(warm, "wallMs")],
