@@ -1,7 +1,8 @@
 import type { Agent } from "../shared/agent/define-agent.ts";
 import { bedrockSigner } from "../shared/aws/bedrock.ts";
-import { connect, type Runtime } from "../shared/aws/connect.ts";
+import { connect } from "../shared/aws/connect.ts";
 import { type QueueHandler, queueHandler } from "../shared/aws/events.ts";
+import type { Runtime } from "../shared/aws/runtime.ts";
 import type { Courier } from "../shared/channels/courier.ts";
 import { modelClient } from "../shared/model/client.ts";
 import { modelSettings } from "../shared/model/settings.ts";

@@ -1,6 +1,7 @@
 import type { Agent } from "../shared/agent/define-agent.ts";
-import { connect, type Runtime } from "../shared/aws/connect.ts";
+import { connect } from "../shared/aws/connect.ts";
 import { type QueueHandler, queueHandler } from "../shared/aws/events.ts";
+import type { Runtime } from "../shared/aws/runtime.ts";
 import { handleWork } from "../shared/drive/work.ts";
 import { embeddingClient } from "../shared/model/embed.ts";
 import { embeddingModelOf } from "../shared/model/embed-options.ts";

@@ -12,6 +12,14 @@ import type { BuildResult, Plugin } from "esbuild";
 export const lazyBuiltins: Plugin = {
   name: "lazy-builtins",
   setup(build) {
+    // The AWS SDK imports these to read ~/.aws, so they can wait until they are used.
+    build.onResolve({ filter: /^node:(fs\/promises|os)$/ }, ({ path, importer }) =>
+      /@smithy[\\/]core[\\/]/.test(importer) ? { path, namespace: "unused", sideEffects: false } : undefined,
+    );
+    build.onLoad({ filter: /./, namespace: "unused" }, ({ path }) => ({
+      contents: `const get = (_, name) => name === "__esModule" ? false : process.getBuiltinModule("${path}")[name];
+        module.exports = Object.create(new Proxy({}, { get }));`,
+    }));
     // One stub for each importer, since a shared one would become a file of its own.
     build.onResolve({ filter: /^(node:)?[a-z\d_/]+$/ }, ({ path, kind, importer }) =>
       kind === "import-statement" && isBuiltin(path)

@@ -7,7 +7,7 @@ import { webhookHandler } from "../../functions/webhook.ts";
 import type { Agent } from "../../shared/agent/define-agent.ts";
 import { type Manifest, manifestOf } from "../../shared/agent/manifest.ts";
 import { missingSecret, secret } from "../../shared/agent/secret.ts";
-import type { Runtime } from "../../shared/aws/connect.ts";
+import type { Runtime } from "../../shared/aws/runtime.ts";
 import { http } from "../../shared/channels/index.ts";
 import { WakeloopError } from "../../shared/errors.ts";
 import { type Environment, modelSettings, namesProvider } from "../../shared/model/settings.ts";

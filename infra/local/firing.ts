@@ -1,6 +1,6 @@
 import { setting } from "../../shared/aws/config.ts";
-import type { Runtime } from "../../shared/aws/connect.ts";
 import { SqsQueue, sqsClient } from "../../shared/aws/queue.ts";
+import type { Runtime } from "../../shared/aws/runtime.ts";
 import { messageOf } from "../../shared/errors.ts";
 import type { ScheduleDefinition } from "../../shared/ports.ts";
 import { HEARTBEAT_PREFIX } from "../../shared/schedules/standing.ts";

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { lazy } from "../../shared/aws/config.ts";
 import { connect } from "../../shared/aws/connect.ts";
 import { WakeloopError } from "../../shared/errors.ts";
 import type { Environment } from "../../shared/model/settings.ts";
 import { standingSchedules } from "../../shared/schedules/standing.ts";
 import { systemClock } from "../../shared/time/clock.ts";
+import { lazy } from "../../shared/time/lazy.ts";
 import { Cleanup } from "./cleanup.ts";
 import { startCloud } from "./cloud.ts";
 import { openDataFolder, removeHostFile } from "./data-folder.ts";

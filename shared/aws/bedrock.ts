@@ -1,6 +1,6 @@
 import type { ModelPorts } from "../model/client.ts";
 import { credentialsOf, setting } from "./config.ts";
-import type { Runtime } from "./connect.ts";
+import type { Runtime } from "./runtime.ts";
 import { Signer } from "./signer.ts";
 
 /** Signs requests to Amazon Bedrock. Its two endpoints are two services, each named with its region in the host. */

@@ -68,15 +68,6 @@ export function credentialsOf(env: AwsEnvironment): ClientConfig["credentials"] 
   );
 }
 
-/** Puts off loading a client that most invocations never use. */
-export function lazy<T>(make: () => Promise<T>): () => Promise<T> {
-  let made: Promise<T> | undefined;
-  return () => {
-    made ??= make();
-    return made;
-  };
-}
-
 /** For `catch`: lets the one error pass which means that the work is already done. */
 export function unless(name: string): (error: unknown) => void {
   return (error) => {

@@ -1,48 +1,6 @@
-import { randomBytes } from "node:crypto";
-import { plainJournal } from "../control/journal.ts";
-import type { Ports, Secrets } from "../ports.ts";
-import { systemClock } from "../time/clock.ts";
-import { s3Blobs } from "./blobs.ts";
-import { type AwsEnvironment, type Credentials, setting } from "./config.ts";
-import { jsonJournal } from "./journal.ts";
-import { SqsQueue, sqsClient } from "./queue.ts";
-import { eventBridgeScheduler } from "./scheduler.ts";
-import { parameterStore } from "./secrets.ts";
+import { type AwsPorts, portsAround, type Runtime } from "./runtime.ts";
 import { dynamoTable } from "./table.ts";
 
-/** What a function is started with. A handler cannot tell from it whether it runs on Lambda or on a laptop. */
-export interface Runtime {
-  env: AwsEnvironment;
-  /** A terminal, which gets only failures, as plain text, unless `WAKELOOP_LOG` is set. Without one, JSON goes to standard output. */
-  warn?(text: string): void;
-  /** Who signs requests to Bedrock, where that is not who reaches the storage. */
-  modelCredentials?: () => Promise<Credentials>;
-  /** For a worker: its name, and its secrets, which stay on its own machine. */
-  worker?: { name: string; secrets: Secrets };
-}
-
-export interface AwsPorts extends Ports {
-  inbox: SqsQueue;
-  work: SqsQueue;
-  workers: ReadonlyMap<string, SqsQueue>;
-}
-
-export function connect({ env, warn, worker }: Runtime): AwsPorts {
-  const sqs = sqsClient(env);
-  return {
-    table: dynamoTable(env),
-    blobs: s3Blobs(env),
-    inbox: new SqsQueue(sqs, setting(env, "WAKELOOP_INBOX_URL")),
-    work: new SqsQueue(sqs, setting(env, "WAKELOOP_WORK_URL")),
-    scheduler: eventBridgeScheduler(env),
-    workers: new Map(Object.entries(workerUrls(env)).map(([name, url]) => [name, new SqsQueue(sqs, url)])),
-    secrets: worker?.secrets ?? parameterStore(env, systemClock),
-    clock: systemClock,
-    randomId: () => randomBytes(12).toString("hex"),
-    ...(warn === undefined || env.WAKELOOP_LOG ? jsonJournal(env, warn) : plainJournal(warn)),
-  };
-}
-
-export function workerUrls(env: AwsEnvironment): Record<string, string> {
-  return JSON.parse(env.WAKELOOP_WORKER_URLS || "{}");
+export function connect(runtime: Runtime): AwsPorts {
+  return portsAround(dynamoTable(runtime.env), runtime);
 }

@@ -1,6 +1,7 @@
 import type { Environment } from "../model/settings.ts";
 import type { Scheduler } from "../ports.ts";
-import { clientConfig, lazy, setting, unless } from "./config.ts";
+import { lazy } from "../time/lazy.ts";
+import { clientConfig, setting, unless } from "./config.ts";
 
 /** A reminder is better late than never. Whatever has gone stale is dropped when it arrives. */
 export const RETRY_POLICY = { maximumRetryAttempts: 20, maximumEventAgeInSeconds: 6 * 60 * 60 };

@@ -1,7 +1,7 @@
 import { revealAll } from "../agent/secret.ts";
 import { messageOf } from "../errors.ts";
 import type { Ports } from "../ports.ts";
-import { sendToInbox } from "../queue/messages.ts";
+import { sendToInbox } from "../queue/send.ts";
 import { count } from "../text/cut.ts";
 import { BODY_BYTES_MAX, checkNesting } from "./body.ts";
 import type { Channel } from "./channel.ts";

@@ -1,7 +1,7 @@
 import type { Agent } from "../agent/define-agent.ts";
 import { messageOf } from "../errors.ts";
 import type { Ports } from "../ports.ts";
-import { sendToInbox } from "../queue/messages.ts";
+import { sendToInbox } from "../queue/send.ts";
 import { reachableId } from "../schedules/audience.ts";
 import { abridge } from "../text/cut.ts";
 

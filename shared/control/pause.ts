@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
 import type { Ports } from "../ports.ts";
-import { sendWake } from "../queue/messages.ts";
+import { sendWake } from "../queue/send.ts";
 import { fromItem, type Storage, toItem } from "../storage/items.ts";
 import { heldKey, pauseKey, type SessionName } from "../storage/keys.ts";
 

@@ -1,5 +1,5 @@
 import type { Ports } from "../ports.ts";
-import { sendInput } from "../queue/messages.ts";
+import { sendInput } from "../queue/send.ts";
 import { type Sender, textMessage } from "../session/input.ts";
 
 /** Whoever has the AWS credentials or the data folder. No channel can be named so that its people have this id. */

@@ -2,7 +2,7 @@ import type { Agent } from "../agent/define-agent.ts";
 import type { Delivery, Ports } from "../ports.ts";
 import { budgetOf } from "../prompt/budget.ts";
 import { hideFor } from "../queue/consume.ts";
-import { HINT_MS, sendToInbox } from "../queue/messages.ts";
+import { HINT_MS, sendToInbox } from "../queue/send.ts";
 import type { Outcome } from "../session/outcome.ts";
 import type { Surroundings } from "../session/record.ts";
 import type { SessionRef } from "../storage/keys.ts";

@@ -1,6 +1,7 @@
 import { revealAll } from "../agent/secret.ts";
 import { queueName, workerOf } from "../queue/calls.ts";
-import { sendInput, type WorkMessage } from "../queue/messages.ts";
+import type { WorkMessage } from "../queue/messages.ts";
+import { sendInput } from "../queue/send.ts";
 import type { Changes } from "../session/changes.ts";
 import type { Surroundings } from "../session/record.ts";
 import type { SessionRef } from "../storage/keys.ts";

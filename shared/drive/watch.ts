@@ -1,4 +1,5 @@
-import { sendInput, sendToWork, type WorkMessage } from "../queue/messages.ts";
+import type { WorkMessage } from "../queue/messages.ts";
+import { sendInput, sendToWork } from "../queue/send.ts";
 import { DELAY_SECONDS_MAX } from "../queue/timers.ts";
 import type { SessionRef } from "../storage/keys.ts";
 import type { Worker } from "./attempt.ts";

@@ -1,6 +1,6 @@
 import { codeOf } from "../errors.ts";
 import type { Item, Key, Ports } from "../ports.ts";
-import { sendToWork } from "../queue/messages.ts";
+import { sendToWork } from "../queue/send.ts";
 import { DELAY_SECONDS_MAX } from "../queue/timers.ts";
 import { LogRecord } from "../session/record.ts";
 import { dayNumber } from "../storage/activity.ts";

@@ -1,6 +1,6 @@
 import type { Agent } from "../agent/define-agent.ts";
 import type { Ports } from "../ports.ts";
-import { sendToInbox } from "../queue/messages.ts";
+import { sendToInbox } from "../queue/send.ts";
 import type { Session } from "../session/state.ts";
 import { activity, DAY_MS, dayNumber } from "../storage/activity.ts";
 import { sessionAt } from "../storage/directory.ts";

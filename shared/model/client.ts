@@ -1,4 +1,4 @@
-import OpenAI from "openai";
+import type { IncomingMessage } from "node:http";
 import * as z from "zod/mini";
 import { messageOf, WakeloopError } from "../errors.ts";
 import { Silence } from "../net/send.ts";
@@ -8,10 +8,10 @@ import { abridge } from "../text/cut.ts";
 import { ChatReply } from "./chat-reply.ts";
 import { chatRequest } from "./chat-request.ts";
 import { failure, failureOf, retryAfterMs } from "./failure.ts";
-import { post } from "./fetch.ts";
 import { parseJson } from "./fields.ts";
 import { keyOf } from "./key.ts";
 import type { Model, ModelFailure, ModelReply, ModelRole, Prompt, RequestOptions } from "./model.ts";
+import { post, Refusal } from "./post.ts";
 import { readBody } from "./read-body.ts";
 import { ResponsesReply } from "./responses-reply.ts";
 import { responsesRequest } from "./responses-request.ts";
@@ -33,8 +33,6 @@ const NEVER_BEGAN: ModelFailure = {
   ...failure("garbled", "no reply began within 300 s; keep stream on for a slow model"),
   wasStarted: true,
 };
-/** The SDK adds headers from the environment, which were meant for OpenAI and may hold a key. */
-const HEADERS = ["accept", "content-type", "user-agent"];
 
 /** `settingsOf` is called on each request, so that a bad setting fails a turn and not the function. */
 export function modelClient(settingsOf: (role: ModelRole) => ModelSettings, ports: ModelPorts): Model {
@@ -95,51 +93,40 @@ async function exchange(
   { signal, onText }: RequestOptions,
   ports: ModelPorts,
 ): Promise<ModelReply | ModelFailure> {
-  let refusal: ModelFailure | undefined;
-  const url = endpointOf(settings);
-  const client = new OpenAI({
-    apiKey: "set below",
-    maxRetries: 0,
-    async fetch(_url, init) {
-      const headers = {
-        ...Object.fromEntries([...new Headers(init?.headers)].filter(([name]) => HEADERS.includes(name))),
-        ...(key !== undefined && { authorization: `Bearer ${key}` }),
-        ...(settings.authentication.kind === "aws" && (await ports.sign(url, String(init?.body)))),
-      };
-      const response = await post(url, headers, String(init?.body), signal).catch((error: unknown) => {
-        refusal = error instanceof Silence ? NEVER_BEGAN : classify(error, signal);
-        throw error;
-      });
-      // The SDK loses an error's body unless it has OpenAI's shape, and the cause of a timeout.
-      if (!response.ok) refusal = await refusalIn(response.clone(), ports.clock.now());
-      return response;
-    },
-  });
-  let response: Response;
+  const [url, json] = [endpointOf(settings), JSON.stringify(body)];
+  const headers = {
+    ...(key !== undefined && { authorization: `Bearer ${key}` }),
+    ...(settings.authentication.kind === "aws" && (await ports.sign(url, json))),
+  };
+  let response: IncomingMessage;
   try {
-    response = await client.post(url.href, { body, signal, stream: settings.stream }).asResponse();
+    response = await post(url, headers, json, signal);
   } catch (error) {
-    return refusal ?? classify(error, signal);
+    if (error instanceof Refusal) return failureIn(error, ports.clock.now());
+    return error instanceof Silence ? NEVER_BEGAN : classify(error, signal);
   }
   const { Reader } = APIS[settings.api];
   // The SDK's own stream hides whether it reached its end, and drops the fields that it does not know.
-  const result = await readBody(response, new Reader(settings), onText).catch((error: unknown) =>
+  const chunks = response.iterator({ destroyOnReturn: false });
+  const result = await readBody(chunks, new Reader(settings), onText).catch((error: unknown) =>
     classify(error, signal),
   );
+  // A reply that has all arrived leaves its connection fit for the next request.
+  if (response.complete) response.resume();
+  else response.destroy();
   return result.kind === "reply" ? result : { ...result, wasStarted: true };
 }
 
-async function refusalIn(response: Response, nowMs: number): Promise<ModelFailure> {
-  const text = await response.text().catch(() => "");
-  if (response.status < 400) {
-    const target = response.headers.get("location")?.split("?")[0] ?? "another address";
-    return failure("unknown-model", `HTTP ${response.status}: moved to ${target}`);
+function failureIn({ status, answerHeaders: headers, text }: Refusal, nowMs: number): ModelFailure {
+  if (status < 400) {
+    const target = headers.get("location")?.split("?")[0] ?? "another address";
+    return failure("unknown-model", `HTTP ${status}: moved to ${target}`);
   }
-  const waitMs = retryAfterMs(response, text, nowMs);
+  const waitMs = retryAfterMs(status, headers, text, nowMs);
   try {
-    return failureOf(response.status, parseJson(text), waitMs);
+    return failureOf(status, parseJson(text), waitMs);
   } catch {
-    return failureOf(response.status, text.replace(/<[^>]*>/g, " ").trim(), waitMs);
+    return failureOf(status, text.replace(/<[^>]*>/g, " ").trim(), waitMs);
   }
 }
 

@@ -77,7 +77,12 @@ function wordsOf(message: unknown): string {
  * From `Retry-After`, in seconds or as a date. A 429 without it may name the wait in its body, or the reset of
  * whichever rate limit has run out.
  */
-export function retryAfterMs({ status, headers }: Response, body: string, nowMs: number): number | undefined {
+export function retryAfterMs(
+  status: number,
+  headers: ReadonlyMap<string, string>,
+  body: string,
+  nowMs: number,
+): number | undefined {
   const header = headers.get("retry-after") ?? "";
   const askedMs = Number.isNaN(Number(header)) ? Date.parse(header) - nowMs : Number(header) * 1000;
   const resets = ["requests", "tokens"]

@@ -17,7 +17,7 @@ const BODY_CHARS_MAX = 256 * 1024 * 1024;
 
 /** Goes by the body and not its content type: some servers stream when not asked to, and some never do. */
 export async function readBody(
-  response: Response,
+  body: AsyncIterable<Uint8Array>,
   reader: ReplyReader,
   onText?: (text: string) => void,
 ): Promise<ModelReply | ModelFailure> {
@@ -31,7 +31,7 @@ export async function readBody(
     },
   });
   const decoder = new TextDecoder();
-  for await (const bytes of response.body ?? []) {
+  for await (const bytes of body) {
     const text = decoder.decode(bytes, { stream: true });
     chars += text.length;
     if (chars > BODY_CHARS_MAX) return failure("garbled", "the reply did not end");

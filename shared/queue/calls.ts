@@ -2,7 +2,8 @@ import type { Agent } from "../agent/define-agent.ts";
 import type { Ports } from "../ports.ts";
 import { Invocation, type Surroundings } from "../session/record.ts";
 import { hash, type SessionRef } from "../storage/keys.ts";
-import { encode, sendToWork, WORK_QUEUE, type WorkMessage } from "./messages.ts";
+import { WORK_QUEUE, type WorkMessage } from "./messages.ts";
+import { encode, sendToWork } from "./send.ts";
 
 export interface Router {
   agent: Pick<Agent, "tools" | "limits">;

@@ -5,9 +5,9 @@ import type { Ports } from "../ports.ts";
 import { Address, Input, Message } from "../session/input.ts";
 import { Invocation, Surroundings } from "../session/record.ts";
 import { readEntry } from "../storage/directory.ts";
-import { FORMAT, getBlob, INLINE_BYTES_MAX, parse, putBlob, validate, validateVersioned } from "../storage/format.ts";
+import { getBlob, parse, validate, validateVersioned } from "../storage/format.ts";
 import type { Storage } from "../storage/items.ts";
-import { type BlobOwner, blobKey, entryKeyOfBlob, hash, isBlobUpTo, type SessionName } from "../storage/keys.ts";
+import { entryKeyOfBlob, isBlobUpTo } from "../storage/keys.ts";
 
 /** A hint that something may be left of a deleted session. Only `step` may delete it, so the work queue passes it on. */
 const Purge = z.object({ kind: z.literal("purge"), session: z.string() });
@@ -94,72 +94,6 @@ export type WorkMessage = z.infer<typeof WorkMessage>;
 /** The name by which calls refer to the work queue. A worker's queue is `worker:NAME`. */
 export const WORK_QUEUE = "work";
 
-/** A little less than Telegram shows "typing" for. */
-export const HINT_MS = 4000;
-
-type Post = Pick<Ports, "inbox" | "work" | "blobs" | "clock" | "randomId">;
-
-export async function sendToInbox(post: Post, agent: string, message: InboxMessage): Promise<void> {
-  const [{ session }, epoch] = [message, message.kind === "input" ? message.epoch : undefined];
-  const body = await encode(post, { agent, session, epoch }, message);
-  await post.inbox.send(body, { groupId: hash(session), deduplicationId: hash(session, ...identityOf(post, message)) });
-}
-
-function identityOf({ clock, randomId }: Post, message: InboxMessage): string[] {
-  switch (message.kind) {
-    case "input":
-      return [message.input.kind, message.input.id, ("on" in message.input && message.input.on) || ""];
-    case "incoming":
-      return [message.kind, message.incoming.kind, message.incoming.id];
-    case "beat":
-      // Once its chat is found it is sent on, perhaps to the same session.
-      return [message.kind, message.message.id, message.reach ?? ""];
-    case "alert":
-      return [message.kind, message.id, message.reach ?? ""];
-    case "wake":
-    case "expire":
-    case "purge":
-      return [randomId()];
-    case "progress":
-      // However many calls run side by side, the session gets one hint at a time.
-      return [message.kind, String(Math.floor(clock.now() / HINT_MS))];
-  }
-}
-
-export function sendInput(post: Post, { agent, session, epoch }: BlobOwner, input: Input): Promise<void> {
-  return sendToInbox(post, agent, { kind: "input", session, epoch, input });
-}
-
-export function sendWake(post: Post, { agent, session }: SessionName): Promise<void> {
-  return sendToInbox(post, agent, { kind: "wake", session });
-}
-
-export async function sendToWork(
-  post: Omit<Post, "inbox">,
-  owner: SessionName,
-  message: WorkMessage,
-  delaySeconds?: number,
-): Promise<void> {
-  await post.work.send(await encode(post, owner, message), { delaySeconds });
-}
-
-/** SQS refuses these two characters, and JSON.stringify leaves them as they are. */
-export function toBody(envelope: z.infer<typeof Envelope>): string {
-  return JSON.stringify(envelope).replaceAll("\ufffe", "\\ufffe").replaceAll("\uffff", "\\uffff");
-}
-
-export async function encode(
-  post: Omit<Post, "inbox">,
-  owner: BlobOwner,
-  message: InboxMessage | WorkMessage,
-): Promise<string> {
-  const body = toBody({ format: FORMAT, message });
-  if (Buffer.byteLength(body) <= INLINE_BYTES_MAX) return body;
-  const blob = blobKey(post, "message", owner);
-  await putBlob(post.blobs, blob, message);
-  return JSON.stringify({ format: FORMAT, blob });
-}
-
 const Envelope = z.object({
   format: z.number(),
   blob: z.optional(z.string().check(z.regex(/^message\/[^/]+\/[\da-f]{32}\/[^/]+$/))),
@@ -167,10 +101,11 @@ const Envelope = z.object({
   /** How often it has come back from among the dead letters. */
   returns: z.optional(z.number()),
 });
+export type Envelope = z.infer<typeof Envelope>;
 
 const WHAT = "A queued message";
 
-export function openEnvelope(body: string): z.infer<typeof Envelope> {
+export function openEnvelope(body: string): Envelope {
   return validateVersioned(Envelope, parse(body, WHAT), WHAT);
 }
 

@@ -1,7 +1,8 @@
 import type { Ports } from "../ports.ts";
 import { FORMAT } from "../storage/format.ts";
 import { hash, type SessionName } from "../storage/keys.ts";
-import { type Firing, sendToWork, toBody } from "./messages.ts";
+import type { Firing } from "./messages.ts";
+import { sendToWork, toBody } from "./send.ts";
 
 export const DELAY_SECONDS_MAX = 900;
 

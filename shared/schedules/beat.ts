@@ -1,5 +1,6 @@
 import type { Ports } from "../ports.ts";
-import { type InboxMessage, sendToInbox } from "../queue/messages.ts";
+import type { InboxMessage } from "../queue/messages.ts";
+import { sendToInbox } from "../queue/send.ts";
 import { type Origin, textMessage } from "../session/input.ts";
 import {
   type CheckResult,

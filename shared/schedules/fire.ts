@@ -1,6 +1,7 @@
 import type { Agent } from "../agent/define-agent.ts";
 import type { Ports } from "../ports.ts";
-import { type Firing, sendToWork, sendWake } from "../queue/messages.ts";
+import type { Firing } from "../queue/messages.ts";
+import { sendToWork, sendWake } from "../queue/send.ts";
 import { DELAY_SECONDS_MAX } from "../queue/timers.ts";
 import { audienceOf } from "./audience.ts";
 import type { Beat } from "./beat.ts";

@@ -1,6 +1,7 @@
 import * as z from "zod/mini";
 import type { Ports } from "../ports.ts";
-import { type Firing, sendToWork } from "../queue/messages.ts";
+import type { Firing } from "../queue/messages.ts";
+import { sendToWork } from "../queue/send.ts";
 import { DELAY_SECONDS_MAX, SCHEDULED_TIME, scheduleInput } from "../queue/timers.ts";
 import { Origin } from "../session/input.ts";
 import { fromItem, type Storage } from "../storage/items.ts";

@@ -1,6 +1,7 @@
 import { WakeloopError } from "../errors.ts";
 import type { DeadLetters, Ports } from "../ports.ts";
-import { InboxMessage, openEnvelope, toBody, WorkMessage } from "../queue/messages.ts";
+import { InboxMessage, openEnvelope, WorkMessage } from "../queue/messages.ts";
+import { toBody } from "../queue/send.ts";
 import { validate } from "../storage/format.ts";
 import { count } from "../text/cut.ts";
 

@@ -1,6 +1,7 @@
 import { type AlertCode, alertOwners, isAlertCode } from "../control/alert.ts";
 import { codeOf } from "../errors.ts";
-import { type InboxMessage, sendToInbox } from "../queue/messages.ts";
+import type { InboxMessage } from "../queue/messages.ts";
+import { sendToInbox } from "../queue/send.ts";
 import type { Event } from "../session/record.ts";
 import { digestOf } from "../session/seen.ts";
 import { DAY_MS } from "../storage/activity.ts";

@@ -1,4 +1,5 @@
-import { type InboxMessage, sendToInbox } from "../queue/messages.ts";
+import type { InboxMessage } from "../queue/messages.ts";
+import { sendToInbox } from "../queue/send.ts";
 import { readHistory, recordRun } from "../schedules/runs.ts";
 import type { Message } from "../session/input.ts";
 import { hasSeen } from "../session/seen.ts";

@@ -1,6 +1,6 @@
 import type { Destination, SendResult } from "../channels/courier.ts";
 import { messageOf } from "../errors.ts";
-import { sendInput } from "../queue/messages.ts";
+import { sendInput } from "../queue/send.ts";
 import { recordRun } from "../schedules/runs.ts";
 import type { Event, Reply } from "../session/record.ts";
 import type { UnsentReply } from "../session/state.ts";

@@ -1,5 +1,6 @@
 import type { IncomingMessage, Undelivered } from "../channels/receiver.ts";
-import { type InboxMessage, sendToInbox } from "../queue/messages.ts";
+import type { InboxMessage } from "../queue/messages.ts";
+import { sendToInbox } from "../queue/send.ts";
 import { type Message, type Sender, textMessage, wordsFor } from "../session/input.ts";
 import { hasSeen } from "../session/seen.ts";
 import { messagesOf } from "../session/state.ts";

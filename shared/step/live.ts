@@ -1,6 +1,6 @@
 import type { Preview } from "../channels/courier.ts";
 import { withoutThinking } from "../model/visible.ts";
-import { HINT_MS } from "../queue/messages.ts";
+import { HINT_MS } from "../queue/send.ts";
 import type { Address } from "../session/input.ts";
 import { digestOf } from "../session/seen.ts";
 import { callsIn } from "../session/state.ts";

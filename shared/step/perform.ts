@@ -1,6 +1,6 @@
 import { CallClaim } from "../drive/claims.ts";
 import { queueName, sendCall, sendTo, workerOf } from "../queue/calls.ts";
-import { sendWake } from "../queue/messages.ts";
+import { sendWake } from "../queue/send.ts";
 import { sendExpiry, sendTimer } from "../queue/timers.ts";
 import { newlyOwed, type Owed, owed } from "../session/decide.ts";
 import type { StepContext } from "./context.ts";

@@ -4,7 +4,7 @@ import { sendJson } from "../../infra/local/loopback.ts";
 import { connect } from "../../shared/aws/connect.ts";
 import { SqsQueue, sqsClient } from "../../shared/aws/queue.ts";
 import { pause, resume } from "../../shared/control/pause.ts";
-import { sendInput } from "../../shared/queue/messages.ts";
+import { sendInput } from "../../shared/queue/send.ts";
 import { textMessage } from "../../shared/session/input.ts";
 import { markActive } from "../../shared/storage/activity.ts";
 import { toItem } from "../../shared/storage/items.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { resume } from "../../shared/control/pause.ts";
 import { spentToday } from "../../shared/control/spend.ts";
-import { sendToInbox } from "../../shared/queue/messages.ts";
+import { sendToInbox } from "../../shared/queue/send.ts";
 import { readings, textIn } from "../support/agents.ts";
 import { dev, until } from "../support/processes.ts";
 import { AGENT, calling, sampleAgent } from "./agent.ts";

@@ -2,7 +2,7 @@ import { requestBeat } from "../../shared/channels/http/request.ts";
 import { alertOwners } from "../../shared/control/alert.ts";
 import { pause } from "../../shared/control/pause.ts";
 import { forget, planForSession } from "../../shared/forget/forget.ts";
-import { sendToInbox } from "../../shared/queue/messages.ts";
+import { sendToInbox } from "../../shared/queue/send.ts";
 import { AGENT, calling, sampleAgent } from "./agent.ts";
 
 const NEVER = new Promise(() => {});

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { sendToInbox } from "../../shared/queue/messages.ts";
+import { sendToInbox } from "../../shared/queue/send.ts";
 import { digestOf, SeenIds } from "../../shared/session/seen.ts";
 import { WAITING_MESSAGES_MAX } from "../../shared/step/flood.ts";
 import { Logs } from "../../shared/storage/log.ts";

@@ -5,7 +5,7 @@ import { webhookApp } from "../../dist/shared/channels/app.js";
 import { http, telegram } from "../../dist/shared/channels/index.js";
 import { receiver } from "../../dist/shared/channels/telegram/receiver.js";
 import { defineAgent, defineTool, secret } from "../../dist/shared/index.js";
-import { sendToInbox } from "../../dist/shared/queue/messages.js";
+import { sendToInbox } from "../../dist/shared/queue/send.js";
 
 const TOKEN = "a-test-token";
 

@@ -44,7 +44,8 @@ function inPieces(text, sizes) {
   };
   return new Response(new ReadableStream({ pull }));
 }
-const read = (api, response) => readBody(response, new (api === "chat" ? ChatReply : ResponsesReply)({ identity: "" }));
+const read = (api, response) =>
+  readBody(response.body, new (api === "chat" ? ChatReply : ResponsesReply)({ identity: "" }));
 
 describe.skipIf(!folder)("recorded replies", () => {
   test("each gives its expected text, calls or class of failure, and no reasoning is shown", async () => {

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { pause, resume } from "../../shared/control/pause.ts";
 import { expire } from "../../shared/forget/retention.ts";
-import { sendToInbox } from "../../shared/queue/messages.ts";
+import { sendToInbox } from "../../shared/queue/send.ts";
 import { Logs, LostRace } from "../../shared/storage/log.ts";
 import { setUp, tool } from "../support/agents.ts";
 import { scan } from "./stored.ts";

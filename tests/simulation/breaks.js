@@ -33,7 +33,7 @@ export const BREAKS = [
   {
     rule: 4,
     what: "wakes share one deduplication id",
-    file: "shared/queue/messages.ts",
+    file: "shared/queue/send.ts",
     change: ["return [randomId()];", "return [message.kind];"],
   },
   {

@@ -1,7 +1,7 @@
 import { pause, resume } from "../../shared/control/pause.ts";
 import { requestStop } from "../../shared/control/stop.ts";
 import { forget, planForPerson, planForSession } from "../../shared/forget/forget.ts";
-import { sendToInbox } from "../../shared/queue/messages.ts";
+import { sendToInbox } from "../../shared/queue/send.ts";
 import { scheduleInput } from "../../shared/queue/timers.ts";
 import { AGENT } from "./agent.ts";
 

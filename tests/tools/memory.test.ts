@@ -2,7 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { describe, expect, test, vi } from "vitest";
 import { scriptedModel, testAgent } from "../../infra/testing/index.ts";
 import { defineAgent, runTool } from "../../shared/index.ts";
-import { sendInput } from "../../shared/queue/messages.ts";
+import { sendInput } from "../../shared/queue/send.ts";
 import { textMessage } from "../../shared/session/input.ts";
 import { MemoryBlobs, MemoryTable } from "../../shared/storage/memory.ts";
 import { toolStore } from "../../shared/storage/store.ts";

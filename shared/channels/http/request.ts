@@ -1,7 +1,7 @@
 import type { Manifest } from "../../agent/manifest.ts";
 import { isRecord } from "../../agent/options.ts";
 import type { Ports } from "../../ports.ts";
-import { sendInput, sendToWork } from "../../queue/messages.ts";
+import { sendInput, sendToWork } from "../../queue/send.ts";
 import { type Message, textMessage } from "../../session/input.ts";
 import { putBlob } from "../../storage/format.ts";
 import { blobKey, type SessionName } from "../../storage/keys.ts";

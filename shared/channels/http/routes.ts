@@ -3,18 +3,18 @@ import { bodyLimit } from "hono/body-limit";
 import type { Manifest } from "../../agent/manifest.ts";
 import { reveal, type Secret } from "../../agent/secret.ts";
 import type { Ports } from "../../ports.ts";
-import { Logs } from "../../storage/log.ts";
+import { lazy } from "../../time/lazy.ts";
 import { BODY_BYTES_MAX } from "../body.ts";
 import { Refusal } from "../refusal.ts";
 import { isSame } from "../verify.ts";
 import { checkName, parsePost, requestBeat, submit, tooLarge } from "./request.ts";
-import { awaitPage } from "./wait.ts";
 
 const MESSAGES = "/sessions/:id/messages";
 
 export function httpRoutes(ports: Ports, manifest: Manifest, token: Secret): Hono {
   const agent = manifest.name;
-  const logs = new Logs(ports, agent);
+  // A platform waits only seconds for a message to be acknowledged, and that needs none of the log's code.
+  const reader = lazy(async () => (await import("./wait.ts")).pageReader(ports, agent));
   const app = new Hono();
 
   app.use(async (c, next) => {
@@ -39,7 +39,7 @@ export function httpRoutes(ports: Ports, manifest: Manifest, token: Secret): Hon
   app.get(MESSAGES, async (c) => {
     const { after, awaiting, wait, seen } = c.req.query();
     c.header("cache-control", "no-store");
-    return c.json(await awaitPage(ports, logs, sessionOf(c.req.param("id")), { after, awaiting, wait, seen }));
+    return c.json(await (await reader())(sessionOf(c.req.param("id")), { after, awaiting, wait, seen }));
   });
 
   app.post("/heartbeats/:name", async (c) =>

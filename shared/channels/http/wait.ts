@@ -1,6 +1,7 @@
+import type { Ports } from "../../ports.ts";
 import { digestOf } from "../../session/seen.ts";
 import type { Storage } from "../../storage/items.ts";
-import type { Logs } from "../../storage/log.ts";
+import { Logs } from "../../storage/log.ts";
 import { badRequest } from "../refusal.ts";
 import { type Page, readPage } from "./page.ts";
 
@@ -8,13 +9,16 @@ import { type Page, readPage } from "./page.ts";
 const WAIT_SECONDS_MAX = 25;
 const PAUSE_MS = { first: 100, longest: 1000 };
 
+type Query = { after?: string; awaiting?: string; wait?: string; seen?: string };
+type Answer = Promise<Page & { seen?: string }>;
+
+export function pageReader(ports: Ports, agent: string): (session: string, query: Query) => Answer {
+  const logs = new Logs(ports, agent);
+  return (session, query) => awaitPage(ports, logs, session, query);
+}
+
 /** A long poll: it answers as soon as there is a message to show, or anything else in the page has changed. */
-export async function awaitPage(
-  storage: Storage,
-  logs: Logs,
-  session: string,
-  { wait, seen, ...query }: { after?: string; awaiting?: string; wait?: string; seen?: string },
-): Promise<Page & { seen?: string }> {
+async function awaitPage(storage: Storage, logs: Logs, session: string, { wait, seen, ...query }: Query): Answer {
   if (wait && !/^\d+(\.\d+)?$/.test(wait))
     throw badRequest(`"wait" must be a number of seconds, up to ${WAIT_SECONDS_MAX}.`);
   const { clock } = storage;
