@@ -7,7 +7,7 @@ import { buildWithAgent, readSource, requireBanner, SOURCE_FILE } from "../proje
 import { channelFiles, type Half } from "../project/channels.ts";
 import type { Project } from "../project/load-agent.ts";
 import type { FunctionName } from "../settings.ts";
-import { environmentCredentials, lazyBuiltins, withoutDeadImports } from "./cold-start.ts";
+import { environmentCredentials, lazyBuiltins, unnamedHeaders, withoutDeadImports } from "./cold-start.ts";
 
 const HALVES: Partial<Record<FunctionName, Half>> = { webhook: "receiver", step: "courier" };
 
@@ -30,7 +30,7 @@ export async function bundleFunction(
     `export const handler = ${name}Handler(agent, { env: process.env }, { ${code} });`,
   ].join("\n");
   const outdir = join(root, name);
-  const plugins = [anyEncoding, lazyBuiltins, environmentCredentials];
+  const plugins = [anyEncoding, lazyBuiltins, environmentCredentials, unnamedHeaders];
   const options: BuildOptions = {
     stdin: { contents, resolveDir: dirname(file) },
     outdir,

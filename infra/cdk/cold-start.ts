@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { readFile } from "node:fs/promises";
 import { isBuiltin } from "node:module";
 import { basename, resolve } from "node:path";
 import type { BuildResult, Plugin } from "esbuild";
@@ -79,3 +80,13 @@ export function withoutDeadImports({ metafile, outputFiles = [] }: BuildResult):
     },
   };
 }
+
+/** On every request, the OpenAI SDK asks whether something is a `Headers`. Merely naming that class loads undici. */
+export const unnamedHeaders: Plugin = {
+  name: "unnamed-headers",
+  setup(build) {
+    build.onLoad({ filter: /[\\/]openai[\\/]internal[\\/]utils[\\/]log\.mjs$/ }, async ({ path }) => ({
+      contents: (await readFile(path, "utf8")).replace(" instanceof Headers", '[Symbol.toStringTag] === "Headers"'),
+    }));
+  },
+};
