@@ -7,7 +7,7 @@ import { buildWithAgent, readSource, requireBanner, SOURCE_FILE } from "../proje
 import { channelFiles, type Half } from "../project/channels.ts";
 import type { Project } from "../project/load-agent.ts";
 import type { FunctionName } from "../settings.ts";
-import { environmentCredentials, lazyBuiltins, unnamedHeaders, withoutDeadImports } from "./cold-start.ts";
+import { environmentCredentials, lazyBuiltins, leanOpenAi, withoutDeadImports } from "./cold-start.ts";
 
 const HALVES: Partial<Record<FunctionName, Half>> = { webhook: "receiver", step: "courier" };
 
@@ -30,7 +30,7 @@ export async function bundleFunction(
     `export const handler = ${name}Handler(agent, { env: process.env }, { ${code} });`,
   ].join("\n");
   const outdir = join(root, name);
-  const plugins = [anyEncoding, lazyBuiltins, environmentCredentials, unnamedHeaders];
+  const plugins = [anyEncoding, lazyBuiltins, environmentCredentials];
   const options: BuildOptions = {
     stdin: { contents, resolveDir: dirname(file) },
     outdir,
@@ -46,7 +46,7 @@ export async function bundleFunction(
   const trial = await buildWithAgent({ ...options, plugins, write: false, metafile: true });
   await buildWithAgent({
     ...options,
-    plugins: [withoutDeadImports(trial), ...plugins],
+    plugins: [withoutDeadImports(trial), leanOpenAi(trial), ...plugins],
     minify: true,
     sourcemap: "linked",
     sourcesContent: false,

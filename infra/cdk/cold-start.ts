@@ -2,36 +2,43 @@ import { hash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { isBuiltin } from "node:module";
 import { basename, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
 import type { BuildResult, Plugin } from "esbuild";
 
 // What a bundle for Lambda can do without. Each is paid for on every cold start.
 
+const OWN_FOLDER = fileURLToPath(new URL("../../shared", import.meta.url));
+
 /**
  * Importing one of Node's modules reads all that it exports, which loads what Node would have put off:
- * `node:http` alone brings in the whole of `fetch` and WebSocket. Asking for the module reads nothing.
+ * `node:http` alone brings in all of undici. So each import gets a stub that asks for the module instead.
  */
 export const lazyBuiltins: Plugin = {
   name: "lazy-builtins",
   setup(build) {
-    // The AWS SDK imports these to read ~/.aws, so they can wait until they are used.
-    build.onResolve({ filter: /^node:(fs\/promises|os)$/ }, ({ path, importer }) =>
-      /@smithy[\\/]core[\\/]/.test(importer) ? { path, namespace: "unused", sideEffects: false } : undefined,
-    );
-    build.onLoad({ filter: /./, namespace: "unused" }, ({ path }) => ({
-      contents: `const get = (_, name) => name === "__esModule" ? false : process.getBuiltinModule("${path}")[name];
-        module.exports = Object.create(new Proxy({}, { get }));`,
-    }));
-    // One stub for each importer, since a shared one would become a file of its own.
-    build.onResolve({ filter: /^(node:)?[a-z\d_/]+$/ }, ({ path, kind, importer }) =>
-      kind === "import-statement" && isBuiltin(path)
-        ? { path, namespace: "builtin", suffix: `?${hash("sha1", basename(importer)).slice(0, 8)}`, sideEffects: false }
-        : undefined,
-    );
-    build.onLoad({ filter: /./, namespace: "builtin" }, ({ path }) => ({
-      contents: `module.exports = process.getBuiltinModule(${JSON.stringify(path)});`,
+    build.onResolve({ filter: /^(node:)?[a-z\d_/]+$/ }, ({ path, kind, importer }) => {
+      if (kind !== "import-statement" || !isBuiltin(path)) return undefined;
+      const stub = stubFor(path, importer);
+      // One for each importer, since a shared stub would become a file of its own.
+      const suffix = `?${hash("sha1", basename(importer) + stub).slice(0, 8)}`;
+      return { path, namespace: "builtin", suffix, sideEffects: false, pluginData: stub };
+    });
+    build.onLoad({ filter: /./, namespace: "builtin" }, ({ pluginData }) => ({
+      contents: `module.exports = ${pluginData};`,
     }));
   },
 };
+
+function stubFor(name: string, importer: string): string {
+  const whole = `process.getBuiltinModule(${JSON.stringify(name)})`;
+  const isSdk = /[\\/]@(smithy|aws-sdk)[\\/]/.test(importer);
+  // The SDK has these only to read ~/.aws.
+  if (isSdk && /^node:(fs\/promises|os)$/.test(name))
+    return `Object.create(new Proxy({}, { get: (_, key) => key === "__esModule" ? false : ${whole}[key] }))`;
+  // esbuild copies a module's own exports, which also loads some. Code that is known to use only names can inherit them.
+  const usesNames = (isSdk || importer.startsWith(OWN_FOLDER)) && /^node:(crypto|fs|https?|util|zlib)$/.test(name);
+  return usesNames ? `Object.create(${whole})` : whole;
+}
 
 /**
  * On Lambda, a client that is given no credentials finds them in the environment. The rest of its chain is for SSO,
@@ -74,19 +81,40 @@ export function withoutDeadImports({ metafile, outputFiles = [] }: BuildResult):
   return {
     name: "without-dead-imports",
     setup(build) {
-      build.onResolve({ filter: /./ }, ({ path, kind, importer }) =>
+      const paths = [...dead].map((each) => each.slice(each.lastIndexOf("?") + 1).replace(/\W/g, "."));
+      build.onResolve({ filter: new RegExp(`^(${paths.join("|")})$`) }, ({ path, kind, importer }) =>
         kind === "dynamic-import" && dead.has(`${importer}?${path}`) ? { path, external: true } : undefined,
       );
     },
   };
 }
 
-/** On every request, the OpenAI SDK asks whether something is a `Headers`. Merely naming that class loads undici. */
-export const unnamedHeaders: Plugin = {
-  name: "unnamed-headers",
-  setup(build) {
-    build.onLoad({ filter: /[\\/]openai[\\/]internal[\\/]utils[\\/]log\.mjs$/ }, async ({ path }) => ({
-      contents: (await readFile(path, "utf8")).replace(" instanceof Headers", '[Symbol.toStringTag] === "Headers"'),
-    }));
-  },
-};
+/** Two edits to the OpenAI SDK. Should a release be worded otherwise, they miss, and it only starts more slowly. */
+export function leanOpenAi({ metafile }: BuildResult): Plugin {
+  const isOurs = (path: string): boolean => /node_modules\/openai\//.test(path) || resolve(path).startsWith(OWN_FOLDER);
+  const hasOtherUser = Object.entries(metafile?.inputs ?? {}).some(
+    ([importer, { imports }]) => !isOurs(importer) && imports.some(({ path }) => /node_modules\/openai\//.test(path)),
+  );
+  return {
+    name: "lean-openai",
+    setup(build) {
+      // It asks of each request whether something is a `Headers`, and merely naming that class loads undici.
+      build.onLoad({ filter: /[\\/]openai[\\/]internal[\\/]utils[\\/]log\.mjs$/ }, async ({ path }) => ({
+        contents: (await readFile(path, "utf8")).replace(" instanceof Headers", '[Symbol.toStringTag] === "Headers"'),
+      }));
+      if (hasOtherUser) return;
+      // Four fifths of it are the methods for each endpoint, and we call only `post`.
+      build.onLoad({ filter: /[\\/]openai[\\/]client\.mjs$/ }, async ({ path }) => ({
+        contents: (await readFile(path, "utf8")).replace(
+          /this\.\w+ = new API\.\w+\(this\);|^OpenAI\.(\w+) = \1;/gm,
+          "",
+        ),
+      }));
+      build.onResolve({ filter: /^\.\/resources\// }, ({ path, importer, resolveDir }) =>
+        /[\\/]openai[\\/]client\.mjs$/.test(importer)
+          ? { path: resolve(resolveDir, path), sideEffects: false }
+          : undefined,
+      );
+    },
+  };
+}

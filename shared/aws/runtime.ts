@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { plainJournal } from "../control/journal.ts";
 import type { Ports, Secrets, Table } from "../ports.ts";
 import { systemClock } from "../time/clock.ts";
@@ -37,7 +37,8 @@ export function portsAround(table: Table, { env, warn, worker }: Runtime): AwsPo
     workers: new Map(Object.entries(workerUrls(env)).map(([name, url]) => [name, new SqsQueue(sqs, url)])),
     secrets: worker?.secrets ?? parameterStore(env, systemClock),
     clock: systemClock,
-    randomId: () => randomBytes(12).toString("hex"),
+    // A UUID draws on a pool, where `randomBytes` would ask OpenSSL each time. Its third and fourth groups are not all random.
+    randomId: () => randomUUID().replace(/-\w{4}-\w{4}-(?=\w{12})|-/g, ""),
     ...(warn === undefined || env.WAKELOOP_LOG ? jsonJournal(env, warn) : plainJournal(warn)),
   };
 }

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { urlToHttpOptions } from "node:url";
-import OpenAI, { APIConnectionError, APIError } from "openai";
+import { OpenAI } from "openai/client";
+import { APIConnectionError, APIError } from "openai/core/error";
 import { VERSION } from "openai/version";
 import { bodyOf, send } from "../net/send.ts";
 

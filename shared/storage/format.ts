@@ -16,6 +16,9 @@ export const INLINE_BYTES_MAX = 32 * 1024;
 /** Over twice the largest value, an attached file in base64. Deflate can make a thousand bytes of each stored one. */
 const INFLATED_BYTES_MAX = 64 * 1024 * 1024;
 const CHECKSUM_BYTES = 4;
+/** For a small value, setting up zlib's usual 256 KB takes longer than compressing. */
+const SMALL_BYTES = 3500;
+const SMALL_TABLES = { windowBits: 12, memLevel: 6, chunkSize: 4096 };
 
 const Versioned = z.object({ format: z.number() });
 
@@ -46,7 +49,7 @@ export function deflate(value: unknown): Uint8Array {
   const json = Buffer.from(JSON.stringify(value));
   if (json.length > INFLATED_BYTES_MAX)
     throw new WakeloopError("E_VALUE", "A value of over 64 MiB could not be read back, so it is not stored. Split it.");
-  const stream = deflateRawSync(json);
+  const stream = deflateRawSync(json, json.length < SMALL_BYTES ? SMALL_TABLES : undefined);
   return Buffer.concat([stream, checksumOf(stream)]);
 }
 
