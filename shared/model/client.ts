@@ -1,4 +1,3 @@
-import type { IncomingMessage } from "node:http";
 import * as z from "zod/mini";
 import { messageOf, WakeloopError } from "../errors.ts";
 import { Silence } from "../net/send.ts";
@@ -11,16 +10,18 @@ import { failure, failureOf, retryAfterMs } from "./failure.ts";
 import { parseJson } from "./fields.ts";
 import { keyOf } from "./key.ts";
 import type { Model, ModelFailure, ModelReply, ModelRole, Prompt, RequestOptions } from "./model.ts";
-import { post, Refusal } from "./post.ts";
+import { type Post, postOver, Refusal } from "./post.ts";
 import { readBody } from "./read-body.ts";
 import { ResponsesReply } from "./responses-reply.ts";
 import { responsesRequest } from "./responses-request.ts";
 import { endpointOf, type ModelSettings } from "./settings.ts";
+import { overHttp, type Transport } from "./transport.ts";
 import { toWire, wellFormed } from "./wire.ts";
 
 export interface ModelPorts extends Pick<Ports, "secrets" | "clock" | "blobs"> {
   /** The headers that sign a request with the function's own role. */
   sign(url: URL, body: string): Promise<Record<string, string>>;
+  transport?: Transport;
 }
 
 const APIS = {
@@ -36,6 +37,7 @@ const NEVER_BEGAN: ModelFailure = {
 
 /** `settingsOf` is called on each request, so that a bad setting fails a turn and not the function. */
 export function modelClient(settingsOf: (role: ModelRole) => ModelSettings, ports: ModelPorts): Model {
+  const post = postOver(ports.transport ?? overHttp);
   return async (prompt, options) => {
     let settings: ModelSettings | undefined;
     let key: string | undefined;
@@ -43,7 +45,10 @@ export function modelClient(settingsOf: (role: ModelRole) => ModelSettings, port
     try {
       settings = settingsOf(options.role);
       key = await keyOf(settings.authentication, ports.secrets, "model");
-      result = await exchange(settings, key, await bodyOf(prompt, options, settings, ports), options, ports);
+      result = await exchange(settings, key, await bodyOf(prompt, options, settings, ports), options, {
+        ...ports,
+        post,
+      });
     } catch (error) {
       result = classify(error, options.signal);
     }
@@ -91,29 +96,25 @@ async function exchange(
   key: string | undefined,
   body: object,
   { signal, onText }: RequestOptions,
-  ports: ModelPorts,
+  ports: ModelPorts & { post: Post },
 ): Promise<ModelReply | ModelFailure> {
   const [url, json] = [endpointOf(settings), JSON.stringify(body)];
   const headers = {
     ...(key !== undefined && { authorization: `Bearer ${key}` }),
     ...(settings.authentication.kind === "aws" && (await ports.sign(url, json))),
   };
-  let response: IncomingMessage;
+  let chunks: AsyncIterable<Uint8Array>;
   try {
-    response = await post(url, headers, json, signal);
+    chunks = await ports.post(url, { headers, body: json, signal });
   } catch (error) {
     if (error instanceof Refusal) return failureIn(error, ports.clock.now());
     return error instanceof Silence ? NEVER_BEGAN : classify(error, signal);
   }
   const { Reader } = APIS[settings.api];
   // The SDK's own stream hides whether it reached its end, and drops the fields that it does not know.
-  const chunks = response.iterator({ destroyOnReturn: false });
   const result = await readBody(chunks, new Reader(settings), onText).catch((error: unknown) =>
     classify(error, signal),
   );
-  // A reply that has all arrived leaves its connection fit for the next request.
-  if (response.complete) response.resume();
-  else response.destroy();
   return result.kind === "reply" ? result : { ...result, wasStarted: true };
 }
 

@@ -1,14 +1,12 @@
-import type { IncomingMessage } from "node:http";
-import { urlToHttpOptions } from "node:url";
 import { OpenAI } from "openai/client";
 import { APIConnectionError, APIError } from "openai/core/error";
 import { VERSION } from "openai/version";
-import { bodyOf, send } from "../net/send.ts";
+import type { Transport } from "./transport.ts";
 
 // The SDK without Node's `fetch`, `Headers` and `Response`. Touching any of them loads all of undici, which would be a
 // sixth of a cold start.
 
-const SILENCE_MS = 300_000;
+const REFUSAL_CHARS_MAX = 1024 * 1024;
 /** Longer than a step lives, so that only the caller's signal ends a request. */
 const NEVER_MS = 3_600_000;
 
@@ -67,38 +65,47 @@ class Client extends OpenAI {
   }
 }
 
-/** As much of a `Response` as the SDK reads, with Node's own stream for a body. */
-async function fetchPlainly(url: unknown, { headers, body, signal }: RequestInit = {}): Promise<Response> {
-  const options = { ...urlToHttpOptions(new URL(String(url))), method: "POST", timeout: SILENCE_MS };
-  const answer = await send(
-    { ...options, headers: headers as Record<string, string>, signal: signal ?? undefined },
-    body as string,
-  ).catch((error: unknown) => {
-    throw new Unsent(error);
-  });
-  const { statusCode: status = 0 } = answer;
-  return {
-    ok: status < 300,
-    status,
-    headers: new Map(Object.entries(answer.headers).map(([name, value]) => [name, String(value)])),
-    body: answer,
-    text: async () => new TextDecoder().decode(await bodyOf(answer).catch(() => undefined)),
-  } as unknown as Response;
+/** As much of `fetch` and of its `Response` as the SDK uses. */
+function fetchOver(transport: Transport): typeof fetch {
+  return async (url, init) => {
+    const { status, headers, body } = await transport(new URL(String(url)), init as Parameters<Transport>[1]).catch(
+      (error: unknown) => {
+        throw new Unsent(error);
+      },
+    );
+    return {
+      ok: status < 300,
+      status,
+      headers: new Map(headers),
+      body,
+      text: () => textOf(body),
+    } as unknown as Response;
+  };
 }
 
-let client: Client | undefined;
-
-/** The body of a success, as it arrives. Throws a `Refusal`, or the connection's own error. */
-export async function post(
-  url: URL,
-  headers: Record<string, string>,
-  body: string,
-  signal: AbortSignal,
-): Promise<IncomingMessage> {
-  client ??= new Client({ apiKey: "not used", maxRetries: 0, logLevel: "off", fetch: fetchPlainly });
+/** A refusal's status counts even where its body breaks off. */
+async function textOf(body: AsyncIterable<Uint8Array>): Promise<string> {
+  const decoder = new TextDecoder();
+  let text = "";
   try {
-    return (await client.post(url.href, { headers, body, signal }).asResponse()).body as unknown as IncomingMessage;
-  } catch (error) {
-    throw error instanceof APIConnectionError && error.cause instanceof Unsent ? error.cause.reason : error;
-  }
+    for await (const bytes of body) {
+      text += decoder.decode(bytes, { stream: true });
+      if (text.length > REFUSAL_CHARS_MAX) break;
+    }
+  } catch {}
+  return text;
+}
+
+/** Gives the body of a success, as it arrives. Throws a `Refusal`, or the connection's own error. */
+export type Post = (url: URL, request: Required<Parameters<Transport>[1]>) => Promise<AsyncIterable<Uint8Array>>;
+
+export function postOver(transport: Transport): Post {
+  const client = new Client({ apiKey: "not used", maxRetries: 0, logLevel: "off", fetch: fetchOver(transport) });
+  return async (url, request) => {
+    try {
+      return (await client.post(url.href, request).asResponse()).body as AsyncIterable<Uint8Array>;
+    } catch (error) {
+      throw error instanceof APIConnectionError && error.cause instanceof Unsent ? error.cause.reason : error;
+    }
+  };
 }

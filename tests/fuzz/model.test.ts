@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
-import { afterEach, describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { modelClient } from "../../shared/model/client.ts";
 import { modelSettings } from "../../shared/model/settings.ts";
 import { asHistory, delta, events, problemIn, USER } from "../model/harness.ts";
@@ -84,9 +84,7 @@ function bodyOf({ streamed, value }, changes) {
   return Buffer.from(`${events(...changed, "[DONE]")}event: error\ndata: Too late.\n\n`);
 }
 
-afterEach(() => vi.unstubAllGlobals());
-
-/** The real client. A socket would join small pieces again, so they come from a stand-in for `fetch`. */
+/** The real client. A socket would join small pieces again, so they come from a stand-in for one. */
 async function ask({ api, status }, bytes, { sizes = [bytes.length], messages = [USER] } = {}) {
   let [at, count, request] = [0, 0];
   const pull = (stream) => {
@@ -95,12 +93,12 @@ async function ask({ api, status }, bytes, { sizes = [bytes.length], messages = 
     stream.enqueue(bytes.subarray(at, at + size));
     at += size;
   };
-  vi.stubGlobal("fetch", async (_url, { body }) => {
+  const transport = async (_url, { body }) => {
     request = body;
     return new Response(new ReadableStream({ pull }), { status });
-  });
+  };
   const settings = modelSettings({ id: "m", api, baseUrl: "http://127.0.0.1:9/v1" }, {});
-  const result = await modelClient(() => settings, { clock: { now: () => 0 } })(
+  const result = await modelClient(() => settings, { clock: { now: () => 0 }, transport })(
     { purpose: "ask", system: "Help.", messages, tools: [] },
     { role: "model", cacheKey: "key", isPlain: false, signal: new AbortController().signal },
   );

@@ -1,13 +1,11 @@
 import fc from "fast-check";
-import { afterEach, expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { defineAgent, toolReturn } from "../../shared/index.ts";
 import { modelClient } from "../../shared/model/client.ts";
 import { modelSettings } from "../../shared/model/settings.ts";
 import { failing, reply, setUpRaw } from "../step/raw-model.ts";
 import { tool } from "../support/agents.ts";
 import { refusalOf } from "../support/strict-model.ts";
-
-afterEach(() => vi.unstubAllGlobals());
 
 const MODELS = [
   { id: "a", api: "chat", contextTokens: 8000 },
@@ -75,10 +73,10 @@ function problemIn(body) {
 
 test("through any cut, stop, crash, compaction or change of model, requests pair calls and are well-formed", async () => {
   const bodies = [];
-  vi.stubGlobal("fetch", async (_url, { body }) => {
+  const transport = async (_url, { body }) => {
     bodies.push(JSON.parse(body));
     return new Response("", { status: 400 });
-  });
+  };
   const reached = new Set();
   const property = fc.asyncProperty(messages, fc.array(move, { minLength: 25 }), text, async (said, moves, output) => {
     const tools = [
@@ -92,7 +90,7 @@ test("through any cut, stop, crash, compaction or change of model, requests pair
     const options = () => ({ tools, model: MODELS[deploys % 3], fallbackModel: MODELS[(deploys + 1) % 3] });
     const respond = async (request) => {
       const settings = modelSettings(bot.host.agent[request.role], {});
-      const send = modelClient(() => settings, bot.host.cloud.ports());
+      const send = modelClient(() => settings, { ...bot.host.cloud.ports(), transport });
       await send(request, { ...request, cacheKey: "", signal: new AbortController().signal });
       expect(bodies.splice(0).map(problemIn)).toEqual([undefined]);
 

@@ -2,23 +2,16 @@ import { modelClient } from "../../shared/model/client.ts";
 import { modelSettings } from "../../shared/model/settings.ts";
 import { refusalOf } from "../support/strict-model.ts";
 
-// In some runs the real client talks to a Chat Completions provider, through a `fetch` that opens no socket.
+// In some runs the real client talks to a Chat Completions provider, through a transport that opens no socket.
 
 export const PROVIDERS = ["openai", "deepseek", "gemini"];
 
 const ORIGIN = "http://127.0.0.1:9";
 const FIELDS = ["model", "messages", "tools", "stream", "stream_options"];
-const waiting = new Map();
-let requests = 0;
-
-const realFetch = globalThis.fetch;
-globalThis.fetch = (url, init) =>
-  String(url).startsWith(ORIGIN) ? waiting.get(url.search)(init) : realFetch(url, init);
 
 /** The real client's result, when the provider makes this move with this fault. */
 export async function wireReply(world, facts, { prompt, options, clock }, fault, move) {
-  const query = `?${requests++}`;
-  waiting.set(query, async ({ body, signal }) => {
+  const transport = async (_url, { body, signal }) => {
     const request = JSON.parse(body);
     const problem = problemIn(request, facts.provider, options.isPlain);
     if (problem !== undefined) facts.badRequests.push(problem);
@@ -27,15 +20,15 @@ export async function wireReply(world, facts, { prompt, options, clock }, fault,
       signal,
       purpose: prompt.purpose,
     });
-  });
+  };
   const model = {
     id: options.role,
     provider: facts.provider,
-    baseUrl: `${ORIGIN}/v1${query}`,
+    baseUrl: `${ORIGIN}/v1`,
     apiKey: "key",
     api: "chat",
   };
-  return modelClient(() => modelSettings(model, {}), { clock })(prompt, options).finally(() => waiting.delete(query));
+  return modelClient(() => modelSettings(model, {}), { clock, transport })(prompt, options);
 }
 
 function problemIn(request, provider, isPlain) {

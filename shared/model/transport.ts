@@ -1,0 +1,30 @@
+import type { IncomingMessage } from "node:http";
+import { urlToHttpOptions } from "node:url";
+import { send } from "../net/send.ts";
+
+const SILENCE_MS = 300_000;
+
+/** A POST, as `fetch` would make it if it followed no redirect. */
+export type Transport = (
+  url: URL,
+  request: { headers: Record<string, string>; body: string; signal?: AbortSignal },
+) => Promise<{ status: number; headers: Iterable<[string, string]>; body: AsyncIterable<Uint8Array> }>;
+
+export const overHttp: Transport = async (url, { headers, body, signal }) => {
+  const answer = await send({ ...urlToHttpOptions(url), method: "POST", headers, signal, timeout: SILENCE_MS }, body);
+  return {
+    status: answer.statusCode ?? 0,
+    headers: Object.entries(answer.headers).map(([name, value]) => [name, String(value)]),
+    body: chunksOf(answer),
+  };
+};
+
+async function* chunksOf(answer: IncomingMessage): AsyncGenerator<Uint8Array> {
+  try {
+    yield* answer.iterator({ destroyOnReturn: false });
+  } finally {
+    // A reply that has all arrived leaves its connection fit for the next request.
+    if (answer.complete) answer.resume();
+    else answer.destroy();
+  }
+}
