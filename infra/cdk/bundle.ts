@@ -48,6 +48,8 @@ export async function bundleFunction(
     ...options,
     plugins: [withoutDeadImports(trial), leanOpenAi(trial), ...plugins],
     minify: true,
+    // An agent's code, or a library of its, may go by the name of a class.
+    keepNames: true,
     sourcemap: "linked",
     sourcesContent: false,
   });

@@ -8,6 +8,8 @@ import { Signer } from "./signer.ts";
 // S3 and Parameter Store without their SDK clients, which are large for the five calls that functions make.
 
 const TRIES_MAX = 3;
+/** AWS refuses a signature whose time is five minutes off, as a laptop's may be. */
+const SKEW_MS_MAX = 240_000;
 const PASSING = /^(Throttl|SlowDown|RequestTimeout|TooManyRequests)/;
 
 export type Call = (request: Pick<AwsRequest, "method" | "path"> & Partial<AwsRequest>) => Promise<Buffer>;
@@ -18,6 +20,7 @@ export function caller(env: AwsEnvironment, service: "S3" | "SSM", url: URL, sil
   const [signer, http] = [new Signer(service.toLowerCase(), region, credentials), httpHandler(silenceMs)];
   const { protocol, hostname, host, pathname } = url;
   const place = { protocol, hostname, port: Number(url.port) || undefined };
+  let skewMs = 0;
   return async ({ path, headers, ...request }) => {
     const whole = {
       ...request,
@@ -26,11 +29,15 @@ export function caller(env: AwsEnvironment, service: "S3" | "SSM", url: URL, sil
       headers: { ...headers, host },
     };
     for (let tries = 1; ; tries++) {
-      const signed = await signer.sign(whole);
+      const signed = await signer.sign(whole, { signingDate: Date.now() + skewMs });
+      const signedSkewMs = skewMs;
       try {
-        const { statusCode, body } = (await http.handle(signed)).response;
+        const { statusCode, headers: answered, body } = (await http.handle(signed)).response;
         if (statusCode < 300) return body;
-        throw new Refusal(statusCode, body.toString());
+        const aheadMs = Date.parse(answered.date ?? "") - Date.now();
+        const isSkewed = Math.abs(aheadMs - signedSkewMs) > SKEW_MS_MAX;
+        if (isSkewed) skewMs = aheadMs;
+        throw new Refusal(statusCode, body.toString(), isSkewed);
       } catch (error) {
         const mayPass = error instanceof Refusal ? error.mayPass : !String(codeOf(error)).startsWith("ERR_");
         const $metadata = { attempts: tries, httpStatusCode: error instanceof Refusal ? error.status : undefined };
@@ -45,13 +52,13 @@ class Refusal extends Error {
   readonly status: number;
   readonly mayPass: boolean;
 
-  constructor(status: number, body: string) {
+  constructor(status: number, body: string, isSkewed: boolean) {
     const [, code] = /"__type":\s*"(?:[^"]*#)?([^"]+)"/.exec(body) ?? [];
     const [, message] = /"[mM]essage":\s*"((?:[^"\\]|\\.)*)"/.exec(body) ?? [];
     super(message ?? elements(body, "Message")[0] ?? `HTTP ${status}`);
     this.name = code ?? elements(body, "Code")[0] ?? "Error";
     this.status = status;
-    this.mayPass = status >= 500 || status === 429 || PASSING.test(this.name);
+    this.mayPass = isSkewed || status >= 500 || status === 429 || PASSING.test(this.name);
   }
 }
 

@@ -2,6 +2,8 @@ import { Agent as PlainAgent } from "node:http";
 import { Agent as SecureAgent } from "node:https";
 import { bodyOf, send } from "../net/send.ts";
 
+const CONNECT_MS = 3000;
+
 /** The shape of the SDK's own requests, whose `path` is already encoded. */
 export interface AwsRequest {
   method: string;
@@ -44,6 +46,7 @@ export function httpHandler(silenceMs: number): HttpHandler {
           path: search === "" ? path : `${path}?${search}`,
           headers,
           agent,
+          connectMs: CONNECT_MS,
           timeout: silenceMs,
           signal: abortSignal as AbortSignal | undefined,
         },

@@ -40,6 +40,7 @@ class Client extends OpenAI {
   ): ReturnType<OpenAI["buildRequest"]> {
     const all = {
       accept: "application/json",
+      "accept-encoding": "identity",
       "content-type": "application/json",
       "user-agent": `OpenAI/JS ${VERSION}`,
       ...headers,

@@ -5,7 +5,10 @@ import { request as secureRequest } from "node:https";
  * One HTTP request, which resolves when its headers arrive and follows no redirect. A `timeout` is the longest silence,
  * before the headers or in the body. `fetch` would cost a cold start its parser's compilation, and each call more CPU.
  */
-export function send(options: RequestOptions, body?: string | Uint8Array): Promise<IncomingMessage> {
+export function send(
+  { connectMs, ...options }: RequestOptions & { connectMs: number },
+  body?: string | Uint8Array,
+): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
     let response: IncomingMessage | undefined;
     const request = (options.protocol === "http:" ? plainRequest : secureRequest)(options, (incoming) => {
@@ -14,6 +17,12 @@ export function send(options: RequestOptions, body?: string | Uint8Array): Promi
     });
     request.on("error", reject);
     request.on("timeout", () => (response ?? request).destroy(new Silence(options.timeout ?? 0)));
+    request.once("socket", (socket) => {
+      if (!socket.connecting) return;
+      const timer = setTimeout(() => request.destroy(new Unreachable(connectMs)), connectMs);
+      const stop = (): void => clearTimeout(timer);
+      socket.once("encrypted" in socket ? "secureConnect" : "connect", stop).once("close", stop);
+    });
     request.end(body);
   });
 }
@@ -24,6 +33,14 @@ export class Silence extends Error {
 
   constructor(ms: number) {
     super(`nothing came for ${ms / 1000} s`);
+  }
+}
+
+class Unreachable extends Error {
+  override readonly name = "TimeoutError";
+
+  constructor(ms: number) {
+    super(`no connection was made within ${ms / 1000} s`);
   }
 }
 

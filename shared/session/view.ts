@@ -34,19 +34,24 @@ export function chatMessages({ events }: LogRecord): ChatMessage[] {
 }
 
 /** One line on what the session is doing. `statuses` holds the latest progress of running calls, by call id. */
-export function progressLine(state: Conversation, statuses: ReadonlyMap<string, string>): string | undefined {
+export function progressLine(
+  state: Conversation,
+  statuses: ReadonlyMap<string, string>,
+  isThinking = false,
+): string | undefined {
   const jobs = runningJobs(state).map(
     ({ call }) => `${call.tool} ${statuses.get(call.id) ?? "running"} in the background`,
   );
-  return [...turnProgress(state, statuses), ...jobs].join(", ") || undefined;
+  return [...turnProgress(state, statuses, isThinking), ...jobs].join(", ") || undefined;
 }
 
-function turnProgress(state: Conversation, statuses: ReadonlyMap<string, string>): string[] {
+function turnProgress(state: Conversation, statuses: ReadonlyMap<string, string>, isThinking: boolean): string[] {
   if (state.turn === undefined) return [];
   const { stopping, retry, isHeld } = state.turn;
   if (stopping !== undefined) return ["stopping"];
   if (isHeld) return ["paused"];
   if (retry !== undefined) return [`trying the model again (${retry.reason})`];
+  if (isThinking && hasOpenCalls(state)) return ["thinking"];
   const lines = latestCalls(state).flatMap((call) => callProgress(call, statuses.get(call.id)));
   return lines.length > 0 || hasOpenCalls(state) ? lines : ["thinking"];
 }

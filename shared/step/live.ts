@@ -3,7 +3,7 @@ import { withoutThinking } from "../model/visible.ts";
 import { HINT_MS } from "../queue/send.ts";
 import type { Address } from "../session/input.ts";
 import { digestOf } from "../session/seen.ts";
-import { callsIn } from "../session/state.ts";
+import { callsIn, hasOpenCalls } from "../session/state.ts";
 import { progressLine } from "../session/view.ts";
 import { readStatuses, readTurnView, type TurnView, writeTurnView } from "../storage/live.ts";
 import { head } from "../text/cut.ts";
@@ -31,7 +31,9 @@ export function whileShowing(ctx: StepContext, draft: Draft, work: (ctx: StepCon
   const reading =
     callsIn(draft.state, "reading").some(({ notes }) => notes.length > 0) && progressLine(draft.state, new Map());
   const startMs = ports.clock.now();
-  let [written, shown, typingAtMs] = ["", "", startMs];
+  let [written, typingAtMs] = ["", startMs];
+  // While the log still has a call running, even an empty view tells its readers that the call is over.
+  let shown = to === null && hasOpenCalls(draft.committed) ? undefined : "";
 
   const tick = async (): Promise<void> => {
     if (to !== null && ports.clock.now() >= typingAtMs) {

@@ -22,7 +22,7 @@ import { think } from "./think.ts";
 
 /** A dead step holds its session for this long, and not for the queue's whole visibility timeout. */
 const LEASE_MS = 60_000;
-/** A step that is over by then has no use for a lease. */
+/** Most steps that ask no model are over by then. One that dies sooner holds its session for the whole timeout, once. */
 const FIRST_LEASE_MS = 200;
 const COMMIT_MS = 20_000;
 const RACES_MAX = 3;
@@ -37,7 +37,7 @@ export function handleInbox(stepper: Stepper, delivery: Delivery): Promise<Verdi
     return LEASE_MS / 3;
   };
   return consume(ports, delivery, () =>
-    whileTicking(ports.clock, FIRST_LEASE_MS, renew, async () => {
+    whileTicking(ports.clock, delivery.receiveCount > 1 ? 0 : FIRST_LEASE_MS, renew, async () => {
       const message = await decodeUnlessDeleted(ports, delivery.body, InboxMessage);
       if (message === undefined) return undefined;
       where.session = message.session;
@@ -90,10 +90,11 @@ async function handle(
   return draft.committed === draft.loaded ? performAll(ctx, draft) : performNew(ctx, draft);
 }
 
-/** Whether this was the last word from the tools that the turn was waiting for. Nothing can follow in a burst, so it is answered at once. */
-function endsWait({ ports }: StepContext, { state }: Draft, message: InboxMessage): boolean {
+/** Whether this was the last that the turn awaited from its tools, and nothing else would be kept waiting by a request. */
+function endsWait({ ports }: StepContext, { state, loaded }: Draft, message: InboxMessage): boolean {
   const isFromTools = message.kind === "input" && ["outcome", "prepared"].includes(message.input.kind);
-  return isFromTools && ["ask", "read"].includes(decide(state, ports.clock.now()).kind);
+  const owesNothing = state.turn?.id === loaded.turn?.id && state.posts.length + state.unsent.length === 0;
+  return isFromTools && owesNothing && ["ask", "read"].includes(decide(state, ports.clock.now()).kind);
 }
 
 /** False if the message is no business of this session's. */

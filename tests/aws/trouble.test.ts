@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { createServer } from "node:net";
 import { SendMessageCommand } from "@aws-sdk/client-sqs";
 import { expect, onTestFinished, test } from "vitest";
 import { sendJson, serve } from "../../infra/local/loopback.ts";
@@ -5,6 +7,7 @@ import { s3Blobs } from "../../shared/aws/blobs.ts";
 import { sqsClient } from "../../shared/aws/queue.ts";
 import { parameterStore } from "../../shared/aws/secrets.ts";
 import { dynamoTable } from "../../shared/aws/table.ts";
+import { send } from "../../shared/net/send.ts";
 import { systemClock } from "../../shared/time/clock.ts";
 
 /** A service that gives these answers in turn, and then the last one again. */
@@ -35,8 +38,8 @@ const json = (status, value) => (response) => sendJson(response, status, value);
 test("a body that stalls is given up, with the SDK and without it", async () => {
   const { env } = await serviceThat(stall);
   await expect(s3Blobs(env, 50).get("key")).rejects.toThrow("nothing came for 0.05 s");
-  const send = sqsClient(env, 50).send(new SendMessageCommand({ QueueUrl: "q", MessageBody: "a" }));
-  await expect(send).rejects.toMatchObject({ name: "TimeoutError", $metadata: { attempts: 3 } });
+  const sent = sqsClient(env, 50).send(new SendMessageCommand({ QueueUrl: "q", MessageBody: "a" }));
+  await expect(sent).rejects.toMatchObject({ name: "TimeoutError", $metadata: { attempts: 3 } });
 });
 
 test("half an object is never taken for the whole, and a busy service is asked again", async () => {
@@ -78,4 +81,29 @@ test("a listing follows its pages", async () => {
   for await (const key of s3Blobs(env).list("log/")) keys.push(key);
   expect(keys).toEqual(["a&b", "c"]);
   expect(requests[1].url).toBe("/bucket/?continuation-token=1%2F%2B%3D&list-type=2&prefix=log%2F");
+});
+
+test("a clock that is off is set by AWS's refusal", async () => {
+  const date = "Tue, 01 Jan 2030 00:00:00 GMT";
+  const skewed = (response) => response.writeHead(403, { date }).end("<Code>RequestTimeTooSkewed</Code>");
+  const { env, requests } = await serviceThat(skewed, xml(200, "whole"));
+  expect(`${await s3Blobs(env).get("key")}`).toBe("whole");
+  expect(requests[1].headers["x-amz-date"]).toMatch(/^20300101T00/);
+});
+
+test("a handshake that never ends is given up long before a silence would be", async () => {
+  const server = createServer((socket) => socket.resume()).listen(0, "127.0.0.1");
+  onTestFinished(() => server.close());
+  await once(server, "listening");
+  const request = send({
+    protocol: "https:",
+    host: "127.0.0.1",
+    port: server.address().port,
+    connectMs: 50,
+    timeout: 300_000,
+  });
+  await expect(request).rejects.toMatchObject({
+    name: "TimeoutError",
+    message: "no connection was made within 0.05 s",
+  });
 });

@@ -149,6 +149,50 @@ describe("draft", () => {
     expect((await get()).draft).toBeUndefined();
   });
 
+  test.each([
+    ["a call", [{ call: "look" }], {}],
+    ["prepare", [], { prepare() {} }],
+  ])("after %s, the page says thinking and then has the draft", async (_case, before, options) => {
+    const [speak, done] = [gate(), gate()];
+    const write = async (_request, stream) => {
+      await speak.opened;
+      stream("So far");
+      return done.opened;
+    };
+    const { post, get, bot } = start([...before, write], { tools: [tool("look", () => "Seen.", options)] });
+    await post("Go.");
+    await bot.clock.advance(2000);
+    const silent = await get();
+    expect([silent.status, silent.progress, silent.draft]).toEqual(["working", "thinking", undefined]);
+    speak.open();
+    await bot.clock.advance(2000);
+    expect(await get()).toMatchObject({ progress: "thinking", draft: "So far" });
+    done.open("Done.");
+  });
+
+  test("a turn that a background result starts is shown at work", async () => {
+    const [slow, done] = [gate(), gate()];
+    const tools = [tool("look", () => slow.opened, { background: true })];
+    const { post, get, bot } = start([{ call: "look" }, "Started.", () => done.opened], { tools });
+    await post("Go.");
+    await bot.clock.advance(2000);
+    slow.open("Seen.");
+    await bot.clock.advance(2000);
+    expect((await get()).status).toBe("working");
+    done.open("Done.");
+  });
+
+  test("a call's message to another session does not wait for the next request", async () => {
+    const done = gate();
+    const send = tool("send", (_input, ctx) => ctx.neural.send("http:other", "Over to you."), { mergeContext: true });
+    const model = scriptedModel(() => (model.requests.length === 1 ? { call: "send" } : done.opened));
+    const { post, bot } = start(model, { tools: [send] });
+    await post("Go.");
+    await bot.clock.advance(2000);
+    expect(model.requests).toHaveLength(3);
+    done.open("Done.");
+  });
+
   const begin = (item) => ({ type: "response.output_item.added", item });
   const words = (text, type = "output_text") => ({ type: `response.${type}.delta`, delta: text });
   const output = [{ type: "message", role: "assistant", content: [{ type: "output_text", text: "Half and half." }] }];

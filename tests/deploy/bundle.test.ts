@@ -23,6 +23,7 @@ import { gitDiff } from "wakeloop/tools";
 
 globalThis.own = async (url) => {
   assert(new EventEmitter() && Object.keys(crypto).includes("webcrypto") && (await readFile("index.mjs")));
+  assert.equal(new (class OutOfStock extends Error {})().constructor.name, "OutOfStock");
   await new S3Client({ endpoint: url, forcePathStyle: true }).send(new GetObjectCommand({ Bucket: "b", Key: "k" }));
   await new OpenAI({ apiKey: "own-key", baseURL: url }).models.list();
 };
@@ -30,7 +31,7 @@ const unused = () => gitDiff({ projectRoot: "." });
 export default defineAgent({ name: "own", instructions: "Help." });
 `;
 
-test("an agent's own code gets Node's modules, its role's credentials and the whole OpenAI SDK", async () => {
+test("an agent's own code keeps its names, and gets Node's modules, its role's credentials and the whole OpenAI SDK", async () => {
   const folder = folderWith({ "agent.ts": AGENT });
   const cwd = await bundleFunction("step", await loadProject(join(folder, "agent.ts")), join(folder, "out"));
   const seen = [];

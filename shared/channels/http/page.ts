@@ -1,4 +1,4 @@
-import { decide, owed } from "../../session/decide.ts";
+import { owed } from "../../session/decide.ts";
 import { hasSeen } from "../../session/seen.ts";
 import { callsIn } from "../../session/state.ts";
 import { type ChatMessage, chatMessages, progressLine } from "../../session/view.ts";
@@ -32,13 +32,15 @@ export async function readPage(
   const messages = await readMessages(logs, snapshot, seqOf(query.after, ref.epoch));
   const isQueued = Boolean(query.awaiting) && !hasSeen(state, query.awaiting ?? "");
   const running = owed(state, storage.clock.now()).calls.map((call) => call.id);
-  const live = decide(state, storage.clock.now()).kind === "ask" ? await readTurnView(storage, ref) : undefined;
   const isWaiting = callsIn(state, "awaiting-approval").length > 0;
+  const view = state.turn === undefined || isWaiting ? {} : await readTurnView(storage, ref);
+  // The model may be at work on an outcome that no record holds yet.
+  const draft = view.seq === state.seq ? view.draft : undefined;
   return {
     status: isQueued ? "working" : isWaiting ? "waiting" : state.turn === undefined ? "idle" : "working",
     ...messages,
-    progress: progressLine(state, await readStatuses(storage, ref, running)),
-    draft: live?.seq === state.seq ? live.draft : undefined,
+    progress: progressLine(state, await readStatuses(storage, ref, running), draft !== undefined),
+    draft: draft || undefined,
   };
 }
 
