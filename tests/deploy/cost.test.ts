@@ -8,7 +8,7 @@ import { CHECKOUT } from "../support/folders.ts";
 import { bytesOf, meter, REFERENCE_TURN } from "../support/meter.ts";
 
 /** What docs/deploy.md assumes of a turn. */
-const TURN = { inbox: 4, work: 1, writeUnits: 9, readUnits: 25, storedBytes: 3600 };
+const TURN = { inbox: 3, work: 1, writeUnits: 8, readUnits: 20, storedBytes: 3600 };
 
 test("a turn uses no more than the cost table assumes", async () => {
   const { question, result, answer } = REFERENCE_TURN;

@@ -48,6 +48,8 @@ function holdBack({ queues }) {
     const send = queue.send.bind(queue);
     queue.send = (...args) => {
       const { session, kind, input } = JSON.parse(args[1]).message ?? {};
+      // A turn that is prepared in time needs no wake.
+      if (session === "http:at-wake" && kind === "prepare") return;
       if (session === `http:at-${input?.kind ?? kind}`) held.set(session, () => send(...args));
       else if (session === "http:dead") queue.redrive.to.send(...args);
       else send(...args);
@@ -126,11 +128,12 @@ async function cutOffScenes({ bot, ports, send, post, chat, upset }) {
     return text.endsWith("Try later.") ? { fail: "Busy.", status: 503 } : undefined;
   };
 
+  await post("at-wake", calling("ping"));
+  await bot.clock.advance(10_000);
   for (const name of ["book", "count", "charge", "laptop"]) await post(name, calling(name));
   await post("retry", "Try later.");
   await chat("unsent", "first part | second part.");
-  for (const kind of ["message", "prepare", "prepared", "wake", "call", "outcome"])
-    await post(`at-${kind}`, calling("ping"));
+  for (const kind of ["message", "prepare", "prepared", "call", "outcome"]) await post(`at-${kind}`, calling("ping"));
   await bot.clock.advance(2500);
   await pause(ports, AGENT);
   await post("held", "During the pause.");
