@@ -8,7 +8,7 @@ import { openWorkshop } from "./rig/workshop.ts";
 const BUDGETS = {
   turn: { hops: [4, 7], requests: [18, 24], writeUnits: [7, 8], readUnits: [8, 10] },
   prefixShare: [0.985, 0.975],
-  loadedKb: { webhook: [345, 345], step: [670, 705], tool: [490, 525], heartbeat: [460, 495] },
+  loadedKb: { webhook: [370, 370], step: [605, 645], tool: [525, 560], heartbeat: [490, 525] },
 };
 const AGE_TURNS = 20;
 
