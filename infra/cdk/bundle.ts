@@ -49,7 +49,7 @@ export async function bundleFunction(
     plugins: [withoutDeadImports(trial), leanOpenAi(trial), ...plugins],
     minify: true,
     // An agent's code, or a library of its, may go by the name of a class.
-    keepNames: true,
+    keepNames: name !== "webhook" || channels.some(({ isOwn }) => isOwn),
     sourcemap: "linked",
     sourcesContent: false,
   });

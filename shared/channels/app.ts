@@ -6,7 +6,6 @@ import type { Ports } from "../ports.ts";
 import { httpRoutes } from "./http/routes.ts";
 import type { Receiver } from "./receiver.ts";
 import { Refusal } from "./refusal.ts";
-import { handleWebhook } from "./webhooks.ts";
 
 /** Every route that an agent serves. */
 export function webhookApp(ports: Ports, manifest: Manifest, receivers: Readonly<Record<string, Receiver>> = {}): Hono {
@@ -19,8 +18,10 @@ export function webhookApp(ports: Ports, manifest: Manifest, receivers: Readonly
   for (const channel of manifest.channels) {
     const receiver = Object.hasOwn(receivers, channel.name) ? receivers[channel.name] : undefined;
     if (receiver === undefined) continue;
-    app.on(["GET", "POST"], `/webhooks/${channel.name}`, (c) =>
-      handleWebhook(ports, manifest.name, channel, receiver, c.req.raw),
+    // An agent with only `http` never loads it, or the schemas behind it.
+    const loading = import("./webhooks.ts");
+    app.on(["GET", "POST"], `/webhooks/${channel.name}`, async (c) =>
+      (await loading).handleWebhook(ports, manifest.name, channel, receiver, c.req.raw),
     );
   }
   app.all("*", (c) => {

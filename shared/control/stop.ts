@@ -1,6 +1,7 @@
 import type { Ports } from "../ports.ts";
 import { sendInput } from "../queue/send.ts";
-import { type Sender, textMessage } from "../session/input.ts";
+import type { Sender } from "../session/input.ts";
+import { textMessage } from "../session/text-message.ts";
 
 /** Whoever has the AWS credentials or the data folder. No channel can be named so that its people have this id. */
 export const OPERATOR: Sender = { id: "(operator)" };

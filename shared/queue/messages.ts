@@ -5,7 +5,7 @@ import type { Ports } from "../ports.ts";
 import { Address, Input, Message } from "../session/input.ts";
 import { Invocation, Surroundings } from "../session/record.ts";
 import { readEntry } from "../storage/directory.ts";
-import { getBlob, parse, validate, validateVersioned } from "../storage/format.ts";
+import { getBlob, parse, validate, versioned } from "../storage/format.ts";
 import type { Storage } from "../storage/items.ts";
 import { entryKeyOfBlob, isBlobUpTo } from "../storage/keys.ts";
 
@@ -106,7 +106,7 @@ export type Envelope = z.infer<typeof Envelope>;
 const WHAT = "A queued message";
 
 export function openEnvelope(body: string): Envelope {
-  return validateVersioned(Envelope, parse(body, WHAT), WHAT);
+  return validate(Envelope, versioned(parse(body, WHAT), WHAT), WHAT);
 }
 
 export async function decode<T>(post: Pick<Ports, "blobs">, body: string, schema: z.ZodMiniType<T>): Promise<T> {

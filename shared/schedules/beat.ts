@@ -1,7 +1,8 @@
 import type { Ports } from "../ports.ts";
 import type { InboxMessage } from "../queue/messages.ts";
 import { sendToInbox } from "../queue/send.ts";
-import { type Origin, textMessage } from "../session/input.ts";
+import type { Origin } from "../session/input.ts";
+import { textMessage } from "../session/text-message.ts";
 import {
   type CheckResult,
   changeHistory,

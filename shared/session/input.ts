@@ -87,10 +87,6 @@ export function wordsFor(part: Part): string {
   return part.kind === "text" ? part.text : part.kind === "file" ? `[Attached: ${part.name}]` : "";
 }
 
-export function textMessage(id: string, text: string, atMs: number): Omit<Message, keyof Origin> {
-  return { id, kind: "message", parts: [{ kind: "text", text: text.toWellFormed() }], atMs };
-}
-
 export function imagesOf({ parts }: Message): { mediaType: string; blob: string }[] {
   return parts.filter((part) => part.kind === "image");
 }

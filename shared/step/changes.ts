@@ -1,7 +1,8 @@
 import { trackedValues } from "../drive/values.ts";
 import type { Changes } from "../session/changes.ts";
-import { type Origin, textMessage } from "../session/input.ts";
+import type { Origin } from "../session/input.ts";
 import { hasOpenCalls, latestCalls, messagesOf, stateOf } from "../session/state.ts";
+import { textMessage } from "../session/text-message.ts";
 import { abridge } from "../text/cut.ts";
 import { render } from "../text/render.ts";
 import type { StepContext } from "./context.ts";

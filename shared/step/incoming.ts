@@ -1,9 +1,10 @@
 import type { IncomingMessage, Undelivered } from "../channels/receiver.ts";
 import type { InboxMessage } from "../queue/messages.ts";
 import { sendToInbox } from "../queue/send.ts";
-import { type Message, type Sender, textMessage, wordsFor } from "../session/input.ts";
+import { type Message, type Sender, wordsFor } from "../session/input.ts";
 import { hasSeen } from "../session/seen.ts";
 import { messagesOf } from "../session/state.ts";
+import { textMessage } from "../session/text-message.ts";
 import { aliasSession, findSession, noteHome } from "../storage/directory.ts";
 import { abridge } from "../text/cut.ts";
 import { identify, tellStranger, withWorkspace } from "./access.ts";

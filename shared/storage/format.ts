@@ -1,5 +1,6 @@
 import { crc32, deflateRawSync, inflateRawSync } from "node:zlib";
-import * as z from "zod/mini";
+import type * as z from "zod/mini";
+import { isRecord } from "../agent/options.ts";
 import { codeOf, WakeloopError } from "../errors.ts";
 import type { Blobs } from "../ports.ts";
 
@@ -20,8 +21,6 @@ const CHECKSUM_BYTES = 4;
 const SMALL_BYTES = 3500;
 const SMALL_TABLES = { windowBits: 12, memLevel: 6, chunkSize: 4096 };
 
-const Versioned = z.object({ format: z.number() });
-
 /** `what` names the value in errors, as in "Record 7 of session http:ops". */
 export function checkFormat(format: unknown, what: string): void {
   if (typeof format !== "number" || !(format >= 1)) throw damaged(what, "it has no format version");
@@ -33,9 +32,10 @@ export function checkFormat(format: unknown, what: string): void {
 }
 
 /** For a value that carries its version. That is read first, since a newer format may have any other shape. */
-export function validateVersioned<T>(schema: z.ZodMiniType<T>, value: unknown, what: string): T {
-  checkFormat(validate(Versioned, value, what).format, what);
-  return validate(schema, value, what);
+export function versioned(value: unknown, what: string): Record<string, unknown> {
+  const fields = isRecord(value) ? value : {};
+  checkFormat(fields.format, what);
+  return fields;
 }
 
 export function validate<T>(schema: z.ZodMiniType<T>, value: unknown, what: string): T {
@@ -89,12 +89,9 @@ export function putBlob(blobs: Blobs, key: string, value: unknown): Promise<void
   return blobs.put(key, deflate({ format: FORMAT, value }));
 }
 
-const Blob = z.object({ value: z.unknown() });
-
 export async function getBlob<T>(blobs: Blobs, key: string, schema: z.ZodMiniType<T>): Promise<T> {
   const what = `The object ${key}`;
-  const { value } = validateVersioned(Blob, parse(await blobs.get(key), what), what);
-  return validate(schema, value, what);
+  return validate(schema, versioned(parse(await blobs.get(key), what), what).value, what);
 }
 
 export function damaged(what: string, cause: string): WakeloopError {

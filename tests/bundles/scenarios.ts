@@ -5,7 +5,7 @@ import { connect } from "../../shared/aws/connect.ts";
 import { SqsQueue, sqsClient } from "../../shared/aws/queue.ts";
 import { pause, resume } from "../../shared/control/pause.ts";
 import { sendInput } from "../../shared/queue/send.ts";
-import { textMessage } from "../../shared/session/input.ts";
+import { textMessage } from "../../shared/session/text-message.ts";
 import { markActive } from "../../shared/storage/activity.ts";
 import { toItem } from "../../shared/storage/items.ts";
 import { blobPrefix, cacheKey, claimKey, liveKey } from "../../shared/storage/keys.ts";

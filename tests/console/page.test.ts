@@ -2,7 +2,7 @@ import { expect } from "vitest";
 import { submit } from "../../shared/channels/http/request.ts";
 import { isPaused } from "../../shared/control/pause.ts";
 import { heartbeat } from "../../shared/index.ts";
-import { textMessage } from "../../shared/session/input.ts";
+import { textMessage } from "../../shared/session/text-message.ts";
 import { Logs } from "../../shared/storage/log.ts";
 import { resultsIn, setUp, tool } from "../support/agents.ts";
 import { until } from "../support/processes.ts";

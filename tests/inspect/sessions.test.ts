@@ -4,7 +4,7 @@ import { heartbeat } from "../../shared/index.ts";
 import { readCost, totalOf } from "../../shared/inspect/cost.ts";
 import { dollarsFor } from "../../shared/inspect/prices.ts";
 import { listSessions } from "../../shared/inspect/sessions.ts";
-import { textMessage } from "../../shared/session/input.ts";
+import { textMessage } from "../../shared/session/text-message.ts";
 import { markActive } from "../../shared/storage/activity.ts";
 import { Logs } from "../../shared/storage/log.ts";
 import { setUp, tool } from "../support/agents.ts";

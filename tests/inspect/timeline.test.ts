@@ -5,7 +5,7 @@ import { heartbeat, toolReturn } from "../../shared/index.ts";
 import { readChat } from "../../shared/inspect/chat.ts";
 import { readTimeline } from "../../shared/inspect/timeline.ts";
 import { sendInput } from "../../shared/queue/send.ts";
-import { textMessage } from "../../shared/session/input.ts";
+import { textMessage } from "../../shared/session/text-message.ts";
 import { gate, setUp, tool } from "../support/agents.ts";
 import { allPages, damage, logOf, portsOf, SESSION, spansOf, timelineOf } from "./support.ts";
 

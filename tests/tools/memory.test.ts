@@ -3,7 +3,7 @@ import { describe, expect, test, vi } from "vitest";
 import { scriptedModel, testAgent } from "../../infra/testing/index.ts";
 import { defineAgent, runTool } from "../../shared/index.ts";
 import { sendInput } from "../../shared/queue/send.ts";
-import { textMessage } from "../../shared/session/input.ts";
+import { textMessage } from "../../shared/session/text-message.ts";
 import { MemoryBlobs, MemoryTable } from "../../shared/storage/memory.ts";
 import { toolStore } from "../../shared/storage/store.ts";
 import { Memories } from "../../shared/tools/memory/memories.ts";
