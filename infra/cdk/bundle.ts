@@ -9,6 +9,18 @@ import type { Project } from "../project/load-agent.ts";
 import type { FunctionName } from "../settings.ts";
 import { environmentCredentials, lazyBuiltins, leanOpenAi, withoutDeadImports } from "./cold-start.ts";
 
+/** None of them imports Wakeloop or `openai`, so a trial build learns nothing from them. */
+const LARGE_PACKAGES = [
+  "@aws-sdk/*",
+  "@modelcontextprotocol/*",
+  "defuddle",
+  "linkedom",
+  "openai",
+  "undici",
+  "unpdf",
+  "zod",
+];
+
 const HALVES: Partial<Record<FunctionName, Half>> = { webhook: "receiver", step: "courier" };
 
 /** Writes one function's code, with the SDK inside, to a folder under `root`. Its handler is `index.handler`. */
@@ -43,7 +55,7 @@ export async function bundleFunction(
     define: definitionsOf(built),
     banner: requireBanner(),
   };
-  const trial = await buildWithAgent({ ...options, plugins, write: false, metafile: true });
+  const trial = await buildWithAgent({ ...options, plugins, external: LARGE_PACKAGES, write: false, metafile: true });
   await buildWithAgent({
     ...options,
     plugins: [withoutDeadImports(trial), leanOpenAi(trial), ...plugins],

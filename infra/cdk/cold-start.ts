@@ -91,9 +91,10 @@ export function withoutDeadImports({ metafile, outputFiles = [] }: BuildResult):
 
 /** Two edits to the OpenAI SDK. Should a release be worded otherwise, they miss, and it only starts more slowly. */
 export function leanOpenAi({ metafile }: BuildResult): Plugin {
-  const isOurs = (path: string): boolean => /node_modules\/openai\//.test(path) || resolve(path).startsWith(OWN_FOLDER);
   const hasOtherUser = Object.entries(metafile?.inputs ?? {}).some(
-    ([importer, { imports }]) => !isOurs(importer) && imports.some(({ path }) => /node_modules\/openai\//.test(path)),
+    ([importer, { imports }]) =>
+      !resolve(importer).startsWith(OWN_FOLDER) &&
+      imports.some(({ path }) => /(^|node_modules\/)openai(\/|$)/.test(path)),
   );
   return {
     name: "lean-openai",

@@ -32,12 +32,13 @@ const SERVICES = {
   ssm: (operation, { Names }) =>
     Names?.map((name) => ({ action: `ssm:${operation}`, resource: arnOf("ssm", `parameter${name}`) })),
 
-  s3(_method, _input, { pathname, searchParams }) {
-    const operation = searchParams.get("x-id");
+  s3(method, _input, { pathname, searchParams }) {
+    const operation = { GET: "GetObject", PUT: "PutObject", DELETE: "DeleteObject" }[method];
     if (searchParams.has("list-type"))
       return [{ action: "s3:ListBucket", resource: `arn:aws:s3:::${pathname.split("/")[1]}` }];
     return (
-      ["GetObject", "PutObject", "DeleteObject"].includes(operation) && [
+      operation &&
+      searchParams.size === 0 && [
         { action: `s3:${operation}`, resource: `arn:aws:s3:::${decodeURIComponent(pathname.slice(1))}` },
       ]
     );
