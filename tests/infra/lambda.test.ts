@@ -9,7 +9,7 @@ import { clientOf, until } from "../support/processes.ts";
 import { strictModel } from "../support/strict-model.ts";
 
 async function longTurn(allowsRecursion) {
-  const model = await strictModel((_request, count) => (count > 12 ? "Done." : { call: "again" }));
+  const model = await strictModel((_request, count) => (count > 20 ? "Done." : { call: "again" }));
   const agent = defineAgent({ name: "a", model: { id: "m", baseUrl: model.url }, tools: [tool("again", () => "ok")] });
   const settings = settingsOf(agent);
   if (!allowsRecursion) settings.functions.step.allowsRecursion = false;
@@ -36,7 +36,7 @@ test("with our settings, a turn goes past Lambda's 16 hops", async () => {
 test("a function that does not allow recursion is refused its 17th invocation in a chain", async () => {
   const { model, warnings } = await longTurn(false);
   expect(await until(() => warnings[0])).toMatch(/RecursiveInvocationException.*invocation 17 of step/);
-  expect(model.requests).toHaveLength(8);
+  expect(model.requests).toHaveLength(15);
 });
 
 test("a FIFO queue hands out one message of a group at a time, and drops a duplicate for five minutes", () => {

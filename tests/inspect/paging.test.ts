@@ -10,12 +10,14 @@ import { allPages, logOf, portsOf, SESSION, spansOf } from "./support.ts";
 const REF = { agent: "test", session: SESSION, epoch: 1 };
 const STEPS = 10_000;
 
-/** The records of a real turn with one call: its start, the call, its result, and the answer. */
+/** The records of a real turn with one call: its start, the call, and then its result and the answer, parted. */
 async function realTurn() {
   const { bot } = setUp([{ call: "echo" }, "Done."], { tools: [tool("echo", () => "Echo.")] });
   await bot.send("Go on.");
   const records = await Promise.all([...logOf(bot).values()].map((item) => fromItem(portsOf(bot), item, LogRecord)));
-  expect(records).toHaveLength(4);
+  expect(records).toHaveLength(3);
+  records.splice(2, 0, { ...records[2], events: records[2].events.splice(0, 1) });
+  expect(records[2].events).toMatchObject([{ kind: "settled" }]);
   const copy = (index, number) =>
     JSON.parse(JSON.stringify(records[index]).replace(/(call|turn|reply)_[0-9a-f]{24}/g, `$1_${number}`));
   return { ports: portsOf(bot), copy };

@@ -79,7 +79,7 @@ export const BREAKS = [
     rule: 8,
     what: "the sweep returns no dead letter",
     file: "shared/schedules/sweep.ts",
-    change: ["await ports[name].send(again,", "void (again,"],
+    change: ["await ports[name].send(fate.body,", "void (fate.body,"],
   },
   {
     rule: 8,

@@ -72,8 +72,9 @@ async function play(world, facts) {
   }))
     if (facts[plan]) void act(world, facts, facts[plan]);
   if (!(await comeToRest(world, facts))) return false;
-  if (facts.beats) {
-    // One more beat, when no fault or backoff can hold it, makes up for any that was dropped.
+  // One more beat, which no fault or backoff holds, makes up for any that was dropped.
+  for (let faults = -1; facts.beats && faults < world.faults; ) {
+    faults = world.faults;
     void beatFor(world, facts, [3 * 3_600_000]);
     if (!(await comeToRest(world, facts))) return false;
   }

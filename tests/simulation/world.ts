@@ -29,6 +29,7 @@ export class World {
   history = new History(this.clock);
   dynamo = new Dynamo(this);
   reached = new Map();
+  faults = 0;
   warnings = [];
   /** Why each invocation that met no fault left its message queued. */
   heldUp = [];
@@ -73,6 +74,7 @@ export class World {
   faultAt(action, choices) {
     const fault = this.#faultAt(this, action, choices);
     if (fault === undefined) return undefined;
+    this.faults += 1;
     this.note("-", action, fault);
     this.reach(fault);
     return fault;
@@ -81,7 +83,9 @@ export class World {
   step(who, action, choices) {
     const fault = this.#faultAt(this, action, choices);
     this.note(who, action, fault);
-    if (fault !== undefined) this.reach(fault);
+    if (fault === undefined) return undefined;
+    this.faults += 1;
+    this.reach(fault);
     return fault;
   }
 

@@ -37,7 +37,7 @@ test("a checkpoint and its tail equal the whole log's fold, at every step", asyn
 });
 
 test("a session that is never compacted gets a checkpoint too, without the text that summaries stand for", async () => {
-  const bot = await chat(26, "Hi.");
+  const bot = await chat(34, "Hi.");
   const { checkpointSeq, state } = await new Logs(bot.host.cloud.ports(), "test").load(ref.session);
   expect(checkpointSeq).toBe(100);
   expect(JSON.stringify(state)).not.toContain("bulk");
