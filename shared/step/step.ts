@@ -1,4 +1,5 @@
 import { writingAt } from "../control/journal.ts";
+import { codeOf } from "../errors.ts";
 import { isLate, purgeLeftovers } from "../forget/late.ts";
 import { expire } from "../forget/retention.ts";
 import type { Delivery, Where } from "../ports.ts";
@@ -6,6 +7,7 @@ import { consume, hideFor, type Verdict } from "../queue/consume.ts";
 import { decodeUnlessDeleted, InboxMessage } from "../queue/messages.ts";
 import { sendToInbox } from "../queue/send.ts";
 import { decide } from "../session/decide.ts";
+import { isDeleted } from "../storage/directory.ts";
 import { LostRace } from "../storage/log.ts";
 import { whileTicking } from "../time/timers.ts";
 import { admit } from "./admit.ts";
@@ -63,6 +65,8 @@ async function step(ctx: StepContext, message: InboxMessage, isRedelivery: boole
       return await handle(ctx, draft, message, isRedelivery, races > 0);
     } catch (error) {
       await chargeUncommitted(ctx, draft);
+      // What a deletion has removed under a step looks damaged. That step has lost its race too.
+      if (races < RACES_MAX && codeOf(error) === "E_DAMAGED" && (await isDeleted(ports, snapshot.ref))) continue;
       if (!(error instanceof LostRace) || races === RACES_MAX) throw error;
     } finally {
       ports.report(reportOn(message, draft.written, ports.clock.now() - startMs));
