@@ -14,7 +14,8 @@ import { FakeClock } from "./clock.ts";
 import { type Around, MemoryCloud, type Receipt } from "./cloud.ts";
 import { startingLater } from "./scheduler.ts";
 
-const NEVER = new Promise<never>(() => {});
+/** A new one each time: a shared one would keep alive every host that ever waited on it. */
+const never = (): Promise<never> => new Promise(() => {});
 
 /** Runs the real step and tool code on a `MemoryCloud`. Nothing moves except inside `run` and `advance`. */
 export class MemoryHost {
@@ -34,7 +35,7 @@ export class MemoryHost {
     this.#model = (prompt, options) =>
       model(prompt, options).catch((error: unknown) => {
         this.#failure = { error };
-        return NEVER;
+        return never();
       });
     this.cloud = new MemoryCloud({
       settings: settingsOf(agent),
@@ -110,7 +111,7 @@ export class MemoryHost {
     const process = {};
     const isAlive = (): boolean => this.#running.has(process);
     const around: Around = (_action, perform) =>
-      isAlive() ? perform().then((value) => (isAlive() ? value : NEVER)) : NEVER;
+      isAlive() ? perform().then((value) => (isAlive() ? value : never())) : never();
     this.#running.add(process);
     void run(around, isAlive).then(() => this.#running.delete(process));
     await setImmediate();

@@ -61,12 +61,16 @@ export const LIVENESS = {
     }
   },
 
-  *"a reminder that was promised comes, and no reminder comes twice"({ session, events }, { forgetting }, lives) {
+  *"a reminder that was promised comes, and no reminder comes twice"(
+    { session, events },
+    { forgetting, skewMs = 0 },
+    lives,
+  ) {
     const due = arrivalsIn(lives, session).map((text) => text.split("\n").at(-1));
     for (const { id } of callsTo(events, "remind")) {
       // Forgetting a person cancels their reminders in shared sessions too.
       const askedAtMs = events.find(({ calls }) => calls?.some((call) => call.id === id)).at;
-      const isPromised = resultOf(events, id)?.status === "ok" && !(askedAtMs <= forgetting?.untilMs);
+      const isPromised = resultOf(events, id)?.status === "ok" && !(askedAtMs <= forgetting?.untilMs + 2 * skewMs);
       if (times(due, id) > 1 || times(due, id) < Number(isPromised)) yield `${id} came ${times(due, id)} times`;
     }
   },

@@ -60,10 +60,14 @@ export const SAFETY = {
     }
   },
 
-  *"a reminder that was cancelled never comes"({ events }) {
+  *"a reminder that was cancelled in time never comes"({ events }, { skewMs = 0 }) {
     const due = ofKind(events, "received").map(({ message }) => message.parts[0].text.split("\n").at(-1));
-    for (const { id } of callsTo(events, "regret"))
-      if (resultOf(events, id)?.status === "ok" && due.includes(id)) yield id;
+    for (const { id } of callsTo(events, "regret").filter(({ id }) => due.includes(id))) {
+      const asked = events.find(({ calls }) => calls?.some((call) => call.id === id));
+      const ended = ofKind(events, "settled").find(({ callId }) => callId === id);
+      // A call that is cut off and comes back after the twenty minutes is too late.
+      if (ended?.result.status === "ok" && ended.at - asked.at < 20 * 60_000 - 2 * skewMs) yield id;
+    }
   },
 
   *"an owner hears of a failure once a day at most"({ events }, { skewMs = 0 }) {

@@ -1,7 +1,8 @@
 import { tableOn } from "../../shared/aws/table.ts";
 import { CANCEL_FAULTS, FAULTS, STANDARD_QUEUE_FAULTS } from "./faults.ts";
 
-const NEVER = new Promise(() => {});
+/** A new one each time: a shared one would keep alive every world that ever waited on it. */
+const never = () => new Promise(() => {});
 
 /** One process of a function, with a clock of its own. Whatever it awaits takes a seeded time, and may meet a fault. */
 export class Process {
@@ -33,7 +34,7 @@ export class Process {
 
   around = async (action, perform) => {
     if (action === "sleep") return perform().then(() => this.#thaw());
-    if (!this.isAlive) await NEVER;
+    if (!this.isAlive) await never();
     const { clock, random } = this.#world;
     const fault = this.#world.step(this.name, action, FAULTS);
     this.hasMetFault ||= fault !== undefined;
@@ -62,14 +63,14 @@ export class Process {
   kill() {
     this.isAlive = false;
     this.onDeath();
-    return NEVER;
+    return never();
   }
 
   #thaw() {
     const { clock } = this.#world;
     if (this.#frozenUntilMs > clock.now())
       return clock.sleep(this.#frozenUntilMs - clock.now()).then(() => this.#thaw());
-    return this.isAlive ? undefined : NEVER;
+    return this.isAlive ? undefined : never();
   }
 
   /** The SDK passes on how often each function has run in this chain of messages. */
