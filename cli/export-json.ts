@@ -5,9 +5,10 @@ import { outputPieces } from "../shared/inspect/output.ts";
 import { forwards, isUnreadable, type Numbered } from "../shared/inspect/records.ts";
 import type { Outcome } from "../shared/session/outcome.ts";
 import type { CallRequest, Event } from "../shared/session/record.ts";
-import { FORMAT, getBlob } from "../shared/storage/format.ts";
+import { getBlob } from "../shared/storage/format.ts";
 import type { Storage } from "../shared/storage/items.ts";
 import type { SessionRef } from "../shared/storage/keys.ts";
+import { FIRST_FORMAT } from "../shared/storage/version.ts";
 import { toInertJson } from "./terminal.ts";
 
 interface Source {
@@ -27,7 +28,7 @@ export async function* asJson(storage: Storage, ref: SessionRef, onGap: () => vo
     onGap();
     return { unreadable: messageOf(error) };
   };
-  yield `{${fields({ format: FORMAT, agent: ref.agent, session: ref.session })},"records":[`;
+  yield `{${fields({ format: FIRST_FORMAT, agent: ref.agent, session: ref.session })},"records":[`;
   for await (const record of forwards(storage, ref, 1)) {
     yield record.seq === 1 ? "\n" : ",\n";
     if (record.problem === undefined) {

@@ -59,7 +59,7 @@ export interface Item extends Key {
   expiresAtSeconds?: number;
 }
 
-/** Even `always` leaves an item of a newer format as it is, and fails. */
+/** Even `always` leaves an item as it is, and fails, if this release cannot read its format. */
 export type Condition = "always" | "if-absent" | { ifAttempt: string };
 
 /** All reads are strongly consistent. */

@@ -10,7 +10,7 @@ import { unless } from "../../shared/aws/config.ts";
 import { connect } from "../../shared/aws/connect.ts";
 import { WakeloopError } from "../../shared/errors.ts";
 import { allReminders, armReminder } from "../../shared/schedules/reminder.ts";
-import { FORMAT } from "../../shared/storage/format.ts";
+import { FIRST_FORMAT } from "../../shared/storage/version.ts";
 import { parameterPath, type Stage } from "../stage.ts";
 import { deployedEnvironment, type Resources, readResources } from "./deployed.ts";
 import { awsFailure, type Operator } from "./operator.ts";
@@ -29,7 +29,7 @@ export function dataIn(resources: Resources | undefined): Data {
 
 /** Comes before the stack is deleted, and with it the only other record of their names. */
 export async function noteKept(operator: Operator, stage: Stage, { table, bucket }: Data): Promise<void> {
-  const value = JSON.stringify({ format: FORMAT, env: { WAKELOOP_TABLE: table, WAKELOOP_BUCKET: bucket } });
+  const value = JSON.stringify({ format: FIRST_FORMAT, env: { WAKELOOP_TABLE: table, WAKELOOP_BUCKET: bucket } });
   await new Parameters(operator).put(`${parameterPath(stage)}/kept`, value, "String");
 }
 

@@ -13,7 +13,7 @@ import type { IQueue } from "aws-cdk-lib/aws-sqs";
 import { StringParameter } from "aws-cdk-lib/aws-ssm";
 import { Construct } from "constructs";
 import { badOption } from "../../shared/agent/options.ts";
-import { FORMAT } from "../../shared/storage/format.ts";
+import { FIRST_FORMAT } from "../../shared/storage/version.ts";
 import type { FunctionName } from "../settings.ts";
 import { DEFAULT_STAGE, parameterPath } from "../stage.ts";
 import { acknowledge } from "./acknowledge.ts";
@@ -80,7 +80,7 @@ export class WakeloopAgent extends Construct implements IGrantable {
       };
       new StringParameter(this, "Resources", {
         parameterName: `${this.#parameterPath}/resources`,
-        stringValue: Stack.of(this).toJsonString({ format: FORMAT, ...where }),
+        stringValue: Stack.of(this).toJsonString({ format: FIRST_FORMAT, ...where }),
       });
     } finally {
       // CDK has copied the bundles by now, unless it was told to use them where they are.

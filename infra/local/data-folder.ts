@@ -4,7 +4,8 @@ import { join, resolve } from "node:path";
 import { ClassicLevel } from "classic-level";
 import * as z from "zod/mini";
 import { codeOf, messageOf, WakeloopError } from "../../shared/errors.ts";
-import { checkFormat, FORMAT, parse, validate } from "../../shared/storage/format.ts";
+import { checkFormat, parse, validate } from "../../shared/storage/format.ts";
+import { FIRST_FORMAT } from "../../shared/storage/version.ts";
 
 export interface DataFolder {
   path: string;
@@ -54,7 +55,7 @@ export async function openDataFolder(folder: string): Promise<DataFolder> {
     if (marker !== undefined) checkFormat(marker.format, `The data folder ${path}`);
     const level = new ClassicLevel<string, string>(join(path, "queues"));
     await level.open();
-    if (marker === undefined) await writeJson(path, MARKER, { format: FORMAT });
+    if (marker === undefined) await writeJson(path, MARKER, { format: FIRST_FORMAT });
     await removeHostFile(path);
     return { path, level };
   } catch (error) {
@@ -73,7 +74,7 @@ export async function openDataFolder(folder: string): Promise<DataFolder> {
 }
 
 export function writeHostFile(path: string, host: Omit<HostFile, "format">): Promise<void> {
-  return writeJson(path, "wakeloop-host.json", { format: FORMAT, ...host });
+  return writeJson(path, "wakeloop-host.json", { format: FIRST_FORMAT, ...host });
 }
 
 export function readHostFile(path: string): Promise<HostFile | undefined> {

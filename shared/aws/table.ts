@@ -11,7 +11,7 @@ import {
 } from "@aws-sdk/client-dynamodb";
 import type { Environment } from "../model/settings.ts";
 import type { Condition, Item, Key, Table } from "../ports.ts";
-import { FORMAT } from "../storage/format.ts";
+import { FIRST_FORMAT, FORMAT_MAX } from "../storage/version.ts";
 import { setting } from "./config.ts";
 import { leanConfig, trimmed } from "./lean.ts";
 
@@ -39,7 +39,7 @@ export function tableOn(client: Pick<DynamoDBClient, "send">, TableName: string)
           ExpressionAttributeNames: { "#total": "total", "#format": "format", "#expiresAt": "expiresAt" },
           ExpressionAttributeValues: {
             ":amount": { N: String(amount) },
-            ":format": { N: String(FORMAT) },
+            ":format": { N: String(FIRST_FORMAT) },
             ":expiresAt": { N: String(expiresAtSeconds) },
           },
         }),
@@ -86,7 +86,7 @@ function expression(item: Item, condition: Condition): Partial<PutItemCommandInp
     return {
       ConditionExpression: "attribute_not_exists(#format) OR #format <= :format",
       ExpressionAttributeNames: { "#format": "format" },
-      ExpressionAttributeValues: { ":format": { N: String(item.format) } },
+      ExpressionAttributeValues: { ":format": { N: String(FORMAT_MAX) } },
     };
   }
   const isNew = condition === "if-absent";

@@ -1,7 +1,8 @@
 import type { Ports } from "../ports.ts";
 import type { Input } from "../session/input.ts";
-import { FORMAT, INLINE_BYTES_MAX, putBlob } from "../storage/format.ts";
+import { INLINE_BYTES_MAX, putBlob } from "../storage/format.ts";
 import { type BlobOwner, blobKey, hash, type SessionName } from "../storage/keys.ts";
+import { formatOf } from "../storage/version.ts";
 import type { Envelope, InboxMessage, WorkMessage } from "./messages.ts";
 
 // Apart from the schemas, which take time to build and which `webhook` has no use for.
@@ -65,9 +66,10 @@ export async function encode(
   owner: BlobOwner,
   message: InboxMessage | WorkMessage,
 ): Promise<string> {
-  const body = toBody({ format: FORMAT, message });
+  const format = formatOf(message);
+  const body = toBody({ format, message });
   if (Buffer.byteLength(body) <= INLINE_BYTES_MAX) return body;
   const blob = blobKey(post, "message", owner);
   await putBlob(post.blobs, blob, message);
-  return JSON.stringify({ format: FORMAT, blob });
+  return JSON.stringify({ format, blob });
 }

@@ -1,6 +1,6 @@
 import type { Ports } from "../ports.ts";
-import { FORMAT } from "../storage/format.ts";
 import { hash, type SessionName } from "../storage/keys.ts";
+import { formatOf } from "../storage/version.ts";
 import type { Firing } from "./messages.ts";
 import { sendToWork, toBody } from "./send.ts";
 
@@ -14,7 +14,7 @@ const PRECISION_MS = 60_000;
 
 /** It has the form of a queued message, so that one which fails can come back with the work queue's dead letters. */
 export function scheduleInput(message: Firing | { kind: "sweep" }): string {
-  const body = toBody({ format: FORMAT, message });
+  const body = toBody({ format: formatOf(message), message });
   // A session's name is anyone's text, and Scheduler would fill in a placeholder there too.
   return message.kind === "timer" ? body.replaceAll("<", "\\u003c") : body;
 }

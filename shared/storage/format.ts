@@ -3,13 +3,7 @@ import type * as z from "zod/mini";
 import { isRecord } from "../agent/options.ts";
 import { codeOf, WakeloopError } from "../errors.ts";
 import type { Blobs } from "../ports.ts";
-
-/**
- * The version on every item, blob and queued message. Raise it for any new kind or field that an older release
- * must not overlook: that release then refuses the value, where it would have dropped the field or called it damaged.
- * 1: the first. Items hold deflated JSON, blobs deflated `{ format, value }`, and messages plain JSON.
- */
-export const FORMAT = 1;
+import { FORMAT_MAX, formatOf } from "./version.ts";
 
 /** Anything larger goes to a blob: DynamoDB bills by the kilobyte, and SQS by 64 of them. */
 export const INLINE_BYTES_MAX = 32 * 1024;
@@ -24,10 +18,10 @@ const SMALL_TABLES = { windowBits: 12, memLevel: 6, chunkSize: 4096 };
 /** `what` names the value in errors, as in "Record 7 of session http:ops". */
 export function checkFormat(format: unknown, what: string): void {
   if (typeof format !== "number" || !(format >= 1)) throw damaged(what, "it has no format version");
-  if (format <= FORMAT) return;
+  if (format <= FORMAT_MAX) return;
   throw new WakeloopError(
     "E_FORMAT_NEWER",
-    `${what} has format ${format}, and this release reads up to ${FORMAT}. Upgrade wakeloop. Nothing was changed.`,
+    `${what} has format ${format}, and this release reads up to ${FORMAT_MAX}. Upgrade wakeloop. Nothing was changed.`,
   );
 }
 
@@ -86,7 +80,7 @@ export function parse(encoded: Uint8Array | string, what: string): unknown {
 }
 
 export function putBlob(blobs: Blobs, key: string, value: unknown): Promise<void> {
-  return blobs.put(key, deflate({ format: FORMAT, value }));
+  return blobs.put(key, deflate({ format: formatOf(value), value }));
 }
 
 export async function getBlob<T>(blobs: Blobs, key: string, schema: z.ZodMiniType<T>): Promise<T> {

@@ -1,8 +1,9 @@
 import type * as z from "zod/mini";
 import { WakeloopError } from "../errors.ts";
 import type { Item, Key, Ports } from "../ports.ts";
-import { checkFormat, deflate, FORMAT, getBlob, INLINE_BYTES_MAX, parse, putBlob, validate } from "./format.ts";
+import { checkFormat, deflate, getBlob, INLINE_BYTES_MAX, parse, putBlob, validate } from "./format.ts";
 import { blobKey, type ItemKind, LARGE_ITEM_KINDS, type SessionName } from "./keys.ts";
+import { FORMAT_MAX, formatOf } from "./version.ts";
 
 export type Storage = Pick<Ports, "table" | "blobs" | "clock" | "randomId">;
 
@@ -14,7 +15,7 @@ export async function toItem(
   key: Key,
   value: unknown,
 ): Promise<Item> {
-  const item = { ...key, format: FORMAT, attempt: storage.randomId(), body: deflate(value) };
+  const item = { ...key, format: formatOf(value), attempt: storage.randomId(), body: deflate(value) };
   const blobKind = LARGE_ITEM_KINDS.find((large) => large === kind);
   if (blobKind === undefined || item.body.length <= INLINE_BYTES_MAX) return item;
   const blob = blobKey(storage, blobKind, owner);
@@ -27,7 +28,7 @@ export async function overwrite({ table }: Storage, item: Item): Promise<void> {
   if (await table.put(item, "always")) return;
   throw new WakeloopError(
     "E_FORMAT_NEWER",
-    `The item ${item.pk} ${item.sk} has a format newer than ${FORMAT}. Upgrade wakeloop. Nothing was changed.`,
+    `The item ${item.pk} ${item.sk} has a format newer than ${FORMAT_MAX}. Upgrade wakeloop. Nothing was changed.`,
   );
 }
 

@@ -1,5 +1,6 @@
 import type { Blobs, Condition, Item, Key, Table } from "../ports.ts";
-import { damaged, FORMAT } from "./format.ts";
+import { damaged } from "./format.ts";
+import { FIRST_FORMAT, FORMAT_MAX } from "./version.ts";
 
 const ITEM_BYTES_MAX = 400 * 1024;
 
@@ -17,7 +18,10 @@ export class MemoryTable implements Table {
   async add({ pk, sk }: Key, amount: number): Promise<void> {
     const partition = this.partitions.get(pk) ?? new Map<string, Counter>();
     const total = (partition.get(sk)?.total ?? 0) + amount;
-    this.partitions.set(pk, partition.set(sk, { pk, sk, format: FORMAT, attempt: "", body: new Uint8Array(), total }));
+    this.partitions.set(
+      pk,
+      partition.set(sk, { pk, sk, format: FIRST_FORMAT, attempt: "", body: new Uint8Array(), total }),
+    );
   }
 
   async total({ pk, sk }: Key): Promise<number> {
@@ -32,7 +36,7 @@ export class MemoryTable implements Table {
     if (!("blob" in item.body) && item.body.length > ITEM_BYTES_MAX) throw new Error("The item is over 400 KB.");
     const partition = this.partitions.get(item.pk) ?? new Map<string, Counter>();
     const { attempt, format = 0 } = partition.get(item.sk) ?? {};
-    if (condition === "always" && format > item.format) return false;
+    if (condition === "always" && format > FORMAT_MAX) return false;
     const expected = typeof condition === "object" ? condition.ifAttempt : undefined;
     if (condition !== "always" && attempt !== expected && attempt !== item.attempt) return false;
     this.partitions.set(item.pk, partition.set(item.sk, item));

@@ -2,10 +2,11 @@ import * as z from "zod/mini";
 import { aString, checkOptions, optional, wholeNumber } from "../agent/options.ts";
 import type { Store, StoreEntry } from "../drive/context.ts";
 import type { Item } from "../ports.ts";
-import { deflate, FORMAT } from "./format.ts";
+import { deflate } from "./format.ts";
 import { fromItem, overwrite, type Storage } from "./items.ts";
 import { checkKey, toJson } from "./json.ts";
 import { storeKey } from "./keys.ts";
+import { FIRST_FORMAT } from "./version.ts";
 
 const WHAT = "ctx.store";
 const PAGE_ENTRIES_MAX = 1000;
@@ -31,7 +32,7 @@ export function toolStore(storage: Storage, agent: string, personId: string | un
         ifVersion: optional({ expected: "an entry's version, or null", test: (v) => v === null || aString.test(v) }),
       });
       const body = deflate(JSON.parse(toJson(WHAT, key, value)));
-      const item = { ...keyOf(key), format: FORMAT, attempt: storage.randomId(), body };
+      const item = { ...keyOf(key), format: FIRST_FORMAT, attempt: storage.randomId(), body };
       // `{ ifVersion: entry?.version }` for a missing entry must not become an unconditional write.
       if (!("ifVersion" in options)) return overwrite(storage, item).then(() => true);
       const { ifVersion } = options;

@@ -5,14 +5,14 @@ import { Incoming } from "../../shared/channels/incoming.ts";
 import { Firing, InboxMessage, Sweep, WorkMessage } from "../../shared/queue/messages.ts";
 import { Input, Message } from "../../shared/session/input.ts";
 import { Event } from "../../shared/session/record.ts";
-import { FORMAT } from "../../shared/storage/format.ts";
 import { BLOB_KINDS } from "../../shared/storage/keys.ts";
+import { FORMAT_MAX } from "../../shared/storage/version.ts";
 import { CHECKOUT } from "../support/folders.ts";
 import { inflate, readSample, shortened, VERSIONS } from "./sample.ts";
 
-// If this fails for a new kind, raise FORMAT, give the kind a scene in scenes.ts, and make a sample beside the old ones.
+// If this fails for a new kind, raise FORMAT_MAX, give the kind a scene in scenes.ts, and make a sample beside the old ones.
 
-const { items, objects, messages, schedules } = readSample(String(FORMAT));
+const { items, objects, messages, schedules } = readSample(String(FORMAT_MAX));
 
 const kindsIn = ({ def }) =>
   def.options ? def.options.flatMap(kindsIn) : (def.shape.kind.def.values ?? Object.values(def.shape.kind.def.entries));
@@ -62,7 +62,7 @@ test("every format so far has a sample, which shows what its bytes hold", () => 
     VERSIONS()
       .map(Number)
       .sort((a, b) => a - b),
-  ).toEqual(Array.from({ length: FORMAT }, (_, index) => index + 1));
+  ).toEqual(Array.from({ length: FORMAT_MAX }, (_, index) => index + 1));
   for (const { body, reads } of VERSIONS().flatMap((version) => readSample(version).items))
     expect(reads).toEqual(body && shortened(inflate(body)));
 });

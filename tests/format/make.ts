@@ -1,7 +1,7 @@
 import { cpSync, existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect, test } from "vitest";
-import { FORMAT } from "../../shared/storage/format.ts";
+import { FORMAT_MAX } from "../../shared/storage/version.ts";
 import { dev, until } from "../support/processes.ts";
 import { calling } from "./agent.ts";
 import { LETTER, localProject } from "./local.ts";
@@ -36,9 +36,11 @@ async function killedDataFolder() {
   return join(cwd, ".wakeloop");
 }
 
-test(`make the sample of format ${FORMAT}`, async () => {
-  const folder = join(SAMPLES, String(FORMAT));
-  expect(existsSync(folder), `${folder} exists, and a released sample is never rewritten. Raise FORMAT.`).toBe(false);
+test(`make the sample of format ${FORMAT_MAX}`, async () => {
+  const folder = join(SAMPLES, String(FORMAT_MAX));
+  expect(existsSync(folder), `${folder} exists, and a released sample is never rewritten. Raise FORMAT_MAX.`).toBe(
+    false,
+  );
   const [{ host, chats }, data] = [await playScenes(), await killedDataFolder()];
   writeSample(folder, host, chats);
   cpSync(data, join(folder, "folder"), { recursive: true, filter: (path) => !LEFT_OUT.includes(basename(path)) });

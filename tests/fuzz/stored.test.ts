@@ -12,11 +12,12 @@ import { listSessions } from "../../shared/inspect/sessions.ts";
 import { decodeUnlessDeleted, InboxMessage, WorkMessage } from "../../shared/queue/messages.ts";
 import { toolCache } from "../../shared/storage/cache.ts";
 import { writeCheckpoint } from "../../shared/storage/checkpoint.ts";
-import { deflate, FORMAT, getBlob } from "../../shared/storage/format.ts";
+import { deflate, getBlob } from "../../shared/storage/format.ts";
 import { checkpointKey, directoryKey, liveKey, recordKey } from "../../shared/storage/keys.ts";
 import { readStatuses, writeStatus } from "../../shared/storage/live.ts";
 import { Logs } from "../../shared/storage/log.ts";
 import { toolStore } from "../../shared/storage/store.ts";
+import { FORMAT_MAX } from "../../shared/storage/version.ts";
 import { setUp, tool } from "../support/agents.ts";
 import { mutate, mutations } from "./mutate.ts";
 import { check, TIMEOUT_MS } from "./runs.ts";
@@ -69,7 +70,7 @@ const HARMS = {
 const harms = fc.tuple(fc.constantFrom(...Object.keys(HARMS), "a newer format"), fc.noBias(fc.nat(99_999)));
 
 function harmed(item, [harm, at]) {
-  if (harm === "a newer format") return { ...item, format: FORMAT + 1 };
+  if (harm === "a newer format") return { ...item, format: FORMAT_MAX + 1 };
   return { ...item, body: "blob" in item.body ? { blob: "gone" } : HARMS[harm](item.body, at) };
 }
 
@@ -135,7 +136,8 @@ test(
     const { blob } = records.find(({ body }) => "blob" in body).body;
     const property = fc.asyncProperty(harms, async ([harm, at]) => {
       const world = copy();
-      const bytes = HARMS[harm]?.(world.blobs.objects.get(blob), at) ?? deflate({ format: FORMAT + 1, other: "shape" });
+      const bytes =
+        HARMS[harm]?.(world.blobs.objects.get(blob), at) ?? deflate({ format: FORMAT_MAX + 1, other: "shape" });
       world.blobs.objects.set(blob, bytes);
       await expectRefused(world, { cause: HARMS[harm] ? "E_DAMAGED" : "E_FORMAT_NEWER" });
       expect(world.blobs.objects.get(blob)).toBe(bytes);
@@ -270,7 +272,7 @@ test(
 );
 
 test("a queued message of a newer format is called newer, whatever its shape", async () => {
-  const body = JSON.stringify({ format: FORMAT + 1, blob: { key: "other" } });
+  const body = JSON.stringify({ format: FORMAT_MAX + 1, blob: { key: "other" } });
   await expect(decodeUnlessDeleted(copy().ports, body, InboxMessage)).rejects.toThrow(/^E_FORMAT_NEWER/);
 });
 
@@ -286,7 +288,7 @@ test.each([
   const { ports, table, set } = copy();
   await write(ports);
   const items = () => [...table.partitions].flatMap(([pk, each]) => (pk.startsWith(kind) ? [...each.values()] : []));
-  for (const item of items()) set({ ...item, format: FORMAT + 1 });
+  for (const item of items()) set({ ...item, format: FORMAT_MAX + 1 });
   const before = items();
   await expect(write(ports)).rejects.toThrow(/^E_FORMAT_NEWER.*Upgrade/);
   expect(items()).toEqual(before);

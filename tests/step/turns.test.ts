@@ -152,7 +152,7 @@ describe("failures", () => {
     const { cloud } = bot.host;
     await bot.post("Hello.");
     const [{ groupId }] = cloud.queues.inbox.messages.values();
-    await cloud.ports().inbox.send('{"format":2}', { groupId, deduplicationId: "newer" });
+    await cloud.ports().inbox.send('{"format":99}', { groupId, deduplicationId: "newer" });
     await expect(bot.run()).rejects.toThrow(/dead letters.*E_FORMAT_NEWER/);
     expect(await texts(bot)).toEqual(["Hello.", "Alive."]);
   });

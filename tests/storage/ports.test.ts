@@ -4,6 +4,7 @@ import { toolCache } from "../../shared/storage/cache.ts";
 import { recordKey } from "../../shared/storage/keys.ts";
 import { Logs, LostRace } from "../../shared/storage/log.ts";
 import { toolStore } from "../../shared/storage/store.ts";
+import { FORMAT_MAX } from "../../shared/storage/version.ts";
 import { inBatches } from "../../shared/time/batches.ts";
 import { collect } from "../support/agents.ts";
 import { implementations } from "./implementations.ts";
@@ -41,15 +42,11 @@ describe.each(implementations())("on %s", (name, start) => {
     expect(await ports.table.get({ pk: "race", sk: "1" })).toEqual(item("race", "1", "c"));
   });
 
-  test("a put with no condition of its own replaces an item of any format but a newer one", async () => {
+  test("a put with no condition of its own replaces an item of any format that this release reads", async () => {
     const put = (attempt, format) => ports.table.put({ ...item("formats", "1", attempt), format }, "always");
-    expect([await put("a", 1), await put("b", 1), await put("c", 2), await put("d", 1)]).toEqual([
-      true,
-      true,
-      true,
-      false,
-    ]);
-    expect(await ports.table.get({ pk: "formats", sk: "1" })).toMatchObject({ attempt: "c", format: 2 });
+    expect([await put("a", FORMAT_MAX), await put("b", 1), await put("c", FORMAT_MAX + 1)]).toEqual([true, true, true]);
+    expect([await put("d", 1), await put("e", FORMAT_MAX)]).toEqual([false, false]);
+    expect(await ports.table.get({ pk: "formats", sk: "1" })).toMatchObject({ attempt: "c", format: FORMAT_MAX + 1 });
   });
 
   test("a query reads every page, in order", async () => {
@@ -162,7 +159,7 @@ describe.each(implementations())("on %s", (name, start) => {
   });
 
   test.each([
-    ["newer", { format: 2 }, /E_FORMAT_NEWER/],
+    ["newer", { format: FORMAT_MAX + 1 }, /E_FORMAT_NEWER/],
     ["damaged", { body: Uint8Array.of(1, 2, 3) }, /E_DAMAGED.*cannot be decoded/],
   ])("a %s record is refused, even by a process that had the session in memory", async (session, change, error) => {
     const logs = new Logs(ports, "a");

@@ -1,5 +1,6 @@
 import type { ClassicLevel } from "classic-level";
-import { checkFormat, FORMAT } from "../../../shared/storage/format.ts";
+import { checkFormat } from "../../../shared/storage/format.ts";
+import { FIRST_FORMAT } from "../../../shared/storage/version.ts";
 import { MemoryQueue, type QueuedMessage } from "../../memory/queue.ts";
 import type { Disk } from "./disk.ts";
 
@@ -60,7 +61,9 @@ export class QueueStore {
         await this.#disk.write(() =>
           this.#level.batch(
             [...changes].map(([key, message]) =>
-              message ? { type: "put", key, value: JSON.stringify({ format: FORMAT, message }) } : { type: "del", key },
+              message
+                ? { type: "put", key, value: JSON.stringify({ format: FIRST_FORMAT, message }) }
+                : { type: "del", key },
             ),
           ),
         );

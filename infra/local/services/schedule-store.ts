@@ -1,5 +1,6 @@
 import type { ClassicLevel } from "classic-level";
-import { checkFormat, FORMAT } from "../../../shared/storage/format.ts";
+import { checkFormat } from "../../../shared/storage/format.ts";
+import { FIRST_FORMAT } from "../../../shared/storage/version.ts";
 import { MemoryScheduler, type StoredSchedule } from "../../memory/scheduler.ts";
 import type { Disk } from "./disk.ts";
 
@@ -31,7 +32,7 @@ export class ScheduleStore extends MemoryScheduler {
   async save(name: string): Promise<void> {
     const write = (): Promise<void> => {
       const [key, schedule] = [this.#prefix + name, this.schedules.get(name)];
-      return schedule ? this.#level.put(key, JSON.stringify({ format: FORMAT, schedule })) : this.#level.del(key);
+      return schedule ? this.#level.put(key, JSON.stringify({ format: FIRST_FORMAT, schedule })) : this.#level.del(key);
     };
     await this.#disk.mend();
     await this.#disk.write(write);
