@@ -13,7 +13,7 @@ export interface Access {
 /** All that each function's role allows, by the kind with which every key begins. */
 export const ACCESS: Record<FunctionName, Access> = {
   webhook: {
-    items: { GetItem: ["directory", "checkpoint", "live"], Query: ["log"] },
+    items: { GetItem: ["directory", "checkpoint", "live"], PutItem: ["stop"], Query: ["log"] },
     blobs: { GetObject: ["log", "checkpoint"], PutObject: ["message", "image"] },
     schedules: [],
     sendsTo: ["inbox", "work"],
@@ -22,10 +22,22 @@ export const ACCESS: Record<FunctionName, Access> = {
   step: {
     items: {
       GetItem: ["directory", "sender", "checkpoint", "claim", "control", "spend", "live", "stranger", "runs"],
-      PutItem: ["log", "checkpoint", "directory", "sender", "active", "claim", "held", "live", "stranger", "runs"],
+      PutItem: [
+        "log",
+        "checkpoint",
+        "directory",
+        "sender",
+        "active",
+        "claim",
+        "held",
+        "live",
+        "stop",
+        "stranger",
+        "runs",
+      ],
       UpdateItem: ["spend"],
-      DeleteItem: ["log", "checkpoint", "sender", "active", "claim", "live", "cache"],
-      Query: ["log", "claim", "live", "cache"],
+      DeleteItem: ["log", "checkpoint", "sender", "active", "claim", "live", "stop", "cache"],
+      Query: ["log", "claim", "live", "stop", "cache"],
     },
     blobs: {
       GetObject: ["log", "checkpoint", "message", "output", "claim", "image"],

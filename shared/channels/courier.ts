@@ -17,6 +17,11 @@ export interface Courier {
   reach?(to: { kind: "person" | "conversation"; id: string }, ctx: CourierContext): Promise<Place>;
   /** Brings an id that was typed into `people` or `allow` to the form in which the platform sends it. */
   normalizeId?(id: string): string;
+  /**
+   * @internal For a platform that visits a message's addresses and cannot be told not to. It gives the Markdown with
+   * each address that is not safe as code.
+   */
+  defuseLinks?(markdown: string, isSafe: (address: string) => Promise<boolean>): Promise<string>;
 
   // The rest only make the agent feel alive, so their failures are ignored.
 

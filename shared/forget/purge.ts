@@ -39,6 +39,7 @@ export async function purge(
     await storage.table.delete(keys.checkpointKey(ref));
     await purgeLog(storage, ref, keepsFence);
   }
+  await deletePartition(storage, keys.stopKey(name, "").pk);
   await purgeBlobs(storage, name, deletion);
 }
 

@@ -64,7 +64,11 @@ export function failureOf(status: number | undefined, body: unknown, retryAfterM
   const kind = byWording ?? BY_STATUS[known ?? 0] ?? (isInvalid ? "refused" : "busy");
   // OpenRouter's 402 is temporary when it says how long to wait.
   const isPassing = known === 402 && retryAfterMs !== undefined;
-  return { ...failure(isPassing ? "busy" : kind, known === undefined ? text : `HTTP ${known}: ${text}`), retryAfterMs };
+  return {
+    ...failure(isPassing ? "busy" : kind, known === undefined ? text : `HTTP ${known}: ${text}`),
+    status: known,
+    retryAfterMs,
+  };
 }
 
 /** A server that validates with a schema sends a list of problems, which quote the request as `input`. */

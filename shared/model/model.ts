@@ -45,6 +45,8 @@ export interface RequestOptions {
   role: ModelRole;
   /** The same for all of a session's requests, so that they reach the same prefix cache. */
   cacheKey: string;
+  /** A hash that stands for the person whose turn it is, so that a provider can tell one abuser from everyone else. */
+  personKey?: string;
   /** Neither ask for reasoning state nor send any, because the provider has refused it. */
   isPlain: boolean;
   signal: AbortSignal;
@@ -60,6 +62,8 @@ export interface ModelReply {
   calls: ModelCall[];
   /** The model was cut off by its output limit or a filter. */
   cut: boolean;
+  /** The provider refuses a prompt that is too long, and never shortens one in silence. */
+  isPromptWhole?: boolean;
   usage?: Usage;
   opaque?: Opaque;
 }
@@ -70,15 +74,19 @@ export interface ModelReply {
  * - `overflow`: shrink the request.
  * - `state`: the provider refuses its own reasoning state. Drop that.
  * - `policy`: it refuses something that the turn holds.
+ * - `access`: the account has yet to be given this model.
  * - `credit`, `key`, `unknown-model`, `refused`: a person must act.
  */
 export type FailureClass =
-  "busy" | "garbled" | "overflow" | "state" | "policy" | "credit" | "key" | "unknown-model" | "refused";
+  "busy" | "garbled" | "overflow" | "state" | "policy" | "credit" | "key" | "access" | "unknown-model" | "refused";
 
 export interface ModelFailure {
   kind: "failure";
   class: FailureClass;
+  /** For the operator. It may quote the provider, so nothing is decided by it, and no one else is shown it. */
   reason: string;
+  /** The HTTP status, where there was one. */
+  status?: number;
   retryAfterMs?: number;
   /** The provider had begun to answer, so it may charge for the request. */
   wasStarted?: boolean;

@@ -52,6 +52,18 @@ export async function admitIncoming(ctx: StepContext, draft: Draft, queued: Queu
   return isTaken;
 }
 
+/** Who sent a platform's message, and its words, if the session is going to take it. It changes nothing. */
+export async function foresee(
+  ctx: StepContext,
+  draft: Draft,
+  { channel, incoming }: Queued,
+): Promise<{ sender: Sender; message: IncomingMessage } | undefined> {
+  const line = lineTo(ctx, channel);
+  const message = line && incoming.kind === "message" ? await resolve(ctx, line, incoming) : undefined;
+  const sender = line && message && identify(ctx.agent.people, line, message.sender);
+  return message && sender && isAddressed(draft, message, sender) ? { sender, message } : undefined;
+}
+
 /** True if a new chat turns out to have a session under its former name, which then gets the message. */
 async function passOn(
   { ports }: StepContext,

@@ -39,6 +39,7 @@ const MODEL_FAILURES: Record<FailureClass, [`E_${string}`, string, string]> = {
   ],
   credit: ["E_MODEL_CREDIT", "The model's account has no credit", "Top it up, then send your message again."],
   key: ["E_MODEL_KEY", "The model's key is missing or refused", "Set a valid one, then send your message again."],
+  access: ["E_MODEL_ACCESS", "The account may not use this model", "An administrator must enable it once."],
   "unknown-model": [
     "E_MODEL_UNKNOWN",
     "The model was not found",

@@ -27,6 +27,7 @@ export async function request(
   const options = {
     role: choice.role,
     cacheKey: hash(ctx.agent.name, draft.ref.session),
+    personKey: hash(ctx.agent.name, draft.turn.origin.sender.id),
     isPlain: draft.turn.isPlain === true,
     onText: prompt.purpose === "ask" ? ctx.onText : undefined,
   };

@@ -25,6 +25,7 @@ export type ItemKind =
   | "spend"
   | "claim"
   | "live"
+  | "stop"
   | "directory"
   | "sender"
   | "active"
@@ -80,6 +81,11 @@ export function claimKey(ref: SessionRef, callId: string): Key {
 
 export function liveKey(ref: SessionRef, callId: string): Key {
   return { pk: partition("live", ref), sk: callId };
+}
+
+/** One for each sender, so that a stranger's cannot take the place of anyone else's. */
+export function stopKey({ agent, session }: SessionName, senderId: string): Key {
+  return { pk: `stop#${agent}#${hash(session)}`, sk: hash(senderId) };
 }
 
 export function cacheKey(ref: SessionRef, name: string): Key {
