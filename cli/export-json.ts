@@ -60,7 +60,7 @@ async function* recordJson(source: Source, record: Numbered): AsyncGenerator<str
 }
 
 function callsOf(event: Event): CallRequest[] {
-  return event.kind === "set-aside" ? [event.call] : "calls" in event ? event.calls : [];
+  return "call" in event ? [event.call] : "calls" in event ? event.calls : [];
 }
 
 /** A call that never ran, or still runs, has only its id. */

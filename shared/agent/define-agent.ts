@@ -17,7 +17,7 @@ export interface Limits {
   tokensPerTurn: number;
   /** For all sessions together, in a UTC day. Defaults to 20,000,000. */
   tokensPerDay: number;
-  /** For each person's turns, in a UTC day. There is no default. */
+  /** For each person's turns, in a UTC day. Someone unlisted on a channel that allows anyone gets a tenth of the day. */
   tokensPerPersonPerDay?: number;
   /** How many times in a row the agent may wake itself, by `neural.send` or a background call. Defaults to 8. */
   hops: number;

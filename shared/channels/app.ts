@@ -36,10 +36,12 @@ export function webhookApp(ports: Ports, manifest: Manifest, receivers: Readonly
   app.onError((error, c) => {
     if (error instanceof Refusal) return c.json({ error: { code: error.code, message: error.message } }, error.status);
     warnOf(ports, "A request failed.", error);
-    const { code, message } =
-      error instanceof WakeloopError
-        ? error
-        : new WakeloopError("E_UNAVAILABLE", "Storage could not be reached. Try again, with the same message id.");
+    // Whoever meets a missing secret has not been let in, and is not to learn its name.
+    const { code, message } = !(error instanceof WakeloopError)
+      ? new WakeloopError("E_UNAVAILABLE", "Storage could not be reached. Try again, with the same message id.")
+      : error.code.startsWith("E_SECRET")
+        ? new WakeloopError(error.code, "A secret that this route needs cannot be read. The agent's log names it.")
+        : error;
     return c.json({ error: { code, message } }, 503);
   });
 

@@ -1,7 +1,7 @@
 import { revealAll } from "../agent/secret.ts";
+import { sendAndInterrupt } from "../control/stop.ts";
 import { messageOf } from "../errors.ts";
 import type { Ports } from "../ports.ts";
-import { sendToInbox } from "../queue/send.ts";
 import { count } from "../text/cut.ts";
 import { BODY_BYTES_MAX, checkNesting } from "./body.ts";
 import type { Channel } from "./channel.ts";
@@ -50,7 +50,7 @@ export async function handleWebhook(
         continue;
       }
       const session = `${channel.name}:${incoming.conversation}`;
-      await sendToInbox(ports, agent, {
+      await sendAndInterrupt(ports, agent, {
         kind: "incoming",
         session,
         channel: channel.name,

@@ -5,11 +5,18 @@ import { sendToInbox } from "../queue/send.ts";
 import { reachableId } from "../schedules/audience.ts";
 import { abridge } from "../text/cut.ts";
 
-/** What an owner is told of each failure that no retry mends. None quotes a message, or a provider. */
+/** What an owner is told of each failure that no retry mends. */
 const ALERTS = {
   E_MODEL_KEY: "The model's key is missing or refused, so I cannot answer. Set a valid one.",
   E_MODEL_CREDIT: "The model's account has no credit, so I cannot answer. Top it up.",
   E_MODEL_UNKNOWN: "The model was not found, so I cannot answer. Check its id and baseUrl.",
+  E_MODEL_ACCESS: "The account may not use the model, so I cannot answer. An administrator must enable it once.",
+  E_MODEL_POLICY: "The provider refused a turn by its policy. If it refuses every turn, the account may be suspended.",
+  E_MODEL_REFUSED: "The model refused a request. Check its settings.",
+  E_MODEL_UNAVAILABLE: "The model failed through every retry, so a turn was given up.",
+  E_PROMPT_TOO_LARGE:
+    "A turn did not fit in the model's window. Give it a larger one, or fewer tools and instructions.",
+  E_PREPARE_FAILED: "A tool's required section could not be loaded, so a turn was given up.",
   E_STEP_CRASHED: "A turn was given up, because the same step was cut off three times. Read the step function's log.",
   E_DAILY_LIMIT:
     "I have used up `limits.tokensPerDay`, and answer nobody until midnight UTC. `wakeloop cost` says on what.",
@@ -25,6 +32,21 @@ export function isAlertCode(code: unknown): code is AlertCode {
   return typeof code === "string" && Object.hasOwn(ALERTS, code);
 }
 
+export interface AlertContext {
+  session?: string;
+  /** The turn's id, which the person was given as their reference. */
+  reference?: string;
+  /** What a provider or a tool said. */
+  cause?: string;
+  /** A sender who has been shown all this. */
+  knows?: string;
+}
+
+/** Text of anyone's choosing, which stays text in a chat. */
+export function asCode(text: string, tokensMax = 40): string {
+  return `\`${abridge(text, tokensMax).replace(/[`\p{Cc}]/gu, "?")}\``;
+}
+
 /**
  * Tells each owner, but not one who `knows` already. Their own session drops an alert that they have had lately.
  * It does not throw: whatever failed will fail again, and ask again.
@@ -33,11 +55,12 @@ export async function alertOwners(
   { name, people, channels }: Agent,
   ports: Ports,
   code: AlertCode,
-  { session, knows }: { session?: string; knows?: string } = {},
+  { session, reference, cause, knows }: AlertContext = {},
 ): Promise<void> {
-  // Anyone may choose a session's name.
-  const where = session && ` It showed in \`${abridge(session, 40).replace(/[`\p{Cc}]/gu, "?")}\`.`;
-  const text = `${code}: ${ALERTS[code]}${where ?? ""}`;
+  const where = session && `It showed in ${asCode(session)}${reference ? `, in ${reference}` : ""}.`;
+  const text = [`${code}: ${ALERTS[code]}`, where, cause && `The cause: ${asCode(cause, 200)}`]
+    .filter(Boolean)
+    .join(" ");
   for (const { owner, ids } of Object.values(people)) {
     const id = owner && !ids.includes(knows ?? "") ? reachableId(channels, ids) : undefined;
     if (id === undefined) continue;

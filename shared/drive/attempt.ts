@@ -42,6 +42,7 @@ export interface Job {
 /** A claim outlasts its tool's timeout by this, which is the time to wind down and store the output. */
 export const CLAIM_MARGIN_MS = GRACE_MS + 3000;
 const WATCH_MS = 1000;
+const SLACK_MS = 120_000;
 const TYPING_MS = 60_000;
 const RESUME_HOURS_MAX = 12;
 
@@ -75,7 +76,9 @@ async function run({ agent, ports }: Worker, job: Job, timeout: AbortSignal): Pr
     await bookmark.mark(async () => ({ cursor, version: tool.version, startedAtMs, changes, output: await stored() }));
     return true;
   };
-  const ending = await whileTicking(ports.clock, WATCH_MS, watcher(ports, job, output, bookmark, stop), () =>
+  // The queue's own timeout is that of the agent's slowest tool, which a quick one's crash is not to wait out.
+  const firstLookMs = job.delivery.deadlineMs - held.deadlineMs > SLACK_MS ? 0 : WATCH_MS;
+  const ending = await whileTicking(ports.clock, firstLookMs, watcher(ports, job, output, bookmark, stop), () =>
     drain(valuesOf(tool, job.input, runtime.ctx), keep, signal, ports.clock),
   );
 

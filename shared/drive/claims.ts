@@ -13,7 +13,12 @@ import { StoredOutput } from "./output.ts";
 //      │       └──┘      │          stop, or another retakes an idempotent call after its deadline.
 //      └─────────────────┘          absent → done: a step cancels a call that never began.
 //
-// Claims never expire from the table: a message may come back weeks later, and must not run its call again.
+
+/**
+ * A message may come back weeks later, and must not run its call again: SQS keeps one for 14 days, and for as long
+ * again among the dead letters. A claim that holds output which the log does not is kept with its session.
+ */
+export const CLAIM_KEEP_MS = 90 * 24 * 60 * 60 * 1000;
 
 /** A cursor, with all that the call had produced and changed when it yielded it. */
 const Saved = z.object({
@@ -47,7 +52,7 @@ export const CUT_SHORT: Outcome = {
   status: "cancelled",
   problem: "The person stopped the turn while this call ran. It may have done some or all of its work.",
 };
-const UNKNOWN: Outcome = {
+export const UNKNOWN: Outcome = {
   status: "unknown",
   problem:
     "The outcome is unknown: the call was cut off by a crash, and may or may not have taken effect. " +
@@ -134,6 +139,13 @@ export class CallClaim {
     if (held?.state === "held") await this.#changeOwn(held.worker, (claim) => ({ ...claim, deadlineMs: 0 }));
   }
 
+  /** For a call whose result turns out to show only a part of its output. */
+  async keep(): Promise<void> {
+    const item = await this.#storage.table.get(claimKey(this.#ref, this.#callId));
+    if (item?.expiresAtSeconds === undefined) return;
+    await this.#storage.table.put({ ...item, expiresAtSeconds: undefined }, { ifAttempt: item.attempt });
+  }
+
   isLive(claim: Claim | undefined): boolean {
     return claim?.state === "held" && claim.deadlineMs > this.#storage.clock.now();
   }
@@ -153,7 +165,14 @@ export class CallClaim {
       const claim = change(known?.claim);
       if (claim === known?.claim) return claim;
       const item = await toItem(this.#storage, "claim", this.#ref, claimKey(this.#ref, this.#callId), claim);
-      if (await this.#storage.table.put(item, known ? { ifAttempt: known.attempt } : "if-absent")) {
+      const expiresAtSeconds = Math.ceil((this.#storage.clock.now() + CLAIM_KEEP_MS) / 1000);
+      const isKept = claim.state === "done" && (outlastsLog(claim.outcome) || "blob" in item.body);
+      if (
+        await this.#storage.table.put(
+          isKept ? item : { ...item, expiresAtSeconds },
+          known ? { ifAttempt: known.attempt } : "if-absent",
+        )
+      ) {
         this.#known = { claim, attempt: item.attempt };
         return claim;
       }
@@ -161,6 +180,12 @@ export class CallClaim {
     }
     throw new Error(`The claim on ${this.#callId} keeps changing.`);
   }
+}
+
+/** Whether the model will in time see less than this output, however much room there is, and so may reopen it. */
+export function outlastsLog({ results, chunks, closing }: Outcome): boolean {
+  const pieces = [...(results?.tail ?? []), closing];
+  return chunks !== undefined || Boolean(results?.pages.length) || pieces.some((piece) => piece?.summary !== undefined);
 }
 
 /** The end of a call that no worker holds any more. What it had stored with its last cursor is kept. */

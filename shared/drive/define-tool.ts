@@ -12,11 +12,18 @@ type ShapeOf<Schema, Side extends "input" | "output"> = Schema extends StandardS
   ? NonNullable<Schema["~standard"]["types"]>[Side]
   : Record<string, unknown>;
 
+export interface ApprovalContext {
+  /** @internal */
+  isTainted: boolean;
+  /** @internal False once the session holds untrusted text, for an address that the model has composed. */
+  isSafeAddress(address: string): Promise<boolean>;
+}
+
 /** The parts of a tool that are code. */
 interface Behaviour<Input, State, Context> {
   /** A function or a generator, sync or async. If it throws, the model gets what it yielded and then the error. */
   run(input: Input, ctx: Context): unknown;
-  /** Runs at the start of each turn, to fill `ctx.state`. It is skipped if it is slow or throws, and may run twice. */
+  /** Runs at the start of each turn, to fill `ctx.state`. It fails if it is slow or throws, and may run twice. */
   prepare?(ctx: Context): unknown;
   /** The section for one of the tool's positions, or nothing. Called for every request, so keep it pure and quick. */
   formatPrompt?(section: {
@@ -28,14 +35,14 @@ interface Behaviour<Input, State, Context> {
   /** Handlers for signals, by name. Each is a pure, synchronous update of the tool's own state. */
   on?: Readonly<Record<string, (payload: unknown, ctx: { state: Values<State> }) => void>>;
   /** When a person must agree before a call runs. A predicate asks unless it returns false within 5 s. */
-  approval?: "always" | "after-untrusted" | ((input: Input) => boolean | Promise<boolean>);
+  approval?: "always" | "after-untrusted" | ((input: Input, session: ApprovalContext) => boolean | Promise<boolean>);
 }
 
 interface Settings {
   name: string;
   /** Tells the model what the tool does and when to call it. */
   description: string;
-  /** Changing it empties the tool's cache, and restarts calls that would have resumed from a cursor. */
+  /** Changing it empties the tool's cache, restarts calls that would have resumed, and asks for approvals again. */
   version?: string;
   /** Whether running it twice is harmless. Only then is it run again after a crash, or resumed from a cursor. */
   idempotent?: boolean;
@@ -55,6 +62,8 @@ interface Settings {
   approvers?: readonly string[];
   /** How long an approval may wait. Defaults to a week. */
   approvalTimeoutSeconds?: number;
+  /** The model is never asked without its `prepare` and its sections: the turn tries again, and then fails. */
+  prepareRequired?: boolean;
   promptPosition?: PromptPosition | readonly PromptPosition[];
   /** The cap on each section. Defaults to a sixteenth of the window. */
   promptTokensMax?: number;
@@ -128,6 +137,9 @@ export function defineTool<
   if (options.formatPrompt === undefined && positions.length > 0) {
     throw is.badOption(owner, '"promptPosition" has nothing to show. Add formatPrompt: ({ state }) => …');
   }
+  if (options.prepareRequired && options.prepare === undefined) {
+    throw is.badOption(owner, '"prepareRequired" has nothing to wait for. Add prepare: async (ctx) => …');
+  }
   if (options.approval === undefined && (options.approvers ?? options.approvalTimeoutSeconds) !== undefined) {
     throw is.badOption(owner, 'it has settings for an approval that it never asks for. Add approval: "always".');
   }
@@ -190,6 +202,7 @@ const RULES: Record<keyof ToolOptions<unknown, unknown, string, boolean>, is.Rul
   promptTokensMax: is.optional(is.wholeNumber(20)),
   formatPrompt: is.optional({ expected: 'a function that is not async. Do its I/O in "prepare"', test: isSync }),
   prepare: is.optional(is.aFunction),
+  prepareRequired: is.optional(is.aBoolean),
   on: is.optional(is.recordOf(isSync, "an object of functions that are not async, by the name of the signal")),
   run: is.aFunction,
 };

@@ -17,23 +17,27 @@ import { toolRuntime } from "./runtime.ts";
 const PREPARE_MS = 5000;
 export const PREPARE_WAIT_MS = PREPARE_MS + 3000;
 
-/** Runs every tool's `prepare` side by side. It takes no claim: a turn can do without any of them. */
+/** Runs every tool's `prepare` side by side. It takes no claim, since each may run twice. */
 export async function prepareTurn(
   worker: Worker,
   ref: SessionRef,
-  { turnId, untilMs, tools }: Extract<WorkMessage, { kind: "prepare" }>,
+  { turnId, untilMs, prepareTry, tools }: Extract<WorkMessage, { kind: "prepare" }>,
 ): Promise<void> {
   if (worker.ports.clock.now() >= untilMs) return;
   const all = tools.map(async ({ name, surroundings }) => {
     const tool = ownTools(worker).find((known) => known.name === name);
-    const changes = tool && (await prepareTool(worker, ref, tool, `${turnId}_${name}`, surroundings));
-    return changes === undefined ? [] : [{ tool: name, changes }];
+    const end = tool && (await prepareTool(worker, ref, tool, `${turnId}_${name}`, surroundings));
+    return { tool: name, ...(end ?? { reason: "the code that was asked does not have this tool" }) };
   });
+  const ends = await Promise.all(all);
+  const unprepared = ends.flatMap(({ tool, reason }) => (reason === undefined ? [] : { tool, reason }));
   await sendInput(worker.ports, ref, {
     id: turnId,
     kind: "prepared",
     on: queueName(worker.name),
-    tools: (await Promise.all(all)).flat(),
+    tools: ends.flatMap(({ tool, changes }) => (changes === undefined ? [] : { tool, changes })),
+    unprepared: unprepared.length > 0 ? unprepared : undefined,
+    prepareTry,
   });
 }
 
@@ -48,7 +52,7 @@ async function prepareTool(
   tool: Tool,
   id: string,
   surroundings: Surroundings,
-): Promise<Changes | undefined> {
+): Promise<{ changes?: Changes; reason?: string }> {
   let secrets: Record<string, string> = {};
   const prepare = async (signal: AbortSignal): Promise<Changes | undefined> => {
     secrets = await revealAll(ports.secrets, "tool", tool.secrets);
@@ -57,9 +61,10 @@ async function prepareTool(
     return runtime.changes();
   };
   try {
-    return await within(ports.clock, Math.min(PREPARE_MS, tool.timeoutSeconds * 1000), prepare);
+    return { changes: await within(ports.clock, Math.min(PREPARE_MS, tool.timeoutSeconds * 1000), prepare) };
   } catch (error) {
-    ports.warn(`The prepare of ${tool.name} was skipped:`, { quoted: abridge(conceal(render(error), secrets), 100) });
-    return undefined;
+    const reason = abridge(conceal(render(error), secrets), 100);
+    ports.warn(`The prepare of ${tool.name} failed:`, { quoted: reason });
+    return { reason };
   }
 }

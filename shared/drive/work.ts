@@ -87,7 +87,7 @@ async function handleCall(
     const startMs = ports.clock.now();
     const end =
       "problem" in ready
-        ? { status: "error" as const, problem: ready.problem }
+        ? { status: ready.status ?? ("error" as const), problem: ready.problem }
         : await attempt(worker, { ...ready, ref, id: call.id, surroundings, claim, held: standing, delivery });
     const status = "status" in end ? end.status : "to be resumed";
     ports.report({
@@ -118,11 +118,18 @@ async function getReady(
   ref: SessionRef,
   call: Invocation,
   windowTokens: number,
-): Promise<Pick<Job, "tool" | "input" | "secrets"> | { problem: string }> {
+): Promise<Pick<Job, "tool" | "input" | "secrets"> | { problem: string; status?: "refused" }> {
   const { ports } = worker;
   const builtIn =
     call.tool === ATTACHED_FILE ? attachedFileTool(ports.blobs) : readResultTool(ports, ref, windowTokens);
-  const checked = await checkCall(ports.clock, [...ownTools(worker), builtIn], call);
+  const tools = [...ownTools(worker), builtIn];
+  // Whether to ask, and any approval, were for the version that `step` knew.
+  const other = tools.find(({ name, version }) => name === call.tool && version !== call.version);
+  if (other !== undefined && (other.approval ?? call.approved) !== undefined) {
+    const problem = `${call.tool} was changed to another version before this call began, so it did not run. Call it again.`;
+    return { status: "refused", problem };
+  }
+  const checked = await checkCall(ports.clock, tools, call);
   if ("problem" in checked) return checked;
   if (checked.tool.name === READ_RESULT.name && (await readsUntrusted(ports, ref, checked.input))) {
     checked.tool = { ...checked.tool, untrusted: true };

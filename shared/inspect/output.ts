@@ -50,7 +50,7 @@ export async function readOutput(
   const ref = await openSession(storage, agent, session);
   const claim = /^\w{1,64}$/.test(callId) ? await new CallClaim(storage, ref, callId).read() : undefined;
   if (claim?.state !== "done") {
-    const cause = `No output is stored for the call ${JSON.stringify(callId)}: it never ran, or it still runs.`;
+    const cause = `No output is stored for the call ${JSON.stringify(callId)}: it never ran, it still runs, or it is old and its result in the log is all of it.`;
     throw new WakeloopError("E_NO_OUTPUT", `${cause} Run "wakeloop trace" for its state.`);
   }
   const { status, problem } = claim.outcome;

@@ -23,6 +23,7 @@ export class Known {
   learn(event: Event): void {
     if (event.kind === "received") this.messages.set(event.message.id, event.message);
     if (event.kind === "answered") for (const call of event.calls) this.calls.set(call.id, call);
+    if (event.kind === "reissued") this.calls.set(event.call.id, event.call);
     if (event.kind === "job-started") this.requests.set(event.callId, event.request);
   }
 

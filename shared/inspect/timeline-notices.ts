@@ -24,7 +24,7 @@ export function noticeOf(event: Event): [topic: NoticeSpan["topic"], text: strin
     case "alerted":
       return ["other", "An owner is told of a failure that needs a person."];
     case "withdrawn":
-      return ["other", "A schedule's run that was still waiting gave way to the next."];
+      return ["other", "A message that was still waiting was stopped, or gave way to its schedule's next run."];
     case "tainted":
       return ["other", "The prompt now holds untrusted text."];
     case "posted":
@@ -33,8 +33,15 @@ export function noticeOf(event: Event): [topic: NoticeSpan["topic"], text: strin
       return ["compaction", `A summary replaced ${count(event.turns, "turn")} and ${count(event.rounds, "round")}.`];
     case "compaction-failed":
       return ["failure", "The compaction failed, so the oldest turns are left out of this turn's prompts."];
-    case "attempted":
-      return ["retry", "The step was delivered again, as after a crash."];
+    case "unprepared": {
+      const failures = event.tools.map(({ tool, reason }) => `The prepare of ${tool} failed: ${reason}`);
+      return failures.length > 0 ? ["failure", failures.join("\n")] : undefined;
+    }
+    case "images-hidden":
+      return [
+        "retry",
+        `The request is made again without ${event.scope === "all" ? "images" : "earlier turns' images"}.`,
+      ];
     case "fell-back":
       return ["retry", `The turn goes on without the ${event.from}: ${event.reason}`];
     case "stripped":

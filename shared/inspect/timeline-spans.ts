@@ -32,12 +32,16 @@ export class Spans {
     const at = { id, startMs: atMs };
     switch (event.kind) {
       case "spent":
-      case "unanswered":
-        return [this.#request(event, atMs, id)];
+      case "unanswered": {
+        const text = "The step was delivered again, as after a crash.";
+        const again: Span = { id: `${id}.0`, startMs: atMs, endMs: atMs, kind: "notice", topic: "retry", text };
+        return [this.#request(event, atMs, id), ...(event.request === undefined ? [again] : [])];
+      }
       case "answered":
       case "opened":
         return event.calls.map((call, index) => this.#call(call, atMs, `${id}.${index}`));
       case "set-aside":
+      case "reissued":
         return [this.#call(event.call, atMs, id)];
       case "job-reported": {
         const call = this.#known.calls.get(event.callId) ?? {
@@ -137,7 +141,7 @@ export class Spans {
   #updateCall(event: Extract<Event, { callId: string }>, atMs: number): void {
     const wait = this.#waits.get(event.callId);
     if (wait !== undefined && event.kind === "approved") wait.text += `, approved by ${event.by.id}`;
-    if (event.kind === "approved" || event.kind === "settled") this.#endWait(event.callId, atMs);
+    if (["approved", "settled", "reissued"].includes(event.kind)) this.#endWait(event.callId, atMs);
     const span = this.#calls.get(event.callId);
     if (span === undefined) return;
     if (span.status === "awaiting-approval") Object.assign(span, { startMs: atMs, status: "running" });
@@ -145,6 +149,8 @@ export class Spans {
       Object.assign(span, { status, hasOutput, endMs: span.endMs ?? atMs }, result && { result: preview(result) });
     };
     if (event.kind === "approval-asked") span.status = "awaiting-approval";
+    else if (event.kind === "reissued")
+      end("refused", false, "Its tool had changed, so it was put to the new version.");
     else if (event.kind === "job-started") span.isBackground = true;
     else if (event.kind === "job-ended") {
       const { status, results, chunks, closing } = event.outcome;

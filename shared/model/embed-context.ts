@@ -1,4 +1,4 @@
-import { addSpend } from "../control/spend.ts";
+import { accountsOf, addSpend } from "../control/spend.ts";
 import type { Embeddings, ToolContext } from "../drive/context.ts";
 import type { Scope } from "../drive/runtime.ts";
 import { WakeloopError } from "../errors.ts";
@@ -12,7 +12,7 @@ export type Embedder = (texts: string[], signal: AbortSignal) => Promise<Embeddi
 const TEXTS_MAX = 2048;
 
 /** `ctx.embed`: checks what goes in and what comes out, and charges the day. */
-export function toolEmbed({ agent, storage, ref, signal }: Scope, personId: string): ToolContext["embed"] {
+export function toolEmbed({ agent, storage, ref, signal }: Scope, senderId: string): ToolContext["embed"] {
   return async (texts, options = {}) => {
     if (
       !Array.isArray(texts) ||
@@ -32,7 +32,7 @@ export function toolEmbed({ agent, storage, ref, signal }: Scope, personId: stri
       texts.map((text) => text.toWellFormed()),
       AbortSignal.any([signal, options.signal ?? signal]),
     );
-    const accounts = agent.limits.tokensPerPersonPerDay === undefined ? [undefined] : [undefined, personId];
+    const accounts = accountsOf(agent, senderId);
     if (tokens > 0) await Promise.all(accounts.map((account) => addSpend(storage, ref.agent, tokens, account)));
     const isWhole = (vector: number[]): boolean =>
       Array.isArray(vector) &&

@@ -54,7 +54,7 @@ export function askLayout(agent: Agent, state: Conversation, sections: readonly 
   );
   return {
     ...frameOf(agent, sections, texts.some(hasPointer)),
-    messages: limitImages(messages, choose(agent, state).model.images === false ? 0 : IMAGES_MAX),
+    messages: limitImages(messages, choose(agent, state).model.images === false ? "all" : turn?.hiddenImages?.scope),
   };
 }
 
@@ -91,13 +91,14 @@ function summaryOf({ summary }: Conversation): Placed[] {
   return summary === undefined ? [] : [userMessage([heading, { source: "summary", text: summary }])];
 }
 
-function limitImages(messages: readonly Placed[], imagesMax: number): Placed[] {
+function limitImages(messages: readonly Placed[], hidden?: "past" | "all"): Placed[] {
   let images = 0;
   const latestFirst = messages.toReversed().map((placed) => {
     const { message } = placed;
     if (message.role !== "user" || message.images === undefined) return placed;
     images += message.images.length;
-    return images <= imagesMax ? placed : { ...placed, message: withoutImages(message) };
+    const isHidden = images > IMAGES_MAX || hidden === "all" || (hidden && "isPast" in placed && placed.isPast);
+    return isHidden ? { ...placed, message: withoutImages(message) } : placed;
   });
   return latestFirst.reverse();
 }

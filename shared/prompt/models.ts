@@ -3,7 +3,8 @@ import type { ModelConfig } from "../agent/model-options.ts";
 import type { ModelRole, Prompt } from "../model/model.ts";
 import type { Calibration } from "../session/record.ts";
 import type { Conversation } from "../session/state.ts";
-import { answerTokens, type Budget, budgetOf } from "./budget.ts";
+import { leastTokens, sum } from "../text/tokens.ts";
+import { answerTokens, type Budget, budgetOf, promptTokens } from "./budget.ts";
 
 /** The model that gets a session's next request, and what that session has learnt about it. */
 export interface Choice {
@@ -51,4 +52,23 @@ export function afterUsage({ calibration }: Choice, estimated: number, reported:
 export function afterOverflow({ calibration, windowTokens }: Choice, refusedTokens: number): Calibration | undefined {
   const smaller = Math.floor(Math.min(windowTokens, refusedTokens) * 0.75);
   return smaller < WINDOW_TOKENS_MIN ? undefined : { ...calibration, windowTokens: smaller };
+}
+
+/** A smaller count is a server's placeholder, and says nothing. */
+const REPORTED_TOKENS_MIN = 256;
+const SERVER_WINDOW_MIN = 2048;
+
+/**
+ * The server's real window, if it has counted fewer tokens than any tokenizer could make of the prompt. Servers drop
+ * whole messages until the rest fits, and their windows are powers of two.
+ */
+export function afterCut(prompt: Prompt, reported: number): number | undefined {
+  const windowTokens = Math.max(SERVER_WINDOW_MIN, 2 ** Math.ceil(Math.log2(reported)));
+  const estimated = promptTokens(prompt);
+  if (reported < REPORTED_TOKENS_MIN || estimated <= windowTokens || reported > estimated * 0.7) return undefined;
+  const texts = prompt.messages.flatMap((message) => [
+    message.text,
+    ...(message.role === "user" ? [] : message.calls.map(({ result }) => result)),
+  ]);
+  return reported < sum([prompt.system, ...texts], leastTokens) ? windowTokens : undefined;
 }

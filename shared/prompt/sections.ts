@@ -12,6 +12,10 @@ export interface PromptSection {
   tool: Tool;
   position: PromptPosition;
   text: string;
+  /** Why it could not be made or brought up to date, in words for the operator. */
+  problem?: string;
+  /** Its text says only that. */
+  isMissing?: boolean;
 }
 
 /** Room for the words that say how much of a section is missing. */
@@ -23,15 +27,18 @@ export function sectionsOf(agent: Agent, state: Conversation, warn: Journal["war
   const intermediate = { get: trackedValues("intermediate", state.turn?.scratch ?? []).values.get };
   const sections = agent.tools.flatMap((tool) =>
     tool.promptPosition.flatMap((position) => {
+      let text = "";
+      let problem = state.turn?.unprepared?.find((each) => each.tool === tool.name)?.reason;
       try {
         const { get } = trackedValues("state", stateOf(state, tool.name), tool.state).values;
-        const text = render(tool.formatPrompt?.({ position, state: { get }, intermediate }) || "");
-        const cap = tool.promptTokensMax ?? budget.sectionTokens;
-        return text.trim() === "" ? [] : [{ tool, position, text, tokens: Math.min(cap, estimateTokens(text)) }];
+        text = render(tool.formatPrompt?.({ position, state: { get }, intermediate }) || "");
       } catch (error) {
-        warn(`The ${position} section of ${tool.name} was left out:`, { quoted: abridge(render(error), 100) });
-        return [];
+        problem = abridge(render(error), 100);
+        warn(`The ${position} section of ${tool.name} was left out:`, { quoted: problem });
       }
+      const isMissing = text.trim() === "";
+      const tokens = Math.min(tool.promptTokensMax ?? budget.sectionTokens, estimateTokens(text));
+      return isMissing && problem === undefined ? [] : [{ tool, position, text, tokens, problem, isMissing }];
     }),
   );
   // When they are too large together, the small ones stay whole and the large ones share what is left.
@@ -40,9 +47,15 @@ export function sectionsOf(agent: Agent, state: Conversation, warn: Journal["war
     section.tokens = Math.min(section.tokens, Math.floor(free / (sections.length - index)));
     free -= section.tokens;
   }
-  return sections.map(({ tool, position, text, tokens }) => ({
-    tool,
-    position,
-    text: estimateTokens(text) <= tokens ? text : abridge(text, Math.max(0, tokens - REMARK_TOKENS)),
-  }));
+  return sections.map(({ text, tokens, ...section }) => {
+    const shown = estimateTokens(text) <= tokens ? text : abridge(text, Math.max(0, tokens - REMARK_TOKENS));
+    return { ...section, text: section.problem === undefined ? shown : withRemark(section, shown) };
+  });
+}
+
+function withRemark({ tool, isMissing }: Omit<PromptSection, "text">, text: string): string {
+  const advice = "If the answer depends on it, say that you cannot be sure.";
+  return isMissing
+    ? `[The section of ${tool.name} is missing here, because it could not be loaded. ${advice}]`
+    : `[The current section of ${tool.name} is missing, because it could not be loaded. This one is older. ${advice}]\n${text}`;
 }

@@ -43,8 +43,9 @@ export async function sendTo(
   worker: string | undefined,
   ref: SessionRef,
   message: WorkMessage,
+  delaySeconds?: number,
 ): Promise<void> {
   const queue = worker === undefined ? undefined : ports.workers.get(worker);
   // On a standard queue a group orders nothing. It makes the queue fair: a session with many calls in flight yields.
-  await (queue ?? ports.work).send(await encode(ports, ref, message), { groupId: hash(ref.session) });
+  await (queue ?? ports.work).send(await encode(ports, ref, message), { groupId: hash(ref.session), delaySeconds });
 }

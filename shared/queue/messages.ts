@@ -34,6 +34,8 @@ export const InboxMessage = z.discriminatedUnion("kind", [
   }),
   /** A hint that a call is at work, for the person to be shown. */
   z.object({ kind: z.literal("progress"), session: z.string() }),
+  /** A reader awaits a message that the session has not seen. Whatever was sent before this has been by then. */
+  z.object({ kind: z.literal("probe"), session: z.string(), id: z.string() }),
   /** A hint that the session has been quiet since `day`, which is past its retention. */
   z.object({ kind: z.literal("expire"), session: z.string(), day: z.number() }),
   Purge,
@@ -75,6 +77,7 @@ export const WorkMessage = z.discriminatedUnion("kind", [
     epoch: z.number(),
     turnId: z.string(),
     untilMs: z.number(),
+    prepareTry: z.optional(z.number()),
     tools: z.array(z.object({ name: z.string(), surroundings: Surroundings })),
   }),
   /** Comes by the work queue some time after a call went to a worker, which may be offline. */

@@ -20,8 +20,12 @@ export async function sendToInbox(post: Post, agent: string, message: InboxMessa
 
 function identityOf({ clock, randomId }: Post, message: InboxMessage): string[] {
   switch (message.kind) {
-    case "input":
-      return [message.input.kind, message.input.id, ("on" in message.input && message.input.on) || ""];
+    case "input": {
+      const { input } = message;
+      return [input.kind, input.id, input.kind === "prepared" ? `${input.on}${input.prepareTry ?? ""}` : ""];
+    }
+    case "probe":
+      return [message.kind, message.id];
     case "incoming":
       return [message.kind, message.incoming.kind, message.incoming.id];
     case "beat":

@@ -57,7 +57,10 @@ export function newlyOwed(before: Conversation, after: Conversation, nowMs: numb
   const [old, now] = [owed(before, nowMs), owed(after, nowMs)];
   return {
     calls: now.calls.filter((call) => !old.calls.some(({ id }) => id === call.id)),
-    prepare: now.prepare?.turnId === old.prepare?.turnId ? undefined : now.prepare,
+    prepare:
+      now.prepare?.turnId === old.prepare?.turnId && now.prepare?.untilMs === old.prepare?.untilMs
+        ? undefined
+        : now.prepare,
     timersAtMs: now.timersAtMs.filter((atMs) => !old.timersAtMs.includes(atMs)),
     expiryAtMs: now.expiryAtMs === old.expiryAtMs ? undefined : now.expiryAtMs,
     wake: now.wake && !old.wake,

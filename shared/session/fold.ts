@@ -80,13 +80,19 @@ const TURNS = {
       joining.map((message) => ({ role: "user", message })),
     );
   },
-  preparing: (state, { untilMs, on }) => changeTurn(state, () => ({ preparing: { untilMs, on } })),
+  preparing: (state, { untilMs, on, prepareTry }) =>
+    changeTurn(state, () => ({ preparing: { untilMs, on }, prepareTry })),
+  unprepared: (state, { tools }) => changeTurn(state, () => ({ unprepared: tools.length > 0 ? tools : undefined })),
   prepared: (state, { on: answered }) =>
     changeTurn(state, ({ preparing }) => {
       const on = preparing?.on.filter((queue) => answered !== undefined && queue !== answered) ?? [];
       return { preparing: preparing && on.length > 0 ? { ...preparing, on } : undefined };
     }),
-  halted: (state, { atMs }) => ({ ...state, haltedAtMs: atMs }),
+  halted(state, { atMs, senderIds }) {
+    if (senderIds === undefined) return { ...state, haltedAtMs: atMs, halts: undefined };
+    const others = state.halts?.filter(({ senderId }) => !senderIds.includes(senderId)) ?? [];
+    return { ...state, halts: [...others, ...senderIds.map((senderId) => ({ senderId, atMs }))] };
+  },
   stopping: (state, { cause }) =>
     changeTurn(state, ({ stopping }) => ({ stopping: stopping === "new" ? stopping : cause })),
 
@@ -114,28 +120,33 @@ const TURNS = {
 const MODEL = {
   held: (state, { isHeld }) => changeTurn(state, () => ({ isHeld })),
   calibrated: (state, { calibration }) => ({
-    ...changeTurn(state, () => ({ attempts: 0 })),
+    ...withoutAttempts(state),
     calibrations: [...state.calibrations.filter(({ key }) => key !== calibration.key), calibration],
   }),
   "fell-back": (state, { from }) =>
     changeTurn(state, (turn) => ({
       ...RECOVERED,
       failedModels: [...turn.failedModels, from],
+      hiddenImages: undefined,
       compaction: turn.compaction === "failed" ? undefined : turn.compaction,
     })),
   stripped,
   withheld,
+  "images-hidden": (state, { scope }) => changeTurn(state, ({ steps }) => ({ hiddenImages: { scope, steps } })),
   compacted,
   "compaction-failed": (state) => changeTurn(state, () => ({ attempts: 0, compaction: "failed" })),
   "set-aside": setAside,
   opened,
   attempted: (state) => changeTurn(state, (turn) => ({ attempts: turn.attempts + 1 })),
-  spent: (state, { role, usage }) => ({
-    ...changeTurn(state, (turn) => ({ tokens: turn.tokens + usage.inputTokens + usage.outputTokens })),
+  spent: (state, { role, usage, request }) => ({
+    ...changeTurn(state, (turn) => ({
+      tokens: turn.tokens + usage.inputTokens + usage.outputTokens,
+      attempts: request === undefined ? turn.attempts : 0,
+    })),
     used: withUsage(state.used, { role, usage }),
   }),
   carried: (state, { tokens, senderId }) => ({ ...state, carried: tokens > 0 ? { tokens, senderId } : undefined }),
-  unanswered: (state) => state,
+  unanswered: (state) => withoutAttempts(state),
   "model-failed": (state, { reason, retryAtMs }) =>
     changeTurn(state, (turn) => ({
       attempts: 0,
@@ -165,10 +176,11 @@ const CALLS = {
       expect(call.state === "awaiting-approval", "a call is approved that did not ask");
       return { ...withoutState(call), state: "running", approved: call.approval.input };
     }),
+  reissued: (state, { callId, call }) => changeCall(state, callId, () => ({ ...call, state: "running" })),
   "reading-started": (state, { callId, reading }) =>
-    changeCall(state, callId, (call) => ({ ...call, state: "reading", reading, notes: [] })),
+    changeCall(withoutAttempts(state), callId, (call) => ({ ...call, state: "reading", reading, notes: [] })),
   settled: (state, { callId, result }) =>
-    changeCall(state, callId, (call) => ({ ...withoutState(call), state: "settled", result })),
+    changeCall(withoutAttempts(state), callId, (call) => ({ ...withoutState(call), state: "settled", result })),
   tainted: (state) => ({ ...state, isTainted: true }),
   proposed: (state, { callId, changes }) =>
     changeTurn(state, (turn) => ({ proposals: [...turn.proposals, { callId, changes }] })),
@@ -206,7 +218,10 @@ const JOBS = {
       { role: "report", request: job.request, calls: [{ ...job.call, state: "running" }] },
     ]);
   },
-  "jobs-stopped": (state) => ({ ...state, jobs: state.jobs.map((job) => ({ ...job, isStopped: true })) }),
+  "jobs-stopped": (state, { callIds }) => ({
+    ...state,
+    jobs: state.jobs.map((job) => (callIds?.includes(job.call.id) === false ? job : { ...job, isStopped: true })),
+  }),
 } satisfies Partial<Reducers>;
 
 const SENDING = {
@@ -247,6 +262,11 @@ const RECOVERED = { attempts: 0, retry: undefined };
 function changeTurn(state: Conversation, change: (turn: Turn) => Partial<Turn>): Conversation {
   const turn = turnOf(state);
   return { ...state, turn: { ...turn, ...change(turn) } };
+}
+
+/** The turn has moved on, so no request of it is unaccounted for. */
+function withoutAttempts(state: Conversation): Conversation {
+  return changeTurn(state, () => ({ attempts: 0 }));
 }
 
 function addEntries(state: Conversation, entries: Entry[]): Conversation {

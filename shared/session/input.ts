@@ -58,6 +58,8 @@ export const Message = z.extend(Origin, {
   untrusted: z.optional(z.literal(true)),
   /** With `from`: the time of the message that set off the whole chain. */
   chainAtMs: z.optional(z.number()),
+  /** With `from`: it says only that a message to that session did not arrive. */
+  isBounce: z.optional(z.literal(true)),
   /** It is one of several that come apart, so the model is not asked before `untilMs`. */
   album: z.optional(z.object({ id: z.string(), untilMs: z.number() })),
 });
@@ -66,6 +68,10 @@ export type Message = z.infer<typeof Message>;
 /** Its `id` is the call's. */
 const OutcomeInput = z.object({ id: z.string(), kind: z.literal("outcome"), outcome: Outcome });
 
+/** A tool whose `prepare` failed, and why, in words for the operator. */
+export const Unprepared = z.object({ tool: z.string(), reason: z.string() });
+export type Unprepared = z.infer<typeof Unprepared>;
+
 /** What the tools' `prepare` changed. Its `id` is the turn's. */
 const Prepared = z.object({
   id: z.string(),
@@ -73,6 +79,8 @@ const Prepared = z.object({
   /** The queue that it was asked on. */
   on: z.string(),
   tools: z.array(z.object({ tool: z.string(), changes: Changes })),
+  unprepared: z.optional(z.array(Unprepared)),
+  prepareTry: z.optional(z.number()),
 });
 
 /** Something that happened outside a session, and that the session admits exactly once. */

@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
 import { Changes, Pair } from "./changes.ts";
-import { Address, Message, Origin, Sender } from "./input.ts";
+import { Address, Message, Origin, Sender, Unprepared } from "./input.ts";
 import { Outcome, Passage, Result, Spool, Status } from "./outcome.ts";
 
 /** Fields that a provider wants back unchanged, such as reasoning. No other provider is shown them. */
@@ -122,6 +122,10 @@ export const RunReport = z.object({
 });
 export type RunReport = z.infer<typeof RunReport>;
 
+/** A session whose tool sent a message, and the person for whom it did. */
+export const Caller = z.object({ session: z.string(), sender: Sender });
+export type Caller = z.infer<typeof Caller>;
+
 export const Reply = z.object({
   id: z.string(),
   to: z.nullable(Address),
@@ -130,11 +134,16 @@ export const Reply = z.object({
   error: z.optional(z.string()),
   /** The run whose delivery this is. */
   run: z.optional(z.pick(RunReport, { schedule: true, id: true })),
+  /** Those who are told if it is given up. */
+  callers: z.optional(z.array(Caller)),
   buttons: z.optional(z.array(z.object({ label: z.string(), value: z.string() }))),
 });
 export type Reply = z.infer<typeof Reply>;
 
 export const StopCause = z.enum(["stop", "new", "message", "expiry"]);
+
+/** Those of earlier turns, or all. */
+export const ImageScope = z.enum(["past", "all"]);
 
 function event<Kind extends string, Shape extends z.core.$ZodLooseShape>(kind: Kind, shape: Shape) {
   return z.object({ kind: z.literal(kind), ...shape });
@@ -152,16 +161,18 @@ export const Event = z.discriminatedUnion("kind", [
    * People see it in the chat; the model does not.
    */
   event("commanded", { message: Message, refusal: z.optional(z.string()) }),
-  /** A beat that was still waiting gives way to the next. */
+  /** A message that was still waiting is dropped: a beat for the next, or a person's by their own `/stop`. */
   event("withdrawn", { messageId: z.string() }),
   event("turn-started", { id: z.string(), origin: Origin, seq: z.optional(z.number()) }),
   /** Waiting messages become part of the turn. */
   event("joined", { messageIds: z.array(z.string()) }),
-  /** The turn waits for the tools' `prepare`, but no longer than this. */
-  event("preparing", { untilMs: z.number(), on: z.array(z.string()) }),
+  /** The turn waits for the tools' `prepare`, but no longer than this. Tries are numbered from the second. */
+  event("preparing", { untilMs: z.number(), on: z.array(z.string()), prepareTry: z.optional(z.number()) }),
   /** One of those queues has answered or, without `on`, the wait is over. */
   event("prepared", { on: z.optional(z.string()) }),
-  /** A redelivered step is about to call the model. */
+  /** All the tools whose `prepare` has so far failed in this turn. */
+  event("unprepared", { tools: z.array(Unprepared) }),
+  /** A step that reads, or one that was redelivered, is about to call the model. */
   event("attempted", {}),
   event("held", { isHeld: z.boolean() }),
   event("spent", {
@@ -172,7 +183,7 @@ export const Event = z.discriminatedUnion("kind", [
     /** Missing where a request may have been lost in a crash. */
     request: z.optional(Stamp),
   }),
-  /** What the turn has spent and has yet to add to the day's count. It replaces the last such amount. */
+  /** Format 1: what the turn has spent and has yet to add to the day's count. It replaces the last such amount. */
   event("carried", { tokens: z.number(), senderId: z.string() }),
   /** A request failed before it cost anything. */
   event("unanswered", { purpose: Purpose, role: ModelRole, request: Stamp }),
@@ -182,6 +193,8 @@ export const Event = z.discriminatedUnion("kind", [
   /** A provider refused something in the history, so no later prompt holds it: of all turns, or of the last one. */
   event("stripped", { what: z.enum(["opaque", "images"]) }),
   event("withheld", {}),
+  /** A request with images was refused, so this turn asks this model without them. The history keeps them. */
+  event("images-hidden", { scope: ImageScope }),
   /** A summary replaces the oldest turns, and then the running turn's oldest rounds. */
   event("compacted", { summary: z.string(), turns: z.number(), rounds: z.number(), isEnough: z.boolean() }),
   event("compaction-failed", {}),
@@ -193,6 +206,8 @@ export const Event = z.discriminatedUnion("kind", [
   event("answered", { text: z.string(), calls: z.array(CallRequest), opaque: z.optional(Opaque) }),
   event("approval-asked", { callId: z.string(), approval: Approval }),
   event("approved", { callId: z.string(), by: Sender }),
+  /** A call that has not run is put to the current version of its tool, under a new id. */
+  event("reissued", { callId: z.string(), call: CallRequest }),
   /** The prompt now holds untrusted text, and is taken to until the history is cleared. */
   event("tainted", {}),
   /** A call's changes wait for the rest of its round. They are then applied as `changed`, and `merged` drops them. */
@@ -203,7 +218,8 @@ export const Event = z.discriminatedUnion("kind", [
   event("job-started", { callId: z.string(), request: z.string(), surroundings: Surroundings }),
   event("job-ended", { callId: z.string(), outcome: Outcome }),
   event("job-reported", { callId: z.string() }),
-  event("jobs-stopped", {}),
+  /** Without `callIds`, all of them. */
+  event("jobs-stopped", { callIds: z.optional(z.array(z.string())) }),
   /** A message for another session, and the receipt for all such messages so far. */
   event("posted", { session: z.string(), post: Message }),
   event("posts-sent", {}),
@@ -213,8 +229,11 @@ export const Event = z.discriminatedUnion("kind", [
   event("reading-started", { callId: z.string(), reading: Reading }),
   event("noted", { callId: z.string(), note: Note }),
   event("settled", { callId: z.string(), result: Result }),
-  /** A `/stop` or `/new`. Tools' messages that follow from anything earlier start no turn here. */
-  event("halted", { atMs: z.number() }),
+  /**
+   * A `/stop` or `/new`. Tools' messages that follow from anything earlier start no turn here, if they are on behalf
+   * of these senders or, without any, of someone who has written here.
+   */
+  event("halted", { atMs: z.number(), senderIds: z.optional(z.array(z.string())) }),
   /** The turn ends as soon as its running calls have: by `/stop`, by `/new`, or because an approval was passed over. */
   event("stopping", { cause: StopCause }),
   /** `remark` tells the model, in later prompts, why a turn has no answer. With `isForgotten`, they hold none of it. */

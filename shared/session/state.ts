@@ -1,12 +1,13 @@
 import * as z from "zod/mini";
 import { Changes, Pair } from "./changes.ts";
-import { Address, Message, Origin, textOf } from "./input.ts";
+import { Address, Message, Origin, textOf, Unprepared } from "./input.ts";
 import { Outcome, Result } from "./outcome.ts";
 import { Pace } from "./pace.ts";
 import {
   Approval,
   Calibration,
   CallRequest,
+  ImageScope,
   ModelRole,
   Note,
   Opaque,
@@ -52,14 +53,18 @@ const Turn = z.object({
   scratch: list(Pair),
   proposals: list(z.object({ callId: z.string(), changes: Changes })),
   preparing: z.optional(z.object({ untilMs: z.number(), on: list(z.string()) })),
+  prepareTry: z.optional(z.number()),
+  unprepared: z.optional(list(Unprepared)),
   steps: z.number(),
   tokens: z.number(),
-  /** Redelivered steps that began a model call, since one last came back. */
+  /** Recorded attempts at a model call, since one last came back. */
   attempts: z.number(),
   /** Set while the model fails, and cleared by its next success. */
   retry: z.optional(z.object({ failures: z.number(), reason: z.string(), atMs: z.number() })),
   /** What this turn has given up on. The next turn tries them again. */
   failedModels: list(ModelRole),
+  /** With the number of steps at which they were hidden. */
+  hiddenImages: z.optional(z.object({ scope: ImageScope, steps: z.number() })),
   isPlain: z.optional(z.boolean()),
   compaction: z.optional(z.enum(["unfinished", "failed"])),
   isHeld: z.optional(z.boolean()),
@@ -122,8 +127,9 @@ export const Conversation = z.object({
   used: list(Used),
   /** Spent, and not yet in the day's count. */
   carried: z.optional(z.object({ tokens: z.number(), senderId: z.string() })),
-  /** The time of the latest `/stop` or `/new`. */
+  /** The time of the latest `/stop` or `/new` that held for everyone, and of those since then, by sender. */
   haltedAtMs: z.optional(z.number()),
+  halts: z.optional(list(z.object({ senderId: z.string(), atMs: z.number() }))),
   /** One for each sender of the last minute. */
   paces: z.optional(list(Pace)),
 });

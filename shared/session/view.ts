@@ -14,7 +14,7 @@ export interface ChatMessage {
 export function chatMessages({ events }: LogRecord): ChatMessage[] {
   return events.flatMap((event): ChatMessage[] => {
     if ("message" in event) {
-      if (event.message.run !== undefined) return [];
+      if (event.message.run !== undefined || event.message.isBounce) return [];
       const images = imagesOf(event.message).length;
       const error = event.kind === "commanded" && event.refusal;
       return [
@@ -50,7 +50,7 @@ function turnProgress(state: Conversation, statuses: ReadonlyMap<string, string>
   const { stopping, retry, isHeld } = state.turn;
   if (stopping !== undefined) return ["stopping"];
   if (isHeld) return ["paused"];
-  if (retry !== undefined) return [`trying the model again (${retry.reason})`];
+  if (retry !== undefined) return ["trying the model again"];
   if (isThinking && hasOpenCalls(state)) return ["thinking"];
   const lines = latestCalls(state).flatMap((call) => callProgress(call, statuses.get(call.id)));
   return lines.length > 0 || hasOpenCalls(state) ? lines : ["thinking"];

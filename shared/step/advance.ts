@@ -1,13 +1,12 @@
-import { PREPARE_WAIT_MS } from "../drive/prepare.ts";
-import { queueName, workerOf } from "../queue/calls.ts";
 import type { Origin } from "../session/input.ts";
 import type { Outcome } from "../session/outcome.ts";
-import { callsIn, hasOpenCalls, type Job } from "../session/state.ts";
+import { hasOpenCalls, type Job } from "../session/state.ts";
 import { mergeRound } from "./changes.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
 import { chargeCarried } from "./limits.ts";
 import { NOTICES } from "./notices.ts";
+import { startPreparing } from "./prepare.ts";
 import { settle } from "./settle.ts";
 import { abandonReading, endTurn, join } from "./turn.ts";
 
@@ -25,24 +24,23 @@ export async function advance(ctx: StepContext, draft: Draft): Promise<void> {
     endTurn(ctx, draft, notice, STOPPED);
     if (stopping === "new") draft.add({ kind: "cleared" });
   }
-  if (callsIn(draft.state, "awaiting-approval").length > 0 || draft.state.turn === undefined)
-    await chargeCarried(ctx, draft);
+  await chargeCarried(ctx, draft);
   for (const job of draft.state.jobs) {
     if (draft.state.turn === undefined && job.outcome !== undefined) await report(ctx, draft, job, job.outcome);
   }
   const [first] = draft.state.waiting;
   if (draft.state.turn !== undefined || first === undefined) return;
-  // A tool's message has no address of its own, and is answered where the session last was.
+  // A tool's message is answered where the session last was, if it has been anywhere.
   startTurn(ctx, draft, {
     sender: first.sender,
-    replyTo: first.from ? draft.state.address : first.replyTo,
+    replyTo: (first.from && draft.state.address) || first.replyTo,
     hops: first.hops,
     // A reminder begins a chain of its own, since there is a limit to how many there can be.
     chain: first.from ? first.chain : undefined,
     run: first.run,
   });
   join(draft, [first]);
-  prepare(ctx, draft);
+  startPreparing(ctx, draft);
 }
 
 /** A background call's result starts a turn. If the person stopped it, it only goes into the history. */
@@ -56,16 +54,11 @@ async function report(ctx: StepContext, draft: Draft, job: Job, outcome: Outcome
   });
   draft.add({ kind: "job-reported", callId: job.call.id });
   await settle(ctx, draft, job.call.id, outcome);
-  if (!job.isStopped) return prepare(ctx, draft);
+  if (!job.isStopped) return startPreparing(ctx, draft);
   abandonReading(ctx, draft, STOPPED);
   draft.add({ kind: "turn-ended", remark: "[The person had stopped this call, so it got no answer.]" });
 }
 
 function startTurn({ ports }: StepContext, draft: Draft, origin: Origin): void {
   draft.add({ kind: "turn-started", id: `turn_${ports.randomId()}`, origin, seq: draft.committed.seq + 1 });
-}
-
-function prepare(ctx: StepContext, draft: Draft): void {
-  const on = [...new Set(ctx.agent.tools.flatMap((tool) => (tool.prepare ? queueName(workerOf(ctx, tool.name)) : [])))];
-  if (on.length > 0) draft.add({ kind: "preparing", untilMs: ctx.ports.clock.now() + PREPARE_WAIT_MS, on });
 }

@@ -1,8 +1,7 @@
-import { type AlertCode, alertOwners, isAlertCode } from "../control/alert.ts";
+import { alertOwners, isAlertCode } from "../control/alert.ts";
 import { codeOf } from "../errors.ts";
 import type { InboxMessage } from "../queue/messages.ts";
 import { sendToInbox } from "../queue/send.ts";
-import type { Event } from "../session/record.ts";
 import { digestOf } from "../session/seen.ts";
 import { DAY_MS } from "../storage/activity.ts";
 import type { StepContext } from "./context.ts";
@@ -33,16 +32,11 @@ export async function admitAlert(
   return true;
 }
 
-/** After a step's commits. A schedule's run has its own way of telling, and whoever asked has seen the error. */
-export async function raiseAlerts({ agent, ports }: StepContext, draft: Draft): Promise<void> {
-  const events = draft.written;
-  if (events.some(({ kind }) => kind === "alerted")) return;
-  const { session } = draft.ref;
-  for (const event of events) {
-    const code = codeFor(event);
-    const knows = event.kind === "said" ? draft.loaded.turn?.origin.sender.id : undefined;
-    if (code !== undefined) await alertOwners(agent, ports, code, { session, knows });
-  }
+/** After a step's commits. */
+export async function raiseAlerts({ agent, ports }: StepContext, { alerts, written, ref }: Draft): Promise<void> {
+  if (written.some(({ kind }) => kind === "alerted")) return;
+  for (const { code, context, index } of alerts)
+    if (index < written.length) await alertOwners(agent, ports, code, { session: ref.session, ...context });
 }
 
 /** An alert that fails raises none, or one damaged session of an owner's would fill the queue. */
@@ -54,12 +48,4 @@ export async function alertAndThrow(
   const code = codeOf(error);
   if (kind !== "alert" && isAlertCode(code)) await alertOwners(agent, ports, code, { session });
   throw error;
-}
-
-function codeFor(event: Event): AlertCode | undefined {
-  if (event.kind === "send-failed") return event.retryAtMs === undefined ? "E_UNDELIVERED" : undefined;
-  if (event.kind !== "said" || event.reply.run !== undefined) return undefined;
-  const { error, text } = event.reply;
-  if (error === "E_TOKEN_LIMIT" && text.includes("limits.tokensPerDay")) return "E_DAILY_LIMIT";
-  return isAlertCode(error) ? error : undefined;
 }

@@ -1,8 +1,9 @@
 import { personOf } from "../agent/people.ts";
+import { OPERATOR } from "../control/stop.ts";
 import { CHECK_MS } from "../drive/check-call.ts";
-import type { Tool } from "../drive/define-tool.ts";
+import type { ApprovalContext, Tool } from "../drive/define-tool.ts";
 import type { Clock } from "../ports.ts";
-import type { Message } from "../session/input.ts";
+import type { Message, Sender } from "../session/input.ts";
 import type { Status } from "../session/outcome.ts";
 import type { CallRequest } from "../session/record.ts";
 import { type CallIn, callsIn } from "../session/state.ts";
@@ -29,14 +30,15 @@ export interface CheckedCall {
 export async function needsApproval(
   clock: Clock,
   { tool: { approval }, input }: CheckedCall,
-  isTainted: boolean,
+  session: ApprovalContext,
 ): Promise<boolean> {
-  if (typeof approval !== "function") return approval === "always" || (approval === "after-untrusted" && isTainted);
-  return (await within(clock, CHECK_MS, async () => approval(input)).catch(() => true)) !== false;
+  if (typeof approval !== "function")
+    return approval === "always" || (approval === "after-untrusted" && session.isTainted);
+  return (await within(clock, CHECK_MS, async () => approval(input, session)).catch(() => true)) !== false;
 }
 
 /** One request shows all of a round's calls. Asked one by one, a doubled `/approve` would pass the next unseen. */
-export function askApproval(ctx: StepContext, draft: Draft, calls: readonly CheckedCall[]): void {
+export function askApproval(ctx: StepContext, draft: Draft, calls: readonly CheckedCall[], why?: string): void {
   if (calls.length === 0) return;
   const [askedAtMs, code] = [ctx.ports.clock.now(), ctx.ports.randomId().slice(0, 8)];
   const shown = calls.map(({ call, tool, input }, index) => {
@@ -60,7 +62,7 @@ export function askApproval(ctx: StepContext, draft: Draft, calls: readonly Chec
   const { length } = draft.state.waiting;
   const queue = length === 0 ? "" : ` Until then, ${count(length, "other message")} must wait.`;
   say(ctx, draft, draft.turn.origin.replyTo, {
-    text: [question, ...shown, `${how} Any other reply cancels.${queue}`].join("\n\n"),
+    text: [...(why ? [why] : []), question, ...shown, `${how} Any other reply cancels.${queue}`].join("\n\n"),
     buttons: ["Approve", "Deny"].map((verb) => ({
       label: calls.length > 1 ? `${verb} all` : verb,
       value: `/${verb.toLowerCase()} #${code}`,
@@ -75,14 +77,17 @@ function exactly(input: string): string {
   return input.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu, escaped);
 }
 
-/** Handles `/approve` and `/deny`, with or without a number. With `isHushed`, one that answers nothing gets no reply. */
+/**
+ * Handles `/approve` and `/deny`, with or without a number. With `isHushed`, one that answers nothing gets no reply.
+ * It returns the calls that it could not approve, because their tool is no longer the one that was asked about.
+ */
 export function answerApproval(
   ctx: StepContext,
   draft: Draft,
   message: Message,
   { name, number, code }: Extract<Command, { name: "approve" | "deny" }>,
   isHushed: boolean,
-): void {
+): CallIn<"awaiting-approval">[] {
   // An answer that was sent before the request existed was meant for another.
   const open = callsIn(draft.state, "awaiting-approval").filter(
     ({ approval }) =>
@@ -90,40 +95,67 @@ export function answerApproval(
       (number ?? approval.number) === approval.number &&
       (code ?? approval.code) === approval.code,
   );
-  const theirs = open.filter((call) => mayAnswer(ctx, draft, call, message));
+  const theirs = open.filter((call) => mayAnswer(ctx, draft, call, message.sender));
   if (!isHushed && (theirs.length < open.length || open.length === 0)) {
     say(ctx, draft, message.replyTo, open.length === 0 ? NOTICES.nothingToApprove : NOTICES.notYourApproval);
   }
+  const changed: CallIn<"awaiting-approval">[] = [];
   for (const call of theirs) {
     if (name === "deny") {
       refuse(draft, call.id, "refused", "The person denied this call, and it did not run.");
     } else if (message.atMs > call.approval.expiresAtMs) {
       refuse(draft, call.id, "refused", EXPIRED);
       say(ctx, draft, message.replyTo, NOTICES.approvalExpired(call.tool));
+    } else if (hasChanged(ctx, call)) {
+      changed.push(call);
     } else {
       draft.add({ kind: "approved", callId: call.id, by: message.sender });
       start(ctx, draft, call);
     }
   }
+  return changed;
 }
 
-function mayAnswer(
-  { agent }: StepContext,
-  draft: Draft,
-  call: CallIn<"awaiting-approval">,
-  { sender }: Message,
-): boolean {
-  const person = personOf(agent.people, sender.id);
-  const { approvers } = call.approval;
+export function hasChanged({ agent }: StepContext, call: CallRequest): boolean {
+  return agent.tools.some(({ name, version }) => name === call.tool && version !== call.version);
+}
+
+/** A deploy may have renamed an approver, or taken one off the list. */
+function approversOf({ agent }: StepContext, call: CallIn<"awaiting-approval">): readonly string[] | undefined {
+  return agent.tools.find(({ name }) => name === call.tool)?.approvers ?? call.approval.approvers;
+}
+
+function isAsker({ agent: { people } }: StepContext, { turn }: Draft, sender: Sender): boolean {
+  return personOf(people, sender.id).id === personOf(people, turn.origin.sender.id).id;
+}
+
+function mayAnswer(ctx: StepContext, draft: Draft, call: CallIn<"awaiting-approval">, sender: Sender): boolean {
+  const [person, approvers] = [personOf(ctx.agent.people, sender.id), approversOf(ctx, call)];
   if (approvers !== undefined) return approvers.includes(person.id) || approvers.includes(sender.id);
-  return person.owner || person.id === personOf(agent.people, draft.turn.origin.sender.id).id;
+  return person.owner || isAsker(ctx, draft, sender);
 }
 
-/** A message closes the open approvals. If it cannot join their turn, that turn ends, or it might only ask again. */
-export function makeWayFor(draft: Draft, message: Message): void {
+/** The asker may, and whoever could answer them all. So may anyone where nobody could, or the session would stand still. */
+export function mayEndApprovals(ctx: StepContext, draft: Draft, sender: Sender): boolean {
+  const open = callsIn(draft.state, "awaiting-approval");
+  if (open.length === 0 || sender.id === OPERATOR.id || isAsker(ctx, draft, sender)) return true;
+  const isOwnerless =
+    draft.turn.origin.sender.id.startsWith("heartbeat:") && !Object.values(ctx.agent.people).some(({ owner }) => owner);
+  return open.every((call) => mayAnswer(ctx, draft, call, sender) || (isOwnerless && !approversOf(ctx, call)));
+}
+
+/**
+ * A message from someone who may end the open approvals closes them. If it cannot join their turn, that turn ends,
+ * or it might only ask again. Anyone else's waits.
+ */
+export function makeWayFor(ctx: StepContext, draft: Draft, message: Message): void {
   if (callsIn(draft.state, "awaiting-approval").length === 0) return;
-  closeApprovals(draft, "refused", "A new message came instead of /approve, so this call did not run.");
-  if (!joinable(draft).includes(message)) draft.add({ kind: "stopping", cause: "message" });
+  if (mayEndApprovals(ctx, draft, message.sender)) {
+    closeApprovals(draft, "refused", "A new message came instead of /approve, so this call did not run.");
+    if (!joinable(draft).includes(message)) draft.add({ kind: "stopping", cause: "message" });
+  } else if (draft.state.waiting.find(({ sender }) => sender.id === message.sender.id) === message) {
+    say(ctx, draft, message.replyTo, NOTICES.behindApproval);
+  }
 }
 
 /** On a wake. Nobody is there, so the turn ends and the model is not asked. */

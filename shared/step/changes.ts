@@ -55,8 +55,9 @@ export function post(
   isStopped = false,
 ): void {
   const [first] = draft.state.turn ? messagesOf(draft.state.turn) : [];
-  const chainAtMs =
-    first?.chainAtMs ?? first?.atMs ?? (isStopped ? draft.state.haltedAtMs : undefined) ?? ctx.ports.clock.now();
+  const { halts, haltedAtMs: allAtMs } = draft.state;
+  const haltedAtMs = halts?.find(({ senderId }) => senderId === origin.sender.id)?.atMs ?? allAtMs;
+  const chainAtMs = first?.chainAtMs ?? first?.atMs ?? (isStopped ? haltedAtMs : undefined) ?? ctx.ports.clock.now();
   for (const [index, { session, text }] of posts.entries()) {
     draft.add({
       kind: "posted",

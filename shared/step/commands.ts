@@ -33,6 +33,10 @@ export function commandIn(message: Message): Command | undefined {
   return plain === undefined ? undefined : { name: plain as "stop" | "new" | "status" | "help" };
 }
 
+export function isStop(text: string): boolean {
+  return ["/stop", "/new"].includes(text.trim().toLowerCase());
+}
+
 export function isButtonValue(text: string): boolean {
   return VERDICT.exec(text)?.[3] !== undefined;
 }

@@ -19,6 +19,7 @@ export async function compact(
 ): Promise<void> {
   const [choice, prompt] = [choose(ctx.agent, draft.state, "compact"), toPrompt(layout)];
   const reply = await request(ctx, draft, choice, prompt);
+  if (reply.kind === "stopped") return;
   if (reply.kind === "reply" && !reply.cut) {
     draft.add({ kind: "compacted", summary: abridge(reply.text, summaryTokens), turns, rounds, isEnough });
     return;

@@ -3,6 +3,7 @@ import type { Courier } from "../channels/courier.ts";
 import type { Model } from "../model/model.ts";
 import type { Ports } from "../ports.ts";
 import type { Logs } from "../storage/log.ts";
+import type { Interrupt } from "./interrupt.ts";
 
 /** What a process keeps from one step to the next. */
 export interface Stepper {
@@ -17,8 +18,8 @@ export interface Stepper {
 export interface StepContext extends Stepper {
   /** When a call to the outside must be over, if the step is still to commit. */
   deadlineMs: number;
-  /** How many tokens may wait for the turn's next request to be counted with it. */
-  carryTokensMax?: number;
+  /** Set while the model is asked. */
+  interrupt?: Interrupt;
   /** Told the answer so far, as the model writes it. */
   onText?(text: string): void;
 }

@@ -9,6 +9,7 @@ import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
 import { destinationOf, type Line, lineTo } from "./line.ts";
 import { clearPreview } from "./live.ts";
+import { bounce } from "./posts.ts";
 import { report } from "./turn.ts";
 
 const SEND_MS = 15_000;
@@ -23,7 +24,10 @@ export async function deliver(ctx: StepContext, draft: Draft): Promise<void> {
     const nowMs = ctx.ports.clock.now();
     if (reply.retryAtMs > nowMs || nowMs + 2 * SEND_MS > ctx.deadlineMs) break;
     const receipt = await sendNextPart(ctx, draft, reply);
+    const isGivenUp = receipt.kind === "send-failed" && receipt.retryAtMs === undefined;
+    if (isGivenUp) draft.alert("E_UNDELIVERED", { cause: receipt.reason });
     draft.add(receipt);
+    for (const caller of (isGivenUp && reply.callers) || []) bounce(ctx, draft, reply.id, caller);
     if (reply.run !== undefined && draft.state.unsent[0]?.id !== reply.id) {
       report(
         draft,
@@ -33,6 +37,7 @@ export async function deliver(ctx: StepContext, draft: Draft): Promise<void> {
     }
     await draft.commit();
   }
+  await sendPosts(ctx, draft);
   if (isPreviewOver && draft.state.unsent.length === 0) await clearPreview(ctx, draft);
   await recordRuns(ctx, draft);
 }

@@ -1,3 +1,4 @@
+import type { AlertCode, AlertContext } from "../control/alert.ts";
 import type { Where } from "../ports.ts";
 import { apply } from "../session/fold.ts";
 import type { Event } from "../session/record.ts";
@@ -12,6 +13,8 @@ export class Draft {
   state: Conversation;
   /** The events that this step has committed. */
   readonly written: Event[] = [];
+  /** What owners are to be told, once the event at that index has been committed. */
+  readonly alerts: { code: AlertCode; context: AlertContext; index: number }[] = [];
   readonly #logs: Logs;
   readonly #where: Where;
   #snapshot: Snapshot;
@@ -42,6 +45,10 @@ export class Draft {
     this.state = apply(this.state, event);
     this.#events.push(event);
     this.#where.turn = this.state.turn?.id ?? this.#where.turn;
+  }
+
+  alert(code: AlertCode, context: AlertContext = {}): void {
+    this.alerts.push({ code, context, index: this.written.length + this.#events.length });
   }
 
   /** Writes the events so far as one record, if there are any. Throws `LostRace`. */

@@ -1,11 +1,13 @@
-import { CallClaim } from "../drive/claims.ts";
-import { queueName, sendCall, sendTo, workerOf } from "../queue/calls.ts";
+import { CallClaim, CLAIM_KEEP_MS, UNKNOWN } from "../drive/claims.ts";
+import { PREPARE_WAIT_MS } from "../drive/prepare.ts";
+import { sendCall, sendTo, workerOf } from "../queue/calls.ts";
 import { sendWake } from "../queue/send.ts";
 import { sendExpiry, sendTimer } from "../queue/timers.ts";
 import { newlyOwed, type Owed, owed } from "../session/decide.ts";
 import type { StepContext } from "./context.ts";
 import { deliver } from "./deliver.ts";
 import type { Draft } from "./draft.ts";
+import { toPrepare } from "./prepare.ts";
 import { surroundingsOf } from "./surroundings.ts";
 
 /** After this long without a record, a busy session may be waiting for a message that is among the dead letters. */
@@ -29,14 +31,17 @@ export async function performAll(ctx: StepContext, draft: Draft, isPaused = fals
   const isLive = await Promise.all(
     all.calls.map(async ({ id }) => {
       const claim = new CallClaim(ctx.ports, draft.ref, id);
-      return older.includes(id) && claim.isLive(await claim.read());
+      if (!older.includes(id)) return false;
+      // After so long a silence, a call may have run and its claim have expired.
+      if (nowMs - draft.loaded.atMs > CLAIM_KEEP_MS) await claim.giveUp(UNKNOWN, 0);
+      return claim.isLive(await claim.read());
     }),
   );
   await send(ctx, draft, { ...all, calls: all.calls.filter((_, index) => !isLive[index]) });
 }
 
-async function send(ctx: StepContext, { ref, state }: Draft, due: Owed): Promise<void> {
-  const { agent, ports } = ctx;
+async function send(ctx: StepContext, draft: Draft, due: Owed): Promise<void> {
+  const [{ agent, ports }, { ref, state }] = [ctx, draft];
   const sends = [
     ...due.calls.map((call) => {
       const job = state.jobs.find((known) => known.call.id === call.id);
@@ -48,10 +53,12 @@ async function send(ctx: StepContext, { ref, state }: Draft, due: Owed): Promise
   ];
   const { turnId = "", untilMs = 0, on = [] } = due.prepare ?? {};
   for (const queue of on) {
-    const own = agent.tools.filter(({ name, prepare }) => prepare && queueName(workerOf(ctx, name)) === queue);
+    const own = toPrepare(ctx, draft.turn, queue);
     const tools = own.map(({ name }) => ({ name, surroundings: surroundingsOf(agent, state, name) }));
-    const message = { kind: "prepare", session: ref.session, epoch: ref.epoch, turnId, untilMs, tools } as const;
-    sends.push(sendTo(ports, workerOf(ctx, own[0]?.name ?? ""), ref, message));
+    const [{ session, epoch }, { prepareTry }] = [ref, draft.turn];
+    const message = { kind: "prepare", session, epoch, turnId, untilMs, prepareTry, tools } as const;
+    const delaySeconds = prepareTry && Math.max(0, Math.ceil((untilMs - PREPARE_WAIT_MS - ports.clock.now()) / 1000));
+    sends.push(sendTo(ports, workerOf(ctx, own[0]?.name ?? ""), ref, message, delaySeconds));
   }
   // Even after one has failed, none may be left running when the function is frozen.
   await Promise.allSettled(sends);

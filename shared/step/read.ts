@@ -17,32 +17,50 @@ import { endTurn, say } from "./turn.ts";
 
 const CUT_OFF = "[These notes were cut off, and may not cover their whole batch. Say so if it matters.]";
 
+interface Round {
+  reads: { batch: Batch; prompt: Prompt }[];
+  /** The limit that leaves the least for reading. */
+  allowance: Allowance;
+}
+
+/** The next batches, as far as the limits allow. Reading leaves enough tokens for an answer from what was read. */
+export async function planRound(
+  { agent, ports }: StepContext,
+  { state }: Draft,
+  call: CallIn<"reading">,
+  allowances: readonly Allowance[],
+): Promise<Round> {
+  const spare = ({ left, limit }: Allowance): number => left - Math.min(agent.model.contextTokens, limit / 4);
+  const allowance = allowances.reduce((tightest, other) => (spare(other) < spare(tightest) ? other : tightest));
+  const { density } = choose(agent, state, "read").calibration;
+  const batches = await nextBatches(ports.blobs, call, batchTokens(agent, state, call), agent.readParallel);
+  let tokensLeft = spare(allowance);
+  const reads = batches
+    .map((batch) => ({ batch, prompt: readingPrompt(agent, state, call, batch) }))
+    .filter(({ prompt }) => {
+      tokensLeft -= promptTokens(prompt) * density;
+      return tokensLeft >= 0;
+    });
+  return { reads, allowance };
+}
+
 /** Has the model read the next batches of a call's output, and keeps the notes of those that succeed. */
 export async function read(
   ctx: StepContext,
   draft: Draft,
   call: CallIn<"reading">,
-  allowance: Allowance,
+  allowances: readonly Allowance[],
 ): Promise<void> {
-  const { agent } = ctx;
-  const choice = choose(agent, draft.state, "read");
-  const batches = await nextBatches(ctx.ports.blobs, call, batchTokens(agent, draft.state, call), agent.readParallel);
-  // Reading leaves enough tokens for an answer from what was read.
-  let tokensLeft = allowance.left - Math.min(agent.model.contextTokens, allowance.limit / 4);
-  const affordable = batches
-    .map((batch) => ({ batch, prompt: readingPrompt(agent, draft.state, call, batch) }))
-    .filter(({ prompt }) => {
-      tokensLeft -= promptTokens(prompt) * choice.calibration.density;
-      return tokensLeft >= 0;
-    });
-  if (affordable.length === 0) return stopAtLimit(ctx, draft, call, allowance);
+  const choice = choose(ctx.agent, draft.state, "read");
+  const { reads, allowance } = await planRound(ctx, draft, call, allowances);
+  if (reads.length === 0) return stopAtLimit(ctx, draft, call, allowance);
 
   const failures: { prompt: Prompt; failure: ModelFailure }[] = [];
   await Promise.all(
-    affordable.map(async ({ batch, prompt }) => {
+    reads.map(async ({ batch, prompt }) => {
       const reply = await request(ctx, draft, choice, prompt, batch);
       if (reply.kind === "failure") failures.push({ prompt, failure: reply });
-      else
+      else if (reply.kind === "reply")
         draft.add({
           kind: "noted",
           callId: call.id,

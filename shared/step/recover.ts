@@ -1,6 +1,8 @@
 import type { FailureClass, ModelFailure, Prompt } from "../model/model.ts";
 import { hasImages, promptTokens } from "../prompt/budget.ts";
 import { afterOverflow, type Choice } from "../prompt/models.ts";
+import { imagesOf } from "../session/input.ts";
+import { messagesOf } from "../session/state.ts";
 import { backoffMs } from "../time/timers.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
@@ -13,8 +15,11 @@ const WAIT_MS_MAX = 60 * 60 * 1000;
 /** With another model to turn to, the person is not kept waiting for this one. */
 const PATIENCE = { tries: 2, waitMs: 10_000 };
 
+/** A failure, with the window that the server turned out to have if it cut the prompt in silence. */
+export type CutPrompt = ModelFailure & { windowTokens?: number };
+
 /** Changes the request, turns to another model, sets a time to try again, or ends the turn. */
-export function recover(ctx: StepContext, draft: Draft, choice: Choice, prompt: Prompt, failure: ModelFailure): void {
+export function recover(ctx: StepContext, draft: Draft, choice: Choice, prompt: Prompt, failure: CutPrompt): void {
   const { reason } = failure;
   const tries = (draft.turn.retry?.failures ?? 0) + 1;
   const waitMs = Math.max(backoffMs(tries), failure.retryAfterMs ?? 0);
@@ -40,11 +45,21 @@ export function forgetWindow(draft: Draft, { calibration: { windowTokens, ...cal
   if (windowTokens !== undefined) draft.add({ kind: "calibrated", calibration });
 }
 
-/** Servers refuse images with any status. A rate limit may name them too, and passes by itself. */
-function isAboutImages({ class: kind, reason, retryAfterMs }: ModelFailure): boolean {
-  if (kind === "refused" || reason.startsWith("HTTP 413")) return true;
-  if (kind === "key" || kind === "credit" || retryAfterMs !== undefined || reason.startsWith("HTTP 429")) return false;
+/** Servers refuse images with any status, and often do not say so. A rate limit may name them, and passes by itself. */
+function mayBeAboutImages({ class: kind, reason, status, retryAfterMs }: ModelFailure): boolean {
+  if (kind === "refused" || status === 413) return true;
+  if (kind === "key" || kind === "credit" || retryAfterMs !== undefined || status === 429) return false;
   return /(?<![\w-])(image|vision|multimodal)/i.test(reason);
+}
+
+/** After a reply. Only that shows the images to have been the cause, so only now is the person told. */
+export function confirmImagesRefused(ctx: StepContext, draft: Draft): void {
+  const { hiddenImages, steps, origin } = draft.turn;
+  if (hiddenImages?.steps !== steps) return;
+  ctx.ports.warn(
+    "The model refused a prompt with images, and took it without them. If it takes none, set images: false.",
+  );
+  if (hiddenImages.scope === "all") say(ctx, draft, origin.replyTo, NOTICES.imagesRefused);
 }
 
 /** Drafts a change after which the next request is worth making at once. Each can be made only so often. */
@@ -53,14 +68,18 @@ export function adapt(
   draft: Draft,
   choice: Choice,
   prompt: Prompt,
-  failure: ModelFailure,
+  failure: CutPrompt,
   maySwitch: boolean,
 ): boolean {
-  const { reason } = failure;
-  const calibration = failure.class === "overflow" ? afterOverflow(choice, promptTokens(prompt)) : undefined;
-  if (hasImages(prompt) && isAboutImages(failure)) {
-    draft.add({ kind: "stripped", what: "images" });
-    say(ctx, draft, draft.turn.origin.replyTo, NOTICES.imagesRefused(reason));
+  const { reason, windowTokens } = failure;
+  const smaller = failure.class === "overflow" ? afterOverflow(choice, promptTokens(prompt)) : undefined;
+  const calibration = windowTokens === undefined ? smaller : { ...choice.calibration, windowTokens };
+  if (hasImages(prompt) && mayBeAboutImages(failure)) {
+    // An old image is not to cost the person the one that they have just sent.
+    const shown = prompt.messages.flatMap((message) => (message.role === "user" && message.images) || []);
+    const own = messagesOf(draft.turn).flatMap(imagesOf);
+    const hasPast = shown.some(({ blob }) => !own.some((image) => image.blob === blob));
+    draft.add({ kind: "images-hidden", scope: hasPast ? "past" : "all" });
   } else if (calibration !== undefined) {
     draft.add({ kind: "calibrated", calibration });
   } else if (failure.class === "state" && !draft.turn.isPlain) {

@@ -3,7 +3,7 @@ import type { ModelFailure, ModelReply, Prompt } from "../model/model.ts";
 import { withoutThinking } from "../model/visible.ts";
 import { hasImages, promptTokens } from "../prompt/budget.ts";
 import { promptDigest } from "../prompt/layout.ts";
-import { afterUsage, type Choice, choose } from "../prompt/models.ts";
+import { afterCut, afterUsage, type Choice, choose } from "../prompt/models.ts";
 import type { Range } from "../prompt/reading.ts";
 import type { Stamp } from "../session/record.ts";
 import { hash } from "../storage/keys.ts";
@@ -11,7 +11,14 @@ import { estimateTokens, sum } from "../text/tokens.ts";
 import { withDeadline } from "../time/timers.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
-import { spend } from "./limits.ts";
+import { charge } from "./limits.ts";
+import type { CutPrompt } from "./recover.ts";
+
+/** A `/stop` is on its way, so nothing comes of the request. */
+type Stopped = { kind: "stopped"; reason: string };
+
+const STOPPED: Stopped = { kind: "stopped", reason: "a /stop ended it" };
+const BROKEN_OFF: ModelFailure = { ...failure("busy", STOPPED.reason), wasStarted: true };
 
 /**
  * Makes one request, and counts it whatever came of it. A reply that comes back has text for people to read,
@@ -23,7 +30,7 @@ export async function request(
   choice: Choice,
   prompt: Prompt,
   batch?: Range,
-): Promise<ModelReply | ModelFailure> {
+): Promise<ModelReply | CutPrompt | Stopped> {
   const options = {
     role: choice.role,
     cacheKey: hash(ctx.agent.name, draft.ref.session),
@@ -32,19 +39,53 @@ export async function request(
     onText: prompt.purpose === "ask" ? ctx.onText : undefined,
   };
   const atMs = ctx.ports.clock.now();
-  const result = await withDeadline(ctx.ports.clock, ctx.deadlineMs, (signal) =>
-    ctx.model(prompt, { ...options, signal }),
+  const result = await withDeadline(ctx.ports.clock, ctx.deadlineMs, (late) =>
+    untilStopped(ctx, late, (signal) => ctx.model(prompt, { ...options, signal })),
   );
-  const judged = result.kind === "failure" ? result : judge(prompt, result);
+  const ms = ctx.ports.clock.now() - atMs;
+  const usable = result.kind === "failure" ? result : (cutPrompt(ctx, choice, prompt, result) ?? judge(prompt, result));
+  // Notes and summaries start nothing, so those that are paid for are kept.
+  const isStopped =
+    prompt.purpose === "ask"
+      ? await ctx.interrupt?.isDue()
+      : result.kind === "failure" && ctx.interrupt?.signal.aborted;
+  const judged = isStopped ? STOPPED : usable;
   await account(ctx, draft, choice, prompt, result, {
     atMs,
-    ms: ctx.ports.clock.now() - atMs,
+    ms,
     digest: promptDigest(prompt),
     turn: draft.turn.seq,
     batch: batch && [batch.from, batch.to],
-    failure: judged.kind === "failure" ? judged.reason : undefined,
+    failure: judged.kind === "reply" ? undefined : judged.reason,
   });
   return judged;
+}
+
+function untilStopped(
+  { interrupt }: StepContext,
+  late: AbortSignal,
+  ask: (signal: AbortSignal) => Promise<ModelReply | ModelFailure>,
+): Promise<ModelReply | ModelFailure> {
+  if (interrupt === undefined) return ask(late);
+  if (interrupt.signal.aborted) return Promise.resolve(failure("busy", STOPPED.reason));
+  const signal = AbortSignal.any([late, interrupt.signal]);
+  return new Promise((resolve, reject) => {
+    signal.addEventListener("abort", () => interrupt.signal.aborted && resolve(BROKEN_OFF));
+    ask(signal).then(resolve, reject);
+  });
+}
+
+/** An answer to a part of the prompt is no answer, so it counts as the refusal that a stricter server would give. */
+function cutPrompt({ ports }: StepContext, choice: Choice, prompt: Prompt, reply: ModelReply): CutPrompt | undefined {
+  const reported = reply.usage?.inputTokens ?? 0;
+  const windowTokens = reply.isPromptWhole ? undefined : afterCut(prompt, reported);
+  if (windowTokens === undefined) return undefined;
+  const reason = `it read only ${reported} of about ${promptTokens(prompt)} tokens`;
+  ports.warn(
+    `The server of the ${choice.role} cut the prompt: ${reason}. This session keeps to ${windowTokens} until /new. ` +
+      `Raise the server's context length (OLLAMA_CONTEXT_LENGTH for Ollama), and set ${choice.role}.contextTokens to it.`,
+  );
+  return { ...failure("overflow", reason), windowTokens };
 }
 
 function judge(prompt: Prompt, result: ModelReply): ModelReply | ModelFailure {
@@ -81,8 +122,9 @@ async function account(
   // No prompt is free, so a server that reports 0 has not counted.
   const usage = result.usage && result.usage.inputTokens > 0 ? result.usage : undefined;
   const counted = usage ?? { ...guess, outputTokens: Math.max(guess.outputTokens, result.usage?.outputTokens ?? 0) };
-  const hasCalls = result.kind === "reply" && result.calls.length > 0;
-  await spend(ctx, draft, { ...made, usage: counted, isEstimate: !usage || undefined }, hasCalls);
+  draft.add({ kind: "spent", ...made, usage: counted, isEstimate: !usage || undefined });
+  // Before the commit, because a step that then loses its race has still paid.
+  await charge(ctx, counted.inputTokens + counted.outputTokens, draft.turn.origin.sender.id);
 
   // Another request of this step may have taught something already.
   const current = { ...choice, calibration: choose(ctx.agent, draft.state, prompt.purpose).calibration };

@@ -1,3 +1,4 @@
+import { CallClaim, outlastsLog } from "../drive/claims.ts";
 import type { Blobs } from "../ports.ts";
 import { resultRoom } from "../prompt/ask.ts";
 import { passageTokens } from "../prompt/notes.ts";
@@ -28,7 +29,8 @@ export async function settle(ctx: StepContext, draft: Draft, callId: string, out
     const passages = sections.sort((a, b) => a.order - b.order).map(toPassage);
     const isWhole =
       tokensOf(results) <= room && (outcome.closing === undefined || outcome.closing.text === after[0]?.text);
-    const stored = sections.length === 0 ? undefined : isWhole ? "in-full" : "in-part";
+    const stored = isWhole ? (sections.length === 0 ? undefined : "in-full") : "in-part";
+    if (stored === "in-part" && !outlastsLog(outcome)) await new CallClaim(ctx.ports, draft.ref, callId).keep();
     draft.add({ kind: "settled", callId, result: { status, stored, passages: [...passages, ...after] } });
     return;
   }

@@ -1,13 +1,15 @@
 import { writingAt } from "../control/journal.ts";
+import { sendAndInterrupt } from "../control/stop.ts";
 import { codeOf } from "../errors.ts";
 import { isLate, purgeLeftovers } from "../forget/late.ts";
 import { expire } from "../forget/retention.ts";
 import type { Delivery, Where } from "../ports.ts";
 import { consume, hideFor, type Verdict } from "../queue/consume.ts";
 import { decodeUnlessDeleted, InboxMessage } from "../queue/messages.ts";
-import { sendToInbox } from "../queue/send.ts";
 import { decide } from "../session/decide.ts";
+import { hasSeen } from "../session/seen.ts";
 import { isDeleted } from "../storage/directory.ts";
+import { writeNeverSent } from "../storage/live.ts";
 import { LostRace } from "../storage/log.ts";
 import { whileTicking } from "../time/timers.ts";
 import { admit } from "./admit.ts";
@@ -16,16 +18,14 @@ import { admitBeat } from "./beats.ts";
 import type { StepContext, Stepper } from "./context.ts";
 import { Draft } from "./draft.ts";
 import { admitIncoming } from "./incoming.ts";
-import { chargeUncommitted } from "./limits.ts";
 import { showCalls } from "./live.ts";
 import { performAll, performNew } from "./perform.ts";
+import { admitPost } from "./posts.ts";
 import { reportOn } from "./report.ts";
 import { think } from "./think.ts";
 
 /** A dead step holds its session for this long, and not for the queue's whole visibility timeout. */
 const LEASE_MS = 60_000;
-/** Most steps that ask no model are over by then. One that dies sooner holds its session for the whole timeout, once. */
-const FIRST_LEASE_MS = 200;
 const COMMIT_MS = 20_000;
 const RACES_MAX = 3;
 
@@ -38,8 +38,9 @@ export function handleInbox(stepper: Stepper, delivery: Delivery): Promise<Verdi
     await hideFor(delivery, LEASE_MS);
     return LEASE_MS / 3;
   };
-  return consume(ports, delivery, () =>
-    whileTicking(ports.clock, delivery.receiveCount > 1 ? 0 : FIRST_LEASE_MS, renew, async () => {
+  // Before anything else, since whatever follows may be what kills the process.
+  return consume(ports, delivery, async () =>
+    whileTicking(ports.clock, await renew(), renew, async () => {
       const message = await decodeUnlessDeleted(ports, delivery.body, InboxMessage);
       if (message === undefined) return undefined;
       where.session = message.session;
@@ -57,14 +58,13 @@ async function step(ctx: StepContext, message: InboxMessage, isRedelivery: boole
     const [startMs, snapshot] = [ports.clock.now(), await logs.load(message.session)];
     const { session } = snapshot.ref;
     // A chat with a new id goes on in its old session, and only that session's own group keeps its steps in order.
-    if (session !== message.session) return sendToInbox(ports, agent.name, { ...message, session });
+    if (session !== message.session) return sendAndInterrupt(ports, agent.name, { ...message, session });
     const draft = new Draft(logs, snapshot, where);
     try {
       if (message.kind === "expire") return await expire(agent, ports, snapshot, message.day);
       if (message.kind === "purge" || isLate(message, snapshot)) return await purgeLeftovers(ports, snapshot, message);
       return await handle(ctx, draft, message, isRedelivery, races > 0);
     } catch (error) {
-      await chargeUncommitted(ctx, draft);
       // What a deletion has removed under a step looks damaged. That step has lost its race too.
       if (races < RACES_MAX && codeOf(error) === "E_DAMAGED" && (await isDeleted(ports, snapshot.ref))) continue;
       if (!(error instanceof LostRace) || races === RACES_MAX) throw error;
@@ -83,6 +83,8 @@ async function handle(
   hasLost: boolean,
 ): Promise<void> {
   if (message.kind === "progress") return showCalls(ctx, draft);
+  if (message.kind === "probe")
+    return hasSeen(draft.committed, message.id) ? undefined : writeNeverSent(ctx.ports, draft.ref, message.id);
   if (message.kind !== "wake" && !(await admitAny(ctx, draft, message))) return;
   if (message.kind === "wake" || endsWait(ctx, draft, message)) {
     // A step that lost a race may have called the model already, so it only passes the turn on to a new wake.
@@ -108,8 +110,11 @@ function admitAny(
   message: Extract<InboxMessage, { kind: "input" | "beat" | "incoming" | "alert" }>,
 ): Promise<boolean> {
   switch (message.kind) {
-    case "input":
-      return admit(ctx, draft, message.input).then(() => true);
+    case "input": {
+      const { input } = message;
+      if (input.kind === "message" && input.from !== undefined) return admitPost(ctx, draft, input, input.from);
+      return admit(ctx, draft, input).then(() => true);
+    }
     case "beat":
       return admitBeat(ctx, draft, message);
     case "incoming":

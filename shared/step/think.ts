@@ -2,21 +2,27 @@ import { holdIfPaused } from "../control/pause.ts";
 import { askPrompt } from "../prompt/ask.ts";
 import { promptTokens } from "../prompt/budget.ts";
 import { choose } from "../prompt/models.ts";
-import { decide } from "../session/decide.ts";
+import { sectionsOf } from "../prompt/sections.ts";
+import { decide, type Next } from "../session/decide.ts";
+import { sum } from "../text/tokens.ts";
 import { advance } from "./advance.ts";
 import { expireApprovals } from "./approval.ts";
 import { ask } from "./ask.ts";
 import { isChainSpent } from "./chain.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
-import { allowanceOf, spend } from "./limits.ts";
+import { whileInterruptible } from "./interrupt.ts";
+import { type Allowance, allowancesOf, charge } from "./limits.ts";
 import { whileShowing } from "./live.ts";
 import { NOTICES } from "./notices.ts";
-import { read, unread } from "./read.ts";
+import { endPreparing } from "./prepare.ts";
+import { planRound, read, unread } from "./read.ts";
 import { endTurn, join, sharingNotice } from "./turn.ts";
 
-/** The delivery that would be the third recorded attempt ends the turn instead. */
-const ATTEMPTS_MAX = 3;
+type Due = Extract<Next, { kind: "ask" | "read" }>;
+
+/** A step that has been cut off this often ends its turn. */
+const CUT_OFFS_MAX = 3;
 
 /** Drafts what a wake changes: one round of model calls, if one is due. True if the pause switch held it back. */
 export async function think(ctx: StepContext, draft: Draft, isRedelivery: boolean): Promise<boolean> {
@@ -26,47 +32,73 @@ export async function think(ctx: StepContext, draft: Draft, isRedelivery: boolea
   const isHeld = await holdIfPaused(ctx.ports, draft.ref);
   if (isHeld !== (draft.turn.isHeld ?? false)) draft.add({ kind: "held", isHeld });
   if (isHeld) return true;
-  if (draft.turn.preparing !== undefined) draft.add({ kind: "prepared" });
+  if (endPreparing(ctx, draft)) await makeRound(ctx, draft, next, isRedelivery);
+  await advance(ctx, draft);
+  return false;
+}
 
-  if (isRedelivery) await chargeLostRequest(ctx, draft, next.kind);
-  const { allowance, carryTokensMax } = await allowanceOf(ctx, draft);
-  if (allowance.left <= 0) {
+/**
+ * If a request is what kills the process, only a record written beforehand can count it. A round of reading may be
+ * many large requests, so it always gets one. An ask saves that write, and takes a redelivery for a lost request.
+ */
+async function makeRound(ctx: StepContext, draft: Draft, next: Due, isRedelivery: boolean): Promise<void> {
+  const { attempts, origin } = draft.turn;
+  const cutOffs = attempts + Number(isRedelivery && next.kind === "ask");
+  const before = await allowancesOf(ctx, draft);
+  const lostTokens = cutOffs > 0 ? await noteLostRound(ctx, draft, next, before) : 0;
+  const allowances = before.map((allowance) => ({ ...allowance, left: allowance.left - lostTokens }));
+
+  const isOver = await endAtLimit(ctx, draft, next, allowances, cutOffs);
+  if (isOver) await advance(ctx, draft);
+  if (cutOffs > 0 || (next.kind === "read" && !isOver)) {
+    if (!isOver) draft.add({ kind: "attempted" });
+    await draft.commit();
+    // After the commit, so that a step which keeps failing does not charge its guess each time.
+    await charge(ctx, lostTokens, origin.sender.id);
+  }
+  if (isOver) return;
+  await whileInterruptible(ctx, draft, (interrupt) =>
+    whileShowing({ ...ctx, interrupt }, draft, (shown) =>
+      next.kind === "ask" ? ask(shown, draft) : read(shown, draft, next.call, allowances),
+    ),
+  );
+}
+
+/** Nobody will report the usage of requests whose step died, so their prompts are counted. It returns that count. */
+async function noteLostRound(ctx: StepContext, draft: Draft, next: Due, allowances: Allowance[]): Promise<number> {
+  const { agent } = ctx;
+  const { role, calibration } = choose(agent, draft.state, next.kind);
+  const prompts =
+    next.kind === "ask"
+      ? [askPrompt(agent, draft.state, sectionsOf(agent, draft.state))]
+      : (await planRound(ctx, draft, next.call, allowances)).reads.map(({ prompt }) => prompt);
+  const inputTokens = Math.ceil(sum(prompts, promptTokens) * calibration.density);
+  draft.add({ kind: "spent", purpose: next.kind, role, usage: { inputTokens, outputTokens: 0 }, isEstimate: true });
+  return inputTokens;
+}
+
+/** True if a limit has ended the turn. */
+async function endAtLimit(
+  ctx: StepContext,
+  draft: Draft,
+  next: Due,
+  allowances: Allowance[],
+  cutOffs: number,
+): Promise<boolean> {
+  const spent = allowances.find(({ left }) => left <= 0);
+  if (spent !== undefined) {
     // What waits would fare no better today, and one notice does for all of it.
-    if (allowance.name !== "tokensPerTurn") join(draft, sharingNotice(draft, allowance.name === "tokensPerDay"));
-    endTurn(
-      ctx,
-      draft,
-      NOTICES.tokenLimit(allowance, next.kind === "read" ? unread(next.call) : undefined),
-      "a token limit was reached",
-    );
+    if (spent.name !== "tokensPerTurn") join(draft, sharingNotice(draft, spent.name === "tokensPerDay"));
+    const notice = NOTICES.tokenLimit(spent, next.kind === "read" ? unread(next.call) : undefined);
+    endTurn(ctx, draft, notice, "a token limit was reached");
   } else if (await isChainSpent(ctx, draft)) {
     join(
       draft,
       sharingNotice(draft, true).filter(({ from, chain }) => from && chain === draft.turn.origin.chain),
     );
     endTurn(ctx, draft, NOTICES.chainLimit(ctx.agent.limits.turnsPerChain));
-  } else if (isRedelivery && draft.turn.attempts + 1 >= ATTEMPTS_MAX) {
+  } else if (cutOffs >= CUT_OFFS_MAX) {
     endTurn(ctx, draft, NOTICES.crashed);
-  } else {
-    if (isRedelivery) {
-      // If the request is what kills the process, only a record written beforehand can count it.
-      draft.add({ kind: "attempted" });
-      await draft.commit();
-    }
-    await whileShowing({ ...ctx, carryTokensMax }, draft, (shown) =>
-      next.kind === "ask" ? ask(shown, draft) : read(shown, draft, next.call, allowance),
-    );
   }
-  await advance(ctx, draft);
-  return false;
-}
-
-/** The earlier delivery may have died with a request under way, and nobody will report that one's usage. */
-async function chargeLostRequest(ctx: StepContext, draft: Draft, purpose: "ask" | "read"): Promise<void> {
-  const { role, budget } = choose(ctx.agent, draft.state, purpose);
-  const inputTokens =
-    purpose === "ask"
-      ? promptTokens(askPrompt(ctx.agent, draft.state, []))
-      : budget.batchTokens * ctx.agent.readParallel;
-  await spend(ctx, draft, { purpose, role, usage: { inputTokens, outputTokens: 0 }, isEstimate: true });
+  return draft.state.turn === undefined;
 }

@@ -1,8 +1,10 @@
+import { personOf } from "../agent/people.ts";
+import { OPERATOR } from "../control/stop.ts";
 import { resultRoom } from "../prompt/ask.ts";
 import { readResult } from "../prompt/notes.ts";
 import type { Address, Message, Origin } from "../session/input.ts";
 import type { Reply, RunReport } from "../session/record.ts";
-import { callsIn } from "../session/state.ts";
+import { callsIn, messagesOf } from "../session/state.ts";
 import { abridge } from "../text/cut.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
@@ -46,38 +48,57 @@ export function join(draft: Draft, messages: readonly Message[]): void {
   if (messages.length > 0) draft.add({ kind: "joined", messageIds: messages.map(({ id }) => id) });
 }
 
-export function say(ctx: StepContext, draft: Draft, to: Address | null, notice: Omit<Reply, "id" | "to">): void {
-  draft.add({ kind: "said", reply: { id: `reply_${ctx.ports.randomId()}`, to, ...notice } });
+export function say(ctx: StepContext, draft: Draft, to: Address | null, words: Omit<Reply, "id" | "to">): void {
+  const { text, error, run, callers, buttons } = words;
+  draft.add({ kind: "said", reply: { id: `reply_${ctx.ports.randomId()}`, to, text, error, run, callers, buttons } });
 }
 
 /** Ends the turn without the model's answer. The person is told now, and the model in its next prompt. */
 export function endTurn(ctx: StepContext, draft: Draft, notice: Notice, cause = "the turn failed"): void {
   abandonReading(ctx, draft, cause);
-  if (notice.error !== undefined)
-    ctx.ports.warn(`The turn ${draft.turn.id} ended with ${notice.error}:`, {
-      quoted: notice.text.replace(/^E_\w+: /, ""),
-    });
-  const { replyTo, run } = draft.turn.origin;
-  const { text, error } = notice;
+  const { id: reference, origin } = draft.turn;
+  const [{ replyTo, run, sender }, { error, alert, detail }] = [origin, notice];
+  const whole = detail ? `${error}: ${detail.what} (${detail.cause}). ${detail.next}` : notice.text;
+  const isForOwner = isOwnersOwn(ctx, draft);
+  const text = detail && !isForOwner ? `${notice.text} Reference: ${reference}` : whole;
+  if (error !== undefined) {
+    const [ended, words] = [`The turn ${reference} ended with ${error}:`, whole.slice(`${error}: `.length)];
+    if (detail?.mayQuotePeople) ctx.ports.warn(ended, { quoted: words });
+    else ctx.ports.warn(`${ended} ${words}`);
+  }
+  // Nobody is waiting for a schedule's run, so only the failure after which it gives up is worth a message.
+  const isSilent = run !== undefined && error !== undefined && run.lastWords === undefined;
+  if (alert !== undefined && !isSilent)
+    draft.alert(alert, { reference, cause: detail?.cause, knows: isForOwner ? sender.id : undefined });
+
   if (run !== undefined && error !== undefined) {
-    // Nobody is waiting for this turn, so only the failure after which its schedule gives up is worth a message.
     const { schedule, id, lastWords } = run;
-    if (lastWords !== undefined)
-      say(ctx, draft, replyTo, { text: `${lastWords}\n\n${text}`, error, run: { schedule, id } });
-    report(draft, run, { outcome: "failed", problem: abridge(text, PROBLEM_TOKENS_MAX) });
+    if (!isSilent) say(ctx, draft, replyTo, { text: `${lastWords}\n\n${text}`, error, run: { schedule, id } });
+    report(draft, run, { outcome: "failed", problem: abridge(whole, PROBLEM_TOKENS_MAX) });
     draft.add({ kind: "turn-ended", isForgotten: true });
     return;
   }
-  say(ctx, draft, replyTo, notice);
+  say(ctx, draft, replyTo, { text, error });
   if (run !== undefined) report(draft, run, { outcome: "stopped" });
-  draft.add({ kind: "turn-ended", remark: `[This turn ended without an answer. ${text}]` });
+  draft.add({ kind: "turn-ended", remark: `[This turn ended without an answer. ${notice.text}]` });
+}
+
+/** Whether only owners can read the turn's reply. */
+function isOwnersOwn({ agent }: StepContext, { committed, turn: { origin } }: Draft): boolean {
+  const senders = [origin.sender.id, ...committed.senders].filter((id) => id !== OPERATOR.id);
+  // A tool may have written to anyone's chat on an owner's behalf.
+  return origin.hops === 0 && !origin.replyTo?.isGroup && senders.every((id) => personOf(agent.people, id).owner);
 }
 
 /** Ends the turn with the model's answer, which in a schedule's run may be to say nothing. */
 export function answerTurn(ctx: StepContext, draft: Draft, answer: string): void {
   const { replyTo, run } = draft.turn.origin;
   const text = run !== undefined && isSilence(answer) ? run.isOnce && run.lastWords : answer;
-  if (text) say(ctx, draft, replyTo, { text, run: run && { schedule: run.schedule, id: run.id } });
+  const posts = messagesOf(draft.turn).flatMap(({ from, sender }) =>
+    from && replyTo ? { session: from, sender } : [],
+  );
+  const callers = posts.length > 0 ? posts : undefined;
+  if (text) say(ctx, draft, replyTo, { text, run: run && { schedule: run.schedule, id: run.id }, callers });
   if (run !== undefined)
     report(draft, run, {
       outcome: text ? "answered" : "silent",

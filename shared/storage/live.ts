@@ -2,7 +2,7 @@ import * as z from "zod/mini";
 import { Address } from "../session/input.ts";
 import { isUnreadable } from "./format.ts";
 import { fromItem, type Storage, toItem } from "./items.ts";
-import { liveKey, type SessionRef } from "./keys.ts";
+import { hash, liveKey, type SessionRef } from "./keys.ts";
 
 // The live view is what a running call last reported, and what the person is shown of the turn. It is overwritten, and losing it loses nothing.
 
@@ -70,4 +70,13 @@ export async function readStatuses(storage: Storage, ref: SessionRef, callIds: s
     }),
   );
   return statuses;
+}
+
+/** Notes that the session's queue has been worked off, and held no message with this id. */
+export function writeNeverSent(storage: Storage, ref: SessionRef, messageId: string): Promise<void> {
+  return write(storage, ref, `never/${hash(messageId)}`, {});
+}
+
+export async function wasNeverSent(storage: Storage, ref: SessionRef, messageId: string): Promise<boolean> {
+  return (await read(storage, ref, `never/${hash(messageId)}`, z.object({}))) !== undefined;
 }

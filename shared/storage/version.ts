@@ -11,7 +11,15 @@ export const FIRST_FORMAT = 1;
  * What each later format adds, from 2 on: a field by its name, and a new value of an old field as `name=value`.
  * An older release would drop such a field in silence, or call the value damaged. No older shape may use the name.
  */
-export const ADDITIONS: readonly ReadonlySet<string>[] = [];
+export const ADDITIONS: readonly ReadonlySet<string>[] = [
+  new Set([
+    ...["kind=reissued", "kind=probe"],
+    ...["kind=unprepared", "unprepared", "prepareTry"],
+    ...["kind=images-hidden", "hiddenImages"],
+    ...["senderIds", "callIds", "halts"],
+    ...["callers", "isBounce"],
+  ]),
+];
 
 /** The newest format that this release reads. */
 export const FORMAT_MAX = FIRST_FORMAT + ADDITIONS.length;

@@ -205,7 +205,7 @@ test("a call that waited across a deploy is checked again", async () => {
   for (const [tools, result] of [
     [[], /no tool named "t"/],
     [[tool("t", () => "new", { version: "2", input: z.object({ needed: z.string() }) })], /Invalid arguments.*needed/],
-    [[tool("t", () => "new", { version: "2" })], /^new$/],
+    [[tool("t", () => "new", { version: "1" })], /^new$/],
   ]) {
     const { bot, model } = setUp([{ call: "t" }, "Done."], { tools: [before] });
     await bot.send("Go.");

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { IMAGES_MAX } from "../../shared/channels/http/images.ts";
 import { TEXT_CHARS_MAX } from "../../shared/schedules/schedules.ts";
-import { CALLS_MAX } from "../../shared/step/ask.ts";
 import { ATTACHMENTS_MAX, IMAGE_BYTES_MAX } from "../../shared/step/attachments.ts";
+import { CALLS_MAX } from "../../shared/step/calls.ts";
 import { chatOn } from "../channels/harness.ts";
 import { platform } from "../channels/slack/fake.ts";
 import { resultsIn, setUp, tool } from "../support/agents.ts";

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { addSpend } from "../../shared/control/spend.ts";
 import { chatOn } from "../channels/harness.ts";
 import { platform } from "../channels/telegram/fake.ts";
 import { setUp, textIn } from "../support/agents.ts";
@@ -18,7 +19,9 @@ test("a revoked key reaches the owner's chat once, however many meet it, and aga
   }
   await say("Hello.", { user: "bo" });
   expect(toOwner()).toEqual([
-    expect.stringMatching(/^E_MODEL_KEY: .*Set a valid one.* http:\?\[a\]\(https:\/\/example.com\)\?\.$/),
+    expect.stringMatching(
+      /^E_MODEL_KEY: .*Set a valid one.* http:\?\[a\]\(https:\/\/example.com\)\?, in turn_\w+\. The cause: HTTP 401/,
+    ),
   ]);
 
   await bot.clock.advance(86_400_000);
@@ -40,12 +43,29 @@ test("the agent's daily limit is news, and a person's own is not", async () => {
   for (const [limits, expected] of [
     [{ tokensPerPersonPerDay: 1 }, []],
     [{ tokensPerDay: 1 }, ["E_DAILY_LIMIT"]],
+    [{ tokensPerDay: 1, tokensPerPersonPerDay: 1 }, ["E_DAILY_LIMIT"]],
   ]) {
     const { bot } = setUp(() => "Hello.", { ...OWNER, limits });
     for (const text of ["One.", "Two.", "Three."]) await bot.send(text);
     expect(await alertsOf(bot)).toEqual(expected);
   }
 });
+
+test.each([
+  [{ tokensPerDay: 12_000 }, "tokensPerDay"],
+  [{ tokensPerDay: 400_000, tokensPerTurn: 12_000 }, "tokensPerTurn"],
+  // Less is left of the turn, but the day keeps more back for the answer.
+  [{ tokensPerDay: 32_000, tokensPerTurn: 12_000, spent: 19_000 }, "tokensPerDay"],
+])(
+  "a reading that stops short of %j names %s, and is no news of a day used up",
+  async ({ spent = 0, ...limits }, name) => {
+    const { bot } = setUp(() => "Hello.", { ...OWNER, limits });
+    await addSpend(bot.host.cloud.ports(), "test", spent);
+    const [notice] = await bot.send("word ".repeat(40_000));
+    expect(notice).toMatch(new RegExp(`were not read.*limits\\.${name}\\.$`));
+    expect(await alertsOf(bot)).toEqual([]);
+  },
+);
 
 test("a damaged session and an unreadable dead letter are each told once", async () => {
   const { bot } = setUp(() => "Hello.", OWNER);

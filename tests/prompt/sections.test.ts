@@ -25,13 +25,13 @@ test("all four positions stand in their places, on every request, and never ente
   expect(JSON.stringify(await bot.read())).not.toContain("<");
 });
 
-test("a section that throws or is empty costs only itself", async () => {
+test("a section that throws or is empty costs only itself, and the model is told of the first", async () => {
   const tools = [() => JSON.parse("{"), () => " ", () => undefined, () => "kept"].map((format, index) =>
     section(`t${index}`, "before-input", format),
   );
   const { bot, model } = setUp(["Done."], { tools });
   await bot.send("Go.");
-  expect(textIn(model.requests[0])).toBe("Be of use.\nkept\nGo.");
+  expect(textIn(model.requests[0])).toMatch(/^Be of use\.\n\[The section of t0 is missing here.*\]\n\nkept\nGo\.$/);
   expect(bot.host.warnings).toEqual([expect.stringMatching(/before-input section of t0 was left out/)]);
 });
 
@@ -69,7 +69,7 @@ test("prepare fills the state once a turn, before its first request", async () =
   expect(prepare).toHaveBeenCalledTimes(2);
 });
 
-test("a slow or failed prepare is skipped, and the others count", async () => {
+test("a slow or failed prepare is said to be missing, and the others count", async () => {
   const set = (text, then) => (ctx) => ctx.state.set("text", text) ?? then?.();
   const tools = [
     recall(
@@ -85,7 +85,9 @@ test("a slow or failed prepare is skipped, and the others count", async () => {
   const { bot, model } = setUp(["Done."], { tools });
   await bot.post("Go.");
   await bot.clock.advance(5001);
-  expect(model.requests.map(textIn)).toEqual(["Be of use.\ngood\nGo."]);
+  expect(model.requests.map(textIn)).toEqual([
+    expect.stringMatching(/^Be of use\.\n\[.* slow is missing.*\]\n\n\[.* bad is missing.*\]\n\ngood\nGo\.$/),
+  ]);
   expect(bot.host.warnings).toHaveLength(2);
 });
 
@@ -93,5 +95,5 @@ test("a turn goes on without a prepare whose worker died", async () => {
   const { bot, model } = setUp(["Done."], { tools: [recall("fatal", () => bot.crash())] });
   await bot.post("Go.");
   await bot.clock.advance(8001);
-  expect(model.requests.map(textIn)).toEqual(["Be of use.\nGo."]);
+  expect(model.requests.map(textIn)).toEqual([expect.stringMatching(/^Be of use\.\n\[.* fatal is missing.*\]\nGo\.$/)]);
 });

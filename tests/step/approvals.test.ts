@@ -162,10 +162,10 @@ test("a background call starts only once it is approved", async () => {
   expect(await say("/approve")).toEqual(["Started.", "Finished."]);
 });
 
-test("a message that cannot join the turn still closes the approval, and is answered", async () => {
-  const { say, run, model } = booking([book("Monday"), "Hello, Bo."]);
+test("an owner's message, which cannot join the turn, still closes the approval, and is answered", async () => {
+  const { say, run, model } = booking([book("Monday"), "Hello, Olga."]);
   await say("Book it.");
-  expect(await say("Hello.", "bo")).toEqual([expect.stringContaining("did not run"), "Hello, Bo."]);
+  expect(await say("Hello.", "olga")).toEqual([expect.stringContaining("did not run"), "Hello, Olga."]);
   expect(model.requests[1].messages.at(-1).text).toBe("Hello.");
   expect(run).not.toHaveBeenCalled();
 });

@@ -1,6 +1,10 @@
 import { describe, expect, test, vi } from "vitest";
+import { channel } from "../../shared/channels/index.ts";
 import { pause, resume } from "../../shared/control/pause.ts";
 import { spentToday } from "../../shared/control/spend.ts";
+import { defineAgent } from "../../shared/index.ts";
+import { promptTokens } from "../../shared/prompt/budget.ts";
+import { sendToInbox } from "../../shared/queue/send.ts";
 import { pauseKey } from "../../shared/storage/keys.ts";
 import { setUp, textIn, tool } from "../support/agents.ts";
 import { calling, failing, reply, setUpRaw } from "./raw-model.ts";
@@ -55,41 +59,104 @@ test.each([
   expect(Math.floor((await spent(bot)) / 5000)).toBe(prompts);
 });
 
-describe("a turn's tokens", () => {
-  const watched = (script, options) => {
-    const { bot } = setUpRaw(script, { tools, ...options });
-    const add = vi.spyOn(bot.host.cloud.table, "add");
-    return { bot, added: () => add.mock.calls.map(([_key, tokens]) => tokens) };
+test("a request is counted although its step loses its race", async () => {
+  const { bot } = setUpRaw((_request, count) => {
+    if (count === 1) vi.spyOn(bot.host.cloud.table, "put").mockResolvedValueOnce(false);
+    return reply("Fine.", { usage });
+  });
+  expect([await bot.send("Go."), await spent(bot)]).toEqual([["Fine."], 200]);
+});
+
+describe("a step that is delivered again", () => {
+  const LONG = "word ".repeat(6000);
+  /** What is counted, over what the model was sent. `upset` may fail any action. */
+  async function chargedOverUsed({ upset = () => {}, dies = () => false }) {
+    let used = 0;
+    const { bot } = setUpRaw(
+      (request, count) => {
+        const inputTokens = promptTokens(request);
+        used += inputTokens;
+        if (dies(count)) bot.crash();
+        return reply("Fine.", { usage: { inputTokens, outputTokens: 0 } });
+      },
+      { readParallel: 8 },
+    );
+    const { cloud } = bot.host;
+    const ports = cloud.ports.bind(cloud);
+    cloud.ports = (around = (_action, perform) => perform()) =>
+      ports(async (action, perform) => upset(action, used) ?? around(action, perform));
+    expect(await bot.send(LONG)).toEqual(["Fine."]);
+    return (await spent(bot)) / used;
+  }
+  const outage = (wanted, times, when = () => true) => {
+    let left = times;
+    return (action, used) =>
+      action === wanted && when(used) && left-- > 0 ? Promise.reject(new Error("Down.")) : undefined;
   };
-  const twoCalls = (_request, count) => (count < 3 ? calling("quick", { usage }) : reply("Fine.", { usage }));
 
-  test.each([
-    [1_000_000, [300]],
-    [15_000, [200, 100]],
-    [5000, [100, 100, 100]],
-  ])("wait to be counted only while they are a hundredth of what is left of %i", async (tokensPerDay, additions) => {
-    const { bot, added } = watched(twoCalls, { limits: { tokensPerDay } });
-    expect(await bot.send("Go.")).toEqual(["Fine."]);
-    expect(added()).toEqual(additions);
+  test("after it died while reading is charged the batches that it had sent", async () => {
+    expect(await chargedOverUsed({ dies: (count) => count === 3 })).toBe(1);
   });
 
-  test.each([
-    ["waits for an approval", { tools: [tool("quick", () => "ran", { approval: "always" })] }],
-    ["ends without another request", { limits: { stepsPerTurn: 1 } }],
-  ])("are counted when it %s", async (_name, options) => {
-    const { bot, added } = watched(twoCalls, options);
-    await bot.send("Go.");
-    expect(added()).toEqual([100]);
+  test("after it failed before its reading began is charged nothing", async () => {
+    let reads = 0;
+    expect(await chargedOverUsed({ upset: outage("get control", 5, () => ++reads > 1) })).toBe(1);
   });
 
-  test("are counted when their step loses its race", async () => {
-    const { bot } = watched((request, count) => {
-      if (count === 1) vi.spyOn(bot.host.cloud.table, "put").mockResolvedValueOnce(false);
-      return twoCalls(request, count);
+  test("five times, since its record cannot be written, is charged for a lost request once", async () => {
+    const ratio = await chargedOverUsed({ upset: outage("put log", 5, (used) => used > 0) });
+    expect(ratio).toBeGreaterThan(1);
+    expect(ratio).toBeLessThan(1.5);
+  });
+});
+
+test("where anyone may write, someone unlisted gets a tenth of the day, unless the agent says otherwise", async () => {
+  for (const [sender, allow, limits, answers] of [
+    ["eve", "anyone", {}, 2],
+    ["eve", "anyone", { tokensPerPersonPerDay: 500 }, 5],
+    ["eve", ["eve"], {}, 20],
+    ["ana", "anyone", {}, 20],
+  ]) {
+    const { bot, requests } = setUpRaw(() => reply("Fine.", { usage }), {
+      channels: [channel({ name: "chat", module: "unused", allow })],
+      people: { ana: { ids: ["chat:ana"] } },
+      limits: { tokensPerDay: 2000, ...limits },
     });
-    expect(await bot.send("Go.")).toEqual(["Fine."]);
-    expect(await spent(bot)).toBe(300);
+    bot.host.couriers.chat = { send: async () => ({ kind: "sent" }) };
+    for (let index = 0; index < 22; index++) {
+      const [conversation, atMs] = [`${index}`, bot.clock.now()];
+      const incoming = {
+        kind: "message",
+        id: "m",
+        conversation,
+        sender: { id: sender },
+        text: "Go.",
+        target: conversation,
+      };
+      await sendToInbox(bot.host.cloud.ports(), "test", {
+        kind: "incoming",
+        session: `chat:${index}`,
+        channel: "chat",
+        incoming,
+        atMs,
+      });
+      await bot.run();
+    }
+    expect(requests, `${sender} by ${allow}`).toHaveLength(answers);
+  }
+});
+
+test("a person's day follows their ids through a new name, and a newcomer to their name has a day of their own", async () => {
+  const limits = { tokensPerPersonPerDay: 100 };
+  const { bot } = setUpRaw(() => reply("Fine.", { usage }), { people: { ana: { ids: ["http:1"] } }, limits });
+  await bot.send("Go.", { user: "1" });
+  bot.host.agent = defineAgent({
+    name: "test",
+    people: { anna: { ids: ["http:1"] }, ana: { ids: ["http:2"] } },
+    limits,
   });
+  expect(await bot.send("Go.", { user: "1" })).toEqual([expect.stringContaining("your daily limit")]);
+  expect(await bot.send("Go.", { user: "2" })).toEqual(["Fine."]);
 });
 
 describe("the pause switch", () => {

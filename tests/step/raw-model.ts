@@ -8,8 +8,8 @@ export const failing = (kind, rest) => ({ kind: "failure", class: kind, reason: 
 /** Like `setUp`, for what a script cannot say: usage, waits, cut replies. `respond` gets each request. */
 export function setUpRaw(respond, options = {}) {
   const requests = [];
-  const model = async (prompt, { role, isPlain }) => {
-    const request = { ...prompt, role, isPlain, atMs: bot.clock.now(), text: JSON.stringify(prompt.messages) };
+  const model = async (prompt, { role, isPlain, signal }) => {
+    const request = { ...prompt, role, isPlain, signal, atMs: bot.clock.now(), text: JSON.stringify(prompt.messages) };
     requests.push(request);
     return respond(request, requests.length);
   };

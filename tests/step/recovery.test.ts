@@ -9,6 +9,7 @@ const first = (answer) => (_request, count) => (count === 1 ? answer : reply("Fi
 test.each([
   ["credit", "E_MODEL_CREDIT", 1],
   ["key", "E_MODEL_KEY", 1],
+  ["access", "E_MODEL_ACCESS", 1],
   ["unknown-model", "E_MODEL_UNKNOWN", 1],
   ["refused", "E_MODEL_REFUSED", 1],
   ["policy", "E_MODEL_POLICY", 1],
@@ -18,9 +19,8 @@ test.each([
   ["busy", "E_MODEL_UNAVAILABLE", 7],
 ])("a lasting %s failure tells the person and the operator %s, and the session goes on", async (kind, code, tries) => {
   const { bot } = setUpRaw((_request, count) => (count <= tries ? failing(kind) : reply("Fine.")));
-  const told = [expect.stringMatching(new RegExp(`${code}.*as planned`))];
-  expect(await bot.send("Go.")).toEqual(told);
-  expect(bot.host.warnings).toEqual(told);
+  expect(await bot.send("Go.")).toEqual([expect.stringMatching(new RegExp(`^${code}: (?!.*as planned)`))]);
+  expect(bot.host.warnings).toEqual([expect.stringMatching(new RegExp(`${code}.*as planned`))]);
   expect(await bot.send("Again.")).toEqual(["Fine."]);
 });
 
@@ -69,7 +69,8 @@ describe("other models", () => {
 
   test("the failure of the fallback names it", async () => {
     const { bot } = setUpRaw(() => failing("key"), { fallbackModel });
-    expect(await bot.send("Go.")).toEqual([expect.stringContaining("(fallbackModel: as planned)")]);
+    await bot.send("Go.");
+    expect(bot.host.warnings.at(-1)).toContain("(fallbackModel: as planned)");
   });
 
   test.each([
@@ -113,7 +114,64 @@ describe("images", () => {
     const { bot, requests } = setUpRaw(first(failureOf(status, message)));
     const notices = left === 0 ? [expect.stringContaining("E_IMAGE_REFUSED")] : [];
     expect(await bot.send("Look.", { images })).toEqual([...notices, "Fine."]);
-    expect(requests.map(imagesIn)).toEqual([1, left]);
+    await bot.send("And now?");
+    expect(requests.map(imagesIn)).toEqual([1, left, 1]);
+  });
+
+  test("a refusal that has another cause blames no image, and loses none", async () => {
+    const { bot, requests } = setUpRaw((_request, count) =>
+      count < 3 ? failureOf(400, "Bad temperature.") : reply("Fine."),
+    );
+    expect(await bot.send("Look.", { images })).toEqual([expect.stringContaining("E_MODEL_REFUSED")]);
+    await bot.send("And now?");
+    expect(requests.map(imagesIn)).toEqual([1, 0, 1]);
+  });
+
+  test("an old image that is refused does not cost a new one, or a second notice", async () => {
+    const { bot, requests } = setUpRaw(({ messages }) => (messages[0].images ? failureOf(400, "No.") : reply("Fine.")));
+    await bot.send("Look.", { images });
+    expect(await bot.send("This one, then.", { images })).toEqual(["Fine."]);
+    expect(requests.at(-1).messages.at(-1).images).toHaveLength(1);
+  });
+
+  test("the fallback is shown what the model refused", async () => {
+    const respond = ({ role }) => (role === "model" ? failureOf(400, "No.") : reply("Seen."));
+    const { bot, requests } = setUpRaw(respond, { fallbackModel: { id: "spare" } });
+    expect([await bot.send("Look.", { images }), requests.map(imagesIn)]).toEqual([["Seen."], [1, 0, 1]]);
+  });
+});
+
+describe("a server that cuts the prompt in silence", () => {
+  const model = { contextTokens: 128_000 };
+  const counting = (tokensOf, rest) => (request) => {
+    const chars = request.messages.reduce((total, { text }) => total + text.length, 0);
+    return reply(`Read ${chars}.`, { usage: { inputTokens: Math.ceil(tokensOf(chars)), outputTokens: 5 }, ...rest });
+  };
+
+  test("has its answer thrown away, its window learnt, and the operator warned", async () => {
+    const { bot, requests } = setUpRaw(
+      counting((chars) => Math.min(4096, chars / 4)),
+      { model },
+    );
+    expect(await bot.send("Some words. ".repeat(5000))).toEqual([expect.stringMatching(/^Read \d{3,4}\.$/)]);
+    await bot.send("More words. ".repeat(5000));
+    expect(requests.filter(({ text }) => text.length / 4 > 4096)).toEqual([requests[0]]);
+    expect(bot.host.warnings).toEqual([
+      expect.stringMatching(/cut the prompt: it read only 4096 .*OLLAMA_CONTEXT_LENGTH/),
+    ]);
+  });
+
+  test.each([
+    ["prose", "The committee considered international arrangements. ", counting((chars) => chars / 6.5)],
+    ["Hindi", "यह एक लंबा वाक्य है जिसमें कई शब्द हैं। ", counting((chars) => chars / 4)],
+    ["Chinese", "这是一个很长的句子，里面有许多常见的词语。", counting((chars) => chars / 2)],
+    ["a table's rules", `${"-".repeat(60)}\n${" ".repeat(40)}x\n`, counting((chars) => chars / 25)],
+    ["anything, by a server that does not count", "Some words. ", counting(() => 10)],
+    ["anything, by a provider that never cuts", "Some words. ", counting(() => 4096, { isPromptWhole: true })],
+  ])("is not taken for one that counts few tokens in %s", async (_what, text, respond) => {
+    const { bot, requests } = setUpRaw(respond, { model });
+    await bot.send(text.repeat(60_000 / text.length));
+    expect([requests.length, bot.host.warnings]).toEqual([1, []]);
   });
 });
 

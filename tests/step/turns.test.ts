@@ -55,9 +55,10 @@ describe("/stop and /new", () => {
 
   test("a call that is still unclaimed when /stop is admitted never runs", async () => {
     const run = vi.fn();
-    const callAndBeStopped = () => bot.post("/stop").then(() => ({ call: "launch" }));
-    const { bot, model } = setUp([callAndBeStopped, "It did not run."], { tools: [tool("launch", run)] });
-    expect(await bot.send("Go.")).toEqual(["Stopped."]);
+    const { bot, model } = setUp([{ call: "launch" }, "It did not run."], { tools: [tool("launch", run)] });
+    await bot.post("Go.");
+    await bot.run(() => bot.host.cloud.queues.work.messages.size > 0);
+    expect(await bot.send("/stop")).toEqual(["Stopped."]);
     await bot.send("Well?");
     expect(run).not.toHaveBeenCalled();
     expect(resultsIn(model.requests[1])).toEqual([expect.stringContaining("before this call began")]);
@@ -122,7 +123,7 @@ describe("failures", () => {
     const { bot } = setUp(() => (times.push(bot.clock.now()) < 4 ? { fail: "overloaded" } : "At last."));
     await bot.post("Go.");
     await bot.clock.advance(500);
-    expect((await bot.read()).progress).toContain("overloaded");
+    expect((await bot.read()).progress).toBe("trying the model again");
     expect(bot.host.cloud.queues.inbox.messages.size).toBe(0);
     await bot.clock.advance(10_000);
     expect(times.map((atMs) => atMs - times[0])).toEqual([0, 1000, 3000, 7000]);
@@ -133,7 +134,9 @@ describe("failures", () => {
     [{ fail: "overloaded" }, /failed 7 times \(HTTP 503: overloaded\)/],
     ["<think>Hmm.</think> ", /failed 3 times \(its reply was empty\)/],
   ])("a model that keeps answering %j ends the turn visibly", async (move, message) => {
-    expect(await setUp(() => move).bot.send("Go.")).toEqual([expect.stringMatching(message)]);
+    const { bot } = setUp(() => move);
+    expect(await bot.send("Go.")).toEqual([expect.stringContaining("E_MODEL_UNAVAILABLE")]);
+    expect(bot.host.warnings).toEqual([expect.stringMatching(message)]);
   });
 
   test("a step that dies on every delivery fails its turn, and the session goes on", async () => {
@@ -145,6 +148,35 @@ describe("failures", () => {
     expect(await bot.send("Poison.")).toEqual([expect.stringContaining("E_STEP_CRASHED")]);
     expect(await bot.send("Hello.")).toEqual(["Alive."]);
     expect(model.unused).toBe(0);
+  });
+
+  test.each([1, 2, 3, 4])(
+    "a step that dies at the %i. thing that it does with its message holds its session for a minute",
+    async (nth) => {
+      const { bot } = setUp(["Alive."]);
+      const [{ cloud }, actions] = [bot.host, []];
+      const ports = cloud.ports.bind(cloud);
+      await bot.post("Go.");
+      cloud.ports = (around = (_action, perform) => perform()) =>
+        ports(
+          (action, perform) =>
+            (action !== "sleep" && actions.push(action) === nth && bot.crash()) || around(action, perform),
+        );
+      await bot.clock.advance(59_000);
+      expect(actions).toHaveLength(nth);
+      await bot.clock.advance(1001);
+      expect(await texts(bot)).toEqual(["Go.", "Alive."]);
+    },
+  );
+
+  test("a quick tool that dies at once does not wait out the timeout of the agent's slowest", async () => {
+    let runs = 0;
+    const dying = () => bot.host.clock.sleep(10).then(() => (runs++ === 0 ? bot.crash() : "Ran."));
+    const tools = [tool("quick", dying, { idempotent: true }), tool("slow", () => {}, { timeoutSeconds: 840 })];
+    const { bot } = setUp([{ call: "quick" }, "Done."], { tools });
+    await bot.post("Go.");
+    await bot.clock.advance(70_000);
+    expect(await texts(bot)).toEqual(["Go.", "Done."]);
   });
 
   test("an unreadable message ends among the dead letters, and the session goes on", async () => {

@@ -3,6 +3,7 @@ import { hasSeen } from "../../session/seen.ts";
 import { callsIn } from "../../session/state.ts";
 import { type ChatMessage, chatMessages, progressLine } from "../../session/view.ts";
 import type { Storage } from "../../storage/items.ts";
+import type { SessionRef } from "../../storage/keys.ts";
 import { readStatuses, readTurnView } from "../../storage/live.ts";
 import type { Logs, Snapshot } from "../../storage/log.ts";
 import { badRequest } from "../refusal.ts";
@@ -20,11 +21,13 @@ const PAGE_MESSAGES = 1000;
 /** A page ends with the record that takes it past this, which keeps it within Lambda's 6 MB response. */
 const PAGE_BYTES = 1024 * 1024;
 
+/** `onUnseen` is called if the awaited message is not in the log, and no turn is at work that could be holding it back. */
 export async function readPage(
   storage: Storage,
   logs: Logs,
   session: string,
   query: { after?: string; awaiting?: string },
+  onUnseen?: (ref: SessionRef) => Promise<void>,
 ): Promise<Page> {
   // The status is read first, so the messages are never older than an "idle".
   const snapshot = await logs.load(session);
@@ -33,6 +36,7 @@ export async function readPage(
   const isQueued = Boolean(query.awaiting) && !hasSeen(state, query.awaiting ?? "");
   const running = owed(state, storage.clock.now()).calls.map((call) => call.id);
   const isWaiting = callsIn(state, "awaiting-approval").length > 0;
+  if (isQueued && (state.turn === undefined || isWaiting || state.turn.isHeld)) await onUnseen?.(ref);
   const view = state.turn === undefined || isWaiting ? {} : await readTurnView(storage, ref);
   // The model may be at work on an outcome that no record holds yet.
   const draft = view.seq === state.seq ? view.draft : undefined;

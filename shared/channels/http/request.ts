@@ -1,7 +1,8 @@
 import type { Manifest } from "../../agent/manifest.ts";
 import { isRecord } from "../../agent/options.ts";
+import { sendAndInterrupt } from "../../control/stop.ts";
 import type { Ports } from "../../ports.ts";
-import { sendInput, sendToWork } from "../../queue/send.ts";
+import { sendToWork } from "../../queue/send.ts";
 import type { Message } from "../../session/input.ts";
 import { textMessage } from "../../session/text-message.ts";
 import { putBlob } from "../../storage/format.ts";
@@ -10,6 +11,7 @@ import { decodeText } from "../../text/decode.ts";
 import { sum } from "../../text/tokens.ts";
 import { BODY_BYTES_MAX, checkNesting } from "../body.ts";
 import { badRequest, Refusal } from "../refusal.ts";
+import { checkOtherFields } from "./fields.ts";
 import { type Image, parseImages } from "./images.ts";
 
 /** Only images may take a body past this. */
@@ -31,8 +33,10 @@ export function parsePost(body: Uint8Array): Post {
   if (value === undefined) throw badRequest('The body is not valid JSON. Send UTF-8 such as {"text": "Hello"}.');
   if (!isRecord(value)) throw badRequest('The body must be a JSON object, such as {"text": "Hello"}.');
 
-  const images = parseImages(value.images);
-  const { text = images.length > 0 ? "" : undefined, id, user } = value;
+  const { images: pictures, id, user, text: words, ...others } = value;
+  checkOtherFields(others);
+  const images = parseImages(pictures);
+  const text = words === undefined && images.length > 0 ? "" : words;
   if (typeof text !== "string") throw badRequest('"text" must be a string, as in {"text": "Hello"}.');
   if (text.trim() === "" && images.length === 0) throw badRequest('"text" is empty. Give the agent something to read.');
   return {
@@ -43,10 +47,20 @@ export function parsePost(body: Uint8Array): Post {
   };
 }
 
+/** It begins with the time, so that a reader who awaits it need not ask whether it was sent. */
+function newMessageId({ clock, randomId }: Ports): string {
+  return `message_${Math.floor(clock.now()).toString(16).padStart(12, "0")}${randomId().slice(0, 16)}`;
+}
+
+/** NaN for an id that the caller chose. */
+export function issuedAtMs(messageId: string): number {
+  return Number.parseInt(/^message_([\da-f]{12})[\da-f]{16}$/.exec(messageId)?.[1] ?? "", 16);
+}
+
 /** Resolves with the message's id once it is durable. */
 export async function submit(ports: Ports, to: SessionName, { text, images, id, user = "" }: Post): Promise<string> {
   const message: Message = {
-    ...textMessage(id ?? `message_${ports.randomId()}`, text, ports.clock.now()),
+    ...textMessage(id ?? newMessageId(ports), text, ports.clock.now()),
     sender: { id: `http:${user}` },
     replyTo: null,
     hops: 0,
@@ -56,7 +70,7 @@ export async function submit(ports: Ports, to: SessionName, { text, images, id, 
     await putBlob(ports.blobs, blob, base64);
     message.parts.push({ kind: "image", mediaType, blob });
   }
-  await sendInput(ports, to, message);
+  await sendAndInterrupt(ports, to.agent, { kind: "input", session: to.session, input: message });
   return message.id;
 }
 

@@ -15,6 +15,8 @@ export interface WebFetchOptions {
   bytesMax?: number;
   /** For the download, with all its redirects. Defaults to 30. */
   timeoutSeconds?: number;
+  /** After untrusted content it asks before an address that the model has composed, unless this says otherwise. */
+  approval?: "always" | "never";
   /** The worker on your own machine that runs it, in place of Lambda. */
   runOn?: string;
 }
@@ -34,9 +36,10 @@ export function webFetch(options: WebFetchOptions = {}): Tool<{ url: string }> {
     ),
     bytesMax: is.optional(is.wholeNumber(1, 50_000_000)),
     timeoutSeconds: is.optional(is.positiveNumber(300)),
+    approval: is.optional(is.oneOf("always", "never")),
     runOn: is.optional(is.someText),
   });
-  const { allowHosts = [], bytesMax = 10_000_000, timeoutSeconds = 30, runOn } = options;
+  const { allowHosts = [], bytesMax = 10_000_000, timeoutSeconds = 30, approval, runOn } = options;
 
   return defineTool({
     name: "web_fetch",
@@ -46,6 +49,10 @@ export function webFetch(options: WebFetchOptions = {}): Tool<{ url: string }> {
     input: z.object({ url: z.string().max(8192).describe("A whole http or https URL.") }),
     idempotent: true,
     untrusted: true,
+    approval:
+      approval === "never"
+        ? undefined
+        : (approval ?? (async ({ url }, session) => !(await session.isSafeAddress(url)))),
     timeoutSeconds: timeoutSeconds + READING_SECONDS,
     cache: { maxSize: 50, ttlSeconds: 300 },
     runOn,
