@@ -18,6 +18,7 @@ import { fail, ok, reasonOf, type Verdict, warn } from "./finding.ts";
 const MODEL_MS = 60_000;
 const MENDS: Partial<Record<FailureClass, string>> = {
   key: "Check its key.",
+  access: "An administrator of the account must enable the model once, and allow you to call it.",
   credit: "Add credit at the provider.",
   "unknown-model": "Check the model's id and the base URL.",
   busy: "Check the address and the connection, or try again later.",
@@ -78,14 +79,16 @@ export function checkModels(agent: Agent): Promise<Verdict[]> {
     }),
   });
   const check = async (role: ModelRole): Promise<Verdict> => {
-    const { id, baseUrl } = settingsOf(role);
+    const { id, baseUrl, authentication } = settingsOf(role);
     const result = await model(
       { purpose: "ask", system: "Answer in one word.", messages: [{ role: "user", text: "Ready?" }], tools: [] },
       { role, cacheKey: "doctor", isPlain: false, signal: AbortSignal.timeout(MODEL_MS) },
     );
     const name = `${id} at ${new URL(baseUrl).host}`;
     if (result.kind === "reply") return ok(`${name} answers.`);
-    const mend = result.reason.startsWith("E_") ? "" : ` ${MENDS[result.class] ?? "See docs/models.md."}`;
+    const isSigned = result.class === "key" && authentication.kind === "aws";
+    const advice = isSigned ? "Check your AWS credentials." : (MENDS[result.class] ?? "See docs/models.md.");
+    const mend = result.reason.startsWith("E_") ? "" : ` ${advice}`;
     return fail(`${name} does not answer: ${reasonOf(result.reason).replace(/\.?$/, ".")}${mend}`);
   };
   const roles = (["model", "fallbackModel", "readingModel"] as const).filter((role) => agent[role] !== undefined);

@@ -1,4 +1,7 @@
-import { PROVIDERS, type ProviderName } from "../model/providers.ts";
+import { bedrockProblem } from "../model/bedrock.ts";
+import { checkExtraBody } from "../model/extra-body.ts";
+import { PROVIDERS, type ProviderName, providerAt } from "../model/providers.ts";
+import { READ_RESULT } from "../prompt/read-result.ts";
 import * as is from "./options.ts";
 import { isSecret, type Secret } from "./secret.ts";
 
@@ -13,7 +16,7 @@ export interface ModelOptions {
   baseUrl?: string;
   /** A plain string ends up in the deployed code, so use one only for a server that ignores it. */
   apiKey?: Secret | string;
-  /** Defaults to `responses` at OpenAI, and to `chat` elsewhere. */
+  /** Defaults to `responses` at OpenAI and Azure and for GPT-5 and later on Bedrock, and to `chat` elsewhere. */
   api?: "chat" | "responses";
   /** Defaults to true. */
   stream?: boolean;
@@ -24,13 +27,15 @@ export interface ModelOptions {
   images?: boolean;
   /** For chat templates that insist on user and assistant taking turns. */
   alternateRoles?: boolean;
-  /** More fields for every request, such as `temperature`. */
+  /** More fields for every request, such as `temperature`. Its `tools` are added to the agent's. */
   extraBody?: Readonly<Record<string, unknown>>;
   /** Dollars for a million tokens, for `wakeloop cost` and the console. Both prices for the cache default to `input`. */
   prices?: { input: number; output: number; cachedInput?: number; cacheWrite?: number };
 }
 
 export type ModelConfig = ModelOptions & { contextTokens: number };
+
+export const CONTEXT_TOKENS_DEFAULT = 128_000;
 
 export const aWebAddress: is.Rule = {
   expected: "an http or https address, such as http://localhost:11434/v1, with no user name or password",
@@ -43,10 +48,15 @@ const aPrice: is.Rule = {
   test: (value) => Number.isFinite(value) && Number(value) >= 0,
 };
 
-/** `option` is where the agent has it, as in "fallbackModel". */
-export function checkModel(option: string, model: ModelOptions): ModelConfig {
-  const owner = `defineAgent, ${option}`;
-  const contextTokens = model.contextTokens ?? 128_000;
+/** `option` is where the agent has it, as in "fallbackModel", and `tools` are the agent's. */
+export function checkModel(
+  option: string,
+  model: ModelOptions,
+  tools: readonly { name: string }[] = [],
+  caller = "defineAgent",
+): ModelConfig {
+  const owner = `${caller}, ${option}`;
+  const contextTokens = model.contextTokens ?? CONTEXT_TOKENS_DEFAULT;
   is.checkOptions(owner, model, {
     id: option === "model" ? is.optional(is.someText) : is.someText,
     contextTokens: is.optional(is.wholeNumber(2000)),
@@ -73,5 +83,14 @@ export function checkModel(option: string, model: ModelOptions): ModelConfig {
     const { example } = PROVIDERS[model.provider] as { example: string };
     throw is.badOption(owner, `${model.provider} needs a "baseUrl", such as ${example}.`);
   }
+  // A gateway in front of Bedrock may translate for any of its models.
+  const host = model.baseUrl === undefined ? model.provider : providerAt(model.baseUrl);
+  const problem = host === "bedrock" && bedrockProblem(model.id ?? "");
+  if (problem) throw is.badOption(owner, problem);
+  checkExtraBody(
+    owner,
+    model,
+    [...tools, READ_RESULT].map(({ name }) => name),
+  );
   return { ...model, contextTokens };
 }

@@ -38,7 +38,7 @@ export class ChatReply implements ReplyReader {
   #finishReason = "";
   #hasChoice = false;
   #usage: Usage | undefined;
-  #failure: ModelFailure | undefined;
+  failure: ModelFailure | undefined;
 
   constructor(settings: ModelSettings) {
     this.#settings = settings;
@@ -48,7 +48,7 @@ export class ChatReply implements ReplyReader {
     const { error, usage, choices, x_groq: groq, object } = recordOf(Array.isArray(chunk) ? chunk[0] : chunk);
     const [choice = {}] = listOf(choices);
     if (error || choice.error || object === "error")
-      this.#failure ??= failureOf(undefined, error || choice.error || chunk);
+      this.failure ??= failureOf(undefined, error || choice.error || chunk);
     this.#usage = usageOf(usage ?? recordOf(groq).usage) ?? this.#usage;
     this.#finishReason = stringOf(choice.finish_reason).toLowerCase() || this.#finishReason;
 
@@ -67,7 +67,7 @@ export class ChatReply implements ReplyReader {
 
   end(isComplete: boolean): ModelReply | ModelFailure {
     const [usage, reason, provider] = [this.#usage, this.#finishReason, this.#settings.identity];
-    if (this.#failure !== undefined) return { ...this.#failure, usage };
+    if (this.failure !== undefined) return { ...this.failure, usage };
     if (!this.#hasChoice || !(isComplete || reason !== ""))
       return { ...failure("busy", "the reply ended before it was complete"), usage };
     // Gemini adds a cause, as in "content_filter: RECITATION".

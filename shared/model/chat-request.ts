@@ -6,7 +6,10 @@ import type { WireMessage, WireRequest } from "./wire.ts";
 const FOREIGN_SIGNATURE = { extra_content: { google: { thought_signature: "skip_thought_signature_validator" } } };
 
 /** It sends no optional field unless it is configured: each one is refused by some model. */
-export function chatRequest({ system, messages, tools, cacheKey }: WireRequest, settings: ModelSettings): object {
+export function chatRequest(
+  { system, messages, tools, cacheKey, personKey }: WireRequest,
+  settings: ModelSettings,
+): object {
   const { provider } = settings;
   // A model that thinks wants the field on every message of its own role, even an empty one.
   const thinks =
@@ -31,6 +34,7 @@ export function chatRequest({ system, messages, tools, cacheKey }: WireRequest, 
     [providerNamed(provider).capField ?? "max_tokens"]: settings.maxOutputTokens,
     reasoning_effort: settings.reasoningEffort,
     prompt_cache_key: provider === "openai" ? cacheKey : undefined,
+    safety_identifier: provider === "openai" ? personKey : undefined,
     ...(settings.stream && { stream: true, stream_options: { include_usage: true } }),
   };
 }

@@ -6,15 +6,17 @@ import { getBlob } from "../storage/format.ts";
 import { abridge } from "../text/cut.ts";
 import { ChatReply } from "./chat-reply.ts";
 import { chatRequest } from "./chat-request.ts";
-import { failure, failureOf, retryAfterMs } from "./failure.ts";
+import { withExtraBody } from "./extra-body.ts";
+import { failure, failureOf, onBedrock, retryAfterMs } from "./failure.ts";
 import { parseJson } from "./fields.ts";
 import { keyOf } from "./key.ts";
 import type { Model, ModelFailure, ModelReply, ModelRole, Prompt, RequestOptions } from "./model.ts";
+import { defaultCap, refusesCap } from "./output-cap.ts";
 import { type Post, postOver, Refusal } from "./post.ts";
 import { readBody } from "./read-body.ts";
 import { ResponsesReply } from "./responses-reply.ts";
 import { responsesRequest } from "./responses-request.ts";
-import { endpointOf, type ModelSettings } from "./settings.ts";
+import { endpointOf, keepsPromptWhole, type ModelSettings } from "./settings.ts";
 import { overHttp, type Transport } from "./transport.ts";
 import { toWire, wellFormed } from "./wire.ts";
 
@@ -38,25 +40,52 @@ const NEVER_BEGAN: ModelFailure = {
 /** `settingsOf` is called on each request, so that a bad setting fails a turn and not the function. */
 export function modelClient(settingsOf: (role: ModelRole) => ModelSettings, ports: ModelPorts): Model {
   const post = postOver(ports.transport ?? overHttp);
+  /** The identities of the models that have refused the default cap. */
+  const uncapped = new Set<string>();
   return async (prompt, options) => {
     let settings: ModelSettings | undefined;
     let key: string | undefined;
-    let result: ModelReply | ModelFailure;
-    try {
+    let isSent = false;
+    const send: Post = (url, request) => {
+      isSent = true;
+      return post(url, request);
+    };
+    const ask = async (own: ModelSettings): Promise<ModelReply | ModelFailure> =>
+      exchange(own, key, await bodyOf(prompt, options, own, ports), options, { ...ports, post: send });
+
+    const result = await unlessAborted(options.signal, async () => {
       settings = settingsOf(options.role);
       key = await keyOf(settings.authentication, ports.secrets, "model");
-      result = await exchange(settings, key, await bodyOf(prompt, options, settings, ports), options, {
-        ...ports,
-        post,
-      });
-    } catch (error) {
-      result = classify(error, options.signal);
-    }
+      const cap = uncapped.has(settings.identity) ? undefined : defaultCap(prompt, settings);
+      if (cap === undefined) return ask(settings);
+      const capped = await ask({ ...settings, maxOutputTokens: cap });
+      if (capped.kind === "reply" || !refusesCap(capped)) return capped;
+      const plain = await ask(settings);
+      // A cap that only this prompt left no room for may suit the next.
+      if (plain.kind === "reply" && capped.class !== "overflow") uncapped.add(settings.identity);
+      return plain;
+    }).catch((error: unknown) => (options.signal.aborted ? aborted(options.signal, isSent) : classify(error)));
     return result.kind === "reply" ? wellFormed(result) : { ...result, reason: explain(result, settings, key) };
   };
 }
 
-/** One short line that a person may be shown. A server may have quoted the key or the query back. */
+/** The socket ends with the signal by itself. A key, an image or credentials that are slow to come would not. */
+function unlessAborted<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    signal.addEventListener("abort", reject, { once: true });
+    void work()
+      .then(resolve, reject)
+      .finally(() => signal.removeEventListener("abort", reject));
+  });
+}
+
+function aborted({ reason }: AbortSignal, wasStarted: boolean): ModelFailure {
+  const isLate = reason instanceof Error && reason.name === "TimeoutError";
+  return { ...failure("busy", isLate ? "the reply took too long" : "the request was stopped"), wasStarted };
+}
+
+/** One short line for the operator. A server may have quoted the key or the query back. */
 function explain(result: ModelFailure, settings: ModelSettings | undefined, key = ""): string {
   const url = settings && endpointOf(settings);
   const hide = (text: string): string =>
@@ -84,11 +113,9 @@ async function bodyOf(
     options.isPlain,
     ({ mediaType, blob }) => `data:${mediaType};base64,${data.get(blob)}`,
   );
-  const { cacheKey, isPlain } = options;
-  return wellFormed({
-    ...APIS[settings.api].build({ ...prompt, messages, cacheKey, isPlain }, settings),
-    ...settings.extraBody,
-  });
+  const { cacheKey, personKey, isPlain } = options;
+  const request = APIS[settings.api].build({ ...prompt, messages, cacheKey, personKey, isPlain }, settings);
+  return wellFormed(withExtraBody(request, settings.extraBody, prompt.purpose));
 }
 
 async function exchange(
@@ -107,21 +134,22 @@ async function exchange(
   try {
     chunks = await ports.post(url, { headers, body: json, signal });
   } catch (error) {
-    if (error instanceof Refusal) return failureIn(error, ports.clock.now());
-    return error instanceof Silence ? NEVER_BEGAN : classify(error, signal);
+    if (!(error instanceof Refusal)) return error instanceof Silence ? NEVER_BEGAN : classify(error);
+    const refused = failureIn(error, ports.clock.now());
+    return settings.provider === "bedrock" ? onBedrock(refused) : refused;
   }
-  const { Reader } = APIS[settings.api];
+  const reader = new APIS[settings.api].Reader(settings);
   // The SDK's own stream hides whether it reached its end, and drops the fields that it does not know.
-  const result = await readBody(chunks, new Reader(settings), onText).catch((error: unknown) =>
-    classify(error, signal),
-  );
-  return result.kind === "reply" ? result : { ...result, wasStarted: true };
+  const result = await readBody(chunks, reader, onText).catch((error: unknown) => reader.failure ?? classify(error));
+  return result.kind === "reply"
+    ? { ...result, isPromptWhole: keepsPromptWhole(settings) }
+    : { ...result, wasStarted: true };
 }
 
 function failureIn({ status, answerHeaders: headers, text }: Refusal, nowMs: number): ModelFailure {
   if (status < 400) {
     const target = headers.get("location")?.split("?")[0] ?? "another address";
-    return failure("unknown-model", `HTTP ${status}: moved to ${target}`);
+    return { ...failure("unknown-model", `HTTP ${status}: moved to ${target}`), status };
   }
   const waitMs = retryAfterMs(status, headers, text, nowMs);
   try {
@@ -131,8 +159,7 @@ function failureIn({ status, answerHeaders: headers, text }: Refusal, nowMs: num
   }
 }
 
-function classify(error: unknown, signal: AbortSignal): ModelFailure {
-  if (signal.aborted) return { ...failure("busy", "the reply took too long"), wasStarted: true };
+function classify(error: unknown): ModelFailure {
   if (error instanceof SyntaxError) return failure("busy", "the reply was not valid JSON");
   let cause = error;
   while (cause instanceof Error && cause.cause instanceof Error) cause = cause.cause;

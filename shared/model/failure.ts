@@ -3,6 +3,11 @@ import type { FailureClass, ModelFailure } from "./model.ts";
 
 /** Providers share no codes, and use one status for opposite things, so the wording decides first. In this order. */
 const WORDING: [FailureClass, RegExp][] = [
+  ["policy", /\b(cyber|bio)_policy\b/],
+  [
+    "access",
+    /aws-marketplace|not authorized to perform|(don.t|does not) have access to (the )?model|not available for this account|use case details/i,
+  ],
   [
     "credit",
     /insufficient.(quota|balance|credits)|credit.balance|(spend|usage)_limit_exceeded|billing_(hard_limit|not_active)|(any|all available) credits/i,
@@ -51,7 +56,7 @@ export function failureOf(status: number | undefined, body: unknown, retryAfterM
   const outer = Array.isArray(body) ? body[0] : body;
   const inner = recordOf(outer).error ?? outer;
   const error = recordOf(inner);
-  const known = [status, error.code, error.status_code]
+  const known = [status, error.code, error.status_code, error.status, recordOf(outer).status]
     .map(scalarOf)
     .map(Number)
     .find((value) => value >= 300 && value < 600);
@@ -66,9 +71,16 @@ export function failureOf(status: number | undefined, body: unknown, retryAfterM
   const isPassing = known === 402 && retryAfterMs !== undefined;
   return {
     ...failure(isPassing ? "busy" : kind, known === undefined ? text : `HTTP ${known}: ${text}`),
-    status: known,
+    status: known ?? status,
     retryAfterMs,
   };
+}
+
+/** Bedrock denies access in many words. Only those that blame the credentials are about a key. */
+export function onBedrock(result: ModelFailure): ModelFailure {
+  const isDenied =
+    result.class === "key" && !/security token|signature|credential|api.key|expired/i.test(result.reason);
+  return isDenied ? { ...result, class: "access" } : result;
 }
 
 /** A server that validates with a schema sends a list of problems, which quote the request as `input`. */

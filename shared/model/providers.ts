@@ -1,3 +1,5 @@
+import { bedrockAddress, bedrockApi } from "./bedrock.ts";
+
 export interface Provider {
   /** Its address, and the host names by which it is recognised. */
   baseUrl?: string;
@@ -24,7 +26,7 @@ export const PROVIDERS = {
     capField: "max_completion_tokens",
   },
   bedrock: {
-    baseUrl: "https://bedrock-runtime.REGION.amazonaws.com/openai/v1",
+    baseUrl: bedrockAddress(""),
     hosts: /^bedrock-(runtime|mantle)\.[a-z0-9-]+\.(amazonaws\.com|api\.aws)$/,
     capField: "max_completion_tokens",
   },
@@ -50,4 +52,11 @@ export function providerAt(baseUrl: string | undefined): ProviderName | undefine
   if (baseUrl === undefined || !URL.canParse(baseUrl)) return undefined;
   const names = Object.keys(PROVIDERS) as ProviderName[];
   return names.find((name) => providerNamed(name).hosts?.test(new URL(baseUrl).hostname));
+}
+
+export function defaultApi(provider: ProviderName | undefined, id: string, baseUrl = ""): "chat" | "responses" {
+  if (provider === "bedrock") return bedrockApi(id);
+  // Azure's older addresses, one for each deployment or one for `/models`, have no Responses.
+  if (provider === "azure") return /\/deployments\/|\/models\/?(\?|$)/.test(baseUrl) ? "chat" : "responses";
+  return provider === "openai" ? "responses" : "chat";
 }

@@ -6,6 +6,8 @@ import type { ModelFailure, ModelReply } from "./model.ts";
 export interface ReplyReader {
   /** What a stream has said so far, for a preview. */
   readonly text: string;
+  /** An error that the stream has reported. It stands, whatever becomes of the connection afterwards. */
+  readonly failure: ModelFailure | undefined;
   /** One event of a stream or, with `isWhole`, a whole body. */
   add(chunk: unknown, isWhole: boolean): void;
   /** `isComplete` says that the body had a proper end. A stream can also stop early without any error. */

@@ -18,7 +18,7 @@ export class ResponsesReply implements ReplyReader {
   readonly #done: Item[] = [];
   readonly #begun: Item[] = [];
   #response: Item | undefined;
-  #failure: ModelFailure | undefined;
+  failure: ModelFailure | undefined;
 
   constructor(settings: ModelSettings) {
     this.#provider = settings.identity;
@@ -27,7 +27,7 @@ export class ResponsesReply implements ReplyReader {
   add(chunk: unknown, isWhole: boolean): void {
     const event = recordOf(Array.isArray(chunk) ? chunk[0] : chunk);
     const type = stringOf(event.type);
-    if (event.error || type === "error") this.#failure ??= failureOf(undefined, event);
+    if (event.error || type === "error") this.failure ??= failureOf(undefined, event);
     if (isWhole) this.#response = event;
     else if (type === "response.output_item.added") this.#begun.push(recordOf(event.item));
     else if (type === "response.output_text.delta" && this.#begun.at(-1)?.phase !== "commentary")
@@ -38,12 +38,13 @@ export class ResponsesReply implements ReplyReader {
         status: type === "response.done" ? undefined : type.split(".")[1],
         ...recordOf(event.response),
       };
+    if (this.#response?.error) this.failure ??= failureOf(undefined, this.#response.error);
   }
 
   end(isComplete: boolean): ModelReply | ModelFailure {
-    const { status = "completed", error, output, incomplete_details: details, usage: counted } = this.#response ?? {};
+    const { status = "completed", output, incomplete_details: details, usage: counted } = this.#response ?? {};
     const usage = usageOf(counted);
-    if (this.#failure !== undefined || error) return { ...(this.#failure ?? failureOf(undefined, error)), usage };
+    if (this.failure !== undefined) return { ...this.failure, usage };
     const hasEnded =
       this.#response === undefined
         ? isComplete && this.#done.length >= Math.max(1, this.#begun.length)
@@ -54,9 +55,7 @@ export class ResponsesReply implements ReplyReader {
     if (status !== "completed" && status !== null && !cut)
       return { ...failure("busy", `the reply ended as "${reason || stringOf(status)}"`), usage };
 
-    const items = (this.#done.length >= listOf(output).length ? this.#done : listOf(output)).filter(({ type }) =>
-      KEPT.includes(stringOf(type)),
-    );
+    const items = kept(this.#done.length >= listOf(output).length ? this.#done : listOf(output));
     const messages = items.filter(({ type }) => type === "message");
     return {
       kind: "reply",
@@ -74,6 +73,16 @@ export class ResponsesReply implements ReplyReader {
       opaque: { provider: this.#provider, fields: { items } },
     };
   }
+}
+
+/**
+ * What the provider's own tools did is not kept. Reasoning that led to it would be refused without it, so such a
+ * reply keeps its reasoning hollow, and goes back as plain text and calls.
+ */
+function kept(output: Item[]): Item[] {
+  const isKept = ({ type }: Item): boolean => KEPT.includes(stringOf(type));
+  const isParted = output.some((item, index) => !isKept(item) && output[index - 1]?.type === "reasoning");
+  return output.filter(isKept).map((item) => (isParted && item.type === "reasoning" ? { type: "reasoning" } : item));
 }
 
 export function textOf(messages: Item[]): string {

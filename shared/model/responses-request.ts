@@ -7,7 +7,7 @@ type Item = Record<string, unknown>;
 
 /** The provider keeps nothing: each request replays our own history, reasoning included. */
 export function responsesRequest(
-  { system, messages, tools, cacheKey, isPlain }: WireRequest,
+  { system, messages, tools, cacheKey, personKey, isPlain }: WireRequest,
   settings: ModelSettings,
 ): object {
   return {
@@ -21,6 +21,7 @@ export function responsesRequest(
     max_output_tokens: settings.maxOutputTokens,
     reasoning: settings.reasoningEffort === undefined ? undefined : { effort: settings.reasoningEffort },
     prompt_cache_key: settings.provider === "openai" ? cacheKey : undefined,
+    safety_identifier: settings.provider === "openai" ? personKey : undefined,
     stream: settings.stream || undefined,
   };
 }

@@ -1,7 +1,8 @@
 import { aWebAddress, type ModelOptions } from "../agent/model-options.ts";
 import { type Secret, secret } from "../agent/secret.ts";
 import { WakeloopError } from "../errors.ts";
-import { PROVIDERS, type ProviderName, providerAt, providerNamed } from "./providers.ts";
+import { bedrockAddress, bedrockProblem, inRegion } from "./bedrock.ts";
+import { defaultApi, PROVIDERS, type ProviderName, providerAt, providerNamed } from "./providers.ts";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -21,6 +22,8 @@ export interface ModelSettings extends Omit<ModelOptions, "apiKey"> {
   identity: string;
 }
 
+const WHOLE_AT: (ProviderName | undefined)[] = ["openai", "azure", "bedrock", "deepseek", "gemini"];
+
 /** False when neither the agent nor the environment says where a model is. */
 export function namesProvider(model: ModelOptions, env: Environment): boolean {
   return Boolean(model.provider || model.baseUrl || model.apiKey || env.OPENAI_BASE_URL || env.OPENAI_API_KEY);
@@ -28,6 +31,7 @@ export function namesProvider(model: ModelOptions, env: Environment): boolean {
 
 /** The address that is in force, with Bedrock's region still open. */
 export function addressOf(model: ModelOptions, env: Environment): string {
+  if (model.provider === "bedrock") return model.baseUrl ?? bedrockAddress(model.id ?? env.OPENAI_MODEL ?? "");
   return model.baseUrl ?? providerNamed(model.provider).baseUrl ?? (env.OPENAI_BASE_URL || PROVIDERS.openai.baseUrl);
 }
 
@@ -56,6 +60,19 @@ export function authenticationOf(model: ModelOptions, env: Environment): Authent
     : { kind: "key", key: secret(keyName), isOptional: false };
 }
 
+/** For a model that the environment names or places, which `defineAgent` cannot see. */
+export function checkReachable(model: ModelOptions, env: Environment): void {
+  const problem = providerAt(addressOf(model, env)) === "bedrock" && bedrockProblem(model.id ?? env.OPENAI_MODEL ?? "");
+  if (problem) throw new WakeloopError("E_MODEL_UNKNOWN", problem);
+}
+
+/** Whether the server is known to refuse a prompt that is too long. Behind another's address, any server may answer. */
+export function keepsPromptWhole({ provider, baseUrl, extraBody = {} }: ModelSettings): boolean {
+  const { truncation, truncate_prompt_tokens: limit, context_management: management } = extraBody;
+  if (truncation === "auto" || limit || management) return false;
+  return provider === "vllm" || WHOLE_AT.includes(providerAt(baseUrl));
+}
+
 export function modelSettings(model: ModelOptions, env: Environment): ModelSettings {
   const id = model.id ?? env.OPENAI_MODEL;
   if (!id) {
@@ -67,10 +84,10 @@ export function modelSettings(model: ModelOptions, env: Environment): ModelSetti
   const address = addressOf(model, env);
   if (!aWebAddress.test(address))
     throw new WakeloopError("E_MODEL_URL", `OPENAI_BASE_URL must be ${aWebAddress.expected}.`);
-  const baseUrl =
-    address === PROVIDERS.bedrock.baseUrl ? address.replace("REGION", env.AWS_REGION || "us-east-1") : address;
+  checkReachable(model, env);
+  const baseUrl = inRegion(address, env.AWS_REGION || "us-east-1");
   const provider = providerOf(model, env);
-  const { apiKey: _key, api = provider === "openai" ? "responses" : "chat", stream = true, ...rest } = model;
+  const { apiKey: _key, api = defaultApi(provider, id, baseUrl), stream = true, ...rest } = model;
   const identity = `${new URL(baseUrl).host} ${api} ${id}`;
   return { ...rest, id, provider, baseUrl, api, stream, authentication: authenticationOf(model, env), identity };
 }

@@ -21,6 +21,7 @@ export type WireMessage =
 export interface WireRequest extends Omit<Prompt, "messages"> {
   messages: WireMessage[];
   cacheKey: string;
+  personKey: string | undefined;
   isPlain: boolean;
 }
 

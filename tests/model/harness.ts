@@ -7,6 +7,7 @@ import { serve } from "../../infra/local/loopback.ts";
 import { bedrockSigner } from "../../shared/aws/bedrock.ts";
 import { modelClient } from "../../shared/model/client.ts";
 import { modelSettings } from "../../shared/model/settings.ts";
+import { overHttp } from "../../shared/model/transport.ts";
 import { putBlob } from "../../shared/storage/format.ts";
 import { recorded } from "../support/recorded.ts";
 import { refusalOf } from "../support/strict-model.ts";
@@ -36,7 +37,8 @@ export const asHistory = ({ text, calls, opaque }) => ({
 
 /**
  * The real client, and a loopback server. `ask` has it answer with `body`, which may be a function that writes the
- * response itself. Each secret's value is "the-" and its name.
+ * response itself. Each secret's value is "the-" and its name. A request for a provider's own address goes to that
+ * server too, and `addresses` lists where each was meant for.
  */
 export async function connected() {
   const seen = [];
@@ -52,15 +54,21 @@ export async function connected() {
   const blobs = { get: async (key) => stored.get(key), put: async (key, bytes) => stored.set(key, bytes) };
   await putBlob(blobs, IMAGE.blob, "AAAA");
   const secrets = { get: async (_kind, name) => `the-${name}` };
-  const ports = { blobs, secrets, clock: { now: () => NOW_MS }, sign: bedrockSigner({ env: AWS }) };
+  const addresses = [];
+  const transport = (url, request) => {
+    addresses.push(url.href);
+    return overHttp(url.hostname === "127.0.0.1" ? url : new URL(url.pathname, server.url), request);
+  };
+  const ports = { blobs, secrets, transport, clock: { now: () => NOW_MS }, sign: bedrockSigner({ env: AWS }) };
   const settings = (model, env = {}) => modelSettings({ id: "m", baseUrl: `${server.url}/v1`, ...model }, env);
+  const clientOf = (model, env, own) => modelClient(() => settings(model, env), { ...ports, ...own });
 
-  function ask({ model, env, messages = [USER], tools = [], isPlain = false, signal, ...answer } = {}) {
+  function ask({ model, env, messages = [USER], tools = [], isPlain = false, signal, ...more } = {}) {
+    const { purpose = "ask", personKey, onText, client = clientOf(model, env), ...answer } = more;
     next = answer;
-    const options = { role: "model", cacheKey: "key", isPlain, signal: signal ?? new AbortController().signal };
-    return modelClient(() => settings(model, env), ports)(
-      { purpose: "ask", system: "Help.", messages, tools },
-      options,
+    return client(
+      { purpose, system: "Help.", messages, tools },
+      { role: "model", cacheKey: "key", personKey, isPlain, onText, signal: signal ?? new AbortController().signal },
     );
   }
   async function requestFor(options) {
@@ -68,7 +76,7 @@ export async function connected() {
     await ask(options);
     return JSON.parse(seen[0].raw);
   }
-  return { url: server.url, seen, settings, ask, requestFor };
+  return { url: server.url, seen, addresses, settings, clientOf, ask, requestFor };
 }
 
 /** Why a provider would refuse this request of either API, by the rules that the specification does not hold. */

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { withoutThinking } from "../../shared/model/visible.ts";
 import { connected, delta, events, NOW_MS } from "./harness.ts";
 
@@ -71,10 +71,79 @@ test.each([
   expect(await ask({ model: { api }, body })).toMatchObject({ class: "busy", wasStarted: true });
 });
 
-test("a stalled stream ends with the signal", async () => {
-  const late = new AbortController();
-  const body = (response) => response.write(events(HALF), () => late.abort());
-  expect(await ask({ body, signal: late.signal })).toMatchObject({ class: "busy", reason: "the reply took too long" });
+describe.each(["cyber_policy", "bio_policy"])("%s is a policy's refusal, whatever its words", (code) => {
+  const fields = { code, message: "Not within this context window. Please try again in 1s." };
+  const thenReset = (text) => (response) => response.write(text, () => response.socket.end());
+  const failed = events({ type: "response.failed", response: { error: fields } });
+  test.each([
+    ["chat", "a 400", { status: 400, body: { error: fields } }],
+    ["chat", "a 403", { status: 403, body: { error: fields } }],
+    ["chat", "a 429", { status: 429, body: { error: { ...fields, code: null, type: code } } }],
+    ["chat", "a stream", { body: events(HALF, { error: fields }) }],
+    ["chat", "a stream that then breaks", { body: thenReset(events(HALF, { error: fields })) }],
+    ["responses", "a whole body", { body: { status: "failed", error: fields, output: [] } }],
+    ["responses", "an error event", { body: `event: error\n${events({ type: "error", ...fields })}` }],
+    ["responses", "a failed response", { body: events(DONE) + failed }],
+    ["responses", "a stream that then breaks", { body: thenReset(failed) }],
+  ])("in %s, as %s", async (api, _case, answer) => {
+    expect(await ask({ model: { api }, ...answer })).toMatchObject({ class: "policy" });
+  });
+});
+
+test.each([
+  [400, { status: 400, body: error("No.") }],
+  [413, { status: 413, body: "<h1>Too large</h1>" }],
+  [502, { status: 502, body: (response) => response.writeHead(502).write("Bad", () => response.socket.end()) }],
+  [307, { status: 307, headers: { location: "/elsewhere" } }],
+  [699, { status: 699 }],
+  [429, { body: events(HALF, error("No.", { code: 429 })) }],
+  [413, { body: events(HALF, error("No.", { status: 413 })) }],
+  [400, { model: { api: "responses" }, body: events({ type: "error", status: 400, ...error("No.") }) }],
+  [undefined, { body: events(HALF) }],
+])("a failure has the status %s for %j", async (status, answer) => {
+  const failure = await ask(answer);
+  expect([failure.kind, failure.status]).toEqual(["failure", status]);
+});
+
+test.each([
+  ["OpenAI", { prompt_tokens: 1000, total_tokens: 1005, prompt_tokens_details: { cached_tokens: 400 } }, 400],
+  ["Responses", { input_tokens: 1000, input_tokens_details: { cached_tokens: 400 } }, 400],
+  ["DeepSeek", { prompt_tokens: 1000, prompt_cache_hit_tokens: 400, prompt_cache_miss_tokens: 600 }, 400],
+  ["Mistral", { prompt_tokens: 1000, num_cached_tokens: 400 }, 400],
+  ["Anthropic", { input_tokens: 500, cache_read_input_tokens: 400, cache_creation_input_tokens: 100 }, 400, 100],
+  ["a gateway that adds it in", { prompt_tokens: 1000, total_tokens: 1005, cache_read_input_tokens: 400 }, 400],
+  ["one that has it in the total", { prompt_tokens: 600, total_tokens: 1005, cache_read_input_tokens: 400 }, 400],
+  ["one that leaves it out", { prompt_tokens: 100, prompt_tokens_details: { cached_tokens: 900 } }, 900],
+  ["one that has cached it all", { prompt_tokens: 0, cache_read_input_tokens: 1000 }, 1000],
+  [
+    "one that counts a token as written and read",
+    { prompt_tokens: 1000, prompt_tokens_details: { cached_tokens: 900, cache_write_tokens: 900 } },
+    900,
+    900,
+  ],
+])("the input includes the cache once, as %s reports it", async (...[_who, usage, cachedTokens, cacheWriteTokens]) => {
+  const reply = await ask({ body: events(HALF, { choices: [], usage: { completion_tokens: 5, ...usage } }, "[DONE]") });
+  expect(reply.usage).toEqual({ inputTokens: 1000, outputTokens: 5, cachedTokens, cacheWriteTokens });
+});
+
+test.each([
+  [true, { provider: "openai" }],
+  [true, {}],
+  [true, { baseUrl: "https://r.openai.azure.com/openai/v1" }],
+  [true, { provider: "bedrock" }],
+  [true, { provider: "deepseek" }],
+  [true, { provider: "gemini" }],
+  [true, { provider: "vllm", baseUrl: "https://models.example/v1" }],
+  [false, { provider: "ollama", baseUrl: "https://models.example/v1" }],
+  [false, { provider: "llama.cpp", baseUrl: "https://models.example/v1" }],
+  [false, { provider: "openrouter" }],
+  [false, { baseUrl: "https://models.example/v1" }],
+  [false, { provider: "openai", baseUrl: "https://models.example/v1" }],
+  [false, { provider: "openai", extraBody: { truncation: "auto" } }],
+  [false, { provider: "vllm", baseUrl: "https://models.example/v1", extraBody: { truncate_prompt_tokens: 99 } }],
+])("isPromptWhole is %s for %j", async (isPromptWhole, model) => {
+  const reply = await ask({ model: { api: "chat", baseUrl: undefined, ...model }, body: events(HALF, "[DONE]") });
+  expect(reply).toMatchObject({ kind: "reply", isPromptWhole });
 });
 
 test.each([

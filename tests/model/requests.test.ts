@@ -39,7 +39,7 @@ describe.skipIf(!departures)("OpenAI's specification", () => {
         { maxOutputTokens: 99, reasoningEffort: "low", alternateRoles: true },
       ]) {
         for (const prompt of [{}, full, { ...full, isPlain: true }]) {
-          const request = await requestFor({ model: { provider, api, ...more }, ...prompt });
+          const request = await requestFor({ model: { provider, api, ...more }, personKey: "who", ...prompt });
           expect([problemIn(request), departures(request)]).toEqual([undefined, []]);
           expect(JSON.stringify(request).includes("data:image/png;base64,AAAA")).toBe("messages" in prompt);
         }
@@ -124,6 +124,7 @@ describe("reasoning state", () => {
 
   test.each([
     ["reasoning that is only an id", [{ type: "reasoning", id: "rs_1", summary: [] }, said("Yes.")]],
+    ["reasoning that led to the provider's own tool", [REASONING, { type: "web_search_call" }, said("Yes.")]],
     ["content that is a string", [{ ...said(""), content: "Yes." }]],
   ])("a reply with %s goes back as plain text", async (_case, output) => {
     const { input } = await nextRequest({ api: "responses" }, { output });
@@ -180,7 +181,17 @@ describe("settings", () => {
     [{ baseUrl: "https://api.deepseek.com" }, "https://api.deepseek.com/chat/completions", "DEEPSEEK_API_KEY"],
     [{ provider: "ollama" }, "http://127.0.0.1:11434/v1/chat/completions", "none"],
     [
-      { baseUrl: "https://r.openai.azure.com/openai/v1?api-version=preview", api: "responses" },
+      { baseUrl: "https://r.openai.azure.com/openai/deployments/d?api-version=2024-10-21" },
+      "https://r.openai.azure.com/openai/deployments/d/chat/completions?api-version=2024-10-21",
+      "AZURE_OPENAI_API_KEY",
+    ],
+    [
+      { baseUrl: "https://r.openai.azure.com/openai/v1", api: "chat" },
+      "https://r.openai.azure.com/openai/v1/chat/completions",
+      "AZURE_OPENAI_API_KEY",
+    ],
+    [
+      { baseUrl: "https://r.openai.azure.com/openai/v1?api-version=preview" },
       "https://r.openai.azure.com/openai/v1/responses?api-version=preview",
       "AZURE_OPENAI_API_KEY",
     ],
@@ -188,6 +199,31 @@ describe("settings", () => {
     const settings = modelSettings({ id: "m", ...model }, AWS);
     const { authentication } = settings;
     expect([endpointOf(settings).href, authentication.key?.secretName ?? authentication.kind]).toEqual([url, key]);
+  });
+
+  test.each(["openai", "azure", "bedrock", undefined])(
+    "%s gets safety_identifier only if it is OpenAI",
+    async (provider) => {
+      const { requestFor } = await connected();
+      for (const api of ["chat", "responses"]) {
+        const request = await requestFor({ model: { provider, api }, personKey: "who" });
+        expect(request.safety_identifier).toBe(provider === "openai" ? "who" : undefined);
+      }
+    },
+  );
+
+  test.each([
+    { provider: "azure", baseUrl: "https://r.openai.azure.com/openai/v1" },
+    { provider: "bedrock", baseUrl: undefined, id: "us.openai.gpt-5.6-terra" },
+  ])("a turn that %j began under Chat Completions goes on under Responses", async (model) => {
+    const { ask, requestFor } = await connected();
+    const stored = asHistory(await ask({ model: { ...model, api: "chat" }, body: WITH_STATE.chat }));
+    const request = await requestFor({ model, messages: [USER, stored], tools: [TOOL] });
+    expect([problemIn(request), departures?.(request) ?? []]).toEqual([undefined, []]);
+    expect(request.input.slice(1)).toEqual([
+      { type: "function_call", call_id: expect.any(String), name: "look", arguments: "{}" },
+      { type: "function_call_output", call_id: expect.any(String), output: "Result 0" },
+    ]);
   });
 
   test("an address with a password is refused", () => {
