@@ -25,10 +25,14 @@ export class MemoryHost {
   /** Replacing it stands for a deploy. */
   agent: Agent;
   couriers: Record<string, Courier> = {};
+  /** While this holds, the clock skips nothing, not even in `advance`. */
+  needsRealTime = (): boolean => false;
 
   readonly #model: Model;
   readonly #running = new Set<object>();
   #failure: { error: unknown } | undefined;
+  /** Real time that the clock has yet to follow. */
+  #behindMs = 0;
 
   constructor(agent: Agent, model: Model, secrets: Readonly<Record<string, string>>) {
     this.agent = agent;
@@ -54,7 +58,7 @@ export class MemoryHost {
       if (this.#running.size > 0) {
         await this.#keepRealTime();
       } else if (Number.isFinite(this.#nextOwnWaitMs())) {
-        await this.clock.tick(Math.min(this.cloud.nextVisibleAtMs(), this.cloud.scheduler.nextAtMs()));
+        await this.#skip();
       } else if (until !== undefined) {
         throw new Error("The agent has nothing left to do, and the condition never held.");
       } else {
@@ -68,7 +72,7 @@ export class MemoryHost {
     for (;;) {
       if (await this.#deliverOne()) continue;
       if (this.clock.now() >= endMs && this.clock.nextAtMs() > endMs) return;
-      await this.clock.tick(Math.min(endMs, this.cloud.nextVisibleAtMs(), this.cloud.scheduler.nextAtMs()));
+      await this.#skip(endMs);
     }
   }
 
@@ -89,10 +93,18 @@ export class MemoryHost {
     );
   }
 
-  async #keepRealTime(): Promise<void> {
+  #skip(endMs = Number.POSITIVE_INFINITY): Promise<void> {
+    if (this.needsRealTime()) return this.#keepRealTime(endMs);
+    return this.clock.tick(Math.min(endMs, this.cloud.nextVisibleAtMs(), this.cloud.scheduler.nextAtMs()));
+  }
+
+  /** It may fall behind, and never gets ahead. */
+  async #keepRealTime(endMs = Number.POSITIVE_INFINITY): Promise<void> {
     const startMs = performance.now();
     if (this.clock.nextAtMs() > this.clock.now()) await setTimeout(1);
-    await this.clock.tick(this.clock.now() + Math.round(performance.now() - startMs));
+    const passedMs = this.#behindMs + performance.now() - startMs;
+    this.#behindMs = passedMs % 1;
+    await this.clock.tick(Math.min(endMs, this.clock.now() + Math.floor(passedMs)));
   }
 
   /** The inbox goes first, so that a test can get a message in ahead of a call. */

@@ -1,17 +1,24 @@
 import type { Agent } from "../../shared/agent/define-agent.ts";
+import { checkModel, type ModelOptions } from "../../shared/agent/model-options.ts";
 import * as is from "../../shared/agent/options.ts";
 import { parseImages } from "../../shared/channels/http/images.ts";
 import { type Page, readPage } from "../../shared/channels/http/page.ts";
 import { requestBeat, submit } from "../../shared/channels/http/request.ts";
 import { Logs } from "../../shared/storage/log.ts";
 import { MemoryHost } from "../memory/host.ts";
+import { readEnvFile } from "../project/env-file.ts";
+import { RealModels } from "./real-models.ts";
 import type { ScriptedModel } from "./scripted-model.ts";
 
 export interface TestAgentOptions {
-  model: ScriptedModel;
-  /** The values of the tools' secrets, by name. The environment is never read. */
+  /**
+   * A script, or the settings of a real model in place of the agent's `model`. Without it, the agent's own models are
+   * asked. What real models need is read from `secrets`, then the environment, then `.env` in the working directory.
+   */
+  model?: ScriptedModel | ModelOptions;
+  /** The values of secrets, by name. Those of tools are never read from the environment. */
   secrets?: Readonly<Record<string, string>>;
-  /** Answers `ctx.embed` with a vector for each text. Without it, the agent has no embedding model. */
+  /** Answers `ctx.embed` with a vector for each text. Without it, an agent with a script has no embedding model. */
   embed?(texts: string[]): number[][] | Promise<number[][]>;
 }
 
@@ -41,23 +48,45 @@ export interface TestAgent {
   /** It skips ahead over the agent's own waits, and keeps real time while a tool or the model is at work. */
   readonly clock: {
     now(): number;
-    /** Lets this much time pass at once, running whatever falls due. */
+    /** Lets this much time pass, running whatever falls due: at once, except while a real model needs the time. */
     advance(durationMs: number): Promise<void>;
   };
   /** @internal */
   readonly host: MemoryHost;
 }
 
-export function testAgent(agent: Agent, options: TestAgentOptions): TestAgent {
+function isScript(model: unknown): model is ScriptedModel {
+  return is.isRecord(model) && typeof model.model === "function";
+}
+
+const aModel: is.Rule = {
+  // With "secret(" in it, the error does not quote the value, which may be an SDK's client with its key.
+  expected:
+    'what scriptedModel([…]) returns, or a real model\'s settings, as in { id: "MODEL", apiKey: secret("NAME") }. ' +
+    "Leave it out for the agent's own",
+  test: (model) => isScript(model) || (is.isRecord(model) && model.constructor?.name === "Object"),
+};
+
+function hostOf(given: Agent, { model, secrets = {}, embed }: TestAgentOptions): [MemoryHost, RealModels?] {
+  const embedder: Agent["embedder"] =
+    embed && (async (texts) => ({ model: given.embeddingModel?.id ?? "test", vectors: await embed(texts) }));
+  if (isScript(model)) return [new MemoryHost({ ...given, embedder }, model.model, secrets)];
+
+  const agent = model === undefined ? given : { ...given, model: checkModel("model", model, given.tools, "testAgent") };
+  const env = { ...readEnvFile(".env"), ...process.env, ...secrets };
+  const real: RealModels = new RealModels(agent, env, embedder === undefined, () => host.cloud.blobs);
+  const host = new MemoryHost({ ...agent, embedder: embedder ?? real.embedder }, real.model, secrets);
+  host.needsRealTime = () => real.needsRealTime();
+  return [host, real];
+}
+
+export function testAgent(agent: Agent, options: TestAgentOptions = {}): TestAgent {
   is.checkOptions("testAgent", options, {
-    model: { ...is.anObject, expected: "what scriptedModel([…]) returns" },
+    model: is.optional(aModel),
     secrets: is.optional(is.anObject),
     embed: is.optional(is.aFunction),
   });
-  const { model, secrets = {}, embed } = options;
-  const embedder: Agent["embedder"] =
-    embed && (async (texts) => ({ model: agent.embeddingModel?.id ?? "test", vectors: await embed(texts) }));
-  const host = new MemoryHost({ ...agent, embedder }, model.model, secrets);
+  const [host, real] = hostOf(agent, options);
   const ports = host.cloud.ports();
 
   const post: TestAgent["post"] = async (text, given = {}) => {
@@ -98,7 +127,10 @@ export function testAgent(agent: Agent, options: TestAgentOptions): TestAgent {
       await requestBeat(ports, agent, name);
       await host.run();
     },
-    crash: () => host.crash(),
+    crash() {
+      host.crash();
+      real?.hangUp();
+    },
     clock: { now: () => host.clock.now(), advance: (durationMs) => host.advance(durationMs) },
     host,
   };

@@ -1,0 +1,96 @@
+import { type Agent, modelsOf } from "../../shared/agent/define-agent.ts";
+import { WakeloopError } from "../../shared/errors.ts";
+import { embeddingClient } from "../../shared/model/embed.ts";
+import { type EmbeddingModelOptions, embeddingModelOf } from "../../shared/model/embed-options.ts";
+import type { Model, ModelFailure, ModelReply } from "../../shared/model/model.ts";
+import { authenticationOf, type Environment, modelSettings, namesProvider } from "../../shared/model/settings.ts";
+import type { Blobs, Secrets } from "../../shared/ports.ts";
+import { systemClock } from "../../shared/time/clock.ts";
+import { lazy } from "../../shared/time/lazy.ts";
+import { backoffMs } from "../../shared/time/timers.ts";
+import { ownCredentials } from "../account/own-credentials.ts";
+
+/** A test sits out no longer wait than this. */
+const WAIT_MS_MAX = 60_000;
+
+/** An agent's own models, over HTTP, for a host whose clock is fake. */
+export class RealModels {
+  readonly model: Model;
+  readonly embedder: Agent["embedder"];
+
+  readonly #underWay = new Set<AbortController>();
+  #limitedTimes = 0;
+  #limitedUntilMs = 0;
+
+  /** It throws where the settings or a key are missing, as a host does when it starts. */
+  constructor(agent: Agent, env: Environment, embeds: boolean, blobs: () => Blobs) {
+    const embedding = embeds ? embeddingModelOf(agent, env) : undefined;
+    checkSettings(agent, embedding, env);
+    const secrets: Secrets = { get: async (_kind, name) => env[name]?.trim() || undefined };
+    // A test with a script never pays for loading the SDK.
+    const client = lazy(async () => {
+      const { modelClient } = await import("../../shared/model/client.ts");
+      const { bedrockSigner } = await import("../../shared/aws/bedrock.ts");
+      const sign = bedrockSigner({
+        env: { AWS_REGION: env.AWS_REGION || "us-east-1" },
+        modelCredentials: () => ownCredentials(env),
+      });
+      const ports = { secrets, sign, clock: systemClock, blobs: blobs() };
+      return modelClient((role) => modelSettings(agent[role] ?? agent.model, env), ports);
+    });
+    this.model = (prompt, options) =>
+      this.#track(options.signal, async (signal) => this.#heed(await (await client())(prompt, { ...options, signal })));
+    const embed = embedding && embeddingClient(embedding, env, secrets);
+    this.embedder = embed && ((texts, given) => this.#track(given, (signal) => embed(texts, signal)));
+  }
+
+  /** A provider's work and its rate limit both take real time, which no fake clock can skip. */
+  needsRealTime(): boolean {
+    return this.#underWay.size > 0 || performance.now() < this.#limitedUntilMs;
+  }
+
+  /** Ends every request, as the death of its process would. */
+  hangUp(): void {
+    for (const request of this.#underWay) request.abort();
+  }
+
+  async #track<T>(signal: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    const request = new AbortController();
+    this.#underWay.add(request);
+    try {
+      return await work(AbortSignal.any([signal, request.signal]));
+    } finally {
+      this.#underWay.delete(request);
+    }
+  }
+
+  #heed(result: ModelReply | ModelFailure): ModelReply | ModelFailure {
+    if (result.kind === "failure" && result.class === "busy" && (result.status === 429 || result.retryAfterMs)) {
+      const waitMs = Math.max(backoffMs(++this.#limitedTimes), result.retryAfterMs ?? 0);
+      this.#limitedUntilMs = performance.now() + Math.min(WAIT_MS_MAX, waitMs);
+    } else {
+      this.#limitedTimes = 0;
+    }
+    return result;
+  }
+}
+
+function checkSettings(agent: Agent, embedding: EmbeddingModelOptions | undefined, env: Environment): void {
+  if (!namesProvider(agent.model, env)) {
+    throw new WakeloopError(
+      "E_MODEL_MISSING",
+      "testAgent has no model to ask. Give it { model: scriptedModel([…]) }, or for a real one set OPENAI_MODEL " +
+        "and either OPENAI_API_KEY or OPENAI_BASE_URL, in the environment or .env.",
+    );
+  }
+  for (const model of modelsOf(agent)) modelSettings(model, env);
+  for (const model of [...modelsOf(agent), embedding]) {
+    const how = model && authenticationOf(model, env);
+    if (how?.kind !== "key" || how.isOptional || typeof how.key === "string" || env[how.key.secretName]?.trim())
+      continue;
+    throw new WakeloopError(
+      "E_SECRET_MISSING",
+      `${how.key.secretName} is not set. Add it to .env, the environment or testAgent's "secrets".`,
+    );
+  }
+}
