@@ -2,7 +2,7 @@ import { type Agent, modelsOf } from "../../shared/agent/define-agent.ts";
 import { aWebAddress } from "../../shared/agent/model-options.ts";
 import { WakeloopError } from "../../shared/errors.ts";
 import { embeddingModelOf } from "../../shared/model/embed-options.ts";
-import { addressOf, authenticationOf, type Environment } from "../../shared/model/settings.ts";
+import { addressOf, authenticationOf, checkReachable, type Environment } from "../../shared/model/settings.ts";
 import type { ScheduleDefinition } from "../../shared/ports.ts";
 import { standingSchedules } from "../../shared/schedules/standing.ts";
 import type { Project } from "../project/load-agent.ts";
@@ -32,6 +32,7 @@ const WORKERS_MAX = 8;
 export async function drawBlueprint(project: Project, env: Environment, folder: string): Promise<Blueprint> {
   const { agent } = project;
   checkRunsOnLambda(agent);
+  for (const model of modelsOf(agent)) checkReachable(model, env);
   // It goes into the template, where a password must not.
   if (env.OPENAI_BASE_URL && !aWebAddress.test(env.OPENAI_BASE_URL))
     throw new WakeloopError("E_MODEL_URL", `OPENAI_BASE_URL must be ${aWebAddress.expected}.`);

@@ -4,13 +4,13 @@ import { heartbeatHandler } from "../../functions/heartbeat.ts";
 import { stepHandler } from "../../functions/step.ts";
 import { toolHandler } from "../../functions/tool.ts";
 import { webhookHandler } from "../../functions/webhook.ts";
-import type { Agent } from "../../shared/agent/define-agent.ts";
+import { type Agent, modelsOf } from "../../shared/agent/define-agent.ts";
 import { type Manifest, manifestOf } from "../../shared/agent/manifest.ts";
 import { missingSecret, secret } from "../../shared/agent/secret.ts";
 import type { Runtime } from "../../shared/aws/runtime.ts";
 import { http } from "../../shared/channels/index.ts";
-import { WakeloopError } from "../../shared/errors.ts";
-import { type Environment, modelSettings, namesProvider } from "../../shared/model/settings.ts";
+import { checkReachable, type Environment, modelSettings, namesProvider } from "../../shared/model/settings.ts";
+import { ownCredentials } from "../account/own-credentials.ts";
 import type { ChannelCode } from "../project/channels.ts";
 import { secretsOf } from "../secrets.ts";
 import { type Settings, settingsOf, workersOf } from "../settings.ts";
@@ -65,13 +65,14 @@ export async function planOf(version: Version, site: Site): Promise<Plan> {
   };
   const secrets = secretValues(agent, env, site.servesChannels).set(`webhook/${DOOR_TOKEN}`, site.doorToken);
   const model = modelSettings(agent.model, env);
+  for (const each of modelsOf(agent)) checkReachable(each, env);
 
   async function deploy(cloudEnv: Cloud["env"]): Promise<Deployment> {
     const { OPENAI_BASE_URL, OPENAI_MODEL, OPENAI_EMBEDDING_MODEL, WAKELOOP_LOG } = env;
     const runtime: Runtime = {
       env: { ...cloudEnv, OPENAI_BASE_URL, OPENAI_MODEL, OPENAI_EMBEDDING_MODEL, WAKELOOP_LOG },
       warn: site.warn,
-      modelCredentials: ownCredentials,
+      modelCredentials: () => ownCredentials(process.env),
     };
     const { functions } = settings;
     const webhook = (manifest: Manifest): Promise<Deployment["webhook"]> =>
@@ -89,22 +90,6 @@ export async function planOf(version: Version, site: Site): Promise<Plan> {
     };
   }
   return { resources: { settings, env, secrets, workers: site.hasWorkers ? workersOf(agent) : [] }, deploy };
-}
-
-/** Called only to sign a request to Bedrock, which no stand-in can answer. */
-async function ownCredentials(): ReturnType<NonNullable<Runtime["modelCredentials"]>> {
-  // As for every other command, keys come before a profile.
-  const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey, AWS_SESSION_TOKEN } = process.env;
-  if (accessKeyId && secretAccessKey)
-    return { accessKeyId, secretAccessKey, sessionToken: AWS_SESSION_TOKEN || undefined };
-  try {
-    return await (await import("@aws-sdk/credential-provider-node")).defaultProvider()();
-  } catch {
-    throw new WakeloopError(
-      "E_SECRET_MISSING",
-      "Bedrock needs your AWS credentials, and none were found. Sign in, or set AWS_PROFILE.",
-    );
-  }
 }
 
 function secretValues(agent: Agent, env: Environment, servesChannels: boolean): Map<string, string> {

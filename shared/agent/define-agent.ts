@@ -137,8 +137,8 @@ export function defineAgent(options: AgentOptions): Agent {
   return brand("agent", {
     name,
     instructions,
-    model: checkModel("model", model),
-    fallbackModel: options.fallbackModel && checkModel("fallbackModel", options.fallbackModel),
+    model: checkModel("model", model, tools),
+    fallbackModel: options.fallbackModel && checkModel("fallbackModel", options.fallbackModel, tools),
     readingModel: options.readingModel && checkModel("readingModel", options.readingModel),
     embeddingModel: options.embeddingModel && checkEmbeddingModel(options.embeddingModel),
     tools,

@@ -4,6 +4,8 @@ import { Template } from "aws-cdk-lib/assertions";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { WakeloopAgent } from "wakeloop/cdk";
 import { checkModels } from "../../cli/doctor/machine.ts";
+import { drawBlueprint } from "../../infra/cdk/blueprint.ts";
+import { planOf } from "../../infra/local/deployment.ts";
 import { sendJson } from "../../infra/local/loopback.ts";
 import { defineAgent } from "../../shared/index.ts";
 import { modelSettings } from "../../shared/model/settings.ts";
@@ -54,6 +56,13 @@ describe.each([
     expect(() => defineAgent({ name: "a", fallbackModel: { id, baseUrl: MANTLE } })).toThrow(refusal);
     expect(() => modelSettings(bedrock(), { OPENAI_MODEL: id })).toThrow(refusal);
     expect(() => modelSettings({ id }, { OPENAI_BASE_URL: RUNTIME })).toThrow(refusal);
+  });
+
+  test("is refused before a deploy and by the local host, where the environment places it", async () => {
+    const agent = defineAgent({ name: "a", fallbackModel: { id } });
+    const env = { OPENAI_MODEL: "m", OPENAI_BASE_URL: RUNTIME };
+    await expect(drawBlueprint({ agent }, env, folderWith())).rejects.toThrow(refusal);
+    await expect(planOf({ agent, env }, {})).rejects.toThrow(refusal);
   });
 
   test("is taken behind a gateway", () => {

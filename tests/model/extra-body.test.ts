@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { checkModel } from "../../shared/agent/model-options.ts";
-import { defineAgent } from "../../shared/index.ts";
+import { defineAgent, defineTool } from "../../shared/index.ts";
 import { PROVIDERS } from "../../shared/model/providers.ts";
 import { connected, TOOL } from "./harness.ts";
 
@@ -100,7 +100,11 @@ test.each([
   ["read_result", [{ type: "function", name: "read_result" }]],
   ["own", [SEARCH, SEARCH, { name: "own" }, { name: "own" }]],
 ])("a second tool named %s is refused: %j", (name, tools) => {
-  expect(() => checkModel("model", { extraBody: { tools } }, [TOOL])).toThrow(`two tools named "${name}"`);
+  const look = defineTool({ name: "look", description: "Look.", run: () => "" });
+  for (const role of ["model", "fallbackModel"]) {
+    const options = { name: "a", tools: [look], [role]: { id: "m", extraBody: { tools } } };
+    expect(() => defineAgent(options)).toThrow(`two tools named "${name}"`);
+  }
 });
 
 test("the tools together may be 128, and no more", () => {
