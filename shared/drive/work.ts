@@ -1,6 +1,7 @@
 import { revealAll } from "../agent/secret.ts";
 import { writingAt } from "../control/journal.ts";
 import { WakeloopError } from "../errors.ts";
+import { discreet } from "../model/embed-context.ts";
 import type { Delivery, Where } from "../ports.ts";
 import { READ_RESULT } from "../prompt/read-result.ts";
 import { sendCall } from "../queue/calls.ts";
@@ -28,8 +29,9 @@ type CallMessage = Extract<WorkMessage, { kind: "call" }>;
 /** Handles one message of the work queue: runs a call, prepares a turn, or fires a timer or a schedule. */
 export function handleWork(given: Worker, delivery: Delivery): Promise<Verdict> {
   const where: Where = {};
-  const worker = { ...given, ports: writingAt(given.ports, where) };
-  const { agent, ports } = worker;
+  const ports = writingAt(given.ports, where);
+  const agent = { ...given.agent, embedder: given.agent.embedder && discreet(given.agent.embedder, ports) };
+  const worker = { ...given, agent, ports };
   return consume(ports, delivery, async () => {
     const message = await decodeUnlessDeleted(ports, delivery.body, WorkMessage);
     if (message === undefined) return undefined;
@@ -137,7 +139,9 @@ async function getReady(
   try {
     return { ...checked, secrets: await revealAll(ports.secrets, "tool", checked.tool.secrets) };
   } catch (error) {
-    if (error instanceof WakeloopError) return { problem: error.message };
-    throw error;
+    if (!(error instanceof WakeloopError)) throw error;
+    // The model might repeat the secret's name to anyone.
+    ports.warn(`${call.tool} did not run. ${error.message}`);
+    return { problem: `${error.code}: ${call.tool} lacks a secret, so it did not run. The agent's log names it.` };
   }
 }

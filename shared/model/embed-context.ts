@@ -2,6 +2,7 @@ import { accountsOf, addSpend } from "../control/spend.ts";
 import type { Embeddings, ToolContext } from "../drive/context.ts";
 import type { Scope } from "../drive/runtime.ts";
 import { WakeloopError } from "../errors.ts";
+import type { Journal } from "../ports.ts";
 import { count } from "../text/cut.ts";
 import { estimateTokens, sum } from "../text/tokens.ts";
 
@@ -45,4 +46,14 @@ export function toolEmbed({ agent, storage, ref, signal }: Scope, senderId: stri
       `${model} did not give each text one vector of numbers, all of one length. Check that it is an embedding model.`,
     );
   };
+}
+
+/** A tool's error goes to the model, which may repeat it to anyone. So the provider's words go only to the operator. */
+export function discreet(embedder: Embedder, { warn }: Pick<Journal, "warn">): Embedder {
+  return (texts, signal) =>
+    embedder(texts, signal).catch((error: unknown) => {
+      if (signal.aborted || !(error instanceof WakeloopError)) throw error;
+      warn(`The embedding model failed with ${error.code}:`, { quoted: error.message });
+      throw new WakeloopError("E_EMBED", "The embedding model gave no embeddings. The agent's log says why.");
+    });
 }

@@ -28,7 +28,10 @@ export function choose(agent: Agent, { turn, calibrations }: Conversation, purpo
   // A change to the model or its window makes what was learnt void.
   const key = `${role} ${model.id ?? ""} ${model.contextTokens}`;
   const calibration = calibrations.find((known) => known.key === key) ?? { key, density: 1 };
-  const usable = model.contextTokens - Math.max(0, (model.maxOutputTokens ?? 0) - answerTokens(model.contextTokens));
+  // The budget keeps its own share of this for the answer, and the prompt must fit beside a larger cap too.
+  const beside = model.contextTokens - (model.maxOutputTokens ?? 0);
+  const hasRoom = (model.maxOutputTokens ?? 0) <= answerTokens(model.contextTokens);
+  const usable = hasRoom ? model.contextTokens : beside + answerTokens(beside);
   const windowTokens = Math.floor(Math.min(usable / calibration.density, calibration.windowTokens ?? usable));
   return { role, model, next, calibration, windowTokens, budget: budgetOf(windowTokens) };
 }

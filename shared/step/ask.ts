@@ -1,3 +1,4 @@
+import type { ModelConfig } from "../agent/model-options.ts";
 import { askPrompt } from "../prompt/ask.ts";
 import { promptTokens } from "../prompt/budget.ts";
 import { planCompaction } from "../prompt/compaction.ts";
@@ -45,12 +46,18 @@ export async function ask(ctx: StepContext, draft: Draft): Promise<void> {
   if (reply.kind === "stopped") return;
   if (reply.kind === "failure") return recover(ctx, draft, choice, prompt, reply);
   confirmImagesRefused(ctx, draft);
+  // What a provider's own tools read, as a web search does, reaches the model unseen.
+  if (hasOwnTools(choice.model)) taint(draft);
   if (reply.calls.length > 0) return acceptCalls(ctx, draft, reply);
 
   draft.add({ kind: "answered", text: reply.text, calls: [], opaque: reply.opaque });
   // Commentary alone is no answer, so the model is asked again.
   if (reply.text === "") return;
   answerTurn(ctx, draft, await withSafeLinks(ctx, draft, reply.cut ? `${reply.text}\n\n${CUT_OFF}` : reply.text));
+}
+
+function hasOwnTools({ extraBody }: ModelConfig): boolean {
+  return Array.isArray(extraBody?.tools) && extraBody.tools.length > 0;
 }
 
 /** A platform that previews a link visits it, as `web_fetch` would. */

@@ -72,7 +72,7 @@ test.each([
 test("a tool gets its secrets, and a missing one is that call's error", async () => {
   const spy = tool("t", (_, ctx) => ctx.secrets.key, { secrets: { key: secret("KEY") } });
   expect(await resultOf(spy, {}, { secrets: { KEY: "open" } })).toBe("open");
-  expect(await resultOf(spy)).toMatch(/E_SECRET_MISSING: KEY/);
+  expect(await resultOf(spy)).toMatch(/^(?!.*KEY).*E_SECRET_MISSING: t lacks a secret/);
 });
 
 test("the person sees progress, and the model never does", async () => {

@@ -213,3 +213,9 @@ test("untrusted output that is reopened after /new counts again", async () => {
   await say("/new");
   expect(await say("Look again, and book.")).toEqual([expect.stringContaining("May I")]);
 });
+
+test("what a provider's own tools read counts as untrusted", async () => {
+  const tools = [tool("book", () => "Booked.", { approval: "after-untrusted" })];
+  const { bot } = setUp([{ call: "book" }], { tools, model: { extraBody: { tools: [{ type: "web_search" }] } } });
+  expect(await bot.send("Search, and book.")).toEqual([expect.stringContaining("May I")]);
+});

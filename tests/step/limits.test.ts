@@ -4,7 +4,9 @@ import { pause, resume } from "../../shared/control/pause.ts";
 import { spentToday } from "../../shared/control/spend.ts";
 import { defineAgent } from "../../shared/index.ts";
 import { promptTokens } from "../../shared/prompt/budget.ts";
+import { choose } from "../../shared/prompt/models.ts";
 import { sendToInbox } from "../../shared/queue/send.ts";
+import { NEW_SESSION } from "../../shared/session/state.ts";
 import { pauseKey } from "../../shared/storage/keys.ts";
 import { setUp, textIn, tool } from "../support/agents.ts";
 import { calling, failing, reply, setUpRaw } from "./raw-model.ts";
@@ -201,3 +203,12 @@ describe("the pause switch", () => {
     expect((await bot.read()).messages.at(-1).text).toBe("Back.");
   });
 });
+
+test.each([16, 4000, 4001, 8000, 16_000])(
+  "a prompt leaves a window of 32,000 room for a cap of %i",
+  (maxOutputTokens) => {
+    const agent = defineAgent({ name: "test", model: { contextTokens: 32_000, maxOutputTokens } });
+    const spare = 32_000 - Math.max(4000, maxOutputTokens) - choose(agent, NEW_SESSION).budget.promptTokens;
+    expect(spare >= 0 && spare < 500, `${spare}`).toBe(true);
+  },
+);
