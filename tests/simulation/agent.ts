@@ -1,5 +1,8 @@
 import { channel } from "../../shared/channels/index.ts";
 import { defineAgent, heartbeat } from "../../shared/index.ts";
+import { hasImages, promptTokens } from "../../shared/prompt/budget.ts";
+import { promptDigest } from "../../shared/prompt/layout.ts";
+import { PNG } from "../support/files.ts";
 import { MODEL_FAULTS, PLATFORM_FAULTS, PROVIDER_FAULTS } from "./faults.ts";
 import { directReply, modelFault, think, WINDOW } from "./model.ts";
 import { wireReply } from "./provider.ts";
@@ -40,11 +43,13 @@ export function cast(world, facts, process) {
     };
   };
   const ask = async (prompt, options) => {
-    facts.requests.push({ ...step, atMs: world.clock.now(), isSameDay: step.day === dayOf(clock.now()) });
+    const sent = { digest: promptDigest(prompt), tokens: promptTokens(prompt) };
+    facts.requests.push({ ...step, ...sent, atMs: world.clock.now(), isSameDay: step.day === dayOf(clock.now()) });
     if (facts.poison && prompt.purpose === "ask" && prompt.messages.at(-1).text.startsWith("say-0"))
       await process.kill();
     await world.clock.sleep(world.random.below(2000));
     const move = think(world, facts, prompt);
+    if (hasImages(prompt) && world.random.chance(0.3)) return directReply(world, "refused", move);
     return facts.provider
       ? wireReply(world, facts, { prompt, options, clock }, modelFault(world, prompt, PROVIDER_FAULTS), move)
       : directReply(world, modelFault(world, prompt, MODEL_FAULTS), move);
@@ -66,7 +71,7 @@ function spentOn({ dynamo }, day) {
 function courier(world, facts, outside) {
   return {
     split: (text) => text.split(" | ").map((part) => ({ markup: part, plain: part })),
-    download: () => outside("download", () => new Response("attached text")),
+    download: (ref) => outside("download", () => new Response(ref === "image" ? PNG : "attached text")),
     typing: () => outside("typing", () => world.reach("typing")),
     preview: () => outside("preview", () => ({ handle: "shown" })),
     clearPreview: () => outside("clear", () => world.reach("preview cleared")),

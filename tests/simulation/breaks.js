@@ -88,6 +88,12 @@ export const BREAKS = [
     change: ['draft.add({ kind: "attempted" });', ""],
   },
   {
+    rule: 8,
+    what: "a lost reading is charged as whole batches",
+    file: "shared/step/think.ts",
+    change: ["sum(prompts, promptTokens)", "sum(prompts, promptTokens) * agent.readParallel"],
+  },
+  {
     rule: 9,
     what: "a model's failure is thrown, and not committed",
     file: "shared/step/recover.ts",

@@ -1,4 +1,7 @@
 import { ofKind, times } from "./history.ts";
+import { WINDOW } from "./model.ts";
+
+const ANSWER_TOKENS = 100;
 
 const itemsOf = ({ dynamo }, kind) => dynamo.items().filter(({ pk }) => pk.S.startsWith(`${kind}#`));
 const idsIn = ({ events }) => events.flatMap((event) => event.message?.id ?? []);
@@ -110,17 +113,49 @@ export const AGENT_CHECKERS = {
       if (isSameDay && spentBefore >= tokensPerDay) yield `one began at ${spentBefore} tokens`;
   },
 
-  *"the days' counts have all that the logs have, but for what a turn carried when it was deleted"(
-    world,
-    _facts,
-    lives,
-  ) {
-    const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
-    const usages = lives.flatMap(({ events }) => ofKind(events, "spent").map(({ usage }) => usage));
-    const logged = sum(usages.map(({ inputTokens, outputTokens }) => inputTokens + outputTokens));
-    const lost = sum(lives.map(({ deletion, events }) => (deletion && ofKind(events, "carried").at(-1)?.tokens) || 0));
-    const counted = sum(itemsOf(world, "spend").map(({ total }) => Number(total.N)));
-    if (counted < logged - lost && !world.warnings.some((text) => text.includes("could not be added")))
-      yield `they have ${counted} of ${logged} tokens`;
+  *"tokens charged match tokens used, within the documented bound"(world, { requests, tokensPerDay }, lives) {
+    const sum = (items, measure) => items.reduce((total, item) => total + measure(item), 0);
+    const tokensOf = ({ usage }) => usage.inputTokens + usage.outputTokens;
+    const spent = lives.flatMap(({ events }) => ofKind(events, "spent"));
+    const [made, guessed] = [spent.filter(({ request }) => request), spent.filter(({ request }) => !request)];
+    const counted = Number(
+      sum(itemsOf(world, "spend"), ({ pk, total }) => (pk.S.endsWith("#agent") ? Number(total.N) : 0)),
+    );
+
+    // Each request at most once, with its answer, and each guess once. A counter cannot tell a repeated addition.
+    const largest = Math.max(WINDOW, ...guessed.map(tokensOf));
+    const most =
+      sum(requests, ({ tokens }) => tokens + ANSWER_TOKENS) +
+      sum(guessed, tokensOf) +
+      world.repeats.additions * largest;
+    const least = world.warnings.some((text) => text.includes("could not be added")) ? 0 : sum(made, tokensOf);
+    if (counted < least || counted > most) yield `the days have ${counted}, and not ${least} to ${most}`;
+
+    // A lost ask is one prompt for each redelivery.
+    const asks = guessed.filter(({ purpose }) => purpose === "ask");
+    if (asks.length > world.repeats.steps)
+      yield `${asks.length} asks were guessed at in ${world.repeats.steps} redeliveries`;
+    for (const ask of asks) if (tokensOf(ask) > 2 * WINDOW) yield `an ask was guessed at ${tokensOf(ask)}`;
+
+    // A lost round of reading was announced, and is as large as the round that is made in its place.
+    for (const { records } of lives) {
+      for (const [at, { events }] of records.entries()) {
+        const guess = events.find(({ kind, purpose, request }) => kind === "spent" && purpose === "read" && !request);
+        if (guess === undefined) continue;
+        const earlier = records.slice(0, at).flatMap((record) => record.events);
+        if (
+          earlier.findLast(({ kind }) => ["attempted", "noted", "reading-started"].includes(kind)).kind !== "attempted"
+        )
+          yield "a reading that never began was charged";
+        const again =
+          records[at + 1]?.events.flatMap(({ purpose, request }) => (purpose === "read" && request) || []) ?? [];
+        const sent = sum(
+          again,
+          ({ digest }) => requests.find((request) => request.digest === digest)?.tokens ?? WINDOW,
+        );
+        if (again.length > 0 && !(tokensPerDay < 1e9) && tokensOf(guess) > sent)
+          yield `${tokensOf(guess)} were charged for ${sent}`;
+      }
+    }
   },
 };

@@ -1,4 +1,4 @@
-import { callsTo, ofKind, resultOf, times } from "./history.ts";
+import { callsIn, callsTo, ofKind, resultOf, times } from "./history.ts";
 import { CHUNKS } from "./tools.ts";
 
 const arrivalsIn = (lives, name) =>
@@ -47,14 +47,30 @@ export const LIVENESS = {
 
   *"a failed turn is told to the operator too"({ events }, _facts, _lives, { warnings }) {
     for (const { remark } of ofKind(events, "turn-ended")) {
-      const [error] = remark?.match(/E_\w+: .*(?=\]$)/) ?? [];
+      const [error] = remark?.match(/E_\w+:/) ?? [];
       if (error && !warnings.some((text) => text.includes(error))) yield `nobody heard of ${error}`;
+    }
+  },
+
+  *"a stop drops only its own sender's messages"({ events }) {
+    const messages = new Map(ofKind(events, "received").map(({ message }) => [message.id, message]));
+    for (const [at, { kind }] of events.entries()) {
+      if (kind !== "halted" || events[at - 1]?.kind !== "commanded") continue;
+      const { sender } = events[at - 1].message;
+      const end = events.findIndex(
+        (event, index) => index > at && !["jobs-stopped", "said", "joined", "withdrawn"].includes(event.kind),
+      );
+      const dropped = events
+        .slice(at, end === -1 ? undefined : end)
+        .flatMap((event) => event.messageIds ?? event.messageId ?? []);
+      for (const { id, from, sender: theirs } of dropped.map((each) => messages.get(each)))
+        if (!from && ![theirs.id, "(operator)"].includes(sender.id)) yield `${sender.id} dropped ${id}`;
     }
   },
 
   *"each call has one result"({ events }) {
     const settled = ofKind(events, "settled").map((event) => event.callId);
-    for (const { id } of ofKind(events, "answered").flatMap((event) => event.calls)) {
+    for (const { id } of callsIn(events)) {
       // A background call's result is settled a second time, in the turn that reports it.
       const reports = ofKind(events, "job-reported").filter(({ callId }) => callId === id).length;
       if (times(settled, id) !== 1 + reports || reports > 1) yield `${id} has ${times(settled, id)} results`;

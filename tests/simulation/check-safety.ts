@@ -32,13 +32,29 @@ export const SAFETY = {
     }
   },
 
-  *"a stopped turn asks the model nothing more"({ events }) {
-    let [isInTurn, isStopped] = [false, false];
-    for (const { kind, message } of events) {
-      if (kind.startsWith("turn-")) [isInTurn, isStopped] = [kind === "turn-started", false];
-      isStopped ||= isInTurn && kind === "commanded" && ["/stop", "/new"].includes(message.parts[0].text);
+  *"an approval is for one version of its tool"({ events }, { starts, versions }) {
+    for (const { id, version = "1" } of callsTo(events, "guarded"))
+      if (`${versions.get(id) ?? version}` !== version) yield `${id} ran version ${versions.get(id)}`;
+    for (const { callId } of ofKind(events, "reissued")) if (starts.includes(callId)) yield `${callId} had run`;
+  },
+
+  *"a stopped turn asks the model nothing more, and no bystander ends an approval"({ events }) {
+    let [asker, isStopped, isBystanders] = [undefined, false, false];
+    const open = new Set();
+    for (const { kind, message, origin, callId, cause } of events) {
+      if (kind.startsWith("turn-")) [asker, isStopped] = [origin?.sender.id, false];
+      if (kind === "approval-asked") open.add(callId);
+      if (["approved", "settled", "reissued"].includes(kind)) open.delete(callId);
+      if (message) isBystanders = open.size > 0 && ![asker, "chat:olga", "(operator)"].includes(message.sender.id);
+      if (kind === "stopping" && cause !== "expiry" && isBystanders) yield `a bystander's ${cause} ended the turn`;
+      isStopped ||= asker && !isBystanders && kind === "commanded" && ["/stop", "/new"].includes(message.parts[0].text);
       if (isStopped && kind === "spent") yield "it did";
     }
+  },
+
+  *"no one but an owner is shown a provider's words"({ session, events }) {
+    for (const { reply } of session === "chat:olga" ? [] : ofKind(events, "said"))
+      if (/HTTP \d|wait until|injected/.test(reply.text)) yield reply.text;
   },
 
   *"a turn waits as long as the provider asks"({ events }, { skewMs = 0 }) {

@@ -2,8 +2,8 @@ import { Event } from "../../shared/session/record.ts";
 import * as faults from "./faults.ts";
 import { PROVIDERS } from "./provider.ts";
 
-/** Only a platform's own report makes this one, and tests/channels has that. */
-const ELSEWHERE = ["undelivered"];
+/** Only a platform's own report makes the first, and tests/channels has that. The second is in the sample of format 1. */
+const ELSEWHERE = ["undelivered", "carried"];
 
 /** A long run fails unless it reaches each. A new kind of event joins them by itself. */
 export const TO_REACH = {

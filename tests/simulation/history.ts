@@ -41,9 +41,16 @@ export const ofKind = (events, kind) => events.filter((event) => event.kind === 
 export const times = (list, value) => list.filter((item) => item === value).length;
 export const resultOf = (events, id) =>
   events.findLast(({ kind, callId }) => kind === "settled" && callId === id)?.result;
-export const callsTo = (events, ...tools) =>
-  ofKind(events, "answered").flatMap(({ calls }) => calls.filter((call) => tools.includes(call.tool)));
+export const callsTo = (events, ...tools) => callsIn(events).filter((call) => tools.includes(call.tool));
+
+/** A call that was put to a new version of its tool gives way to the one that took its place. */
+export function callsIn(events) {
+  const reissues = ofKind(events, "reissued");
+  const calls = [...ofKind(events, "answered").flatMap(({ calls }) => calls), ...reissues.map(({ call }) => call)];
+  return calls.filter(({ id }) => !reissues.some(({ callId }) => callId === id));
+}
 
 export function hasOpenApproval({ events, deletion }) {
-  return !deletion && ofKind(events, "approval-asked").some(({ callId }) => resultOf(events, callId) === undefined);
+  const isOpen = ({ callId }) => !resultOf(events, callId) && callsIn(events).some(({ id }) => id === callId);
+  return !deletion && ofKind(events, "approval-asked").some(isOpen);
 }

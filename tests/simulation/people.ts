@@ -1,7 +1,6 @@
 import { pause, resume } from "../../shared/control/pause.ts";
-import { requestStop } from "../../shared/control/stop.ts";
+import { requestStop, sendAndInterrupt } from "../../shared/control/stop.ts";
 import { forget, planForPerson, planForSession } from "../../shared/forget/forget.ts";
-import { sendToInbox } from "../../shared/queue/send.ts";
 import { scheduleInput } from "../../shared/queue/timers.ts";
 import { AGENT } from "./agent.ts";
 
@@ -10,7 +9,7 @@ import { AGENT } from "./agent.ts";
 /** What happened outside the system. The checkers hold the log against it. */
 export function newFacts() {
   const lists = { acknowledged: [], starts: [], finishes: [], parts: [], requests: [], badRequests: [] };
-  return { level: "level-0", refused: new Set(), ...lists };
+  return { level: "level-0", refused: new Set(), versions: new Map(), ...lists };
 }
 
 async function insist(world, name, work, limitMs) {
@@ -18,9 +17,9 @@ async function insist(world, name, work, limitMs) {
 }
 
 /** A platform that posts a message until it is acknowledged, and some time later may post it again. */
-export async function post(world, facts, { session, id, text, user = "ana", hasFile, atMs, againAfterMs }) {
+export async function post(world, facts, { session, id, text, user = "ana", hasFile, hasImage, atMs, againAfterMs }) {
   const [channel, conversation] = session.split(":");
-  const attachments = hasFile ? [{ name: "notes.txt", ref: id }] : [];
+  const attachments = hasFile ? [{ name: "attached", ref: hasImage ? "image" : id }] : [];
   const incoming = { kind: "message", id, conversation, sender: { id: user }, text, target: conversation, attachments };
   const input = {
     id,
@@ -35,8 +34,8 @@ export async function post(world, facts, { session, id, text, user = "ana", hasF
     const nowMs = ports.clock.now();
     [fact.firstAtMs, fact.lastAtMs] = [fact.firstAtMs ?? world.clock.now(), world.clock.now()];
     return channel === "http"
-      ? sendToInbox(ports, AGENT, { kind: "input", session, input: { ...input, atMs: nowMs } })
-      : sendToInbox(ports, AGENT, { kind: "incoming", session, channel, incoming, atMs: nowMs });
+      ? sendAndInterrupt(ports, AGENT, { kind: "input", session, input: { ...input, atMs: nowMs } })
+      : sendAndInterrupt(ports, AGENT, { kind: "incoming", session, channel, incoming, atMs: nowMs });
   };
   for (const waitMs of againAfterMs === undefined ? [atMs] : [atMs, againAfterMs]) {
     await world.clock.sleep(waitMs);

@@ -28,12 +28,12 @@ export async function wireReply(world, facts, { prompt, options, clock }, fault,
     apiKey: "key",
     api: "chat",
   };
-  return modelClient(() => modelSettings(model, {}), { clock, transport })(prompt, options);
+  return modelClient(() => modelSettings(model, {}), { clock, transport, blobs: world.cloud.blobs })(prompt, options);
 }
 
 function problemIn(request, provider, isPlain) {
   const { messages, tools = [] } = request;
-  const known = provider === "openai" ? [...FIELDS, "prompt_cache_key"] : FIELDS;
+  const known = provider === "openai" ? [...FIELDS, "prompt_cache_key", "safety_identifier"] : FIELDS;
   const calling = messages.filter((message) => message.tool_calls);
   const functions = [...tools, ...calling.flatMap((message) => message.tool_calls)].map((each) => each.function);
   if (Object.keys(request).some((field) => !known.includes(field))) return "a field that it does not know";

@@ -13,6 +13,7 @@ export function randomScenario(random) {
     provider: random.chance(0.1) && random.pick(PROVIDERS),
     readParallel: random.pick([1, 3]),
     prepares: random.chance(0.3),
+    needsPrepare: random.chance(0.5),
     hasSpares: random.chance(0.3),
     poison: random.chance(0.03),
     answersApprovals: random.chance(0.8),
@@ -41,6 +42,7 @@ function randomPosts(random, sessions, spanMs) {
         : `say-${index}${"\nline of text".repeat(random.pick(lines))}`,
       user: random.chance(0.8) ? "ana" : "bo",
       hasFile: !isCommand && random.chance(0.15),
+      hasImage: random.chance(0.5),
       atMs: random.below(spanMs),
       againAfterMs: random.pick([undefined, undefined, 500, 400_000]),
     };

@@ -11,6 +11,7 @@ const fetching = ({ outside }) => outside("fetch", () => {});
 
 async function effect(ctx, { world, facts, process, outside }) {
   await outside("effect", () => facts.starts.push(ctx.idempotencyKey));
+  facts.versions.set(ctx.idempotencyKey, process.version);
   await process.ports.clock.sleep(world.random.pick([10, 3000]), ctx.signal);
   facts.finishes.push(ctx.idempotencyKey);
   return "done";
@@ -77,8 +78,14 @@ const TOOLS = {
   },
 };
 
-/** What a deploy changes: a tool goes, one moves off its worker, and two get a new version. */
-const DEPLOYED = { throws: null, remote: { runOn: undefined }, effect: { version: "2" }, resumes: { version: "2" } };
+/** What a deploy changes: a tool goes, one moves off its worker, and three get a new version. */
+const DEPLOYED = {
+  throws: null,
+  remote: { runOn: undefined },
+  guarded: { version: "2" },
+  effect: { version: "2" },
+  resumes: { version: "2" },
+};
 
 // Checking a definition costs more than most steps, so it is done once.
 const VERSIONS = [{}, DEPLOYED].map((changes) =>
@@ -93,6 +100,7 @@ export function toolsFor(scene) {
   return VERSIONS[scene.world.version - 1].map((tool) => ({
     ...tool,
     run: (_input, ctx) => tool.run(ctx, scene),
+    prepareRequired: scene.facts.prepares && scene.facts.needsPrepare && tool.name === "listener",
     prepare: scene.facts.prepares && tool.prepare ? (ctx) => tool.prepare(ctx, scene) : undefined,
   }));
 }

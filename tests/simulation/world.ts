@@ -30,6 +30,8 @@ export class World {
   dynamo = new Dynamo(this);
   reached = new Map();
   faults = 0;
+  /** Steps that began as a redelivery, and additions to a counter that a fault may have doubled. */
+  repeats = { steps: 0, additions: 0 };
   warnings = [];
   /** Why each invocation that met no fault left its message queued. */
   heldUp = [];
@@ -85,6 +87,8 @@ export class World {
     this.note(who, action, fault);
     if (fault === undefined) return undefined;
     this.faults += 1;
+    if (/^(add|UpdateItem)/.test(action) && ["applied twice", "lost reply"].includes(fault))
+      this.repeats.additions += 1;
     this.reach(fault);
     return fault;
   }
@@ -168,6 +172,7 @@ export class World {
       .sleep(delivery.deadlineMs - this.clock.now(), done.signal)
       .then(() => done.signal.aborted || process.kill());
     delivery.deadlineMs += process.skewMs;
+    if (name === "inbox" && receipt.receiveCount > 1) this.repeats.steps += 1;
     process.begin();
     process.logs ??= new Logs(ports, agent.name);
 
