@@ -38,9 +38,10 @@ async function killedDataFolder() {
 
 test(`make the sample of format ${FORMAT_MAX}`, async () => {
   const folder = join(SAMPLES, String(FORMAT_MAX));
-  expect(existsSync(folder), `${folder} exists, and a released sample is never rewritten. Raise FORMAT_MAX.`).toBe(
-    false,
-  );
+  expect(
+    existsSync(folder),
+    `${folder} exists, and a released sample is never rewritten. Add a format to ADDITIONS.`,
+  ).toBe(false);
   const [{ host, chats }, data] = [await playScenes(), await killedDataFolder()];
   writeSample(folder, host, chats);
   cpSync(data, join(folder, "folder"), { recursive: true, filter: (path) => !LEFT_OUT.includes(basename(path)) });

@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { join, relative, sep } from "node:path";
+import { join, relative, resolve, sep } from "node:path";
 import { inflateRawSync } from "node:zlib";
 import { CHECKOUT, write } from "../support/folders.ts";
 
@@ -51,8 +51,9 @@ export function writeSample(folder, { cloud, clock }, chats) {
   });
 }
 
+/** `version` may also be a folder. */
 export function readSample(version) {
-  const [folder, bucket] = [join(SAMPLES, version), join(SAMPLES, version, "objects")];
+  const [folder, bucket] = [resolve(SAMPLES, version), resolve(SAMPLES, version, "objects")];
   const lines = (name) =>
     readFileSync(join(folder, name), "utf8")
       .trim()

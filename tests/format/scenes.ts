@@ -10,6 +10,9 @@ const DAY_MS = 86_400_000;
 const PIXEL =
   "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==";
 
+/** The sessions that need format 2. */
+export const USING_ADDITIONS = ["image", "reissued", "shared", "unprepared", "bounced"];
+
 /** Runs the real code until storage holds something of every kind, and cuts it off there. */
 export async function playScenes() {
   const upset = {};
@@ -32,7 +35,7 @@ export async function playScenes() {
   await world.send("at-expire", "Long ago.");
   await bot.host.clock.tick(bot.clock.now() + 40 * DAY_MS);
   await bot.run();
-  for (const scene of [toolScenes, modelScenes, chatScenes, cutOffScenes]) await scene(world);
+  for (const scene of [toolScenes, modelScenes, chatScenes, additionScenes, cutOffScenes]) await scene(world);
   release();
   await queuedScenes(world);
 
@@ -87,6 +90,8 @@ async function modelScenes({ bot, send, post, upset }) {
     once({ fail, status });
     await send("failures", `After ${status}.`);
   }
+  once({ fail: "Invalid thought signature.", status: 400 });
+  await send("failures", "After its own reasoning.");
   once({ fail: "Too many tokens.", status: 400 });
   await send("overflow", `${"On and on.\n".repeat(1200)}The end.`);
   once({ fail: "No images.", status: 400 });
@@ -112,6 +117,35 @@ async function chatScenes({ bot, chat, incoming, upset }) {
   upset.send = ({ to }) => (to.target === "blocked" ? { kind: "refused", reason: "Blocked." } : undefined);
   await chat("blocked", "Hello.");
   await bot.run();
+}
+
+async function additionScenes({ bot, send, post }) {
+  const { agent } = bot.host;
+  const deploy = (name, change) => {
+    bot.host.agent = {
+      ...agent,
+      tools: agent.tools.map((tool) => (tool.name === name ? { ...tool, ...change } : tool)),
+    };
+  };
+  deploy("risky", { version: "0" });
+  await send("reissued", calling("risky"));
+  let tries = 0;
+  deploy("ping", { prepareRequired: true, prepare: () => tries++ === 0 && Promise.reject(new Error("Not yet.")) });
+  await send("unprepared", "Once it is prepared.");
+  bot.host.agent = agent;
+  await send("reissued", "/approve");
+
+  for (const user of ["bo", "ana"]) {
+    await post("shared", calling("job", { isEndless: true }), { user });
+    await bot.clock.advance(100);
+  }
+  await post("shared", "/stop", { user: "ana" });
+  await bot.clock.advance(2000);
+  await send("shared", "/stop", { user: "bo" });
+
+  deploy("tell", { run: (_input, { neural }) => neural.send("chat:blocked", "A word from a tool.") });
+  await send("bounced", calling("tell"));
+  bot.host.agent = agent;
 }
 
 /** Work that is under way when every process dies. */
@@ -154,6 +188,7 @@ async function queuedScenes({ bot, ports, post, chat, incoming }) {
   await alertOwners(agent, ports, "E_MODEL_CREDIT");
   await sendToInbox(ports, AGENT, { kind: "progress", session: "http:count" });
   await sendToInbox(ports, AGENT, { kind: "purge", session: "http:forgotten" });
+  await sendToInbox(ports, AGENT, { kind: "probe", session: "http:never", id: "never sent" });
   const { input } = [...cloud.scheduler.schedules.values()].find(({ name }) => name.startsWith("sweep"));
   cloud.queues.work.redrive.to.send(ports.randomId(), input, {}, bot.clock.now());
 }
