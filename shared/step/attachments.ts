@@ -1,6 +1,7 @@
 import { mediaTypeOf } from "../channels/media.ts";
 import type { Attachment } from "../channels/receiver.ts";
 import { messageOf } from "../errors.ts";
+import type { Journal } from "../ports.ts";
 import { WORK_QUEUE } from "../queue/messages.ts";
 import type { Part } from "../session/input.ts";
 import type { CallRequest } from "../session/record.ts";
@@ -23,6 +24,7 @@ const DOWNLOADS_MS = 30_000;
 const NAME_TOKENS_MAX = 40;
 
 const UNREADABLE = "I can read only images, PDFs and text files";
+const NOT_FETCHED = "it could not be downloaded, so please send it again";
 const TOO_SLOW = "the files before it took too long, so please send it again";
 const TOO_LARGE = `it is too large: I take files of up to ${FILE_BYTES_MAX / MB} MB and images of up to ${IMAGE_BYTES_MAX / MB} MB`;
 
@@ -42,7 +44,7 @@ export async function fetchAttachments(
         ? `I take ${ATTACHMENTS_MAX} attachments at a time`
         : ports.clock.now() > untilMs
           ? TOO_SLOW
-          : await fetchFile(line, attachment);
+          : await fetchFile(ports, line, attachment);
     if (typeof file === "string") {
       problems.push(`${name}: ${file}`);
       continue;
@@ -58,7 +60,8 @@ export async function fetchAttachments(
 
 /** The file, or why there is none, in words for the person. */
 async function fetchFile(
-  { courier, call }: Line,
+  ports: Journal,
+  { channel, courier, call }: Line,
   { ref, bytes: declared = 0 }: Attachment,
 ): Promise<{ bytes: Buffer; mediaType: string } | string> {
   if (ref === undefined || courier.download === undefined) return UNREADABLE;
@@ -69,7 +72,8 @@ async function fetchFile(
   try {
     bytes = await download().catch(download);
   } catch (error) {
-    return `it could not be downloaded (${messageOf(error)}), so please send it again`;
+    ports.warn(`A ${channel.name} attachment could not be downloaded.`, { quoted: messageOf(error) });
+    return NOT_FETCHED;
   }
   if (bytes === undefined) return TOO_LARGE;
   const mediaType = mediaTypeOf(bytes);
