@@ -52,9 +52,13 @@ export interface IncomingMessage extends InConversation {
     /** The team, server or organisation that vouches for them. */
     workspace?: string;
   };
+  /** The sender's own words. Only these can be a command. */
   text: string;
   attachments?: Attachment[];
-  /** Lines that say where it was written. Each goes before the text, unless the model has it already. */
+  /**
+   * What the sender did not write, which makes the message untrusted. Each entry goes before the text. One that says
+   * where it was written is given once. One with lines that begin with "> " is a forward or a quotation, and is always given.
+   */
   about?: string[];
   /** Where replies go. One sender's messages with the same `target` may be answered together. */
   target: string;

@@ -1,7 +1,8 @@
+import { hasQuotedWords, isQuotation } from "../channels/quote.ts";
 import type { IncomingMessage, Undelivered } from "../channels/receiver.ts";
 import type { InboxMessage } from "../queue/messages.ts";
 import { sendToInbox } from "../queue/send.ts";
-import { type Message, type Sender, wordsFor } from "../session/input.ts";
+import { type Message, type Sender, textOf, wordsFor } from "../session/input.ts";
 import { hasSeen } from "../session/seen.ts";
 import { messagesOf } from "../session/state.ts";
 import { textMessage } from "../session/text-message.ts";
@@ -114,7 +115,7 @@ async function take(
   sender: Sender,
   atMs: number,
 ): Promise<void> {
-  const { id, target, detail, group, album, attachments = [] } = given;
+  const { id, target, detail, group, album, about = [], attachments = [] } = given;
   const origin = {
     sender,
     replyTo: { channel: line.channel.name, target, detail, isGroup: group && true },
@@ -125,7 +126,8 @@ async function take(
     ...origin,
   });
   // Before any download, so that a flood of files holds the session no longer than one of words.
-  if (refuseFlood(ctx, draft, withNotes(attachments.map(({ name }) => `[Attached: ${name}]`)))) return;
+  const announced = withNotes(attachments.map(({ name }) => `[Attached: ${name}]`));
+  if (refuseFlood(ctx, draft, introduced(draft, announced, about.filter(isQuotation)))) return;
 
   const { parts, problems } = await fetchAttachments(ctx, draft, line, attachments);
   const words = withNotes(problems.map((problem) => `[An attachment could not be read. ${problem}.]`));
@@ -138,9 +140,9 @@ async function take(
   if (message.replyTo && !group && !draft.committed.senders.has(sender.id))
     await noteHome(ctx.ports, draft.ref, sender.id, message.replyTo);
 
-  const hasNothing = given.text.trim() === "" && parts.length === 0;
+  const hasNothing = given.text.trim() === "" && parts.length === 0 && !about.some(hasQuotedWords);
   if (hasNothing && problems.length > 0) draft.add({ kind: "commanded", message });
-  else await admit(ctx, draft, introduced(draft, message, given.about));
+  else await admit(ctx, draft, introduced(draft, message, about));
   if (problems.length > 0) {
     say(ctx, draft, message.replyTo, {
       text: problems.map((problem) => `Sorry, I could not read ${problem}.`).join("\n\n"),
@@ -149,12 +151,14 @@ async function take(
 }
 
 /** Looking in the history means that a line is given again after `/new` or a compaction. A command stays bare. */
-function introduced({ state }: Draft, message: Message, about: string[] = []): Message {
-  if (about.length === 0 || commandIn(message) !== undefined) return message;
+function introduced({ state }: Draft, message: Message, about: string[]): Message {
+  // With no words of the sender's own, a forward is no call for help.
+  const isOnlyForward = textOf(message) === "" && about.some(isQuotation);
+  if (about.length === 0 || (commandIn(message) !== undefined && !isOnlyForward)) return message;
   const entries = [...state.history.flat(), ...(state.turn?.entries ?? [])];
   const past = entries.flatMap((entry) => (entry.role === "user" ? entry.message : []));
   const known = [...past, ...state.waiting].flatMap(({ parts }) => parts.map(wordsFor));
-  const lines = about.map((line) => line.toWellFormed()).filter((line) => !known.includes(line));
+  const lines = about.map((line) => line.toWellFormed()).filter((line) => isQuotation(line) || !known.includes(line));
   // An issue's title, say, may be the words of someone who is not allowed to talk.
   return {
     ...message,

@@ -1,6 +1,7 @@
 import { createPublicKey, verify } from "node:crypto";
 import type { APIAttachment, APIMessage, APIUser } from "discord-api-types/v10";
 import { OWN_COMMANDS } from "../commands.ts";
+import { quotation } from "../quote.ts";
 import type { Attachment, IncomingMessage, Received, Receiver, WebhookRequest } from "../receiver.ts";
 import { isFresh, jsonIn, stringIn } from "../verify.ts";
 import { type Detail, targetOf } from "./address.ts";
@@ -48,7 +49,7 @@ interface Option {
   options?: Option[];
 }
 
-type Content = Pick<IncomingMessage, "kind" | "text" | "attachments">;
+type Content = Pick<IncomingMessage, "kind" | "text" | "about" | "attachments">;
 
 export const receiver: Receiver = {
   receive(request, { secrets, nowMs }) {
@@ -116,10 +117,14 @@ function contentOf({ type, data }: Interaction): Content | undefined {
   if (data.type === COMMAND.chatInput) return commandIn(data);
   const about = data.type === COMMAND.message ? data.resolved?.messages?.[data.target_id ?? ""] : undefined;
   if (about === undefined) return undefined;
+  // A forward holds nothing itself.
+  const posts = [about, ...(about.message_snapshots ?? []).map(({ message }) => message)];
+  const words = posts.flatMap(({ content }) => content || []).join("\n\n");
   return {
     kind: "message",
-    text: `${data.name}, about this message from ${about.author.username}:\n${about.content.replace(/^/gm, "> ")}`,
-    attachments: about.attachments.map(attachmentOf),
+    text: `${data.name}, about that message.`,
+    about: [quotation("Quoted", about.author.username, words)],
+    attachments: posts.flatMap(({ attachments }) => attachments.map(attachmentOf)),
   };
 }
 

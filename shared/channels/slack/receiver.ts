@@ -1,6 +1,7 @@
-import type { Attachment, IncomingMessage, Receiver } from "../receiver.ts";
+import type { IncomingMessage, Receiver } from "../receiver.ts";
 import { isFresh, isSigned, jsonIn, stringIn } from "../verify.ts";
 import { conversationOf, type Detail } from "./address.ts";
+import { type Body, contentOf, decode } from "./content.ts";
 
 interface Envelope {
   type: string;
@@ -12,7 +13,7 @@ interface Envelope {
 }
 
 /** What `message` and `app_mention` have in common. */
-interface Post {
+interface Post extends Body {
   type: string;
   subtype?: string;
   bot_id?: string;
@@ -23,15 +24,6 @@ interface Post {
   channel: string;
   ts: string;
   thread_ts?: string;
-  text?: string;
-  files?: {
-    id: string;
-    name?: string;
-    mimetype?: string;
-    size?: number;
-    url_private?: string;
-    is_external?: boolean;
-  }[];
 }
 
 interface Interaction {
@@ -46,7 +38,6 @@ interface Interaction {
 const SPOKEN = [undefined, "file_share", "thread_broadcast"];
 const COMMAND = /^(stop|new|status|help|(approve|deny)(\s+\d+)?)$/i;
 const MENTION = /<(?:@|!(?=here|channel|everyone|subteam))([^<>|]+)/g;
-const ENTITIES: Record<string, string> = { "&lt;": "<", "&gt;": ">", "&amp;": "&" };
 
 export const receiver: Receiver = {
   receive({ headers, body }, { secrets, nowMs }) {
@@ -67,11 +58,10 @@ export const receiver: Receiver = {
 
 /** A mention arrives twice, as two types of event, so nothing in the result may come from what differs. */
 function postIn(envelope: Envelope, post: Post): IncomingMessage[] {
-  const { type, user, channel, ts, thread_ts: threadTs, text: raw = "", files = [] } = post;
+  const { type, user, channel, ts, thread_ts: threadTs, text: raw = "" } = post;
   const self = envelope.authorizations?.find(({ is_bot: isBot }) => isBot)?.user_id;
   if (!["message", "app_mention"].includes(type) || !SPOKEN.includes(post.subtype) || post.edited) return [];
   if (post.bot_id || user === undefined || user === self || user === "USLACKBOT") return [];
-  if (raw === "" && files.length === 0) return [];
 
   const mentioned = [...raw.matchAll(MENTION)].map(([, id]) => id);
   const isNamed = self === undefined ? type === "app_mention" : mentioned.includes(self);
@@ -80,13 +70,16 @@ function postIn(envelope: Envelope, post: Post): IncomingMessage[] {
   // In a channel shared with another organisation, the other fields may name the host. `resolve` then asks.
   const team = post.user_team ?? (envelope.is_ext_shared_channel ? undefined : (post.team ?? envelope.team_id));
   const words = raw.replace(/^\s*<@(\w+)[^<>]*>[\s,:]*/, (mention, id) => (id === self ? "" : mention));
+  const { text, about, attachments } = contentOf({ ...post, text: words });
+  if (raw + text === "" && about.length + attachments.length === 0) return [];
   return [
     {
       kind: "message",
       id: `${channel}:${ts}`,
       ...addressOf(channel, isDirect(channel) ? threadTs : (threadTs ?? ts), { user, team }, isNamed || "if-involved"),
-      text: decode(words),
-      attachments: files.map(attachmentOf),
+      text,
+      about: about.length > 0 ? about : undefined,
+      attachments,
     },
   ];
 }
@@ -131,27 +124,4 @@ function addressOf(
 /** Only `message` events have a `channel_type`. */
 function isDirect(channel: string): boolean {
   return channel.startsWith("D");
-}
-
-/** Slack's links, mentions and entities, as a person would write them. */
-function decode(text: string): string {
-  return text
-    .replace(/<([@#!]?)([^<>|]+)(?:\|([^<>]*))?>/g, (_all, sign: string, target: string, label?: string) => {
-      if (sign === "!") return label?.replace(/^(here|channel|everyone)$/, "@$1") ?? `@${target}`;
-      if (sign !== "") return sign + (label || target);
-      return !label || [target, target.replace(/^\w+:(\/\/)?/, "")].includes(label)
-        ? label || target
-        : `${label} (${target})`;
-    })
-    .replace(/&(lt|gt|amp);/g, (entity) => ENTITIES[entity] ?? entity);
-}
-
-/** A file from another organisation comes with nothing but its id. */
-function attachmentOf(file: NonNullable<Post["files"]>[number]): Attachment {
-  const isUnreadable = file.is_external || /^(audio|video)\//.test(file.mimetype ?? "");
-  return {
-    name: file.name ?? "the file",
-    ref: isUnreadable ? undefined : (file.url_private ?? file.id),
-    bytes: file.size,
-  };
 }

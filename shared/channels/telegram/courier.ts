@@ -94,7 +94,7 @@ async function preview(
   const [chat, text] = [chatOf(to.target), split(whole).at(-1)?.plain];
   const isPrivate = chat.chat_id > 0;
   const { body } = isPrivate
-    ? await callBot<Message>(ctx, "sendMessageDraft", { ...chat, draft_id: 1, text })
+    ? await callBot<Message>(ctx, "sendMessageDraft", { ...chat, draft_id: 1, text, can_stop: true })
     : handle === undefined
       ? await sendMessage(ctx, { ...chat, text, disable_notification: true })
       : await callBot<Message>(ctx, "editMessageText", {

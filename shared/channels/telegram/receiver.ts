@@ -1,31 +1,22 @@
-import type { CallbackQuery, Message, MessageEntity, Update, User } from "@grammyjs/types";
+import type { CallbackQuery, Message, MessageGenerationStopped, MessageOrigin, Update, User } from "@grammyjs/types";
 import { OWN_COMMAND } from "../commands.ts";
-import type { Attachment, Incoming, IncomingMessage, Receiver } from "../receiver.ts";
+import { quotation } from "../quote.ts";
+import type { Incoming, IncomingMessage, Receiver } from "../receiver.ts";
 import { isSame, jsonIn } from "../verify.ts";
 import { conversationOf, type Detail } from "./address.ts";
+import { contentOf } from "./content.ts";
 
-const UNREADABLE = [
-  "animation",
-  "audio",
-  "contact",
-  "dice",
-  "location",
-  "poll",
-  "sticker",
-  "story",
-  "video",
-  "video_note",
-  "voice",
-] as const;
 const START = /^\/start(\s|$)/i;
 
 export const receiver: Receiver = {
   receive({ headers, body }, { secrets }) {
     if (!isSame(headers.get("x-telegram-bot-api-secret-token"), secrets.webhookSecret)) return "unauthorized";
-    const { update_id: updateId, message, callback_query: query } = jsonIn<Update>(body);
+    const update = jsonIn<Update>(body);
+    const { update_id: updateId, message, callback_query: query, stopped_message_generation: stopped } = update;
     if (typeof updateId !== "number") throw new Error("it has no update_id");
     // The numbers start again after a quiet week, and for another bot, so one alone could meet an old one.
     if (query !== undefined) return { incoming: pressIn(`${updateId}:${query.id}`, query) };
+    if (stopped !== undefined) return { incoming: [stopIn(`${updateId}:stop`, stopped)] };
     return { incoming: message === undefined ? [] : messageIn(`${updateId}:${message.message_id}`, message) };
   },
 };
@@ -45,6 +36,13 @@ function pressIn(id: string, { id: callbackId, from, message, data }: CallbackQu
   ];
 }
 
+/** The button under a draft. Only a private chat has drafts, and its id is the person's. */
+function stopIn(id: string, { chat, message_thread_id: topicId }: MessageGenerationStopped): Incoming {
+  const conversation = conversationOf(chat.id, topicId);
+  const sender = { id: String(chat.id), name: nameOf(chat) };
+  return { kind: "message", id, conversation, target: conversation, sender, text: "/stop" };
+}
+
 function messageIn(id: string, message: Message): Incoming[] {
   const { chat, from, migrate_to_chat_id: newId, migrate_from_chat_id: oldId, media_group_id: album } = message;
   if (newId ?? oldId)
@@ -54,22 +52,27 @@ function messageIn(id: string, message: Message): Incoming[] {
   // With `sender_chat`, `from` is a stand-in that many people share.
   if (from === undefined || from.is_bot || message.sender_chat || message.is_automatic_forward) return [];
 
-  const [raw, entities] = [message.text ?? message.caption ?? "", message.entities ?? message.caption_entities ?? []];
-  const attachments = attachmentsOf(message);
-  if (raw === "" && attachments.length === 0) return [];
+  const content = contentOf(message);
+  if (content.text === "" && content.attachments.length === 0) return [];
 
-  const commandFor = /^\/\w+@(\w+)/.exec(raw)?.[1]?.toLowerCase();
+  // What is passed on commands nothing and mentions nobody. An inline bot writes what is sent through it.
+  const { forward_origin: origin, via_bot: bot } = message;
+  const author = origin ? authorOf(origin) : bot && nameOf(bot);
+  const { text, names: mentioned } = author === undefined ? content : { text: "", names: [] };
+  const about = author === undefined ? quoteIn(message) : [quotation("Forwarded", author, content.text)];
+  const commandFor = /^\/\w+@(\w+)/.exec(text)?.[1]?.toLowerCase();
   const given = {
     kind: "message",
     id,
     ...placeOf(message, from),
-    text: withLinks(raw, entities),
-    attachments,
+    text,
+    about,
+    attachments: content.attachments,
     album,
   } as const;
   if (chat.type === "private") return [{ ...given, detail: JSON.stringify({ commandFor } satisfies Detail) }];
 
-  const [names, addressed] = [namesIn(message, raw, entities), OWN_COMMAND.test(raw) || START.test(raw)];
+  const [names, addressed] = [[...mentioned, ...repliedBot(message)], OWN_COMMAND.test(text) || START.test(text)];
   if (!addressed && names.length === 0 && !commandFor && !album) return [];
   return [
     {
@@ -90,35 +93,28 @@ function placeOf(
   from: User,
 ): Pick<IncomingMessage, "conversation" | "target" | "sender"> {
   const conversation = conversationOf(chat.id, isTopic ? threadId : undefined);
-  const name = [from.first_name, from.last_name].filter(Boolean).join(" ");
   const workspace = chat.type === "private" ? undefined : String(chat.id);
-  return { conversation, target: conversation, sender: { id: from.id.toString(), name, workspace } };
+  return { conversation, target: conversation, sender: { id: from.id.toString(), name: nameOf(from), workspace } };
 }
 
-function namesIn({ reply_to_message: replied }: Message, text: string, entities: MessageEntity[]): string[] {
-  const mentioned = entities.flatMap((entity) => {
-    if (entity.type === "text_mention") return String(entity.user.id);
-    return entity.type === "mention" ? text.slice(entity.offset + 1, entity.offset + entity.length).toLowerCase() : [];
-  });
-  // Every message of a topic counts as a reply to the one that opened it.
-  return replied?.from?.is_bot && !replied.forum_topic_created ? [...mentioned, String(replied.from.id)] : mentioned;
+function nameOf({ first_name: first, last_name: last }: { first_name?: string; last_name?: string }): string {
+  return [first, last].filter(Boolean).join(" ");
 }
 
-/** A link's address is not part of the text. */
-function withLinks(text: string, entities: MessageEntity[]): string {
-  const links = entities.filter((entity) => entity.type === "text_link").sort((a, b) => b.offset - a.offset);
-  return links.reduce(
-    (rest, { offset, length, url }) => `${rest.slice(0, offset + length)} (${url})${rest.slice(offset + length)}`,
-    text,
-  );
+function authorOf(origin: MessageOrigin): string {
+  if (origin.type === "user") return nameOf(origin.sender_user);
+  if (origin.type === "hidden_user") return origin.sender_user_name;
+  return (origin.type === "chat" ? origin.sender_chat : origin.chat)?.title ?? "";
 }
 
-function attachmentsOf(message: Message): Attachment[] {
-  // An animation comes as a document too.
-  const kind = UNREADABLE.find((field) => message[field] !== undefined);
-  if (kind !== undefined) return [{ name: `the ${kind === "voice" ? "voice message" : kind.replace("_", " ")}` }];
-  const file = message.document ?? message.photo?.at(-1);
-  return file === undefined
-    ? []
-    : [{ name: message.document?.file_name ?? "the picture", ref: file.file_id, bytes: file.file_size }];
+/** The part of another message that a reply quotes. What was said in a private chat, the model has already. */
+function quoteIn({ chat, quote, external_reply: external, reply_to_message: replied }: Message): string[] | undefined {
+  if (quote === undefined || (chat.type === "private" && external === undefined)) return undefined;
+  const origin = external?.origin ?? replied?.forward_origin;
+  return [quotation("Quoted", origin ? authorOf(origin) : nameOf(replied?.from ?? {}), quote.text)];
+}
+
+/** Every message of a topic counts as a reply to the one that opened it. */
+function repliedBot({ reply_to_message: replied }: Message): string[] {
+  return replied?.from?.is_bot && !replied.forum_topic_created ? [String(replied.from.id)] : [];
 }

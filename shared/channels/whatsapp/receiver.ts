@@ -1,4 +1,5 @@
 import { messageOf } from "../../errors.ts";
+import { quotation } from "../quote.ts";
 import type { Attachment, Incoming, IncomingMessage, Received, Receiver } from "../receiver.ts";
 import { isSame, isSigned, jsonIn } from "../verify.ts";
 import { type Detail, partIn } from "./address.ts";
@@ -36,6 +37,7 @@ interface Message {
   from?: string;
   from_user_id?: string;
   group_id?: string;
+  context?: { forwarded?: boolean; frequently_forwarded?: boolean };
   text?: { body: string };
   button?: { text: string };
   interactive?: { button_reply?: { id: string }; list_reply?: { id: string } };
@@ -134,9 +136,12 @@ function messageIn(message: Message, contacts: Contact[]): Incoming[] {
 
   const person = personOf(contacts, from, userId);
   const aliases = [person.wa_id, person.parent_user_id].flatMap((alias) => alias || []);
+  const content = contentOf(message);
+  const isForward = message.context?.forwarded || message.context?.frequently_forwarded;
   return [
     {
-      ...contentOf(message),
+      ...content,
+      ...(isForward && { kind: "message", text: "", about: [quotation("Forwarded", undefined, content.text)] }),
       id,
       conversation: person.id,
       formerly: person.user_id ? person.wa_id : undefined,

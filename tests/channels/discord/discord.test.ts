@@ -148,14 +148,15 @@ test("the interaction's token is in neither the log nor a tool's message, and di
 });
 
 test("a file is fetched from no other host, even by a redirect", async () => {
-  const { fake, exchange } = await chatOn(platform, []);
+  const { bot, fake, exchange } = await chatOn(platform, []);
   const other = vi.fn(() => [200, Buffer.from("Text")]);
   const elsewhere = await serveApi(other);
   fake.files.set("/moved", [302, {}, { location: elsewhere }]);
   for (const url of [elsewhere, `${fake.apiUrl}/moved`]) {
     const webhook = fake.message({ user: "ana", text: "", files: [{ name: "a.txt", url }] });
-    expect(await exchange(webhook)).toEqual([expect.stringContaining("not one of the platform's hosts")]);
+    expect(await exchange(webhook)).toEqual([expect.stringContaining("could not be downloaded")]);
   }
+  expect(bot.host.warnings.at(-1)).toContain("not one of the platform's hosts");
   expect(other).not.toHaveBeenCalled();
 });
 
@@ -198,7 +199,7 @@ test.skipIf(!samples)("each recorded interaction gives the right response and in
     "button-in-dm": "6 press DM_CHANNEL_123 1033044521375764530 dm-action",
     "button-in-guild": "6 press 1457536551830421524 1033044521375764530 1457468924290662599 hello",
     "message-command":
-      "5 message 772908445358620702 167348773423415296 772904309264089089 context-menu-message-2, about this message from ian:\n> some message",
+      "5 message 772908445358620702 167348773423415296 772904309264089089 context-menu-message-2, about that message.",
     "slash-command":
       "5 message 645027906669510667 53908232506183680 290926798626357999 /cardsearch\ncardname: The Gitrog Monster",
     "user-command": "4",

@@ -194,15 +194,16 @@ test("a preview that Slack would not delete goes after the next reply", async ()
 });
 
 test("a file is fetched only from Slack, and a login page is not taken for it", async () => {
-  const { say, fake, model } = await chat();
+  const { say, fake, model, bot } = await chat();
   const requests = [];
   const elsewhere = await serveApi((request) => [200, requests.push(request)]);
   const send = async (file) => (await say("", { fields: { files: [{ id: "F0", name: "a.txt", ...file }] } })).join();
-  expect([await send({ url_private: elsewhere }), requests]).toEqual([
-    expect.stringContaining("not one of the platform's hosts"),
+  for (const url of [elsewhere, `${fake.apiUrl}/files/F0`])
+    expect(await send({ url_private: url })).toMatch(/: it could not be downloaded, so please send it again\.$/);
+  expect([bot.host.warnings, requests]).toEqual([
+    [expect.stringContaining("not one of the platform's hosts"), expect.stringContaining("files:read")],
     [],
   ]);
-  expect(await send({ url_private: `${fake.apiUrl}/files/F0` })).toContain("files:read");
   fake.files.set("F0", Buffer.from("Found by its id."));
   expect(await send({ file_access: "check_file_info" })).toBe("Yes.");
   expect(model.requests.map(textIn)).toEqual([expect.stringContaining("Found by its id.")]);

@@ -72,8 +72,11 @@ function methodsOf(fake) {
       fake.files.has(file_id) ? ok({ file_id, file_path: file_id }) : fail(400, "Bad Request: invalid file_id"),
     sendChatAction: () => ok(++fake.typed > 0),
     answerCallbackQuery: () => ok(true),
-    sendMessageDraft: ({ chat_id, draft_id, text }) =>
-      chat_id < 0 || !draft_id ? refuse("a draft outside a private chat") : preview(text),
+    sendMessageDraft: ({ chat_id, draft_id, text, can_stop }) => {
+      if (chat_id < 0 || !draft_id) return refuse("a draft outside a private chat");
+      fake.canStop = can_stop;
+      return preview(text);
+    },
     editMessageText: (body) => (problemOf(body) ? refuse(problemOf(body)) : preview(body.text)),
     deleteMessage({ message_id }) {
       const index = fake.visible.findIndex(({ id }) => id === message_id);

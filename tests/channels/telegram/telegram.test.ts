@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { textIn, tool } from "../../support/agents.ts";
 import { PNG } from "../../support/files.ts";
 import { behavesAsAChannel } from "../behaviour.ts";
@@ -61,14 +61,29 @@ test("a group that migrates in mid-turn gets its reply, and keeps its session", 
   expect(textIn(model.requests[2])).toMatch(/Before\..*One\..*After\./s);
 });
 
-test("a download that fails is reported without the token", async () => {
-  const { fake, exchange } = await chatOn(platform, ["I got no file."]);
+test("a download that fails is explained to the operator alone", async () => {
+  const { fake, exchange, bot, model } = await chatOn(platform, ["I got no file."]);
   const webhook = fake.message({ user: "ana", text: "Read it.", files: [{ name: "a.txt", kind: "document" }] });
   fake.files.clear();
   expect(await exchange(webhook)).toEqual([
-    expect.stringMatching(/could not read a\.txt.*invalid file_id.*send it again/),
+    "Sorry, I could not read a.txt: it could not be downloaded, so please send it again.",
     "I got no file.",
   ]);
+  expect(textIn(model.requests[0])).not.toContain("file_id");
+  expect(bot.host.warnings).toEqual([expect.stringContaining("invalid file_id")]);
+});
+
+test.each([undefined, 5])("a draft has a stop button, which is /stop (topic %s)", async (topic) => {
+  const chat = { id: 11, type: "private", first_name: "Ana" };
+  const write = async (_request, stream) => {
+    stream("Half");
+    await vi.waitUntil(() => fake.canStop, 10_000);
+    await deliver(fake.update({ stopped_message_generation: { chat, message_thread_id: topic, draft_id: 1 } }));
+    return { call: "look" };
+  };
+  const { fake, say, deliver } = await chatOn(platform, [write, "Whole."], { tools: [tool("look", () => "Seen.")] });
+  const fields = topic && { is_topic_message: true, message_thread_id: topic };
+  expect(await say("Go.", { fields })).toEqual(["Stopped."]);
 });
 
 const samples = samplesOf("telegram");

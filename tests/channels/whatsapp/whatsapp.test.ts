@@ -164,12 +164,13 @@ test.each([
 });
 
 test("the token goes to no other host", async () => {
-  const { fake, say } = await chatOn(platform, []);
+  const { bot, fake, say } = await chatOn(platform, []);
   const other = vi.fn(() => [200, PNG]);
   fake.filesUrl = await serveApi(other);
   expect(await say("", { files: [{ bytes: PNG, kind: "image" }] })).toEqual([
-    expect.stringContaining("not one of the platform's hosts"),
+    expect.stringContaining("could not be downloaded"),
   ]);
+  expect(bot.host.warnings.at(-1)).toContain("not one of the platform's hosts");
   expect(other).not.toHaveBeenCalled();
 });
 
@@ -212,7 +213,7 @@ test.skipIf(!samples)("each recorded body gives the right input, or none", async
     Object.fromEntries(Object.entries(samples).map(([name, body]) => [name, receive(body).incoming.map(brief).join()])),
   ).toEqual({
     "callback-button-button": `press ${id} 972987654321 callback_data`,
-    "message-document": `message ${id} 972987654321 caption <filename.pdf 1234567890987654321>`,
+    "message-document": `message ${id} 972987654321 <filename.pdf 1234567890987654321>`,
     "message-image": `message ${id} 972987654321 <the picture 65463453>`,
     "message-media-with-url": `message ${id} 972987654321 <the picture 65463453>`,
     "message-reaction": "",

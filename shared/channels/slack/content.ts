@@ -1,0 +1,124 @@
+import { quotation } from "../quote.ts";
+import type { Attachment, IncomingMessage } from "../receiver.ts";
+
+/** What a post and a message that it shares have in common. */
+export interface Body {
+  text?: string;
+  blocks?: Element[];
+  files?: File[];
+  attachments?: Extra[];
+}
+
+/** A shared message, a pasted table, or the preview of a link. */
+interface Extra extends Body {
+  is_share?: boolean;
+  is_msg_unfurl?: boolean;
+  from_url?: string;
+  original_url?: string;
+  is_app_unfurl?: boolean;
+  author_name?: string;
+  fallback?: string;
+  message_blocks?: { message?: Body }[];
+}
+
+/** A block, or anything inside one. */
+interface Element {
+  type: string;
+  text?: string | Element;
+  elements?: Element[];
+  rows?: (Element | null)[][];
+  value?: number;
+  url?: string;
+  name?: string;
+  user_id?: string;
+  channel_id?: string;
+  usergroup_id?: string;
+  range?: string;
+  fallback?: string;
+}
+
+interface File {
+  id: string;
+  name?: string;
+  mimetype?: string;
+  size?: number;
+  url_private?: string;
+  is_external?: boolean;
+}
+
+const ENTITIES: Record<string, string> = { "&lt;": "<", "&gt;": ">", "&amp;": "&" };
+/** These hold one line's pieces. Whatever else has elements holds lines. */
+const INLINE = /^rich_text_(section|quote|preformatted)$/;
+
+/** A post's own words and tables, the messages that it shares, and the files of both. */
+export function contentOf(post: Body): Required<Pick<IncomingMessage, "text" | "about" | "attachments">> {
+  const shares = sharesIn(post);
+  return {
+    text: [decode(post.text ?? ""), ...tablesIn(post)].filter(Boolean).join("\n\n"),
+    about: shares.map((share) => quotation("Forwarded", share.author_name, sharedText(share))),
+    attachments: [post, ...shares].flatMap(({ files = [] }) => files.map(attachmentOf)),
+  };
+}
+
+/** Slack's links, mentions and entities, as a person would write them. */
+export function decode(text: string): string {
+  return text
+    .replace(/<([@#!]?)([^<>|]+)(?:\|([^<>]*))?>/g, (_all, sign: string, target: string, label?: string) => {
+      if (sign === "!") return label?.replace(/^(here|channel|everyone)$/, "@$1") ?? `@${target}`;
+      if (sign !== "") return sign + (label || target);
+      return !label || [target, target.replace(/^\w+:(\/\/)?/, "")].includes(label)
+        ? label || target
+        : `${label} (${target})`;
+    })
+    .replace(/&(lt|gt|amp);/g, (entity) => ENTITIES[entity] ?? entity);
+}
+
+function isShare(extra: Extra): boolean {
+  return Boolean(extra.is_share || extra.is_msg_unfurl);
+}
+
+function sharesIn({ attachments = [] }: Body): Extra[] {
+  return attachments.filter(isShare).flatMap((share) => [share, ...sharesIn(share)]);
+}
+
+function sharedText(share: Extra): string {
+  const inner = (share.message_blocks ?? []).flatMap(({ message }) => message?.blocks ?? []);
+  const whole = { ...share, blocks: inner.length > 0 ? inner : (share.blocks ?? []) };
+  const prose = decode(share.text ?? "") || linesOf(whole.blocks.filter(({ type }) => type !== "table"));
+  const text = [prose, ...tablesIn(whole)].filter(Boolean).join("\n\n");
+  return text || (share.files?.length ? "" : decode(share.fallback ?? ""));
+}
+
+function tablesIn({ blocks = [], attachments = [] }: Body): string[] {
+  const pasted = attachments.filter(
+    (extra) => !(isShare(extra) || extra.from_url || extra.original_url || extra.is_app_unfurl),
+  );
+  const tables = [...blocks, ...pasted.flatMap((extra) => extra.blocks ?? [])].filter(({ type }) => type === "table");
+  const cellOf = (cell: Element | null): string => (cell ? textOf(cell).trim().replace(/\n+/g, " ") : "");
+  return tables.map(({ rows = [] }) => rows.map((row) => `| ${row.map(cellOf).join(" | ")} |`).join("\n"));
+}
+
+function linesOf(elements: Element[]): string {
+  return elements.flatMap((element) => textOf(element) || []).join("\n");
+}
+
+function textOf(element: Element): string {
+  const { type, text, elements, url, value, fallback } = element;
+  if (elements !== undefined) return INLINE.test(type) ? elements.map(textOf).join("") : linesOf(elements);
+  if (typeof text === "object") return decode(textOf(text));
+  if (type === "link") return text && text !== url ? `${text} (${url})` : (url ?? "");
+  if (type === "emoji") return `:${element.name}:`;
+  if (type === "channel") return `#${element.channel_id}`;
+  const mentioned = element.user_id ?? element.usergroup_id ?? element.range;
+  return mentioned === undefined ? String(text ?? value ?? fallback ?? "") : `@${mentioned}`;
+}
+
+/** A file from another organisation comes with nothing but its id. */
+function attachmentOf(file: File): Attachment {
+  const isUnreadable = file.is_external || /^(audio|video)\//.test(file.mimetype ?? "");
+  return {
+    name: file.name ?? "the file",
+    ref: isUnreadable ? undefined : (file.url_private ?? file.id),
+    bytes: file.size,
+  };
+}
