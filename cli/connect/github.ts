@@ -10,7 +10,10 @@ const REPOSITORY = /^(?:https?:\/\/[^/]+\/|git@[^:]+:)?([\w-]+\/(?!\.+\/?$)[\w.-
 export const connector: Connector = {
   example: 'github({ token: secret("GITHUB_TOKEN"), webhookSecret: secret("GITHUB_WEBHOOK_SECRET") })',
   needsPerson: true,
-  secrets: { token: "A personal access token of the agent's own account, which may write issues and pull requests" },
+  secrets: {
+    token:
+      "A classic personal access token of the agent's own account, with the repo scope (a fine-grained one works only if the account belongs to the organisation that owns the repository)",
+  },
 
   async check(setup) {
     const answer = await callGitHub<Account>(setup, "/user");

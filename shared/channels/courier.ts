@@ -10,16 +10,20 @@ export interface Courier {
   /** Finishes what `receive` could not without calling the platform. After a throw, the session waits for another try. */
   resolve?(message: IncomingMessage, ctx: CourierContext): Promise<IncomingMessage>;
   /** For a sender who came with no `workspace`. It is asked only if `allow` turns on it, and again after a throw. */
-  workspaceOf?(senderId: string, ctx: CourierContext): Promise<string | undefined>;
+  workspaceOf?(senderId: string, ctx: CourierContext, target?: string): Promise<string | undefined>;
+  /** @internal Whether someone who is not writing is in a workspace now. Undefined if the platform will not tell. */
+  isMember?(absent: Absent, workspace: string, ctx: CourierContext): Promise<boolean | undefined>;
+  /** @internal Whether any of `listed` is another id of theirs. Undefined if the platform will not tell. */
+  hasAliasIn?(absent: Absent, listed: string[], ctx: CourierContext): Promise<boolean | undefined>;
   /** Fetches an attachment by its `ref`. The caller checks the status and caps the size. */
   download?(ref: string, ctx: CourierContext): Promise<Response>;
-  /** For a heartbeat: finds a conversation, or a person who has never written. By default, `id` is both name and target. */
+  /** Finds a conversation in which nobody has written, or such a person, or throws. By default, `id` is both name and target. */
   reach?(to: { kind: "person" | "conversation"; id: string }, ctx: CourierContext): Promise<Place>;
   /** Brings an id that was typed into `people` or `allow` to the form in which the platform sends it. */
   normalizeId?(id: string): string;
   /**
-   * @internal For a platform that visits a message's addresses and cannot be told not to. It gives the Markdown with
-   * each address that is not safe as code.
+   * For a platform that visits a message's addresses and cannot be told not to. Once a session holds untrusted content,
+   * it gives an answer's Markdown with each address that is not safe as code. A channel of your own has this by default.
    */
   defuseLinks?(markdown: string, isSafe: (address: string) => Promise<boolean>): Promise<string>;
 
@@ -29,6 +33,8 @@ export interface Courier {
   acknowledge?(message: IncomingMessage, isIgnored: boolean, ctx: CourierContext): Promise<void>;
   /** Called every few seconds while the agent works. */
   typing?(to: Destination, ctx: CourierContext): Promise<void>;
+  /** @internal Called once a reply is out or the turn is over, where typing does not end by itself. */
+  stopTyping?(to: Destination, ctx: CourierContext): Promise<void>;
   /** Shows progress, or the answer so far, at most once a second. `waitMs` asks for a longer pause. */
   preview?(preview: Preview, ctx: CourierContext): Promise<{ handle?: string; waitMs?: number }>;
   /** Takes a preview away. The reply itself is always sent as a message of its own. */
@@ -38,6 +44,14 @@ export interface Courier {
 export interface CourierContext extends ChannelSettings {
   /** Pass it to every request. */
   signal: AbortSignal;
+}
+
+/** @internal Someone whose reminder is due. */
+export interface Absent {
+  /** Those that we know. There is at least one. */
+  ids: string[];
+  /** Where the reminder goes, if that is on this channel. */
+  to?: Pick<Destination, "target" | "detail">;
 }
 
 /** Both forms are within the platform's limits, and neither pings anyone. */

@@ -1,5 +1,6 @@
 import * as z from "zod/mini";
 import type { People } from "../agent/people.ts";
+import type { Courier } from "../channels/courier.ts";
 import type { IncomingMessage } from "../channels/receiver.ts";
 import type { Sender } from "../session/input.ts";
 import { fromItem, toItem } from "../storage/items.ts";
@@ -11,7 +12,7 @@ import type { Line } from "./line.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 const NAME_TOKENS_MAX = 20;
-const LOOKUP_MS = 10_000;
+export const LOOKUP_MS = 10_000;
 
 const Told = z.object({ atMs: z.number() });
 
@@ -22,7 +23,7 @@ export function identify(
   given: IncomingMessage["sender"],
 ): Sender | undefined {
   const prefix = `${channel.name}:`;
-  const normal = (id: string): string => courier.normalizeId?.(id.trim()) ?? id.trim();
+  const normal = (id: string): string => normalId(courier, id);
   const ids = [given.id, ...(given.aliases ?? [])].map(normal);
   const isTheirs = (listed: string): boolean =>
     ids.includes(normal(listed.startsWith(prefix) ? listed.slice(prefix.length) : listed));
@@ -42,13 +43,17 @@ export function identify(
     : undefined;
 }
 
+export function normalId(courier: Courier, id: string): string {
+  return courier.normalizeId?.(id.trim()) ?? id.trim();
+}
+
 /** Asks the platform for the sender's workspace, if nothing else can decide whether they may talk. */
 export async function withWorkspace(people: People, line: Line, message: IncomingMessage): Promise<IncomingMessage> {
   const [{ channel, courier, call }, { sender }] = [line, message];
   const isByWorkspace = typeof channel.allow === "object" && "workspace" in channel.allow;
   if (!courier.workspaceOf || !isByWorkspace || sender.workspace !== undefined || identify(people, line, sender))
     return message;
-  const workspace = await call(LOOKUP_MS, async (own) => courier.workspaceOf?.(sender.id, own));
+  const workspace = await call(LOOKUP_MS, async (own) => courier.workspaceOf?.(sender.id, own, message.target));
   return { ...message, sender: { ...sender, workspace } };
 }
 

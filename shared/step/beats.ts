@@ -8,6 +8,7 @@ import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
 import { lineTo } from "./line.ts";
 import { findChat } from "./reach.ts";
+import { lossOfAccess } from "./standing.ts";
 import { report } from "./turn.ts";
 
 type BeatMessage = Extract<InboxMessage, { kind: "beat" }>;
@@ -30,7 +31,7 @@ export async function admitBeat(
     return false;
   }
   if (hasSeen(draft.committed, message.id)) return true;
-  if (await isOvertaken(ctx, message)) return false;
+  if ((await isOvertaken(ctx, message)) || (await isRefused(ctx, message))) return false;
 
   // Beats do not pile up behind a busy turn: only the latest of each schedule waits.
   for (const { id, run } of draft.state.waiting) {
@@ -48,6 +49,18 @@ async function isOvertaken({ agent, ports }: StepContext, { run }: Message): Pro
   const latest = (await readHistory(ports, agent.name, run.schedule)).runs.at(-1);
   if (latest === undefined || latest.id === run.id) return false;
   await recordRun(ports, agent.name, { schedule: run.schedule, id: run.id, outcome: "replaced" });
+  return true;
+}
+
+/** A refused run has failed. So its reminder backs off, goes on if access comes back, and otherwise stops at the last try. */
+async function isRefused(ctx: StepContext, message: Message): Promise<boolean> {
+  const { run } = message;
+  if (!run?.schedule.startsWith("reminder-")) return false;
+  const loss = await lossOfAccess(ctx, message);
+  if (loss === undefined) return false;
+  ctx.ports.warn(`A reminder of ${message.sender.id} did not run. ${loss}`);
+  const failed = { outcome: "failed", problem: `E_NO_ACCESS: ${loss}` } as const;
+  await recordRun(ctx.ports, ctx.agent.name, { schedule: run.schedule, id: run.id, ...failed });
   return true;
 }
 

@@ -16,6 +16,7 @@ import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
 import { refuseFlood } from "./flood.ts";
 import { type Line, lineTo } from "./line.ts";
+import { noteSender } from "./standing.ts";
 import { say } from "./turn.ts";
 
 /** An album has no count and no end marker, so a turn waits this long after its latest item. */
@@ -86,12 +87,14 @@ async function resolve(
   given: IncomingMessage,
 ): Promise<IncomingMessage | undefined> {
   const { courier, call } = line;
-  const message = await withWorkspace(agent.people, line, given);
-  if (courier.resolve === undefined) return message;
-  return call(RESOLVE_MS, async (own) => courier.resolve?.(message, own)).catch((error: unknown) => {
-    if (identify(agent.people, line, message.sender) !== undefined) throw error;
+  if (courier.resolve === undefined) return withWorkspace(agent.people, line, given);
+  const message = await call(RESOLVE_MS, async (own) => courier.resolve?.(given, own)).catch(async (error: unknown) => {
+    if (identify(agent.people, line, (await withWorkspace(agent.people, line, given)).sender)) throw error;
     return undefined;
   });
+  // Most of what a busy repository sends is for someone else, and is not worth a lookup.
+  const isForOthers = message?.group?.addressed === false && message.album === undefined;
+  return message && !isForOthers ? withWorkspace(agent.people, line, message) : message;
 }
 
 function isAddressed(
@@ -139,6 +142,8 @@ async function take(
 
   if (message.replyTo && !group && !draft.committed.senders.has(sender.id))
     await noteHome(ctx.ports, draft.ref, sender.id, message.replyTo);
+
+  await noteSender(ctx, draft, line, sender, given.sender);
 
   const hasNothing = given.text.trim() === "" && parts.length === 0 && !about.some(hasQuotedWords);
   if (hasNothing && problems.length > 0) draft.add({ kind: "commanded", message });

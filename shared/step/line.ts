@@ -1,5 +1,5 @@
 import { revealAll } from "../agent/secret.ts";
-import type { Channel } from "../channels/channel.ts";
+import { BUILT_IN, type Channel } from "../channels/channel.ts";
 import type { Courier, CourierContext, Destination } from "../channels/courier.ts";
 import type { Address } from "../session/input.ts";
 import { digestOf } from "../session/seen.ts";
@@ -28,8 +28,9 @@ const REASON_TOKENS_MAX = 120;
 /** Undefined if the agent has no such channel, as after a deploy that removed it. */
 export function lineTo({ agent, ports, couriers }: Stepper, name: string | undefined): Line | undefined {
   const channel = agent.channels.find((known) => known.name === name);
-  const courier = channel && Object.hasOwn(couriers, channel.name) ? couriers[channel.name] : undefined;
-  if (channel === undefined || courier === undefined) return undefined;
+  const given = channel && Object.hasOwn(couriers, channel.name) ? couriers[channel.name] : undefined;
+  if (channel === undefined || given === undefined) return undefined;
+  const courier = channel.module?.startsWith(BUILT_IN) || given.defuseLinks ? given : withDefusing(given);
 
   let secrets: Record<string, string> = {};
   const clean: Line["clean"] = (text) => abridge(conceal(render(text), secrets), REASON_TOKENS_MAX);
@@ -47,6 +48,19 @@ export function lineTo({ agent, ports, couriers }: Stepper, name: string | undef
     clean,
     attempt: (work) => call(ATTEMPT_MS, async (ctx) => work(ctx)).catch(() => undefined),
   };
+}
+
+/** Nothing is known of what a user's own platform does with a link. The courier's methods keep their `this`. */
+function withDefusing(courier: Courier): Courier {
+  const defuseLinks: Courier["defuseLinks"] = async (markdown, isSafe) =>
+    (await import("../channels/markdown/links.ts")).defuseLinks(markdown, isSafe);
+  return new Proxy(courier, {
+    get(own, name): unknown {
+      const value: unknown = Reflect.get(own, name);
+      if (name === "defuseLinks") return defuseLinks;
+      return typeof value === "function" && !Object.isFrozen(own) ? value.bind(own) : value;
+    },
+  });
 }
 
 export function destinationOf({ sentTo }: Conversation, { target, detail }: Address): Destination {

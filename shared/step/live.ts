@@ -1,3 +1,4 @@
+import { withoutLinks } from "../channels/addresses.ts";
 import type { Preview } from "../channels/courier.ts";
 import { withoutThinking } from "../model/visible.ts";
 import { HINT_MS } from "../queue/send.ts";
@@ -73,9 +74,13 @@ export async function showCalls(ctx: StepContext, draft: Draft): Promise<void> {
   }
 }
 
-/** Once the reply has been sent. If this fails, the next reply's turn tries again. */
+/** Once the reply has been sent, or the turn is over without one. If this fails, the next reply's turn tries again. */
 export async function clearPreview(ctx: StepContext, draft: Draft): Promise<void> {
-  if (lineTo(ctx, draft.state.address?.channel)?.courier.clearPreview === undefined) return;
+  const to = draft.state.address;
+  const line = lineTo(ctx, to?.channel);
+  if (to && line?.courier.stopTyping)
+    await line.attempt((own) => line.courier.stopTyping?.(destinationOf(draft.state, to), own));
+  if (line?.courier.clearPreview === undefined) return;
   const { preview: shown } = await readTurnView(ctx.ports, draft.ref).catch((): TurnView => ({}));
   if (shown?.handle === undefined) return;
   if (await takeAway(ctx, draft, shown)) await writeTurnView(ctx.ports, draft.ref, {}).catch(() => {});
@@ -119,8 +124,10 @@ async function preview(
   if (last && !isHere) await takeAway(ctx, draft, last);
 
   const known = isHere ? last?.handle : undefined;
+  // Half an address cannot be judged, so where an answer's links are defused a preview has none.
+  const shown = line.courier.defuseLinks && draft.state.isTainted ? withoutLinks(text) : text;
   const { handle = known, waitMs = 0 } = (await line.attempt((own) =>
-    line.courier.preview?.({ to: destinationOf(draft.state, to), kind, text, handle: known }, own),
+    line.courier.preview?.({ to: destinationOf(draft.state, to), kind, text: shown, handle: known }, own),
   )) ?? { waitMs: AFTER_FAILURE_MS };
   await writeTurnView(ports, draft.ref, {
     preview: { to, handle, digest, atMs, nextAtMs: atMs + Math.max(TICK_MS, waitMs) },

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import type { Key } from "../ports.ts";
 import { Address } from "../session/input.ts";
-import { damaged } from "./format.ts";
+import { damaged, isUnreadable } from "./format.ts";
 import { fromItem, type Storage, toItem } from "./items.ts";
 import { directoryKey, entryKey, homeKey, type SessionName, type SessionRef, senderKey } from "./keys.ts";
 
@@ -142,4 +142,33 @@ export async function findHome(
 ): Promise<z.infer<typeof Home> | undefined> {
   const item = await storage.table.get(homeKey(agent, senderId));
   return item && fromItem(storage, item, Home);
+}
+
+/** How a platform knew a sender when they last wrote: all their ids, and the workspaces that have vouched for them. */
+const Account = z.object({ ids: z.array(z.string()), workspaces: z.array(z.string()) });
+export type Account = z.infer<typeof Account>;
+
+/** `sendersEntries` gives it too, as an entry that leads to no session. So it goes when its person is forgotten. */
+export function accountKey(agent: string, senderId: string): Key {
+  return { ...homeKey(agent, senderId), sk: "known" };
+}
+
+export async function writeAccount(
+  storage: Storage,
+  name: SessionName,
+  senderId: string,
+  account: Account,
+): Promise<void> {
+  await storage.table.put(await toItem(storage, "sender", name, accountKey(name.agent, senderId), account), "always");
+}
+
+/** One that cannot be read counts as missing, and the sender's next message makes it again. */
+export async function readAccount(storage: Storage, agent: string, senderId: string): Promise<Account | undefined> {
+  const item = await storage.table.get(accountKey(agent, senderId));
+  try {
+    return item && (await fromItem(storage, item, Account));
+  } catch (error) {
+    if (isUnreadable(error)) return undefined;
+    throw error;
+  }
 }

@@ -24,6 +24,7 @@ import { recorded } from "../support/recorded.ts";
  * - `typed`: how often typing was shown. `previews`: the text of each preview. `calls`: each request's name.
  * - `faults`: for the test to fill. Each next send takes one: "rate-limit" (30 s), "markup", "permanent" or "lost-reply".
  * - `refusals`: whatever broke the platform's rules, or could have pinged someone or unfurled a link.
+ * - `left`, where it has workspaces: for the test to fill with the ids of those who have left.
  * - `about`, if any: what the model is told before the first message in the group.
  * - `hear(body, response)`, if the platform acts on the answer to a webhook.
  * - `now`: set here, to the agent's clock.

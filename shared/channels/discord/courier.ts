@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
-import { downloadFrom, failureByStatus, secondsAsMs } from "../api.ts";
+import { downloadFrom, failureByStatus, ifAvailable, secondsAsMs } from "../api.ts";
 import type { Courier, CourierContext, Destination, OutgoingPart, SendResult } from "../courier.ts";
 import { seal, unseal } from "../seal.ts";
 import { channelOf, detailOf, targetOf } from "./address.ts";
@@ -16,6 +16,11 @@ const EARLY_PAUSES_MS = [200, 600, 1200];
 const UNKNOWN = [10015, 10062];
 /** Those, a bad token, too many follow-ups, and a response that someone has deleted. */
 const USE_CHANNEL = [...UNKNOWN, 50027, 40094, 10008];
+/** Unknown channel, missing access. */
+const OUT_OF_REACH = [10003, 50001];
+/** Unknown member, unknown user. */
+const NO_MEMBER = [10007, 10013];
+const DM = 1;
 const NONCE_CHARS_MAX = 25;
 const CDN = /^(cdn\.discordapp\.com|media\.discordapp\.net)$/;
 
@@ -44,8 +49,21 @@ export const courier: Courier = {
     return { ...message, detail: JSON.stringify({ ...detail, token: seal(detail.token, secrets.token ?? "") }) };
   },
 
+  hasAliasIn: async () => false,
+
+  async isMember({ ids: [id] }, workspace, ctx) {
+    const answer = await callDiscord(ctx, "GET", `/guilds/${workspace}/members/${id}`);
+    if (answer.status !== 200 && !NO_MEMBER.includes(answer.body.code ?? 0)) throw new Error(reasonOf(answer));
+    return answer.status === 200;
+  },
+
   async reach({ kind, id }, ctx) {
-    if (kind === "conversation") return { conversation: id, target: targetOf(id, ""), isGroup: true };
+    if (!/^\d+$/.test(id)) throw new Error("A Discord id is digits only");
+    if (kind === "conversation") {
+      const found = await ifAvailable(ctx, (brief) => callDiscord<{ type: number }>(brief, "GET", `/channels/${id}`));
+      if (found && OUT_OF_REACH.includes(found.body.code ?? 0)) throw new Error(reasonOf(found));
+      return { conversation: id, target: targetOf(id, ""), isGroup: found?.body.type !== DM };
+    }
     const answer = await callDiscord<{ id: string }>(ctx, "POST", "/users/@me/channels", { recipient_id: id });
     if (answer.body.id === undefined) throw new Error(reasonOf(answer));
     return { conversation: answer.body.id, target: targetOf(answer.body.id, "") };

@@ -1,9 +1,16 @@
 import { failureByStatus, ifAvailable, secondsAsMs } from "../api.ts";
 import type { Courier, CourierContext, OutgoingPart, SendResult } from "../courier.ts";
+import { defuseLinks } from "../markdown/links.ts";
 import type { IncomingMessage } from "../receiver.ts";
 import { type ButtonValue, detailOf, placeOf } from "./address.ts";
 import { type AppAnswer, appOf, botOf, callApp, reasonOf, urlOf, withToken } from "./api.ts";
 import { split } from "./render.ts";
+
+interface User {
+  open_id?: string;
+  union_id?: string;
+  status?: { is_resigned?: boolean; is_exited?: boolean };
+}
 
 const RATE_LIMITED = [99991400, 230020];
 /** The message to answer was recalled or deleted. */
@@ -17,6 +24,7 @@ const selves = new Map<string, string>();
 /** There is no typing to show, and no preview: a message that is taken away leaves a notice of its recall. */
 export const courier: Courier = {
   split,
+  defuseLinks,
 
   async send(part, ctx) {
     const [{ chatId, isThread }, { messageId }] = [placeOf(part.to.target), detailOf(part.to)];
@@ -48,9 +56,25 @@ export const courier: Courier = {
     return { ...message, text, group, detail: JSON.stringify({ messageId }) };
   },
 
-  async reach({ kind, id }) {
+  /** An `open_id` and a `union_id` differ in their first letters, and each person has one of each. */
+  async hasAliasIn({ ids: [id = ""] }, listed, ctx) {
+    if (!listed.some((other) => /^o[un]_/.test(other) && other.slice(0, 3) !== id.slice(0, 3))) return false;
+    const { open_id: openId, union_id: unionId } = (await userOf(id, ctx)) ?? {};
+    return openId && unionId ? listed.includes(openId) || listed.includes(unionId) : undefined;
+  },
+
+  /** The directory does not name a tenant, so it can tell only that someone has left. */
+  async isMember({ ids: [id = ""] }, _workspace, ctx) {
+    const { status } = (await userOf(id, ctx)) ?? {};
+    return status?.is_resigned || status?.is_exited ? false : undefined;
+  },
+
+  async reach({ kind, id }, ctx) {
     if (kind === "person") throw new Error("Feishu does not tell a person's chat. Have them write to the agent once");
-    return { conversation: id, target: id, isGroup: true };
+    if (!/^oc_\w+(\/\w+)?$/.test(id))
+      throw new Error("A Feishu conversation is CHAT_ID or CHAT_ID/THREAD_ID, as in oc_12");
+    const messageId = await ifAvailable(ctx, (brief) => messageIn(id, brief));
+    return { conversation: id, target: id, detail: messageId && JSON.stringify({ messageId }), isGroup: true };
   },
 
   async download(ref, ctx) {
@@ -83,6 +107,24 @@ function resultOf(answer: AppAnswer): SendResult {
   if (RATE_LIMITED.includes(code))
     return { kind: "retry", reason, afterMs: secondsAsMs(answer.headers.get("x-ogw-ratelimit-reset")) };
   return BAD_CONTENT.includes(code) ? { kind: "bad-markup", reason } : failureByStatus(answer, reason);
+}
+
+/** A thread is written in by answering one of its messages. Without one, `send` writes in its chat. */
+async function messageIn(conversation: string, ctx: CourierContext): Promise<string | undefined> {
+  const [chatId, threadId] = conversation.split("/");
+  if (threadId === undefined) return undefined;
+  const path = `im/v1/messages?container_id_type=thread&container_id=${threadId}&page_size=20`;
+  const answer = await callApp<{ data: { items?: { message_id: string; chat_id: string; deleted?: boolean }[] } }>(
+    ctx,
+    path,
+  );
+  return answer.body.data?.items?.find((item) => item.chat_id === chatId && !item.deleted)?.message_id;
+}
+
+/** Undefined unless the app may read the directory. */
+async function userOf(id: string, ctx: CourierContext): Promise<User | undefined> {
+  const path = `contact/v3/users/${encodeURIComponent(id)}?user_id_type=${id.startsWith("on_") ? "union_id" : "open_id"}`;
+  return (await callApp<{ data: { user?: User } }>(ctx, path)).body.data?.user;
 }
 
 async function selfOf(ctx: CourierContext): Promise<string> {

@@ -2,6 +2,7 @@ import { ifAvailable } from "../api.ts";
 import type { Courier, CourierContext, Destination, SendResult } from "../courier.ts";
 import { commentsOf, type Detail, detailOf, targetOf } from "./address.ts";
 import { type Account, callGitHub, failureOf, type GitHubAnswer, reasonOf } from "./api.ts";
+import { hasAliasIn, isMember, workspaceOf } from "./members.ts";
 import { split } from "./render.ts";
 
 type Comments = { body?: string; user: Account | null }[];
@@ -17,6 +18,9 @@ const selves = new Map<string | undefined, GitHubAnswer<Account>>();
 export const courier: Courier = {
   split,
   normalizeId: (id) => id.replace(/^@/, "").toLowerCase(),
+  workspaceOf,
+  isMember,
+  hasAliasIn,
 
   async send({ to, text, idempotencyKey }, ctx) {
     const marker = `\n\n<!-- wakeloop ${idempotencyKey} -->`;
@@ -54,6 +58,9 @@ export const courier: Courier = {
       name.includes("/") ? `/repos/${name}` : `/repositories/${name}`,
     );
     if (answer.body.full_name === undefined) throw new Error(reasonOf(answer));
+    const path = `/repos/${answer.body.full_name}/issues/${number}`;
+    const issue = await ifAvailable(ctx, (brief) => callGitHub(brief, path));
+    if (issue && [404, 410].includes(issue.status)) throw new Error(reasonOf(issue));
     const detail = JSON.stringify({ createdAt: new Date(ctx.nowMs - SKEW_MS).toISOString() } satisfies Detail);
     return {
       conversation: `${answer.body.id}/${number}`,

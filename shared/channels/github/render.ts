@@ -8,11 +8,16 @@ import type { Dialect } from "../markdown/write.ts";
 const CHARS_MAX = 65_536 - 200;
 /** A mention may also follow an email address, and a last "@" may be followed by a name in another style. */
 const MENTION = /((?:(?<![A-Za-z\d])|(?<=@[\w.-]{1,255}))@(?=\w|$)(?:[\w@]|[/-](?=\w))*)/;
+/** An address, or an escape that could spell one. */
+const MAY_LOAD = /\/\/|https?:|\\|&#|[&#]\w+;/i;
 
 const markup: Dialect = {
   ...GFM,
   // With a backslash, the source would still hold what looks like the marker.
   text: (text) => text.split("<!").map(GFM.text).join("&lt;!"),
+  // GitHub draws a diagram in the reader's browser, and Mermaid has ways to load an image.
+  code: (text, language) =>
+    GFM.code(text, /^mermaid$/i.test(language) && MAY_LOAD.test(text.replace(/\s/g, "")) ? "" : language),
   restyle: (runs) => mentionsAsCode(runs, MENTION),
 };
 

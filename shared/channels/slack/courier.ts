@@ -6,9 +6,12 @@ import { detailOf, placeOf } from "./address.ts";
 import { callSlack, HOSTS, isSlacks, reasonOf, resultOf } from "./api.ts";
 import { clearPreview, NO_UNFURL, preview } from "./preview.ts";
 import { split } from "./render.ts";
+import { setStatus } from "./status.ts";
 
 interface User {
   team_id?: string;
+  deleted?: boolean;
+  enterprise_user?: { teams?: string[] };
   name?: string;
   real_name?: string;
 }
@@ -61,8 +64,22 @@ export const courier: Courier = {
 
   workspaceOf: async (id, ctx) => (await userOf(id, ctx))?.team_id,
 
+  hasAliasIn: async () => false,
+
+  /** Not by `userOf`, which remembers. */
+  async isMember({ ids: [id = ""] }, workspace, ctx) {
+    const answer = await callSlack<{ user: User }>(ctx, `users.info?${new URLSearchParams({ user: id })}`);
+    const { user, error } = answer.body;
+    if (error === "user_not_found") return false;
+    if (user === undefined) throw new Error(reasonOf(answer));
+    return !user.deleted && [user.team_id, ...(user.enterprise_user?.teams ?? [])].includes(workspace);
+  },
+
   async reach({ kind, id }, ctx) {
-    if (kind === "conversation") return { conversation: id, target: id, isGroup: !id.startsWith("D") };
+    if (kind === "conversation") {
+      await checkPlace(id, ctx);
+      return { conversation: id, target: id, isGroup: !id.startsWith("D") };
+    }
     const answer = await callSlack<{ channel: { id: string } }>(ctx, "conversations.open", { users: id });
     if (answer.body.channel === undefined) throw new Error(reasonOf(answer));
     return { conversation: answer.body.channel.id, target: answer.body.channel.id };
@@ -76,16 +93,29 @@ export const courier: Courier = {
     throw new Error("Slack sent its login page: the app may lack the files:read scope");
   },
 
-  /** Only a thread has a status. A reply clears it. */
-  async typing(to, ctx) {
-    const { channel, thread_ts } = placeOf(to.target);
-    if (thread_ts === undefined) return;
-    await callSlack(ctx, "assistant.threads.setStatus", { channel_id: channel, thread_ts, status: "is working…" });
-  },
+  typing: (to, ctx) => setStatus(to, "processing", ctx),
+  stopTyping: (to, ctx) => setStatus(to, "active", ctx),
 
   preview,
   clearPreview,
 };
+
+/** Throws if Slack says that the bot cannot write there. It would take a thread that does not exist for the channel. */
+async function checkPlace(conversation: string, ctx: CourierContext): Promise<void> {
+  if (!/^[^/\s]+(\/\d+\.\d+)?$/.test(conversation))
+    throw new Error("A Slack conversation is CHANNEL_ID or CHANNEL_ID/THREAD_TS");
+  const { channel, thread_ts: ts } = placeOf(conversation);
+  // A post may also name a channel or a person, which cannot be looked up like this.
+  if (!/^[CDG][A-Z\d]+$/.test(channel)) return;
+  const query = new URLSearchParams({ channel, ...(ts && { ts }), limit: "1" });
+  const answer = await ifAvailable(ctx, (brief) =>
+    callSlack(brief, `conversations.${ts ? "replies" : "history"}?${query}`),
+  );
+  const error = answer?.body.error ?? "";
+  const isOutside = error === "not_in_channel" && !answer?.headers.get("x-oauth-scopes")?.includes("chat:write.public");
+  if (answer && (isOutside || /^(channel|thread)_not_found$/.test(error)))
+    throw new Error(`${reasonOf(answer)}. Check the id, and invite the bot to the channel`);
+}
 
 function contentOf({ text, isPlain, buttons }: OutgoingPart): object {
   const elements = buttons.map(({ label, value }, index): ActionsBlock["elements"][number] => ({

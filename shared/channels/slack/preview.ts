@@ -1,4 +1,5 @@
 import { digestOf } from "../../session/seen.ts";
+import { withoutLinks } from "../addresses.ts";
 import type { CourierContext, Destination, Preview } from "../courier.ts";
 import { detailOf, placeOf } from "./address.ts";
 import { callSlack, resultOf, type SlackAnswer, waitMsOf } from "./api.ts";
@@ -8,11 +9,6 @@ export const NO_UNFURL = { unfurl_links: false, unfurl_media: false };
 const CHARS_MAX = 8000;
 /** `chat.update` takes 50 calls a minute. */
 const UPDATE_MS = 1500;
-/**
- * Streams and updates cannot be told not to unfurl, so a preview has neither links nor mentions. They are broken in a
- * way that later text cannot undo, which is not true of the renderer's output.
- */
-const BREAK = /(?<=<)(?=[!@])|(?<=:)(?=\/)|(?<=\])(?=\()|(?<=\.)(?=\p{L})/gu;
 
 /** A preview's handle, as JSON. */
 interface Shown {
@@ -25,7 +21,8 @@ type Result = { handle?: string; waitMs?: number };
 
 /** An answer in a thread is streamed. Progress, and whatever a stream cannot take, is posted and then updated. */
 export async function preview({ to, kind, text: whole, handle }: Preview, ctx: CourierContext): Promise<Result> {
-  const text = whole.replace(/[\ud800-\udbff]$/, "").replace(BREAK, "\u200b");
+  // Streams and updates cannot be told not to unfurl, and the renderer's output does not grow by appending.
+  const text = withoutLinks(whole.replace(/[\ud800-\udbff]$/, ""));
   const shown = JSON.parse(handle ?? "{}") as Shown;
   const place = placeOf(to.target);
   const canStream = kind === "answer" && place.thread_ts !== undefined && text.length <= CHARS_MAX;
@@ -59,6 +56,8 @@ async function stream(
   const [place, { user, team }] = [placeOf(to.target), detailOf(to)];
   let answer: SlackAnswer;
   if (ts === undefined) {
+    // In a channel a stream is for someone, and nobody may have written there.
+    if (!place.channel.startsWith("D") && !(user && team)) return undefined;
     const recipient = { recipient_user_id: user, recipient_team_id: team };
     answer = await callSlack(ctx, "chat.startStream", { ...place, ...recipient, markdown_text: text });
   } else {

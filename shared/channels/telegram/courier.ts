@@ -1,10 +1,11 @@
-import type { File, Message, UserFromGetMe } from "@grammyjs/types";
+import type { ChatMember, File, Message, UserFromGetMe } from "@grammyjs/types";
+import { withoutLinks } from "../addresses.ts";
 import { failureByStatus, ifAvailable, secondsAsMs } from "../api.ts";
 import type { Courier, CourierContext, Preview } from "../courier.ts";
 import type { IncomingMessage } from "../receiver.ts";
 import { chatOf, detailOf } from "./address.ts";
 import { type BotAnswer, callBot, reasonOf, resultOf } from "./api.ts";
-import { split } from "./render.ts";
+import { CHARS_MAX, split } from "./render.ts";
 
 const NO_UNFURL = { link_preview_options: { is_disabled: true } };
 /** A group takes 20 messages a minute, edits included, and the reply needs some of them. */
@@ -58,7 +59,27 @@ export const courier: Courier = {
     };
   },
 
-  reach: async ({ id }) => ({ conversation: id, target: id, isGroup: id.startsWith("-") }),
+  hasAliasIn: async () => false,
+
+  async isMember({ ids: [id] }, workspace, ctx) {
+    const answer = await callBot<ChatMember>(ctx, "getChatMember", { chat_id: Number(workspace), user_id: Number(id) });
+    const { result: member, error_code: code, description = "", parameters } = answer.body;
+    // The bot is in no group of that id, so nobody can talk to it there.
+    if (code === 403 || parameters?.migrate_to_chat_id || /chat not found/i.test(description)) return false;
+    if (member === undefined) throw new Error(reasonOf(answer));
+    return member.status === "restricted" ? member.is_member : !["left", "kicked"].includes(member.status);
+  },
+
+  async reach({ kind, id }, ctx) {
+    if (!/^-?\d+(\/\d+)?$/.test(id))
+      throw new Error("A Telegram conversation is CHAT_ID or CHAT_ID/TOPIC_ID, in digits");
+    const { chat_id } = chatOf(id);
+    const answer =
+      kind === "person" ? undefined : await ifAvailable(ctx, (brief) => callBot(brief, "getChat", { chat_id }));
+    const { error_code: code = 0, parameters } = answer?.body ?? {};
+    if (answer && [400, 403].includes(code) && !parameters?.migrate_to_chat_id) throw new Error(reasonOf(answer));
+    return { conversation: id, target: id, isGroup: id.startsWith("-") };
+  },
 
   async download(ref, ctx) {
     const { file_path: path } = await resultOf<File>(ctx, "getFile", { file_id: ref });
@@ -94,7 +115,7 @@ async function preview(
   const [chat, text] = [chatOf(to.target), split(whole).at(-1)?.plain];
   const isPrivate = chat.chat_id > 0;
   const { body } = isPrivate
-    ? await callBot<Message>(ctx, "sendMessageDraft", { ...chat, draft_id: 1, text, can_stop: true })
+    ? await callBot<Message>(ctx, "sendMessageDraft", { ...chat, draft_id: 1, text: draftOf(text), can_stop: true })
     : handle === undefined
       ? await sendMessage(ctx, { ...chat, text, disable_notification: true })
       : await callBot<Message>(ctx, "editMessageText", {
@@ -105,6 +126,11 @@ async function preview(
         });
   const waitMs = secondsAsMs(body.parameters?.retry_after) ?? (isPrivate ? undefined : GROUP_PREVIEW_MS);
   return { handle: handle ?? body.result?.message_id?.toString(), waitMs };
+}
+
+/** A draft cannot be told not to preview its links. */
+function draftOf(text = ""): string {
+  return withoutLinks(text).slice(-CHARS_MAX).toWellFormed();
 }
 
 /** A group that has become a supergroup has a new id, which the error names. */

@@ -4,7 +4,7 @@ import { splitReply } from "../markdown/split.ts";
 import type { Dialect } from "../markdown/write.ts";
 
 /** Counted after the markup is parsed. */
-const CHARS_MAX = 4096;
+export const CHARS_MAX = 4096;
 /** Tags and addresses are not counted above, so they need a bound of their own. */
 const MARKUP_BYTES_MAX = 30_000;
 const TAGS = { bold: "b", italic: "i", strike: "s" };

@@ -25,11 +25,20 @@ export const courier: Courier = {
     return result;
   },
 
-  reach: async ({ id }) => ({
-    conversation: id,
-    target: id,
-    detail: JSON.stringify({ phone: /^\d+$/.test(id) ? id : undefined }),
-  }),
+  /** A person's own chat has their id and their number, though not the id that a parent business knows them by. */
+  async hasAliasIn({ ids, to }, listed) {
+    const own = to ? [to.target, detailOf(to).phone ?? ""] : [];
+    if (!ids.some((id) => own.includes(id))) return undefined;
+    if (listed.some((id) => own.includes(id))) return true;
+    return listed.some((id) => id.includes(".ENT.")) ? undefined : false;
+  },
+
+  async reach({ id: given }) {
+    const id = normalizeId(given);
+    if (!/^(\d+|[A-Z]{2}\.[\w.]+)$/.test(id))
+      throw new Error("A WhatsApp conversation is a number with its country code, or a business-scoped id");
+    return { conversation: id, target: id, detail: JSON.stringify({ phone: /^\d+$/.test(id) ? id : undefined }) };
+  },
 
   /** The address lasts five minutes, so it is asked for only now. */
   async download(id, ctx) {
@@ -37,14 +46,19 @@ export const courier: Courier = {
     return downloadFrom(url, META, ctx, { authorization: `Bearer ${ctx.secrets.token}` });
   },
 
-  /** A business-scoped id has letters. A phone number is sent as bare digits. */
-  normalizeId: (id) => (/[a-z]/i.test(id) ? id : id.replace(/\D/g, "").replace(/^00/, "")),
+  normalizeId,
 
   async typing(to, ctx) {
     const { messageId } = detailOf(to);
+    if (messageId === undefined) return;
     await callMessages(ctx, { status: "read", message_id: messageId, typing_indicator: { type: "text" } });
   },
 };
+
+/** A business-scoped id has letters. A phone number is sent as bare digits. */
+function normalizeId(id: string): string {
+  return /[a-z]/i.test(id) ? id : id.replace(/\D/g, "").replace(/^00/, "");
+}
 
 function withButtons(text: string, given: OutgoingPart["buttons"]): object {
   const buttons = given.map(({ label, value }) => ({ type: "reply", reply: { id: value, title: label } }));

@@ -37,6 +37,7 @@ async function start() {
   Object.assign(fake, {
     interactions: new Map(),
     files: new Map(),
+    left: [],
     app: { id: APP, name: "Loop", verify_key: publicKey },
   });
   const apiUrl = await serveApi(apiOf(fake));
@@ -128,6 +129,12 @@ function apiOf(fake) {
     const [, token, original] = new RegExp(`^/webhooks/${APP}/([^/]+)(/messages/@original)?$`).exec(path) ?? [];
     if (token) return onInteraction(method, fake.interactions.get(token), Boolean(original), body);
     if (headers.authorization !== `Bot ${fake.secrets.DISCORD_TOKEN}`) return fail(401, 0, "401: Unauthorized");
+    const [, guild, member] = /^\/guilds\/(\d+)\/members\/(\d+)$/.exec(path) ?? [];
+    if (guild && guild !== GUILD) return fail(404, 10004, "Unknown Guild");
+    if (guild) return [users.stranger, ...fake.left].includes(member) ? fail(404, 10007, "Unknown Member") : [200, {}];
+    const [, asked] = /^\/channels\/(\d+)$/.exec(path) ?? [];
+    if (asked?.startsWith("7")) return [200, { type: 1 }];
+    if (asked) return placeOf(asked) === "direct" ? fail(404, 10003, "Unknown Channel") : [200, { type: 0 }];
     const [, channelId] = /^\/channels\/(\d+)\/messages$/.exec(path) ?? [];
     if (!channelId) return routes[`${method} ${path}`]?.(body) ?? fail(404, 0, "404: Not Found");
     const same = body.enforce_nonce && fake.visible.find(({ nonce }) => nonce === body.nonce);

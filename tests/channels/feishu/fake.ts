@@ -24,7 +24,7 @@ async function start() {
   const secrets = Object.fromEntries(Object.values(VARIABLES).map((name) => [name, randomUUID()]));
   const fake = { users, workspace: "tenant", secrets, visible: [], calls: [], faults: [], refusals: [], now: Date.now };
   // `tokens` holds when each expires, and `messages` where each is. One that is missing there was recalled.
-  Object.assign(fake, { tokens: new Map(), messages: new Map(), files: new Map() });
+  Object.assign(fake, { tokens: new Map(), messages: new Map(), files: new Map(), left: [], mayReadDirectory: true });
   const apiUrl = await serveApi(apiOf(fake));
   const own = Object.fromEntries(Object.entries(VARIABLES).map(([option, name]) => [option, secret(name)]));
   const channel = (options) => feishu({ ...own, appId: APP_ID, apiUrl, ...options });
@@ -45,6 +45,16 @@ function apiOf(fake) {
     if (call === "GET bot/v3/info") return ok({ bot: { open_id: BOT.id.open_id, app_name: BOT.name } });
     if (call === "POST im/v1/messages" && query.get("receive_id_type") === "chat_id")
       return send(body, { chatId: body.receive_id });
+    if (call === "GET im/v1/messages" && query.get("container_id_type") === "thread") {
+      const items = [...fake.messages].filter(([, { isThread }]) => isThread && query.get("container_id") === "omt_1");
+      return ok({ data: { items: items.map(([id, { chatId }]) => ({ message_id: id, chat_id: chatId })) } });
+    }
+    const [, kind, name] = /^GET contact\/v3\/users\/(ou|on)_(\w+)$/.exec(call) ?? [];
+    if (name && !fake.mayReadDirectory) return fail(99991672, "Access denied. One of these scopes is required");
+    if (name && query.get("user_id_type") === { ou: "open_id", on: "union_id" }[kind]) {
+      const status = { is_resigned: fake.left.includes(users[name]) };
+      return ok({ data: { user: { open_id: users[name], union_id: `on_${name}`, status } } });
+    }
 
     const [, id, action] = /^\w+ im\/v1\/messages\/(\w+)\/(reply|resources)/.exec(call) ?? [];
     if (id === undefined) return fail(404, "Not found", 404);

@@ -14,12 +14,12 @@ const NUMBERS = { group: 1, thread: 2 };
 
 export const platform = { name: "github", can: ["groups", "threads", "idempotentSend", "redelivery", "edits"], start };
 
-/** A fault may also be a whole answer. `comments` holds everyone's. */
+/** A fault may also be a whole answer. `comments` holds everyone's, and `permission` may hold the answer about one. */
 async function start() {
   const secrets = { GITHUB_TOKEN: `ghp_${crypto.randomUUID()}`, GITHUB_WEBHOOK_SECRET: "hook-secret" };
   const fake = { secrets, visible: [], calls: [], faults: [], refusals: [], comments: [], reactions: [], hooks: [] };
   Object.assign(fake, { users: { ana: "ana", bo: "bo", stranger: "passerby" }, workspace: "acme", now: Date.now });
-  Object.assign(fake, { self: BOT, about: '[GitHub issue Acme/site#1, titled "It is broken"]\n\n' });
+  Object.assign(fake, { self: BOT, left: [], about: '[GitHub issue Acme/site#1, titled "It is broken"]\n\n' });
   const routes = routesOf(fake);
   fake.apiUrl = await serveApi((request) => {
     const call = `${request.method} ${request.path.replace("/repos/Acme/site/", "")}`;
@@ -56,7 +56,23 @@ function routesOf(fake) {
     fake.visible.push({ path, threadId, place, text: visibleText.github(body), buttons: [] });
     return fault === "lost-reply" ? undefined : [201, {}];
   };
+  const account = (_, id) => {
+    const [found] =
+      Object.values(ACCOUNTS).find(([each]) => [String(each.id), each.login.toLowerCase()].includes(id)) ?? [];
+    return found ? [200, found] : [404, { message: "Not Found" }];
+  };
+  const isInside = (login) => ["ana", "bo"].includes(login.toLowerCase()) && !fake.left.includes(login.toLowerCase());
   return [
+    [/^GET \/users\/([a-z].*)$/, account],
+    [/^GET \/user\/(\d+)$/, account],
+    [/^GET \/orgs\/acme\/members\/(\w+)$/, (_, login) => [login === "Ana" && isInside(login) ? 204 : 404]],
+    [/^GET collaborators\/(\w+)$/, (_, login) => [isInside(login) ? 204 : 404]],
+    [
+      /^GET collaborators\/(\w+)\/permission$/,
+      (_, login) => fake.permission?.() ?? [200, { permission: isInside(login) ? "write" : "read" }],
+    ],
+    [/^GET issues\/[12]$/, () => [200, {}]],
+    [/^GET \/repositories\/5$/, () => [200, repository]],
     [/^GET \/user$/, () => [200, fake.self]],
     [/^GET (\w+\/\d+)\/comments$/, list],
     [/^POST (\w+\/\d+)\/comments$/, post],

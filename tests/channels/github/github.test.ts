@@ -87,6 +87,28 @@ test.each([
   expect(await say("Hello", { post })).toEqual([expect.stringMatching(reply)]);
 });
 
+test.each([
+  [[[200, { permission: "write" }]], /Yes/],
+  [[[200, { permission: "admin" }]], /Yes/],
+  [[[200, { permission: "read", role_name: "triage" }]], /Yes/],
+  [[[502], [403, { message: "API rate limit exceeded" }], [200, { permission: "write" }]], /Yes/],
+  [[[200, { permission: "read", role_name: "read" }]], /do not know you/],
+  [[[200, { permission: "none" }]], /do not know you/],
+  [[[403, { message: "Must have push access to view collaborator permission." }]], /do not know you/],
+])("a member whom the event calls an outsider is asked about: %j", async (answers, reply) => {
+  const { say, fake } = await chat({ people: {}, allow: { workspace: "acme" } });
+  fake.permission = () => answers.shift();
+  expect(await say("Hello", { post: { author_association: "NONE" } })).toEqual([expect.stringMatching(reply)]);
+  expect(answers).toEqual([]);
+});
+
+test("nobody is asked about who is marked as a member, or who writes to someone else", async () => {
+  const { say, fake } = await chat({ people: {}, allow: { workspace: "acme" } });
+  await say("Hello");
+  await say("@bo hello", { user: "stranger", isAddressed: false });
+  expect(fake.calls.filter((call) => call.includes("permission"))).toEqual([]);
+});
+
 test("a hook that sends a form works too", async () => {
   const { fake, exchange } = await chat();
   const body = String(new URLSearchParams({ payload: fake.message({ text: "Hi", isAddressed: true }).body }));

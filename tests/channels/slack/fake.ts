@@ -16,11 +16,15 @@ export const platform = {
   start,
 };
 
-/** Beyond the harness's fields: `errors` holds a method's next error, and `outside` the channels that lack the bot. */
+/**
+ * Beyond the harness's fields: `errors` holds a method's next error, `outside` the channels that lack the bot, and
+ * `statuses` each status that was set. `isAgent` says whether the app is declared as one.
+ */
 async function start() {
   const secrets = { SLACK_TOKEN: `xoxb-${crypto.randomUUID()}`, SLACK_SIGNING_SECRET: "signing-secret" };
   const fake = { users, workspace: TEAM, secrets, visible: [], previews: [], calls: [], faults: [], refusals: [] };
   Object.assign(fake, { typed: 0, now: Date.now, files: new Map(), errors: {}, outside: [], scopes: "chat:write" });
+  Object.assign(fake, { left: [], statuses: [], isAgent: true });
   const methods = methodsOf(fake);
   fake.apiUrl = await serveApi(({ path, query, headers, body }) => {
     const method = path.slice(1);
@@ -91,16 +95,34 @@ function methodsOf(fake) {
     if (Boolean(message.isStreaming) === isStreaming) return change(message, body);
     return isStreaming ? fail("message_not_in_streaming_state") : refuse("streaming_state_conflict");
   };
+  const setStatus = ({ channel_id: channel, thread_ts: threadTs, status }) => {
+    if (!channel || !threadTs) return refuse("a status outside a thread");
+    if (!["", "active"].includes(status)) fake.typed++;
+    return ok({ count: fake.statuses.push(status) });
+  };
+  const read = (_, query) => {
+    if (fake.outside.includes(query.get("channel"))) return fail("not_in_channel");
+    if (query.get("channel") !== CHANNEL && !query.get("channel").startsWith("DU")) return fail("channel_not_found");
+    return [null, THREAD].includes(query.get("ts")) ? ok({ messages: [] }) : fail("thread_not_found");
+  };
 
   return {
     "auth.test": () =>
       ok({ user: "loop", team: "Home", team_id: TEAM, bot_id: "B1" }, { "x-oauth-scopes": fake.scopes }),
-    "users.info": (_, query) =>
-      ok({ user: { team_id: teamOf(query.get("user")), real_name: `Dr ${query.get("user")}` } }),
+    "users.info"(_, query) {
+      const id = query.get("user");
+      if (fake.lacksUsersRead) return fail("missing_scope");
+      return ok({ user: { team_id: teamOf(id), real_name: `Dr ${id}`, deleted: fake.left.includes(id) } });
+    },
+    "conversations.history": read,
+    "conversations.replies": read,
     "conversations.open": (body) => ok({ channel: { id: `D${body.users}` } }),
     "files.info": (_, query) => ok({ file: { url_private: `${fake.apiUrl}/files/${query.get("file")}` } }),
-    "assistant.threads.setStatus": (body) =>
-      body.channel_id && body.thread_ts ? ok({ typed: ++fake.typed }) : refuse("a status outside a thread"),
+    "assistant.threads.setStatus": setStatus,
+    "agents.sessions.setStatus"(body) {
+      if (!["active", "processing", "suspended", "closed"].includes(body.status)) return refuse("no such status");
+      return fake.isAgent ? setStatus(body) : fail("not_agent_app");
+    },
     "chat.postMessage"(body) {
       if (problemOf(body)) return refuse(problemOf(body));
       if (fake.outside.includes(body.channel)) return fail("not_in_channel");

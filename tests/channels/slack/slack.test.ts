@@ -93,7 +93,8 @@ test.each([
   ["bo", { team: undefined }, "ratelimited", /Yes/],
 ])("in a shared channel, only the sender's own team counts: %s %j %s", async (user, fields, error, reply) => {
   const { say, fake } = await chat(undefined, { people: {}, allow: { workspace: TEAM } });
-  fake.errors["users.info"] = error;
+  if (error === "missing_scope") fake.lacksUsersRead = true;
+  else fake.errors["users.info"] = error;
   const envelope = { is_ext_shared_channel: true };
   expect(await say("Hi", { user, place: "group", fields, envelope })).toEqual([expect.stringMatching(reply)]);
 });
@@ -178,6 +179,36 @@ test.each([
   expect(fake.visible.map(({ text }) => text.slice(-40))).toEqual([texts.at(-1).slice(-40)]);
   await courier.clearPreview(to, shown.handle, contextOf(fake));
   expect(fake.visible).toEqual([]);
+});
+
+test.each([
+  ["an answer", ["Done."]],
+  ["a request for approval", [{ call: "book" }]],
+  ["an error", [{ call: "look" }, "Unseen."], { limits: { stepsPerTurn: 1 } }],
+  ["a reply that is refused", ["Done."], {}, "permanent"],
+])("a thread's status is cleared after %s, by either method", async (_case, script, options, fault) => {
+  for (const [isAgent, statuses] of [
+    [true, ["processing", "active"]],
+    [false, ["is working…", ""]],
+  ]) {
+    const first = () => vi.waitUntil(() => fake.typed > 0, 10_000).then(() => script[0]);
+    const tools = [tool("book", () => "Booked.", { approval: "always" }), tool("look", () => "Seen.")];
+    const { say, fake } = await chat([first, ...script.slice(1)], { tools, ...options });
+    Object.assign(fake, { isAgent, faults: [fault] });
+    await say("Go.", { place: "thread" });
+    expect([fake.statuses[0], fake.statuses.at(-1)]).toEqual(statuses);
+  }
+});
+
+test("a thread's status is cleared by /stop", async () => {
+  const write = async () => {
+    await vi.waitUntil(() => fake.typed > 0, 10_000);
+    await deliver(fake.message({ user: "ana", place: "thread", isAddressed: true, text: "/stop" }));
+    return { call: "look" };
+  };
+  const { say, fake, deliver } = await chat([write], { tools: [tool("look", () => "Seen.")] });
+  expect(await say("Go.", { place: "thread" })).toEqual(["Stopped."]);
+  expect([fake.statuses[0], fake.statuses.at(-1)]).toEqual(["processing", "active"]);
 });
 
 test("a preview that Slack would not delete goes after the next reply", async () => {

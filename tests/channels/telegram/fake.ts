@@ -39,6 +39,7 @@ async function start() {
     faults: [],
     refusals: [],
     typed: 0,
+    left: [],
   };
   Object.assign(fake, { now: Date.now, self: BOT, files: new Map(), migrated: new Map(), updates: [], webhook: {} });
   const methods = methodsOf(fake);
@@ -64,16 +65,24 @@ function methodsOf(fake) {
     (keys?.inline_keyboard.flat().some((key) => Buffer.byteLength(key.callback_data) > 64)
       ? "BUTTON_DATA_INVALID"
       : undefined);
+  const isKnown = (id) => id === GROUP || Object.values(users).includes(String(id));
   const preview = (text) => ok(Boolean(fake.previews.push(text)));
 
   return {
     getMe: () => ok(fake.self),
+    getChat: ({ chat_id }) => (isKnown(chat_id) ? ok({ id: chat_id }) : fail(400, "Bad Request: chat not found")),
+    getChatMember: ({ chat_id, user_id }) =>
+      chat_id === GROUP
+        ? ok({ status: [users.stranger, ...fake.left].includes(String(user_id)) ? "left" : "member" })
+        : fail(400, "Bad Request: chat not found"),
     getFile: ({ file_id }) =>
       fake.files.has(file_id) ? ok({ file_id, file_path: file_id }) : fail(400, "Bad Request: invalid file_id"),
     sendChatAction: () => ok(++fake.typed > 0),
     answerCallbackQuery: () => ok(true),
     sendMessageDraft: ({ chat_id, draft_id, text, can_stop }) => {
       if (chat_id < 0 || !draft_id) return refuse("a draft outside a private chat");
+      if (text.length > 4096) return refuse("a draft is too long");
+      if (/:\/\/|\w\.[a-z]{2}/.test(text)) return refuse("a link in a draft");
       fake.canStop = can_stop;
       return preview(text);
     },
