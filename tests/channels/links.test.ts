@@ -7,7 +7,9 @@ import { split as github } from "../../shared/channels/github/render.ts";
 import { channel } from "../../shared/channels/index.ts";
 import { lineTo } from "../../shared/step/line.ts";
 import { check, TIMEOUT_MS } from "../fuzz/runs.ts";
+import { tool } from "../support/agents.ts";
 import { platform as discord } from "./discord/fake.ts";
+import { platform as onFeishu } from "./feishu/fake.ts";
 import { platform as gitHub } from "./github/fake.ts";
 import { chatOn } from "./harness.ts";
 import { platform as slack } from "./slack/fake.ts";
@@ -74,6 +76,17 @@ describe("on Feishu", () => {
     expect(await leaksOnFeishu(form)).toEqual([]);
     const [{ markup }] = feishu.split(await feishu.defuseLinks(form, isSafe));
     expect(markup).toContain("4711");
+  });
+
+  test("after untrusted content, a reply keeps a tool's link and loses one that the model composed", async () => {
+    const answer = `[Known](${SAFE}) and [composed](${SAFE}4711)`;
+    const { say, fake } = await chatOn(onFeishu, [{ call: "read" }, answer], {
+      tools: [tool("read", () => `See ${SAFE} for more`, { untrusted: true })],
+    });
+    fake.faults.push("markup");
+    const [text] = await say("Read it.");
+    expect([text, fake.visible[0].isPlain]).toEqual([`Known (${SAFE}) and composed (${SAFE}4711)`, true]);
+    expect(visitedIn(fake.visible[0].source)).toEqual([`${SAFE})`]);
   });
 
   test("the check sees a link that is not defused", () => {

@@ -116,7 +116,7 @@ function senderOf(fake) {
     const id = `om_sent${sentAtMs.set(body.uuid, fake.now()).size}`;
     const place = where.isThread ? "thread" : where.chatId === "oc_group" ? "group" : "direct";
     fake.messages.set(id, where);
-    fake.visible.push({ id, ...where, place, text: visibleText.feishu(text, isPlain), isPlain, buttons });
+    fake.visible.push({ id, ...where, place, text: visibleText.feishu(text, isPlain), source: text, isPlain, buttons });
     return fault === "lost-reply" ? undefined : ok({ data: { message_id: id } });
   };
 }
