@@ -39,8 +39,16 @@ export async function admitBeat(
     draft.add({ kind: "withdrawn", messageId: id });
     report(draft, run, { outcome: "replaced" });
   }
-  await admit(ctx, draft, message);
+  await admit(ctx, draft, await withSafeLastWords(ctx, message));
   return true;
+}
+
+/** A reminder's last words quote its text, which the model wrote, and they are sent as they are. */
+async function withSafeLastWords(ctx: StepContext, message: Message): Promise<Message> {
+  const [{ run, untrusted, replyTo }, never] = [message, async (): Promise<boolean> => false];
+  const courier = lineTo(ctx, replyTo?.channel)?.courier;
+  if (!untrusted || run?.lastWords === undefined || courier?.defuseLinks === undefined) return message;
+  return { ...message, run: { ...run, lastWords: await courier.defuseLinks(run.lastWords, never) } };
 }
 
 /** A beat may come late, as from the dead letters. Old news must not follow the new, or take its place. */

@@ -1,9 +1,14 @@
+import type { Agent } from "../agent/define-agent.ts";
 import { holdIfPaused } from "../control/pause.ts";
+import type { Prompt } from "../model/model.ts";
 import { askPrompt } from "../prompt/ask.ts";
 import { promptTokens } from "../prompt/budget.ts";
+import { planCompaction } from "../prompt/compaction.ts";
+import { toPrompt } from "../prompt/layout.ts";
 import { choose } from "../prompt/models.ts";
 import { sectionsOf } from "../prompt/sections.ts";
 import { decide, type Next } from "../session/decide.ts";
+import type { Conversation } from "../session/state.ts";
 import { sum } from "../text/tokens.ts";
 import { advance } from "./advance.ts";
 import { expireApprovals } from "./approval.ts";
@@ -70,11 +75,20 @@ async function noteLostRound(ctx: StepContext, draft: Draft, next: Due, allowanc
   const { role, calibration } = choose(agent, draft.state, next.kind);
   const prompts =
     next.kind === "ask"
-      ? [askPrompt(agent, draft.state, sectionsOf(agent, draft.state))]
+      ? nextPrompts(agent, draft.state)
       : (await planRound(ctx, draft, next.call, allowances)).reads.map(({ prompt }) => prompt);
   const inputTokens = Math.ceil(sum(prompts, promptTokens) * calibration.density);
   draft.add({ kind: "spent", purpose: next.kind, role, usage: { inputTokens, outputTokens: 0 }, isEstimate: true });
   return inputTokens;
+}
+
+/** None where the turn must first be made to fit, which takes no request. */
+function nextPrompts(agent: Agent, state: Conversation): Prompt[] {
+  const sections = sectionsOf(agent, state);
+  const compaction = planCompaction(agent, state, sections);
+  if (compaction !== undefined) return [toPrompt(compaction.layout)];
+  const prompt = askPrompt(agent, state, sections);
+  return promptTokens(prompt) > choose(agent, state).budget.promptTokens ? [] : [prompt];
 }
 
 /** True if a limit has ended the turn. */

@@ -43,8 +43,7 @@ export function cast(world, facts, process) {
     };
   };
   const ask = async (prompt, options) => {
-    const sent = { digest: promptDigest(prompt), tokens: promptTokens(prompt) };
-    facts.requests.push({ ...step, ...sent, atMs: world.clock.now(), isSameDay: step.day === dayOf(clock.now()) });
+    facts.requests.push({ ...step, atMs: world.clock.now(), isSameDay: step.day === dayOf(clock.now()) });
     if (facts.poison && prompt.purpose === "ask" && prompt.messages.at(-1).text.startsWith("say-0"))
       await process.kill();
     await world.clock.sleep(world.random.below(2000));
@@ -54,11 +53,13 @@ export function cast(world, facts, process) {
       ? wireReply(world, facts, { prompt, options, clock }, modelFault(world, prompt, PROVIDER_FAULTS), move)
       : directReply(world, modelFault(world, prompt, MODEL_FAULTS), move);
   };
-  const model = (prompt, options) =>
-    outside("model", () => ask(prompt, options)).catch((error) => {
+  const model = (prompt, options) => {
+    facts.prompts.push({ digest: promptDigest(prompt), tokens: promptTokens(prompt) });
+    return outside("model", () => ask(prompt, options)).catch((error) => {
       if (error.message !== "injected") throw error;
       return { kind: "failure", class: "busy", reason: "injected", wasStarted: true };
     });
+  };
   return { agent, model, begin, couriers: { chat: courier(world, facts, outside) } };
 }
 

@@ -113,7 +113,7 @@ export const AGENT_CHECKERS = {
       if (isSameDay && spentBefore >= tokensPerDay) yield `one began at ${spentBefore} tokens`;
   },
 
-  *"tokens charged match tokens used, within the documented bound"(world, { requests, tokensPerDay }, lives) {
+  *"tokens charged match tokens used, within the documented bound"(world, { prompts, tokensPerDay }, lives) {
     const sum = (items, measure) => items.reduce((total, item) => total + measure(item), 0);
     const tokensOf = ({ usage }) => usage.inputTokens + usage.outputTokens;
     const spent = lives.flatMap(({ events }) => ofKind(events, "spent"));
@@ -125,9 +125,7 @@ export const AGENT_CHECKERS = {
     // Each request at most once, with its answer, and each guess once. A counter cannot tell a repeated addition.
     const largest = Math.max(WINDOW, ...guessed.map(tokensOf));
     const most =
-      sum(requests, ({ tokens }) => tokens + ANSWER_TOKENS) +
-      sum(guessed, tokensOf) +
-      world.repeats.additions * largest;
+      sum(prompts, ({ tokens }) => tokens + ANSWER_TOKENS) + sum(guessed, tokensOf) + world.repeats.additions * largest;
     const least = world.warnings.some((text) => text.includes("could not be added")) ? 0 : sum(made, tokensOf);
     if (counted < least || counted > most) yield `the days have ${counted}, and not ${least} to ${most}`;
 
@@ -135,7 +133,7 @@ export const AGENT_CHECKERS = {
     const asks = guessed.filter(({ purpose }) => purpose === "ask");
     if (asks.length > world.repeats.steps)
       yield `${asks.length} asks were guessed at in ${world.repeats.steps} redeliveries`;
-    for (const ask of asks) if (tokensOf(ask) > 2 * WINDOW) yield `an ask was guessed at ${tokensOf(ask)}`;
+    for (const ask of asks) if (tokensOf(ask) > WINDOW) yield `an ask was guessed at ${tokensOf(ask)}`;
 
     // A lost round of reading was announced, and is as large as the round that is made in its place.
     for (const { records } of lives) {
@@ -149,10 +147,7 @@ export const AGENT_CHECKERS = {
           yield "a reading that never began was charged";
         const again =
           records[at + 1]?.events.flatMap(({ purpose, request }) => (purpose === "read" && request) || []) ?? [];
-        const sent = sum(
-          again,
-          ({ digest }) => requests.find((request) => request.digest === digest)?.tokens ?? WINDOW,
-        );
+        const sent = sum(again, ({ digest }) => prompts.find((prompt) => prompt.digest === digest)?.tokens ?? WINDOW);
         if (again.length > 0 && !(tokensPerDay < 1e9) && tokensOf(guess) > sent)
           yield `${tokensOf(guess)} were charged for ${sent}`;
       }

@@ -8,7 +8,7 @@ import { AGENT } from "./agent.ts";
 
 /** What happened outside the system. The checkers hold the log against it. */
 export function newFacts() {
-  const lists = { acknowledged: [], starts: [], finishes: [], parts: [], requests: [], badRequests: [] };
+  const lists = { acknowledged: [], starts: [], finishes: [], parts: [], requests: [], prompts: [], badRequests: [] };
   return { level: "level-0", refused: new Set(), versions: new Map(), ...lists };
 }
 
