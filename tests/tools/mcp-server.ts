@@ -67,5 +67,8 @@ require("node:readline").createInterface({ input: process.stdin }).on("line", (l
     "tools/list": { tools: [{ name: "pid" }, { name: "crash" }, { name: "hang" }, { name: "ignore" }] },
     "tools/call": { content: [{ type: "text", text: String(process.pid) }] },
   }[method];
-  if (result) console.log(JSON.stringify({ jsonrpc: "2.0", id, result }));
+  if (id === undefined) return;
+  if (result) return console.log(JSON.stringify({ jsonrpc: "2.0", id, result }));
+  /* unknown */
+  console.log(JSON.stringify({ jsonrpc: "2.0", id, error: { code: -32601, message: "Method not found" } }));
 });`;

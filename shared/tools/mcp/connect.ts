@@ -1,4 +1,12 @@
-import { Client, SdkHttpError } from "@modelcontextprotocol/client";
+import {
+  Client,
+  ProtocolError,
+  ProtocolErrorCode,
+  SdkError,
+  SdkErrorCode,
+  SdkHttpError,
+  type VersionNegotiationOptions,
+} from "@modelcontextprotocol/client";
 import { codeOf, messageOf, WakeloopError } from "../../errors.ts";
 import { abridge, tail } from "../../text/cut.ts";
 import { HttpTransport } from "./http.ts";
@@ -15,11 +23,34 @@ export interface Connection {
 
 /** The SDK's own limit on a request is 60 s, and ours must come first. */
 const WAIT_SECONDS_MAX = 50;
+/** Some older stdio servers pass over a request that they do not know. */
+const PROBE_MS = 2000;
 const GOODBYE_SECONDS = 2;
 const QUOTE_TOKENS_MAX = 150;
 
-export async function connect(options: McpOptions, secrets: Revealed): Promise<Connection> {
-  const client = new Client({ name: "wakeloop", version: "1" });
+/** Asks which revisions the server speaks, and falls back on the `initialize` handshake. */
+export function connect(options: McpOptions, secrets: Revealed): Promise<Connection> {
+  const timeoutMs = "url" in options ? undefined : Math.min(PROBE_MS, (secondsOf(options) * 1000) / 2);
+  return open(options, secrets, { mode: "auto", probe: { timeoutMs } }, true);
+}
+
+/** How to connect again, where the first try failed only for the way that it asked. */
+function otherWay(error: unknown, transport?: Transport): VersionNegotiationOptions | undefined {
+  // An older server may exit at the probe, however late it reads it, or answer it with a 500.
+  if (transport instanceof ChildTransport && transport.ending !== undefined) return { mode: "legacy" };
+  if (error instanceof SdkError && error.code === SdkErrorCode.EraNegotiationFailed) return { mode: "legacy" };
+  // A newer one that was slow to start has missed the probe's time, and refused the handshake.
+  const isNewer = error instanceof ProtocolError && error.code === ProtocolErrorCode.UnsupportedProtocolVersion;
+  return isNewer ? { mode: "auto" } : undefined;
+}
+
+async function open(
+  options: McpOptions,
+  secrets: Revealed,
+  versionNegotiation: VersionNegotiationOptions,
+  isFirstTry = false,
+): Promise<Connection> {
+  const client = new Client({ name: "wakeloop", version: "1" }, { versionNegotiation });
   let transport: Transport | undefined;
   const close = async (): Promise<void> => {
     if (transport instanceof HttpTransport) {
@@ -32,7 +63,10 @@ export async function connect(options: McpOptions, secrets: Revealed): Promise<C
     await inTime(options, client.connect(transport));
     return { client, transport, close };
   } catch (error) {
-    await client.close();
+    const next = isFirstTry ? otherWay(error, transport) : undefined;
+    // During the probe, the client does not hold the transport yet.
+    await Promise.all([client.close(), transport?.close()]);
+    if (next !== undefined) return open(options, secrets, next);
     throw unreachable(options, secrets, error, transport);
   }
 }
@@ -46,8 +80,12 @@ function transportFor(options: McpOptions, secrets: Revealed): Transport {
   return new HttpTransport(url, headers);
 }
 
-export function inTime<T>({ timeoutSeconds }: { timeoutSeconds?: number }, work: Promise<T>): Promise<T> {
-  const seconds = Math.min(timeoutSeconds ?? WAIT_SECONDS_MAX, WAIT_SECONDS_MAX);
+function secondsOf({ timeoutSeconds = WAIT_SECONDS_MAX }: { timeoutSeconds?: number }): number {
+  return Math.min(timeoutSeconds, WAIT_SECONDS_MAX);
+}
+
+export function inTime<T>(options: { timeoutSeconds?: number }, work: Promise<T>): Promise<T> {
+  const seconds = secondsOf(options);
   return new Promise((resolve, reject) => {
     const timer = setTimeout(() => reject(new Error(`it did not answer within ${seconds} s`)), seconds * 1000);
     work.then(resolve, reject).finally(() => clearTimeout(timer));
@@ -74,7 +112,10 @@ export function causeOf(error: unknown, secrets: Revealed, transport?: Transport
 
 function describe(error: unknown): string {
   if (error instanceof SdkHttpError) {
-    return `it answered ${error.status} ${error.message.replace("Error POSTing to endpoint: ", "")}`;
+    // A refused probe's message leaves out what the server said.
+    const isProbe = error.message.startsWith("Version negotiation");
+    const said = isProbe ? (error.data.text ?? "") : error.message.replace("Error POSTing to endpoint: ", "");
+    return `it answered ${error.status} ${said}`;
   }
   // All that `fetch` itself says is "fetch failed".
   return messageOf(error instanceof TypeError && error.cause !== undefined ? error.cause : error);

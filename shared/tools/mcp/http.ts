@@ -14,6 +14,7 @@ type SendOptions = Parameters<StreamableHTTPClientTransport["send"]>[1];
 export class HttpTransport extends StreamableHTTPClientTransport {
   /** For each request whose stream may be open, by its id. */
   readonly #streams = new Map<unknown, AbortController>();
+  #watcher: StreamableHTTPClientTransport["onmessage"];
 
   constructor(url: string, headers: Headers) {
     super(new URL(url), { requestInit: { headers }, fetch: withNoStandingStream });
@@ -22,11 +23,13 @@ export class HttpTransport extends StreamableHTTPClientTransport {
   override async send(message: JSONRPCMessage, options?: SendOptions): Promise<void> {
     if (isJSONRPCNotification(message) && message.method === "notifications/cancelled") {
       // A server never answers a cancelled request, so its socket would stay open and keep the process alive.
-      this.#streams.get(message.params?.requestId)?.abort();
-      this.#streams.delete(message.params?.requestId);
+      this.#cancel(message.params?.requestId);
     }
     if (!isJSONRPCRequest(message)) return super.send(message, options);
+    this.#watchAnswers();
     const stream = new AbortController();
+    // From revision 2026-07-28 on, the SDK cancels a request by this signal alone.
+    options?.requestSignal?.addEventListener("abort", () => this.#cancel(message.id));
     this.#streams.set(message.id, stream);
     // The SDK would wait out the timeout for an answer whose stream has ended. After an answer, this one is ignored.
     const onRequestStreamEnd = (): void =>
@@ -37,14 +40,20 @@ export class HttpTransport extends StreamableHTTPClientTransport {
     });
   }
 
-  /** The client sets `onmessage` before it starts the transport. */
-  override start(): Promise<void> {
+  #cancel(id: unknown): void {
+    this.#streams.get(id)?.abort();
+    this.#streams.delete(id);
+  }
+
+  /** The client sets `onmessage` for its probe, and again once the revision is agreed. */
+  #watchAnswers(): void {
     const deliver = this.onmessage;
-    this.onmessage = (message, ...rest) => {
+    if (deliver === this.#watcher) return;
+    this.#watcher = (message, ...rest) => {
       if (!("method" in message)) this.#streams.delete(message.id);
       deliver?.(message, ...rest);
     };
-    return super.start();
+    this.onmessage = this.#watcher;
   }
 
   /** Whether a request was turned away for its session, and so never ran. The standard says 404, and many say 400. */

@@ -14,6 +14,10 @@ export interface Listed {
   remoteName: string;
   description: string;
   input: Record<string, unknown>;
+  /** Changes with the server's definition of it, so that an approval does not carry over to another tool. */
+  version: string;
+  /** The server's own schema, if it asks for arguments to be repeated in headers. */
+  headerSchema?: unknown;
   /** On the server's word. */
   isRepeatable: boolean;
 }
@@ -126,5 +130,13 @@ function describe(entry: Entry, name: string): Listed {
   // Whatever it refuses must be found here, where it costs only this tool.
   defineTool({ ...definition, run() {} });
   const isRepeatable = hints.readOnlyHint === true || hints.idempotentHint === true;
-  return { ...definition, remoteName: entry.name, isRepeatable };
+  const headerSchema = JSON.stringify(entry.inputSchema)?.includes('"x-mcp-header"') ? entry.inputSchema : undefined;
+  return { ...definition, remoteName: entry.name, version: versionOf(entry), headerSchema, isRepeatable };
+}
+
+/** Icons and `_meta` say nothing of what a call does, and nor does the order of keys. */
+function versionOf({ icons: _icons, _meta, ...definition }: Entry): string {
+  const sorted = (_key: string, value: unknown): unknown =>
+    isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+  return createHash("sha256").update(JSON.stringify(definition, sorted)).digest("hex").slice(0, 12);
 }

@@ -9,10 +9,11 @@ interface CommonOptions {
   /** The only tools to offer, by the server's names for them. */
   only?: readonly string[];
   except?: readonly string[];
-  /** As for `defineTool`. A function also gets the server's name for the tool. */
+  /** Defaults to "after-untrusted", whatever the server says of a tool. A function also gets the server's name for it. */
   approval?:
     | "always"
     | "after-untrusted"
+    | "never"
     | ((input: Record<string, unknown>, tool: string) => boolean | Promise<boolean>);
   /** Believe the server when it marks a tool read-only or idempotent, and so run it again after a crash. */
   trustHints?: boolean;
@@ -127,8 +128,8 @@ const COMMON_RULES: Record<keyof CommonOptions, is.Rule> = {
   only: toolNames,
   except: toolNames,
   approval: is.optional({
-    expected: '"always", "after-untrusted" or a function of the arguments and the name of the tool',
-    test: (value) => is.oneOf("always", "after-untrusted").test(value) || is.aFunction.test(value),
+    expected: '"always", "after-untrusted", "never" or a function of the arguments and the name of the tool',
+    test: (value) => is.oneOf("always", "after-untrusted", "never").test(value) || is.aFunction.test(value),
   }),
   trustHints: is.optional(is.aBoolean),
   timeoutSeconds: is.optional(is.positiveNumber(840)),

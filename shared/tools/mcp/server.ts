@@ -1,13 +1,15 @@
-import { type Progress, ProtocolError, SdkHttpError } from "@modelcontextprotocol/client";
+import { type Progress, ProtocolError, SdkHttpError, type Tool } from "@modelcontextprotocol/client";
 import { codeOf } from "../../errors.ts";
 import { type ToolContext, type ToolReturn, toolReturn } from "../../index.ts";
 import { type Connection, causeOf, connect, inTime, unreachable } from "./connect.ts";
 import { CUT_OFF, HttpTransport } from "./http.ts";
+import type { Listed } from "./list.ts";
 import { hide, type McpOptions, ownerOf, type Revealed } from "./options.ts";
 import { Result, textOf } from "./result.ts";
 import { ChildTransport } from "./stdio.ts";
 
 type Context = Pick<ToolContext<unknown, string>, "secrets" | "signal">;
+type Remote = Pick<Listed, "remoteName" | "headerSchema">;
 
 /** Longer than any call may take, which leaves the timeout to `ctx.signal`. */
 const REQUEST_MS_MAX = 900_000;
@@ -24,10 +26,10 @@ export class Server {
     this.#options = options;
   }
 
-  async *call(name: string, input: Record<string, unknown>, ctx: Context): AsyncGenerator<ToolReturn, string> {
+  async *call(tool: Remote, input: Record<string, unknown>, ctx: Context): AsyncGenerator<ToolReturn, string> {
     const news: Progress[] = [];
     let [isDone, wake] = [false, (): void => {}];
-    const answer = this.#request({ name, arguments: input }, ctx, (progress) => {
+    const answer = this.#request(tool, input, ctx, (progress) => {
       news.push(progress);
       wake();
     });
@@ -47,8 +49,14 @@ export class Server {
     return text || "The tool succeeded, with no output.";
   }
 
-  async #request(params: Record<string, unknown>, ctx: Context, onprogress: (p: Progress) => void): Promise<Result> {
+  async #request(
+    { remoteName: name, headerSchema }: Remote,
+    input: Record<string, unknown>,
+    ctx: Context,
+    onprogress: (p: Progress) => void,
+  ): Promise<Result> {
     const { secrets, signal } = ctx;
+    const params = { name, arguments: input };
     for (let attempt = 1; ; attempt++) {
       const opening = this.#open(secrets);
       const { client, transport } = await opening;
@@ -60,6 +68,11 @@ export class Server {
       this.#callsWaiting += 1;
       try {
         const limits = { signal, onprogress, timeout: REQUEST_MS_MAX };
+        // Only `callTool` sets those headers, but it refuses a result for one block that it does not know.
+        if (headerSchema !== undefined && client.getProtocolEra() === "modern") {
+          const toolDefinition = { name, inputSchema: headerSchema as Tool["inputSchema"] };
+          return await client.callTool(params, { ...limits, toolDefinition });
+        }
         return await client.request({ method: "tools/call", params }, Result, limits);
       } catch (error) {
         if (signal.aborted && transport instanceof ChildTransport) this.#endIfStuck(opening);
@@ -78,7 +91,9 @@ export class Server {
   #endIfStuck(opening: Promise<Connection>): void {
     if (this.#current?.opening !== opening || this.#callsWaiting > 1) return;
     this.#current.opening = opening.then(async (connection) => {
-      const answer = connection.client.ping().catch(() => {});
+      const { client } = connection;
+      // Revision 2026-07-28 has no ping.
+      const answer = (client.getProtocolEra() === "modern" ? client.discover() : client.ping()).catch(() => {});
       await inTime({ timeoutSeconds: PING_SECONDS }, answer).catch(connection.close);
       return connection;
     });

@@ -30,6 +30,11 @@ export class ChildTransport implements Transport {
     this.#program = program;
   }
 
+  /** By this and `stderr` the SDK knows stdio, where a probe that gets no answer means an older server. */
+  get pid(): number | undefined {
+    return this.#child?.process.pid;
+  }
+
   get isGone(): boolean {
     return this.#child === undefined || this.ending !== undefined;
   }
