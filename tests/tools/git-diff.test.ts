@@ -318,3 +318,78 @@ test("only the form that needs git is local, and both take a worker", () => {
   expect(remote).toMatchObject({ name: "pull_diff", runOn: "office", untrusted: true });
   expect(remote.localOnly).toBeUndefined();
 });
+
+const KEY_LINES = Array.from({ length: 20 }, (_, index) => `Hush${index}/`.padEnd(64, "aB3"));
+const pem = (kind, lines = KEY_LINES) => `-----BEGIN ${kind}-----\n${lines.join("\n")}\n-----END ${kind}-----\n`;
+const settings = (name) => Array.from({ length: 10 }, (_, index) => `${name}_${index}=hush\n`).join("");
+
+test("a secret is named and withheld, whether it is changed, added, deleted or renamed, in every state", async () => {
+  const root = repositoryWith({
+    ".env": "A=hush\n",
+    "gone.pem": "hush\n",
+    ".env.old": settings("OLD"),
+    "plain.txt": settings("PLAIN"),
+    deploy_key: pem("RSA PRIVATE KEY"),
+    "tail.yml": `${pem("PRIVATE KEY")}a: 1\n`,
+    "far.yml": `${pem("PRIVATE KEY")}${"# filler\n".repeat(9)}# a\n`,
+    "data/wakeloop-data.json": "{}",
+    "data/log": "hush\n",
+    ".env.example": "A=\n",
+  });
+  git(root, "mv", ".env.old", "moved.txt");
+  git(root, "mv", "plain.txt", "prod.env");
+  rmSync(join(root, "gone.pem"));
+  write(root, {
+    ".env": "A=hush2\n",
+    "moved.txt": `${settings("OLD")}B=hush\n`,
+    "prod.env": `${settings("PLAIN")}B=hush\n`,
+    deploy_key: pem("RSA PRIVATE KEY", KEY_LINES.with(10, KEY_LINES[0])),
+    "tail.yml": `${pem("PRIVATE KEY")}a: 2\n`,
+    "far.yml": `${pem("PRIVATE KEY")}${"# filler\n".repeat(9)}# b\n`,
+    "data/log": "hush2\n",
+    ".env.example": "A=\nB=\n",
+    "account.json": JSON.stringify({ key: pem("PRIVATE KEY") }),
+    "check.ts": 'text.startsWith("-----BEGIN PRIVATE KEY-----");\n',
+  });
+  git(root, "add", "--intent-to-add", "account.json", "check.ts");
+  await inEveryState(root, async (input) => {
+    const parts = await diff(root, input);
+    expect(JSON.stringify(parts)).not.toMatch(/hush/i);
+    expect(summaries(parts)).toEqual([
+      ".env (+1 -1, withheld)",
+      ".env.example (+1 -0)",
+      "account.json (+1 -0, withheld)",
+      "check.ts (+1 -0)",
+      "data/log (+1 -1, withheld)",
+      "deploy_key (+1 -1, withheld)",
+      "far.yml (+1 -1)",
+      "gone.pem (+0 -1, withheld)",
+      ".env.old → moved.txt (+1 -0, withheld)",
+      "plain.txt → prod.env (+1 -0, withheld)",
+      "tail.yml (+1 -1, withheld)",
+    ]);
+    expect(parts[0].origin).toMatch(/^diff --git a\/.env b\/.env\n--- .*\n\+\+\+ .*\nThe content is withheld.*\n$/);
+  });
+});
+
+test("a secret that was moved is withheld where git sees no rename", async () => {
+  const root = repositoryWith({ ".env": settings("A"), "sub/kept": "" });
+  rmSync(join(root, ".env"));
+  write(root, { "sub/notes.txt": `${settings("A")}more\n`, "sub/other.txt": "A_1=other\n" });
+  const expected = ["sub/notes.txt (+11 -0, withheld)", "sub/other.txt (+1 -0)"];
+  await inEveryState(root, async (input) => {
+    expect(summaries(await diff(root, { ...input, paths: ["sub"] }))).toEqual(expected);
+    expect(summaries(await diff(root, input, { excludes: [".env"] }))).toEqual(expected);
+    expect(summaries(await diff(join(root, "sub"), input))).toEqual(expected);
+  });
+});
+
+test("reveal lets the files that it names be read, and no others", async () => {
+  const root = repositoryWith({});
+  write(root, { "charts/secret.yaml": "kind: Secret\n", "charts/test.txt": pem("PRIVATE KEY"), ".env": "A=hush\n" });
+  await inEveryState(root, async (input) => {
+    const text = JSON.stringify(await diff(root, input, { reveal: ["charts"] }));
+    expect(text).toMatch(/\+kind: Secret.*Hush19/);
+    expect(text).not.toContain("A=hush");
+  });
+});

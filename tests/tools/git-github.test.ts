@@ -66,7 +66,7 @@ test.each([PULL, RANGE])("%j comes as one patch a file, and those that GitHub le
   expect(parts.map(({ summary, origin }) => [summary, origin])).toEqual([
     ["新 [1].md (+1 -1)", `diff --git a/新 [1].md b/新 [1].md\n--- /dev/null\n+++ b/新 [1].md\n${PATCH}\n`],
     ["gone\n (+1 -1)", `diff --git "a/gone\\n" "b/gone\\n"\n--- "a/gone\\n"\n+++ /dev/null\n${PATCH}\n`],
-    ["src/b → lib/b (+0 -0)", expect.stringContaining("rename from src/b\nrename to lib/b")],
+    ["src/b → lib/b (+0 -0)", expect.stringMatching(/rename from src\/b\nrename to lib\/b.*binary/s)],
     ["src/logo.png (+0 -0, no patch)", expect.stringContaining("left out")],
     ["srcs/big.sql (+90000 -1, no patch)", expect.stringContaining("left out")],
     [
@@ -183,4 +183,24 @@ test("a comparison and a pull request are read from an independent emulator", as
   // The emulator keeps no files for a pull request.
   await expect(read({ pullRequest: number })).rejects.toThrow(/no changes to read in pull request 1/);
   await expect(read({ pullRequest: 99 })).rejects.toThrow(/did not find/);
+});
+
+test.each([PULL, RANGE])("%j names its secret files, and withholds their content", async (input) => {
+  const patch = "@@ -1 +1 @@\n-hush\n+hush2";
+  const files = [
+    file(".env", { patch }),
+    file("tls.key", { patch, status: "removed" }),
+    file("notes.txt", { patch, status: "renamed", previous_filename: "config/.env.local" }),
+    file("copy.txt", { patch, status: "copied", previous_filename: ".npmrc" }),
+    file("deploy", { patch: "@@ -0,0 +1,2 @@\n+-----BEGIN OPENSSH PRIVATE KEY-----\n+hush", status: "added" }),
+    file("charts/secret.yaml"),
+  ];
+  const parts = await (await github(files, { reveal: ["charts/*"] })).read(input);
+  expect(JSON.stringify(parts)).not.toContain("hush");
+  expect(summaries(parts)).toEqual([
+    ...[".env", "tls.key", "config/.env.local → notes.txt", ".npmrc → copy.txt", "deploy"].map(
+      (name) => `${name} (+1 -1, withheld)`,
+    ),
+    "charts/secret.yaml (+1 -1)",
+  ]);
 });

@@ -10,6 +10,8 @@ interface CommonOptions {
   name?: string;
   /** Git pathspecs to leave out, as `":(exclude)*.lock"` or just `"*.lock"`. */
   excludes?: readonly string[];
+  /** Files to read though they look secret, as globs from the top of the repository, such as `"charts/secret.yaml"`. */
+  reveal?: readonly string[];
   /** What the model is told once it has read every file. */
   instruction?: string;
   /** The worker on your own machine that runs it. */
@@ -47,6 +49,8 @@ export function gitDiff(options: LocalOptions & Partial<GitHubOptions> = {}): To
   is.checkOptions("gitDiff", options, RULES);
   const { name = "git_diff", projectRoot, github, instruction, runOn } = options;
   const excludes = (options.excludes ?? []).map(excludeOf);
+  const revealed = (options.reveal ?? []).map((glob) => withoutGit(excludeOf(glob), "reveal"));
+  const isRevealed: Matcher = (path) => revealed.some((matches) => matches(path));
   const settings = { name, runOn, idempotent: true, timeoutSeconds: 300 };
 
   async function* closed(chunks: AsyncGenerator<ToolReturn, string[]>): AsyncGenerator<ToolReturn, ToolReturn> {
@@ -65,14 +69,15 @@ export function gitDiff(options: LocalOptions & Partial<GitHubOptions> = {}): To
       input: LocalInput,
       localOnly: "needs git and a repository",
       cache: { maxSize: 10, ttlSeconds: CACHE_SECONDS },
-      run: (input, ctx) => closed(readLocal(resolve(projectRoot ?? "."), excludes, input, ctx)),
+      run: (input, ctx) => closed(readLocal(resolve(projectRoot ?? "."), { excludes, isRevealed }, input, ctx)),
     });
   }
 
   if (projectRoot !== undefined) throw is.badOption("gitDiff", 'it takes "projectRoot" or "github", not both.');
   is.checkOptions("gitDiff, github", github, GITHUB_RULES);
   const { token, repositories, apiUrl = "https://api.github.com" } = github;
-  const [url, scope] = [apiUrl.replace(/\/+$/, ""), { repositories, excludes: excludes.map(withoutGit) }];
+  const url = apiUrl.replace(/\/+$/, "");
+  const scope = { repositories, excludes: excludes.map((exclude) => withoutGit(exclude, "github")), isRevealed };
   const secrets: Record<string, Secret> = token === undefined ? {} : { token };
   return defineTool({
     ...settings,
@@ -85,23 +90,21 @@ export function gitDiff(options: LocalOptions & Partial<GitHubOptions> = {}): To
   });
 }
 
-function withoutGit(exclude: Exclude): Matcher {
+function withoutGit(exclude: Exclude, option: string): Matcher {
   const needsGit = exclude.magic.some((word) => !["top", "glob", "icase", "literal"].includes(word));
   try {
     if (!needsGit && !exclude.pattern.includes("[:")) return matcherOf(exclude);
   } catch {
     // A range such as [z-a] gets the same advice.
   }
-  throw is.badOption(
-    "gitDiff",
-    `only git can match the exclude "${exclude.pattern}". With "github", use a plain glob.`,
-  );
+  throw is.badOption("gitDiff", `only git can match "${exclude.pattern}". With "${option}", use a plain glob.`);
 }
 
 const RULES: Record<keyof (LocalOptions & GitHubOptions), is.Rule> = {
   projectRoot: is.optional(is.someText),
   github: is.optional(is.anObject),
   excludes: is.optional(is.listOf(is.someText.test, 'a list of patterns, such as ["*.lock"]')),
+  reveal: is.optional(is.listOf(is.someText.test, 'a list of patterns, such as ["charts/secret.yaml"]')),
   instruction: is.optional(is.someText),
   name: is.optional(is.someText),
   runOn: is.optional(is.someText),

@@ -5,6 +5,7 @@ import { count } from "../../text/cut.ts";
 import { type Api, get } from "./github-api.ts";
 import { entryOf, headerOf, type Patch, quoted, someOf } from "./patches.ts";
 import { checkPaths, isUnder, type Matcher, within } from "./paths.ts";
+import { screened } from "./withheld.ts";
 
 export const GitHubInput = z.object({
   repository: z.string().nullish().describe("As owner/name. Not needed if only one can be read."),
@@ -57,7 +58,7 @@ const NOT_A_REVISION = /\.\.|^[./]|[./]$|[\s\p{Cc}\p{Cs}:?*[\\]/u;
 /** Yields a chunk for each file, and returns what the model should know of the rest. */
 export async function* readGitHub(
   api: Api,
-  { repositories, excludes }: { repositories: readonly string[]; excludes: Matcher[] },
+  { repositories, excludes, isRevealed }: { repositories: readonly string[]; excludes: Matcher[]; isRevealed: Matcher },
   input: GitHubInput,
   cursor: string | undefined,
 ): AsyncGenerator<ToolReturn, string[]> {
@@ -79,7 +80,7 @@ export async function* readGitHub(
       tally.seen += 1;
       if (!isWanted(file)) continue;
       record(tally, file);
-      const { text, summary } = patchOf(file);
+      const { text, summary } = screened(patchOf(file), isRevealed);
       yield toolReturn(text, { category: "map", summary, cursor: JSON.stringify(tally) });
     }
   }
@@ -172,6 +173,7 @@ function patchOf(file: File): Patch {
     `--- ${status === "added" ? "/dev/null" : quoted(`a/${old}`)}`,
     `+++ ${status === "removed" ? "/dev/null" : quoted(`b/${filename}`)}`,
     lacksPatch(file) ? "GitHub left out this patch. The file may be binary, empty or too large." : patch,
+    !patch && !lacksPatch(file) && "No line changed. GitHub does not say whether a binary file's bytes did.",
   ];
   const counts = `+${file.additions} -${file.deletions}${lacksPatch(file) ? ", no patch" : ""}`;
   return { ...entryOf(pathsOf(file), counts), text: `${lines.filter(Boolean).join("\n")}\n` };

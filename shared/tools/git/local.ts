@@ -1,10 +1,13 @@
+import { join } from "node:path";
 import * as z from "zod";
 import { type ToolContext, type ToolReturn, toolReturn } from "../../index.ts";
 import { checkRepository, emptyTree, gitText, type Repository, treeOf } from "./git.ts";
 import { type Patch, quoted, someOf } from "./patches.ts";
-import { checkPaths, type Exclude, pathspecOf, within } from "./paths.ts";
+import { checkPaths, type Exclude, type Matcher, pathspecOf, within } from "./paths.ts";
+import { dataFinder } from "./secrets.ts";
 import { betweenTrees, diff, type Place } from "./trees.ts";
 import { type Unread, untrackedFiles } from "./untracked.ts";
+import { moveFinder, screened } from "./withheld.ts";
 
 export const LocalInput = z.object({
   from: z.string().nullish().describe("The older revision. Defaults to HEAD."),
@@ -17,7 +20,7 @@ export type LocalInput = z.infer<typeof LocalInput>;
 /** Yields a chunk for each file, and returns what the model should know of the rest. */
 export async function* readLocal(
   root: string,
-  excludes: Exclude[],
+  { excludes, isRevealed }: { excludes: Exclude[]; isRevealed: Matcher },
   input: LocalInput,
   ctx: ToolContext,
 ): AsyncGenerator<ToolReturn, string[]> {
@@ -34,21 +37,27 @@ export async function* readLocal(
     ...excludes.map(pathspecOf),
   ];
 
+  const place = to === undefined ? undefined : await placeOf(repository, [from, to], ctx.cursor);
+  const sides = place?.trees ?? [...(input.staged ? ["--cached"] : []), await resolveTree(repository, from)];
+  const isMovedSecret = await moveFinder(repository, sides, place && ctx.cache);
+  const isData = dataFinder(join(root, prefix.replace(/[^/]+/g, "..")));
+
   async function* changes(): AsyncGenerator<(Patch & { cursor?: string }) | Unread, void> {
-    if (to !== undefined) {
-      return yield* betweenTrees(repository, await placeOf(repository, [from, to], ctx.cursor), pathspecs, ctx.cache);
-    }
-    const tree = await resolveTree(repository, from);
-    yield* diff(repository, input.staged ? ["--cached", tree] : [tree], pathspecs);
-    if (!input.staged) yield* untrackedFiles(repository, prefix, pathspecs);
+    if (place !== undefined) return yield* betweenTrees(repository, place, pathspecs, ctx.cache);
+    yield* diff(repository, sides, pathspecs);
+    if (!input.staged) yield* untrackedFiles(repository, prefix, pathspecs, isRevealed);
   }
 
   let hasChanges = ctx.cursor !== undefined;
   const unread: string[] = [];
   for await (const change of changes()) {
     hasChanges = true;
-    if ("reason" in change) unread.push(`${quoted(change.path)} (${change.reason})`);
-    else yield toolReturn(change.text, { category: "map", summary: change.summary, cursor: change.cursor });
+    if ("reason" in change) {
+      unread.push(`${quoted(change.path)} (${change.reason})`);
+      continue;
+    }
+    const { text, summary } = screened(change, isRevealed, change.paths.some(isData) || isMovedSecret(change));
+    yield toolReturn(text, { category: "map", summary, cursor: change.cursor });
   }
   if (!hasChanges) {
     const newer = to ?? (input.staged ? "what is staged" : "the working tree");

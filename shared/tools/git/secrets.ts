@@ -11,6 +11,10 @@ const SECRET_NAMES = [
   /\.(env|pem|key|p8|p12|pfx|ppk|jks|keystore|tfvars|tfstate)(\.(bak|backup|old|local|json)|~)?$/i,
 ];
 
+/** Code that only looks for such a line has a quote after it. */
+const PRIVATE_KEY =
+  /-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?!["'`/])|^[-+ \t]*(-----END [A-Z0-9 ]*PRIVATE KEY|PuTTY-User-Key-File-\d)|AGE-SECRET-KEY-1\w|PRIVATE KEY-----["'`][\s"'`,+]*[A-Za-z0-9+/]{40}/m;
+
 /** Marks a data folder, whatever `--data` has named it. */
 const DATA_MARKER = "wakeloop-data.json";
 
@@ -21,6 +25,10 @@ const INHERITED =
 /** A guess from a file's path alone. */
 export function looksSecret(path: string): boolean {
   return SECRET_NAMES.some((pattern) => pattern.test(path));
+}
+
+export function holdsPrivateKey(text: string): boolean {
+  return PRIVATE_KEY.test(text);
 }
 
 /** Tells whether a path from `root` is in a data folder, which holds every session. It looks at each folder once. */

@@ -10,7 +10,7 @@ export interface Place {
   done: number;
 }
 
-const BATCH_FILES = 100;
+export const BATCH_FILES = 100;
 
 const DIFF = [
   ...["diff", "--numstat", "--patch", "-z", "--find-renames", "--submodule=short"],

@@ -4,7 +4,8 @@ import { buffer } from "node:stream/consumers";
 import { codeOf } from "../../errors.ts";
 import { git, type Repository } from "./git.ts";
 import { bytesOf, decodePatch, entryOf, headerOf, type Patch, quoted } from "./patches.ts";
-import { dataFinder, looksSecret } from "./secrets.ts";
+import type { Matcher } from "./paths.ts";
+import { dataFinder, holdsPrivateKey, looksSecret } from "./secrets.ts";
 
 export interface Unread {
   path: string;
@@ -18,13 +19,13 @@ const FILES_MAX = 1000;
 const SNIFF_BYTES = 8000;
 
 const SECRET = "may hold secrets";
-const PRIVATE_KEY = /-----BEGIN [A-Z0-9 ]*PRIVATE KEY|^PuTTY-User-Key-File-|AGE-SECRET-KEY-1/;
 
 /** Each untracked file as the patch that would add it. `prefix` leads from the top of the repository to its `root`. */
 export async function* untrackedFiles(
   repository: Repository,
   prefix: string,
   pathspecs: string[],
+  isRevealed: Matcher,
 ): AsyncGenerator<Patch | Unread, void> {
   const listing = await buffer(
     git(repository, ["ls-files", "-z", "--others", "--exclude-standard", "--", ...pathspecs]),
@@ -35,13 +36,13 @@ export async function* untrackedFiles(
   for (const [index, name] of names.entries()) {
     repository.signal.throwIfAborted();
     const path = prefix + name.toString();
-    if (looksSecret(path) || isData(name.toString())) yield { path, reason: SECRET };
+    if (!isRevealed(path) && (looksSecret(path) || isData(name.toString()))) yield { path, reason: SECRET };
     else if (index >= FILES_MAX) yield { path, reason: `after the first ${FILES_MAX}` };
-    else yield await read(Buffer.concat([Buffer.from(`${repository.root}/`), name]), path);
+    else yield await read(Buffer.concat([Buffer.from(`${repository.root}/`), name]), path, isRevealed(path));
   }
 }
 
-async function read(file: Buffer, path: string): Promise<Patch | Unread> {
+async function read(file: Buffer, path: string, isRevealed: boolean): Promise<Patch | Unread> {
   try {
     const stats = await lstat(file);
     if (stats.isSymbolicLink()) return newFile(path, "120000", await readlink(file, "buffer"));
@@ -49,7 +50,7 @@ async function read(file: Buffer, path: string): Promise<Patch | Unread> {
     if (stats.size > FILE_BYTES_MAX) return { path, reason: "over 1 MB" };
     // It may have become a link or a pipe since it was looked at.
     const bytes = await readFile(file, { flag: constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK });
-    if (PRIVATE_KEY.test(bytes.toString("latin1"))) return { path, reason: SECRET };
+    if (!isRevealed && holdsPrivateKey(bytes.toString("latin1"))) return { path, reason: SECRET };
     return newFile(path, stats.mode & 0o100 ? "100755" : "100644", bytes);
   } catch (error) {
     if (codeOf(error) === undefined) throw error;
