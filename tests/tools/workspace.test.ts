@@ -87,6 +87,46 @@ describe("the root", () => {
   });
 });
 
+test("a private key is hidden under any name, unless that name is uncovered", async () => {
+  const root = folderWith({ deploy: "-----BEGIN OPENSSH PRIVATE KEY-----\nhush\n" });
+  for (const input of [{ action: "view" }, { action: "replace", old_text: "hush", text: "x" }])
+    await expect(call(root, { ...input, path: "deploy" })).rejects.toThrow("holds a private key");
+  expect(await call(root, { action: "search", pattern: "hush" })).toMatch(/^Nothing matches/);
+  expect(await call(root, { action: "view", path: "deploy" }, { hidden: ["!deploy"] })).toContain("hush");
+});
+
+describe("a glob", () => {
+  test.each([
+    ["*.[dD]b", ["a.db", "x/.a.DB", "line\nbreak/a\n.db"], ["a.eb"]],
+    ["key[0-9].txt", ["key1.txt", "a/key2.txt"], ["keys.txt"]],
+    ["v[!0-9]", ["va"], ["v1"]],
+    ["{a,b{c,d}}.txt", ["a.txt", "x/bd.txt"], ["b.txt"]],
+    ["{dump/*.sql,*.{bak,old}}", ["x/dump/a.sql", "a.old"], ["a.sql"]],
+    ["part{1..3}", ["part2"], ["part4"]],
+    ["./private/", ["private/a", "x/Private/.y/z"], ["privateer"]],
+    ["data*", ["data1/a/b"], ["metadata"]],
+    ["src/**.sql", ["src/a.sql", "src/x/a.sql"], ["a.sql"]],
+    ["app/(auth)", ["app/(auth)/a"], ["app/auth/a"]],
+    ["app/[...slug]/[id]", ["app/[...slug]/[id]/a"], ["app/slug/id/a"]],
+    ['a|b+"c"$^', ['a|b+"c"$^'], ["a", "bc"]],
+    ["\\[x\\]", ["[x]"], ["x"]],
+  ])("%j hides, uncovers and lists the same files", async (glob, matched, others) => {
+    const root = folderWith(Object.fromEntries([...matched, ...others].map((name) => [name, "x"])));
+    const listing = (names) => names.toSorted().join("\n");
+    expect(await call(root, { action: "list", glob })).toBe(listing(matched));
+    expect(await call(root, { action: "list" }, { hidden: [glob] })).toBe(listing(others));
+    for (const path of matched) {
+      await expect(call(root, { action: "view", path }, { hidden: [glob] })).rejects.toThrow("hidden");
+      expect(await call(root, { action: "view", path }, { hidden: ["*", `!${glob}`] })).toBe("1\tx");
+    }
+  });
+
+  test.each(["[z-a]", "part{1..10}", "*.{db,sql"])("%j is refused, where it would hide nothing", async (glob) => {
+    const root = folderWith({ a: "x" });
+    await expect(call(root, { action: "view", path: "a" }, { hidden: [glob] })).rejects.toThrow(`The glob "${glob}"`);
+  });
+});
+
 describe("reading", () => {
   const files = { ".gitignore": "dist", " a.md": "Total\r\n", "src/[中].ts": "x\nlet total;\n", "dist/b.js": "total" };
 

@@ -65,7 +65,7 @@ export async function search(root: Root, folder: Place, pattern: string, glob: s
   if (rows.length > MATCHES_MAX || Date.now() > untilMs) {
     notes.push('[The search stopped here. Narrow "pattern", "path" or "glob".]');
   }
-  if (unread > 0) notes.push(`[Not searched: ${count(unread, "file")}, binary, over 5 MB or unreadable.]`);
+  if (unread > 0) notes.push(`[Not searched: ${count(unread, "file")}, binary, secret, over 5 MB or unreadable.]`);
   return [rows.slice(0, MATCHES_MAX).join("\n") || "Nothing matches.", ...notes].join("\n");
 }
 

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { access, constants, mkdir, open, readFile, rename, rm, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { codeOf } from "../../errors.ts";
+import { holdsPrivateKey } from "../git/secrets.ts";
 import { type Decoded, decode } from "./encoding.ts";
 import type { Place } from "./root.ts";
 
@@ -20,10 +21,13 @@ export async function readBytes({ file, name }: Place): Promise<Buffer | undefin
   return readFile(file);
 }
 
-export function textOf({ name }: Place, bytes: Buffer | undefined): Decoded {
+export function textOf({ name, isUncovered }: Place, bytes: Buffer | undefined): Decoded {
   if (bytes === undefined) throw new Error(`${name} does not exist. Use "list" to find the file.`);
   const decoded = decode(bytes);
   if (decoded === undefined) throw new Error(`${name} is binary. Only text files can be viewed or edited.`);
+  if (!isUncovered && holdsPrivateKey(decoded.text)) {
+    throw new Error(`${name} is hidden, since it holds a private key. Ask the person for what you need from it.`);
+  }
   return decoded;
 }
 

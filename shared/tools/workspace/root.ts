@@ -11,6 +11,8 @@ export interface Place {
   file: string;
   /** From the root, with forward slashes. */
   name: string;
+  /** A "!" in `hidden` lets it be read, whatever it holds. */
+  isUncovered?: boolean;
 }
 
 const RULES = ["!.env.{example,sample,template}", ".wakeloop"];
@@ -51,7 +53,7 @@ export class Root {
     if (names.some((each) => this.hides(each))) {
       throw new Error(`${path} is hidden, since it may hold secrets. Ask the person for what you need from it.`);
     }
-    return { file, name };
+    return { file, name, isUncovered: this.#ruleFor(name)?.hides === false };
   }
 
   /** Like `locate`, for paths that are passed over in silence. */
@@ -64,7 +66,7 @@ export class Root {
   }
 
   hides(name: string): boolean {
-    const rule = this.#rules.findLast(({ pattern }) => pattern.test(name));
+    const rule = this.#ruleFor(name);
     // A folder such as src/credentials is source, so each file in it goes by its own path.
     return (rule?.hides ?? (looksSecret(name) && !isFolder(join(this.path, name)))) || this.#isData(name);
   }
@@ -83,6 +85,10 @@ export class Root {
     const output = await gitText({ root: this.path, signal }, ["--literal-pathspecs", ...args]).catch(() => undefined);
     this.signal.throwIfAborted();
     return output;
+  }
+
+  #ruleFor(name: string): { hides: boolean } | undefined {
+    return this.#rules.findLast(({ pattern }) => pattern.test(name));
   }
 
   #nameOf(file: string): string {
