@@ -1,11 +1,10 @@
 import type { Blobs } from "../ports.ts";
-import { charsToLoad } from "../prompt/reading.ts";
-import type { Piece, Spool } from "../session/outcome.ts";
-import { piecesOf } from "../storage/spool.ts";
+import { charsToLoad, TEXT_TOKENS_MIN } from "../prompt/reading.ts";
+import type { Spool } from "../session/outcome.ts";
+import { type Placed, piecesOf } from "../storage/spool.ts";
 import { abridge, boundary, headLines } from "../text/cut.ts";
+import { leadIn, lineAt, placeAfter } from "../text/diff-place.ts";
 import { estimateTokens, sum } from "../text/tokens.ts";
-
-type Placed = Piece & { offset: number };
 
 const AROUND_CHARS = 80;
 
@@ -24,7 +23,7 @@ export class StoredText {
   }
 
   /** From the piece that holds offset `from`. */
-  async *pieces(from = 0): AsyncGenerator<Placed> {
+  async *pieces(from = 0): AsyncGenerator<Placed & { offset: number }> {
     let base = 0;
     for (const spool of this.#spools) {
       for await (const piece of piecesOf(this.#blobs, spool, from - base))
@@ -37,12 +36,15 @@ export class StoredText {
   async page(from: number, isOneValue = false): Promise<string> {
     if (from >= this.#chars) throw new Error(`The output ends at offset ${this.#chars}. Give a smaller one.`);
     let [shown, to, free, isCut] = ["", from, this.#pageTokens, false];
-    for await (const { text: whole, offset, more, summary } of this.pieces(from)) {
+    let isInValue = false;
+    for await (const { text: whole, offset, more, summary, diffPlace } of this.pieces(from)) {
       const start = boundary(whole, Math.max(0, from - offset));
-      const heading =
-        start === 0 && summary && to === offset && (shown === "" || shown.endsWith("\n")) ? `[${summary}]\n` : "";
       const rest = whole.slice(start, start + charsToLoad(free));
-      const text = headLines(rest, free - (shown === "" ? 0 : estimateTokens(heading)));
+      const lead = shown === "" ? leadIn(placeAfter(diffPlace, whole.slice(0, start)), rest) : "";
+      const heading = (summary && !isInValue ? `[${summary}]\n` : "") + lead;
+      const room = free - estimateTokens(heading);
+      const text = headLines(rest, shown === "" ? Math.max(room, Math.min(free, TEXT_TOKENS_MIN)) : room);
+      isInValue = more === true;
       isCut = text.length < rest.length;
       if (isCut && shown !== "" && !text.endsWith("\n")) break;
       const part = heading + text + (more || isCut || text.endsWith("\n") ? "" : "\n");
@@ -72,12 +74,17 @@ export class StoredText {
     let [free, carried, next] = [this.#pageTokens, "", from];
     for await (const piece of this.pieces(from)) {
       const text = carried + piece.text;
+      let [place, placedAt] = [piece.diffPlace, 0];
       for (const { index } of text.matchAll(pattern)) {
         const at = piece.offset - carried.length + index;
         if (at < next) continue;
         const [start, end] = [Math.max(0, index - AROUND_CHARS), index + wanted.length + AROUND_CHARS];
         const around = text.slice(boundary(text, start), boundary(text, end)).replace(/\s+/g, " ");
-        const line = `Offset ${at}${piece.summary ? ` [${abridge(piece.summary, 30)}]` : ""}: ${around}`;
+        const inPiece = Math.max(0, at - piece.offset);
+        [place, placedAt] = [placeAfter(place, piece.text.slice(placedAt, inPiece)), inPiece];
+        const where = lineAt(place, piece.text.slice(inPiece, inPiece + 1));
+        const labels = [piece.summary && ` [${abridge(piece.summary, 30)}]`, where && ` (${where})`];
+        const line = `Offset ${at}${labels.join("")}: ${around}`;
         free -= estimateTokens(line) + 1;
         if (free < 0 && lines.length > 0)
           return `${lines.join("\n")}\n[There are more. Search again with offset ${at}.]`;

@@ -21,6 +21,8 @@ export interface Batch extends Range {
 
 /** A line of a few words always fits, whatever the instructions leave. */
 const BATCH_TOKENS_MIN = 400;
+/** So that a batch gets somewhere, however long its heading is. */
+export const TEXT_TOKENS_MIN = 50;
 
 /** The stretches of the source that have no note yet. There are several after a parallel read that partly failed. */
 export function unreadRanges({ reading, notes }: CallIn<"reading">): Range[] {
@@ -51,7 +53,9 @@ export function pack(sections: readonly Section[], from: number, tokens: number)
     free -= estimateTokens(headingOf(section));
     const cost = estimateTokens(section.text);
     if (cost > free) {
-      if (packed.length === 0) packed.push({ ...section, text: headLines(section.text, free), ends: false });
+      if (packed.length > 0) break;
+      const text = headLines(section.text, Math.max(free, TEXT_TOKENS_MIN));
+      packed.push({ ...section, text, ends: section.ends && text === section.text });
       break;
     }
     packed.push(section);
@@ -111,8 +115,8 @@ export function readingLayout(agent: Agent, state: Conversation, call: CallIn<"r
   return { purpose: "read", system, tools: [], messages: [message] };
 }
 
-function headingOf({ summary }: Section): string {
-  return summary ? `\n[${summary}]\n` : "\n\n";
+function headingOf({ summary, leadIn = "" }: Section): string {
+  return (summary ? `\n[${summary}]\n` : "\n\n") + leadIn;
 }
 
 /** The end of the notes so far. Sending them all would make the cost of reading grow with its square. */

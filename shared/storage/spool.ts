@@ -2,6 +2,7 @@ import * as z from "zod/mini";
 import type { Blobs } from "../ports.ts";
 import { type Passage, Piece, type Spool } from "../session/outcome.ts";
 import { boundary } from "../text/cut.ts";
+import { DiffPlace, leadIn, placeAfter } from "../text/diff-place.ts";
 import { estimateTokens, sum } from "../text/tokens.ts";
 import { getBlob, putBlob } from "./format.ts";
 import type { Storage } from "./items.ts";
@@ -12,7 +13,10 @@ const TAIL_CHARS_MAX = 16 * 1024;
 /** What a piece weighs besides its text, so that a page of tiny values is bounded too. */
 const PIECE_CHARS = 32;
 
-const Page = z.array(Piece);
+/** A page that starts within a diff says where, on its first piece, so that it can be read without those before it. */
+const Placed = z.extend(Piece, { diffPlace: z.optional(DiffPlace) });
+export type Placed = z.infer<typeof Placed>;
+const Page = z.array(Placed);
 
 /** Takes any number of values, and holds one page of them in memory. */
 export class SpoolWriter {
@@ -21,6 +25,8 @@ export class SpoolWriter {
   /** Its lists are only ever appended to or replaced, which is what makes a mark cheap. */
   readonly #spool: Spool;
   #weight: number;
+  /** Where the tail starts, once that has been worked out. */
+  #start: { diffPlace: DiffPlace | undefined } | undefined;
 
   constructor(storage: Storage, owner: SessionName, earlier?: Spool) {
     this.#storage = storage;
@@ -32,6 +38,7 @@ export class SpoolWriter {
   /** `text` must not be empty: a value needs an offset of its own. */
   async add({ text, summary }: Passage, order: number): Promise<void> {
     const spool = this.#spool;
+    this.#start ??= { diffPlace: await this.#placeAfterPages() };
     spool.values += 1;
     spool.chars += text.length;
     spool.tokens += estimateTokens(text);
@@ -43,30 +50,52 @@ export class SpoolWriter {
       this.#weight += weightOf(piece);
       from += piece.text.length;
       if (this.#weight < PAGE_CHARS) continue;
-      spool.pages.push(await this.#write(spool.tail));
+      spool.pages.push(await this.#write(spool.tail, this.#start.diffPlace));
+      this.#start = { diffPlace: spool.tail.reduce(placeAfterPiece, this.#start.diffPlace) };
       [spool.tail, this.#weight] = [[], 0];
     }
   }
 
   /** The function that it returns gives everything up to now, small enough for a message, or undefined for nothing. */
   mark(): () => Promise<Spool | undefined> {
-    const [spool, weight] = [{ ...this.#spool }, this.#weight];
+    const [spool, weight, diffPlace] = [{ ...this.#spool }, this.#weight, this.#start?.diffPlace];
     const [pageCount, tailCount] = [spool.pages.length, spool.tail.length];
     return async () => {
       if (spool.values === 0) return undefined;
       const [pages, tail] = [spool.pages.slice(0, pageCount), spool.tail.slice(0, tailCount)];
-      return weight <= TAIL_CHARS_MAX
+      // Only a page can say where it starts.
+      return tail.length === 0 || (weight <= TAIL_CHARS_MAX && !needsPlace(tail, diffPlace))
         ? { ...spool, pages, tail }
-        : { ...spool, pages: [...pages, await this.#write(tail)], tail: [] };
+        : { ...spool, pages: [...pages, await this.#write(tail, diffPlace)], tail: [] };
     };
   }
 
+  async #placeAfterPages(): Promise<DiffPlace | undefined> {
+    const last = this.#spool.pages.at(-1);
+    const pieces = last === undefined ? [] : await getBlob(this.#storage.blobs, last.key, Page);
+    return pieces.reduce(placeAfterPiece, pieces[0]?.diffPlace);
+  }
+
   /** Each key is random, so two attempts at one call never write over each other. */
-  async #write(pieces: Piece[]): Promise<Spool["pages"][number]> {
+  async #write(pieces: Piece[], diffPlace: DiffPlace | undefined): Promise<Spool["pages"][number]> {
     const key = blobKey(this.#storage, "output", this.#owner);
-    await putBlob(this.#storage.blobs, key, pieces);
+    const [first, ...rest] = pieces;
+    await putBlob(
+      this.#storage.blobs,
+      key,
+      needsPlace(pieces, diffPlace) ? [{ ...first, diffPlace }, ...rest] : pieces,
+    );
     return { key, chars: sum(pieces, (piece) => piece.text.length) };
   }
+}
+
+/** A value's end ends its last line. */
+function placeAfterPiece(place: DiffPlace | undefined, { text, more }: Piece): DiffPlace | undefined {
+  return placeAfter(place, more || text.endsWith("\n") ? text : `${text}\n`);
+}
+
+function needsPlace([first]: Piece[], place: DiffPlace | undefined): boolean {
+  return leadIn(place, first?.text ?? "") !== "";
 }
 
 function weightOf({ text, summary = "" }: Piece): number {
@@ -74,15 +103,18 @@ function weightOf({ text, summary = "" }: Piece): number {
 }
 
 /** The pieces from the one that holds offset `from`, loading a page only when it is reached. */
-export async function* piecesOf(blobs: Blobs, spool: Spool, from: number): AsyncGenerator<Piece & { offset: number }> {
+export async function* piecesOf(blobs: Blobs, spool: Spool, from: number): AsyncGenerator<Placed & { offset: number }> {
   let offset = 0;
   for (const page of [...spool.pages, undefined]) {
     if (page !== undefined && offset + page.chars <= from) {
       offset += page.chars;
       continue;
     }
-    for (const piece of page === undefined ? spool.tail : await getBlob(blobs, page.key, Page)) {
-      if (offset + piece.text.length > from) yield { ...piece, offset };
+    const pieces: Placed[] = page === undefined ? spool.tail : await getBlob(blobs, page.key, Page);
+    let diffPlace = pieces[0]?.diffPlace;
+    for (const piece of pieces) {
+      if (offset + piece.text.length > from) yield { ...piece, diffPlace, offset };
+      diffPlace = placeAfterPiece(diffPlace, piece);
       offset += piece.text.length;
     }
   }
@@ -93,12 +125,16 @@ export interface Section extends Passage {
   order: number;
   /** Whether the value's last character is here. */
   ends: boolean;
+  /** On the first section, if it starts within a diff: the lines that say where. */
+  leadIn?: string;
 }
 
 /** The values between two offsets, loading only the pages that hold them. */
 export async function readSpool(blobs: Blobs, spool: Spool, from = 0, to = spool.chars): Promise<Section[]> {
   const sections: Section[] = [];
-  for await (const { text: whole, summary, order, more, offset } of piecesOf(blobs, spool, from)) {
+  let place: DiffPlace | undefined;
+  for await (const { text: whole, summary, order, more, offset, diffPlace } of piecesOf(blobs, spool, from)) {
+    if (sections.length === 0) place = placeAfter(diffPlace, whole.slice(0, Math.max(0, from - offset)));
     const start = sections.at(-1)?.order === order ? (sections.pop()?.text ?? "") : "";
     const end = offset + whole.length;
     sections.push({
@@ -109,7 +145,9 @@ export async function readSpool(blobs: Blobs, spool: Spool, from = 0, to = spool
     });
     if (end >= to) break;
   }
-  return sections;
+  const [first] = sections;
+  const lead = first && leadIn(place, first.text);
+  return first && lead ? sections.with(0, { ...first, leadIn: lead }) : sections;
 }
 
 /** A spool of values that are in memory anyway. */

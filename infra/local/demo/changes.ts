@@ -15,6 +15,8 @@ export interface Change {
 const FILE = /^diff --git "?a\/.* "?b\/(.*?)"?$|^\[(?:.* → )?(.+) \((?:\+\d+ -\d+|binary)\)\]$/;
 const NOTE = /^\* (new|changed) (.+) \((\d+), \+(\d+) -(\d+)\)(?:: (.*))?$/;
 const DEFINITION = /^\+(?:export |pub |async |default )*(?:function\*?|class|def|fn|func) (\w+)/;
+/** The batch before has counted this line. */
+const REST_OF_LINE = /^\[The diff .*in mid-line\.\]\n@@.*\n.*/m;
 const NAMES_MAX = 3;
 const LINES_MAX = 16;
 
@@ -27,7 +29,7 @@ export function changesIn(text: string): Change[] {
     return change;
   };
   let [file, isInHeader]: [Change | undefined, boolean] = [undefined, false];
-  for (const line of text.split("\n")) {
+  for (const line of text.replace(REST_OF_LINE, "").split("\n")) {
     const [, header, heading] = FILE.exec(line) ?? [];
     const [, verb, path, files, added, removed, names] = NOTE.exec(line) ?? [];
     if (header ?? heading) [file, isInHeader] = [changeOf(header ?? heading ?? ""), header !== undefined];
