@@ -1,22 +1,50 @@
-import { isUtf8 } from "node:buffer";
 import { inspect } from "node:util";
-import { count } from "./cut.ts";
+import { bytesIn, isSource, type Source, showBytes, tagOf } from "./bytes.ts";
 
-/** Any value as well-formed text for a model. It never throws. */
-export function render(value: unknown): string {
+/** Any value as well-formed text for a model. It never throws. `texts` are those of the sources in it. */
+export function render(value: unknown, texts?: ReadonlyMap<Source, string>): string {
   if (typeof value === "string") return value.toWellFormed();
   if (value === undefined) return "";
   try {
-    if (value instanceof Uint8Array) {
-      return isUtf8(value) ? Buffer.from(value).toString() : `[binary data, ${count(value.length, "byte")}]`;
-    }
-    if (value instanceof ArrayBuffer) return render(new Uint8Array(value));
+    const show = (source: Source): string =>
+      texts?.get(source) ?? `[${Symbol.asyncIterator in source ? "stream" : tagOf(source)}, not read]`;
+    const text = textOfBytes(value, show);
+    if (text !== undefined) return text;
     if (value instanceof Error) return withCauses(value).toWellFormed();
     if (typeof value !== "object") return String(value).toWellFormed();
-    return JSON.stringify(value, toJson) ?? "";
+    return stringify(value, (each) => textOfBytes(each, show));
   } catch {
     return renderGraph(value);
   }
+}
+
+/** The Responses, Blobs and streams that the value's JSON would hold. Those behind a cycle, as a socket's are, are not data. */
+export function sourcesIn(value: unknown): Set<Source> {
+  const sources = new Set<Source>();
+  if (typeof value !== "object" || value instanceof Error || bytesIn(value) !== undefined) return sources;
+  try {
+    stringify(value, (each) => {
+      if (isSource(each)) sources.add(each);
+      return isSource(each) || bytesIn(each) !== undefined ? "" : undefined;
+    });
+    return sources;
+  } catch {
+    return new Set();
+  }
+}
+
+function textOfBytes(value: unknown, show: (source: Source) => string): string | undefined {
+  const bytes = bytesIn(value);
+  if (bytes !== undefined) return showBytes(bytes, Buffer.isBuffer(value) ? "Buffer" : tagOf(value));
+  return isSource(value) ? show(value) : undefined;
+}
+
+/** `replace` sees each value before its own `toJSON` does, which would make a list of numbers of a Buffer. */
+function stringify(value: unknown, replace: (each: unknown) => string | undefined): string {
+  function replacer(this: Record<string, unknown>, key: string, json: unknown): unknown {
+    return typeof json === "object" ? (replace(this[key]) ?? replace(json) ?? toJson(json)) : toJson(json);
+  }
+  return JSON.stringify(value, replacer) ?? "";
 }
 
 /** "fetch failed" says nothing without its cause. */
@@ -26,9 +54,10 @@ function withCauses(error: Error, depth = 3): string {
   return own.includes(cause) ? own : `${own} (${cause})`;
 }
 
-function toJson(_key: string, value: unknown): unknown {
+function toJson(value: unknown): unknown {
   if (typeof value === "bigint") return value.toString();
   if (value instanceof Map || value instanceof Set) return [...value];
+  if (typeof value === "object" && tagOf(value) === "FormData") return [...(value as FormData)];
   if (value instanceof Error) return { name: value.name, message: value.message };
   return value;
 }

@@ -43,7 +43,8 @@ test.each([
   [hostile, "{ a: [Getter] }"],
   ["a\ud83d", "a\ufffd"],
   [Buffer.from("文本"), "文本"],
-  [Buffer.from([0xff, 0xfe, 0]), "[binary data, 3 bytes]"],
+  [Buffer.from([0xff, 0xfe, 0]), "[binary data, not shown: Buffer, 3 bytes]"],
+  [{ file: new Blob(["a"]) }, '{"file":"[Blob, not read]"}'],
 ])("value %# is rendered as text", (value, text) => {
   expect(render(value)).toBe(text);
 });

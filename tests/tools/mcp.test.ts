@@ -164,7 +164,9 @@ describe("over HTTP", () => {
     [{ content: [{ type: "resource_link", uri: "a:b", name: "B" }] }, "[link: a:b, B]"],
     [resource({ text: "Hi" }), "[resource: a:b]\nHi"],
     [resource({ mimeType: "text/csv", blob: "SGk=" }), "[resource: a:b, text/csv]\nHi"],
-    [resource({ blob: "SGk=" }), "[resource, not shown: a:b, 2 bytes]"],
+    [resource({ mimeType: "text/csv;charset=big5", blob: "pKQ=" }), "[resource: a:b, text/csv;charset=big5]\n中"],
+    [resource({ blob: "SGk=" }), "[resource: a:b]\nHi"],
+    [resource({ blob: "AAE=" }), "[resource, not shown: a:b, 2 bytes]"],
     [{ content: [{ type: "video" }, ...says("Hi").content] }, "[content of an unknown kind, not shown: video]\n\nHi"],
   ])("a result becomes text (%#)", async (result, text) => {
     expect(await run((await oneTool(() => result)).tool)).toBe(text);

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod/mini";
 import { isRecord } from "../../agent/options.ts";
+import { BodyDecoder } from "../../text/body-decoder.ts";
 import { count } from "../../text/cut.ts";
-import { decodeText } from "../../text/decode.ts";
 
 /** Looser than the SDK's, which would lose the result of a finished call for one block that it does not know. */
 export const Result = z.object({
@@ -11,8 +11,6 @@ export const Result = z.object({
   isError: z.nullish(z.boolean()),
 });
 export type Result = z.infer<typeof Result>;
-
-const TEXT_TYPE = /^text\/|[/+](json|xml|yaml)\b/;
 
 export function textOf({ content, structuredContent }: Result): string {
   const blocks = (content ?? []).filter(isRecord);
@@ -33,8 +31,9 @@ function blockText(block: Record<string, unknown>): string {
 function resourceText({ uri, mimeType, text, blob }: Record<string, unknown>): string {
   const heading = label("resource", uri, mimeType);
   if (typeof text === "string") return `${heading}\n${text}`;
-  const isText = typeof blob === "string" && typeof mimeType === "string" && TEXT_TYPE.test(mimeType);
-  if (isText) return `${heading}\n${decodeText(Buffer.from(blob, "base64"))}`;
+  const decoder = new BodyDecoder(typeof mimeType === "string" ? mimeType : "");
+  const decoded = typeof blob === "string" ? decoder.decode(Buffer.from(blob, "base64"), true) : undefined;
+  if (decoded !== undefined) return `${heading}\n${decoded}`;
   return label("resource, not shown", uri, mimeType, sizeOf(blob));
 }
 

@@ -1,0 +1,48 @@
+import { isUtf8 } from "node:buffer";
+import { isAnyArrayBuffer } from "node:util/types";
+import { count } from "./cut.ts";
+import { decodeAs, guessEncoding } from "./decode.ts";
+
+/** What holds bytes that must be waited for. */
+export type Source = Response | Blob | AsyncIterable<unknown>;
+
+/** Without the likes of the bell, the backspace and the escape, which logs hold. */
+// biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for.
+const CONTROLS = /[^\P{Cc}\u0007-\r\u001b]/gu;
+
+export function tagOf(value: unknown): string {
+  return Object.prototype.toString.call(value).slice("[object ".length, -1);
+}
+
+export function bytesIn(value: unknown): Uint8Array | undefined {
+  if (ArrayBuffer.isView(value)) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
+  return isAnyArrayBuffer(value) ? new Uint8Array(value) : undefined;
+}
+
+/** By its tag, since a package may bring its own `Response` or `Blob`. */
+export function isSource(value: unknown): value is Source {
+  if (typeof value !== "object" || value === null) return false;
+  if (Symbol.asyncIterator in value) return "pipe" in value || "getReader" in value;
+  return ("body" in value || "stream" in value) && ["Response", "Blob", "File"].includes(tagOf(value));
+}
+
+/** Whether decoded bytes came out as text. */
+export function isText(decoded: string): boolean {
+  const share = (pattern: RegExp): number => 1 - decoded.replace(pattern, "").length / (decoded.length || 1);
+  return !decoded.includes("\0") && share(CONTROLS) <= 0.01 && share(/\ufffd/g) <= 0.3;
+}
+
+/** Any bytes can be read as Windows-1252, so a guess needs some sign of words, which a hash or a key lacks. */
+export function mayGuess(bytes: Uint8Array): boolean {
+  return isUtf8(bytes) || guessEncoding(bytes).startsWith("utf-16") || bytes.includes(0x20) || bytes.includes(0x0a);
+}
+
+/** Bytes that come with no media type, as their text or else by name. */
+export function showBytes(bytes: Uint8Array, form: string): string {
+  const text = mayGuess(bytes) ? decodeAs(bytes, guessEncoding(bytes)) : undefined;
+  return text !== undefined && isText(text) ? text : notShown(form, count(bytes.length, "byte"));
+}
+
+export function notShown(...details: (string | undefined)[]): string {
+  return `[binary data, not shown: ${details.filter(Boolean).join(", ")}]`;
+}
