@@ -7,7 +7,7 @@ import { runTool } from "../../shared/index.ts";
 import { mcp } from "../../shared/tools/index.ts";
 import { collect, gate } from "../support/agents.ts";
 import { CHECKOUT } from "../support/folders.ts";
-import { mcpServer, STUBBORN, says } from "./mcp-server.ts";
+import { contextOf, mcpServer, STUBBORN, says } from "./mcp-server.ts";
 
 const run = async (tool, input) => (await collect(runTool(tool, input))).at(-1).origin;
 const node = (...args) => mcp({ name: "s", command: process.execPath, args, cwd: CHECKOUT });
@@ -39,7 +39,7 @@ test.each([{}, { "x-mcp-header": "Region" }])("a server of 2026-07-28 alone is c
 test("a call to such a server is cancelled by closing its stream", async () => {
   const [started, stop] = [gate(), new AbortController()];
   const { tool, closed } = await newerServer(() => new Promise(() => started.open()));
-  const running = collect(tool.run({}, { secrets: {}, signal: stop.signal }));
+  const running = collect(tool.run({}, contextOf(stop.signal)));
   await started.opened;
   stop.abort(new Error("Stopped"));
   await expect(running).rejects.toThrow("Stopped");
@@ -81,7 +81,7 @@ test.each([
 test("a stdio server of 2026-07-28 that hangs is started again", async () => {
   const [pid, hang] = await node("--input-type=module", "-e", newerProgram(0));
   const [first, stop] = [await run(pid), new AbortController()];
-  const parts = hang.run({}, { secrets: {}, signal: stop.signal });
+  const parts = hang.run({}, contextOf(stop.signal));
   await parts.next();
   stop.abort(new Error("Stopped"));
   await expect(collect(parts)).rejects.toThrow("Stopped");

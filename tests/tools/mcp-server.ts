@@ -8,6 +8,7 @@ import { serve } from "../../infra/local/loopback.ts";
 import { CHECKOUT } from "../support/folders.ts";
 
 export const scriptOf = (name) => join(CHECKOUT, `node_modules/@modelcontextprotocol/server-${name}/dist/index.js`);
+export const contextOf = (signal, id = "http:") => ({ secrets: {}, signal, intermediate: { person: { id } } });
 export const says = (text) => ({ content: [{ type: "text", text }] });
 
 /**

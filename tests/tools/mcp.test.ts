@@ -6,7 +6,7 @@ import { mcp } from "../../shared/tools/index.ts";
 import { collect, gate, resultOf, resultsIn, setUp, tool } from "../support/agents.ts";
 import { folderWith } from "../support/folders.ts";
 import { until } from "../support/processes.ts";
-import { mcpServer, STUBBORN, says, scriptOf } from "./mcp-server.ts";
+import { contextOf, mcpServer, STUBBORN, says, scriptOf } from "./mcp-server.ts";
 
 const KEY = "a-long-secret-value";
 const namesOf = (tools) => tools.map(({ name }) => name);
@@ -195,7 +195,7 @@ describe("over HTTP", () => {
   test("an abort cancels the call on the server", async () => {
     const [started, stop] = [gate(), new AbortController()];
     const { tool } = await oneTool((_, { signal }) => new Promise(() => started.open(signal)));
-    const running = collect(tool.run({}, { secrets: {}, signal: stop.signal }));
+    const running = collect(tool.run({}, contextOf(stop.signal)));
     const signal = await started.opened;
     stop.abort(new Error("Stopped"));
     await expect(running).rejects.toThrow("Stopped");
@@ -206,7 +206,7 @@ describe("over HTTP", () => {
     const [started, closed, stop] = [gate(), gate(), new AbortController()];
     const { server, tool } = await oneTool(() => new Promise(() => started.open()), {}, { enableJsonResponse });
     server.intercept = (body, response) => void (body?.method === "tools/call" && response.on("close", closed.open));
-    const running = collect(tool.run({}, { secrets: {}, signal: stop.signal }));
+    const running = collect(tool.run({}, contextOf(stop.signal)));
     await started.opened;
     stop.abort(new Error("Stopped"));
     await expect(running).rejects.toThrow("Stopped");
@@ -266,6 +266,22 @@ describe("over HTTP", () => {
     expect(await bot.send("Go.")).toEqual([ran ? "Done." : expect.stringContaining("/approve")]);
     expect(server.calls).toHaveLength(ran);
     if (!ran) expect([await bot.send("/approve"), server.calls.length]).toEqual([["Done."], 1]);
+  });
+
+  test.each([
+    [undefined, [0, 1, 0]],
+    [true, [0, 0, 0]],
+  ])("with shared: %s, the calls of Ana, Bo and Ana again are in the server's sessions %j", async (shared, wanted) => {
+    const ids = [];
+    const { tool } = await oneTool((_, { sessionId }) => ids.push(sessionId) && says("Ran."), {
+      shared,
+      approval: "never",
+    });
+    const { bot } = setUp(({ messages }) => (messages.at(-1).role === "tool" ? "Done." : { call: "s_go" }), {
+      tools: [tool],
+    });
+    for (const user of ["ana", "bo", "ana"]) await bot.send("Go.", { user });
+    expect(ids.map((id) => ids.indexOf(id))).toEqual(wanted);
   });
 
   test.each([404, 400])("a session that expired with %i is opened again, and each call runs once", async (status) => {
@@ -361,11 +377,26 @@ describe("over stdio", () => {
   ])("after a call to %s is given up, the child is kept: %s", async (name, isKept) => {
     const tools = await mcp({ ...node("-e", STUBBORN), only: ["pid", name] });
     const [first, stop] = [await run(tools[0]), new AbortController()];
-    const parts = tools[1].run({}, { secrets: {}, signal: stop.signal });
+    const parts = tools[1].run({}, contextOf(stop.signal));
     await parts.next();
     stop.abort(new Error("Stopped"));
     await expect(collect(parts)).rejects.toThrow("Stopped");
     expect((await run(tools[0])) === first).toBe(isKept);
+  });
+
+  test("a ninth person's child takes the place of the one that was used longest ago, unless that is busy", async () => {
+    const [pid, ignore] = await mcp({ ...node("-e", STUBBORN), only: ["pid", "ignore"] });
+    const stop = new AbortController();
+    const pidOf = async (id) => (await pid.run({}, contextOf(stop.signal, id)).next()).value;
+    const busy = ignore.run({}, contextOf(stop.signal, "0"));
+    const pids = [await pidOf("0")];
+    await busy.next();
+    for (const id of "12345678") pids.push(await pidOf(id));
+    expect(new Set(pids).size).toBe(9);
+    expect([await pidOf("0"), await pidOf("2")]).toEqual([pids[0], pids[2]]);
+    expect(pids).not.toContain(await pidOf("1"));
+    stop.abort(new Error("Stopped"));
+    await expect(collect(busy)).rejects.toThrow("Stopped");
   });
 
   test("the child is kept between calls, and started again once it has died or a secret has changed", async () => {

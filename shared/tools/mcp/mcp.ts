@@ -1,29 +1,30 @@
 import { atBuildTime, defineTool, type Tool } from "../../index.ts";
 import { checkMcpOptions, type McpOptions, secretsIn } from "./options.ts";
-import type { Server } from "./server.ts";
+import type { Pool } from "./pool.ts";
 
 /** The tools of an MCP server, as it lists them when the agent is built: `tools: [await mcp({ name, url })]`. */
 export async function mcp(options: McpOptions): Promise<Tool<Record<string, unknown>>[]> {
   checkMcpOptions(options);
-  const { name, only, except, approval = "after-untrusted", trustHints, timeoutSeconds, runOn } = options;
+  const { name, only, except, approval = "after-untrusted", trustHints, shared, timeoutSeconds, runOn } = options;
   const key = [`mcp ${name}`, only && `only ${only}`, except && `except ${except}`].filter(Boolean).join(", ");
   const listed = await atBuildTime(key, async () => (await import("./list.ts")).listTools(options), []);
   const policy = approval === "never" ? undefined : approval;
-  let server: Server | undefined;
+  let pool: Pool | undefined;
   return listed.map(({ remoteName, isRepeatable, headerSchema, ...definition }) =>
     defineTool({
       ...definition,
       secrets: secretsIn(options),
       untrusted: true,
+      mergeContext: true,
       idempotent: trustHints === true && isRepeatable,
       approval: typeof policy === "function" ? (input) => policy(input, remoteName) : policy,
       timeoutSeconds,
       runOn,
       localOnly: "command" in options ? `starts the MCP server "${name}" as a process` : undefined,
       async *run(input, ctx) {
-        const { Server } = await import("./server.ts");
-        server ??= new Server(options);
-        return yield* server.call({ remoteName, headerSchema }, input, ctx);
+        const { Pool } = await import("./pool.ts");
+        pool ??= new Pool(options);
+        return yield* pool.call(shared ? "" : ctx.intermediate.person.id, { remoteName, headerSchema }, input, ctx);
       },
     }),
   );

@@ -17,6 +17,8 @@ interface CommonOptions {
     | ((input: Record<string, unknown>, tool: string) => boolean | Promise<boolean>);
   /** Believe the server when it marks a tool read-only or idempotent, and so run it again after a crash. */
   trustHints?: boolean;
+  /** One connection for everybody, where each person would otherwise have their own. */
+  shared?: boolean;
   /** For each call. Defaults to 60. */
   timeoutSeconds?: number;
   runOn?: string;
@@ -132,6 +134,7 @@ const COMMON_RULES: Record<keyof CommonOptions, is.Rule> = {
     test: (value) => is.oneOf("always", "after-untrusted", "never").test(value) || is.aFunction.test(value),
   }),
   trustHints: is.optional(is.aBoolean),
+  shared: is.optional(is.aBoolean),
   timeoutSeconds: is.optional(is.positiveNumber(840)),
   runOn: is.optional(is.someText),
 };

@@ -49,6 +49,11 @@ export class Server {
     return text || "The tool succeeded, with no output.";
   }
 
+  close(): void {
+    this.#current?.opening.then(({ close }) => close()).catch(() => {});
+    this.#current = undefined;
+  }
+
   async #request(
     { remoteName: name, headerSchema }: Remote,
     input: Record<string, unknown>,
@@ -103,7 +108,7 @@ export class Server {
     const secrets = JSON.stringify(revealed);
     if (this.#current?.secrets === secrets) return this.#current.opening;
     // A secret has been changed. A child would go on running with the old one.
-    if ("command" in this.#options) this.#current?.opening.then(({ close }) => close()).catch(() => {});
+    if ("command" in this.#options) this.close();
     const opening = connect(this.#options, revealed);
     this.#current = { opening, secrets };
     opening.catch(() => this.#forget(opening));
