@@ -54,7 +54,10 @@ async function start(path: string | undefined, { yes, ...given }: Revisions & { 
   );
 
   if (files === 0)
-    throw new WakeloopError("E_NO_DIFF", `${leftOut} Nothing else changed. Stage a file to have it read.`);
+    throw new WakeloopError(
+      "E_NO_DIFF",
+      `${leftOut} Nothing else changed. Change another file, or stage one that is only too large.`,
+    );
 
   const window = agent.model.contextTokens.toLocaleString("en-US");
   tell(`Reviewing ${count(files, "file")} in ${root}: about ${count(tokens, "token")}, with a window of ${window}.`);

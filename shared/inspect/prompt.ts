@@ -79,11 +79,16 @@ async function layoutOf(
   const [call] = callsIn(state, "reading");
   if (call === undefined || request.batch === undefined) return undefined;
   const [from, to] = request.batch;
-  return readingLayout(agent, state, call, {
+  const sections = await readSpool(blobs, call.reading.source, from, to);
+  // The log does not say whether a batch was sent with its place in a diff, but its digest does.
+  const bare = readingLayout(agent, state, call, {
     from,
     to,
-    sections: await readSpool(blobs, call.reading.source, from, to),
+    sections: sections.map(({ leadIn: _, ...rest }) => rest),
   });
+  return promptDigest(toPrompt(bare)) === request.digest
+    ? bare
+    : readingLayout(agent, state, call, { from, to, sections });
 }
 
 /** Only the latest checkpoint is kept, so an older step is folded from record 1. */

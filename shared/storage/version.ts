@@ -18,6 +18,7 @@ export const ADDITIONS: readonly ReadonlySet<string>[] = [
     ...["kind=images-hidden", "hiddenImages"],
     ...["senderIds", "callIds", "halts"],
     ...["callers", "isBounce"],
+    ...["diffPlace"],
   ]),
 ];
 

@@ -1,11 +1,14 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { defineAgent, toolReturn } from "../../shared/index.ts";
 import { readOutput } from "../../shared/inspect/output.ts";
 import { readPrompt } from "../../shared/inspect/prompt.ts";
+import { leadIn } from "../../shared/text/diff-place.ts";
 import { Random } from "../simulation/random.ts";
 import { failing, reply, setUpRaw } from "../step/raw-model.ts";
 import { setUp, tool } from "../support/agents.ts";
 import { allPages, damage, PNG, portsOf, SESSION, spansOf, timelineOf } from "./support.ts";
+
+vi.mock("../../shared/text/diff-place.ts", { spy: true });
 
 const POSITIONS = ["system", "before-history", "before-input", "after-input"];
 
@@ -228,3 +231,20 @@ test("the request that follows a crash is rebuilt, and the one that was lost has
   expect([lost.address, lost.failure]).toEqual([undefined, expect.stringContaining("lost in a crash")]);
   expect((await promptAt(bot, made.address)).isExact).toBe(true);
 });
+
+test.each([true, false])(
+  "batches of a split diff are rebuilt exactly (sent with their places: %s)",
+  async (isPlaced) => {
+    const diff = `--- /dev/null\n+++ b/a\n@@ -0,0 +1,5000 @@\n${"+a line\n".repeat(5000)}`;
+    const tools = [tool("diff", () => toolReturn(diff, { category: "map" }))];
+    const { bot } = setUp([{ call: "diff" }, "Done."], { tools });
+    onTestFinished(() => leadIn.mockReset());
+    if (!isPlaced) leadIn.mockReturnValue("");
+    await bot.send("Go.");
+    leadIn.mockReset();
+    const views = await Promise.all((await requestsOf(bot)).map(({ address }) => promptAt(bot, address)));
+    expect(views.filter(({ purpose }) => purpose === "read").length).toBeGreaterThan(2);
+    expect(views.filter(({ isExact }) => !isExact)).toEqual([]);
+    expect(JSON.stringify(views).includes("The diff of a goes on")).toBe(isPlaced);
+  },
+);
