@@ -1,7 +1,9 @@
 import { WakeloopError } from "../shared/errors.ts";
 import * as forgetting from "../shared/forget/forget.ts";
+import { findPerson, hasBelongings } from "../shared/forget/person.ts";
 import { isUnknownName, unknownPerson, unknownSession } from "../shared/inspect/sessions.ts";
 import { count } from "../shared/text/cut.ts";
+import { awsClock } from "./aws-clock.ts";
 import { confirm } from "./consent.ts";
 import { type OperatorOptions, withStorage } from "./storage.ts";
 import { answer, printJson, tell } from "./terminal.ts";
@@ -18,9 +20,10 @@ export async function forget(session: string | undefined, options: ForgetOptions
       "E_USAGE",
       'Name either a session or a person: "forget http:ops", or "forget --person ana".',
     );
-  await withStorage(options, async (ports, agent, _env, isAlone) => {
+  await withStorage(options, async (ports, agent, env, isAlone) => {
     const isFormerName = person !== undefined && isUnknownName(agent, person);
-    if (isFormerName && !(await forgetting.hasBelongings(ports, agent.name, person))) throw unknownPerson(person);
+    if (isFormerName && !(await hasBelongings(ports, agent.name, await findPerson(ports, agent, person))))
+      throw unknownPerson(person);
     const plan = await (person === undefined
       ? forgetting.planForSession(ports, agent, session ?? "")
       : forgetting.planForPerson(ports, agent, person));
@@ -31,12 +34,12 @@ export async function forget(session: string | undefined, options: ForgetOptions
     const besides = plan.person ? `, and all that is remembered of ${plan.person.id}` : "";
     if (plan.person && deleted.length > 0 && !options.yes) tell(`These sessions are theirs alone:${listOf(deleted)}`);
     await confirm(`Delete ${what}${besides}? That cannot be undone.`, options.yes);
-    const stored = await forgetting.forget(ports, agent.name, plan, isAlone);
+    // Which messages came before the deletion is told by the functions' clock. None that follows this command may seem to.
+    const clock = options.stage === undefined ? { ...ports.clock, leadMs: 0 } : await awsClock(env, agent.name);
+    const stored = await forgetting.forget({ ...ports, clock }, agent.name, plan, isAlone);
+    await clock.sleep(clock.leadMs);
 
-    if (isFormerName)
-      tell(`"people" no longer has ${person}'s ids. To delete their sessions too, run this again with each id.`);
-    else if (plan.person && !Object.hasOwn(agent.people, plan.person.id))
-      tell('If they once had a name in "people", their memories and reminders are under it. Run this with that too.');
+    if (isFormerName) tell(`"people" no longer joins ${person}'s accounts. Run this again with each of their ids.`);
     if (options.json)
       return printJson({ person: plan.person?.id, deleted, reminders: reminders.length, stored, shared });
     if (plan.person === undefined) answer(`Deleted ${what}.`);

@@ -21,7 +21,19 @@ export const ACCESS: Record<FunctionName, Access> = {
   },
   step: {
     items: {
-      GetItem: ["directory", "sender", "checkpoint", "claim", "control", "spend", "live", "stranger", "runs"],
+      GetItem: [
+        "directory",
+        "sender",
+        "checkpoint",
+        "claim",
+        "control",
+        "spend",
+        "live",
+        "stranger",
+        "runs",
+        "reminder",
+        "people",
+      ],
       PutItem: [
         "log",
         "checkpoint",
@@ -34,6 +46,7 @@ export const ACCESS: Record<FunctionName, Access> = {
         "stop",
         "stranger",
         "runs",
+        "people",
       ],
       UpdateItem: ["spend"],
       DeleteItem: ["log", "checkpoint", "sender", "active", "claim", "live", "stop", "cache"],
@@ -50,9 +63,9 @@ export const ACCESS: Record<FunctionName, Access> = {
   },
   tool: {
     items: {
-      GetItem: ["directory", "claim", "store", "cache", "reminder", "runs"],
-      PutItem: ["claim", "live", "store", "cache", "reminder", "runs"],
-      UpdateItem: ["spend"],
+      GetItem: ["directory", "claim", "store", "cache", "reminder", "runs", "people"],
+      PutItem: ["claim", "live", "store", "cache", "reminder", "runs", "people"],
+      UpdateItem: ["spend", "reminder"],
       DeleteItem: ["store", "cache", "reminder"],
       Query: ["store", "reminder"],
     },
@@ -66,8 +79,8 @@ export const ACCESS: Record<FunctionName, Access> = {
   },
   heartbeat: {
     items: {
-      GetItem: ["directory", "reminder", "runs"],
-      PutItem: ["runs"],
+      GetItem: ["directory", "reminder", "runs", "people"],
+      PutItem: ["runs", "people"],
       DeleteItem: ["reminder", "active"],
       Query: ["active"],
     },
@@ -81,7 +94,7 @@ export const ACCESS: Record<FunctionName, Access> = {
 /** A worker fires no schedule, and runs neither `read_result` nor the opening of files. Its secrets are on its own machine. */
 export const WORKER_ACCESS: Access = {
   ...ACCESS.tool,
-  items: { ...ACCESS.tool.items, PutItem: ["claim", "live", "store", "cache", "reminder"] },
+  items: { ...ACCESS.tool.items, PutItem: ["claim", "live", "store", "cache", "reminder", "people"] },
   blobs: { ...ACCESS.tool.blobs, GetObject: ["message", "claim", "cache"] },
   secrets: [],
 };

@@ -7,10 +7,12 @@ import type { Ports } from "../ports.ts";
 import { toolSchedules } from "../schedules/schedules.ts";
 import type { Changes } from "../session/changes.ts";
 import type { Surroundings } from "../session/record.ts";
+import { belongingsOf } from "../storage/belongings.ts";
 import { toolCache } from "../storage/cache.ts";
 import type { Storage } from "../storage/items.ts";
 import { checkKey, toJson } from "../storage/json.ts";
 import type { SessionRef } from "../storage/keys.ts";
+import { personStore } from "../storage/person-store.ts";
 import { toolStore } from "../storage/store.ts";
 import { count } from "../text/cut.ts";
 import type { MergedContext, ToolContext } from "./context.ts";
@@ -45,7 +47,9 @@ const SESSION_CHARS_MAX = 1100;
 export function toolRuntime(tool: Tool, scope: Scope): ToolRuntime {
   const { agent, ref, surroundings, resume } = scope;
   const storage = whileAlive(scope.storage, ref);
-  const person = personOf(agent.people, surroundings.origin.sender.id);
+  const senderId = surroundings.origin.sender.id;
+  const person = personOf(agent.people, senderId);
+  const belongings = belongingsOf(storage, { name: ref.agent, people: agent.people }, senderId);
   const state = trackedValues("ctx.state", surroundings.state, tool.state, resume?.changes?.state);
   const scratch = trackedValues(
     "ctx.intermediate",
@@ -94,16 +98,17 @@ export function toolRuntime(tool: Tool, scope: Scope): ToolRuntime {
       cursor: resume?.cursor as string | undefined,
       state: state.values,
       cache: toolCache(storage, ref, tool),
-      store: { ...toolStore(storage, ref.agent, person.id), agent: toolStore(storage, ref.agent, undefined) },
+      store: { ...personStore(storage, ref.agent, belongings), agent: toolStore(storage, ref.agent, undefined) },
       schedules: toolSchedules({
         ports: storage,
         limits: agent.limits,
         name: ref,
         person,
+        belongings,
         surroundings,
         callId: scope.id,
       }),
-      embed: toolEmbed(scope, person.id),
+      embed: toolEmbed(scope, senderId),
       ...(tool.mergeContext && merged),
     },
     changes() {

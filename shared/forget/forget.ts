@@ -1,19 +1,19 @@
 import type { Agent } from "../agent/define-agent.ts";
-import { identityOf } from "../agent/people.ts";
 import { OPERATOR } from "../control/stop.ts";
 import { WakeloopError } from "../errors.ts";
 import type { Ports } from "../ports.ts";
-import { allReminders, cancelReminder, type Reminder, reminderId, remindersOf } from "../schedules/reminder.ts";
+import { allReminders, cancelReminder, type Reminder, reminderId } from "../schedules/reminder.ts";
 import { aliasesOf, type Deletion, findHome, locate, sendersEntries, sessionAt } from "../storage/directory.ts";
 import { forceFence } from "../storage/fence.ts";
 import * as keys from "../storage/keys.ts";
 import { Logs } from "../storage/log.ts";
+import { type Forgotten, findPerson, unregister } from "./person.ts";
 import { deletePartition, purge, purgeBlobs, schedulePurge } from "./purge.ts";
 
 /** What is to be deleted. Whoever asks may look at it first. */
 export interface Forgetting {
-  /** Their name and all their ids. Undefined where only a session is forgotten. */
-  person?: { id: string; ids: readonly string[] };
+  /** Undefined where only a session is forgotten. */
+  person?: Forgotten;
   sessions: { name: string; senders: string[]; lastSeq: number }[];
   /** Sessions that hold the person's words and others' too, and so stay. */
   shared: string[];
@@ -28,11 +28,11 @@ export async function planForSession(ports: Ports, agent: Agent, session: string
   if (!exists && deletion === undefined) return undefined;
   const reminders = (await allReminders(ports, agent.name)).filter((reminder) => reminder.session === ref.session);
   const { isShared: _, ran, ...surveyed } = await survey(ports, ref);
-  return { sessions: [surveyed], shared: [], reminders, ran };
+  return { sessions: [surveyed], shared: [], reminders, ran: [...ran.keys()] };
 }
 
 export async function planForPerson(ports: Ports, agent: Agent, given: string): Promise<Forgetting> {
-  const person = identityOf(agent.people, given);
+  const person = await findPerson(ports, agent, given);
   const found = new Map<string, keys.SessionRef>();
   for (const id of person.ids) {
     for await (const entry of sendersEntries(ports, agent.name, id)) {
@@ -41,26 +41,17 @@ export async function planForPerson(ports: Ports, agent: Agent, given: string): 
     }
   }
   const plan: Forgetting = { person, sessions: [], shared: [], reminders: [], ran: [] };
-  const owners = [person.id, ...person.ids].map((id) => keys.hash(id));
-  const isTheirs = (schedule: string): boolean =>
-    owners.some((owner) => schedule.startsWith(reminderId({ owner, id: "" })));
   for (const ref of found.values()) {
     const { isShared, ran, ...session } = await survey(ports, ref, person.ids);
-    plan.ran.push(...ran.filter((schedule) => !isShared || isTheirs(schedule)));
+    plan.ran.push(...[...ran].flatMap(([schedule, id]) => (!isShared || person.ids.includes(id) ? schedule : [])));
     if (isShared) plan.shared.push(session.name);
     else plan.sessions.push(session);
   }
   plan.reminders = (await allReminders(ports, agent.name)).filter(
-    ({ owner, session }) => owners.includes(owner) || plan.sessions.some(({ name }) => name === session),
+    ({ owner, origin, session }) =>
+      person.hasReminder(owner, origin.sender.id) || plan.sessions.some(({ name }) => name === session),
   );
   return plan;
-}
-
-/** Whether anything is kept under a name, which it may be after that name has been taken out of `people`. */
-export async function hasBelongings(ports: Ports, agent: string, name: string): Promise<boolean> {
-  for (const { pk } of [keys.storeKey(agent, name, ""), keys.spendKey(agent, "", name)])
-    for await (const _ of ports.table.query({ pk, sk: keys.FIRST_SK }, 1)) return true;
-  return (await remindersOf(ports, agent, keys.hash(name))).length > 0;
 }
 
 /** A session is shared if it is a group's, if another person has written there, or if it cannot be read to see. */
@@ -68,15 +59,15 @@ async function survey(
   ports: Ports,
   ref: keys.SessionRef,
   own: readonly string[] = [],
-): Promise<Forgetting["sessions"][number] & { isShared: boolean; ran: string[] }> {
-  const [senders, ran] = [new Set<string>(), new Set<string>()];
+): Promise<Forgetting["sessions"][number] & { isShared: boolean; ran: Map<string, string> }> {
+  const [senders, ran] = [new Set<string>(), new Map<string, string>()];
   let [lastSeq, isShared] = [0, false];
   try {
     for await (const { seq, events } of new Logs(ports, ref.agent).records(ref, 0)) {
       lastSeq = seq;
       for (const { sender, replyTo, run } of events.flatMap((event) => ("message" in event ? event.message : []))) {
         senders.add(sender.id);
-        if (run !== undefined && !run.schedule.startsWith("heartbeat/")) ran.add(run.schedule);
+        if (run !== undefined && !run.schedule.startsWith("heartbeat/")) ran.set(run.schedule, sender.id);
         // A heartbeat that is addressed to a conversation writes there under its own name.
         const isNobody = sender.id === OPERATOR.id || sender.id === run?.schedule.replace("/", ":");
         isShared ||= replyTo?.isGroup === true || !(isNobody || own.includes(sender.id));
@@ -86,7 +77,7 @@ async function survey(
     if (!(error instanceof WakeloopError)) throw error;
     isShared = true;
   }
-  return { name: ref.session, senders: [...senders], lastSeq, isShared, ran: [...ran] };
+  return { name: ref.session, senders: [...senders], lastSeq, isShared, ran };
 }
 
 /** `isAlone` says that no function is running. Returns how many entries of `ctx.store` went. Safe to repeat. */
@@ -132,20 +123,19 @@ async function forgetReminder(ports: Ports, agent: string, reminder: Reminder): 
   await cancelReminder(ports, agent, reminder);
 }
 
-/** Before someone was listed in `people`, their things were kept under each of their ids. */
-async function forgetBelongings(
-  ports: Ports,
-  agent: string,
-  { id, ids }: NonNullable<Forgetting["person"]>,
-): Promise<number> {
+async function forgetBelongings(ports: Ports, agent: string, person: Forgotten): Promise<number> {
   let stored = 0;
-  for (const each of new Set([id, ...ids])) {
-    stored += await deletePartition(ports, keys.storeKey(agent, each, "").pk);
-    await deletePartition(ports, keys.spendKey(agent, "", each).pk);
+  for (const label of person.labels) {
+    stored += await deletePartition(ports, keys.storeKey(agent, label, "").pk);
+    await deletePartition(ports, keys.tallyKey(agent, keys.hash(label), "").pk);
+  }
+  for (const each of person.counters) await deletePartition(ports, keys.spendKey(agent, "", each).pk);
+  for (const each of person.ids) {
     await ports.table.delete(keys.strangerKey(agent, each));
     await ports.table.delete(keys.homeKey(agent, each));
     for await (const entry of sendersEntries(ports, agent, each))
       if ((await sessionAt(ports, agent, entry)) === undefined) await ports.table.delete(entry);
   }
+  await unregister(ports, agent, person);
   return stored;
 }

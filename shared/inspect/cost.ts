@@ -1,5 +1,4 @@
 import type { Agent } from "../agent/define-agent.ts";
-import { personOf } from "../agent/people.ts";
 import { WakeloopError } from "../errors.ts";
 import type { Ports } from "../ports.ts";
 import type { Origin } from "../session/input.ts";
@@ -10,6 +9,8 @@ import { sessionAt } from "../storage/directory.ts";
 import { fromItem } from "../storage/items.ts";
 import { recordKey, type SessionRef, spendKey } from "../storage/keys.ts";
 import { Logs } from "../storage/log.ts";
+import { readRegister } from "../storage/register.ts";
+import { namesOf } from "../storage/shelves.ts";
 import { sum } from "../text/tokens.ts";
 import { inBatches } from "../time/batches.ts";
 import { dollarsFor } from "./prices.ts";
@@ -56,12 +57,13 @@ export async function readCost(ports: Ports, agent: Agent, { days: count }: { da
   const days = Array.from({ length: count }, (_, index) => dateOf((firstDay + index) * DAY_MS));
   const groups = new Map<string, Omit<CostRow, keyof Tokens> & { used: readonly Used[] }>();
   const [sessions, damaged]: [Cost["sessions"], string[]] = [[], []];
+  const names = namesOf(await readRegister(ports, agent), agent.people);
 
   const tally = async (ref: SessionRef): Promise<void> => {
     let own: readonly Used[] = [];
     try {
       for await (const { day, origin, ...spent } of spendingOf(ports, ref, firstDay * DAY_MS)) {
-        const row = { day, person: personOf(agent.people, origin.sender.id).id, cause: causeOf(origin) };
+        const row = { day, person: names.get(origin.sender.id) ?? origin.sender.id, cause: causeOf(origin) };
         const key = JSON.stringify(row);
         groups.set(key, { ...row, used: withUsage(groups.get(key)?.used ?? [], spent) });
         own = withUsage(own, spent);

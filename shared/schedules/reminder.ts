@@ -13,7 +13,7 @@ import { describeTime, properName } from "./zone.ts";
 
 /** A schedule that a person made from a chat. It never changes, and it is current for as long as its item exists. */
 export const Reminder = z.object({
-  /** The hash of its person, who alone can list or cancel it. */
+  /** The hash of the label of its shelf. */
   owner: z.string(),
   id: z.string(),
   text: z.string(),
@@ -86,6 +86,13 @@ export async function cancelReminder(
 ): Promise<void> {
   await table.delete(reminderKey(agent, name.owner, name.id));
   await scheduler.delete(reminderId(name)).catch(() => {});
+}
+
+/** Whether a run is of a recurring reminder that is gone. A one-off's item goes when it fires, so it is past cancelling. */
+export async function isCancelled({ table }: Storage, agent: string, run: Origin["run"]): Promise<boolean> {
+  const [, owner, id] = /^reminder-(\w+)-(\w+)$/.exec(run?.schedule ?? "") ?? [];
+  if (owner === undefined || id === undefined || run?.isOnce) return false;
+  return (await table.get(reminderKey(agent, owner, id))) === undefined;
 }
 
 export async function fireReminder(ports: Ports, agent: string, reminder: Reminder, given: Beat): Promise<void> {

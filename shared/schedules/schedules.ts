@@ -5,12 +5,14 @@ import type { Schedule, ScheduleOptions, Schedules } from "../drive/context.ts";
 import { messageOf, WakeloopError } from "../errors.ts";
 import type { Ports } from "../ports.ts";
 import type { Surroundings } from "../session/record.ts";
+import type { FindBelongings } from "../storage/belongings.ts";
 import { toItem } from "../storage/items.ts";
 import { hash, reminderKey, type SessionName } from "../storage/keys.ts";
 import { count } from "../text/cut.ts";
 import { shortestGapMinutes } from "./cron.ts";
 import { armReminder, cancelReminder, type Reminder, readReminder, reminderId, remindersOf } from "./reminder.ts";
 import { isPaused, readHistory } from "./runs.ts";
+import { type Tally, tallyOf } from "./tally.ts";
 import { describeTiming, isOnce, minutesOf, nextRun, spanMs, type Timing, timeOf } from "./timing.ts";
 import { describeTime } from "./zone.ts";
 
@@ -19,30 +21,31 @@ interface Scope {
   limits: Limits;
   name: SessionName;
   person: Person;
+  belongings: FindBelongings;
   surroundings: Surroundings;
   /** The same on every attempt at the call. */
   callId: string;
 }
 
 export const TEXT_CHARS_MAX = 2000;
+const TRIES_MAX = 8;
 const WAYS = ["at", "in", "every", "cron"] as const;
 
 /** `ctx.schedules`, for the person whose turn it is. */
 export function toolSchedules(scope: Scope): Schedules {
-  const { ports, name, person, surroundings } = scope;
-  const owner = hash(person.id);
+  const { ports, name, surroundings } = scope;
   // What a person set in private is not for a group to see.
   const isVisible = ({ session }: Reminder): boolean =>
     !surroundings.origin.replyTo?.isGroup || session === name.session;
   return {
-    create: (options) => create(scope, owner, options),
+    create: (options) => create(scope, options),
     async list() {
-      const visible = (await remindersOf(ports, name.agent, owner)).filter(isVisible);
+      const visible = (await allOf(scope)).filter(isVisible);
       return (await Promise.all(visible.map((each) => describe(scope, each)))).sort((a, b) => a.nextAtMs - b.nextAtMs);
     },
     async cancel(given) {
       const id = String(given).trim().toLowerCase();
-      const reminder = /^\w{8}$/.test(id) ? await readReminder(ports, name.agent, { owner, id }) : undefined;
+      const reminder = /^\w{8}$/.test(id) ? await oneOf(scope, id) : undefined;
       if (reminder === undefined || !isVisible(reminder)) return false;
       await cancelReminder(ports, name.agent, reminder);
       return true;
@@ -50,21 +53,37 @@ export function toolSchedules(scope: Scope): Schedules {
   };
 }
 
+async function allOf({ ports, name, belongings }: Scope): Promise<Reminder[]> {
+  const { reminderLabels, hasReminder } = await belongings();
+  const found = await Promise.all(reminderLabels.map((label) => remindersOf(ports, name.agent, hash(label))));
+  return found.flat().filter(({ owner, origin }) => hasReminder(owner, origin.sender.id));
+}
+
+async function oneOf({ ports, name, belongings }: Scope, id: string): Promise<Reminder | undefined> {
+  const { reminderLabels, hasReminder } = await belongings();
+  for (const label of reminderLabels) {
+    const found = await readReminder(ports, name.agent, { owner: hash(label), id });
+    if (found !== undefined && hasReminder(found.owner, found.origin.sender.id)) return found;
+  }
+  return undefined;
+}
+
 /**
  * The schedule comes first. If a crash follows it, nothing is listed or promised, and the schedule deletes itself when
  * it fires. The other way round, a reminder would be listed that never comes. Another attempt finishes the same one.
  */
-async function create(scope: Scope, owner: string, options: ScheduleOptions): Promise<Schedule> {
+async function create(scope: Scope, options: ScheduleOptions): Promise<Schedule> {
   const { ports, limits, name, surroundings } = scope;
   const { run, ...origin } = surroundings.origin;
   checkOptions(options);
   const id = hash(scope.callId, JSON.stringify(options)).slice(0, 8);
-  const known = await remindersOf(ports, name.agent, owner);
-  const made = known.find((other) => other.id === id);
-  if (made !== undefined) return finish(scope, made);
+  const [owner, limit] = [hash((await scope.belongings()).labels[0]), limits.remindersPerPerson];
+  const tally = tallyOf(ports, { agent: name.agent, owner, limit }, async () => (await allOf(scope)).length);
+  const made = await oneOf(scope, id);
+  if (made !== undefined) return finish(scope, tally, made);
 
   const timing = timingOf(scope, options);
-  if (known.length >= limits.remindersPerPerson) throw tooMany(limits);
+  if (await tally.exceeds(limit - 1)) throw tooMany(limits);
   // Otherwise a reminder that sets itself again would be a loop with no limit.
   const hops = origin.hops + (run ? 1 : 0);
   if (hops > limits.hops)
@@ -80,21 +99,30 @@ async function create(scope: Scope, owner: string, options: ScheduleOptions): Pr
     untrusted: surroundings.isTainted,
   };
   await armReminder(ports, name, reminder);
-  await ports.table.put(
-    await toItem(ports, "reminder", name, reminderKey(name.agent, owner, id), reminder),
-    "if-absent",
-  );
-  return finish(scope, reminder);
+  await store(scope, reminder);
+  return finish(scope, tally, reminder);
+}
+
+async function store({ ports, name }: Scope, reminder: Reminder): Promise<void> {
+  const key = reminderKey(name.agent, reminder.owner, reminder.id);
+  await ports.table.put(await toItem(ports, "reminder", name, key, reminder), "if-absent");
 }
 
 /** What follows the storing of a reminder. An attempt that finds it stored cannot know that this was done. */
-async function finish(scope: Scope, reminder: Reminder): Promise<Schedule> {
+async function finish(scope: Scope, tally: Tally, reminder: Reminder): Promise<Schedule> {
   const { ports, limits, name } = scope;
-  const { owner, timing } = reminder;
-  // Calls that run side by side have all counted the same reminders.
-  if ((await remindersOf(ports, name.agent, owner)).length > limits.remindersPerPerson) {
-    await cancelReminder(ports, name.agent, reminder);
-    throw tooMany(limits);
+  const { owner, id, timing } = reminder;
+  // Calls that run side by side have all seen the same room. All may step back, so each looks again after a pause.
+  for (let tries = 1; ; tries++) {
+    await tally.add();
+    if (!(await tally.exceeds(limits.remindersPerPerson))) break;
+    await ports.table.delete(reminderKey(name.agent, owner, id));
+    await ports.clock.sleep((Number.parseInt(hash(id, String(tries)).slice(0, 2), 16) * 2 ** tries) >> 3);
+    if (tries === TRIES_MAX || (await tally.exceeds(limits.remindersPerPerson - 1))) {
+      await cancelReminder(ports, name.agent, reminder);
+      throw tooMany(limits);
+    }
+    await store(scope, reminder);
   }
   // It may have fired before its item was there. That firing looks again, but only after a pause.
   if (isOnce(timing) && (timing.atMs ?? 0) <= ports.clock.now()) await armReminder(ports, name, reminder);

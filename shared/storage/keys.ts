@@ -32,6 +32,7 @@ export type ItemKind =
   | "stranger"
   | "reminder"
   | "runs"
+  | "people"
   | "store"
   | "cache";
 
@@ -93,8 +94,12 @@ export function cacheKey(ref: SessionRef, name: string): Key {
 }
 
 /** A sort key cannot be empty, and a tool's key can. */
-export function storeKey(agent: string, personId: string | undefined, key: string): Key {
-  return { pk: `store#${agent}#${personId === undefined ? "agent" : hash(personId)}`, sk: `/${key}` };
+export function storeKey(agent: string, label: string | undefined, key: string): Key {
+  return { pk: `store#${agent}#${label === undefined ? "agent" : hash(label)}`, sk: `/${key}` };
+}
+
+export function registerKey(agent: string): Key {
+  return { pk: `people#${agent}#all`, sk: "register" };
 }
 
 export function directoryKey({ agent, session }: SessionName): Key {
@@ -125,6 +130,11 @@ export function strangerKey(agent: string, senderId: string): Key {
 /** `owner` is a hash. Spread over 16 partitions, as the directory is. */
 export function reminderKey(agent: string, owner: string, id: string): Key {
   return { pk: `reminder#${agent}#${owner[0]}`, sk: `${owner}/${id}` };
+}
+
+/** Apart from the reminders themselves, which are read by the shard. */
+export function tallyKey(agent: string, owner: string, sk: string): Key {
+  return { pk: `reminder#${agent}#${owner}`, sk };
 }
 
 export function runsKey(agent: string, schedule: string): Key {

@@ -9,11 +9,12 @@ import { storeKey } from "./keys.ts";
 import { FIRST_FORMAT } from "./version.ts";
 
 const WHAT = "ctx.store";
+export const PAGE_ENTRIES = 100;
 const PAGE_ENTRIES_MAX = 1000;
 
-/** `personId` is undefined for the agent's own store. Values never go to a blob, so deleting one leaves nothing. */
-export function toolStore(storage: Storage, agent: string, personId: string | undefined): Store {
-  const keyOf = (key: string): ReturnType<typeof storeKey> => storeKey(agent, personId, checkKey(WHAT, key));
+/** One shelf, or without `label` the agent's own. Values never go to a blob, so deleting one leaves nothing. */
+export function toolStore(storage: Storage, agent: string, label: string | undefined): Store {
+  const keyOf = (key: string): ReturnType<typeof storeKey> => storeKey(agent, label, checkKey(WHAT, key));
   const keyIn = (item: Item): string => item.sk.slice(keyOf("").sk.length);
   const entryOf = async <Value>(item: Item): Promise<StoreEntry<Value>> => ({
     key: keyIn(item),
@@ -28,9 +29,7 @@ export function toolStore(storage: Storage, agent: string, personId: string | un
     },
 
     async put(key, value, options = {}) {
-      checkOptions(`${WHAT}.put`, options, {
-        ifVersion: optional({ expected: "an entry's version, or null", test: (v) => v === null || aString.test(v) }),
-      });
+      checkPut(options);
       const body = deflate(JSON.parse(toJson(WHAT, key, value)));
       const item = { ...keyOf(key), format: FIRST_FORMAT, attempt: storage.randomId(), body };
       // `{ ifVersion: entry?.version }` for a missing entry must not become an unconditional write.
@@ -48,7 +47,7 @@ export function toolStore(storage: Storage, agent: string, personId: string | un
         limit: optional(wholeNumber(1, PAGE_ENTRIES_MAX)),
       };
       checkOptions(`${WHAT}.list`, options, rules);
-      const { prefix = "", after, limit = 100 } = options;
+      const { prefix = "", after, limit = PAGE_ENTRIES } = options;
       const entries: StoreEntry<Value>[] = [];
       const from = after !== undefined && Buffer.compare(Buffer.from(after), Buffer.from(prefix)) > 0 ? after : prefix;
       for await (const item of storage.table.query(keyOf(from), limit + 2)) {
@@ -60,4 +59,10 @@ export function toolStore(storage: Storage, agent: string, personId: string | un
       return { entries };
     },
   };
+}
+
+export function checkPut(options: object): void {
+  checkOptions(`${WHAT}.put`, options, {
+    ifVersion: optional({ expected: "an entry's version, or null", test: (v) => v === null || aString.test(v) }),
+  });
 }

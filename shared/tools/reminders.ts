@@ -22,6 +22,7 @@ export function reminders(): Tool[] {
         timezone: when("An IANA name, only if the person names a zone or a place."),
       }),
       idempotent: true,
+      personal: true,
       async run({ text, ...rest }, { schedules }) {
         // Some models fill every argument, with "" for those that they do not mean.
         const given = Object.entries(rest).filter(([, value]) => value?.trim());
@@ -33,6 +34,7 @@ export function reminders(): Tool[] {
       name: "list_reminders",
       description: "List the person's reminders with their ids and next runs, and tell the time now.",
       idempotent: true,
+      personal: true,
       async run(_input, { schedules }) {
         const lines = (await schedules.list()).map(line).join("\n");
         return `${lines || "There are none."}\nIt is now ${new Date().toUTCString()}.`;
@@ -43,6 +45,7 @@ export function reminders(): Tool[] {
       description: "Cancel one of the person's reminders.",
       input: z.object({ id: z.string().describe("As list_reminders gives it.") }),
       idempotent: true,
+      personal: true,
       run: async ({ id }, { schedules }) =>
         (await schedules.cancel(id)) ? "Cancelled." : "The person has no such reminder now. List them to see.",
     }),

@@ -1,8 +1,11 @@
 // CPU time and peak memory at a usual size and at ten times that. With a name and a size, it measures that one alone.
 import { equal, match } from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { toolReturn } from "../../dist/shared/index.js";
+import { scriptedModel, testAgent } from "../../dist/infra/testing/index.js";
+import { defineAgent, toolReturn } from "../../dist/shared/index.js";
+import { memory } from "../../dist/shared/tools/index.js";
 import { cpuMsSince, peakMb } from "../limits/cost.js";
 import { rig, splitters } from "../limits/rig.js";
 
@@ -81,6 +84,26 @@ const CASES = {
         for (let index = 0; index < count; index++) await schedules.create({ text: `Number ${index}`, in: "3d" });
         return "Made.";
       }, /Made/),
+  ],
+  "Memories, side by side": [
+    10,
+    "calls",
+    async (count) => {
+      const calls = times(count, (index) => ({ call: "remember", input: { text: `Fact ${index}.` } }));
+      const model = scriptedModel([
+        calls,
+        { call: "recall", input: { query: "" } },
+        ({ messages }) => messages.at(-1).text,
+      ]);
+      const bot = testAgent(defineAgent({ name: "test", tools: [memory()], limits }), { model });
+      // Each call waits for the table as it would on a network, so that they meet.
+      const portsOf = bot.host.cloud.ports.bind(bot.host.cloud);
+      bot.host.cloud.ports = (around = (_action, perform) => perform()) =>
+        portsOf((action, perform) =>
+          around(action, / store$/.test(action) ? () => setTimeout(5).then(perform) : perform),
+        );
+      whole((await bot.send("Go.")).join(), new RegExp(`Found 10 of ${count}\\.`));
+    },
   ],
   "A sender's burst": [
     30,

@@ -39,6 +39,12 @@ class MeteredTable extends MemoryTable {
     return item;
   }
 
+  async *query(key, pageSize) {
+    const items = this.from(key).slice(0, pageSize);
+    this.units.read += Math.max(1, Math.ceil(items.reduce((total, item) => total + sizeOf(item), 0) / 4096));
+    yield* items;
+  }
+
   async put(item, condition) {
     this.units.write += Math.ceil(Math.max(sizeOf(item), sizeOf(await super.get(item))) / 1024);
     return super.put(item, condition);

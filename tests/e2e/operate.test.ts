@@ -131,11 +131,8 @@ test("what is kept under a name can be forgotten after the name has left the age
   await host.kill("SIGTERM");
   write(cwd, { "agent.ts": agentSource({ tools }) });
   const forget = (person) => wakeloop(["forget", "--person", person, "--yes"], { cwd });
-  expect(await forget("http:ana")).toMatchObject({
-    stdout: expect.stringMatching(/1 private session.*0 stored/),
-    stderr: expect.stringContaining("once had a name"),
-  });
-  expect((await forget("ana")).stdout).toContain("1 stored value");
+  expect((await forget("ana")).stdout).toMatch(/1 private session.*1 stored value/);
+  expect((await forget("ana")).stderr).toContain('Nobody in "people"');
 });
 
 test("cost adds up the people that it has no room to name", async () => {

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { toolSchedules } from "../../shared/schedules/schedules.ts";
+import { belongingsOf } from "../../shared/storage/belongings.ts";
 import { setUp } from "../support/agents.ts";
 import { check, TIMEOUT_MS } from "./runs.ts";
 
@@ -48,6 +49,7 @@ test.each(Object.keys(VALID))(
           limits: agent.limits,
           name: { agent: agent.name, session: "http:a" },
           person: { id: "owner" },
+          belongings: belongingsOf(bot.host.cloud.ports(), agent, "http:owner"),
           surroundings: { origin: { sender: { id: "http:owner" }, replyTo: null, hops: 0 }, isTainted: false },
           callId: "call",
         });

@@ -20,8 +20,8 @@ const obey = ({ messages }) => {
   return role === "user" && /\{.*\}$/.test(text) ? JSON.parse(/\{.*\}$/.exec(text)[0]) : "Done.";
 };
 const calling = (call, input) => JSON.stringify({ call, input });
-/** All but the agent's count of tokens. */
-const kindsIn = (cloud) => scan(cloud).kinds.filter((kind) => kind !== "spend#");
+/** All but the agent's count of tokens, and its register. */
+const kindsIn = (cloud) => scan(cloud).kinds.filter((kind) => kind !== "spend#" && kind !== "people#");
 
 async function forgetSession({ bot, agent }, session = "http:test", around = undefined) {
   const ports = bot.host.cloud.ports(around);

@@ -4,6 +4,7 @@ import { MemoryCloud } from "../../infra/memory/cloud.ts";
 import { settingsOf } from "../../infra/settings.ts";
 import { defineAgent } from "../../shared/index.ts";
 import { toolSchedules } from "../../shared/schedules/schedules.ts";
+import { belongingsOf } from "../../shared/storage/belongings.ts";
 import { setUp } from "../support/agents.ts";
 
 test.each([
@@ -18,6 +19,7 @@ test.each([
     limits: agent.limits,
     name: { agent: agent.name, session: "http:a" },
     person: { id: "owner" },
+    belongings: belongingsOf(cloud.ports(), agent, "http:owner"),
     surroundings: { origin: { sender: { id: "http:owner" }, replyTo: null, hops: 0 }, isTainted: false },
     callId: "call_1",
   });
@@ -48,6 +50,7 @@ test.each([
     limits: agent.limits,
     name: { agent: agent.name, session: "http:test" },
     person: { id: "owner" },
+    belongings: belongingsOf(bot.host.cloud.ports(), agent, "http:owner"),
     surroundings: { origin: { sender: { id: "http:owner" }, replyTo: null, hops: 0 }, isTainted: false },
     callId: "call_1",
   });

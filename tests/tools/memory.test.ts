@@ -180,6 +180,8 @@ const everything = async (store) => JSON.stringify(await store.list({ limit: 100
 const around = (store, wrap) => ({
   get: (...args) => wrap(() => store.get(...args), "get"),
   put: (...args) => wrap(() => store.put(...args), "put"),
+  delete: (...args) => wrap(() => store.delete(...args), "delete"),
+  list: (...args) => wrap(() => store.list(...args), "list"),
 });
 
 describe("keywords", () => {
@@ -349,6 +351,30 @@ describe("in the store", () => {
     await memories.forget("Fact 7.");
     await memories.remember("More.");
     expect(await memories.recall("more")).toMatchObject({ total: 10_000, found: [{ text: "More." }] });
+  });
+
+  test("the limit holds for writers side by side, and each is told the truth", async () => {
+    const all = facts(9980).map((text) => ({ id: text, text, atMs: 0 }));
+    const store = await stored(Array.from({ length: 312 }, (_, page) => all.slice(page * 32, page * 32 + 32)));
+    const cache = new Map();
+    const warm = () =>
+      new Memories({ store, embed: async () => undefined, signal: new AbortController().signal }, cache, 1000);
+    await warm().recall("");
+    const texts = facts(50).map((text) => `New ${text}`);
+    const results = await Promise.allSettled(texts.map((text) => warm().remember(text)));
+    const kept = texts.filter((_, index) => results[index].status === "fulfilled");
+    expect(results.flatMap(({ reason }) => reason?.code ?? [])).toEqual(Array(30).fill("E_MEMORY_FULL"));
+    expect((await textsIn(open(store))).filter((text) => text.startsWith("New")).sort()).toEqual(kept.sort());
+  });
+
+  test("a request whose call died does not bring back what is forgotten after it", async () => {
+    const store = newStore();
+    const { id } = await open(store).remember("Likes oolong.");
+    await store.put("memory/queue/1-dead", { format: 1, id, memory: { id, text: "Likes oolong.", atMs: 1 } });
+    await store.put("memory/writer", {});
+    expect(await open(store).forget(id)).toBe(true);
+    await open(store).remember("Has a cat.");
+    expect(await everything(store)).not.toMatch(/oolong|queue|writer/);
   });
 
   test.each([

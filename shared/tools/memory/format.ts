@@ -15,6 +15,8 @@ export const DIMENSIONS_MAX = 4096;
 
 export const HEAD_KEY = "memory/head";
 export const pageKey = (index: number): string => `memory/page/${index}`;
+export const QUEUE_PREFIX = "memory/queue/";
+export const WRITER_KEY = "memory/writer";
 
 const Memory = z.object({
   id: z.string(),
@@ -28,7 +30,17 @@ export type Memory = z.infer<typeof Memory>;
 export const Page = z.object({ format: z.number(), revision: z.string(), memories: z.array(Memory) });
 export type Page = z.infer<typeof Page>;
 
-const Change = z.object({ page: z.number(), put: z.array(Memory), drop: z.array(z.string()) });
+/** To keep `memory`, or without it to drop the one with this id. */
+export const Request = z.object({ format: z.number(), id: z.string(), memory: Memory.optional() });
+export type Request = z.infer<typeof Request>;
+
+const Change = z.object({
+  page: z.number(),
+  put: z.array(Memory),
+  drop: z.array(z.string()),
+  /** The keys of the queued requests that it answers. */
+  answers: z.array(z.string()).optional(),
+});
 export type Change = z.infer<typeof Change>;
 
 export const Head = z.object({
@@ -42,24 +54,28 @@ export const Head = z.object({
 });
 export type Head = z.infer<typeof Head>;
 
-export type Store = Pick<ToolContext["store"], "get" | "put">;
+export type Store = Pick<ToolContext["store"], "get" | "put" | "delete" | "list">;
 
 export async function read<Value>(
   store: Store,
   key: string,
   schema: z.ZodType<Value>,
 ): Promise<{ value: Value; version: string } | undefined> {
-  const entry = await store.get<{ format?: unknown } | null>(key);
-  if (entry === undefined) return undefined;
-  if (Number(entry.value?.format) > FORMAT) {
+  const entry = await store.get(key);
+  return entry && { value: parse(key, entry.value, schema), version: entry.version };
+}
+
+export function parse<Value>(key: string, value: unknown, schema: z.ZodType<Value>): Value {
+  const format = Number((value as { format?: unknown } | null)?.format);
+  if (format > FORMAT) {
     throw new WakeloopError(
       "E_FORMAT_NEWER",
-      `These memories have format ${entry.value?.format}, and this release reads up to ${FORMAT}. Upgrade wakeloop. Nothing was changed.`,
+      `These memories have format ${format}, and this release reads up to ${FORMAT}. Upgrade wakeloop. Nothing was changed.`,
     );
   }
-  const parsed = schema.safeParse(entry.value);
+  const parsed = schema.safeParse(value);
   if (!parsed.success) throw damaged(key);
-  return { value: parsed.data, version: entry.version };
+  return parsed.data;
 }
 
 export function damaged(key: string): WakeloopError {

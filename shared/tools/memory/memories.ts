@@ -1,10 +1,12 @@
 import { createHash, randomInt } from "node:crypto";
 import { messageOf, WakeloopError } from "../../errors.ts";
 import type { ToolContext } from "../../index.ts";
+import { shelvesOf } from "../../storage/person-store.ts";
 import { count } from "../../text/cut.ts";
 import { DIMENSIONS_MAX, type Memory, PAGE_MEMORIES_MAX, type Store } from "./format.ts";
 import { type LoadedPage, type PageCache, Pages } from "./pages.ts";
 import { type Embedding, type Indexed, isComparable, packed, search } from "./search.ts";
+import { Writer } from "./writer.ts";
 
 export const MEMORIES_MAX = 10_000;
 const QUERY_CHARS_MAX = 1000;
@@ -12,6 +14,17 @@ const QUERY_CHARS_MAX = 1000;
 const TEXTS_PER_REQUEST = 8;
 
 type Context = Pick<ToolContext, "embed" | "signal"> & { store: Store };
+
+interface Shelf {
+  store: Store;
+  pages: Pages;
+}
+
+/** A page, and where it is. */
+interface Placed extends LoadedPage {
+  shelf: Shelf;
+  page: number;
+}
 
 export interface Recalled {
   /** Best first. */
@@ -26,12 +39,12 @@ export interface Recalled {
 /** What can be done with one person's memories. The provider is given `patienceMs` for each request. */
 export class Memories {
   readonly #ctx: Context;
-  readonly #pages: Pages;
+  readonly #cache: PageCache;
   readonly #patienceMs: number;
 
   constructor(ctx: Context, cache: PageCache, patienceMs: number) {
     this.#ctx = ctx;
-    this.#pages = new Pages(ctx.store, cache);
+    this.#cache = cache;
     this.#patienceMs = patienceMs;
   }
 
@@ -40,30 +53,34 @@ export class Memories {
     const id = createHash("sha256").update(text).digest("hex").slice(0, 12);
     const { embeddings, problem } = await this.#embed([text]);
     const memory = { id, text, atMs: Date.now(), vector: embeddings[0] && packed(embeddings[0]) };
-    await this.#pages.change((pages) => {
-      if (pageWith(pages, id) !== -1) return undefined;
-      if (all(pages).length >= MEMORIES_MAX) {
-        throw new WakeloopError(
-          "E_MEMORY_FULL",
-          `This was not kept: the person has ${MEMORIES_MAX.toLocaleString("en")} memories, which is the limit. Forget some first.`,
-        );
-      }
-      const roomy = pages.findIndex(({ memories }) => memories.length < PAGE_MEMORIES_MAX);
-      return { page: roomy === -1 ? pages.length : roomy, put: [memory], drop: [] };
-    }, this.#ctx.signal);
+    const [{ store, pages }, ...others] = await this.#shelves();
+    const elsewhere = all(await load(others));
+    if (elsewhere.some((other) => other.id === id)) return { id, problem };
+    const room = MEMORIES_MAX - elsewhere.length;
+    await new Writer(store, pages, room, this.#ctx.signal).submit({ id, memory });
+    // Pages are never taken away, so while there are few of them it had room.
+    if ((await pages.count()) * PAGE_MEMORIES_MAX >= room && !holds(await pages.load(), id)) {
+      throw new WakeloopError(
+        "E_MEMORY_FULL",
+        `This was not kept: the person has ${MEMORIES_MAX.toLocaleString("en")} memories, which is the limit. Forget some first.`,
+      );
+    }
     return { id, problem };
   }
 
-  forget(id: string): Promise<boolean> {
-    return this.#pages.change((pages) => {
-      const page = pageWith(pages, id);
-      return page === -1 ? undefined : { page, put: [], drop: [id] };
-    }, this.#ctx.signal);
+  async forget(id: string): Promise<boolean> {
+    const shelves = await this.#shelves();
+    const placed = await load(shelves);
+    for (const shelf of shelves) {
+      const elsewhere = all(placed.filter((page) => page.shelf !== shelf));
+      await new Writer(shelf.store, shelf.pages, MEMORIES_MAX - elsewhere.length, this.#ctx.signal).submit({ id });
+    }
+    return holds(placed, id);
   }
 
   /** An empty query finds the newest. */
   async recall(asked: string): Promise<Recalled> {
-    const pages = await this.#pages.load();
+    const pages = await load(await this.#shelves());
     const [memories, query] = [all(pages), endsOf(asked.trim())];
     const total = memories.length;
     if (total === 0 || query === "") return { found: memories.reverse().sort((a, b) => b.atMs - a.atMs), total };
@@ -77,12 +94,24 @@ export class Memories {
     return { found, total, remark, renew: () => this.#renew(pages, embedding) };
   }
 
-  async #renew(pages: LoadedPage[], like: Embedding): Promise<void> {
+  /** Accounts that have become one person each keep the memories that they came with. */
+  async #shelves(): Promise<[Shelf, ...Shelf[]]> {
+    const [home, ...others] = await shelvesOf(this.#ctx.store);
+    const open = (store: Store): Shelf => ({ store, pages: new Pages(store, this.#cache) });
+    return [open(home), ...others.map(open)];
+  }
+
+  /** It gives way to any other writer. The next search tries again. */
+  async #renew(pages: Placed[], like: Embedding): Promise<void> {
     const waiting = pages
-      .map(({ memories }, page) => ({ page, stale: memories.filter((memory) => !isComparable(memory, like)) }))
+      .map(({ memories, shelf, page }) => ({
+        shelf,
+        page,
+        stale: memories.filter((memory) => !isComparable(memory, like)),
+      }))
       .filter(({ stale }) => stale.length > 0);
     // At random, so that a page which always fails does not hold up the rest.
-    const { page, stale } = waiting[randomInt(waiting.length)] as (typeof waiting)[number];
+    const { shelf, page, stale } = waiting[randomInt(waiting.length)] as (typeof waiting)[number];
     const vectors = new Map<string, Memory["vector"]>();
     const requests = Array.from({ length: Math.ceil(stale.length / TEXTS_PER_REQUEST) }, async (_, index) => {
       const batch = stale.slice(index * TEXTS_PER_REQUEST, (index + 1) * TEXTS_PER_REQUEST);
@@ -90,7 +119,7 @@ export class Memories {
       for (const [at, { id }] of batch.entries()) if (embeddings[at]) vectors.set(id, packed(embeddings[at]));
     });
     await Promise.all(requests);
-    await this.#pages.change((now) => {
+    await shelf.pages.change((now) => {
       // Taken from the page as it is now, so that what was forgotten meanwhile stays forgotten.
       const put = (now[page]?.memories ?? []).flatMap(({ id, text, atMs }) =>
         vectors.has(id) ? { id, text, atMs, vector: vectors.get(id) } : [],
@@ -117,12 +146,20 @@ export class Memories {
   }
 }
 
-function all(pages: LoadedPage[]): Indexed[] {
-  return pages.flatMap(({ memories }) => memories);
+async function load(shelves: Shelf[]): Promise<Placed[]> {
+  const each = shelves.map(async (shelf) => (await shelf.pages.load()).map((own, page) => ({ ...own, shelf, page })));
+  return (await Promise.all(each)).flat();
 }
 
-function pageWith(pages: LoadedPage[], id: string): number {
-  return pages.findIndex(({ memories }) => memories.some((memory) => memory.id === id));
+/** Two shelves may hold the same memory. */
+function all(pages: Placed[]): Indexed[] {
+  const memories = pages.flatMap((page) => page.memories);
+  if (pages[0]?.shelf === pages.at(-1)?.shelf) return memories;
+  return [...new Map(memories.map((memory) => [memory.id, memory])).values()];
+}
+
+function holds(pages: LoadedPage[], id: string): boolean {
+  return pages.some(({ memories }) => memories.some((memory) => memory.id === id));
 }
 
 /** A long message has its question before or after whatever was pasted. */

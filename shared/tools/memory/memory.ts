@@ -37,7 +37,7 @@ export function memory(options: MemoryOptions = {}): Tool[] {
     runOn: is.optional(is.aString),
   });
   const { approval = "after-untrusted", runOn } = options;
-  const common = { runOn, idempotent: true, mergeContext: true } as const;
+  const common = { runOn, idempotent: true, mergeContext: true, personal: true } as const;
   const changing = { ...common, approval: approval === "never" ? undefined : approval };
   const cache: PageCache = new Map();
   const isOff = ({ intermediate }: MergedContext): boolean => intermediate.isGroup && !options.inGroups;
@@ -68,7 +68,6 @@ export function memory(options: MemoryOptions = {}): Tool[] {
     defineTool({
       ...common,
       name: "recall",
-      personal: true,
       description: "Search what you have remembered about the person. Each memory comes with its id and date.",
       input: z.object({ query: z.string().describe('A question or some keywords, or "" for the newest memories.') }),
       async run({ query }, ctx) {

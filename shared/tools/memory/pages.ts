@@ -1,6 +1,4 @@
 import { randomBytes, randomUUID } from "node:crypto";
-import { setTimeout } from "node:timers/promises";
-import { WakeloopError } from "../../errors.ts";
 import { type Change, damaged, FORMAT, HEAD_KEY, Head, Page, pageKey, read, type Store } from "./format.ts";
 import { type Indexed, indexed } from "./search.ts";
 
@@ -19,9 +17,8 @@ export type PageCache = Map<string, LoadedPage[]>;
 
 const CACHE_BYTES_MAX = 64 * 1024 * 1024;
 const READS_AT_ONCE = 16;
-const TRIES_MAX = 100;
 
-/** One person's memories. */
+/** The memories on one shelf. */
 export class Pages {
   readonly #store: Store;
   readonly #cache: PageCache;
@@ -37,28 +34,38 @@ export class Pages {
     return head === undefined ? [] : this.#pagesOf(head.value);
   }
 
-  /** Makes the change that `plan` asks for, if any. When another writer gets in first, `plan` is asked again. */
-  async change(plan: (pages: LoadedPage[]) => Change | undefined, signal: AbortSignal): Promise<boolean> {
-    for (let tries = 1; tries <= TRIES_MAX; tries++) {
-      const stored = await read(this.#store, HEAD_KEY, Head);
-      const head = stored?.value ?? { format: FORMAT, id: randomUUID(), revisions: [] };
-      await this.#settle(head);
-      const pages = await this.#pagesOf(head);
-      const change = plan(pages);
-      if (change === undefined) return false;
-      const next = {
-        ...head,
-        revisions: head.revisions.toSpliced(change.page, 1, randomBytes(6).toString("base64url")),
-        pending: { ...change, from: pages[change.page]?.revision },
-      };
-      signal.throwIfAborted();
-      if (await this.#store.put(HEAD_KEY, next, { ifVersion: stored?.version ?? null })) {
-        await this.#tidy();
-        return true;
-      }
-      await setTimeout(Math.random() * 10 * Math.min(tries, 20));
+  async count(): Promise<number> {
+    return (await read(this.#store, HEAD_KEY, Head))?.value.revisions.length ?? 0;
+  }
+
+  /**
+   * Makes the change that `plan` asks for, if any. False if another writer got in first or, with `yields`, has a change
+   * under way: if all who came by helped with that, each would repeat its writes.
+   */
+  async change(
+    plan: (pages: LoadedPage[]) => Change | undefined | Promise<Change | undefined>,
+    signal: AbortSignal,
+    yields = false,
+  ): Promise<boolean> {
+    const stored = await read(this.#store, HEAD_KEY, Head);
+    const head = stored?.value ?? { format: FORMAT, id: randomUUID(), revisions: [] };
+    if (yields && head.pending !== undefined) return false;
+    await this.#settle(head);
+    const pages = await this.#pagesOf(head);
+    const change = await plan(pages);
+    if (change === undefined) {
+      if (head.pending !== undefined) await this.#tidy();
+      return true;
     }
-    throw new WakeloopError("E_MEMORY_BUSY", "Too many calls are changing these memories at once. Try again.");
+    const next = {
+      ...head,
+      revisions: head.revisions.toSpliced(change.page, 1, randomBytes(6).toString("base64url")),
+      pending: { ...change, from: pages[change.page]?.revision },
+    };
+    signal.throwIfAborted();
+    if (!(await this.#store.put(HEAD_KEY, next, { ifVersion: stored?.version ?? null }))) return false;
+    await this.#tidy();
+    return true;
   }
 
   /** Keeps the head small, since every recall reads it. A writer who gets in first will do the same. */
@@ -74,6 +81,8 @@ export class Pages {
     const { page, unsavedOver } = await this.#read(head, head.pending.page);
     // If this write loses, it is to another copy of the same change.
     if (unsavedOver !== undefined) await this.#store.put(pageKey(head.pending.page), page, { ifVersion: unsavedOver });
+    // They go before any later change is made, so none can be answered twice.
+    await Promise.all((head.pending.answers ?? []).map((key) => this.#store.delete(key)));
   }
 
   /** `unsavedOver` is there while the stored page lacks the pending change, and is the version to write over. */
