@@ -130,8 +130,9 @@ async function measure(count, dimensions) {
     agreement.gap = Math.max(agreement.gap, ...ranks.map((rank, place) => truth[place].cosine - truth[rank].cosine));
   }
 
-  await kept.forget(all[0].id);
-  const remember = await cost(() => kept.remember(sentence()));
+  const writer = start();
+  await writer.forget(all[0].id);
+  const remember = await cost(() => writer.remember(sentence()));
   const changed = await cost(() => kept.recall(sentence()));
   return { count, dimensions, cold, warm, changed, remember, mb, ...agreement };
 }
