@@ -88,13 +88,6 @@ export async function cancelReminder(
   await scheduler.delete(reminderId(name)).catch(() => {});
 }
 
-/** Whether a run is of a recurring reminder that is gone. A one-off's item goes when it fires, so it is past cancelling. */
-export async function isCancelled({ table }: Storage, agent: string, run: Origin["run"]): Promise<boolean> {
-  const [, owner, id] = /^reminder-(\w+)-(\w+)$/.exec(run?.schedule ?? "") ?? [];
-  if (owner === undefined || id === undefined || run?.isOnce) return false;
-  return (await table.get(reminderKey(agent, owner, id))) === undefined;
-}
-
 export async function fireReminder(ports: Ports, agent: string, reminder: Reminder, given: Beat): Promise<void> {
   const { owner, id, text, timing, session, origin, untrusted } = reminder;
   const once = isOnce(timing);
