@@ -7,9 +7,12 @@ import { webhookHandler } from "../../functions/webhook.ts";
 import { type Agent, modelsOf } from "../../shared/agent/define-agent.ts";
 import { type Manifest, manifestOf } from "../../shared/agent/manifest.ts";
 import { missingSecret, secret } from "../../shared/agent/secret.ts";
+import { connect } from "../../shared/aws/connect.ts";
 import type { Runtime } from "../../shared/aws/runtime.ts";
 import { http } from "../../shared/channels/index.ts";
+import { messageOf } from "../../shared/errors.ts";
 import { checkReachable, type Environment, modelSettings, namesProvider } from "../../shared/model/settings.ts";
+import { updateRegister } from "../../shared/storage/register.ts";
 import { ownCredentials } from "../account/own-credentials.ts";
 import type { ChannelCode } from "../project/channels.ts";
 import { secretsOf } from "../secrets.ts";
@@ -74,6 +77,8 @@ export async function planOf(version: Version, site: Site): Promise<Plan> {
       warn: site.warn,
       modelCredentials: () => ownCredentials(process.env),
     };
+    // A register that cannot be read fails the calls that need it, and need not keep the agent from starting.
+    await updateRegister(connect(runtime), agent).catch((error: unknown) => site.warn(messageOf(error)));
     const { functions } = settings;
     const webhook = (manifest: Manifest): Promise<Deployment["webhook"]> =>
       localFunction("webhook", functions.webhook, webhookHandler(manifest, runtime, channels?.receivers));

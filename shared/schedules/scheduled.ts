@@ -4,6 +4,7 @@ import { alertOwners } from "../control/alert.ts";
 import { findExpired } from "../forget/retention.ts";
 import type { DeadLetters, Ports } from "../ports.ts";
 import { decode, Firing, Sweep } from "../queue/messages.ts";
+import { updateRegister } from "../storage/register.ts";
 import { fire } from "./fire.ts";
 import { sweep } from "./sweep.ts";
 
@@ -21,4 +22,5 @@ export async function handleSchedule(
   const { inbox, work } = await sweep(ports, dead);
   if (inbox.left + work.left > 0) await alertOwners(agent, ports, "E_DEAD_LETTERS");
   await findExpired(agent, ports);
+  await updateRegister(ports, agent);
 }

@@ -1,3 +1,4 @@
+import { isCancelled } from "../schedules/cancelled.ts";
 import type { Origin } from "../session/input.ts";
 import type { Outcome } from "../session/outcome.ts";
 import { hasOpenCalls, type Job } from "../session/state.ts";
@@ -30,6 +31,10 @@ export async function advance(ctx: StepContext, draft: Draft): Promise<void> {
   }
   const [first] = draft.state.waiting;
   if (draft.state.turn !== undefined || first === undefined) return;
+  if (await isCancelled(ctx.ports, ctx.agent.name, first.run)) {
+    draft.add({ kind: "withdrawn", messageId: first.id });
+    return advance(ctx, draft);
+  }
   // A tool's message is answered where the session last was, if it has been anywhere.
   startTurn(ctx, draft, {
     sender: first.sender,

@@ -7,6 +7,7 @@ import { hasSeen } from "../session/seen.ts";
 import { messagesOf } from "../session/state.ts";
 import { textMessage } from "../session/text-message.ts";
 import { aliasSession, findSession, noteHome } from "../storage/directory.ts";
+import { noteAlias } from "../storage/register.ts";
 import { abridge } from "../text/cut.ts";
 import { identify, tellStranger, withWorkspace } from "./access.ts";
 import { admit } from "./admit.ts";
@@ -49,7 +50,10 @@ export async function admitIncoming(ctx: StepContext, draft: Draft, queued: Queu
   const isTold = isForAgent && sender === undefined && (await tellStranger(ctx, line, message));
   const isTaken = isForAgent && sender !== undefined;
 
-  if (isTaken) await take(ctx, draft, line, message, sender, atMs);
+  if (isTaken) {
+    await noteAlias(ctx.ports, ctx.agent, draft.ref, { listed: sender.id, own: `${channel}:${message.sender.id}` });
+    await take(ctx, draft, line, message, sender, atMs);
+  }
   if (courier.acknowledge) await line.attempt((own) => courier.acknowledge?.(message, !isTaken && !isTold, own));
   return isTaken;
 }

@@ -54,7 +54,8 @@ export default defineAgent({
     http({ token: secret("WAKELOOP_TOKEN") }),
     telegram({ token: secret("TELEGRAM_TOKEN"), webhookSecret: secret("TELEGRAM_WEBHOOK_SECRET"), apiUrl: "${telegramUrl}" }),
   ],
-  people: { ana: { ids: ["telegram:11"] } },
+  people: { ana: { ids: ["telegram:11"] }, bo: { ids: ["telegram: 22"] } },
+  limits: { remindersPerPerson: 100 },
   retentionDays: 30,
   heartbeats: [
     heartbeat({

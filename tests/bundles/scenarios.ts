@@ -8,7 +8,7 @@ import { sendInput } from "../../shared/queue/send.ts";
 import { textMessage } from "../../shared/session/text-message.ts";
 import { markActive } from "../../shared/storage/activity.ts";
 import { toItem } from "../../shared/storage/items.ts";
-import { blobPrefix, cacheKey, claimKey, liveKey } from "../../shared/storage/keys.ts";
+import { blobPrefix, cacheKey, claimKey, liveKey, registerKey } from "../../shared/storage/keys.ts";
 import { Logs } from "../../shared/storage/log.ts";
 import { GROUP } from "../channels/telegram/fake.ts";
 import { collect } from "../support/agents.ts";
@@ -87,6 +87,20 @@ export const SCENARIOS = {
     await agent.until(() => model.requests.some((request) => textOf(request).includes("On tea")));
   },
 
+  async "each function that meets a change in people notes it"(agent) {
+    const { table } = connect({ env: agent.adminEnv });
+    const key = registerKey("test");
+    for (const act of [
+      () => agent.fire(agent.standing.sweep),
+      () => agent.tell({ user: "bo", text: "Listed by another spelling." }),
+      () => agent.ask("register", calling("busy_laptop")),
+    ]) {
+      await table.delete(key);
+      await act();
+      await agent.until(() => table.get(key));
+    }
+  },
+
   async "a stranger is told their id"(agent) {
     await agent.tell({ user: "stranger", text: "Hello." });
     await shown(agent, /telegram:33/);
@@ -128,6 +142,10 @@ export const SCENARIOS = {
     expect(schedules.has(name)).toBe(true);
     await fire(input.replace(/"createdAtMs":\d+/, '"createdAtMs":0'));
     expect(schedules.has(name)).toBe(false);
+
+    await ask("reminder", calling("create_reminder", { text: "Drink.", every: "1d" }));
+    await fire((await scheduleOf(agent, ({ name }) => name.startsWith("reminder-"))).input);
+    await said("reminder", /^Heard: .*Drink\.$/s);
   },
 
   async "heartbeats fire by schedule and by hand"(agent) {
