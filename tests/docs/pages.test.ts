@@ -4,9 +4,12 @@ import { expect, test } from "vitest";
 import { CHECKOUT } from "../support/folders.ts";
 
 const read = (path) => readFileSync(join(CHECKOUT, path), "utf8");
-const PAGES = ["README.md", "SECURITY.md", ...readdirSync(join(CHECKOUT, "docs")).map((name) => `docs/${name}`)].filter(
-  (path) => path.endsWith(".md"),
-);
+const PAGES = [
+  "README.md",
+  "SECURITY.md",
+  "CHANGELOG.md",
+  ...readdirSync(join(CHECKOUT, "docs")).map((name) => `docs/${name}`),
+].filter((path) => path.endsWith(".md"));
 const examplesIn = (page) => [...read(page).matchAll(/(?:<!-- (\S+) -->\n)?```ts\n(.*?)^```$/gms)];
 const proseOf = (page) => read(page).replace(/^```.*?^```$/gms, "");
 

@@ -32,11 +32,15 @@ const opened = (body) => JSON.parse(body).message ?? objectAt(JSON.parse(body).b
 const queued = (name) => messages.filter(({ queue }) => queue.startsWith(name)).map(({ body }) => opened(body));
 const events = stored("log").flatMap((record) => record.events ?? []);
 
+/** Only format 1 was written with these. */
+const carried = readSample("1").items.flatMap(
+  ({ reads }) => reads?.events?.filter(({ kind }) => kind === "carried") ?? [],
+);
+
 test.each([
   ["item", itemKinds(), items.map(({ pk }) => pk.split("#")[0])],
   ["blob", BLOB_KINDS, [...objects.keys()].map((key) => key.split("/")[0])],
-  // Only format 1 was written with carried tokens.
-  ["event", kindsIn(Event), [...kindsOf(events), "carried"]],
+  ["event", kindsIn(Event), kindsOf([...events, ...carried])],
   [
     "part of a message",
     kindsIn(Message.def.shape.parts.def.element),

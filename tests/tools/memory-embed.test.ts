@@ -36,7 +36,8 @@ async function embedded(embeddingModel, env = {}, texts = ["a", "b"]) {
   bot.host.agent = { ...agent, embedder: client };
   await bot.send("Go.", { user: "ana" });
   const spent = [undefined, "http:ana"].map((person) => spentToday(bot.host.cloud.ports(), "test", person));
-  return { result: resultsIn(model.requests.at(-1))[0], spent: await Promise.all(spent) };
+  const [result] = resultsIn(model.requests.at(-1));
+  return { result, logged: bot.host.warnings.join(), spent: await Promise.all(spent) };
 }
 
 const base64 = Buffer.from(new Float32Array([0.5, -2]).buffer).toString("base64");
@@ -87,8 +88,8 @@ test.each([
 });
 
 test("vectors of another size than was asked for are refused", async () => {
-  const { result } = await embedded({ id: "e", baseUrl: (await provider(answer(1))).url, dimensions: 256 });
-  expect(result).toMatch('have 2 dimensions, and "dimensions" is 256');
+  const { logged } = await embedded({ id: "e", baseUrl: (await provider(answer(1))).url, dimensions: 256 });
+  expect(logged).toMatch('have 2 dimensions, and "dimensions" is 256');
 });
 
 test.each([
@@ -101,11 +102,18 @@ test.each([
   [200, indexed(1, 1), /which vector is for which text/],
   [200, indexed(0, 2), /which vector is for which text/],
   [200, indexed(0, "last"), /which vector is for which text/],
-])("an answer of %i with %j is a clear error", async (status, body, problem) => {
-  const { url, requests } = await provider(body, status);
-  expect((await embedded({ id: "e", baseUrl: url, apiKey: secret("OWN") })).result).toMatch(problem);
-  expect(requests).toHaveLength(1);
-});
+])(
+  "an answer of %i with %j is a clear error, of which the model hears none of the provider's words",
+  async (status, body, problem) => {
+    const { url, requests } = await provider(body, status);
+    const { result, logged } = await embedded({ id: "e", baseUrl: url, apiKey: secret("OWN") });
+    expect([result, result + logged]).toEqual([
+      expect.stringMatching(/^Error: E_EMBED(?!.*(HTTP|Welcome))/),
+      expect.stringMatching(problem),
+    ]);
+    expect(requests).toHaveLength(1);
+  },
+);
 
 test("with no embedding model it gives nothing, and still refuses bad input", async () => {
   expect(await resultOf(probe, { texts: ["a"] })).toBe("none");
