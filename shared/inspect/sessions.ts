@@ -1,7 +1,8 @@
 import type { Agent } from "../agent/define-agent.ts";
-import { identityOf, personOf, QUALIFIED_ID } from "../agent/people.ts";
+import { QUALIFIED_ID } from "../agent/people.ts";
 import { OPERATOR } from "../control/stop.ts";
 import { messageOf, WakeloopError } from "../errors.ts";
+import { findPerson } from "../forget/person.ts";
 import type { Key, Ports } from "../ports.ts";
 import { callsIn, runningJobs, type Session } from "../session/state.ts";
 import { progressLine } from "../session/view.ts";
@@ -9,6 +10,8 @@ import { type Activity, activity, DAY_MS, dayNumber } from "../storage/activity.
 import { findSession, sendersEntries, sessionAt } from "../storage/directory.ts";
 import type { SessionRef } from "../storage/keys.ts";
 import { Logs } from "../storage/log.ts";
+import { readRegister } from "../storage/register.ts";
+import { firstRegister, namesOf } from "../storage/shelves.ts";
 import { sum } from "../text/tokens.ts";
 import { inBatches } from "../time/batches.ts";
 import { dollarsFor } from "./prices.ts";
@@ -34,6 +37,8 @@ export interface SessionsQuery {
   /** Only the sessions in which this person has written. */
   person?: string;
 }
+
+type Names = ReadonlyMap<string, string>;
 
 const PAGE_SESSIONS = 50;
 const AT_ONCE = 10;
@@ -61,30 +66,40 @@ export async function listSessions(
     if (next !== undefined) break;
   }
   const sessions: SessionSummary[] = [];
+  const names = await namesIn(ports, agent);
   for await (const batch of inBatches(page, AT_ONCE))
-    sessions.push(...(await Promise.all(batch.map((entry) => summaryAt(ports, agent, entry)))).flat());
+    sessions.push(...(await Promise.all(batch.map((entry) => summaryAt(ports, agent, names, entry)))).flat());
   return { sessions: sessions.sort((a, b) => b.lastAtMs - a.lastAtMs), next };
 }
 
 export async function findSummary(ports: Ports, agent: Agent, session: string): Promise<SessionSummary | undefined> {
   const ref = await findSession(ports, { agent: agent.name, session });
-  return ref && summarize(ports, agent, ref);
+  return ref && summarize(ports, agent, await namesIn(ports, agent), ref);
+}
+
+/** A damaged register must not hide the sessions, any more than a damaged session does. */
+async function namesIn(ports: Ports, agent: Agent): Promise<Names> {
+  const register = await readRegister(ports, agent).catch((error: unknown) => {
+    if (error instanceof WakeloopError) return firstRegister(agent.people);
+    throw error;
+  });
+  return namesOf(register, agent.people);
 }
 
 async function entriesOf(ports: Ports, agent: Agent, person: string, after = ""): Promise<Key[]> {
   if (isUnknownName(agent, person)) throw unknownPerson(person);
   const entries = new Map<string, Key>();
-  for (const id of identityOf(agent.people, person).ids)
+  for (const id of (await findPerson(ports, agent, person)).ids)
     for await (const entry of sendersEntries(ports, agent.name, id)) if (entry.sk > after) entries.set(entry.sk, entry);
   return [...entries.values()].sort((a, b) => (a.sk < b.sk ? -1 : 1));
 }
 
 /** Nothing for an entry that is stale. */
-async function summaryAt(ports: Ports, agent: Agent, entry: Key | Activity): Promise<SessionSummary[]> {
+async function summaryAt(ports: Ports, agent: Agent, names: Names, entry: Key | Activity): Promise<SessionSummary[]> {
   const dayMs = "day" in entry ? entry.day * DAY_MS : 0;
   try {
     const ref = await sessionAt(ports, agent.name, entry);
-    const summary = ref && (await summarize(ports, agent, ref));
+    const summary = ref && (await summarize(ports, agent, names, ref));
     if (summary?.status === "damaged") return [{ ...summary, lastAtMs: dayMs }];
     return summary === undefined || ("day" in entry && dayNumber(summary.lastAtMs) !== entry.day) ? [] : [summary];
   } catch (error) {
@@ -92,7 +107,12 @@ async function summaryAt(ports: Ports, agent: Agent, entry: Key | Activity): Pro
   }
 }
 
-async function summarize(ports: Ports, agent: Agent, { session: name }: SessionRef): Promise<SessionSummary> {
+async function summarize(
+  ports: Ports,
+  agent: Agent,
+  names: Names,
+  { session: name }: SessionRef,
+): Promise<SessionSummary> {
   try {
     const { state } = await new Logs(ports, agent.name).load(name);
     const senders = [...state.senders].filter((id) => id !== OPERATOR.id);
@@ -100,7 +120,7 @@ async function summarize(ports: Ports, agent: Agent, { session: name }: SessionR
       name,
       status: statusOf(state),
       progress: progressLine(state, new Map()),
-      people: [...new Set(senders.map((id) => personOf(agent.people, id).id))],
+      people: [...new Set(senders.map((id) => names.get(id) ?? id))],
       tokens: sum(state.used, ({ usage }) => usage.inputTokens + usage.outputTokens),
       dollars: dollarsFor(agent, state.used),
       steps: state.seq,

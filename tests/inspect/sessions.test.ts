@@ -3,10 +3,11 @@ import { pause } from "../../shared/control/pause.ts";
 import { heartbeat } from "../../shared/index.ts";
 import { readCost, totalOf } from "../../shared/inspect/cost.ts";
 import { dollarsFor } from "../../shared/inspect/prices.ts";
-import { listSessions } from "../../shared/inspect/sessions.ts";
+import { findSummary, listSessions } from "../../shared/inspect/sessions.ts";
 import { textMessage } from "../../shared/session/text-message.ts";
 import { markActive } from "../../shared/storage/activity.ts";
 import { Logs } from "../../shared/storage/log.ts";
+import { noteAlias } from "../../shared/storage/register.ts";
 import { setUp, tool } from "../support/agents.ts";
 
 const DAY_MS = 86_400_000;
@@ -56,6 +57,23 @@ test("sessions are listed once each, the latest first, with status, people and s
   await expect(listSessions(ports, agent, { after: "2" })).rejects.toThrow(/not the cursor of a page/);
 });
 
+test("someone who is listed by an alias has the sessions from before their listing too", async () => {
+  const { bot, agent: before } = setUp(() => "Done.");
+  const [ports, agent] = [bot.host.cloud.ports(), { ...before, people: { ana: { ids: ["http:alias"] } } }];
+  for (const user of ["own", "alias", "bo"]) await bot.send("Hello.", { session: user, user });
+  await noteAlias(ports, agent, { session: "http:alias", epoch: 1 }, { listed: "http:alias", own: "http:own" });
+  for (const person of ["ana", "http:alias", "http:own"]) {
+    const { sessions } = await listSessions(ports, agent, { person });
+    expect(sessions.map(({ name, people }) => `${name} ${people}`).sort()).toEqual(["http:alias ana", "http:own ana"]);
+  }
+  expect((await findSummary(ports, agent, "http:own")).people).toEqual(["ana"]);
+
+  const [, register] = [...bot.host.cloud.table.partitions].find(([pk]) => pk.startsWith("people#"));
+  for (const item of register.values()) item.body = Buffer.from("torn");
+  const { sessions } = await listSessions(ports, agent);
+  expect(sessions.flatMap(({ people }) => people).sort()).toEqual(["ana", "http:bo", "http:own"]);
+});
+
 test("10,000 sessions open by pages, each of which reads only its own", async () => {
   const { bot, agent } = setUp([]);
   const { ports, taken } = counting(bot);
@@ -65,7 +83,7 @@ test("10,000 sessions open by pages, each of which reads only its own", async ()
     await logs.commit(await logs.load(`http:${index}`), [{ kind: "commanded", message }]);
   }
   const first = await listSessions(ports, agent);
-  expect([first.sessions.length, taken.items <= 50 * 5 + 1]).toEqual([50, true]);
+  expect([first.sessions.length, taken.items <= 50 * 5 + 2]).toEqual([50, true]);
   for (const person of [undefined, "http:ana"]) {
     const names = [];
     let page = {};
