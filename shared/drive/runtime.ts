@@ -15,6 +15,7 @@ import type { SessionRef } from "../storage/keys.ts";
 import { personStore } from "../storage/person-store.ts";
 import { toolStore } from "../storage/store.ts";
 import { count } from "../text/cut.ts";
+import { withAccounts } from "./accounts.ts";
 import type { MergedContext, ToolContext } from "./context.ts";
 import type { Tool } from "./define-tool.ts";
 import { trackedValues } from "./values.ts";
@@ -109,6 +110,7 @@ export function toolRuntime(tool: Tool, scope: Scope): ToolRuntime {
         callId: scope.id,
       }),
       embed: toolEmbed(scope, senderId),
+      ...withAccounts(agent.people, senderId),
       ...(tool.mergeContext && merged),
     },
     changes() {

@@ -5,10 +5,11 @@ import { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import { onTestFinished } from "vitest";
 import { serve } from "../../infra/local/loopback.ts";
+import { withAccounts } from "../../shared/drive/accounts.ts";
 import { CHECKOUT } from "../support/folders.ts";
 
 export const scriptOf = (name) => join(CHECKOUT, `node_modules/@modelcontextprotocol/server-${name}/dist/index.js`);
-export const contextOf = (signal, id = "http:") => ({ secrets: {}, signal, intermediate: { person: { id } } });
+export const contextOf = (signal, id = "http:") => ({ secrets: {}, signal, ...withAccounts({}, id) });
 export const says = (text) => ({ content: [{ type: "text", text }] });
 
 /**

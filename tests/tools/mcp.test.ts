@@ -284,6 +284,19 @@ describe("over HTTP", () => {
     expect(ids.map((id) => ids.indexOf(id))).toEqual(wanted);
   });
 
+  test("a connection follows a person's accounts, and does not pass to a newcomer with their name", async () => {
+    const ids = [];
+    const { tool } = await oneTool((_, { sessionId }) => ids.push(sessionId) && says("Ran."), { approval: "never" });
+    const { bot } = setUp(({ messages }) => (messages.at(-1).role === "tool" ? "Done." : { call: "s_go" }), {
+      tools: [tool],
+      people: { ana: { ids: ["http:a", "http:b"] } },
+    });
+    for (const user of "ab") await bot.send("Go.", { user });
+    bot.host.agent = { ...bot.host.agent, people: { anna: { ids: ["http:b", "http:a"] }, ana: { ids: ["http:c"] } } };
+    for (const user of "ca") await bot.send("Go.", { user });
+    expect(ids.map((id) => ids.indexOf(id))).toEqual([0, 0, 2, 0]);
+  });
+
   test.each([404, 400])("a session that expired with %i is opened again, and each call runs once", async (status) => {
     const { server, tool } = await oneTool();
     await run(tool);

@@ -1,3 +1,4 @@
+import { accountsKeyOf } from "../../drive/accounts.ts";
 import { atBuildTime, defineTool, type Tool } from "../../index.ts";
 import { checkMcpOptions, type McpOptions, secretsIn } from "./options.ts";
 import type { Pool } from "./pool.ts";
@@ -15,7 +16,6 @@ export async function mcp(options: McpOptions): Promise<Tool<Record<string, unkn
       ...definition,
       secrets: secretsIn(options),
       untrusted: true,
-      mergeContext: true,
       idempotent: trustHints === true && isRepeatable,
       approval: typeof policy === "function" ? (input) => policy(input, remoteName) : policy,
       timeoutSeconds,
@@ -24,7 +24,7 @@ export async function mcp(options: McpOptions): Promise<Tool<Record<string, unkn
       async *run(input, ctx) {
         const { Pool } = await import("./pool.ts");
         pool ??= new Pool(options);
-        return yield* pool.call(shared ? "" : ctx.intermediate.person.id, { remoteName, headerSchema }, input, ctx);
+        return yield* pool.call(shared ? "" : accountsKeyOf(ctx), { remoteName, headerSchema }, input, ctx);
       },
     }),
   );
