@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { isAnyArrayBuffer } from "node:util/types";
+import { isAnyArrayBuffer, isTypedArray } from "node:util/types";
 import { count } from "./cut.ts";
 import { decodeAs, guessEncoding } from "./decode.ts";
 
@@ -14,7 +14,13 @@ export function tagOf(value: unknown): string {
   return Object.prototype.toString.call(value).slice("[object ".length, -1);
 }
 
+/** A typed array whose items are wider than a byte, such as an embedding, holds numbers. */
+export function isNumbers(value: unknown): value is Iterable<number | bigint> {
+  return isTypedArray(value) && value.BYTES_PER_ELEMENT > 1;
+}
+
 export function bytesIn(value: unknown): Uint8Array | undefined {
+  if (isNumbers(value)) return undefined;
   if (ArrayBuffer.isView(value)) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
   return isAnyArrayBuffer(value) ? new Uint8Array(value) : undefined;
 }

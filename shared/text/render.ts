@@ -1,5 +1,5 @@
 import { inspect } from "node:util";
-import { bytesIn, isSource, type Source, showBytes, tagOf } from "./bytes.ts";
+import { bytesIn, isNumbers, isSource, type Source, showBytes, tagOf } from "./bytes.ts";
 
 /** Any value as well-formed text for a model. It never throws. `texts` are those of the sources in it. */
 export function render(value: unknown, texts?: ReadonlyMap<Source, string>): string {
@@ -56,7 +56,7 @@ function withCauses(error: Error, depth = 3): string {
 
 function toJson(value: unknown): unknown {
   if (typeof value === "bigint") return value.toString();
-  if (value instanceof Map || value instanceof Set) return [...value];
+  if (value instanceof Map || value instanceof Set || isNumbers(value)) return [...value];
   if (typeof value === "object" && tagOf(value) === "FormData") return [...(value as FormData)];
   if (value instanceof Error) return { name: value.name, message: value.message };
   return value;

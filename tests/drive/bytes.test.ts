@@ -4,7 +4,6 @@ import { runTool, toolReturn } from "../../shared/index.ts";
 import { collect, resultOf, tool } from "../support/agents.ts";
 
 const PNG = Buffer.from("89504e470d0a1a0a0000000d49484452", "hex");
-/** Sixteen bytes, so that every typed array can hold it. */
 const TEXT = "one\n中文\nthree";
 
 const copyOf = (bytes) => new Uint8Array(bytes).buffer;
@@ -18,7 +17,7 @@ const FORMS = [
   ["Buffer", (bytes) => Buffer.from(bytes)],
   ["Uint8Array", (bytes) => new Uint8Array(bytes)],
   ["ArrayBuffer", copyOf],
-  ["Float32Array", (bytes) => new Float32Array(copyOf(bytes))],
+  ["Int8Array", (bytes) => new Int8Array(copyOf(bytes))],
   ["DataView", (bytes) => new DataView(copyOf([0, ...bytes, 0]), 1, bytes.length)],
   ["stream", (bytes) => new Blob([bytes]).stream()],
   ["stream", (bytes) => Readable.from(singly(bytes))],
@@ -35,6 +34,11 @@ describe.each([
     expect(await shown(Buffer.from(TEXT))).toBe(TEXT);
     expect(await shown(PNG)).toMatch(new RegExp(`^\\[binary data, not shown: ${form}( "a")?, 16 bytes\\]$`));
   });
+});
+
+test("a typed array whose items are wider than a byte is shown as its numbers", async () => {
+  expect(await resultOf(tool("t", () => ({ scores: Float32Array.of(0.5, -2) })))).toBe('{"scores":[0.5,-2]}');
+  expect(await resultOf(tool("t", () => Uint16Array.of(0x6968)))).toBe("[26984]");
 });
 
 const hex = (text) => Buffer.from(text, "hex");
