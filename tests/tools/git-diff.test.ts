@@ -157,7 +157,7 @@ test("untracked secrets, huge files and other repositories are named and not rea
   const secrets = [".env", ".env.local", ".envrc", "a/prod.env", "id_ed25519", "tls.KEY", ".npmrc", ".aws/config"];
   const root = repositoryWith({});
   write(root, Object.fromEntries(secrets.map((name) => [name, "hush\n"])));
-  write(root, { "account.json": '{"key":"-----BEGIN PRIVATE KEY-----hush"}', huge: "hush\n".repeat(210_000) });
+  write(root, { "account.json": JSON.stringify({ key: pem("PRIVATE KEY") }), huge: "hush\n".repeat(210_000) });
   git(root, "init", "nested");
   const told = await resultOf(gitDiff({ projectRoot: root }));
   for (const name of [...secrets, "account.json"]) expect(told).toContain(`${name} (may hold secrets)`);

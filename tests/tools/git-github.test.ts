@@ -192,7 +192,10 @@ test.each([PULL, RANGE])("%j names its secret files, and withholds their content
     file("tls.key", { patch, status: "removed" }),
     file("notes.txt", { patch, status: "renamed", previous_filename: "config/.env.local" }),
     file("copy.txt", { patch, status: "copied", previous_filename: ".npmrc" }),
-    file("deploy", { patch: "@@ -0,0 +1,2 @@\n+-----BEGIN OPENSSH PRIVATE KEY-----\n+hush", status: "added" }),
+    file("deploy", {
+      patch: `@@ -0,0 +1,2 @@\n+-----BEGIN OPENSSH PRIVATE KEY-----\n+${"hush".repeat(16)}`,
+      status: "added",
+    }),
     file("charts/secret.yaml"),
   ];
   const parts = await (await github(files, { reveal: ["charts/*"] })).read(input);

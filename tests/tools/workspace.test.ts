@@ -88,11 +88,21 @@ describe("the root", () => {
 });
 
 test("a private key is hidden under any name, unless that name is uncovered", async () => {
-  const root = folderWith({ deploy: "-----BEGIN OPENSSH PRIVATE KEY-----\nhush\n" });
+  const key = `-----BEGIN OPENSSH PRIVATE KEY-----\n${"hush".repeat(16)}\n`;
+  const root = folderWith({ deploy: key, ".env.example": key });
+  await expect(call(root, { action: "view", path: ".env.example" })).rejects.toThrow("holds a private key");
   for (const input of [{ action: "view" }, { action: "replace", old_text: "hush", text: "x" }])
     await expect(call(root, { ...input, path: "deploy" })).rejects.toThrow("holds a private key");
   expect(await call(root, { action: "search", pattern: "hush" })).toMatch(/^Nothing matches/);
   expect(await call(root, { action: "view", path: "deploy" }, { hidden: ["!deploy"] })).toContain("hush");
+});
+
+test.each([
+  ["README.md", `-----BEGIN PRIVATE KEY-----\nYOUR_KEY_HERE\n-----END PRIVATE KEY-----\nAt ${"0a".repeat(20)}.`],
+  [".env.example", 'KEY="-----BEGIN PRIVATE KEY-----\\n...\\n-----END PRIVATE KEY-----"'],
+  ["pem.ts", "// Strips -----BEGIN RSA PRIVATE KEY----- from the text."],
+])("%s is read, though it shows where a key would go", async (path, text) => {
+  expect(await call(folderWith({ [path]: text }), { action: "view", path })).toContain("BEGIN");
 });
 
 describe("a glob", () => {
@@ -102,6 +112,13 @@ describe("a glob", () => {
     ["v[!0-9]", ["va"], ["v1"]],
     ["{a,b{c,d}}.txt", ["a.txt", "x/bd.txt"], ["b.txt"]],
     ["{dump/*.sql,*.{bak,old}}", ["x/dump/a.sql", "a.old"], ["a.sql"]],
+    ["{**/*.db,**/*.sql}", ["a.db", "x/a.sql"], ["a.txt"]],
+    ["{./dump/,/logs/}", ["dump/a", "x/logs/b"], ["dumps"]],
+    ["*.{db}", ["a.db"], ["a.d"]],
+    ["{{name}}", ["{{name}}/a"], ["names"]],
+    ["{v[1,2],w}", ["v1", "w"], ["v3"]],
+    ["dump**.sql", ["dump.sql", "dumps/x/a.sql"], ["x/a.sql"]],
+    ["a\\**", ["a*b"], ["ab"]],
     ["part{1..3}", ["part2"], ["part4"]],
     ["./private/", ["private/a", "x/Private/.y/z"], ["privateer"]],
     ["data*", ["data1/a/b"], ["metadata"]],
@@ -121,10 +138,13 @@ describe("a glob", () => {
     }
   });
 
-  test.each(["[z-a]", "part{1..10}", "*.{db,sql"])("%j is refused, where it would hide nothing", async (glob) => {
-    const root = folderWith({ a: "x" });
-    await expect(call(root, { action: "view", path: "a" }, { hidden: [glob] })).rejects.toThrow(`The glob "${glob}"`);
-  });
+  test.each(["[z-a]", "part{1..10}", "*.{db,sql", "{a,b}".repeat(30)])(
+    "%j is refused, where it would hide nothing",
+    async (glob) => {
+      const root = folderWith({ a: "x" });
+      await expect(call(root, { action: "view", path: "a" }, { hidden: [glob] })).rejects.toThrow(`The glob "${glob}"`);
+    },
+  );
 });
 
 describe("reading", () => {

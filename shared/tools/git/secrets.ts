@@ -11,9 +11,13 @@ const SECRET_NAMES = [
   /\.(env|pem|key|p8|p12|pfx|ppk|jks|keystore|tfvars|tfstate)(\.(bak|backup|old|local|json)|~)?$/i,
 ];
 
-/** Code that only looks for such a line has a quote after it. */
-const PRIVATE_KEY =
-  /-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?!["'`/])|^[-+ \t]*(-----END [A-Z0-9 ]*PRIVATE KEY|PuTTY-User-Key-File-\d)|AGE-SECRET-KEY-1\w|PRIVATE KEY-----["'`][\s"'`,+]*[A-Za-z0-9+/]{40}/m;
+/** Docs, templates and code name these lines too, so each needs some of a key's Base64 beside it. */
+const PRIVATE_KEY = [
+  /-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?!["'`/])(?:(?!-----END)[\s\S]){0,400}?[A-Za-z0-9+/]{24}/,
+  /PRIVATE KEY-----["'`][\s"'`,+]*[A-Za-z0-9+/]{40}/,
+  /^[-+ \t]{0,80}[A-Za-z0-9+/=]{4,80}\r?\n[-+ \t]{0,80}-----END [A-Z0-9 ]*PRIVATE KEY/m,
+  /^[-+ \t]*PuTTY-User-Key-File-\d|AGE-SECRET-KEY-1\w/m,
+];
 
 /** Marks a data folder, whatever `--data` has named it. */
 const DATA_MARKER = "wakeloop-data.json";
@@ -28,7 +32,7 @@ export function looksSecret(path: string): boolean {
 }
 
 export function holdsPrivateKey(text: string): boolean {
-  return PRIVATE_KEY.test(text);
+  return PRIVATE_KEY.some((pattern) => pattern.test(text));
 }
 
 /** Tells whether a path from `root` is in a data folder, which holds every session. It looks at each folder once. */

@@ -15,6 +15,13 @@ export interface Place {
   isUncovered?: boolean;
 }
 
+interface Rule {
+  hides: boolean;
+  /** It is the user's own "!". */
+  uncovers: boolean;
+  pattern: RegExp;
+}
+
 const RULES = ["!.env.{example,sample,template}", ".wakeloop"];
 /** Also as Windows reads names. */
 const GIT_FOLDER = /(^|\/)(\.git|git~1)[. ]*(:|\/|$)/i;
@@ -23,7 +30,7 @@ const GIT_FOLDER = /(^|\/)(\.git|git~1)[. ]*(:|\/|$)/i;
 export class Root {
   readonly path: string;
   readonly signal: AbortSignal;
-  readonly #rules: { hides: boolean; pattern: RegExp }[];
+  readonly #rules: Rule[];
   readonly #isData: (name: string) => boolean;
 
   constructor(folder: string, hidden: readonly string[], signal: AbortSignal) {
@@ -33,8 +40,9 @@ export class Root {
     this.path = realpathSync.native(folder);
     this.signal = signal;
     this.#isData = dataFinder(this.path);
-    this.#rules = [...RULES, ...hidden].map((rule) => ({
+    this.#rules = [...RULES, ...hidden].map((rule, index) => ({
       hides: !rule.startsWith("!"),
+      uncovers: rule.startsWith("!") && index >= RULES.length,
       pattern: globToRegExp(rule.replace(/^!/, "")),
     }));
   }
@@ -53,7 +61,7 @@ export class Root {
     if (names.some((each) => this.hides(each))) {
       throw new Error(`${path} is hidden, since it may hold secrets. Ask the person for what you need from it.`);
     }
-    return { file, name, isUncovered: this.#ruleFor(name)?.hides === false };
+    return { file, name, isUncovered: this.#ruleFor(name)?.uncovers };
   }
 
   /** Like `locate`, for paths that are passed over in silence. */
@@ -87,7 +95,7 @@ export class Root {
     return output;
   }
 
-  #ruleFor(name: string): { hides: boolean } | undefined {
+  #ruleFor(name: string): Rule | undefined {
     return this.#rules.findLast(({ pattern }) => pattern.test(name));
   }
 
