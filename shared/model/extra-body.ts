@@ -14,8 +14,8 @@ export const CAP_FIELDS = ["max_tokens", "max_completion_tokens", "max_output_to
 
 /** Our request with the user's fields. Where both have a list or an object, it holds all of both. */
 export function withExtraBody(request: object, extraBody: Fields = {}, purpose: Prompt["purpose"]): object {
-  const { tools: _tools, ...toolless } = extraBody;
-  const body = merged(recordOf(request), purpose === "ask" ? extraBody : toolless);
+  const { tools, ...toolless } = extraBody;
+  const body = merged(recordOf(request), purpose === "ask" && tools !== undefined ? extraBody : toolless);
   if (listOf(body.tools).length > 0) return body;
   // Providers refuse these in a request that has no tools.
   return { ...body, tools: undefined, tool_choice: undefined, parallel_tool_calls: undefined };

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { checkModel } from "../../shared/agent/model-options.ts";
 import { defineAgent, defineTool } from "../../shared/index.ts";
+import { withExtraBody } from "../../shared/model/extra-body.ts";
 import { PROVIDERS } from "../../shared/model/providers.ts";
 import { connected, TOOL } from "./harness.ts";
 
@@ -117,4 +118,9 @@ test("an embedding model takes no extraBody", () => {
   expect(() => defineAgent({ name: "a", embeddingModel: { id: "e", extraBody: { input: "" } } })).toThrow(
     'no option "extraBody"',
   );
+});
+
+test("tools that are left undefined add none, and take none away", () => {
+  const tools = [{ type: "function", name: "ours" }];
+  expect(withExtraBody({ tools }, { tools: undefined }, "ask").tools).toEqual(tools);
 });

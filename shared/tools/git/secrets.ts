@@ -7,7 +7,9 @@ const SECRET_NAMES = [
   /(^|\/)#?\.env(rc)?([^a-z]|$)/i,
   /(^|\/)\.(ssh|aws|gnupg|kube|docker)\//i,
   /(^|\/)(\.(npmrc|netrc|pypirc|pgpass|htpasswd|git-credentials|dev\.vars)|id_(rsa|dsa|ecdsa|ed25519)[^/]*)$/i,
-  /(^|[/._-])(secrets?|credentials)(\.(json|ya?ml|toml|ini|txt))?$/i,
+  /(^|[/._-])(secrets?|credentials)(([._-][\w.-]{0,120})?\.(json|ya?ml|toml|ini|txt|csv))?$/i,
+  /(^|\/)\.?secrets\/[^/.]+(\.(json|ya?ml|toml|ini|txt|csv))?$/i,
+  /(^|[/.])kubeconfig(\.ya?ml)?$/i,
   /\.(env|pem|key|p8|p12|pfx|ppk|jks|keystore|tfvars|tfstate)(\.(bak|backup|old|local|json)|~)?$/i,
 ];
 
