@@ -79,7 +79,7 @@ async function handleCall(
 ): Promise<{ againAtMs: number } | undefined> {
   const { ports } = worker;
   const ready = await getReady(worker, ref, call, surroundings.windowTokens);
-  const { timeoutSeconds = 0, idempotent = false } = "tool" in ready ? ready.tool : {};
+  const { timeoutSeconds = 0, idempotent = false } = "tool" in ready ? ready.tool : { idempotent: ready.idempotent };
   const [claim, me] = [new CallClaim(ports, ref, call.id), ports.randomId()];
   let standing = await claim.take(me, timeoutSeconds * 1000 + CLAIM_MARGIN_MS, idempotent);
 
@@ -120,7 +120,7 @@ async function getReady(
   ref: SessionRef,
   call: Invocation,
   windowTokens: number,
-): Promise<Pick<Job, "tool" | "input" | "secrets"> | { problem: string; status?: "refused" }> {
+): Promise<Pick<Job, "tool" | "input" | "secrets"> | { problem: string; status?: "refused"; idempotent?: boolean }> {
   const { ports } = worker;
   const builtIn =
     call.tool === ATTACHED_FILE ? attachedFileTool(ports.blobs) : readResultTool(ports, ref, windowTokens);
@@ -128,8 +128,9 @@ async function getReady(
   // Whether to ask, and any approval, were for the version that `step` knew.
   const other = tools.find(({ name, version }) => name === call.tool && version !== call.version);
   if (other !== undefined && (other.approval ?? call.approved) !== undefined) {
-    const problem = `${call.tool} was changed to another version before this call began, so it did not run. Call it again.`;
-    return { status: "refused", problem };
+    const problem = `${call.tool} was changed to another version while this call waited, so it did not run. Call it again.`;
+    // One that was to be resumed or tried again begins afresh too, and has not crashed.
+    return { status: "refused", problem, idempotent: other.idempotent };
   }
   const checked = await checkCall(ports.clock, tools, call);
   if ("problem" in checked) return checked;

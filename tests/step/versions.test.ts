@@ -1,6 +1,9 @@
 import { expect, test } from "vitest";
+import { CallClaim } from "../../shared/drive/claims.ts";
 import { defineAgent } from "../../shared/index.ts";
 import { readTimeline } from "../../shared/inspect/timeline.ts";
+import { callsIn } from "../../shared/session/state.ts";
+import { Logs } from "../../shared/storage/log.ts";
 import { resultsIn, setUp, tool } from "../support/agents.ts";
 
 const AGAIN = expect.stringMatching(/^pay has been changed to another version.*May I run/s);
@@ -85,4 +88,22 @@ test("the new request holds the calls that are still open, and a denial needs no
   deploy({ version: "3", approval: "always" });
   expect([await bot.send("/deny 1"), await bot.send("/approve")]).toEqual([[], ["Done."]]);
   expect([resultsIn(model.requests[1]), ran]).toEqual([["Mailed.", expect.stringContaining("denied")], ["mail"]]);
+});
+
+test.each([
+  ["always", [AGAIN]],
+  ["after-untrusted", ["Done."]],
+])("a call with approval %s that a deploy catches between two attempts begins again", async (approval, replies) => {
+  const options = { approval, idempotent: true };
+  const { bot, model, ran, deploy } = paying({ version: "1", ...options });
+  await bot.post("Pay.");
+  if (approval === "always") await bot.run().then(() => bot.post("/approve"));
+  await bot.run(() => bot.host.cloud.queues.work.messages.size > 0);
+  const { ref, state } = await new Logs(bot.host.cloud.ports(), "test").load("http:test");
+  await new CallClaim(bot.host.cloud.ports(), ref, callsIn(state, "running")[0].id).take("a dead worker", 0, true);
+  deploy({ version: "2", ...options });
+  await bot.run();
+  expect([(await bot.read()).messages.at(-1).text]).toEqual(replies);
+  await bot.send("/approve");
+  expect([resultsIn(model.requests[1]), ran]).toEqual([["Paid."], ["2"]]);
 });
