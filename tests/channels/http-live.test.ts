@@ -256,6 +256,7 @@ describe("the OpenAPI document", () => {
       [up, "get", MESSAGES, { query: "?after=nonsense" }],
       [up, "get", MESSAGES, { token: "wrong" }],
       [down, "get", MESSAGES],
+      [start([], { channels: [] }), "get", MESSAGES],
       [up, "post", MESSAGES, { body: { text: "Hi" } }],
       [up, "post", MESSAGES, { body: {} }],
       [up, "post", MESSAGES, { token: "wrong" }],

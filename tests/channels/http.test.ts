@@ -23,6 +23,16 @@ function serve({ around, secrets = { TOKEN: "right" }, channels = [http({ token:
   };
 }
 
+async function asTimePasses(bot, response) {
+  let isOver = false;
+  const answer = Promise.resolve(response).finally(() => {
+    isOver = true;
+  });
+  while (!isOver) await new Promise(setImmediate).then(() => bot.clock.advance(100));
+  await bot.run();
+  return answer;
+}
+
 test.each([undefined, "Bearer wrong", "Bearer ", "Basic right", "right"])(
   "authorization %j gets 401",
   async (authorization) => {
@@ -157,7 +167,7 @@ test("an awaited id that was never sent gets 404 once the queue is worked off, a
   expect([(await get("?awaiting=m1")).status, (await get("?awaiting=m2")).status]).toEqual(["working", "working"]);
   await bot.run();
   expect((await get("?awaiting=m1")).status).toBe("idle");
-  const response = await request("?awaiting=m2");
+  const response = await asTimePasses(bot, request("?awaiting=m2"));
   expect([response.status, (await response.json()).error.message]).toEqual([
     404,
     expect.stringMatching(/no message with the id/),
@@ -178,4 +188,23 @@ test("a caller who is not let in does not learn the name of a missing secret", a
   const response = await request("");
   expect([response.status, await response.text()]).toEqual([503, expect.not.stringContaining("TOKEN")]);
   expect(bot.host.warnings).toEqual([expect.stringContaining("TOKEN is not set")]);
+});
+
+test.each([true, false])("an id that is sent after it was awaited is found, with a 404 between: %s", async (isTold) => {
+  const { bot, post, request, get } = serve();
+  await get("?awaiting=m1");
+  await bot.run();
+  if (isTold) expect((await asTimePasses(bot, request("?awaiting=m1"))).status).toBe(404);
+  await post('{"id":"m1","text":"Now."}');
+  expect((await asTimePasses(bot, request("?awaiting=m1"))).status).toBe(200);
+});
+
+test.each(["", "&after=NEXT"])("a long poll for an id that was never sent ends in 404: %j", async (after) => {
+  const { bot, post, request, get } = serve();
+  await post('{"text":"Hello."}');
+  await bot.run();
+  const query = `?awaiting=m2&wait=25${after.replace("NEXT", (await get()).next)}`;
+  const statuses = [];
+  for (const _ of [1, 2]) statuses.push((await asTimePasses(bot, request(query))).status);
+  expect(statuses).toEqual([after ? 404 : 200, 404]);
 });

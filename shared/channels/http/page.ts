@@ -27,7 +27,7 @@ export async function readPage(
   logs: Logs,
   session: string,
   query: { after?: string; awaiting?: string },
-  onUnseen?: (ref: SessionRef) => Promise<void>,
+  onUnseen?: (ref: SessionRef) => void,
 ): Promise<Page> {
   // The status is read first, so the messages are never older than an "idle".
   const snapshot = await logs.load(session);
@@ -36,7 +36,7 @@ export async function readPage(
   const isQueued = Boolean(query.awaiting) && !hasSeen(state, query.awaiting ?? "");
   const running = owed(state, storage.clock.now()).calls.map((call) => call.id);
   const isWaiting = callsIn(state, "awaiting-approval").length > 0;
-  if (isQueued && (state.turn === undefined || isWaiting || state.turn.isHeld)) await onUnseen?.(ref);
+  if (isQueued && (state.turn === undefined || isWaiting || state.turn.isHeld)) onUnseen?.(ref);
   const view = state.turn === undefined || isWaiting ? {} : await readTurnView(storage, ref);
   // The model may be at work on an outcome that no record holds yet.
   const draft = view.seq === state.seq ? view.draft : undefined;

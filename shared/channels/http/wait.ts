@@ -15,6 +15,8 @@ const PAUSE_MS = { first: 100, longest: 1000 };
 const ARRIVAL_MS = 2000;
 
 type Query = { after?: string; awaiting?: string; wait?: string; seen?: string };
+/** `unseenIn` is set if the awaited message should have arrived by now. */
+type Look = { page: Page; unseenIn?: SessionRef };
 type Answer = Promise<Page & { seen?: string }>;
 
 export function pageReader(ports: Ports, agent: string): (session: string, query: Query) => Answer {
@@ -23,46 +25,69 @@ export function pageReader(ports: Ports, agent: string): (session: string, query
 }
 
 /** A long poll: it answers as soon as there is a message to show, or anything else in the page has changed. */
-async function awaitPage(storage: Ports, logs: Logs, session: string, { wait, seen, ...query }: Query): Answer {
+async function awaitPage(ports: Ports, logs: Logs, session: string, { wait, seen, ...query }: Query): Answer {
   if (wait && !/^\d+(\.\d+)?$/.test(wait))
     throw badRequest(`"wait" must be a number of seconds, up to ${WAIT_SECONDS_MAX}.`);
-  const { clock } = storage;
-  const untilMs = clock.now() + Math.min(WAIT_SECONDS_MAX, Number(wait ?? 0)) * 1000;
+  const [{ clock }, id] = [ports, query.awaiting ?? ""];
+  const [startMs, waitMs] = [clock.now(), Math.min(WAIT_SECONDS_MAX, Number(wait ?? 0)) * 1000];
+  const look = async (): Promise<Look> => {
+    let unseenIn: SessionRef | undefined;
+    const page = await readPage(ports, logs, session, query, (ref) => {
+      if (!(Math.abs(clock.now() - issuedAtMs(id)) < ARRIVAL_MS)) unseenIn = ref;
+    });
+    return { page, unseenIn };
+  };
 
-  const onUnseen = unseenCheck(storage, query.awaiting ?? "", Math.min(untilMs, clock.now() + ARRIVAL_MS));
-  let page = await readPage(storage, logs, session, query, onUnseen);
+  let { page, unseenIn } = await look();
   const known = seen || markOf(page);
-  const isOver = (): boolean =>
-    page.messages.length > 0 || markOf(page) !== known || (Boolean(query.awaiting) && page.status !== "working");
-  for (
-    let pauseMs = PAUSE_MS.first;
-    !isOver() && clock.now() < untilMs;
-    pauseMs = Math.min(PAUSE_MS.longest, pauseMs * 1.5)
-  ) {
-    await clock.sleep(Math.min(pauseMs, untilMs - clock.now()));
-    page = await readPage(storage, logs, session, query, onUnseen);
+  let isProbed = false;
+  for (let pauseMs = PAUSE_MS.first; ; pauseMs = longer(pauseMs)) {
+    const leftMs = startMs + waitMs - clock.now();
+    const hasNews = page.messages.length > 0 || markOf(page) !== known || (id !== "" && page.status !== "working");
+    const isOver = hasNews || leftMs <= 0;
+    if (unseenIn !== undefined && (isOver || clock.now() >= startMs + ARRIVAL_MS)) {
+      if (await wasNeverSent(ports, unseenIn, id)) {
+        page = await confirmNeverSent(ports, unseenIn, look);
+        break;
+      }
+      if (!isProbed) await probe(ports, unseenIn, checkName('"awaiting"', id));
+      isProbed = true;
+    }
+    if (isOver) break;
+    await clock.sleep(Math.min(pauseMs, leftMs));
+    ({ page, unseenIn } = await look());
   }
   return seen === undefined ? page : { ...page, seen: markOf(page) };
 }
 
 /**
- * Only the queue knows whether a message is still on its way. So from `fromMs` on a probe follows it, and `step`
- * leaves word if the probe has come and the message has not.
+ * Only the queue knows whether a message is still on its way. So a probe follows it, and `step` leaves word if the
+ * probe has come and the message has not.
  */
-function unseenCheck(ports: Ports, id: string, fromMs: number): (ref: SessionRef) => Promise<void> {
-  let isSent = false;
-  return async (ref) => {
-    if (Math.abs(ports.clock.now() - issuedAtMs(id)) < ARRIVAL_MS) return;
-    if (await wasNeverSent(ports, ref, id))
+function probe(ports: Ports, { agent, session }: SessionRef, id: string): Promise<void> {
+  return sendToInbox(ports, agent, { kind: "probe", session, id });
+}
+
+/** The message may have been sent since that word was left. So only a probe of this very request leads to a 404. */
+async function confirmNeverSent(ports: Ports, ref: SessionRef, look: () => Promise<Look>): Promise<Page> {
+  const [own, untilMs] = [`probe_${ports.randomId()}`, ports.clock.now() + ARRIVAL_MS];
+  await probe(ports, ref, own);
+  for (let pauseMs = PAUSE_MS.first; ; pauseMs = longer(pauseMs)) {
+    await ports.clock.sleep(pauseMs);
+    const hasCome = await wasNeverSent(ports, ref, own);
+    const { page, unseenIn } = await look();
+    if (unseenIn !== undefined && hasCome)
       throw new Refusal(
         404,
         "E_NOT_FOUND",
         'This session has no message with the id in "awaiting", or has had it for over eight days. Send it first, or leave "awaiting" out.',
       );
-    if (isSent || ports.clock.now() < fromMs) return;
-    isSent = true;
-    await sendToInbox(ports, ref.agent, { kind: "probe", session: ref.session, id: checkName('"awaiting"', id) });
-  };
+    if (unseenIn === undefined || ports.clock.now() >= untilMs) return page;
+  }
+}
+
+function longer(pauseMs: number): number {
+  return Math.min(PAUSE_MS.longest, pauseMs * 1.5);
 }
 
 /** Stands for all of a page that `next` does not. */
