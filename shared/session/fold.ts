@@ -9,6 +9,7 @@ import {
   type Entry,
   type Job,
   latestCalls,
+  messagesOf,
   type Session,
   stateOf,
   type Turn,
@@ -103,6 +104,7 @@ const TURNS = {
     return {
       ...state,
       turn: undefined,
+      unsent: withCallers(state),
       history: isForgotten ? state.history : [...state.history, entries.map(collapsed)],
     };
   },
@@ -267,6 +269,14 @@ function changeTurn(state: Conversation, change: (turn: Turn) => Partial<Turn>):
 /** The turn has moved on, so no request of it is unaccounted for. */
 function withoutAttempts(state: Conversation): Conversation {
   return changeTurn(state, () => ({ attempts: 0 }));
+}
+
+/** A turn's last reply also answers the tools' messages in it. No record says so, which keeps the log at format 1. */
+function withCallers(state: Conversation): Conversation["unsent"] {
+  const [turn, last] = [turnOf(state), state.unsent.at(-1)];
+  const callers = messagesOf(turn).flatMap(({ from, sender }) => (from ? { session: from, sender } : []));
+  const hasReply = last !== undefined && last.to.target === turn.origin.replyTo?.target;
+  return hasReply && callers.length > 0 ? state.unsent.with(-1, { ...last, callers }) : state.unsent;
 }
 
 function addEntries(state: Conversation, entries: Entry[]): Conversation {

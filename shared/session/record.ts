@@ -134,8 +134,6 @@ export const Reply = z.object({
   error: z.optional(z.string()),
   /** The run whose delivery this is. */
   run: z.optional(z.pick(RunReport, { schedule: true, id: true })),
-  /** Those who are told if it is given up. */
-  callers: z.optional(z.array(Caller)),
   buttons: z.optional(z.array(z.object({ label: z.string(), value: z.string() }))),
 });
 export type Reply = z.infer<typeof Reply>;

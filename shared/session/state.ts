@@ -6,6 +6,7 @@ import { Pace } from "./pace.ts";
 import {
   Approval,
   Calibration,
+  Caller,
   CallRequest,
   ImageScope,
   ModelRole,
@@ -87,6 +88,8 @@ const UnsentReply = z.extend(Reply, {
   partsSent: z.number(),
   failures: z.number(),
   retryAtMs: z.number(),
+  /** Those who are told if it is given up. */
+  callers: z.optional(list(Caller)),
 });
 export type UnsentReply = z.infer<typeof UnsentReply>;
 

@@ -4,7 +4,7 @@ import { resultRoom } from "../prompt/ask.ts";
 import { readResult } from "../prompt/notes.ts";
 import type { Address, Message, Origin } from "../session/input.ts";
 import type { Reply, RunReport } from "../session/record.ts";
-import { callsIn, messagesOf } from "../session/state.ts";
+import { callsIn } from "../session/state.ts";
 import { abridge } from "../text/cut.ts";
 import type { StepContext } from "./context.ts";
 import type { Draft } from "./draft.ts";
@@ -49,8 +49,8 @@ export function join(draft: Draft, messages: readonly Message[]): void {
 }
 
 export function say(ctx: StepContext, draft: Draft, to: Address | null, words: Omit<Reply, "id" | "to">): void {
-  const { text, error, run, callers, buttons } = words;
-  draft.add({ kind: "said", reply: { id: `reply_${ctx.ports.randomId()}`, to, text, error, run, callers, buttons } });
+  const { text, error, run, buttons } = words;
+  draft.add({ kind: "said", reply: { id: `reply_${ctx.ports.randomId()}`, to, text, error, run, buttons } });
 }
 
 /** Ends the turn without the model's answer. The person is told now, and the model in its next prompt. */
@@ -94,11 +94,7 @@ function isOwnersOwn({ agent }: StepContext, { committed, turn: { origin } }: Dr
 export function answerTurn(ctx: StepContext, draft: Draft, answer: string): void {
   const { replyTo, run } = draft.turn.origin;
   const text = run !== undefined && isSilence(answer) ? run.isOnce && run.lastWords : answer;
-  const posts = messagesOf(draft.turn).flatMap(({ from, sender }) =>
-    from && replyTo ? { session: from, sender } : [],
-  );
-  const callers = posts.length > 0 ? posts : undefined;
-  if (text) say(ctx, draft, replyTo, { text, run: run && { schedule: run.schedule, id: run.id }, callers });
+  if (text) say(ctx, draft, replyTo, { text, run: run && { schedule: run.schedule, id: run.id } });
   if (run !== undefined)
     report(draft, run, {
       outcome: text ? "answered" : "silent",
