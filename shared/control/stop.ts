@@ -10,8 +10,8 @@ import { stopKey } from "../storage/keys.ts";
 /** Whoever has the AWS credentials or the data folder. No channel can be named so that its people have this id. */
 export const OPERATOR: Sender = { id: "(operator)" };
 
-/** A mention of the agent may stand beside the command, and only `step` can tell whether it is one. */
-const LIKE_A_STOP = /^.{0,200}\/(stop|new)\b.{0,200}$/is;
+/** A mention of the agent may stand beside the command, and only `step` can tell whether it is one. A path is none. */
+const LIKE_A_STOP = /^.{0,200}(?:@[^\s/]{0,100}|(?<![\w./-]))\/(stop|new)\b.{0,200}$/is;
 const KEEP_SECONDS = 3600;
 
 /** Queues a message. What may be a `/stop` is also left where a step that is waiting for the model looks. */

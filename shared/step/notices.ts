@@ -88,6 +88,7 @@ const ABOUT_THE_ACCOUNT: FailureClass[] = ["credit", "key", "access", "unknown-m
 export const NOTICES = {
   stopped: { text: "Stopped." },
   nothingToStop: { text: "Nothing is running, so there is nothing to stop." },
+  othersTurn: { text: "Nothing of yours is running. I have since begun to answer someone else, and go on with that." },
   cleared: { text: "Started a new conversation." },
 
   nothingToApprove: { text: "No such approval is open." },

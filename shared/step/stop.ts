@@ -2,7 +2,10 @@ import { identityOf } from "../agent/people.ts";
 import { OPERATOR } from "../control/stop.ts";
 import { CallClaim } from "../drive/claims.ts";
 import type { Message, Origin } from "../session/input.ts";
+import { LogRecord } from "../session/record.ts";
 import { callsIn, type Job } from "../session/state.ts";
+import { fromItem } from "../storage/items.ts";
+import { recordKey } from "../storage/keys.ts";
 import { closeApprovals, mayEndApprovals } from "./approval.ts";
 import { admitOutcome } from "./calls.ts";
 import type { StepContext } from "./context.ts";
@@ -22,15 +25,18 @@ export async function stop(
   isHushed: boolean,
 ): Promise<void> {
   const isBystander = !mayEndApprovals(ctx, draft, message.sender);
-  const [turn, clears] = [isBystander ? undefined : draft.state.turn, isNew && !isBystander];
   const { ids } = identityOf(ctx.agent.people, message.sender.id);
   const isOwn = ({ sender }: Pick<Origin, "sender">): boolean =>
     message.sender.id === OPERATOR.id || ids.includes(sender.id);
+  const current = draft.state.turn;
+  const isLate = !isNew && current !== undefined && !isOwn(current.origin) && (await beganAfter(ctx, draft, message));
+  const [turn, clears] = [isBystander || isLate ? undefined : current, isNew && !isBystander];
   // What the turn's tools send would only begin it again.
   const isHalted = (origin: Pick<Origin, "sender">): boolean =>
     isOwn(origin) || origin.sender.id === turn?.origin.sender.id;
 
-  const isEveryone = [...draft.committed.senders].every((id) => isHalted({ sender: { id } }));
+  const people = [...draft.committed.senders].filter((id) => id !== OPERATOR.id && !id.startsWith("heartbeat:"));
+  const isEveryone = !isLate && people.every((id) => isHalted({ sender: { id } }));
   const senderIds = isEveryone ? undefined : [...new Set([...ids, ...(turn ? [turn.origin.sender.id] : [])])];
   draft.add({ kind: "halted", atMs: message.atMs, senderIds });
 
@@ -53,8 +59,20 @@ export async function stop(
 
   if (turn !== undefined || (isHushed && jobs.length === 0)) return;
   if (clears) draft.add({ kind: "cleared" });
-  const done = clears ? NOTICES.cleared : jobs.length > 0 ? NOTICES.stopped : NOTICES.nothingToStop;
+  const nothing = isLate ? NOTICES.othersTurn : NOTICES.nothingToStop;
+  const done = clears ? NOTICES.cleared : jobs.length > 0 ? NOTICES.stopped : nothing;
   say(ctx, draft, message.replyTo, isBystander ? NOTICES.notYourTurn : done);
+}
+
+/** Whether the turn's message was still waiting when the command was sent, as when that is sent twice. */
+async function beganAfter(
+  { ports }: StepContext,
+  { ref, turn, committed }: Draft,
+  { atMs }: Message,
+): Promise<boolean> {
+  if (turn.steps > 0 || turn.seq === undefined || committed.atMs <= atMs) return false;
+  const item = await ports.table.get(recordKey(ref, turn.seq));
+  return item !== undefined && (await fromItem(ports, item, LogRecord)).atMs > atMs;
 }
 
 /** The claims are taken before the commit, so by the time anyone can see the command, no call can begin. */

@@ -76,3 +76,23 @@ test.each([telegram, slack])("on $name, a stranger's stop ends nothing, and hide
   expect(await say("Go.", { place: "thread" })).toEqual(["Fine.", expect.stringContaining("do not know you")]);
   expect(await say("Again.", { place: "thread" })).toEqual(["Stopped."]);
 });
+
+test("a stop that was sent twice does not end the turn of someone who was still waiting then", async () => {
+  const { bot } = setUpRaw((_request, number) => (number === 1 ? never() : reply("For Bo.")));
+  await bot.post("Go.", { user: "ana" });
+  await bot.post("And me?", { user: "bo" });
+  await bot.clock.advance(100);
+  for (const _ of [1, 2]) await bot.post("/stop", { user: "ana" });
+  await bot.clock.advance(5000);
+  expect((await textsOf(bot)).at(-1)).toBe("For Bo.");
+});
+
+test("a stop is not hidden by its sender's next message", async () => {
+  const { bot, requests } = setUpRaw(never);
+  await bot.post("Go.");
+  await bot.clock.advance(100);
+  await bot.post("/stop");
+  await bot.post("I meant https://example.com/issues/new instead.");
+  await bot.clock.advance(1000);
+  expect(requests[0].signal.aborted).toBe(true);
+});
