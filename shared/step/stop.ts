@@ -2,10 +2,7 @@ import { identityOf } from "../agent/people.ts";
 import { OPERATOR } from "../control/stop.ts";
 import { CallClaim } from "../drive/claims.ts";
 import type { Message, Origin } from "../session/input.ts";
-import { LogRecord } from "../session/record.ts";
 import { callsIn, type Job } from "../session/state.ts";
-import { fromItem } from "../storage/items.ts";
-import { recordKey } from "../storage/keys.ts";
 import { closeApprovals, mayEndApprovals } from "./approval.ts";
 import { admitOutcome } from "./calls.ts";
 import type { StepContext } from "./context.ts";
@@ -65,14 +62,10 @@ export async function stop(
 }
 
 /** Whether the turn's message was still waiting when the command was sent, as when that is sent twice. */
-async function beganAfter(
-  { ports }: StepContext,
-  { ref, turn, committed }: Draft,
-  { atMs }: Message,
-): Promise<boolean> {
+async function beganAfter({ logs }: StepContext, { ref, turn, committed }: Draft, { atMs }: Message): Promise<boolean> {
   if (turn.steps > 0 || turn.seq === undefined || committed.atMs <= atMs) return false;
-  const item = await ports.table.get(recordKey(ref, turn.seq));
-  return item !== undefined && (await fromItem(ports, item, LogRecord)).atMs > atMs;
+  const { done, value: first } = await logs.records(ref, turn.seq - 1).next();
+  return !done && first.atMs > atMs;
 }
 
 /** The claims are taken before the commit, so by the time anyone can see the command, no call can begin. */

@@ -16,7 +16,7 @@ const PIECE_CHARS = 32;
 /** A page that starts within a diff says where, on its first piece, so that it can be read without those before it. */
 const Placed = z.extend(Piece, { diffPlace: z.optional(DiffPlace) });
 export type Placed = z.infer<typeof Placed>;
-const Page = z.array(Placed);
+export const Page = z.array(Placed);
 
 /** Takes any number of values, and holds one page of them in memory. */
 export class SpoolWriter {

@@ -131,7 +131,8 @@ function access(chat) {
       await bot.clock.advance(60_000);
       expect(await say("Hello!", { user: "stranger" })).toEqual(told);
       expect(model.requests).toEqual([]);
-      expect([...bot.host.cloud.table.partitions.keys()]).toEqual([expect.stringMatching(/^stranger#/)]);
+      const kinds = [...bot.host.cloud.table.partitions.keys()].map((pk) => pk.split("#")[0]);
+      expect(kinds.sort()).toEqual(["people", "stranger"]);
     });
 
     test("allow opens the channel to a list, a workspace or anyone", async () => {

@@ -3,6 +3,7 @@ import * as z from "zod";
 import { InboxMessage, WorkMessage } from "../../shared/queue/messages.ts";
 import { LogRecord } from "../../shared/session/record.ts";
 import { Conversation } from "../../shared/session/state.ts";
+import { Page } from "../../shared/storage/spool.ts";
 import { ADDITIONS, formatOf } from "../../shared/storage/version.ts";
 import { firstRelease } from "./release.ts";
 
@@ -25,7 +26,7 @@ const release = await firstRelease();
 
 test.skipIf(!release)("whatever the first release's schemas lack is listed as an addition, and nothing else is", () => {
   const added = ADDITIONS.flatMap((names) => [...names]);
-  const today = { LogRecord, Conversation, InboxMessage, WorkMessage };
+  const today = { LogRecord, Conversation, InboxMessage, WorkMessage, Page };
   const old = pathsOf(Object.fromEntries(Object.keys(today).map((name) => [name, release[name]])));
   const withoutAdditions = pathsOf(today).filter((path) => !path.some((name) => added.includes(name)));
   expect(new Set(withoutAdditions.map(String))).toEqual(new Set(old.map(String)));

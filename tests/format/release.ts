@@ -13,6 +13,9 @@ export { sampleAgent } from "./tests/format/agent.ts";
 export { InboxMessage, WorkMessage } from "./shared/queue/messages.ts";
 export { LogRecord } from "./shared/session/record.ts";
 export { Conversation } from "./shared/session/state.ts";
+import { array } from "zod/mini";
+import { Piece } from "./shared/session/outcome.ts";
+export const Page = array(Piece);
 `;
 
 /** That release's own code, out of git. Undefined, with a word on why, in a copy that lacks the history. */

@@ -38,16 +38,19 @@ export const SAFETY = {
     for (const { callId } of ofKind(events, "reissued")) if (starts.includes(callId)) yield `${callId} had run`;
   },
 
-  *"a stopped turn asks the model nothing more, and no bystander ends an approval"({ events }) {
-    let [asker, isStopped, isBystanders] = [undefined, false, false];
+  *"a stopped turn asks the model nothing more, and no bystander ends an approval"({ events }, { skewMs = 0 }) {
+    let [asker, beganAt, isStopped, isBystanders] = [undefined, 0, false, false];
     const open = new Set();
-    for (const { kind, message, origin, callId, cause } of events) {
-      if (kind.startsWith("turn-")) [asker, isStopped] = [origin?.sender.id, false];
+    for (const { kind, message, origin, callId, cause, at } of events) {
+      if (kind.startsWith("turn-")) [asker, beganAt, isStopped] = [origin?.sender.id, at, false];
       if (kind === "approval-asked") open.add(callId);
       if (["approved", "settled", "reissued"].includes(kind)) open.delete(callId);
       if (message) isBystanders = open.size > 0 && ![asker, "chat:olga", "(operator)"].includes(message.sender.id);
       if (kind === "stopping" && cause !== "expiry" && isBystanders) yield `a bystander's ${cause} ended the turn`;
-      isStopped ||= asker && !isBystanders && kind === "commanded" && ["/stop", "/new"].includes(message.parts[0].text);
+      // Another's turn that began while the command was on its way is not the one that was meant.
+      const isLate = message && ![asker, "(operator)"].includes(message.sender.id) && message.atMs < beganAt + skewMs;
+      isStopped ||=
+        asker && !isBystanders && !isLate && kind === "commanded" && ["/stop", "/new"].includes(message.parts[0].text);
       if (isStopped && kind === "spent") yield "it did";
     }
   },
