@@ -6,7 +6,8 @@ import { answer, printJson, tell } from "./terminal.ts";
 
 export function redrive(options: OperatorOptions): Promise<void> {
   return withStorage(options, async (ports, _agent, env) => {
-    const swept = await sweep({ ...ports, warn() {} }, deadLetters(env), { isForced: true });
+    const { failures, ...swept } = await sweep({ ...ports, warn() {} }, deadLetters(env), { isForced: true });
+    if (failures.length > 0) throw failures[0];
     const [returned, left] = [swept.inbox.returned + swept.work.returned, swept.inbox.left + swept.work.left];
     if (left > 0) process.exitCode = 1;
     if (options.json) return printJson(swept);

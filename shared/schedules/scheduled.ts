@@ -19,8 +19,14 @@ export async function handleSchedule(
 ): Promise<void> {
   const scheduled = await decode(ports, input, Scheduled);
   if (scheduled.kind !== "sweep") return fire(agent, ports, scheduled);
-  const { inbox, work } = await sweep(ports, dead);
+  // Side by side, so that neither a failure nor a stall of one keeps another from its work.
+  const chores = [sweepAndAlert(agent, ports, dead), findExpired(agent, ports), updateRegister(ports, agent)];
+  await Promise.allSettled(chores);
+  await Promise.all(chores);
+}
+
+async function sweepAndAlert(agent: Agent, ports: Ports, dead: Record<"inbox" | "work", DeadLetters>): Promise<void> {
+  const { inbox, work, failures } = await sweep(ports, dead);
   if (inbox.left + work.left > 0) await alertOwners(agent, ports, "E_DEAD_LETTERS");
-  await findExpired(agent, ports);
-  await updateRegister(ports, agent);
+  if (failures.length > 0) throw failures[0];
 }

@@ -14,48 +14,67 @@ const SWEEP_MS = 30_000;
 
 export type Swept = Record<"returned" | "left", number>;
 
-/** Returns dead letters to their queues, since throttling alone can put a good message there. */
+type Letter = Awaited<ReturnType<DeadLetters["receive"]>>[number];
+
+/**
+ * Returns dead letters to their queues, since throttling alone can put a good message there. It does all that it can,
+ * and gives what went wrong as `failures`. With `isForced`, a letter that has used up its returns gets them all again.
+ */
 export async function sweep(
   ports: Ports,
   dead: Record<"inbox" | "work", DeadLetters>,
   { isForced = false } = {},
-): Promise<Record<"inbox" | "work", Swept>> {
-  const both = [
-    sweepQueue(ports, "inbox", dead.inbox, isForced),
-    sweepQueue(ports, "work", dead.work, isForced),
-  ] as const;
-  await Promise.allSettled(both);
-  const [inbox, work] = await Promise.all(both);
-  return { inbox, work };
+): Promise<Record<"inbox" | "work", Swept> & { failures: unknown[] }> {
+  const failures: unknown[] = [];
+  const [inbox, work] = await Promise.all([
+    sweepQueue(ports, "inbox", dead.inbox, isForced, failures),
+    sweepQueue(ports, "work", dead.work, isForced, failures),
+  ]);
+  return { inbox, work, failures };
 }
 
-/** With `isForced`, one that has used up its returns gets them all again. */
-async function sweepQueue(ports: Ports, name: "inbox" | "work", dead: DeadLetters, isForced: boolean): Promise<Swept> {
-  const untilMs = ports.clock.now() + SWEEP_MS;
+async function sweepQueue(
+  ports: Ports,
+  name: "inbox" | "work",
+  dead: DeadLetters,
+  isForced: boolean,
+  failures: unknown[],
+): Promise<Swept> {
+  const [isFifo, untilMs] = [name === "inbox", ports.clock.now() + SWEEP_MS];
   let [returned, left] = [0, 0];
   /** They come round again, and are counted already. */
   const moved: string[] = [];
-  for (let batches = 0; batches < BATCHES_MAX && ports.clock.now() < untilMs; batches++) {
-    const letters = await dead.receive();
-    if (letters.length === 0) break;
-    for (const { body, groupId, remove } of letters) {
-      const [fate, [home]] = [fateOf(name, inputIn(body), isForced), groupId?.split("/") ?? []];
-      if ("staysAs" in fate) {
-        // While a letter is hidden, so is the rest of its group. So one that stays moves, once, to a group of its like.
-        const aside = home && `${home}/${fate.staysAs}`;
-        if (aside !== groupId) {
-          await dead.send(body, { groupId: aside, deduplicationId: ports.randomId() });
-          await remove();
-          moved.push(body);
-          left += 1;
-        } else if (moved.includes(body)) moved.splice(moved.indexOf(body), 1);
-        else left += 1;
-        continue;
-      }
-      // With its old deduplication id, the queue might drop it.
-      await ports[name].send(fate.body, name === "inbox" ? { groupId: home, deduplicationId: ports.randomId() } : {});
+  /** No letter may overtake one of its group that has failed. */
+  const stuckGroups = new Set<string | undefined>();
+
+  async function handle({ body, groupId, remove }: Letter): Promise<void> {
+    const [fate, [home]] = [fateOf(name, inputIn(body), isForced), groupId?.split("/") ?? []];
+    if ("body" in fate) {
+      // With its old deduplication id, the inbox might drop it. A standard queue refuses any.
+      await ports[name].send(fate.body, { groupId: home, deduplicationId: isFifo ? ports.randomId() : undefined });
       await remove();
       returned += 1;
+      return;
+    }
+    // While a FIFO letter is hidden, so is the rest of its group. So one that stays moves, once, to a group of its like.
+    const aside = isFifo ? `${home}/${fate.staysAs}` : groupId;
+    if (aside === groupId && moved.includes(body)) return void moved.splice(moved.indexOf(body), 1);
+    left += 1;
+    if (aside === groupId) return;
+    await dead.send(body, { groupId: aside, deduplicationId: ports.randomId() });
+    moved.push(body);
+    await remove();
+  }
+
+  for (let batches = 0; batches < BATCHES_MAX && ports.clock.now() < untilMs; batches++) {
+    const letters = await dead.receive().catch((error: unknown) => void failures.push(error));
+    if (!letters?.length) break;
+    for (const letter of letters) {
+      if (stuckGroups.has(letter.groupId) || ports.clock.now() >= untilMs) continue;
+      await handle(letter).catch((error: unknown) => {
+        failures.push(error);
+        if (isFifo) stuckGroups.add(letter.groupId);
+      });
     }
   }
   if (returned > 0) ports.warn(`${count(returned, "dead letter")} went back to the ${name} queue.`);

@@ -2,12 +2,14 @@ import { expect, test, vi } from "vitest";
 import { testAgent } from "../../infra/testing/index.ts";
 import { heartbeat } from "../../shared/index.ts";
 import { SCHEDULED_TIME, scheduleInput } from "../../shared/queue/timers.ts";
+import { handleSchedule } from "../../shared/schedules/scheduled.ts";
 import { sweep } from "../../shared/schedules/sweep.ts";
 import { hash } from "../../shared/storage/keys.ts";
 import { resultsIn, setUp, tool } from "../support/agents.ts";
 
 const [MINUTE, DAY] = [60_000, 86_400_000];
 const texts = async (bot, session) => (await bot.read(session)).messages.map(({ text }) => text);
+const deadLettersOf = (cloud) => cloud.deadLetters((_action, perform) => perform());
 
 /** What throttling does: each delivery counts, and none reaches the function. */
 function throttle(queue, nowMs) {
@@ -53,11 +55,7 @@ test("any number of dead letters that stay hide no good one behind them, and are
   await bot.clock.advance(20 * MINUTE);
   expect(dead()).toEqual(moved);
 
-  await sweep(
-    cloud.ports(),
-    cloud.deadLetters((_action, perform) => perform()),
-    { isForced: true },
-  );
+  await sweep(cloud.ports(), deadLettersOf(cloud), { isForced: true });
   expect([...inbox.messages.values()].map((message) => [message.groupId, message.body])).toEqual(
     Array(11).fill([groupId, wake(1)]),
   );
@@ -71,6 +69,61 @@ test("a call among the dead letters comes back", async () => {
   expect(throttle(work, bot.clock.now())).toBe(1);
   await bot.clock.advance(15 * MINUTE);
   expect(await texts(bot)).toEqual(["Go.", "Done."]);
+});
+
+test("an unreadable call stays where it is, and a good one goes back with its group", async () => {
+  const { bot } = setUp([]);
+  const { cloud } = bot.host;
+  const { work } = cloud.queues;
+  for (const body of ["not JSON", scheduleInput({ kind: "sweep" })])
+    await cloud.ports().work.send(body, { groupId: "g" });
+  expect(throttle(work, bot.clock.now())).toBe(2);
+  const [unreadable] = work.redrive.to.messages.keys();
+
+  expect(await sweep(cloud.ports(), deadLettersOf(cloud))).toMatchObject({
+    work: { returned: 1, left: 1 },
+    failures: [],
+  });
+  expect([...work.redrive.to.messages.keys()]).toEqual([unreadable]);
+  expect([...work.messages.values()]).toMatchObject([{ groupId: "g" }]);
+});
+
+test.each([
+  ["the inbox's dead letters", ({ queues }) => vi.spyOn(queues.inbox.redrive.to, "receiveBatch")],
+  ["a letter's way back", ({ queues }) => vi.spyOn(queues.work, "send")],
+  ["retention", ({ table }) => vi.spyOn(table, "from")],
+])("a failure of %s is reported, and stops no other part of the housekeeping", async (part, spyOn) => {
+  const people = { ana: { ids: ["http:ana"], owner: true } };
+  const { bot, agent } = setUp(["Hello."], { people, retentionDays: 1 });
+  const { cloud } = bot.host;
+  await bot.send("Hello.");
+  const { inbox, work } = cloud.queues;
+  for (const body of [scheduleInput({ kind: "sweep" }), "not JSON"])
+    work.redrive.to.send(body.slice(0, 3), body, { groupId: "g" }, bot.clock.now());
+  spyOn(cloud).mockImplementation(() => {
+    throw new Error("AWS is down.");
+  });
+
+  const later = { ...cloud.ports(), clock: { now: () => bot.clock.now() + 3 * DAY } };
+  const handling = handleSchedule(agent, later, deadLettersOf(cloud), scheduleInput({ kind: "sweep" }));
+  await expect(handling).rejects.toThrow("AWS is down.");
+  const kinds = [...inbox.messages.values()].map(({ body }) => JSON.parse(body).message.kind);
+  expect(kinds.sort()).toEqual(part === "retention" ? ["alert"] : ["alert", "expire"]);
+});
+
+test("a letter that cannot go back is not overtaken in its session, and holds up no other session", async () => {
+  const { bot } = setUp([]);
+  const { cloud } = bot.host;
+  const { inbox } = cloud.queues;
+  for (const session of ["a", "a", "b"]) await bot.post("Hello.", { session });
+  expect(throttle(inbox, bot.clock.now())).toBe(3);
+  vi.spyOn(inbox, "send").mockImplementationOnce(() => {
+    throw new Error("Throttled.");
+  });
+  const { failures } = await sweep(cloud.ports(), deadLettersOf(cloud));
+  expect(failures).toEqual([new Error("Throttled.")]);
+  expect([...inbox.messages.values()]).toMatchObject([{ groupId: hash("http:b") }]);
+  expect(inbox.redrive.to.messages.size).toBe(2);
 });
 
 test("a schedule that Scheduler could not deliver comes back, though it is wrapped in the request", async () => {
