@@ -2,6 +2,9 @@ import type { Environment } from "../model/settings.ts";
 import type { Scheduler } from "../ports.ts";
 import { lazy } from "../time/lazy.ts";
 import { clientConfig, setting, unless } from "./config.ts";
+import { httpHandler } from "./http.ts";
+
+const SILENCE_MS = 10_000;
 
 /** A reminder is better late than never. Whatever has gone stale is dropped when it arrives. */
 export const RETRY_POLICY = { maximumRetryAttempts: 20, maximumEventAgeInSeconds: 6 * 60 * 60 };
@@ -10,7 +13,7 @@ export function eventBridgeScheduler(env: Environment): Scheduler {
   const scheduler = lazy(async () => {
     const { SchedulerClient, ...commands } = await import("./scheduler-sdk.ts");
     return {
-      client: new SchedulerClient(clientConfig(env, "SCHEDULER")),
+      client: new SchedulerClient({ ...clientConfig(env, "SCHEDULER"), requestHandler: httpHandler(SILENCE_MS) }),
       GroupName: setting(env, "WAKELOOP_SCHEDULE_GROUP"),
       ...commands,
     };

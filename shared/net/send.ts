@@ -1,5 +1,11 @@
-import { type IncomingMessage, request as plainRequest, type RequestOptions } from "node:http";
-import { request as secureRequest } from "node:https";
+import http, { type Agent, type IncomingMessage, type RequestOptions } from "node:http";
+import https from "node:https";
+import type { Socket } from "node:net";
+
+/** S3 is the first to close an idle connection, after about 20 s. */
+const IDLE_MS_MAX = 15_000;
+
+const idleSinceMs = new WeakMap<Socket, number>();
 
 /**
  * One HTTP request, which resolves when its headers arrive and follows no redirect. A `timeout` is the longest silence,
@@ -11,13 +17,16 @@ export function send(
 ): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
     let response: IncomingMessage | undefined;
-    const request = (options.protocol === "http:" ? plainRequest : secureRequest)(options, (incoming) => {
+    const client = options.protocol === "http:" ? http : https;
+    dropIdleSockets(typeof options.agent === "object" ? options.agent : client.globalAgent);
+    const request = client.request(options, (incoming) => {
       response = incoming;
       resolve(incoming);
     });
     request.on("error", reject);
     request.on("timeout", () => (response ?? request).destroy(new Silence(options.timeout ?? 0)));
     request.once("socket", (socket) => {
+      socket.once("free", () => idleSinceMs.set(socket, Date.now()));
       if (!socket.connecting) return;
       const timer = setTimeout(() => request.destroy(new Unreachable(connectMs)), connectMs);
       const stop = (): void => clearTimeout(timer);
@@ -25,6 +34,18 @@ export function send(
     });
     request.end(body);
   });
+}
+
+/**
+ * While Lambda has a process frozen, its connections are cut and nothing tells it: no timer runs, and no packet comes.
+ * So a socket's age is judged by the wall clock, just before it could be used.
+ */
+function dropIdleSockets({ freeSockets = {} }: Agent): void {
+  for (const socket of Object.values(freeSockets).flatMap((sockets) => sockets ?? [])) {
+    const idleMs = Date.now() - (idleSinceMs.get(socket) ?? 0);
+    // Node's own limit, where there is one, takes in what the server has announced.
+    if (idleMs > Math.min(IDLE_MS_MAX, socket.timeout || IDLE_MS_MAX)) socket.destroy();
+  }
 }
 
 export class Silence extends Error {
