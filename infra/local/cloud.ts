@@ -1,13 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { rename, rm } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import type { ResourceVariable } from "../../shared/aws/config.ts";
 import { messageOf, WakeloopError } from "../../shared/errors.ts";
 import type { Environment } from "../../shared/model/settings.ts";
 import type { QueueSettings, Settings } from "../settings.ts";
 import type { Cleanup } from "./cleanup.ts";
 import type { DataFolder } from "./data-folder.ts";
+import { syncFolder } from "./durable.ts";
 import { createBucket, createQueue, createTable } from "./provision.ts";
 import { Disk } from "./services/disk.ts";
 import { embeddedDynamo } from "./services/dynamodb.ts";
@@ -122,10 +123,10 @@ export async function startCloud(options: CloudOptions, cleanup: Cleanup): Promi
       WAKELOOP_WORK_DEAD_URL: work.deadUrl,
       WAKELOOP_WORKER_URLS: JSON.stringify(workerUrls),
       WAKELOOP_SCHEDULE_GROUP: agentName,
-      // The stand-in has one target, and looks at none of these.
+      // The stand-in has one target, and checks only the form of these.
       WAKELOOP_HEARTBEAT_ARN: "local",
-      WAKELOOP_SCHEDULE_ROLE_ARN: "local",
-      WAKELOOP_WORK_DEAD_ARN: "local",
+      WAKELOOP_SCHEDULE_ROLE_ARN: "arn:aws:iam::000000000000:role/local",
+      WAKELOOP_WORK_DEAD_ARN: "arn:aws:sqs:us-east-1:000000000000:local",
       WAKELOOP_SECRETS_PATH: secretsPath,
     };
   }
@@ -151,6 +152,7 @@ async function startTable(path: string, services: Services, env: Environment, cl
     services.dynamodb = first.listener;
     await createTable(env, NAME).finally(() => first.close());
     await rename(`${path}.new`, path);
+    await syncFolder(dirname(path));
   }
   const dynamo = embeddedDynamo(path);
   services.dynamodb = dynamo.listener;

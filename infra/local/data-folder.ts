@@ -1,11 +1,12 @@
 import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { ClassicLevel } from "classic-level";
 import * as z from "zod/mini";
 import { codeOf, messageOf, WakeloopError } from "../../shared/errors.ts";
 import { checkFormat, parse, validate } from "../../shared/storage/format.ts";
 import { FIRST_FORMAT } from "../../shared/storage/version.ts";
+import { syncFolders } from "./durable.ts";
 
 export interface DataFolder {
   path: string;
@@ -47,7 +48,7 @@ export function isDataFolder(path: string): boolean {
 export async function openDataFolder(folder: string): Promise<DataFolder> {
   const path = resolve(folder);
   try {
-    await mkdir(path, { recursive: true, mode: 0o700 });
+    const firstMade = await mkdir(path, { recursive: true, mode: 0o700 });
     const present = await readdir(path);
     if (!present.includes(".gitignore"))
       await writeFile(join(path, ".gitignore"), present.length === 0 ? "*\n" : OWN_FILES);
@@ -57,6 +58,7 @@ export async function openDataFolder(folder: string): Promise<DataFolder> {
     await level.open();
     if (marker === undefined) await writeJson(path, MARKER, { format: FIRST_FORMAT });
     await removeHostFile(path);
+    await syncFolders(path, firstMade === undefined ? path : dirname(firstMade));
     return { path, level };
   } catch (error) {
     if (error instanceof WakeloopError) throw error;
@@ -96,6 +98,6 @@ async function readJson<T>(folder: string, name: string, schema: z.ZodMiniType<T
 
 async function writeJson(folder: string, name: string, value: unknown): Promise<void> {
   const file = join(folder, name);
-  await writeFile(`${file}.new`, `${JSON.stringify(value)}\n`, { mode: 0o600 });
+  await writeFile(`${file}.new`, `${JSON.stringify(value)}\n`, { mode: 0o600, flush: true });
   await rename(`${file}.new`, file);
 }

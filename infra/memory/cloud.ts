@@ -1,9 +1,10 @@
+import { unless } from "../../shared/aws/config.ts";
 import { plainJournal } from "../../shared/control/journal.ts";
-import type { Clock, DeadLetters, Delivery, Ports, Queue, SecretKind } from "../../shared/ports.ts";
+import type { Clock, DeadLetters, Delivery, Ports, Queue, ScheduleDefinition, SecretKind } from "../../shared/ports.ts";
 import { MemoryBlobs, MemoryTable } from "../../shared/storage/memory.ts";
 import type { QueueName, Settings } from "../settings.ts";
 import { MemoryQueue } from "./queue.ts";
-import { MemoryScheduler } from "./scheduler.ts";
+import { checkLambdaInput, checkName, MemoryScheduler } from "./scheduler.ts";
 
 /** Stands between a process and each thing that it awaits, which is where it can be delayed, failed or killed. */
 export type Around = <T>(action: string, perform: () => Promise<T>) => Promise<T>;
@@ -46,6 +47,10 @@ export class MemoryCloud {
       send: (body, options) =>
         around(`send ${name}`, async () => queues[name].send(randomId(), body, options, clock.now())),
     });
+    const createSchedule = async (schedule: ScheduleDefinition): Promise<void> => {
+      checkLambdaInput(schedule.input);
+      scheduler.create(schedule, clock.now());
+    };
     const kindOf = (key: string): string => key.split(/[#/]/)[0] ?? "";
     return {
       table: {
@@ -71,11 +76,8 @@ export class MemoryCloud {
       workers: new Map(),
       scheduler: {
         create: (schedule) =>
-          around(
-            "create schedule",
-            async () => void (scheduler.schedules.has(schedule.name) || scheduler.create(schedule, clock.now())),
-          ),
-        delete: (name) => around("delete schedule", async () => void scheduler.schedules.delete(name)),
+          around("create schedule", () => createSchedule(schedule).catch(unless("ConflictException"))),
+        delete: (name) => around("delete schedule", async () => void scheduler.schedules.delete(checkName(name))),
       },
       secrets: { get: (kind, name) => around(`reveal ${kind}`, async () => secret(kind, name)) },
       clock: { now: () => clock.now(), sleep: (ms, signal) => around("sleep", () => clock.sleep(ms, signal)) },
@@ -95,7 +97,7 @@ export class MemoryCloud {
           (redrive?.to.receiveBatch(this.#options.clock.now(), 10, 60) ?? []).map(({ body, groupId, receipt }) => ({
             body,
             groupId,
-            remove: () => around("delete dead", async () => redrive?.to.delete(receipt)),
+            remove: () => around("delete dead", async () => redrive?.to.delete(receipt, this.#options.clock.now())),
           })),
         ),
     });

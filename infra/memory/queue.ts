@@ -23,9 +23,10 @@ export class QueueRefusal extends Error {
 const BODY_BYTES_MAX = 1024 * 1024;
 const DEDUPLICATION_MS = 5 * 60_000;
 const FORBIDDEN_CHARACTER = /[^\t\n\r\u0020-\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/u;
-const FIFO_ID = /^[\x21-\x7e]{1,128}$/;
+const MESSAGE_TAG = /^[\x21-\x7e]{1,128}$/;
+const HIDE_SECONDS_MAX = 12 * 60 * 60;
 
-/** SQS's rules for one queue, with no clock and no I/O of its own. */
+/** SQS's rules for one queue, with no clock and no I/O of its own. A FIFO queue is in high-throughput mode, as the stack's are. */
 export class MemoryQueue {
   readonly fifo: boolean;
   /** In the order in which they were sent. */
@@ -35,6 +36,7 @@ export class MemoryQueue {
   /** Called when a message has been added, changed or removed. */
   onChange: (id: string) => void = () => {};
   readonly #sentAtMs = new Map<string, number>();
+  readonly #receivedAtMs = new Map<string, number>();
 
   constructor(fifo: boolean) {
     this.fifo = fifo;
@@ -43,16 +45,20 @@ export class MemoryQueue {
   /** A duplicate is dropped, and the send still succeeds. */
   send(id: string, body: string, options: SendOptions & { traceHeader?: string }, nowMs: number): void {
     const { groupId, deduplicationId, delaySeconds = 0, traceHeader } = options;
-    check(body !== "" && Buffer.byteLength(body) <= BODY_BYTES_MAX, "A message must have 1 byte to 1 MiB.");
+    check(body !== "", "A message must have a body.", "MissingParameter");
+    check(Buffer.byteLength(body) <= BODY_BYTES_MAX, "A message may have up to 1 MiB.");
     check(!FORBIDDEN_CHARACTER.test(body), "The message holds a forbidden character.", "InvalidMessageContents");
     check(isWholeUpTo(delaySeconds, this.fifo ? 0 : 900), "DelaySeconds must be 0 to 900, and 0 on a FIFO queue.");
-    if (this.fifo) {
-      check(
-        FIFO_ID.test(groupId ?? "") && FIFO_ID.test(deduplicationId ?? ""),
-        "A group or deduplication id is invalid.",
-      );
-      if (this.#isDuplicate(deduplicationId ?? "", nowMs)) return;
-    }
+    check(
+      [groupId, deduplicationId].every((tag) => tag === undefined || MESSAGE_TAG.test(tag)),
+      "A group or deduplication id is invalid.",
+    );
+    check(!this.fifo || groupId !== undefined, "A FIFO queue needs MessageGroupId.", "MissingParameter");
+    check(
+      this.fifo === (deduplicationId !== undefined),
+      "A FIFO queue needs MessageDeduplicationId, and a standard queue takes none.",
+    );
+    if (this.fifo && this.#isDuplicate(`${groupId} ${deduplicationId}`, nowMs)) return;
     this.#put({
       id,
       body,
@@ -64,39 +70,49 @@ export class MemoryQueue {
     });
   }
 
-  receive(nowMs: number): (QueuedMessage & { receipt: string }) | undefined {
+  receive(nowMs: number, hideSeconds = this.visibilitySeconds): (QueuedMessage & { receipt: string }) | undefined {
+    checkHideSeconds(hideSeconds);
     for (const message of this.fifo ? this.#heads() : this.#quietFirst(nowMs)) {
       if (message.visibleAtMs > nowMs) continue;
       if (this.redrive !== undefined && message.receiveCount >= this.redrive.maxReceiveCount) {
         this.redrive.to.#put({ ...message, receiveCount: 0 });
         this.#remove(message.id);
-        return this.receive(nowMs);
+        return this.receive(nowMs, hideSeconds);
       }
-      return this.#hand(message, nowMs + this.visibilitySeconds * 1000);
+      return this.#hand(message, nowMs, hideSeconds);
     }
     return undefined;
   }
 
   /** Unlike `receive`, it may take several of one group, in their order, if none of that group is in flight. */
   receiveBatch(nowMs: number, max: number, hideSeconds: number): (QueuedMessage & { receipt: string })[] {
+    check(isWholeUpTo(max - 1, 9), "MaxNumberOfMessages must be 1 to 10.");
+    checkHideSeconds(hideSeconds);
     const busy = new Set<string | undefined>();
     const visible = [...this.messages.values()].filter(({ groupId, visibleAtMs }) => {
       if (this.fifo && visibleAtMs > nowMs) busy.add(groupId);
       return visibleAtMs <= nowMs && !busy.has(groupId);
     });
-    return visible.slice(0, max).map((message) => this.#hand(message, nowMs + hideSeconds * 1000));
+    return visible.slice(0, max).map((message) => this.#hand(message, nowMs, hideSeconds));
   }
 
-  /** With a receipt that is no longer the latest, SQS may leave the message and still report success. */
-  delete(receipt: string): void {
+  /**
+   * With a receipt that is no longer the latest, SQS may leave the message and still report success. A FIFO queue refuses
+   * a receipt whose time has run out. Lambda's own poller, whose failures no handler sees, gives no `nowMs`.
+   */
+  delete(receipt: string, nowMs?: number): void {
     const message = this.#heldBy(receipt);
+    if (this.fifo && nowMs !== undefined && this.messages.has(parseReceipt(receipt).id))
+      check(message !== undefined && message.visibleAtMs > nowMs, "The receipt handle has expired.");
     if (message !== undefined) this.#remove(message.id);
   }
 
   hide(receipt: string, seconds: number, nowMs: number): void {
     const message = this.#heldBy(receipt);
-    check(isWholeUpTo(seconds, 43_200), "VisibilityTimeout must be 0 to 43200.");
-    check(message !== undefined, "The message is not in flight.", "MessageNotInflight");
+    checkHideSeconds(seconds);
+    check(message !== undefined && message.visibleAtMs > nowMs, "The message is not in flight.", "MessageNotInflight");
+    const heldMs = nowMs - (this.#receivedAtMs.get(message.id) ?? nowMs);
+    check(heldMs / 1000 + seconds <= HIDE_SECONDS_MAX, "A message can be hidden for 12 hours from its receipt.");
     this.#put({ ...message, visibleAtMs: nowMs + seconds * 1000 });
   }
 
@@ -142,16 +158,17 @@ export class MemoryQueue {
     return false;
   }
 
-  #hand(message: QueuedMessage, visibleAtMs: number): QueuedMessage & { receipt: string } {
-    const received = { ...message, receiveCount: message.receiveCount + 1, visibleAtMs };
+  #hand(message: QueuedMessage, nowMs: number, hideSeconds: number): QueuedMessage & { receipt: string } {
+    const received = { ...message, receiveCount: message.receiveCount + 1, visibleAtMs: nowMs + hideSeconds * 1000 };
+    this.#receivedAtMs.set(message.id, nowMs);
     this.#put(received);
     return { ...received, receipt: `${received.id}:${received.receiveCount}` };
   }
 
   #heldBy(receipt: string): QueuedMessage | undefined {
-    const [id = "", receiveCount] = receipt.split(":");
+    const { id, receiveCount } = parseReceipt(receipt);
     const message = this.messages.get(id);
-    return message?.receiveCount === Number(receiveCount) ? message : undefined;
+    return message?.receiveCount === receiveCount ? message : undefined;
   }
 
   #put(message: QueuedMessage): void {
@@ -161,11 +178,22 @@ export class MemoryQueue {
 
   #remove(id: string): void {
     this.messages.delete(id);
+    this.#receivedAtMs.delete(id);
     this.onChange(id);
   }
 }
 
-function isWholeUpTo(value: number, max: number): boolean {
+function parseReceipt(receipt: string): Pick<QueuedMessage, "id" | "receiveCount"> {
+  const [, id, receiveCount] = /^(.+):(\d+)$/.exec(receipt) ?? [];
+  check(id !== undefined, "The receipt handle is invalid.", "ReceiptHandleIsInvalid");
+  return { id, receiveCount: Number(receiveCount) };
+}
+
+function checkHideSeconds(seconds: number): void {
+  check(isWholeUpTo(seconds, HIDE_SECONDS_MAX), `VisibilityTimeout must be 0 to ${HIDE_SECONDS_MAX}.`);
+}
+
+export function isWholeUpTo(value: number, max: number): boolean {
   return Number.isInteger(value) && value >= 0 && value <= max;
 }
 

@@ -1,4 +1,5 @@
 import { aTimeZone } from "../../shared/agent/people.ts";
+import { messageOf } from "../../shared/errors.ts";
 import type { ScheduleDefinition } from "../../shared/ports.ts";
 import { SCHEDULED_TIME } from "../../shared/queue/timers.ts";
 import { nextCronRun } from "../../shared/schedules/cron.ts";
@@ -9,13 +10,13 @@ export interface StoredSchedule extends ScheduleDefinition {
   nextAtMs: number | undefined;
 }
 
-/** A request that Scheduler would refuse. `type` is the name of its error. */
+/** A request that Scheduler would refuse, under the name of its error. */
 export class ScheduleRefusal extends Error {
-  readonly type: "ValidationException" | "ConflictException" | "ResourceNotFoundException";
+  override readonly name: "ValidationException" | "ConflictException" | "ResourceNotFoundException";
 
-  constructor(type: ScheduleRefusal["type"], message: string) {
+  constructor(name: ScheduleRefusal["name"], message: string) {
     super(message);
-    this.type = type;
+    this.name = name;
   }
 }
 
@@ -27,11 +28,12 @@ export class MemoryScheduler {
 
   create(definition: ScheduleDefinition, nowMs: number): void {
     const { name, expression, timezone = "UTC", startAtMs = nowMs, input } = definition;
-    check(/^[\w.-]{1,64}$/.test(name), "The name is invalid.");
+    checkName(name);
     check(
       expression.length <= 256 && Buffer.byteLength(input) <= 256 * 1024,
       "The expression or the input is too long.",
     );
+    check(input !== "", "The input is empty.");
     check(aTimeZone.test(timezone) && /^[A-Z]/.test(timezone), "The time zone is unknown.");
     check(startAtMs >= nowMs - 5 * 60_000, "StartDate cannot be more than 5 minutes ago.");
     const schedule = { ...definition, startAtMs };
@@ -65,6 +67,20 @@ export class MemoryScheduler {
   }
 }
 
+/** That of a schedule, or of a group. */
+export function checkName(name: string): string {
+  check(/^[\w.-]{1,64}$/.test(name), "The name is invalid.");
+  return name;
+}
+
+export function checkLambdaInput(input: string): void {
+  try {
+    JSON.parse(input);
+  } catch {
+    check(false, "The input for a Lambda function must be JSON.");
+  }
+}
+
 /** On AWS a rate first fires when it is deployed. Here that would spend tokens on a first start, before anyone has asked. */
 export function startingLater(schedule: ScheduleDefinition, nowMs: number): ScheduleDefinition {
   return schedule.expression.startsWith("rate")
@@ -80,7 +96,10 @@ export function nextFiring(
   const [, kind, value = ""] = /^(at|rate|cron)\((.*)\)$/.exec(expression) ?? [];
   if (kind === "at") {
     check(/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d$/.test(value), "at() takes yyyy-mm-ddThh:mm:ss.");
-    const atMs = instantOf(Date.parse(`${value}Z`), timezone);
+    const wallMs = Date.parse(`${value}Z`);
+    // Date.parse turns February 30 into a day in March.
+    check(new Date(wallMs).toJSON()?.startsWith(value) === true, "at() names a time that no calendar has.");
+    const atMs = instantOf(wallMs, timezone);
     return atMs !== undefined && atMs > afterMs ? atMs : undefined;
   }
   if (kind === "rate") {
@@ -92,9 +111,14 @@ export function nextFiring(
   const [minute, hour, day = "", month, weekday = "", year, ...more] = value.split(" ");
   check(kind === "cron" && year === "*" && more.length === 0, "cron() takes six fields, and here only * as its year.");
   check((day === "?") !== (weekday === "?"), "One of the two day fields must be ?.");
+  check(!/(?<![\d/])([089]|\d\d)/.test(weekday), "A weekday must be 1 to 7, or SUN to SAT.");
   // Scheduler counts Sunday as 1, and cron as 0.
   const weekdays = weekday.replace(/(?<!\/)\d/g, (number) => String(Number(number) - 1));
-  return nextCronRun([minute, hour, day, month, weekdays].join(" ").replace("?", "*"), timezone, afterMs);
+  try {
+    return nextCronRun([minute, hour, day, month, weekdays].join(" ").replace("?", "*"), timezone, afterMs);
+  } catch (error) {
+    throw new ScheduleRefusal("ValidationException", `cron() is invalid. ${messageOf(error)}`);
+  }
 }
 
 function check(condition: boolean, message: string): asserts condition {

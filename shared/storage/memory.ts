@@ -3,10 +3,11 @@ import { damaged } from "./format.ts";
 import { FIRST_FORMAT, FORMAT_MAX } from "./version.ts";
 
 const ITEM_BYTES_MAX = 400 * 1024;
+const OBJECT_KEY_BYTES_MAX = 1024;
 
 type Counter = Item & { total?: number };
 
-/** DynamoDB orders by UTF-8 bytes. JavaScript's quicker order differs only if both have a unit from U+D800 up. */
+/** DynamoDB and S3 order by UTF-8 bytes. JavaScript's quicker order differs only if both have a unit from U+D800 up. */
 function compareKeys(a: string, b: string): number {
   if (/[\ud800-\uffff]/.test(b)) return Buffer.compare(Buffer.from(a), Buffer.from(b));
   return a < b ? -1 : Number(a > b);
@@ -61,11 +62,11 @@ export class MemoryBlobs implements Blobs {
   readonly objects = new Map<string, Uint8Array>();
 
   async put(key: string, body: Uint8Array): Promise<void> {
-    this.objects.set(key, body);
+    this.objects.set(checkObjectKey(key), body);
   }
 
   async get(key: string): Promise<Uint8Array> {
-    const body = this.objects.get(key);
+    const body = this.objects.get(checkObjectKey(key));
     if (body === undefined) throw damaged(`The object ${key}`, "it is missing");
     return body;
   }
@@ -75,10 +76,19 @@ export class MemoryBlobs implements Blobs {
   }
 
   under(prefix: string): string[] {
-    return [...this.objects.keys()].filter((key) => key.startsWith(prefix)).sort();
+    return [...this.objects.keys()].filter((key) => key.startsWith(prefix)).sort(compareKeys);
   }
 
   async delete(key: string): Promise<void> {
-    this.objects.delete(key);
+    this.objects.delete(checkObjectKey(key));
   }
+}
+
+/** Throws what S3 would answer. Half a surrogate pair has no UTF-8, so no request can name it. */
+function checkObjectKey(key: string): string {
+  const refusal = (name: string): Error =>
+    Object.assign(new Error("An object's key must be 1 to 1,024 bytes of UTF-8."), { name });
+  if (key === "" || /\p{Surrogate}/u.test(key)) throw refusal("InvalidURI");
+  if (Buffer.byteLength(key) > OBJECT_KEY_BYTES_MAX) throw refusal("KeyTooLongError");
+  return key;
 }

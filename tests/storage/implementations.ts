@@ -51,7 +51,7 @@ function inMemory() {
         send: cloud.ports()[name].send,
         receive: async () => queue.receive(clock.now()),
         hide: async (receipt, seconds) => queue.hide(receipt, seconds, clock.now()),
-        delete: async (receipt) => queue.delete(receipt),
+        delete: async (receipt) => queue.delete(receipt, clock.now()),
         dead: cloud.deadLetters((_action, perform) => perform())[name],
         now: () => clock.now(),
         wait: (durationMs) => clock.tick(clock.now() + durationMs),

@@ -98,6 +98,14 @@ describe.each(implementations())("on %s", (name, start) => {
     await expect(ports.blobs.get("file/a/b/1")).rejects.toThrow(/missing/);
   });
 
+  test("a blob's key may have 1,024 bytes, and no more", async () => {
+    const longest = `file/${`${"k".repeat(100)}/`.repeat(10)}`.padEnd(1024, "k");
+    await ports.blobs.put(longest, Uint8Array.of(1));
+    const tooLong = await ports.blobs.put(`${longest}k`, Uint8Array.of(1)).catch((error) => error.name);
+    expect(tooLong).toBe(name === "moto" ? undefined : "KeyTooLongError");
+    await expect(ports.blobs.put("file/\ud83d", Uint8Array.of(1))).rejects.toThrow();
+  });
+
   test("a listing of more than one page is whole, even if blobs are deleted on the way", async () => {
     const keys = Array.from({ length: 1003 }, (_, index) => `output/a/many/${1000 + index}`);
     for await (const batch of inBatches(keys, 16))

@@ -9,6 +9,12 @@ const MIB = 1024 * 1024;
 
 const inGroup = (groupId, deduplicationId = crypto.randomUUID()) => ({ groupId, deduplicationId });
 
+const outcomeOf = (request) =>
+  request.then(
+    () => "accepted",
+    (error) => error.type ?? error.name,
+  );
+
 async function next(queue) {
   for (let polls = 0; polls < POLLS_MAX; polls++) {
     const message = await queue.receive();
@@ -57,13 +63,19 @@ describe.each(implementations())("on %s", (name, start) => {
     expect(await next(queue)).toMatchObject({ body: "one", receiveCount: 2 });
   });
 
-  test("a repeated deduplication id is dropped in silence, whatever its body or group, and a repeated body is not", async () => {
+  test("a repeated deduplication id is dropped in silence, whatever its body, and a repeated body is not", async () => {
     const queue = await newQueue("inbox");
     await queue.send("one", inGroup("g", "first"));
     await queue.send("two", inGroup("g", "first"));
-    await queue.send("three", inGroup("h", "first"));
     await queue.send("one", inGroup("g", "second"));
     expect(await drain(queue)).toEqual(["one", "one"]);
+  });
+
+  test("each group has deduplication ids of its own", async () => {
+    const queue = await newQueue("inbox");
+    for (const group of ["g", "h"]) await queue.send(group, inGroup(group, "same"));
+    // moto has no high-throughput mode. Our ids hold the session, so they differ between groups anyway.
+    expect(await drain(queue)).toEqual(isMoto ? ["g"] : ["g", "h"]);
   });
 
   test("a deduplication id outlasts its message", async () => {
@@ -110,6 +122,25 @@ describe.each(implementations())("on %s", (name, start) => {
     await queue.hide(receipt, 0);
     expect((await next(queue)).receiveCount).toBe(2);
     await expect(queue.hide(receipt, 43_201)).rejects.toThrow();
+  });
+
+  test("a FIFO receipt whose time has run out can neither hide nor delete", async () => {
+    const queue = await newQueue("inbox");
+    await queue.send("one", inGroup("g"));
+    const { receipt } = await next(queue);
+    await queue.hide(receipt, 0);
+    const outcomes = [await outcomeOf(queue.hide(receipt, 5)), await outcomeOf(queue.delete(receipt))];
+    expect(outcomes).toEqual(isMoto ? ["accepted", "accepted"] : ["MessageNotInflight", "InvalidParameterValue"]);
+  });
+
+  test("a message cannot be hidden beyond 12 hours from its receipt, nor by a receipt that was made up", async () => {
+    const queue = await newQueue("work");
+    await queue.send("one", {});
+    const { receipt } = await next(queue);
+    await queue.wait(1100);
+    expect(await outcomeOf(queue.hide(receipt, 43_200))).toBe("InvalidParameterValue");
+    expect(await outcomeOf(queue.hide(receipt, 43_000))).toBe("accepted");
+    expect(await outcomeOf(queue.delete("made up"))).toBe("ReceiptHandleIsInvalid");
   });
 
   test("a delete with an old receipt reports success", async () => {
@@ -173,15 +204,15 @@ describe.each(implementations())("on %s", (name, start) => {
     ["a delay on a FIFO queue", "inbox", "a", { ...inGroup("g"), delaySeconds: 1 }, false],
     ["no group", "inbox", "a", { deduplicationId: "d" }, false],
     ["no deduplication id", "inbox", "a", { groupId: "g" }, false],
+    ["a deduplication id on a standard queue", "work", "a", inGroup("g"), true],
+    ["a space in a standard queue's group", "work", "a", { groupId: "with space" }, true],
+    ["an empty group on a standard queue", "work", "a", { groupId: "" }, true],
     ["a space in a group", "inbox", "a", inGroup("with space"), true],
     ["a group of 129 characters", "inbox", "a", inGroup("g".repeat(129)), true],
     ["a deduplication id of 129 characters", "inbox", "a", inGroup("g", "d".repeat(129)), true],
   ])("%s is refused", async (_case, kind, body, options, passesMoto) => {
     const queue = await newQueue(kind);
-    const outcome = await queue.send(body, options).then(
-      () => "accepted",
-      (error) => error.type ?? error.name,
-    );
+    const outcome = await outcomeOf(queue.send(body, options));
     expect(outcome).toMatch(isMoto && passesMoto ? "accepted" : /^(Invalid|Missing)/);
   });
 });

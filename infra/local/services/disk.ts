@@ -1,21 +1,31 @@
 import { randomBytes } from "node:crypto";
 import { readdir, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { ClassicLevel } from "classic-level";
+import { type BatchOperation, ClassicLevel } from "classic-level";
 import { codeOf, messageOf, WakeloopError } from "../../../shared/errors.ts";
+import { syncFolder } from "../durable.ts";
 
 type Level = ClassicLevel<string, string>;
+export type Change = BatchOperation<Level, string, string>;
+
+interface Group {
+  changes: Change[][];
+  sync: boolean;
+  written: Promise<void>;
+}
 
 /** For the files that LevelDB begins when it opens. */
 const SPARE_BYTES = 256 * 1024;
 
 /**
- * Gets a LevelDB through a full disk. After a failed write it either refuses every other, or appends them to a torn
- * log and loses them at the next start. So writes go one at a time, and none follows a failure until it is reopened.
+ * Gets a LevelDB through a power cut and a full disk. After a failed write it either refuses every other, or appends them
+ * to a torn log and loses them at the next start. So writes go one at a time, and none follows a failure until it is reopened.
  */
 export class Disk {
   readonly #level: Level;
   #queue: Promise<unknown> = Promise.resolve();
+  /** Still waiting for its turn, so more can join it. */
+  #gathering: Group | undefined;
   #failure: WakeloopError | undefined;
   #isEnded = false;
 
@@ -27,18 +37,38 @@ export class Disk {
     return this.#failure !== undefined;
   }
 
-  write(perform: () => Promise<void>): Promise<void> {
-    return this.#inTurn(async () => {
-      if (this.#failure !== undefined) throw this.#failure;
-      await perform().catch((error: unknown) => {
-        if (codeOf(error) !== "LEVEL_IO_ERROR") throw error;
-        this.#failure = new WakeloopError(
-          "E_DISK",
-          `${this.#level.location} cannot be written (${messageOf(error)}). Make room there, and work goes on by itself.`,
-        );
-        throw this.#failure;
-      });
-    });
+  /**
+   * Applies all of `changes` or none, and resolves once they would survive a power cut, or without `sync` a kill.
+   * Those that come while a write is under way go together in the next, and share its sync.
+   */
+  write(changes: Change[], { sync = true } = {}): Promise<void> {
+    const group: Group = this.#gathering ?? {
+      changes: [],
+      sync: false,
+      written: this.#inTurn(() => this.#commit(group)),
+    };
+    this.#gathering = group;
+    group.changes.push(changes);
+    group.sync ||= sync;
+    return group.written;
+  }
+
+  async #commit({ changes, sync }: Group): Promise<void> {
+    this.#gathering = undefined;
+    if (this.#failure !== undefined) throw this.#failure;
+    try {
+      // dynalite replaces `batch` with one that drops its options.
+      await Reflect.apply(ClassicLevel.prototype.batch, this.#level, [changes.flat(), { sync }]);
+    } catch (error) {
+      if (codeOf(error) !== "LEVEL_IO_ERROR") throw error;
+      this.#failure = new WakeloopError(
+        "E_DISK",
+        `${this.#level.location} cannot be written (${messageOf(error)}). Make room there, and work goes on by itself.`,
+      );
+      throw this.#failure;
+    }
+    // LevelDB does not sync the name of a new log. And on macOS its sync stops at the drive's cache, where Node's does not.
+    if (sync) await syncFolder(this.#level.location);
   }
 
   /** Reopens it if it has failed and there is room again. If that fails too, the next call tries again. */

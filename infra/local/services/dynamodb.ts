@@ -5,7 +5,7 @@ import dynalite from "dynalite";
 import stores from "dynalite/db/index.js";
 import { messageOf } from "../../../shared/errors.ts";
 import { type Listener, sendJson } from "../loopback.ts";
-import { Disk } from "./disk.ts";
+import { type Change, Disk } from "./disk.ts";
 
 export interface EmbeddedDynamo {
   listener: Listener;
@@ -65,19 +65,16 @@ function start(path: string): { server: Server; level: Level } {
 /** dynalite answers an error that has a status, and throws any other where nobody can catch it. */
 function guardWrites(level: Level): Disk {
   const disk = new Disk(level);
-  for (const name of ["put", "del", "batch"] as const) {
-    const write = level[name] as (...args: unknown[]) => Promise<void>;
-    const guarded = (...args: unknown[]): void => {
-      const done = args.pop() as (error: unknown) => void;
-      disk
-        .write(() => write(...args))
-        .then(
-          () => setImmediate(done, null),
-          (error: unknown) => setImmediate(done, failure(messageOf(error))),
-        );
-    };
-    Object.assign(level, { [name]: guarded });
-  }
+  const write = (changes: Change[], done: (error: unknown) => void): void =>
+    void disk.write(changes).then(
+      () => setImmediate(done, null),
+      (error: unknown) => setImmediate(done, failure(messageOf(error))),
+    );
+  Object.assign(level, {
+    put: (key: string, value: string, done: () => void) => write([{ type: "put", key, value }], done),
+    del: (key: string, done: () => void) => write([{ type: "del", key }], done),
+    batch: write,
+  });
   return disk;
 }
 

@@ -4,7 +4,7 @@ import { FIRST_FORMAT } from "../../../shared/storage/version.ts";
 import { MemoryQueue, type QueuedMessage } from "../../memory/queue.ts";
 import type { Disk } from "./disk.ts";
 
-/** Queues that survive the process: held in memory, with each change written to LevelDB. */
+/** Queues that survive the process and a power cut: held in memory, with each change written to LevelDB. */
 export class QueueStore {
   readonly queues = new Map<string, MemoryQueue>();
   readonly #level: ClassicLevel<string, string>;
@@ -13,6 +13,8 @@ export class QueueStore {
   #unsaved = new Map<string, QueuedMessage | undefined>();
   /** The messages that have been received since the last write, as they were before. */
   #taken: { queue: MemoryQueue; before: QueuedMessage }[] = [];
+  /** Whether a message has come or gone since the last write. A start makes the rest visible anyway, so they need no sync. */
+  #needsSync = false;
   #saving: Promise<void> = Promise.resolve();
   #lastId = 0;
   readonly #waiters = new Set<() => void>();
@@ -36,6 +38,7 @@ export class QueueStore {
     queue.onChange = (id) => {
       const [before, now] = [known.get(id), queue.messages.get(id)];
       if (before && now && now.receiveCount > before.receiveCount) this.#taken.push({ queue, before });
+      if (!before || !now) this.#needsSync = true;
       if (now === undefined) known.delete(id);
       else known.set(id, now);
       this.#unsaved.set(`${name}/${id}`, now);
@@ -54,21 +57,21 @@ export class QueueStore {
   save(): Promise<void> {
     const write = async (): Promise<void> => {
       await this.#disk.mend();
-      const [changes, taken] = [this.#unsaved, this.#taken];
-      [this.#unsaved, this.#taken] = [new Map(), []];
+      const [changes, taken, sync] = [this.#unsaved, this.#taken, this.#needsSync];
+      [this.#unsaved, this.#taken, this.#needsSync] = [new Map(), [], false];
       if (changes.size === 0) return;
       try {
-        await this.#disk.write(() =>
-          this.#level.batch(
-            [...changes].map(([key, message]) =>
-              message
-                ? { type: "put", key, value: JSON.stringify({ format: FIRST_FORMAT, message }) }
-                : { type: "del", key },
-            ),
+        await this.#disk.write(
+          [...changes].map(([key, message]) =>
+            message
+              ? { type: "put", key, value: JSON.stringify({ format: FIRST_FORMAT, message }) }
+              : { type: "del", key },
           ),
+          { sync },
         );
       } catch (error) {
         this.#unsaved = new Map([...changes, ...this.#unsaved]);
+        this.#needsSync ||= sync;
         // Nobody gets these, so they would stay hidden for the whole visibility timeout, and end as dead letters.
         for (const { queue, before } of taken) queue.putBack(before);
         throw error;

@@ -30,11 +30,10 @@ export class ScheduleStore extends MemoryScheduler {
 
   /** Resolves once this schedule, or its absence, is on disk. */
   async save(name: string): Promise<void> {
-    const write = (): Promise<void> => {
-      const [key, schedule] = [this.#prefix + name, this.schedules.get(name)];
-      return schedule ? this.#level.put(key, JSON.stringify({ format: FIRST_FORMAT, schedule })) : this.#level.del(key);
-    };
     await this.#disk.mend();
-    await this.#disk.write(write);
+    const [key, schedule] = [this.#prefix + name, this.schedules.get(name)];
+    await this.#disk.write([
+      schedule ? { type: "put", key, value: JSON.stringify({ format: FIRST_FORMAT, schedule }) } : { type: "del", key },
+    ]);
   }
 }
