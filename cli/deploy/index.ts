@@ -1,7 +1,7 @@
 import { rearmReminders } from "../../infra/account/data.ts";
 import { type Resources, readResources } from "../../infra/account/deployed.ts";
 import { findOperator } from "../../infra/account/operator.ts";
-import { identify, isBootstrapped } from "../../infra/account/readiness.ts";
+import { identify, isBootstrapped, regionProblem } from "../../infra/account/readiness.ts";
 import { hasOwnStack } from "../../infra/account/stack.ts";
 import { cdk, inScratchFolder } from "../../infra/account/toolkit.ts";
 import { Vault } from "../../infra/account/vault.ts";
@@ -33,6 +33,8 @@ export async function deploy(options: DeployOptions): Promise<void> {
   if (problem !== undefined) throw new WakeloopError("E_NOT_READY", `${problem} Nothing was deployed.`);
 
   const operator = await findOperator();
+  const doubt = regionProblem(operator.region);
+  if (doubt !== undefined) tell(`Warning: ${doubt}`);
   const { account } = await identify(operator);
   tell(`Deploying ${agent.name}, stage "${stage.stage}", to the account ${account} in ${operator.region}.`);
   const earlier = (await hasOwnStack(operator, stage)) ? await readResources(operator, stage) : undefined;

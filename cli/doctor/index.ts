@@ -1,6 +1,6 @@
 import { readResources } from "../../infra/account/deployed.ts";
 import { findOperator, type Operator } from "../../infra/account/operator.ts";
-import { identify } from "../../infra/account/readiness.ts";
+import { identify, regionProblem } from "../../infra/account/readiness.ts";
 import { Vault } from "../../infra/account/vault.ts";
 import { loadProject, type Project } from "../../infra/project/load-agent.ts";
 import { DEFAULT_STAGE } from "../../infra/stage.ts";
@@ -63,6 +63,8 @@ async function checkAccount(project: Project | undefined, options: DoctorOptions
     for (const check of ["Bootstrap", "Quota", "Webhooks"] as const) await report(check, () => skip("It needs AWS."));
     return;
   }
+  const doubt = regionProblem(operator.region);
+  if (doubt !== undefined) await report("Region", () => warn(doubt));
   await report("Bootstrap", () => checkBootstrap(operator));
   await report("Quota", () => checkQuota(operator));
   await report("Webhooks", async () => {

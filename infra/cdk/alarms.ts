@@ -55,6 +55,12 @@ export function createAlarms(
       "The webhook function keeps answering with 5xx. Read its log.",
       { threshold: 5 },
     ),
+    // Lambda answers for it with 429, which is no 5xx.
+    alarm(
+      "Throttle",
+      functions.webhook.metricThrottles({ period }),
+      "Lambda has turned requests away, and not every platform sends them again. Raise the account's concurrency quota, or cap the other functions.",
+    ),
     alarm("Schedule", failedFirings, "Scheduler cannot call the heartbeat function, so reminders are late.", {
       evaluationPeriods: 2,
     }),

@@ -1,7 +1,7 @@
 import { Duration, RemovalPolicy } from "aws-cdk-lib";
 import { AttributeType, BillingMode, Table } from "aws-cdk-lib/aws-dynamodb";
 import { BlockPublicAccess, Bucket, BucketEncryption } from "aws-cdk-lib/aws-s3";
-import { Queue, type QueueProps } from "aws-cdk-lib/aws-sqs";
+import { DeduplicationScope, FifoThroughputLimit, Queue, type QueueProps } from "aws-cdk-lib/aws-sqs";
 import type { Construct } from "constructs";
 import { CACHE_TTL_SECONDS_MAX } from "../../shared/storage/cache.ts";
 import { type QueueName, type QueueSettings, TABLE } from "../settings.ts";
@@ -39,9 +39,16 @@ export interface Queues extends Record<QueueName, { live: Queue; dead: Queue }> 
   workers: ReadonlyMap<string, Queue>;
 }
 
+/** Any other FIFO queue takes 300 calls a second in all. Each deduplication id that we send belongs to one group anyway. */
+const HIGH_THROUGHPUT_FIFO: QueueProps = {
+  fifo: true,
+  deduplicationScope: DeduplicationScope.MESSAGE_GROUP,
+  fifoThroughputLimit: FifoThroughputLimit.PER_MESSAGE_GROUP_ID,
+};
+
 export function createQueues(scope: Construct, { settings, workers }: Blueprint): Queues {
   const common = ({ fifo, retentionSeconds }: QueueSettings): QueueProps => ({
-    fifo: fifo || undefined,
+    ...(fifo ? HIGH_THROUGHPUT_FIFO : {}),
     retentionPeriod: Duration.seconds(retentionSeconds),
     enforceSSL: true,
   });

@@ -43,6 +43,26 @@ test.each([
   expect((await run(["secrets", "list"], agentSource(), env)).stderr).toMatch(mend);
 });
 
+test.each([
+  ["eu-central-2", true],
+  ["eu-central-1", false],
+])("doctor and deploy say whether %s may lack Function URLs, and go on", async (AWS_REGION, isDoubted) => {
+  const aws = await serve(0, ({ headers }, response) => {
+    if (!headers.authorization.includes("/sts/")) return sendJson(response, 403, { __type: "AccessDenied" });
+    const result = "<GetCallerIdentityResult><Account>1</Account><Arn>me</Arn></GetCallerIdentityResult>";
+    response.end(`<GetCallerIdentityResponse>${result}</GetCallerIdentityResponse>`);
+  });
+  onTestFinished(aws.close);
+  const env = { AWS_REGION, AWS_ACCESS_KEY_ID: "a", AWS_SECRET_ACCESS_KEY: "b", AWS_ENDPOINT_URL: aws.url };
+  const { stdout } = await run(["doctor"], "export default 1;", env);
+  const { stderr } = await run(["deploy"], agentSource(), { ...env, ...MODEL });
+  expect([/^warn +Region .*Function URLs/m.test(stdout), /^Warning: .*Function URLs/.test(stderr)]).toEqual([
+    isDoubted,
+    isDoubted,
+  ]);
+  expect([stdout, stderr]).toEqual([expect.stringContaining("Bootstrap"), expect.stringContaining("Deploying test")]);
+});
+
 test("keys in the environment come before a profile, and a profile that needs MFA says how to get keys", async () => {
   const signedWith = [];
   const aws = await serve(0, (request, response) => {

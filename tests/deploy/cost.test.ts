@@ -46,7 +46,7 @@ function monthlyCost(turns) {
     "DynamoDB reads": turns * (TURN.readUnits + 10) * 0.125e-6,
     "DynamoDB storage and backup": (turns * TURN.storedBytes * (0.25 + 0.2)) / 2 ** 30,
     Logs: (invocations * 1024 * (0.5 + 0.03)) / 2 ** 30,
-    Alarms: 6 * 0.1,
+    Alarms: 7 * 0.1,
     Metrics: (2 * 0.3 * Math.min(turns, 720)) / 720,
     Scheduler: sweeps * 1e-6,
   };

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { Template } from "aws-cdk-lib/assertions";
+import { Match, Template } from "aws-cdk-lib/assertions";
 import { expect, test } from "vitest";
 import { settingsOf } from "../../infra/settings.ts";
 import { CHECKOUT, folderWith } from "../support/folders.ts";
@@ -39,6 +39,8 @@ test("the stack has the settings that the local host runs with, and those that n
   }
   expect(named("Inbox").Properties).toMatchObject({
     FifoQueue: true,
+    DeduplicationScope: "messageGroup",
+    FifoThroughputLimit: "perMessageGroupId",
     VisibilityTimeout: named("Step").Properties.Timeout + 30,
   });
   expect(named("Work").Properties.VisibilityTimeout).toBe(named("Tool").Properties.Timeout + 30);
@@ -49,7 +51,13 @@ test("the stack has the settings that the local host runs with, and those that n
     Action: "lambda:InvokeFunction",
     InvokedViaFunctionUrl: true,
   });
-  template.resourceCountIs("AWS::CloudWatch::Alarm", 6);
+  template.resourceCountIs("AWS::CloudWatch::Alarm", 7);
+  template.hasResourceProperties("AWS::CloudWatch::Alarm", {
+    MetricName: "Throttles",
+    Dimensions: [{ Name: "FunctionName", Value: { Ref: Match.stringLikeRegexp("^AgentWebhook") } }],
+    Statistic: "Sum",
+    Threshold: 1,
+  });
   for (const id of ["Table", "Bucket", "BucketPolicy"])
     expect(named(id)).toMatchObject({ DeletionPolicy: "Retain", UpdateReplacePolicy: "Retain" });
 
