@@ -2,7 +2,17 @@ import { messageOf } from "../../shared/errors.ts";
 
 /** What one check found. Whatever is not `ok` says how to mend it. */
 export interface Finding {
-  check: "Node" | "Configuration" | "Secrets" | "Model" | "Credentials" | "Region" | "Bootstrap" | "Quota" | "Webhooks";
+  check:
+    | "Node"
+    | "Configuration"
+    | "Secrets"
+    | "Model"
+    | "Bundles"
+    | "Credentials"
+    | "Region"
+    | "Bootstrap"
+    | "Quota"
+    | "Webhooks";
   status: "ok" | "warn" | "fail" | "skip";
   text: string;
 }

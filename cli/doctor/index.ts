@@ -7,6 +7,7 @@ import { DEFAULT_STAGE } from "../../infra/stage.ts";
 import { commandFor } from "../deploy/target.ts";
 import { answer } from "../terminal.ts";
 import { checkBootstrap, checkQuota, checkStageSecrets, checkWebhooks } from "./account.ts";
+import { checkBundles } from "./bundles.ts";
 import { type Finding, fail, ok, reasonOf, skip, type Verdict, warn } from "./finding.ts";
 import { checkConfiguration, checkLocalSecrets, checkModels, checkNode } from "./machine.ts";
 
@@ -48,6 +49,7 @@ async function checkMachine({ agent: file, stage }: DoctorOptions, report: Repor
     project ? checkLocalSecrets(project.agent, stage === undefined ? fail : warn) : unloaded,
   );
   await report("Model", () => (project ? checkModels(project.agent) : unloaded));
+  await report("Bundles", () => (project ? checkBundles(project) : unloaded));
   return project;
 }
 

@@ -8,6 +8,7 @@ import { standingSchedules } from "../../shared/schedules/standing.ts";
 import type { Project } from "../project/load-agent.ts";
 import { type FunctionName, type Settings, settingsOf, workersOf } from "../settings.ts";
 import { bundleFunction } from "./bundle.ts";
+import { checkLoads } from "./load-check.ts";
 
 /** All that a stack needs to know of an agent. It is plain data, so another process can draw it up. */
 export interface Blueprint {
@@ -28,40 +29,65 @@ export interface Blueprint {
 /** Their queues' addresses must fit in one IAM policy. */
 const WORKERS_MAX = 8;
 
-/** Bundles the four functions into `folder`. */
-export async function drawBlueprint(project: Project, env: Environment, folder: string): Promise<Blueprint> {
+/** Bundles the four functions into `folder`, and loads each. `addedEnv` is what a stack may give them besides. */
+export async function drawBlueprint(
+  project: Project,
+  env: Environment,
+  folder: string,
+  addedEnv: Environment = {},
+): Promise<Blueprint> {
   const { agent } = project;
   checkRunsOnLambda(agent);
   for (const model of modelsOf(agent)) checkReachable(model, env);
   // It goes into the template, where a password must not.
   if (env.OPENAI_BASE_URL && !aWebAddress.test(env.OPENAI_BASE_URL))
     throw new WakeloopError("E_MODEL_URL", `OPENAI_BASE_URL must be ${aWebAddress.expected}.`);
-  const bundle = (name: FunctionName): Promise<string> => bundleFunction(name, project, folder);
-  const variables = (...names: string[]): Record<string, string> =>
-    Object.fromEntries([...names, "WAKELOOP_LOG"].flatMap((name) => (env[name] ? [[name, env[name]]] : [])));
+  const { code, warnings } = await buildFunctions(project, env, folder, addedEnv);
   const signed = modelsOf(agent).filter((model) => authenticationOf(model, env).kind === "aws");
   return {
     agentName: agent.name,
     settings: settingsOf(agent),
-    code: {
-      webhook: await bundle("webhook"),
-      step: await bundle("step"),
-      tool: await bundle("tool"),
-      heartbeat: await bundle("heartbeat"),
-    },
+    code,
     standing: standingSchedules(agent),
     workers: workersOf(agent),
     channels: agent.channels.map(({ name }) => name),
-    environment: {
-      webhook: variables(),
-      step: variables("OPENAI_MODEL", "OPENAI_BASE_URL"),
-      tool: embeddingModelOf(agent, env) ? variables("OPENAI_EMBEDDING_MODEL", "OPENAI_BASE_URL") : variables(),
-      heartbeat: variables(),
-    },
+    environment: environmentOf(agent, env),
     bedrock: [
       ...new Set(signed.map((model) => (addressOf(model, env).includes("//bedrock-mantle.") ? "mantle" : "runtime"))),
     ],
-    warnings: [...modelProblems(agent, env), ...cautions(agent, env)],
+    warnings: [...modelProblems(agent, env), ...cautions(agent, env), ...warnings],
+  };
+}
+
+export async function buildFunctions(
+  project: Project,
+  env: Environment,
+  folder: string,
+  addedEnv: Environment = {},
+): Promise<Pick<Blueprint, "code" | "warnings">> {
+  const [environment, hasWorkers] = [environmentOf(project.agent, env), workersOf(project.agent).length > 0];
+  const warnings = new Set<string>();
+  const build = async (name: FunctionName): Promise<string> => {
+    const bundle = await bundleFunction(name, project, folder);
+    for (const warning of await checkLoads(name, bundle, { env: { ...addedEnv, ...environment[name] }, hasWorkers }))
+      warnings.add(warning);
+    return bundle.folder;
+  };
+  const builds = [build("webhook"), build("step"), build("tool"), build("heartbeat")] as const;
+  // None may still be writing when the folder is removed.
+  await Promise.allSettled(builds);
+  const [webhook, step, tool, heartbeat] = await Promise.all(builds);
+  return { code: { webhook, step, tool, heartbeat }, warnings: [...warnings].sort() };
+}
+
+function environmentOf(agent: Agent, env: Environment): Blueprint["environment"] {
+  const variables = (...names: string[]): Record<string, string> =>
+    Object.fromEntries([...names, "WAKELOOP_LOG"].flatMap((name) => (env[name] ? [[name, env[name]]] : [])));
+  return {
+    webhook: variables(),
+    step: variables("OPENAI_MODEL", "OPENAI_BASE_URL"),
+    tool: embeddingModelOf(agent, env) ? variables("OPENAI_EMBEDDING_MODEL", "OPENAI_BASE_URL") : variables(),
+    heartbeat: variables(),
   };
 }
 

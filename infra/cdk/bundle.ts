@@ -1,9 +1,9 @@
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { BuildOptions, Plugin } from "esbuild";
+import type { BuildOptions, Metafile, Plugin } from "esbuild";
 import { definitionsOf } from "../../shared/agent/build-time.ts";
 import { manifestOf } from "../../shared/agent/manifest.ts";
-import { buildWithAgent, readSource, requireBanner, SOURCE_FILE } from "../project/build.ts";
+import { buildWithAgent, packageOf, readSource, requireBanner, SOURCE_FILE } from "../project/build.ts";
 import { channelFiles, type Half } from "../project/channels.ts";
 import type { Project } from "../project/load-agent.ts";
 import type { FunctionName } from "../settings.ts";
@@ -23,12 +23,18 @@ const LARGE_PACKAGES = [
 
 const HALVES: Partial<Record<FunctionName, Half>> = { webhook: "receiver", step: "courier" };
 
+export interface Bundle {
+  folder: string;
+  /** The files that `import()` loads. `importer` is the package that asks for one, if only packages do. */
+  lazyChunks: { file: string; source: string; importer: string | undefined }[];
+}
+
 /** Writes one function's code, with the SDK inside, to a folder under `root`. Its handler is `index.handler`. */
 export async function bundleFunction(
   name: FunctionName,
   { agent, file, built }: Project,
   root: string,
-): Promise<string> {
+): Promise<Bundle> {
   const handlerFile = fileURLToPath(new URL(`../../functions/${name}.js`, import.meta.url));
   const half = HALVES[name];
   const channels = half === undefined ? [] : channelFiles(agent, file, half);
@@ -42,21 +48,23 @@ export async function bundleFunction(
     `export const handler = ${name}Handler(agent, { env: process.env }, { ${code} });`,
   ].join("\n");
   const outdir = join(root, name);
-  const plugins = [anyEncoding, lazyBuiltins, environmentCredentials];
+  const plugins = [anyEncoding, nativeAddons, lazyBuiltins, environmentCredentials];
   const options: BuildOptions = {
     stdin: { contents, resolveDir: dirname(file) },
     outdir,
     entryNames: "index",
     outExtension: { ".js": ".mjs" },
-    target: "node24",
+    // The oldest Node that may have to load it, in the check before a deploy.
+    target: "node20.19",
     mainFields: ["module", "main"],
     splitting: true,
+    metafile: true,
     minifySyntax: true,
     define: definitionsOf(built),
     banner: requireBanner(),
   };
-  const trial = await buildWithAgent({ ...options, plugins, external: LARGE_PACKAGES, write: false, metafile: true });
-  await buildWithAgent({
+  const trial = await buildWithAgent({ ...options, plugins, external: LARGE_PACKAGES, write: false });
+  const { metafile } = await buildWithAgent({
     ...options,
     plugins: [withoutDeadImports(trial), leanOpenAi(trial), ...plugins],
     minify: true,
@@ -65,8 +73,29 @@ export async function bundleFunction(
     sourcemap: "linked",
     sourcesContent: false,
   });
-  return outdir;
+  return { folder: outdir, lazyChunks: metafile === undefined ? [] : lazyChunksOf(metafile) };
 }
+
+function lazyChunksOf({ inputs, outputs }: Metafile): Bundle["lazyChunks"] {
+  const lazyImports = Object.entries(inputs).flatMap(([importer, { imports }]) =>
+    imports.flatMap(({ kind, path }) => (kind === "dynamic-import" ? { path, importer: packageOf(importer) } : [])),
+  );
+  return Object.entries(outputs).flatMap(([path, { entryPoint: source }]) => {
+    const importers = lazyImports.filter(({ path }) => path === source).map(({ importer }) => importer);
+    if (source === undefined || importers.length === 0) return [];
+    return { file: basename(path), source, importer: importers.includes(undefined) ? undefined : importers[0] };
+  });
+}
+
+/** Left out, an addon fails only if it is required. So a package that can do without it does, and any other is named. */
+const nativeAddons: Plugin = {
+  name: "native-addons",
+  setup(build) {
+    build.onLoad({ filter: /\.node$/ }, ({ path }) => ({
+      contents: `throw new Error(${JSON.stringify(`${basename(path)} is a native addon`)});`,
+    }));
+  },
+};
 
 const anyEncoding: Plugin = {
   name: "any-encoding",

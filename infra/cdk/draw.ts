@@ -9,7 +9,8 @@ import { DRAWING_FILE, type Drawing } from "./draw-apart.ts";
 const [file = "", folder = ""] = process.argv.slice(2);
 let drawing: Drawing;
 try {
-  drawing = { blueprint: await drawBlueprint(await loadProject(file), process.env, folder) };
+  // Someone's own stack may hand the functions any variable, so all count as set.
+  drawing = { blueprint: await drawBlueprint(await loadProject(file), process.env, folder, process.env) };
 } catch (error) {
   const code = error instanceof WakeloopError ? error.code : "E_AGENT_BUILD";
   drawing = { code, problem: messageOf(error).replace(`${code}: `, "") };

@@ -33,7 +33,11 @@ export default defineAgent({ name: "own", instructions: "Help." });
 
 test("an agent's own code keeps its names, and gets Node's modules, its role's credentials and the whole OpenAI SDK", async () => {
   const folder = folderWith({ "agent.ts": AGENT });
-  const cwd = await bundleFunction("step", await loadProject(join(folder, "agent.ts")), join(folder, "out"));
+  const { folder: cwd } = await bundleFunction(
+    "step",
+    await loadProject(join(folder, "agent.ts")),
+    join(folder, "out"),
+  );
   const seen = [];
   const server = await serve(0, async ({ headers }, response) => {
     seen.push([headers.authorization.split("/")[0], headers["x-amz-security-token"]]);

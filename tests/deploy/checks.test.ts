@@ -123,7 +123,7 @@ test("doctor passes an agent that works here, and fails it only if a stage is as
     0,
     1,
     [
-      ...["ok Node", "ok Configuration", "warn Configuration", "ok Secrets", "ok Model"],
+      ...["ok Node", "ok Configuration", "warn Configuration", "ok Secrets", "ok Model", "ok Bundles"],
       ...["warn Credentials", "skip Bootstrap", "skip Quota", "skip Webhooks"],
     ],
   ]);
