@@ -38,7 +38,7 @@ export async function destroy(options: DestroyOptions): Promise<void> {
   const older = dataIn(keptEarlier);
   if (older.table !== undefined && older.table !== data.table)
     tell(`The table ${older.table} and the bucket ${older.bucket}, of an older stack, are left for you to delete.`);
-  if (inUse !== undefined) await noteKept(operator, stage, data);
+  if (inUse !== undefined && !inUse.holdsNote) await noteKept(operator, stage, data);
   if (hasStack) await deleteStack(operator, stage);
   if (options.deleteData) await deleteData(operator, stage, data);
 

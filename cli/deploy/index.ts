@@ -1,4 +1,4 @@
-import { rearmReminders } from "../../infra/account/data.ts";
+import { dropStaleNote, rearmReminders } from "../../infra/account/data.ts";
 import { type Resources, readResources } from "../../infra/account/deployed.ts";
 import { findOperator } from "../../infra/account/operator.ts";
 import { identify, isBootstrapped, regionProblem } from "../../infra/account/readiness.ts";
@@ -56,6 +56,11 @@ export async function deploy(options: DeployOptions): Promise<void> {
 
     if (needsBootstrap) await cdk(operator, folder, ["bootstrap", `aws://${account}/${operator.region}`]);
     await supplySecrets(vault, project, lacking);
+    const older = (planned.kept?.table ?? planned.kept?.bucket) ? undefined : await dropStaleNote(operator, stage);
+    if (older !== undefined)
+      tell(
+        `This stack does not use the table ${older.table} or the bucket ${older.bucket}, of an older one. If they still exist, they are yours to delete.`,
+      );
     await cdk(operator, folder, ["deploy", "--app", ".", "--require-approval", "never"]);
     return planned;
   });

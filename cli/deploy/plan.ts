@@ -21,7 +21,7 @@ export async function plan(
 ): Promise<StackOptions> {
   const kept = await findKept(operator, { agent: project.agent.name, stage });
   const names = [kept.table, kept.bucket].filter((name) => name !== undefined);
-  if (names.length > 0) tell(`Using the data that "wakeloop destroy" kept: ${names.join(" and ")}.`);
+  if (names.length > 0) tell(`Using the data that an earlier stack left: ${names.join(" and ")}.`);
   const options = { stage, kept, maxConcurrency: maxConcurrency ?? (await capFor(operator)) };
   const { warnings } = await synthesize(new App({ outdir: folder, autoSynth: false }), project, process.env, options);
   for (const warning of warnings) tell(`Warning: ${warning}`);

@@ -27,7 +27,7 @@ export function dataIn(resources: Resources | undefined): Data {
   return { table: resources?.env.WAKELOOP_TABLE, bucket: resources?.env.WAKELOOP_BUCKET };
 }
 
-/** Comes before the stack is deleted, and with it the only other record of their names. */
+/** For a stack that does not hold the note itself. Comes before it is deleted, and with it the only other record of their names. */
 export async function noteKept(operator: Operator, stage: Stage, { table, bucket }: Data): Promise<void> {
   const value = JSON.stringify({ format: FIRST_FORMAT, env: { WAKELOOP_TABLE: table, WAKELOOP_BUCKET: bucket } });
   await new Parameters(operator).put(`${parameterPath(stage)}/kept`, value, "String");
@@ -36,6 +36,7 @@ export async function noteKept(operator: Operator, stage: Stage, { table, bucket
 /** What an earlier stack left, if it is still there, and the present stack has not made its own meanwhile. */
 export async function findKept(operator: Operator, stage: Stage): Promise<Data> {
   const [kept, inUse] = [dataIn(await readResources(operator, stage, "kept")), await readResources(operator, stage)];
+  if (inUse?.holdsNote) return {};
   const find = async (part: keyof Data, look: (name: string) => Promise<unknown>): Promise<string | undefined> => {
     const name = kept[part];
     const isCurrent = name !== undefined && (inUse === undefined || dataIn(inUse)[part] === name);
@@ -53,6 +54,14 @@ export async function findKept(operator: Operator, stage: Stage): Promise<Data> 
       s3(operator).send(new HeadBucketCommand({ Bucket })).catch(unless("NotFound")).catch(awsFailure("s3:ListBucket")),
     ),
   };
+}
+
+/** For a stack that takes up nothing, and so will make the note itself. Returns what a note that was in its way named. */
+export async function dropStaleNote(operator: Operator, stage: Stage): Promise<Data | undefined> {
+  const note = await readResources(operator, stage, "kept");
+  if (note === undefined || (await readResources(operator, stage))?.holdsNote) return undefined;
+  await new Parameters(operator).delete([`${parameterPath(stage)}/kept`]);
+  return dataIn(note);
 }
 
 /** Their schedules went with the old stack's group. Safe to repeat. */

@@ -13,10 +13,12 @@ const Resources = z.object({
   url: z.optional(z.string()),
   channels: z.optional(z.array(z.string())),
   workerPolicy: z.optional(z.string()),
+  /** `kept` is a resource of this stack, and names data that the stack made itself. */
+  holdsNote: z.optional(z.boolean()),
 });
 export type Resources = z.infer<typeof Resources>;
 
-/** Where a stage's parts are. The stack writes `resources`, and `destroy` copies it to `kept`. */
+/** Where a stage's parts are. `resources` goes with the stack. `kept` stays, and names only the table and the bucket. */
 export async function readResources(
   operator: Operator,
   stage: Stage,

@@ -23,7 +23,7 @@ import { createFunction, type Resources } from "./functions.ts";
 import { type Parts, WILDCARD_REASON, workerPolicy } from "./policies.ts";
 import { checkProps, type WakeloopAgentProps } from "./props.ts";
 import { Schedules } from "./schedules.ts";
-import { createBucket, createQueues, createTable } from "./storage.ts";
+import { createBucket, createKeptNote, createQueues, createTable } from "./storage.ts";
 
 /** One agent on AWS. What is granted to it, as in `bucket.grantRead(agent)`, is granted to its tools. */
 export class WakeloopAgent extends Construct implements IGrantable {
@@ -64,6 +64,17 @@ export class WakeloopAgent extends Construct implements IGrantable {
       this.url = this.functions.webhook.addFunctionUrl({ authType: lambda.FunctionUrlAuthType.NONE }).url;
       this.grantPrincipal = this.functions.tool.grantPrincipal;
 
+      const made = {
+        table: props.table ? undefined : table.tableName,
+        bucket: props.bucket ? undefined : bucket.bucketName,
+      };
+      const holdsNote = !props.isNoted && (made.table ?? made.bucket) !== undefined;
+      if (holdsNote) {
+        const note = createKeptNote(this, this.#parameterPath, made);
+        // In an update that the note stops, no function may have gone over to the new table meanwhile.
+        for (const { node } of Object.values(functions)) node.defaultChild?.node.addDependency(note);
+      }
+
       this.alarms = createAlarms(this, parts, this.functions, props.alarmStepsPerHour ?? STEPS_PER_HOUR);
       if (props.alarmEmail !== undefined) mailAlarms(this, this.alarms, props.alarmEmail);
       if (queues.workers.size > 0) {
@@ -77,6 +88,7 @@ export class WakeloopAgent extends Construct implements IGrantable {
         url: this.url,
         channels: blueprint.channels,
         workerPolicy: this.workerPolicy?.managedPolicyArn,
+        holdsNote,
       };
       new StringParameter(this, "Resources", {
         parameterName: `${this.#parameterPath}/resources`,

@@ -26,6 +26,8 @@ export interface WakeloopAgentProps {
   readonly bucket?: IBucket;
   /** @internal From a command that has loaded the agent already. */
   readonly blueprint?: Blueprint;
+  /** @internal The stack takes up kept data, so the note of it exists already. */
+  readonly isNoted?: boolean;
 }
 
 export function checkProps(props: WakeloopAgentProps): void {
@@ -44,5 +46,6 @@ export function checkProps(props: WakeloopAgentProps): void {
     table: is.optional({ expected: "a table construct", test: Construct.isConstruct }),
     bucket: is.optional({ expected: "a bucket construct", test: Construct.isConstruct }),
     blueprint: is.optional(is.anObject),
+    isNoted: is.optional(is.aBoolean),
   });
 }

@@ -1,14 +1,19 @@
-import { Duration, RemovalPolicy } from "aws-cdk-lib";
+import { Duration, RemovalPolicy, Stack } from "aws-cdk-lib";
 import { AttributeType, BillingMode, Table } from "aws-cdk-lib/aws-dynamodb";
 import { BlockPublicAccess, Bucket, BucketEncryption } from "aws-cdk-lib/aws-s3";
 import { DeduplicationScope, FifoThroughputLimit, Queue, type QueueProps } from "aws-cdk-lib/aws-sqs";
+import { StringParameter } from "aws-cdk-lib/aws-ssm";
 import type { Construct } from "constructs";
 import { CACHE_TTL_SECONDS_MAX } from "../../shared/storage/cache.ts";
+import { FIRST_FORMAT } from "../../shared/storage/version.ts";
 import { type QueueName, type QueueSettings, TABLE } from "../settings.ts";
 import { acknowledge } from "./acknowledge.ts";
 import type { Blueprint } from "./blueprint.ts";
 
 // Whatever holds data. Construct ids make logical ids, so renaming one would replace it, and leave its data behind.
+
+/** It outlives its stack, unless the deploy that made it is rolled back. */
+const KEEP = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE;
 
 export function createTable(scope: Construct): Table {
   return new Table(scope, "Table", {
@@ -17,7 +22,7 @@ export function createTable(scope: Construct): Table {
     timeToLiveAttribute: TABLE.timeToLive,
     billingMode: BillingMode.PAY_PER_REQUEST,
     pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
-    removalPolicy: RemovalPolicy.RETAIN,
+    removalPolicy: KEEP,
   });
 }
 
@@ -27,12 +32,32 @@ export function createBucket(scope: Construct): Bucket {
     encryption: BucketEncryption.S3_MANAGED,
     enforceSSL: true,
     lifecycleRules: [{ prefix: "cache/", expiration: Duration.days(CACHE_TTL_SECONDS_MAX / 86_400 + 1) }],
-    removalPolicy: RemovalPolicy.RETAIN,
+    removalPolicy: KEEP,
   });
   // A bucket that outlives its stack must go on refusing plain HTTP.
-  bucket.policy?.applyRemovalPolicy(RemovalPolicy.RETAIN);
+  bucket.policy?.applyRemovalPolicy(KEEP);
   acknowledge(bucket, "S1", "Access logs need a second bucket that grows for ever, and only four roles use this one.");
   return bucket;
+}
+
+/**
+ * Names the table and the bucket that this stack made, and outlives the stack with them. A later stack that would make new
+ * ones fails, since it cannot make this parameter again. CloudFormation then says little but the id, so the id says what to do.
+ */
+export function createKeptNote(
+  scope: Construct,
+  path: string,
+  made: { table?: string; bucket?: string },
+): StringParameter {
+  const env = { WAKELOOP_TABLE: made.table, WAKELOOP_BUCKET: made.bucket };
+  const note = new StringParameter(scope, "IfThisExistsDataWasKeptSoPassTableAndBucketOrRunWakeloopDeploy", {
+    parameterName: `${path}/kept`,
+    description:
+      'This agent\'s data. To deploy it again after its stack was deleted, run "wakeloop deploy", or pass this table and bucket to the stack. To start afresh, delete this parameter.',
+    stringValue: Stack.of(scope).toJsonString({ format: FIRST_FORMAT, env }),
+  });
+  note.applyRemovalPolicy(KEEP);
+  return note;
 }
 
 export interface Queues extends Record<QueueName, { live: Queue; dead: Queue }> {

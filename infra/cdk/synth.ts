@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { type App, CfnOutput, Stack } from "aws-cdk-lib";
 import { Table } from "aws-cdk-lib/aws-dynamodb";
 import { Bucket } from "aws-cdk-lib/aws-s3";
+import { WakeloopError } from "../../shared/errors.ts";
 import type { Environment } from "../../shared/model/settings.ts";
 import type { Project } from "../project/load-agent.ts";
 import { alarmEmailIn, stackName } from "../stage.ts";
@@ -13,7 +14,7 @@ import { WakeloopAgent } from "./construct.ts";
 export interface StackOptions {
   stage: string;
   maxConcurrency?: number;
-  /** The names of those that an earlier stack left behind. */
+  /** The names of those that an earlier stack left behind. By default, what `cdk -c table=NAME -c bucket=NAME` gives. */
   kept?: { table?: string; bucket?: string };
 }
 
@@ -22,7 +23,7 @@ export async function synthesize(
   app: App,
   project: Project,
   env: Environment,
-  { stage, maxConcurrency, kept = {} }: StackOptions,
+  { stage, maxConcurrency, kept = keptInContext(app) }: StackOptions,
 ): Promise<{ template: string; warnings: string[] }> {
   const alarmEmail = alarmEmailIn(env);
   const folder = await mkdtemp(join(tmpdir(), "wakeloop-"));
@@ -31,6 +32,7 @@ export async function synthesize(
     const stack = new Stack(app, stackName({ agent: project.agent.name, stage }));
     const { url, workerPolicy } = new WakeloopAgent(stack, "Agent", {
       ...{ agent: project.file, blueprint, stage, maxConcurrency, alarmEmail },
+      isNoted: (kept.table ?? kept.bucket) !== undefined,
       table: kept.table === undefined ? undefined : Table.fromTableName(stack, "KeptTable", kept.table),
       bucket: kept.bucket === undefined ? undefined : Bucket.fromBucketName(stack, "KeptBucket", kept.bucket),
     });
@@ -45,4 +47,10 @@ export async function synthesize(
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
+}
+
+function keptInContext({ node }: App): { table?: string; bucket?: string } {
+  const [table, bucket] = [node.tryGetContext("table") || undefined, node.tryGetContext("bucket") || undefined];
+  if ((table === undefined) === (bucket === undefined)) return { table, bucket };
+  throw new WakeloopError("E_USAGE", "The table points into the bucket. Give both: -c table=NAME -c bucket=NAME.");
 }

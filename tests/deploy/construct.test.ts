@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { App, Stack, Validations } from "aws-cdk-lib";
 import { Annotations, Match, Template } from "aws-cdk-lib/assertions";
+import { Table } from "aws-cdk-lib/aws-dynamodb";
 import { Bucket } from "aws-cdk-lib/aws-s3";
 import { AwsSolutionsChecks } from "cdk-nag";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -67,6 +68,27 @@ test("what is granted to the agent goes to its tools alone, and cdk-nag can fail
 
   Validations.of(app).addPlugins(new AwsSolutionsChecks(app));
   expect(() => app.synth({ force: true })).toThrow(/Mine\/Reports.*AwsSolutions-S1/s);
+});
+
+test("a stack of one's own leaves a note of the data that it made, and of no other", () => {
+  const { stack } = newStack();
+  const [table, bucket] = [Table.fromTableName(stack, "T", "shared"), Bucket.fromBucketName(stack, "B", "shared")];
+  for (const [stage, props] of Object.entries({ own: {}, half: { table }, given: { table, bucket } }))
+    new WakeloopAgent(stack, stage, { agent: agentIn(), stage, ...props });
+  const notes = Template.fromStack(stack).findResources("AWS::SSM::Parameter", {
+    DeletionPolicy: "RetainExceptOnCreate",
+  });
+  // With another id, CloudFormation would try to make the note again, and no stack could be updated.
+  expect(
+    Object.entries(notes).map(([id, { Properties }]) =>
+      [id, Properties.Name, ...JSON.stringify(Properties.Value).match(/WAKELOOP_\w+/g)].join(" "),
+    ),
+  ).toMatchInlineSnapshot(`
+    [
+      "ownIfThisExistsDataWasKeptSoPassTableAndBucketOrRunWakeloopDeployA63BF956 /wakeloop/test/own/kept WAKELOOP_TABLE WAKELOOP_BUCKET",
+      "halfIfThisExistsDataWasKeptSoPassTableAndBucketOrRunWakeloopDeploy9A494D47 /wakeloop/test/half/kept WAKELOOP_BUCKET",
+    ]
+  `);
 });
 
 test("with the longest names and the most workers, the workers' policy is within IAM's size", () => {

@@ -17,6 +17,8 @@ import { startNode, wakeloop } from "../support/processes.ts";
 import { awsAccount } from "./account.ts";
 
 const KEY = "sk-a-key-for-the-model";
+const APP = ["--app", `"${process.execPath}" "${join(CHECKOUT, "dist/cli/main.js")}" synth`];
+const DEPLOY = ["deploy", ...APP, "--require-approval", "never"];
 const SLOW = { timeout: 900_000 };
 
 const agentWith = (apiUrl, instructions = "Be of use.") => `import { defineAgent, secret } from "wakeloop";
@@ -56,7 +58,12 @@ async function setUp(options) {
     return Object.fromEntries(Parameters.map(({ Name, Value }) => [Name.replace("/wakeloop/team_bot/", ""), Value]));
   };
   const functions = async () => (await new Lambda(config).listFunctions()).Functions;
-  return { account, telegram, cwd, env, config, run, succeed, parameters, functions };
+  const plainCdk = (...args) =>
+    startNode("node_modules/aws-cdk/bin/cdk", [...args, "--no-notices"], {
+      cwd,
+      env: { ...env, CDK_DISABLE_CLI_TELEMETRY: "true" },
+    }).ended;
+  return { account, telegram, cwd, env, config, run, succeed, parameters, functions, plainCdk };
 }
 
 describe.skipIf(!hasMoto())("on moto", () => {
@@ -85,6 +92,7 @@ describe.skipIf(!hasMoto())("on moto", () => {
       "prod/webhook/TELEGRAM_WEBHOOK_SECRET": telegram.secrets.TELEGRAM_WEBHOOK_SECRET,
       "prod/webhook/WAKELOOP_TOKEN": /WAKELOOP_TOKEN=(\w{48})/.exec(readFileSync(join(cwd, ".env"), "utf8"))[1],
       "prod/resources": expect.any(String),
+      "prod/kept": expect.any(String),
     });
     expect(telegram.webhook).toMatchObject({ url: `${account.url}webhooks/telegram`, secret_token: "hook-secret" });
 
@@ -133,13 +141,43 @@ describe.skipIf(!hasMoto())("on moto", () => {
     expect((await run("destroy", "--yes", ...stage)).stderr).toContain("E_NOT_DEPLOYED");
   });
 
-  test("plain cdk bootstraps and deploys the same stack, and doctor names what it then lacks", SLOW, async () => {
-    const { telegram, cwd, env, run, succeed, functions } = await setUp({ quota: 10 });
-    const app = `"${process.execPath}" "${join(CHECKOUT, "dist/cli/main.js")}" synth`;
+  test("after a plain cdk destroy, a deploy stops unless it takes up the data", SLOW, async () => {
+    const { account, config, succeed, parameters, functions, plainCdk } = await setUp();
     const cdk = async (...args) => {
-      const options = { cwd, env: { ...env, CDK_DISABLE_CLI_TELEMETRY: "true" } };
-      const { code, stderr } = await startNode("node_modules/aws-cdk/bin/cdk", [...args, "--no-notices"], options)
-        .ended;
+      const { code, stderr } = await plainCdk(...args);
+      expect(code, stderr).toBe(0);
+    };
+    const dataIn = async (name) => {
+      const { WAKELOOP_TABLE: table, WAKELOOP_BUCKET: bucket } = JSON.parse((await parameters())[`dev/${name}`]).env;
+      return { table, bucket };
+    };
+    // A note of data that has since been deleted is in nobody's way.
+    const Value = JSON.stringify({ format: 1, env: { WAKELOOP_TABLE: "gone", WAKELOOP_BUCKET: "gone" } });
+    await new SSM(config).putParameter({ Name: "/wakeloop/team_bot/dev/kept", Type: "String", Value });
+    expect((await succeed("deploy", "--yes", "--no-webhooks")).stderr).toContain("does not use the table gone");
+    const data = await dataIn("resources");
+    await cdk("destroy", ...APP, "--force");
+    expect(await dataIn("kept")).toEqual(data);
+
+    const refused = await plainCdk(...DEPLOY);
+    expect([refused.code, refused.stderr]).toEqual([
+      1,
+      expect.stringContaining("PassTableAndBucketOrRunWakeloopDeploy"),
+    ]);
+    expect([await functions(), await dataIn("kept")]).toEqual([[], data]);
+
+    expect((await plainCdk(...DEPLOY, "-c", `table=${data.table}`)).stderr).toContain("Give both");
+    await cdk(...DEPLOY, "-c", `table=${data.table}`, "-c", `bucket=${data.bucket}`);
+    expect(await dataIn("resources")).toEqual(data);
+    expect(JSON.stringify(account.templates.at(-1))).not.toMatch(/AWS::DynamoDB::Table|\/kept/);
+    expect((await succeed("redrive", "--stage", "dev")).stderr).toContain("0 reminders set again");
+    expect((await succeed("diff")).stderr).toContain(`left: ${data.table} and ${data.bucket}`);
+  });
+
+  test("plain cdk bootstraps and deploys the same stack, and doctor names what it then lacks", SLOW, async () => {
+    const { telegram, cwd, env, run, succeed, functions, plainCdk } = await setUp({ quota: 10 });
+    const cdk = async (...args) => {
+      const { code, stderr } = await plainCdk(...args);
       expect(code, stderr).toBe(0);
     };
     // With no key, the doctor asks no model.
@@ -153,7 +191,7 @@ describe.skipIf(!hasMoto())("on moto", () => {
       containing(/^Credentials ok/, /^Bootstrap warn.*deploy/, /^Quota warn.*Service Quotas/, /^Webhooks warn.*deploy/),
     );
     await cdk("bootstrap", "aws://123456789012/us-east-1");
-    await cdk("deploy", "--app", app, "--require-approval", "never");
+    await cdk(...DEPLOY);
     expect(await functions()).toHaveLength(4);
     expect(await doctor()).toEqual(
       containing(

@@ -58,8 +58,13 @@ test("the stack has the settings that the local host runs with, and those that n
     Statistic: "Sum",
     Threshold: 1,
   });
-  for (const id of ["Table", "Bucket", "BucketPolicy"])
-    expect(named(id)).toMatchObject({ DeletionPolicy: "Retain", UpdateReplacePolicy: "Retain" });
+  for (const id of ["Table", "Bucket", "BucketPolicy", "IfThisExists\\w+"])
+    expect(named(id)).toMatchObject({ DeletionPolicy: "RetainExceptOnCreate", UpdateReplacePolicy: "Retain" });
+
+  // So would a name, on a table or a bucket that has none.
+  expect([named("Table").Properties.TableName, named("Bucket").Properties.BucketName]).toEqual([undefined, undefined]);
+  for (const id of ["Webhook", "Step", "Tool", "Heartbeat"])
+    expect(named(id).DependsOn).toContainEqual(expect.stringMatching(/^AgentIfThisExists/));
 
   const holders = ["AWS::DynamoDB::Table", "AWS::S3::Bucket", "AWS::SQS::Queue"];
   // A changed id would make CloudFormation replace the resource, and leave its data behind.
