@@ -81,7 +81,10 @@ test("the stack has the settings that the local host runs with, and those that n
 
   const policy = (id) => JSON.stringify(named(`${id}RoleDefaultPolicy`));
   expect(policy("Tool")).not.toMatch(/log#|\/channel\//);
-  expect(policy("Webhook")).not.toMatch(/PutItem|\/channel\//);
+  expect(policy("Webhook")).not.toMatch(/\/channel\//);
+  const { Statement } = named("WebhookRoleDefaultPolicy").Properties.PolicyDocument;
+  const puts = Statement.filter(({ Action }) => Action.includes("dynamodb:PutItem"));
+  expect(JSON.stringify(puts).match(/\w+(?=#test#)/g)).toEqual(["stop"]);
   expect(policy("Heartbeat")).not.toMatch(/log#|\/channel\/|\/model\/|PassRole/);
   for (const id of ["Step", "Tool"])
     expect(policy(id)).toMatch(/scheduler:CreateSchedule.*iam:PassRole.*scheduler\.amazonaws\.com/);
