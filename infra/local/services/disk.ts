@@ -58,7 +58,7 @@ export class Disk {
     if (this.#failure !== undefined) throw this.#failure;
     try {
       // dynalite replaces `batch` with one that drops its options.
-      await Reflect.apply(ClassicLevel.prototype.batch, this.#level, [changes.flat(), { sync }]);
+      await Object.getPrototypeOf(this.#level).batch.call(this.#level, changes.flat(), { sync });
     } catch (error) {
       if (codeOf(error) !== "LEVEL_IO_ERROR") throw error;
       this.#failure = new WakeloopError(
@@ -68,7 +68,8 @@ export class Disk {
       throw this.#failure;
     }
     // LevelDB does not sync the name of a new log. And on macOS its sync stops at the drive's cache, where Node's does not.
-    if (sync) await syncFolder(this.#level.location);
+    // A table that dynalite keeps in memory has no folder.
+    if (sync && this.#level.location !== undefined) await syncFolder(this.#level.location);
   }
 
   /** Reopens it if it has failed and there is room again. If that fails too, the next call tries again. */
