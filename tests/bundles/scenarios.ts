@@ -22,9 +22,11 @@ import { calling, NOTE } from "./deploy.ts";
 export const TOOL_KEY = "the-tool-key";
 const noise = () => randomBytes(90_000).toString("base64");
 const BUSY = "Be busy.";
+const HANG = "Never answer.";
 
-/** The model, which asks for half an hour's patience when it is told to. */
+/** The model, which asks for half an hour's patience, or never answers, when it is told to. */
 export function respond(request, obey) {
+  if (String(request.messages.at(-1).content).endsWith(HANG)) return new Promise(() => {});
   if (request.messages.at(-1).content !== BUSY) return obey(request);
   return (response) => sendJson(response.setHeader("retry-after", "1800"), 429, { error: { message: "Slow down." } });
 }
@@ -116,6 +118,19 @@ export const SCENARIOS = {
     await tell({ ...inGroup, text: "After the move.", fields: { chat } });
     await shown(agent, /After the move/);
     expect(model.requests.map(textOf).find((text) => text.includes("After the move"))).toContain("Before the move");
+  },
+
+  async "there, a stop ends a request that is under way, and a stranger's does not"(agent) {
+    const { tell, model, chat, iam, until } = agent;
+    const inGroup = { place: "group", isAddressed: true, fields: { chat: { id: GROUP - 1, type: "supergroup" } } };
+    const stops = () => chat.visible.filter(({ text }) => text === "Stopped.").length;
+    const before = stops();
+    await tell({ ...inGroup, user: "ana", text: HANG });
+    await until(() => model.requests.some((request) => textOf(request).includes(HANG)));
+    await tell({ ...inGroup, user: "stranger", text: "/stop" });
+    await until(() => !iam.unused().some((grant) => /^step dynamodb:DeleteItem .* stop#/.test(grant)));
+    await tell({ ...inGroup, user: "ana", text: "/stop" });
+    await until(() => stops() > before);
   },
 
   async "an approval gets an expiry, and a long wait a timer"(agent) {
