@@ -1,3 +1,4 @@
+import { text } from "node:stream/consumers";
 import { messageOf, WakeloopError } from "../errors.ts";
 import type { Secrets } from "../ports.ts";
 import { abridge, count } from "../text/cut.ts";
@@ -7,6 +8,7 @@ import { failureOf } from "./failure.ts";
 import { listOf, recordOf, usageOf } from "./fields.ts";
 import { keyOf } from "./key.ts";
 import { type Environment, modelSettings } from "./settings.ts";
+import { overHttp } from "./transport.ts";
 
 const REASON_TOKENS_MAX = 120;
 
@@ -53,24 +55,19 @@ async function post(
   request: object,
   signal: AbortSignal,
 ): Promise<Record<string, unknown>> {
-  const response = await fetch(url, {
-    method: "POST",
-    headers: { "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }) },
-    body: JSON.stringify(request),
-    // A redirect would carry the texts to a host that nobody named.
-    redirect: "manual",
-    signal,
-  });
-  const body = parse(await response.text());
-  if (response.ok && Array.isArray(recordOf(body).data)) return recordOf(body);
+  const headers = { "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }) };
+  // It follows no redirect, which would carry the texts to a host that nobody named.
+  const response = await overHttp(url, { headers, body: JSON.stringify(request), signal });
+  const body = parse(await text(response.body));
+  if (response.status < 300 && Array.isArray(recordOf(body).data)) return recordOf(body);
   throw new Error(failureOf(response.status, body).reason);
 }
 
-function parse(text: string): unknown {
+function parse(body: string): unknown {
   try {
-    return JSON.parse(text);
+    return JSON.parse(body);
   } catch {
-    return text.replace(/<[^>]*>/g, " ").trim();
+    return body.replace(/<[^>]*>/g, " ").trim();
   }
 }
 

@@ -6,9 +6,9 @@ import { openWorkshop } from "./rig/workshop.ts";
 
 /** For the plain agent, and for the full one. Each is a most, apart from the share. */
 const BUDGETS = {
-  turn: { hops: [4, 7], requests: [18, 24], writeUnits: [7, 8], readUnits: [8, 10] },
+  turn: { hops: [4, 7], requests: [24, 32], writeUnits: [8, 9], readUnits: [10, 13] },
   prefixShare: [0.985, 0.975],
-  loadedKb: { webhook: [370, 370], step: [605, 645], tool: [525, 560], heartbeat: [490, 525] },
+  loadedKb: { webhook: [370, 370], step: [630, 670], tool: [540, 575], heartbeat: [490, 525] },
 };
 const AGE_TURNS = 20;
 

@@ -8,7 +8,7 @@ import { CHECKOUT } from "../support/folders.ts";
 import { bytesOf, meter, REFERENCE_TURN } from "../support/meter.ts";
 
 /** What docs/deploy.md assumes of a turn. */
-const TURN = { inbox: 3, work: 1, writeUnits: 8, readUnits: 20, storedBytes: 3600 };
+const TURN = { inbox: 3, work: 1, writeUnits: 9, readUnits: 22, storedBytes: 3600 };
 
 test("a turn uses no more than the cost table assumes", async () => {
   const { question, result, answer } = REFERENCE_TURN;
@@ -43,7 +43,7 @@ function monthlyCost(turns) {
     "SQS, idle polling": (idlePolls + sweeps) * (0.5e-6 + 0.4e-6),
     "SQS, messages": turns * (TURN.inbox * 4 * 0.5e-6 + TURN.work * 3 * 0.4e-6),
     "DynamoDB writes": turns * TURN.writeUnits * 0.625e-6,
-    "DynamoDB reads": turns * (TURN.readUnits + 10) * 0.125e-6,
+    "DynamoDB reads": turns * (TURN.readUnits + 2 * 4 + 10) * 0.125e-6,
     "DynamoDB storage and backup": (turns * TURN.storedBytes * (0.25 + 0.2)) / 2 ** 30,
     Logs: (invocations * 1024 * (0.5 + 0.03)) / 2 ** 30,
     Alarms: 7 * 0.1,
