@@ -5,6 +5,7 @@ import { type Door, type Host, startHost } from "../infra/local/host.ts";
 import type { Project } from "../infra/project/load-agent.ts";
 import { areCurrent } from "../infra/project/reloader.ts";
 import { codeOf } from "../shared/errors.ts";
+import { warn } from "./causes.ts";
 import { POLL_MS } from "./client.ts";
 import { tell } from "./terminal.ts";
 
@@ -18,11 +19,6 @@ export function announceModel(model: Host["model"]): void {
       ? `Using the demo model, which is scripted and only quotes what the tools give it.\n${REAL_MODEL_HINT}`
       : `Using ${model}.`,
   );
-}
-
-/** A failed turn is reported to the operator and to the person, who here are one. The reply is enough. */
-function warn(text: string): void {
-  if (!/^The turn \S+ ended with /.test(text)) tell(text);
 }
 
 /** A command that follows an edit is meant for the new code, so it lets `dev` catch up. */

@@ -1,5 +1,6 @@
 import { WakeloopError } from "../shared/errors.ts";
 import { readOutput } from "../shared/inspect/output.ts";
+import { findTurn, isReference } from "../shared/inspect/reference.ts";
 import { readTimeline } from "../shared/inspect/timeline.ts";
 import { type OperatorOptions, withStorage } from "./storage.ts";
 import { answer, printJson } from "./terminal.ts";
@@ -18,13 +19,15 @@ export interface TraceOptions extends OperatorOptions {
 /** A file or a pager has no width, and is given enough for most lines. */
 const COLUMNS_IN_PIPE = 200;
 
-export async function trace(session: string, options: TraceOptions): Promise<void> {
-  const { limit, before, prompt, output, from, stage } = options;
+export async function trace(given: string, options: TraceOptions): Promise<void> {
+  const { prompt, output, from, stage } = options;
   if (from !== undefined && output === undefined)
     throw new WakeloopError("E_BAD_OFFSET", "--from is an offset in a call's output. Name the call with --output.");
   const print = <T>(value: T, show: (value: T) => string): void =>
     options.json ? printJson(value) : answer(show(value));
   await withStorage(options, async (ports, agent) => {
+    const turn = isReference(given) ? { ...(await findTurn(ports, agent.name, given)), limit: 1 } : undefined;
+    const { session, before, limit } = turn ?? { ...options, session: given };
     if (prompt !== undefined) return print(await readSentPrompt(ports, { agent, stage }, session, prompt), showPrompt);
     if (output !== undefined) return print(await readOutput(ports, agent.name, session, output, { from }), showOutput);
     const timeline = await readTimeline(ports, agent.name, session, { before, limit });

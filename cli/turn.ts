@@ -1,5 +1,6 @@
 import type { Door } from "../infra/local/host.ts";
 import type { ChatMessage } from "../shared/session/view.ts";
+import { withCause } from "./causes.ts";
 import { SessionClient } from "./client.ts";
 import { answer, showProgress, tell } from "./terminal.ts";
 
@@ -13,7 +14,7 @@ export const PAUSE_NOTICE = 'The agent is paused. Your message is kept, and is a
 export function printReply({ text, error }: ChatMessage): void {
   if (error !== undefined) process.exitCode ??= 1;
   const print = error === undefined && process.exitCode !== INTERRUPTED ? answer : tell;
-  print(text);
+  print(error === undefined ? text : withCause(text));
 }
 
 /** For a command that ends without its answer. */

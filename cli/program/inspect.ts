@@ -16,7 +16,9 @@ export function addInspectCommands(program: Command): void {
 
   command("trace")
     .summary("show what a session did, or one of its prompts")
-    .description("Show a session's latest turns as a waterfall of model calls, tool calls, waits and deliveries.")
+    .description(
+      "Show a session's latest turns as a waterfall of model calls, tool calls, waits and deliveries. Give the reference of a failure in place of the session to see that turn.",
+    )
     .option("--limit <n>", "how many turns at most", wholeNumber(1, 100), 5)
     .option("--before <cursor>", "the page before the one that gave this")
     .addOption(

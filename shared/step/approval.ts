@@ -61,8 +61,11 @@ export function askApproval(ctx: StepContext, draft: Draft, calls: readonly Chec
       : ["May I run these?", "Answer /approve or /deny for all of them, or add a number for one, as in /approve 2."];
   const { length } = draft.state.waiting;
   const queue = length === 0 ? "" : ` Until then, ${count(length, "other message")} must wait.`;
-  say(ctx, draft, draft.turn.origin.replyTo, {
-    text: [...(why ? [why] : []), question, ...shown, `${how} Any other reply cancels.${queue}`].join("\n\n"),
+  const { replyTo } = draft.turn.origin;
+  const isShared = replyTo?.isGroup || draft.committed.senders.size > 1 || calls.some(({ tool }) => tool.approvers);
+  const whose = isShared ? " from whoever asked or may answer" : "";
+  say(ctx, draft, replyTo, {
+    text: [...(why ? [why] : []), question, ...shown, `${how} Any other reply${whose} cancels.${queue}`].join("\n\n"),
     buttons: ["Approve", "Deny"].map((verb) => ({
       label: calls.length > 1 ? `${verb} all` : verb,
       value: `/${verb.toLowerCase()} #${code}`,

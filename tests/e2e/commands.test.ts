@@ -95,6 +95,24 @@ test.each([["run", "Hello"], ["chat"]])(
   },
 );
 
+test("a turn that fails in a running dev is traced by its reference, though others have followed it", async () => {
+  const model = await modelThat(({ messages }) =>
+    messages.at(-1).content.includes("Break") ? (response) => response.writeHead(401).end("Bad key") : "Fine.",
+  );
+  const cwd = folderWith({ "agent.ts": agentSource({ model }) });
+  await dev(cwd);
+  const run = (text, session) => wakeloop(["run", text, "--session", session], { cwd });
+  const [, reference] = /For the cause, run: wakeloop trace (\S+)/.exec((await run("Break", "a")).stderr);
+  await Promise.all([run("Later", "a"), run("Elsewhere", "b")]);
+
+  const { session, turns } = JSON.parse((await wakeloop(["trace", reference, "--json"], { cwd })).stdout);
+  expect([session, turns.map(({ request }) => request)]).toEqual(["http:a", ["Break"]]);
+  expect(JSON.stringify(turns)).toContain("HTTP 401");
+  expect((await wakeloop(["trace", "turn_0"], { cwd })).stderr).toMatch(
+    /^E_NO_SESSION: The reference turn_0 is not in/,
+  );
+});
+
 test("the demo model gives the command's own hint on how to get a real one", async () => {
   const { stdout, stderr } = await wakeloop(["run", "Hello"], { cwd: plain() });
   expect(stdout).toContain(/^For a real .*/m.exec(stderr)[0]);

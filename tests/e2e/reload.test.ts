@@ -150,7 +150,7 @@ test("the old version's MCP server is ended", async () => {
   });`;
   const source = agentSource({
     prelude: 'import { mcp } from "wakeloop/tools";',
-    tools: 'await mcp({ name: "own", command: process.execPath, args: ["server.cjs"] })',
+    tools: 'await mcp({ name: "own", command: process.execPath, args: ["server.cjs"], approval: "never" })',
   });
   const { edit, ask } = await start({ "agent.ts": source, "server.cjs": server });
   const pid = async () => Number(/pid (\d+)/.exec(await ask("own_pid"))[1]);

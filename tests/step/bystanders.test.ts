@@ -25,6 +25,11 @@ describe("an open approval", () => {
     return { bot, run };
   }
 
+  test("says whose reply ends it", async () => {
+    const [request] = await repliesOf((await asked()).bot);
+    expect(request).toMatch(/Any other reply from whoever asked or may answer cancels\.$/);
+  });
+
   test("outlasts a bystander's messages, which are answered after it", async () => {
     const { bot, run } = await asked();
     expect(await bot.send("Lunch?", { user: "bo" })).toEqual([expect.stringContaining("will answer you once")]);
