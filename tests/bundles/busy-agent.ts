@@ -14,7 +14,7 @@ const toolsOn = (place, runOn) => [
       const cached = (await cache.get("page")).length;
       await cache.delete("page");
       const { id } = await schedules.create({ text: "Daily.", every: "1d" });
-      const isCancelled = await schedules.cancel(id);
+      const isCancelled = (await schedules.list()).some((listed) => listed.id === id) && (await schedules.cancel(id));
       await schedules.create({ text: "Soon, from " + place + ".", in: "1s" });
       state.set("large", noise());
       return [stored, cached, isCancelled, (await embed(["tea"])).vectors, secrets.key.length].join(" ");
