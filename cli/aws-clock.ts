@@ -1,10 +1,10 @@
 import { DynamoDBClient, GetItemCommand } from "@aws-sdk/client-dynamodb";
+import type { Environment } from "../shared/agent/model-settings.ts";
 import { clientConfig, setting } from "../shared/aws/config.ts";
-import { WakeloopError } from "../shared/errors.ts";
-import type { Environment } from "../shared/model/settings.ts";
-import type { Clock } from "../shared/ports.ts";
+import { WakeloopError } from "../shared/base/errors.ts";
+import type { Clock } from "../shared/base/ports.ts";
+import { systemClock } from "../shared/base/time/clock.ts";
 import { pauseKey } from "../shared/storage/keys.ts";
-import { systemClock } from "../shared/time/clock.ts";
 
 /** A `Date` header is cut to the second. */
 const RESOLUTION_MS = 1000;

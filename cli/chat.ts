@@ -1,8 +1,8 @@
 import { clearLine, createInterface, cursorTo } from "node:readline";
 import { setTimeout } from "node:timers/promises";
 import { loadProject } from "../infra/project/load-agent.ts";
-import { messageOf } from "../shared/errors.ts";
-import { abridge } from "../shared/text/cut.ts";
+import { messageOf } from "../shared/base/errors.ts";
+import { abridge } from "../shared/base/text/cut.ts";
 import { POLL_MS, SessionClient } from "./client.ts";
 import { withDoor } from "./hosting.ts";
 import { answer, fit, inert, showProgress, tell } from "./terminal.ts";

@@ -1,8 +1,8 @@
 import { setTimeout } from "node:timers/promises";
 import type { Door } from "../infra/local/host.ts";
-import type { Page } from "../shared/channels/http/page.ts";
-import { WakeloopError } from "../shared/errors.ts";
-import type { ChatMessage } from "../shared/session/view.ts";
+import { WakeloopError } from "../shared/base/errors.ts";
+import type { ChatMessage } from "../shared/engine/view.ts";
+import type { Page } from "../shared/runtime/http/page.ts";
 
 export interface Observer {
   onReply(reply: ChatMessage): void;

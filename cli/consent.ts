@@ -1,4 +1,4 @@
-import { WakeloopError } from "../shared/errors.ts";
+import { WakeloopError } from "../shared/base/errors.ts";
 import { type Questions, questions } from "./questions.ts";
 
 /** One question, after which the keyboard is free for whatever runs next. */

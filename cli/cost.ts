@@ -1,6 +1,6 @@
+import { count } from "../shared/base/text/cut.ts";
+import { sum } from "../shared/base/text/tokens.ts";
 import { type CostRow, readCost, type Tokens, totalOf } from "../shared/inspect/cost.ts";
-import { count } from "../shared/text/cut.ts";
-import { sum } from "../shared/text/tokens.ts";
 import { type OperatorOptions, withStorage } from "./storage.ts";
 import { showDollars, showNumber, toTable } from "./table.ts";
 import { answer, printJson, tell } from "./terminal.ts";

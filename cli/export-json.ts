@@ -1,10 +1,10 @@
 import * as z from "zod/mini";
-import { CallClaim } from "../shared/drive/claims.ts";
-import { messageOf } from "../shared/errors.ts";
+import { messageOf } from "../shared/base/errors.ts";
+import type { Outcome } from "../shared/engine/outcome.ts";
+import type { CallRequest, Event } from "../shared/engine/record.ts";
 import { outputPieces } from "../shared/inspect/output.ts";
 import { forwards, isUnreadable, type Numbered } from "../shared/inspect/records.ts";
-import type { Outcome } from "../shared/session/outcome.ts";
-import type { CallRequest, Event } from "../shared/session/record.ts";
+import { CallClaim } from "../shared/storage/claims.ts";
 import { getBlob } from "../shared/storage/format.ts";
 import type { Storage } from "../shared/storage/items.ts";
 import type { SessionRef } from "../shared/storage/keys.ts";

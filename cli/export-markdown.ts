@@ -1,11 +1,11 @@
+import { count } from "../shared/base/text/cut.ts";
+import { textOf } from "../shared/engine/input.ts";
+import type { Event } from "../shared/engine/record.ts";
 import { type ChatEntry, chatEntries } from "../shared/inspect/chat.ts";
 import { forwards } from "../shared/inspect/records.ts";
 import { preview } from "../shared/inspect/timeline-known.ts";
-import { textOf } from "../shared/session/input.ts";
-import type { Event } from "../shared/session/record.ts";
 import type { Storage } from "../shared/storage/items.ts";
 import type { SessionRef } from "../shared/storage/keys.ts";
-import { count } from "../shared/text/cut.ts";
 
 /** The chat, with what schedules asked and a line for each call. `onGap` is told of each record that cannot be read. */
 export async function* asMarkdown(storage: Storage, ref: SessionRef, onGap: () => void): AsyncGenerator<string> {

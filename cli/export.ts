@@ -1,7 +1,7 @@
 import { once } from "node:events";
-import { WakeloopError } from "../shared/errors.ts";
+import { WakeloopError } from "../shared/base/errors.ts";
+import { count } from "../shared/base/text/cut.ts";
 import { openSession } from "../shared/inspect/records.ts";
-import { count } from "../shared/text/cut.ts";
 import { asJson } from "./export-json.ts";
 import { asMarkdown } from "./export-markdown.ts";
 import { type OperatorOptions, withStorage } from "./storage.ts";

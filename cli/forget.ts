@@ -1,8 +1,8 @@
-import { WakeloopError } from "../shared/errors.ts";
-import * as forgetting from "../shared/forget/forget.ts";
-import { findPerson, hasBelongings } from "../shared/forget/person.ts";
+import { WakeloopError } from "../shared/base/errors.ts";
+import { count } from "../shared/base/text/cut.ts";
 import { isUnknownName, unknownPerson, unknownSession } from "../shared/inspect/sessions.ts";
-import { count } from "../shared/text/cut.ts";
+import * as forgetting from "../shared/runtime/operate/forget.ts";
+import { findPerson, hasBelongings } from "../shared/runtime/operate/person.ts";
 import { awsClock } from "./aws-clock.ts";
 import { confirm } from "./consent.ts";
 import { type OperatorOptions, withStorage } from "./storage.ts";

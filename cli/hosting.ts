@@ -4,7 +4,7 @@ import { REAL_MODEL_HINT } from "../infra/local/demo/script.ts";
 import { type Door, type Host, startHost } from "../infra/local/host.ts";
 import type { Project } from "../infra/project/load-agent.ts";
 import { areCurrent } from "../infra/project/reloader.ts";
-import { codeOf } from "../shared/errors.ts";
+import { codeOf } from "../shared/base/errors.ts";
 import { warn } from "./causes.ts";
 import { POLL_MS } from "./client.ts";
 import { tell } from "./terminal.ts";

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import * as control from "../shared/control/pause.ts";
-import { count } from "../shared/text/cut.ts";
+import { count } from "../shared/base/text/cut.ts";
+import * as control from "../shared/storage/pause.ts";
 import { type OperatorOptions, withStorage } from "./storage.ts";
 import { answer, printJson, tell } from "./terminal.ts";
 

@@ -1,7 +1,7 @@
 import { createInterface } from "node:readline";
 import { Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { WakeloopError } from "../shared/errors.ts";
+import { WakeloopError } from "../shared/base/errors.ts";
 import { inert } from "./terminal.ts";
 
 export interface Questions {

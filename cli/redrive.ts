@@ -2,8 +2,8 @@ import { findKept, rearmReminders } from "../infra/account/data.ts";
 import { findOperator } from "../infra/account/operator.ts";
 import type { Stage } from "../infra/stage.ts";
 import { deadLetters } from "../shared/aws/dead-letters.ts";
-import { sweep } from "../shared/schedules/sweep.ts";
-import { count } from "../shared/text/cut.ts";
+import { count } from "../shared/base/text/cut.ts";
+import { sweep } from "../shared/runtime/schedules/sweep.ts";
 import { type OperatorOptions, withStorage } from "./storage.ts";
 import { answer, printJson, tell } from "./terminal.ts";
 

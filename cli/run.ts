@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { loadProject } from "../infra/project/load-agent.ts";
-import { parseImages } from "../shared/channels/http/images.ts";
-import { messageOf, WakeloopError } from "../shared/errors.ts";
+import { messageOf, WakeloopError } from "../shared/base/errors.ts";
+import { parseImages } from "../shared/runtime/http/images.ts";
 import { withDoor } from "./hosting.ts";
 import { runTurn } from "./turn.ts";
 

@@ -1,15 +1,15 @@
 import { GetScheduleCommand, SchedulerClient } from "@aws-sdk/client-scheduler";
 import { deployedScheduleName } from "../infra/stage.ts";
 import type { Agent } from "../shared/agent/define-agent.ts";
+import type { Environment } from "../shared/agent/model-settings.ts";
+import { describeTime } from "../shared/agent/schedules/zone.ts";
 import { clientConfig, unless } from "../shared/aws/config.ts";
-import { WakeloopError } from "../shared/errors.ts";
-import type { Environment } from "../shared/model/settings.ts";
-import type { Ports } from "../shared/ports.ts";
-import { type Listed, listSchedules } from "../shared/schedules/listing.ts";
-import { allReminders, cancelReminder } from "../shared/schedules/reminder.ts";
-import { resumeSchedule } from "../shared/schedules/runs.ts";
-import { describeTime } from "../shared/schedules/zone.ts";
-import { abridge } from "../shared/text/cut.ts";
+import { WakeloopError } from "../shared/base/errors.ts";
+import type { Ports } from "../shared/base/ports.ts";
+import { abridge } from "../shared/base/text/cut.ts";
+import { type Listed, listSchedules } from "../shared/runtime/schedules/listing.ts";
+import { allReminders, cancelReminder } from "../shared/runtime/schedules/reminder.ts";
+import { resumeSchedule } from "../shared/storage/runs.ts";
 import { type OperatorOptions, withStorage } from "./storage.ts";
 import { answer, printJson, tell } from "./terminal.ts";
 

@@ -1,5 +1,5 @@
-import { isPaused } from "../shared/control/pause.ts";
 import { listSessions, type SessionsQuery } from "../shared/inspect/sessions.ts";
+import { isPaused } from "../shared/storage/pause.ts";
 import { type OperatorOptions, withStorage } from "./storage.ts";
 import { showDollars, showNumber, toTable } from "./table.ts";
 import { answer, printJson, tell } from "./terminal.ts";

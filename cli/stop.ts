@@ -1,7 +1,7 @@
-import { requestStop } from "../shared/control/stop.ts";
+import { hasSeen } from "../shared/engine/seen.ts";
 import { unknownSession } from "../shared/inspect/sessions.ts";
-import { hasSeen } from "../shared/session/seen.ts";
 import { Logs } from "../shared/storage/log.ts";
+import { requestStop } from "../shared/storage/stop.ts";
 import { type OperatorOptions, withStorage } from "./storage.ts";
 import { answer, printJson, showProgress } from "./terminal.ts";
 

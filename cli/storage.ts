@@ -7,11 +7,11 @@ import { type DataFolder, isDataFolder, openDataFolder, readHostFile } from "../
 import { loadProject } from "../infra/project/load-agent.ts";
 import { settingsOf } from "../infra/settings.ts";
 import type { Agent } from "../shared/agent/define-agent.ts";
+import type { Environment } from "../shared/agent/model-settings.ts";
 import { connect } from "../shared/aws/connect.ts";
-import { codeOf, WakeloopError } from "../shared/errors.ts";
-import type { Environment } from "../shared/model/settings.ts";
-import type { Ports } from "../shared/ports.ts";
-import { systemClock } from "../shared/time/clock.ts";
+import { codeOf, WakeloopError } from "../shared/base/errors.ts";
+import type { Ports } from "../shared/base/ports.ts";
+import { systemClock } from "../shared/base/time/clock.ts";
 import { tell } from "./terminal.ts";
 
 export interface StorageOptions {

@@ -5,7 +5,7 @@ import { synthesize } from "../infra/cdk/synth.ts";
 import { loadProject } from "../infra/project/load-agent.ts";
 import { deployedSecretsOf } from "../infra/secrets.ts";
 import { parameterPath } from "../infra/stage.ts";
-import { messageOf, WakeloopError } from "../shared/errors.ts";
+import { messageOf, WakeloopError } from "../shared/base/errors.ts";
 import { commandFor } from "./deploy/target.ts";
 import { answer, tell } from "./terminal.ts";
 

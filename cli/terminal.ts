@@ -1,8 +1,8 @@
 import { clearLine, cursorTo } from "node:readline";
 import { setFlagsFromString } from "node:v8";
 import { CommanderError } from "commander";
-import { codeOf, messageOf, WakeloopError } from "../shared/errors.ts";
-import { boundary } from "../shared/text/cut.ts";
+import { codeOf, messageOf, WakeloopError } from "../shared/base/errors.ts";
+import { boundary } from "../shared/base/text/cut.ts";
 
 /** Control characters, and those that reverse the text after them. */
 const OBEYED = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;

@@ -1,6 +1,6 @@
+import { count } from "../shared/base/text/cut.ts";
 import type { OutputPage } from "../shared/inspect/output.ts";
 import type { PromptView, Segment } from "../shared/inspect/prompt.ts";
-import { count } from "../shared/text/cut.ts";
 import { showNumber } from "./table.ts";
 import { oneLine, showDuration, showUsage } from "./trace-waterfall.ts";
 

@@ -1,6 +1,6 @@
+import { count } from "../shared/base/text/cut.ts";
+import type { Usage } from "../shared/engine/record.ts";
 import type { Span, Timeline, TimelineTurn } from "../shared/inspect/timeline.ts";
-import type { Usage } from "../shared/session/record.ts";
-import { count } from "../shared/text/cut.ts";
 import { showNumber } from "./table.ts";
 import { fit } from "./terminal.ts";
 

@@ -1,4 +1,4 @@
-import { WakeloopError } from "../shared/errors.ts";
+import { WakeloopError } from "../shared/base/errors.ts";
 import { readOutput } from "../shared/inspect/output.ts";
 import { findTurn, isReference } from "../shared/inspect/reference.ts";
 import { readTimeline } from "../shared/inspect/timeline.ts";

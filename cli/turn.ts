@@ -1,5 +1,5 @@
 import type { Door } from "../infra/local/host.ts";
-import type { ChatMessage } from "../shared/session/view.ts";
+import type { ChatMessage } from "../shared/engine/view.ts";
 import { withCause } from "./causes.ts";
 import { SessionClient } from "./client.ts";
 import { answer, showProgress, tell } from "./terminal.ts";

@@ -2,7 +2,7 @@ import type { Agent } from "../shared/agent/define-agent.ts";
 import { connect } from "../shared/aws/connect.ts";
 import { deadLetters } from "../shared/aws/dead-letters.ts";
 import type { Runtime } from "../shared/aws/runtime.ts";
-import { handleSchedule } from "../shared/schedules/scheduled.ts";
+import { handleSchedule } from "../shared/runtime/schedules/scheduled.ts";
 
 /** Called by Scheduler: decides in plain code whether to wake the agent, or sweeps the dead letters. */
 export function heartbeatHandler(agent: Agent, runtime: Runtime): (event: unknown) => Promise<void> {

@@ -1,12 +1,12 @@
+import type { Courier } from "../shared/agent/courier.ts";
 import type { Agent } from "../shared/agent/define-agent.ts";
+import { modelSettings } from "../shared/agent/model-settings.ts";
 import { bedrockSigner } from "../shared/aws/bedrock.ts";
 import { connect } from "../shared/aws/connect.ts";
 import { type QueueHandler, queueHandler } from "../shared/aws/events.ts";
 import type { Runtime } from "../shared/aws/runtime.ts";
-import type { Courier } from "../shared/channels/courier.ts";
-import { modelClient } from "../shared/model/client.ts";
-import { modelSettings } from "../shared/model/settings.ts";
-import { handleInbox } from "../shared/step/step.ts";
+import { modelClient } from "../shared/models/client.ts";
+import { handleInbox } from "../shared/runtime/step/step.ts";
 import { Logs } from "../shared/storage/log.ts";
 
 /** On the inbox: one agent iteration for one session. */

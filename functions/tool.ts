@@ -1,10 +1,10 @@
 import type { Agent } from "../shared/agent/define-agent.ts";
+import { embeddingModelOf } from "../shared/agent/embed-options.ts";
 import { connect } from "../shared/aws/connect.ts";
 import { type QueueHandler, queueHandler } from "../shared/aws/events.ts";
 import type { Runtime } from "../shared/aws/runtime.ts";
-import { handleWork } from "../shared/drive/work.ts";
-import { embeddingClient } from "../shared/model/embed.ts";
-import { embeddingModelOf } from "../shared/model/embed-options.ts";
+import { embeddingClient } from "../shared/models/embed.ts";
+import { handleWork } from "../shared/runtime/calls/work.ts";
 
 /** On the work queue: runs one call, or fires one timer or schedule. */
 export function toolHandler(agent: Agent, runtime: Runtime): QueueHandler {

@@ -1,9 +1,9 @@
 import { type APIGatewayProxyResult, handle, type LambdaEvent } from "hono/aws-lambda";
 import type { Manifest } from "../shared/agent/manifest.ts";
+import type { Receiver } from "../shared/agent/receiver.ts";
 import { lazyTable } from "../shared/aws/lazy-table.ts";
 import { portsAround, type Runtime } from "../shared/aws/runtime.ts";
-import { webhookApp } from "../shared/channels/app.ts";
-import type { Receiver } from "../shared/channels/receiver.ts";
+import { webhookApp } from "../shared/runtime/http/app.ts";
 
 export type WebhookHandler = (event: LambdaEvent) => Promise<APIGatewayProxyResult>;
 

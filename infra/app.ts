@@ -1,6 +1,6 @@
 // The app behind `npx cdk` in this checkout. `-c agent=FILE` and `-c stage=NAME` choose what it builds.
 import { App } from "aws-cdk-lib";
-import { WakeloopError } from "../shared/errors.ts";
+import { WakeloopError } from "../shared/base/errors.ts";
 import { synthesize } from "./cdk/synth.ts";
 import { loadProject } from "./project/load-agent.ts";
 import { checkStage, DEFAULT_STAGE } from "./stage.ts";

@@ -1,9 +1,9 @@
 import { type Agent, modelsOf } from "../shared/agent/define-agent.ts";
+import { embeddingModelOf } from "../shared/agent/embed-options.ts";
 import type { ModelOptions } from "../shared/agent/model-options.ts";
+import { authenticationOf, type Environment } from "../shared/agent/model-settings.ts";
 import type { Secret } from "../shared/agent/secret.ts";
-import { embeddingModelOf } from "../shared/model/embed-options.ts";
-import { authenticationOf, type Environment } from "../shared/model/settings.ts";
-import type { SecretKind } from "../shared/ports.ts";
+import type { SecretKind } from "../shared/base/ports.ts";
 
 export interface DeclaredSecret {
   kind: SecretKind;

@@ -1,5 +1,5 @@
 import type { Agent } from "../shared/agent/define-agent.ts";
-import { TIMEOUT_SECONDS_DEFAULT } from "../shared/drive/define-tool.ts";
+import { TIMEOUT_SECONDS_DEFAULT } from "../shared/agent/define-tool.ts";
 
 // The one source of function and queue settings, for the CDK stack, the local host and the simulation.
 

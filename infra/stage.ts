@@ -1,6 +1,6 @@
-import { matching, type Rule } from "../shared/agent/options.ts";
-import { WakeloopError } from "../shared/errors.ts";
-import type { Environment } from "../shared/model/settings.ts";
+import type { Environment } from "../shared/agent/model-settings.ts";
+import { WakeloopError } from "../shared/base/errors.ts";
+import { matching, type Rule } from "../shared/base/options.ts";
 import { hash } from "../shared/storage/keys.ts";
 
 // The names of one deployment of an agent. Users' accounts hold them, so they never change.

@@ -1,4 +1,4 @@
-import type { CourierContext } from "../../shared/channels/courier.ts";
+import type { CourierContext } from "../../shared/agent/courier.ts";
 
 /** Sets up one platform. Its functions throw an error that a person can act on, and return what to tell them. */
 export interface Connector {

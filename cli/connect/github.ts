@@ -1,6 +1,6 @@
+import { WakeloopError } from "../../shared/base/errors.ts";
 import { type Account, callGitHub, type GitHubAnswer, reasonOf } from "../../shared/channels/github/api.ts";
 import { EVENTS } from "../../shared/channels/github/receiver.ts";
-import { WakeloopError } from "../../shared/errors.ts";
 import type { Connector } from "./connector.ts";
 
 type Hooks = { id: number; config: { url?: string } }[];

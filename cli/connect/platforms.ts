@@ -1,6 +1,6 @@
+import { BUILT_IN, type Channel } from "../../shared/agent/channel.ts";
 import type { Agent } from "../../shared/agent/define-agent.ts";
-import { BUILT_IN, type Channel } from "../../shared/channels/channel.ts";
-import type { Environment } from "../../shared/model/settings.ts";
+import type { Environment } from "../../shared/agent/model-settings.ts";
 import type { Connector, Setup } from "./connector.ts";
 
 const REQUEST_MS = 30_000;

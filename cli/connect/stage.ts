@@ -1,10 +1,10 @@
 import { notDeployed, readResources } from "../../infra/account/deployed.ts";
 import { findOperator } from "../../infra/account/operator.ts";
 import { Vault } from "../../infra/account/vault.ts";
+import type { Channel } from "../../shared/agent/channel.ts";
 import type { Agent } from "../../shared/agent/define-agent.ts";
-import type { Channel } from "../../shared/channels/channel.ts";
-import { WakeloopError } from "../../shared/errors.ts";
-import type { Environment } from "../../shared/model/settings.ts";
+import type { Environment } from "../../shared/agent/model-settings.ts";
+import { WakeloopError } from "../../shared/base/errors.ts";
 import { commandFor, type Target } from "../deploy/target.ts";
 
 /** A stage's address and secrets. This machine's may be another bot's, or make it refuse every webhook. */

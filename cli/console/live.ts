@@ -1,7 +1,7 @@
-import { type Page, readPage } from "../../shared/channels/http/page.ts";
-import type { Ports } from "../../shared/ports.ts";
-import { hasSeen } from "../../shared/session/seen.ts";
-import { callsIn, valuesRead } from "../../shared/session/state.ts";
+import type { Ports } from "../../shared/base/ports.ts";
+import { hasSeen } from "../../shared/engine/seen.ts";
+import { callsIn, valuesRead } from "../../shared/engine/state.ts";
+import { type Page, readPage } from "../../shared/runtime/http/page.ts";
 import { Logs } from "../../shared/storage/log.ts";
 
 /** What a session is doing now. The page polls this, and reads the rest again only when `steps` changes. */

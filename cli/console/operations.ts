@@ -1,14 +1,14 @@
 import * as z from "zod/mini";
-import { checkName, submit } from "../../shared/channels/http/request.ts";
-import { badRequest } from "../../shared/channels/refusal.ts";
-import { isPaused, pause, resume } from "../../shared/control/pause.ts";
-import { requestStop } from "../../shared/control/stop.ts";
 import { readChat } from "../../shared/inspect/chat.ts";
 import { readCost } from "../../shared/inspect/cost.ts";
 import { readOutput } from "../../shared/inspect/output.ts";
 import { openSession } from "../../shared/inspect/records.ts";
 import { findSummary, listSessions } from "../../shared/inspect/sessions.ts";
 import { readTimeline } from "../../shared/inspect/timeline.ts";
+import { badRequest } from "../../shared/runtime/http/refusal.ts";
+import { checkName, submit } from "../../shared/runtime/http/request.ts";
+import { isPaused, pause, resume } from "../../shared/storage/pause.ts";
+import { requestStop } from "../../shared/storage/stop.ts";
 import { scheduleListing } from "../schedules.ts";
 import { readSentPrompt } from "../trace-sent.ts";
 import { readLive } from "./live.ts";

@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { sendJson } from "../../infra/local/loopback.ts";
-import { badRequest, Refusal } from "../../shared/channels/refusal.ts";
-import { messageOf, WakeloopError } from "../../shared/errors.ts";
+import { messageOf, WakeloopError } from "../../shared/base/errors.ts";
+import { badRequest, Refusal } from "../../shared/runtime/http/refusal.ts";
 import { operations } from "./operations.ts";
 import type { Subject } from "./subject.ts";
 

@@ -4,8 +4,8 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { refuse, type Server, serve } from "../../infra/local/loopback.ts";
+import { codeOf } from "../../shared/base/errors.ts";
 import { isSame } from "../../shared/channels/verify.ts";
-import { codeOf } from "../../shared/errors.ts";
 import type { Subject } from "./subject.ts";
 
 export interface ConsoleServer extends Server {

@@ -1,6 +1,6 @@
 import type { Agent } from "../../shared/agent/define-agent.ts";
-import type { Environment } from "../../shared/model/settings.ts";
-import type { Ports } from "../../shared/ports.ts";
+import type { Environment } from "../../shared/agent/model-settings.ts";
+import type { Ports } from "../../shared/base/ports.ts";
 
 /** The agent that a console shows. */
 export interface Subject {

@@ -4,7 +4,7 @@ import type { Operator } from "../../infra/account/operator.ts";
 import { concurrencyCap, concurrencyQuota } from "../../infra/account/readiness.ts";
 import { type StackOptions, synthesize } from "../../infra/cdk/synth.ts";
 import type { Project } from "../../infra/project/load-agent.ts";
-import { messageOf } from "../../shared/errors.ts";
+import { messageOf } from "../../shared/base/errors.ts";
 import { tell } from "../terminal.ts";
 import type { Target } from "./target.ts";
 

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { checkFits, type StageSecret, type Vault } from "../../infra/account/vault.ts";
 import { addToEnvFile } from "../../infra/project/env-file.ts";
 import type { Project } from "../../infra/project/load-agent.ts";
-import { WakeloopError } from "../../shared/errors.ts";
+import { WakeloopError } from "../../shared/base/errors.ts";
 import { tell } from "../terminal.ts";
 import { commandFor, type Target } from "./target.ts";
 

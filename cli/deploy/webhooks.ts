@@ -1,8 +1,8 @@
 import type { Resources } from "../../infra/account/deployed.ts";
 import type { StageSecret } from "../../infra/account/vault.ts";
 import type { Agent } from "../../shared/agent/define-agent.ts";
-import { messageOf } from "../../shared/errors.ts";
-import { conceal } from "../../shared/text/conceal.ts";
+import { messageOf } from "../../shared/base/errors.ts";
+import { conceal } from "../../shared/base/text/conceal.ts";
 import { platformsOf } from "../connect/platforms.ts";
 import type { Questions } from "../questions.ts";
 import { tell } from "../terminal.ts";

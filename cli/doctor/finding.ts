@@ -1,4 +1,4 @@
-import { messageOf } from "../../shared/errors.ts";
+import { messageOf } from "../../shared/base/errors.ts";
 
 /** What one check found. Whatever is not `ok` says how to mend it. */
 export interface Finding {

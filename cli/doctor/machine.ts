@@ -4,13 +4,13 @@ import type { Project } from "../../infra/project/load-agent.ts";
 import { secretsOf } from "../../infra/secrets.ts";
 import { alarmEmailIn } from "../../infra/stage.ts";
 import type { Agent } from "../../shared/agent/define-agent.ts";
+import { modelSettings, namesProvider } from "../../shared/agent/model-settings.ts";
 import { bedrockSigner } from "../../shared/aws/bedrock.ts";
-import { modelClient } from "../../shared/model/client.ts";
-import type { FailureClass, ModelRole } from "../../shared/model/model.ts";
-import { modelSettings, namesProvider } from "../../shared/model/settings.ts";
+import { count } from "../../shared/base/text/cut.ts";
+import { systemClock } from "../../shared/base/time/clock.ts";
+import type { FailureClass, ModelRole } from "../../shared/engine/model.ts";
+import { modelClient } from "../../shared/models/client.ts";
 import { MemoryBlobs } from "../../shared/storage/memory.ts";
-import { count } from "../../shared/text/cut.ts";
-import { systemClock } from "../../shared/time/clock.ts";
 import { fail, ok, reasonOf, type Verdict, warn } from "./finding.ts";
 
 // The checks that need no AWS account.

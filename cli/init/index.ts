@@ -4,7 +4,7 @@ import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { addToEnvFile, readEnvFile } from "../../infra/project/env-file.ts";
 import { AGENT_NAME } from "../../shared/agent/define-agent.ts";
-import { codeOf, messageOf, WakeloopError } from "../../shared/errors.ts";
+import { codeOf, messageOf, WakeloopError } from "../../shared/base/errors.ts";
 import { questions } from "../questions.ts";
 import { answer, tell } from "../terminal.ts";
 import { git, ignorePrivateFiles, isInRepository } from "./git.ts";

@@ -8,8 +8,8 @@ import {
 } from "@aws-sdk/client-s3";
 import { unless } from "../../shared/aws/config.ts";
 import { connect } from "../../shared/aws/connect.ts";
-import { WakeloopError } from "../../shared/errors.ts";
-import { allReminders, armReminder } from "../../shared/schedules/reminder.ts";
+import { WakeloopError } from "../../shared/base/errors.ts";
+import { allReminders, armReminder } from "../../shared/runtime/schedules/reminder.ts";
 import { FIRST_FORMAT } from "../../shared/storage/version.ts";
 import { parameterPath, type Stage } from "../stage.ts";
 import { deployedEnvironment, type Resources, readResources } from "./deployed.ts";

@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
 import { type AwsEnvironment, CREDENTIALS } from "../../shared/aws/config.ts";
-import { WakeloopError } from "../../shared/errors.ts";
+import { WakeloopError } from "../../shared/base/errors.ts";
 import { checkFormat, parse, validate } from "../../shared/storage/format.ts";
 import { parameterPath, type Stage } from "../stage.ts";
 import { findOperator, type Operator } from "./operator.ts";

@@ -1,6 +1,6 @@
 import { SSMClient } from "@aws-sdk/client-ssm";
 import type { Credentials } from "../../shared/aws/config.ts";
-import { codeOf, messageOf, WakeloopError } from "../../shared/errors.ts";
+import { codeOf, messageOf, WakeloopError } from "../../shared/base/errors.ts";
 
 /** The person at the keyboard, as the AWS CLI would find them. It is the configuration for any SDK client. */
 export interface Operator {

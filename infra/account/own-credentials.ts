@@ -1,6 +1,6 @@
+import type { Environment } from "../../shared/agent/model-settings.ts";
 import type { Credentials } from "../../shared/aws/config.ts";
-import { WakeloopError } from "../../shared/errors.ts";
-import type { Environment } from "../../shared/model/settings.ts";
+import { WakeloopError } from "../../shared/base/errors.ts";
 
 /** Who signs this machine's requests to Bedrock. As for every command, keys come before a profile. */
 export async function ownCredentials(env: Environment): Promise<Credentials> {

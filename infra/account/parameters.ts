@@ -5,7 +5,7 @@ import {
   paginateGetParametersByPath,
   SSMClient,
 } from "@aws-sdk/client-ssm";
-import { conceal } from "../../shared/text/conceal.ts";
+import { conceal } from "../../shared/base/text/conceal.ts";
 import { awsFailure, type Operator } from "./operator.ts";
 
 export interface Parameter {

@@ -1,5 +1,5 @@
 import { CloudFormationClient, DescribeStacksCommand } from "@aws-sdk/client-cloudformation";
-import { messageOf, WakeloopError } from "../../shared/errors.ts";
+import { messageOf, WakeloopError } from "../../shared/base/errors.ts";
 import { type Stage, stackName } from "../stage.ts";
 import { readResources } from "./deployed.ts";
 import { awsFailure, type Operator } from "./operator.ts";

@@ -4,7 +4,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { WakeloopError } from "../../shared/errors.ts";
+import { WakeloopError } from "../../shared/base/errors.ts";
 import type { Operator } from "./operator.ts";
 
 /** The folder in which the toolkit runs, so that no `cdk.json` of the user's has a say. `use` may put an assembly in it. */

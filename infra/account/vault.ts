@@ -1,7 +1,7 @@
 import type { Agent } from "../../shared/agent/define-agent.ts";
-import { WakeloopError } from "../../shared/errors.ts";
-import type { Environment } from "../../shared/model/settings.ts";
-import type { SecretKind } from "../../shared/ports.ts";
+import type { Environment } from "../../shared/agent/model-settings.ts";
+import { WakeloopError } from "../../shared/base/errors.ts";
+import type { SecretKind } from "../../shared/base/ports.ts";
 import { deployedSecretsOf } from "../secrets.ts";
 import { parameterPath } from "../stage.ts";
 import type { Operator } from "./operator.ts";

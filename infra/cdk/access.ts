@@ -1,4 +1,4 @@
-import type { SecretKind } from "../../shared/ports.ts";
+import type { SecretKind } from "../../shared/base/ports.ts";
 import type { BlobKind, ItemKind } from "../../shared/storage/keys.ts";
 import type { FunctionName, QueueName } from "../settings.ts";
 

@@ -6,7 +6,7 @@ import type { IFunction } from "aws-cdk-lib/aws-lambda";
 import { Topic } from "aws-cdk-lib/aws-sns";
 import { EmailSubscription } from "aws-cdk-lib/aws-sns-subscriptions";
 import type { Construct } from "constructs";
-import { SWEEP_MINUTES } from "../../shared/schedules/sweep.ts";
+import { SWEEP_MINUTES } from "../../shared/runtime/schedules/sweep.ts";
 import type { FunctionName, QueueName } from "../settings.ts";
 import type { Parts } from "./policies.ts";
 

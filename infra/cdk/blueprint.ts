@@ -1,10 +1,10 @@
 import { type Agent, modelsOf } from "../../shared/agent/define-agent.ts";
+import { embeddingModelOf } from "../../shared/agent/embed-options.ts";
 import { aWebAddress } from "../../shared/agent/model-options.ts";
-import { WakeloopError } from "../../shared/errors.ts";
-import { embeddingModelOf } from "../../shared/model/embed-options.ts";
-import { addressOf, authenticationOf, checkReachable, type Environment } from "../../shared/model/settings.ts";
-import type { ScheduleDefinition } from "../../shared/ports.ts";
-import { standingSchedules } from "../../shared/schedules/standing.ts";
+import { addressOf, authenticationOf, checkReachable, type Environment } from "../../shared/agent/model-settings.ts";
+import { WakeloopError } from "../../shared/base/errors.ts";
+import type { ScheduleDefinition } from "../../shared/base/ports.ts";
+import { standingSchedules } from "../../shared/runtime/schedules/deployed-schedules.ts";
 import type { Project } from "../project/load-agent.ts";
 import { type FunctionName, type Settings, settingsOf, workersOf } from "../settings.ts";
 import { bundleFunction } from "./bundle.ts";

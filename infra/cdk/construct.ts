@@ -12,7 +12,7 @@ import type { IBucket } from "aws-cdk-lib/aws-s3";
 import type { IQueue } from "aws-cdk-lib/aws-sqs";
 import { StringParameter } from "aws-cdk-lib/aws-ssm";
 import { Construct } from "constructs";
-import { badOption } from "../../shared/agent/options.ts";
+import { badOption } from "../../shared/base/options.ts";
 import { FIRST_FORMAT } from "../../shared/storage/version.ts";
 import type { FunctionName } from "../settings.ts";
 import { DEFAULT_STAGE, parameterPath } from "../stage.ts";

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { WakeloopError } from "../../shared/errors.ts";
+import { WakeloopError } from "../../shared/base/errors.ts";
 import type { Blueprint } from "./blueprint.ts";
 
 export const DRAWING_FILE = "blueprint.json";

@@ -1,7 +1,7 @@
 // The process that `WakeloopAgent` starts, with the agent's file and a folder. It leaves its result in that folder.
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { messageOf, WakeloopError } from "../../shared/errors.ts";
+import { messageOf, WakeloopError } from "../../shared/base/errors.ts";
 import { loadProject } from "../project/load-agent.ts";
 import { drawBlueprint } from "./blueprint.ts";
 import { DRAWING_FILE, type Drawing } from "./draw-apart.ts";

@@ -3,7 +3,7 @@ import type { ITable } from "aws-cdk-lib/aws-dynamodb";
 import { RetentionDays } from "aws-cdk-lib/aws-logs";
 import type { IBucket } from "aws-cdk-lib/aws-s3";
 import { Construct } from "constructs";
-import * as is from "../../shared/agent/options.ts";
+import * as is from "../../shared/base/options.ts";
 import { anEmail, aStage } from "../stage.ts";
 import type { Blueprint } from "./blueprint.ts";
 

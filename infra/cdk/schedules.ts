@@ -5,7 +5,7 @@ import { CfnSchedule, CfnScheduleGroup } from "aws-cdk-lib/aws-scheduler";
 import type { IQueue } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
 import { RETRY_POLICY } from "../../shared/aws/scheduler.ts";
-import type { ScheduleDefinition } from "../../shared/ports.ts";
+import type { ScheduleDefinition } from "../../shared/base/ports.ts";
 import { deployedScheduleName } from "../stage.ts";
 import type { Access } from "./access.ts";
 

@@ -4,7 +4,7 @@ import { BlockPublicAccess, Bucket, BucketEncryption } from "aws-cdk-lib/aws-s3"
 import { DeduplicationScope, FifoThroughputLimit, Queue, type QueueProps } from "aws-cdk-lib/aws-sqs";
 import { StringParameter } from "aws-cdk-lib/aws-ssm";
 import type { Construct } from "constructs";
-import { CACHE_TTL_SECONDS_MAX } from "../../shared/storage/cache.ts";
+import { CACHE_TTL_SECONDS_MAX } from "../../shared/agent/tool-context.ts";
 import { FIRST_FORMAT } from "../../shared/storage/version.ts";
 import { type QueueName, type QueueSettings, TABLE } from "../settings.ts";
 import { acknowledge } from "./acknowledge.ts";

@@ -3,7 +3,7 @@ import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promise
 import { dirname, join, resolve } from "node:path";
 import { ClassicLevel } from "classic-level";
 import * as z from "zod/mini";
-import { codeOf, messageOf, WakeloopError } from "../../shared/errors.ts";
+import { codeOf, messageOf, WakeloopError } from "../../shared/base/errors.ts";
 import { checkFormat, parse, validate } from "../../shared/storage/format.ts";
 import { FIRST_FORMAT } from "../../shared/storage/version.ts";
 import { syncFolders } from "./durable.ts";

@@ -1,10 +1,10 @@
 import { setting } from "../../shared/aws/config.ts";
 import { SqsQueue, sqsClient } from "../../shared/aws/queue.ts";
 import type { Runtime } from "../../shared/aws/runtime.ts";
-import { messageOf } from "../../shared/errors.ts";
-import type { ScheduleDefinition } from "../../shared/ports.ts";
-import { HEARTBEAT_PREFIX } from "../../shared/schedules/standing.ts";
-import { systemClock } from "../../shared/time/clock.ts";
+import { messageOf } from "../../shared/base/errors.ts";
+import type { ScheduleDefinition } from "../../shared/base/ports.ts";
+import { systemClock } from "../../shared/base/time/clock.ts";
+import { HEARTBEAT_PREFIX } from "../../shared/runtime/schedules/deployed-schedules.ts";
 import { startingLater } from "../memory/scheduler.ts";
 import type { Invoke } from "./lambda.ts";
 import type { Mapping } from "./mapping.ts";

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
+import type { Environment } from "../../shared/agent/model-settings.ts";
 import { connect } from "../../shared/aws/connect.ts";
-import { WakeloopError } from "../../shared/errors.ts";
-import type { Environment } from "../../shared/model/settings.ts";
-import { standingSchedules } from "../../shared/schedules/standing.ts";
-import { systemClock } from "../../shared/time/clock.ts";
-import { lazy } from "../../shared/time/lazy.ts";
+import { WakeloopError } from "../../shared/base/errors.ts";
+import { systemClock } from "../../shared/base/time/clock.ts";
+import { lazy } from "../../shared/base/time/lazy.ts";
+import { standingSchedules } from "../../shared/runtime/schedules/deployed-schedules.ts";
 import { Cleanup } from "./cleanup.ts";
 import { startCloud } from "./cloud.ts";
 import { openDataFolder, removeHostFile } from "./data-folder.ts";

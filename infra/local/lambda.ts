@@ -1,7 +1,7 @@
 import { InvokeStore, InvokeStoreBase } from "@aws/lambda-invoke-store";
 import type { Context } from "aws-lambda";
-import { systemClock } from "../../shared/time/clock.ts";
-import { withDeadline } from "../../shared/time/timers.ts";
+import { systemClock } from "../../shared/base/time/clock.ts";
+import { withDeadline } from "../../shared/base/time/timers.ts";
 import type { FunctionName, FunctionSettings } from "../settings.ts";
 
 export type Invoke<Event, Result> = (event: Event, traceHeader?: string) => Promise<Result>;

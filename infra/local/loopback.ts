@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { codeOf, messageOf, WakeloopError } from "../../shared/errors.ts";
+import { codeOf, messageOf, WakeloopError } from "../../shared/base/errors.ts";
 
 export type Listener = (request: IncomingMessage, response: ServerResponse) => Promise<void> | void;
 

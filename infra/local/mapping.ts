@@ -2,8 +2,8 @@ import { DeleteMessageCommand, type Message, ReceiveMessageCommand } from "@aws-
 import type { SQSBatchResponse, SQSEvent, SQSRecord } from "aws-lambda";
 import { sqsClient } from "../../shared/aws/queue.ts";
 import type { Runtime } from "../../shared/aws/runtime.ts";
-import { messageOf } from "../../shared/errors.ts";
-import { systemClock } from "../../shared/time/clock.ts";
+import { messageOf } from "../../shared/base/errors.ts";
+import { systemClock } from "../../shared/base/time/clock.ts";
 import type { QueueSettings } from "../settings.ts";
 import type { Invoke } from "./lambda.ts";
 

@@ -2,9 +2,9 @@ import { setTimeout } from "node:timers/promises";
 import { CreateTableCommand, DescribeTableCommand, DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { CreateBucketCommand, S3Client } from "@aws-sdk/client-s3";
 import { CreateQueueCommand, GetQueueAttributesCommand, SetQueueAttributesCommand } from "@aws-sdk/client-sqs";
+import type { Environment } from "../../shared/agent/model-settings.ts";
 import { clientConfig, unless } from "../../shared/aws/config.ts";
 import { sqsClient } from "../../shared/aws/queue.ts";
-import type { Environment } from "../../shared/model/settings.ts";
 import { type QueueSettings, TABLE } from "../settings.ts";
 
 // What the CDK stack creates on AWS, created through the SDK. Each is safe to repeat.

@@ -1,7 +1,7 @@
-import { CallClaim } from "../../shared/drive/claims.ts";
-import { WakeloopError } from "../../shared/errors.ts";
-import type { Ports } from "../../shared/ports.ts";
-import { decode, WorkMessage } from "../../shared/queue/messages.ts";
+import { WakeloopError } from "../../shared/base/errors.ts";
+import type { Ports } from "../../shared/base/ports.ts";
+import { CallClaim } from "../../shared/storage/claims.ts";
+import { decode, WorkMessage } from "../../shared/storage/queue/messages.ts";
 
 /**
  * Expires the claims of the calls on a work queue whose workers are known to be dead. On AWS nobody can know

@@ -1,9 +1,9 @@
-import type { Channel } from "../../shared/channels/channel.ts";
+import type { Channel } from "../../shared/agent/channel.ts";
+import type { Environment } from "../../shared/agent/model-settings.ts";
+import { render } from "../../shared/base/text/render.ts";
+import { systemClock } from "../../shared/base/time/clock.ts";
+import { backoffMs } from "../../shared/base/time/timers.ts";
 import { callBot, reasonOf, UPDATE_KINDS } from "../../shared/channels/telegram/api.ts";
-import type { Environment } from "../../shared/model/settings.ts";
-import { render } from "../../shared/text/render.ts";
-import { systemClock } from "../../shared/time/clock.ts";
-import { backoffMs } from "../../shared/time/timers.ts";
 
 const POLL_SECONDS = 25;
 const CONFLICT =

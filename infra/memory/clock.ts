@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import type { Clock } from "../../shared/ports.ts";
+import type { Clock } from "../../shared/base/ports.ts";
 
 /** Time that moves only when it is told to. */
 export class FakeClock implements Clock {

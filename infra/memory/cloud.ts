@@ -1,6 +1,14 @@
 import { unless } from "../../shared/aws/config.ts";
-import { plainJournal } from "../../shared/control/journal.ts";
-import type { Clock, DeadLetters, Delivery, Ports, Queue, ScheduleDefinition, SecretKind } from "../../shared/ports.ts";
+import { plainJournal } from "../../shared/base/logger.ts";
+import type {
+  Clock,
+  DeadLetters,
+  Delivery,
+  Ports,
+  Queue,
+  ScheduleDefinition,
+  SecretKind,
+} from "../../shared/base/ports.ts";
 import { MemoryBlobs, MemoryTable } from "../../shared/storage/memory.ts";
 import type { QueueName, Settings } from "../settings.ts";
 import { MemoryQueue } from "./queue.ts";

@@ -1,4 +1,4 @@
-import type { SendOptions } from "../../shared/ports.ts";
+import type { SendOptions } from "../../shared/base/ports.ts";
 
 export interface QueuedMessage {
   id: string;

@@ -1,9 +1,9 @@
 import { aTimeZone } from "../../shared/agent/people.ts";
-import { messageOf } from "../../shared/errors.ts";
-import type { ScheduleDefinition } from "../../shared/ports.ts";
-import { SCHEDULED_TIME } from "../../shared/queue/timers.ts";
-import { nextCronRun } from "../../shared/schedules/cron.ts";
-import { instantOf } from "../../shared/schedules/zone.ts";
+import { nextCronRun } from "../../shared/agent/schedules/cron.ts";
+import { instantOf } from "../../shared/agent/schedules/zone.ts";
+import { messageOf } from "../../shared/base/errors.ts";
+import type { ScheduleDefinition } from "../../shared/base/ports.ts";
+import { SCHEDULED_TIME } from "../../shared/storage/queue/timers.ts";
 
 export interface StoredSchedule extends ScheduleDefinition {
   /** Undefined once it has no run left. */

@@ -2,8 +2,8 @@ import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { extname } from "node:path";
 import { type BuildFailure, type BuildOptions, type BuildResult, build, type Loader, type Plugin, stop } from "esbuild";
-import { WakeloopError } from "../../shared/errors.ts";
-import { decodeDocument } from "../../shared/text/decode.ts";
+import { WakeloopError } from "../../shared/base/errors.ts";
+import { decodeDocument } from "../../shared/base/text/decode.ts";
 
 const require = createRequire(import.meta.url);
 

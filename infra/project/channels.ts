@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { dirname, extname, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import { BUILT_IN } from "../../shared/agent/channel.ts";
+import type { Courier } from "../../shared/agent/courier.ts";
 import type { Agent } from "../../shared/agent/define-agent.ts";
-import { isRecord } from "../../shared/agent/options.ts";
-import { BUILT_IN } from "../../shared/channels/channel.ts";
-import type { Courier } from "../../shared/channels/courier.ts";
-import type { Receiver } from "../../shared/channels/receiver.ts";
-import { WakeloopError } from "../../shared/errors.ts";
+import type { Receiver } from "../../shared/agent/receiver.ts";
+import { WakeloopError } from "../../shared/base/errors.ts";
+import { isRecord } from "../../shared/base/options.ts";
 
 export type Half = "receiver" | "courier";
 

@@ -2,8 +2,8 @@ import { isUtf8 } from "node:buffer";
 import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "dotenv";
-import { messageOf, WakeloopError } from "../../shared/errors.ts";
-import { decodeDocument, decodeText } from "../../shared/text/decode.ts";
+import { messageOf, WakeloopError } from "../../shared/base/errors.ts";
+import { decodeDocument, decodeText } from "../../shared/base/text/decode.ts";
 
 /** The variables that came from a file, and not from the shell. */
 const loaded = new Set<string>();

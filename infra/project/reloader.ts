@@ -1,5 +1,5 @@
 import { readdirSync, statSync } from "node:fs";
-import { systemClock } from "../../shared/time/clock.ts";
+import { systemClock } from "../../shared/base/time/clock.ts";
 import { unloadEnvFiles } from "./env-file.ts";
 import { loadProject, type Project } from "./load-agent.ts";
 

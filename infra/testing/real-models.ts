@@ -1,13 +1,13 @@
 import { type Agent, modelsOf } from "../../shared/agent/define-agent.ts";
-import { WakeloopError } from "../../shared/errors.ts";
-import { embeddingClient } from "../../shared/model/embed.ts";
-import { type EmbeddingModelOptions, embeddingModelOf } from "../../shared/model/embed-options.ts";
-import type { Model, ModelFailure, ModelReply } from "../../shared/model/model.ts";
-import { authenticationOf, type Environment, modelSettings, namesProvider } from "../../shared/model/settings.ts";
-import type { Blobs, Secrets } from "../../shared/ports.ts";
-import { systemClock } from "../../shared/time/clock.ts";
-import { lazy } from "../../shared/time/lazy.ts";
-import { backoffMs } from "../../shared/time/timers.ts";
+import { type EmbeddingModelOptions, embeddingModelOf } from "../../shared/agent/embed-options.ts";
+import { authenticationOf, type Environment, modelSettings, namesProvider } from "../../shared/agent/model-settings.ts";
+import { WakeloopError } from "../../shared/base/errors.ts";
+import type { Blobs, Secrets } from "../../shared/base/ports.ts";
+import { systemClock } from "../../shared/base/time/clock.ts";
+import { lazy } from "../../shared/base/time/lazy.ts";
+import { backoffMs } from "../../shared/base/time/timers.ts";
+import type { Model, ModelFailure, ModelReply } from "../../shared/engine/model.ts";
+import { embeddingClient } from "../../shared/models/embed.ts";
 import { ownCredentials } from "../account/own-credentials.ts";
 
 /** A test sits out no longer wait than this. */
@@ -29,7 +29,7 @@ export class RealModels {
     const secrets: Secrets = { get: async (_kind, name) => env[name]?.trim() || undefined };
     // A test with a script never pays for loading the SDK.
     const client = lazy(async () => {
-      const { modelClient } = await import("../../shared/model/client.ts");
+      const { modelClient } = await import("../../shared/models/client.ts");
       const { bedrockSigner } = await import("../../shared/aws/bedrock.ts");
       const sign = bedrockSigner({
         env: { AWS_REGION: env.AWS_REGION || "us-east-1" },

@@ -1,7 +1,7 @@
-import { checkOptions, optional } from "../../shared/agent/options.ts";
-import { failureOf } from "../../shared/model/failure.ts";
-import type { Model, ModelCall, ModelFailure, ModelReply, ModelRole, Prompt } from "../../shared/model/model.ts";
-import { abridge } from "../../shared/text/cut.ts";
+import { checkOptions, optional } from "../../shared/base/options.ts";
+import { abridge } from "../../shared/base/text/cut.ts";
+import type { Model, ModelCall, ModelFailure, ModelReply, ModelRole, Prompt } from "../../shared/engine/model.ts";
+import { failureOf } from "../../shared/models/failure.ts";
 
 /** A request, laid out as a provider gets it. */
 export interface ModelRequest {

@@ -1,9 +1,9 @@
 import type { Agent } from "../../shared/agent/define-agent.ts";
 import { checkModel, type ModelOptions } from "../../shared/agent/model-options.ts";
-import * as is from "../../shared/agent/options.ts";
-import { parseImages } from "../../shared/channels/http/images.ts";
-import { type Page, readPage } from "../../shared/channels/http/page.ts";
-import { requestBeat, submit } from "../../shared/channels/http/request.ts";
+import * as is from "../../shared/base/options.ts";
+import { parseImages } from "../../shared/runtime/http/images.ts";
+import { type Page, readPage } from "../../shared/runtime/http/page.ts";
+import { requestBeat, submit } from "../../shared/runtime/http/request.ts";
 import { Logs } from "../../shared/storage/log.ts";
 import { MemoryHost } from "../memory/host.ts";
 import { readEnvFile } from "../project/env-file.ts";

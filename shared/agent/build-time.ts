@@ -1,5 +1,5 @@
-import { WakeloopError } from "../errors.ts";
-import { badOption, someText } from "./options.ts";
+import { WakeloopError } from "../base/errors.ts";
+import { badOption, someText } from "../base/options.ts";
 
 /** The JSON of each value, by key. */
 export type BuiltValues = Map<string, string>;

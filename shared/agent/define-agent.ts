@@ -1,14 +1,14 @@
-import type { Channel } from "../channels/channel.ts";
-import { asTool, type DefinedTool, type Tool } from "../drive/define-tool.ts";
-import type { Embedder } from "../model/embed-context.ts";
-import { checkEmbeddingModel, type EmbeddingModelOptions } from "../model/embed-options.ts";
-import { READ_RESULT } from "../prompt/read-result.ts";
-import { audienceOf } from "../schedules/audience.ts";
-import type { Heartbeat } from "../schedules/heartbeat.ts";
-import { brand, hasBrand } from "./brand.ts";
+import { brand, hasBrand } from "../base/brand.ts";
+import * as is from "../base/options.ts";
+import type { Channel } from "./channel.ts";
+import { asTool, type DefinedTool, type Tool } from "./define-tool.ts";
+import type { Embedder } from "./embed-options.ts";
+import { checkEmbeddingModel, type EmbeddingModelOptions } from "./embed-options.ts";
 import { checkModel, type ModelConfig, type ModelOptions } from "./model-options.ts";
-import * as is from "./options.ts";
 import { checkPeople, type People, QUALIFIED_ID } from "./people.ts";
+import { READ_RESULT } from "./read-result.ts";
+import { audienceOf } from "./schedules/audience.ts";
+import type { Heartbeat } from "./schedules/heartbeat.ts";
 
 export interface Limits {
   /** How often one turn may ask the model, reading aside. Defaults to 50. */

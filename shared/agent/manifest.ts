@@ -1,4 +1,4 @@
-import type { Channel } from "../channels/channel.ts";
+import type { Channel } from "./channel.ts";
 
 /** All that `webhook` knows of an agent. It is plain data, so that function never loads the agent's code. */
 export interface Manifest {

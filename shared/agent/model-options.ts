@@ -1,8 +1,8 @@
-import { bedrockProblem } from "../model/bedrock.ts";
-import { checkExtraBody } from "../model/extra-body.ts";
-import { PROVIDERS, type ProviderName, providerAt } from "../model/providers.ts";
-import { READ_RESULT } from "../prompt/read-result.ts";
-import * as is from "./options.ts";
+import * as is from "../base/options.ts";
+import { bedrockProblem } from "./bedrock.ts";
+import { checkExtraBody } from "./extra-body.ts";
+import { PROVIDERS, type ProviderName, providerAt } from "./providers.ts";
+import { READ_RESULT } from "./read-result.ts";
 import { isSecret, type Secret } from "./secret.ts";
 
 export interface ModelOptions {

@@ -1,4 +1,5 @@
-import * as is from "./options.ts";
+import { ACCOUNTS } from "../base/hidden.ts";
+import * as is from "../base/options.ts";
 
 export interface PersonOptions {
   /** How each channel knows them, as in `http:ana`. */
@@ -63,4 +64,9 @@ function isTimeZone(timeZone: unknown): boolean {
   } catch {
     return false;
   }
+}
+
+/** To be spread into a tool's context, for `accountsKeyOf`. */
+export function withAccounts(people: People, senderId: string): object {
+  return { [ACCOUNTS]: JSON.stringify(identityOf(people, senderId).ids.toSorted()) };
 }

@@ -1,7 +1,7 @@
-import { WakeloopError } from "../errors.ts";
-import type { SecretKind, Secrets } from "../ports.ts";
-import { brand, hasBrand } from "./brand.ts";
-import { badOption, type Rule } from "./options.ts";
+import { brand, hasBrand } from "../base/brand.ts";
+import { WakeloopError } from "../base/errors.ts";
+import { badOption, type Rule } from "../base/options.ts";
+import type { SecretKind, Secrets } from "../base/ports.ts";
 
 /** The name of a secret, never its value. */
 export interface Secret {

@@ -1,4 +1,4 @@
-import type { ModelPorts } from "../model/client.ts";
+import type { ModelPorts } from "../models/client.ts";
 import { credentialsOf, setting } from "./config.ts";
 import type { Runtime } from "./runtime.ts";
 import { Signer } from "./signer.ts";

@@ -1,4 +1,4 @@
-import type { Blobs } from "../ports.ts";
+import type { Blobs } from "../base/ports.ts";
 import { damaged } from "../storage/format.ts";
 import { bucketUrl, caller, elements } from "./call.ts";
 import { type AwsEnvironment, setting } from "./config.ts";

@@ -1,6 +1,6 @@
 import { partition } from "@aws-sdk/core/client";
-import { codeOf } from "../errors.ts";
-import { systemClock } from "../time/clock.ts";
+import { codeOf } from "../base/errors.ts";
+import { systemClock } from "../base/time/clock.ts";
 import { type AwsEnvironment, clientConfig } from "./config.ts";
 import { type AwsRequest, httpHandler } from "./http.ts";
 import { Signer } from "./signer.ts";

@@ -1,5 +1,5 @@
-import { WakeloopError } from "../errors.ts";
-import type { Environment } from "../model/settings.ts";
+import type { Environment } from "../agent/model-settings.ts";
+import { WakeloopError } from "../base/errors.ts";
 
 /** The variables by which a function finds its resources. */
 export type ResourceVariable = `WAKELOOP_${

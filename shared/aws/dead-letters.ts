@@ -1,6 +1,6 @@
 import { DeleteMessageCommand, ReceiveMessageCommand } from "@aws-sdk/client-sqs";
-import type { Environment } from "../model/settings.ts";
-import type { DeadLetters } from "../ports.ts";
+import type { Environment } from "../agent/model-settings.ts";
+import type { DeadLetters } from "../base/ports.ts";
 import { setting } from "./config.ts";
 import { SqsQueue, sqsClient } from "./queue.ts";
 

@@ -1,6 +1,6 @@
 import type { Context, SQSBatchResponse, SQSEvent } from "aws-lambda";
-import type { Delivery } from "../ports.ts";
-import type { Verdict } from "../queue/consume.ts";
+import type { Delivery } from "../base/ports.ts";
+import type { Verdict } from "../storage/queue/consume.ts";
 import type { SqsQueue } from "./queue.ts";
 
 export type QueueHandler = (

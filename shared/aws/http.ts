@@ -1,6 +1,6 @@
 import { Agent as PlainAgent } from "node:http";
 import { Agent as SecureAgent } from "node:https";
-import { bodyOf, send } from "../net/send.ts";
+import { bodyOf, send } from "../base/http.ts";
 
 const CONNECT_MS = 3000;
 

@@ -1,6 +1,6 @@
 import { ChangeMessageVisibilityCommand, SendMessageCommand, SQSClient } from "@aws-sdk/client-sqs";
-import type { Environment } from "../model/settings.ts";
-import type { Queue, SendOptions } from "../ports.ts";
+import type { Environment } from "../agent/model-settings.ts";
+import type { Queue, SendOptions } from "../base/ports.ts";
 import { leanConfig, trimmed } from "./lean.ts";
 
 export function sqsClient(env: Environment, silenceMs?: number): SQSClient {

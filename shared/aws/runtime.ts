@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { plainJournal } from "../control/journal.ts";
-import type { Ports, Secrets, Table } from "../ports.ts";
-import { systemClock } from "../time/clock.ts";
+import { plainJournal } from "../base/logger.ts";
+import type { Ports, Secrets, Table } from "../base/ports.ts";
+import { systemClock } from "../base/time/clock.ts";
 import { s3Blobs } from "./blobs.ts";
 import { type AwsEnvironment, type Credentials, setting } from "./config.ts";
-import { jsonJournal } from "./journal.ts";
+import { jsonJournal } from "./logger.ts";
 import { SqsQueue, sqsClient } from "./queue.ts";
 import { eventBridgeScheduler } from "./scheduler.ts";
 import { parameterStore } from "./secrets.ts";

@@ -1,6 +1,6 @@
 import type { GetParametersResult } from "@aws-sdk/client-ssm";
-import type { Environment } from "../model/settings.ts";
-import type { Clock, Secrets } from "../ports.ts";
+import type { Environment } from "../agent/model-settings.ts";
+import type { Clock, Secrets } from "../base/ports.ts";
 import { caller, ssmUrl } from "./call.ts";
 import { setting } from "./config.ts";
 

@@ -9,8 +9,8 @@ import {
   QueryCommand,
   UpdateItemCommand,
 } from "@aws-sdk/client-dynamodb";
-import type { Environment } from "../model/settings.ts";
-import type { Condition, Item, Key, Table } from "../ports.ts";
+import type { Environment } from "../agent/model-settings.ts";
+import type { Condition, Item, Key, Table } from "../base/ports.ts";
 import { FIRST_FORMAT, FORMAT_MAX } from "../storage/version.ts";
 import { setting } from "./config.ts";
 import { leanConfig, trimmed } from "./lean.ts";

@@ -1,5 +1,5 @@
-import { isRecord } from "../agent/options.ts";
-import type { CourierContext, SendResult } from "./courier.ts";
+import type { CourierContext, SendResult } from "../agent/courier.ts";
+import { isRecord } from "../base/options.ts";
 
 // What couriers share.
 

@@ -1,7 +1,7 @@
+import { anAllow, BUILT_IN, type Channel, channel, type PlatformOptions } from "../agent/channel.ts";
 import { aWebAddress } from "../agent/model-options.ts";
-import { checkOptions, optional, type Rule } from "../agent/options.ts";
 import { aSecret, type Secret } from "../agent/secret.ts";
-import { anAllow, BUILT_IN, type Channel, channel, type PlatformOptions } from "./channel.ts";
+import { checkOptions, optional, type Rule } from "../base/options.ts";
 
 /** What becomes of each of a platform's own options: a secret of one half, or a setting that must pass a rule. */
 type Uses<Options> = Record<Exclude<keyof Options, keyof PlatformOptions>, "receiver" | "courier" | Rule>;

@@ -1,5 +1,5 @@
 import { createHash, createHmac, timingSafeEqual } from "node:crypto";
-import { isRecord } from "../agent/options.ts";
+import { isRecord } from "../base/options.ts";
 
 // What receivers share.
 

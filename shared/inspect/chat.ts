@@ -1,6 +1,6 @@
-import type { Sender } from "../session/input.ts";
-import type { Reply } from "../session/record.ts";
-import { type ChatMessage, chatMessages } from "../session/view.ts";
+import type { Sender } from "../engine/input.ts";
+import type { Reply } from "../engine/record.ts";
+import { type ChatMessage, chatMessages } from "../engine/view.ts";
 import type { Storage } from "../storage/items.ts";
 import { parsePosition } from "./position.ts";
 import { backwards, checkLimit, lastSeq, type Numbered, openSession, problemsOf } from "./records.ts";

@@ -1,9 +1,11 @@
 import type { Agent } from "../agent/define-agent.ts";
-import { WakeloopError } from "../errors.ts";
-import type { Ports } from "../ports.ts";
-import type { Origin } from "../session/input.ts";
-import { LogRecord } from "../session/record.ts";
-import { type Used, withUsage } from "../session/state.ts";
+import { WakeloopError } from "../base/errors.ts";
+import type { Ports } from "../base/ports.ts";
+import { sum } from "../base/text/tokens.ts";
+import { inBatches } from "../base/time/batches.ts";
+import type { Origin } from "../engine/input.ts";
+import { LogRecord } from "../engine/record.ts";
+import { type Used, withUsage } from "../engine/state.ts";
 import { activity, DAY_MS, dayNumber } from "../storage/activity.ts";
 import { sessionAt } from "../storage/directory.ts";
 import { fromItem } from "../storage/items.ts";
@@ -11,8 +13,6 @@ import { recordKey, type SessionRef, spendKey } from "../storage/keys.ts";
 import { Logs } from "../storage/log.ts";
 import { readRegister } from "../storage/register.ts";
 import { namesOf } from "../storage/shelves.ts";
-import { sum } from "../text/tokens.ts";
-import { inBatches } from "../time/batches.ts";
 import { dollarsFor } from "./prices.ts";
 
 /** The cached tokens are part of the input. */

@@ -1,10 +1,11 @@
-import { CallClaim } from "../drive/claims.ts";
-import { WakeloopError } from "../errors.ts";
-import type { Outcome, Spool, Status } from "../session/outcome.ts";
+import { WakeloopError } from "../base/errors.ts";
+import { boundary } from "../base/text/cut.ts";
+import { sum } from "../base/text/tokens.ts";
+import type { Outcome, Spool, Status } from "../engine/outcome.ts";
+import { inlineSpool } from "../engine/outcome.ts";
+import { CallClaim } from "../storage/claims.ts";
 import type { Storage } from "../storage/items.ts";
-import { inlineSpool, piecesOf } from "../storage/spool.ts";
-import { boundary } from "../text/cut.ts";
-import { sum } from "../text/tokens.ts";
+import { piecesOf } from "../storage/spool.ts";
 import { openSession } from "./records.ts";
 
 /** A value that a tool produced or, where it does not fit on the page, a stretch of it. */

@@ -1,4 +1,4 @@
-import { WakeloopError } from "../errors.ts";
+import { WakeloopError } from "../base/errors.ts";
 
 /** An event's place in a log: its record's number, and its index in that record. It is written `12.0`. */
 export interface Position {

@@ -1,5 +1,5 @@
 import { type Agent, modelsOf } from "../agent/define-agent.ts";
-import type { Used } from "../session/state.ts";
+import type { Used } from "../engine/state.ts";
 
 /** At the prices that the agent has now. Undefined unless it has them for each model that was used. */
 export function dollarsFor(agent: Agent, used: readonly Used[]): number | undefined {

@@ -1,8 +1,8 @@
-import type { ModelRole, Prompt } from "../model/model.ts";
-import type { Stretch } from "../prompt/layout.ts";
-import type { Usage } from "../session/record.ts";
+import type { ModelRole, Prompt } from "../engine/model.ts";
+import type { Stretch } from "../engine/prompt/layout.ts";
+import type { Usage } from "../engine/record.ts";
 
-export type { Source } from "../prompt/layout.ts";
+export type { Source } from "../engine/prompt/layout.ts";
 
 export interface Segment extends Stretch {
   /** The segments that share this number, joined with nothing between, are one message as the model received it. */

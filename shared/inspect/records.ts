@@ -1,6 +1,6 @@
-import { codeOf, messageOf, WakeloopError } from "../errors.ts";
-import type { Item } from "../ports.ts";
-import { type Event, LogRecord, type Stamp } from "../session/record.ts";
+import { codeOf, messageOf, WakeloopError } from "../base/errors.ts";
+import type { Item } from "../base/ports.ts";
+import { type Event, LogRecord, type Stamp } from "../engine/record.ts";
 import { findSession } from "../storage/directory.ts";
 import { damaged } from "../storage/format.ts";
 import { fromItem, type Storage } from "../storage/items.ts";

@@ -1,4 +1,4 @@
-import { WakeloopError } from "../errors.ts";
+import { WakeloopError } from "../base/errors.ts";
 import { activity } from "../storage/activity.ts";
 import { sessionAt } from "../storage/directory.ts";
 import type { Storage } from "../storage/items.ts";

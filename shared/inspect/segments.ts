@@ -1,11 +1,11 @@
-import type { AnsweredCall } from "../model/model.ts";
-import { IMAGE_TOKENS } from "../prompt/budget.ts";
-import type { Layout, Placed, Stretch } from "../prompt/layout.ts";
-import { reportText } from "../prompt/messages.ts";
-import { pointerTo } from "../prompt/read-result.ts";
-import type { Opaque } from "../session/record.ts";
-import type { Call } from "../session/state.ts";
-import { estimateTokens } from "../text/tokens.ts";
+import { pointerTo } from "../agent/read-result.ts";
+import { estimateTokens } from "../base/text/tokens.ts";
+import type { AnsweredCall } from "../engine/model.ts";
+import { IMAGE_TOKENS } from "../engine/prompt/budget.ts";
+import type { Layout, Placed, Stretch } from "../engine/prompt/layout.ts";
+import { reportText } from "../engine/prompt/messages.ts";
+import type { Opaque } from "../engine/record.ts";
+import type { Call } from "../engine/state.ts";
 import type { Segment } from "./prompt-types.ts";
 
 type Part = Omit<Segment, "message" | "role" | "tokens">;

@@ -1,19 +1,19 @@
 import type { Agent } from "../agent/define-agent.ts";
 import { QUALIFIED_ID } from "../agent/people.ts";
-import { OPERATOR } from "../control/stop.ts";
-import { messageOf, WakeloopError } from "../errors.ts";
-import { findPerson } from "../forget/person.ts";
-import type { Key, Ports } from "../ports.ts";
-import { callsIn, runningJobs, type Session } from "../session/state.ts";
-import { progressLine } from "../session/view.ts";
+import { messageOf, WakeloopError } from "../base/errors.ts";
+import type { Key, Ports } from "../base/ports.ts";
+import { sum } from "../base/text/tokens.ts";
+import { inBatches } from "../base/time/batches.ts";
+import { callsIn, runningJobs, type Session } from "../engine/state.ts";
+import { progressLine } from "../engine/view.ts";
+import { findPerson } from "../runtime/operate/person.ts";
 import { type Activity, activity, DAY_MS, dayNumber } from "../storage/activity.ts";
 import { findSession, sendersEntries, sessionAt } from "../storage/directory.ts";
 import type { SessionRef } from "../storage/keys.ts";
 import { Logs } from "../storage/log.ts";
 import { readRegister } from "../storage/register.ts";
 import { firstRegister, namesOf } from "../storage/shelves.ts";
-import { sum } from "../text/tokens.ts";
-import { inBatches } from "../time/batches.ts";
+import { OPERATOR } from "../storage/stop.ts";
 import { dollarsFor } from "./prices.ts";
 
 export interface SessionSummary {

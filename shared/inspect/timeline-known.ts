@@ -1,6 +1,6 @@
-import { imagesOf, type Message, textOf } from "../session/input.ts";
-import type { CallRequest, Event } from "../session/record.ts";
-import { abridge, count } from "../text/cut.ts";
+import { abridge, count } from "../base/text/cut.ts";
+import { imagesOf, type Message, textOf } from "../engine/input.ts";
+import type { CallRequest, Event } from "../engine/record.ts";
 
 const PREVIEW_TOKENS = 150;
 

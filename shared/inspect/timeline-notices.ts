@@ -1,5 +1,5 @@
-import type { Event } from "../session/record.ts";
-import { count } from "../text/cut.ts";
+import { count } from "../base/text/cut.ts";
+import type { Event } from "../engine/record.ts";
 import { previewMessage } from "./timeline-known.ts";
 import type { NoticeSpan } from "./timeline-types.ts";
 

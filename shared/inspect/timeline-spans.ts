@@ -1,6 +1,6 @@
-import type { Outcome, Result } from "../session/outcome.ts";
-import type { CallRequest, Event } from "../session/record.ts";
-import { count } from "../text/cut.ts";
+import { count } from "../base/text/cut.ts";
+import type { Outcome, Result } from "../engine/outcome.ts";
+import type { CallRequest, Event } from "../engine/record.ts";
 import { type Known, preview, previewMessage } from "./timeline-known.ts";
 import { noticeOf } from "./timeline-notices.ts";
 import type { DeliverySpan, ModelSpan, Span, ToolSpan, WaitSpan } from "./timeline-types.ts";

@@ -1,5 +1,5 @@
-import type { Event, Usage } from "../session/record.ts";
-import { sum } from "../text/tokens.ts";
+import { sum } from "../base/text/tokens.ts";
+import type { Event, Usage } from "../engine/record.ts";
 import { type Known, preview, previewMessage } from "./timeline-known.ts";
 import { Spans } from "./timeline-spans.ts";
 import type { Span, TimelineTurn } from "./timeline-types.ts";

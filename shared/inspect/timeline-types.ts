@@ -1,7 +1,7 @@
-import type { ModelRole, Prompt } from "../model/model.ts";
-import type { Sender } from "../session/input.ts";
-import type { Status } from "../session/outcome.ts";
-import type { Usage } from "../session/record.ts";
+import type { Sender } from "../engine/input.ts";
+import type { ModelRole, Prompt } from "../engine/model.ts";
+import type { Status } from "../engine/outcome.ts";
+import type { Usage } from "../engine/record.ts";
 
 /** A place in the log that could not be read. The page holds everything around it. */
 export interface Problem {

@@ -1,4 +1,4 @@
-import type { Event } from "../session/record.ts";
+import type { Event } from "../engine/record.ts";
 import type { Storage } from "../storage/items.ts";
 import type { SessionRef } from "../storage/keys.ts";
 import type { PageOptions } from "./chat.ts";

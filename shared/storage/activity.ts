@@ -1,4 +1,4 @@
-import type { Key } from "../ports.ts";
+import type { Key } from "../base/ports.ts";
 import { type Storage, toItem } from "./items.ts";
 import { activeKey, DAY_LAST, type SessionRef } from "./keys.ts";
 

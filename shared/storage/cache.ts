@@ -1,16 +1,10 @@
 import * as z from "zod/mini";
-import type { Cache } from "../drive/context.ts";
-import type { Key } from "../ports.ts";
+import type { Cache, CacheLimits } from "../agent/tool-context.ts";
+import { toJson } from "../base/json.ts";
+import type { Key } from "../base/ports.ts";
 import { fromItem, overwrite, type Storage, toItem } from "./items.ts";
-import { toJson } from "./json.ts";
 import { cacheKey, hash, type SessionRef } from "./keys.ts";
 
-export interface CacheLimits {
-  maxSize: number;
-  ttlSeconds: number;
-}
-
-export const CACHE_TTL_SECONDS_MAX = 7 * 24 * 60 * 60;
 const VALUE_BYTES_MAX = 16 * 1024 * 1024;
 const SWAPS_MAX = 20;
 

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
-import { codeOf } from "../errors.ts";
-import { SeenIds } from "../session/seen.ts";
-import { Conversation, type Session } from "../session/state.ts";
+import { codeOf } from "../base/errors.ts";
+import { SeenIds } from "../engine/seen.ts";
+import { Conversation, type Session } from "../engine/state.ts";
 import { fromItem, overwrite, type Storage, toItem } from "./items.ts";
 import { checkpointKey, type SessionRef } from "./keys.ts";
 

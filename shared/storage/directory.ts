@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
-import type { Key } from "../ports.ts";
-import { Address } from "../session/input.ts";
+import type { Key } from "../base/ports.ts";
+import { Address } from "../engine/input.ts";
 import { damaged, isUnreadable } from "./format.ts";
 import { fromItem, type Storage, toItem } from "./items.ts";
 import { directoryKey, entryKey, homeKey, type SessionName, type SessionRef, senderKey } from "./keys.ts";

@@ -1,8 +1,8 @@
 import { crc32, deflateRawSync, inflateRawSync } from "node:zlib";
 import type * as z from "zod/mini";
-import { isRecord } from "../agent/options.ts";
-import { codeOf, WakeloopError } from "../errors.ts";
-import type { Blobs } from "../ports.ts";
+import { codeOf, WakeloopError } from "../base/errors.ts";
+import { isRecord } from "../base/options.ts";
+import type { Blobs } from "../base/ports.ts";
 import { FORMAT_MAX, formatOf } from "./version.ts";
 
 /** Anything larger goes to a blob: DynamoDB bills by the kilobyte, and SQS by 64 of them. */

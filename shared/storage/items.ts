@@ -1,6 +1,6 @@
 import type * as z from "zod/mini";
-import { WakeloopError } from "../errors.ts";
-import type { Item, Key, Ports } from "../ports.ts";
+import { WakeloopError } from "../base/errors.ts";
+import type { Item, Key, Ports } from "../base/ports.ts";
 import { checkFormat, deflate, getBlob, INLINE_BYTES_MAX, parse, putBlob, validate } from "./format.ts";
 import { blobKey, type ItemKind, LARGE_ITEM_KINDS, type SessionName } from "./keys.ts";
 import { FORMAT_MAX, formatOf } from "./version.ts";

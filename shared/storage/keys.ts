@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { Key, Ports } from "../ports.ts";
+import type { Key, Ports } from "../base/ports.ts";
 
 // Every key begins with its kind, because that is all that an IAM policy can tell items apart by.
 // These layouts are part of the stored format.

@@ -1,5 +1,5 @@
 import * as z from "zod/mini";
-import { Address } from "../session/input.ts";
+import { Address } from "../engine/input.ts";
 import { isUnreadable } from "./format.ts";
 import { fromItem, type Storage, toItem } from "./items.ts";
 import { hash, liveKey, type SessionRef } from "./keys.ts";

@@ -1,4 +1,4 @@
-import type { Blobs, Condition, Item, Key, Table } from "../ports.ts";
+import type { Blobs, Condition, Item, Key, Table } from "../base/ports.ts";
 import { damaged } from "./format.ts";
 import { FIRST_FORMAT, FORMAT_MAX } from "./version.ts";
 

@@ -1,12 +1,10 @@
-import type { Store, StoreEntry } from "../drive/context.ts";
+import type { Store, StoreEntry } from "../agent/tool-context.ts";
+import { SHELVES } from "../base/hidden.ts";
+import { checkKey } from "../base/json.ts";
 import type { FindBelongings } from "./belongings.ts";
 import type { Storage } from "./items.ts";
-import { checkKey } from "./json.ts";
 import { storeKey } from "./keys.ts";
 import { checkPut, PAGE_ENTRIES, toolStore } from "./store.ts";
-
-/** A project's tools may come with their own copy of this module. */
-const SHELVES = Symbol.for("wakeloop.shelves");
 
 type Shelves = [Store, ...Store[]];
 
@@ -64,9 +62,4 @@ export function personStore(storage: Storage, agent: string, find: FindBelonging
     return [{ ...home, put: (...args) => find(true).then(() => home.put(...args)) }, ...others];
   };
   return Object.assign(store, { [SHELVES]: apart });
-}
-
-/** Each shelf by itself, for a tool whose keys make sense only together. The first is the one to add to. */
-export async function shelvesOf<Given extends object>(store: Given): Promise<[Given, ...Given[]]> {
-  return (store as { [SHELVES]?: () => Promise<[Given, ...Given[]]> })[SHELVES]?.() ?? [store];
 }

@@ -1,9 +1,10 @@
 import * as z from "zod/mini";
-import type { Blobs } from "../ports.ts";
-import { type Passage, Piece, type Spool } from "../session/outcome.ts";
-import { boundary } from "../text/cut.ts";
-import { DiffPlace, leadIn, placeAfter } from "../text/diff-place.ts";
-import { estimateTokens, sum } from "../text/tokens.ts";
+import type { Blobs } from "../base/ports.ts";
+import { boundary } from "../base/text/cut.ts";
+import { DiffPlace, leadIn, placeAfter } from "../base/text/diff-place.ts";
+import { estimateTokens, sum } from "../base/text/tokens.ts";
+import type { Section } from "../engine/outcome.ts";
+import { inlineSpool, type Passage, Piece, type Spool } from "../engine/outcome.ts";
 import { getBlob, putBlob } from "./format.ts";
 import type { Storage } from "./items.ts";
 import { blobKey, type SessionName } from "./keys.ts";
@@ -120,15 +121,6 @@ export async function* piecesOf(blobs: Blobs, spool: Spool, from: number): Async
   }
 }
 
-/** A value, or the stretch of it that lies in the range asked for. */
-export interface Section extends Passage {
-  order: number;
-  /** Whether the value's last character is here. */
-  ends: boolean;
-  /** On the first section, if it starts within a diff: the lines that say where. */
-  leadIn?: string;
-}
-
 /** The values between two offsets, loading only the pages that hold them. */
 export async function readSpool(blobs: Blobs, spool: Spool, from = 0, to = spool.chars): Promise<Section[]> {
   const sections: Section[] = [];
@@ -148,15 +140,4 @@ export async function readSpool(blobs: Blobs, spool: Spool, from = 0, to = spool
   const [first] = sections;
   const lead = first && leadIn(place, first.text);
   return first && lead ? sections.with(0, { ...first, leadIn: lead }) : sections;
-}
-
-/** A spool of values that are in memory anyway. */
-export function inlineSpool(texts: string[]): Spool {
-  return {
-    pages: [],
-    tail: texts.map((text, order) => ({ text, order })),
-    values: texts.length,
-    chars: sum(texts, (text) => text.length),
-    tokens: sum(texts, estimateTokens),
-  };
 }

@@ -1,10 +1,10 @@
 import * as z from "zod/mini";
-import { aString, checkOptions, optional, wholeNumber } from "../agent/options.ts";
-import type { Store, StoreEntry } from "../drive/context.ts";
-import type { Item } from "../ports.ts";
+import type { Store, StoreEntry } from "../agent/tool-context.ts";
+import { checkKey, toJson } from "../base/json.ts";
+import { aString, checkOptions, optional, wholeNumber } from "../base/options.ts";
+import type { Item } from "../base/ports.ts";
 import { deflate } from "./format.ts";
 import { fromItem, overwrite, type Storage } from "./items.ts";
-import { checkKey, toJson } from "./json.ts";
 import { storeKey } from "./keys.ts";
 import { FIRST_FORMAT } from "./version.ts";
 

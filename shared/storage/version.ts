@@ -1,4 +1,4 @@
-import { isRecord } from "../agent/options.ts";
+import { isRecord } from "../base/options.ts";
 
 /**
  * Items hold deflated JSON, blobs deflated `{ format, value }`, and messages plain JSON. What the whole agent shares

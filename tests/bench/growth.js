@@ -6,8 +6,8 @@ import { fileURLToPath } from "node:url";
 import { scriptedModel, testAgent } from "../../dist/infra/testing/index.js";
 import { defineAgent, toolReturn } from "../../dist/shared/index.js";
 import { memory } from "../../dist/shared/tools/index.js";
-import { cpuMsSince, peakMb } from "../limits/cost.js";
-import { rig, splitters } from "../limits/rig.js";
+import { cpuMsSince, peakMb } from "../system/limits/cost.js";
+import { rig, splitters } from "../system/limits/rig.js";
 
 const KB = 1024;
 const TIMED_RUNS = 3;

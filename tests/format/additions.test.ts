@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import * as z from "zod";
-import { InboxMessage, WorkMessage } from "../../shared/queue/messages.ts";
-import { LogRecord } from "../../shared/session/record.ts";
-import { Conversation } from "../../shared/session/state.ts";
+import { LogRecord } from "../../shared/engine/record.ts";
+import { Conversation } from "../../shared/engine/state.ts";
+import { InboxMessage, WorkMessage } from "../../shared/storage/queue/messages.ts";
 import { Page } from "../../shared/storage/spool.ts";
 import { ADDITIONS, formatOf } from "../../shared/storage/version.ts";
 import { firstRelease } from "./release.ts";

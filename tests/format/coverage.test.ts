@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Incoming } from "../../shared/channels/incoming.ts";
-import { Firing, InboxMessage, Sweep, WorkMessage } from "../../shared/queue/messages.ts";
-import { Input, Message } from "../../shared/session/input.ts";
-import { Event } from "../../shared/session/record.ts";
+import { Incoming } from "../../shared/engine/incoming.ts";
+import { Input, Message } from "../../shared/engine/input.ts";
+import { Event } from "../../shared/engine/record.ts";
 import { BLOB_KINDS } from "../../shared/storage/keys.ts";
+import { Firing, InboxMessage, Sweep, WorkMessage } from "../../shared/storage/queue/messages.ts";
 import { FORMAT_MAX } from "../../shared/storage/version.ts";
 import { CHECKOUT } from "../support/folders.ts";
 import { inflate, readSample, shortened, VERSIONS } from "./sample.ts";

@@ -1,8 +1,8 @@
-import { requestBeat } from "../../shared/channels/http/request.ts";
-import { alertOwners } from "../../shared/control/alert.ts";
-import { pause } from "../../shared/control/pause.ts";
-import { forget, planForSession } from "../../shared/forget/forget.ts";
-import { sendToInbox } from "../../shared/queue/send.ts";
+import { requestBeat } from "../../shared/runtime/http/request.ts";
+import { alertOwners } from "../../shared/runtime/operate/alert.ts";
+import { forget, planForSession } from "../../shared/runtime/operate/forget.ts";
+import { pause } from "../../shared/storage/pause.ts";
+import { sendToInbox } from "../../shared/storage/queue/send.ts";
 import { AGENT, calling, sampleAgent } from "./agent.ts";
 
 const NEVER = new Promise(() => {});

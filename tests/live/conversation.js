@@ -10,9 +10,9 @@ import { announceModel } from "../../dist/cli/hosting.js";
 import { main, tell } from "../../dist/cli/terminal.js";
 import { startHost } from "../../dist/infra/local/host.js";
 import { loadEnvFiles } from "../../dist/infra/project/env-file.js";
-import { messageOf, WakeloopError } from "../../dist/shared/errors.js";
+import { namesProvider } from "../../dist/shared/agent/model-settings.js";
+import { messageOf, WakeloopError } from "../../dist/shared/base/errors.js";
 import { defineAgent, defineTool } from "../../dist/shared/index.js";
-import { namesProvider } from "../../dist/shared/model/settings.js";
 
 /** A model can learn these only from the tool. */
 const CODES = { red: randomBytes(4).toString("hex"), blue: randomBytes(4).toString("hex") };

@@ -1,7 +1,7 @@
 import { channel } from "../../shared/channels/index.ts";
+import { hasImages, promptTokens } from "../../shared/engine/prompt/budget.ts";
+import { promptDigest } from "../../shared/engine/prompt/layout.ts";
 import { defineAgent, heartbeat } from "../../shared/index.ts";
-import { hasImages, promptTokens } from "../../shared/prompt/budget.ts";
-import { promptDigest } from "../../shared/prompt/layout.ts";
 import { PNG } from "../support/files.ts";
 import { MODEL_FAULTS, PLATFORM_FAULTS, PROVIDER_FAULTS } from "./faults.ts";
 import { directReply, modelFault, think, WINDOW } from "./model.ts";

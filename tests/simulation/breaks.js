@@ -18,7 +18,7 @@ export const BREAKS = [
   {
     rule: 2,
     what: "a step that loses its race acknowledges",
-    file: "shared/step/step.ts",
+    file: "shared/runtime/step/step.ts",
     change: [
       "if (!(error instanceof LostRace) || races === RACES_MAX) throw error;",
       "if (error instanceof LostRace) return; throw error;",
@@ -27,19 +27,19 @@ export const BREAKS = [
   {
     rule: 3,
     what: "a duplicate input performs nothing",
-    file: "shared/step/step.ts",
+    file: "shared/runtime/step/step.ts",
     change: ["=== draft.loaded ? performAll(ctx, draft) :", "=== draft.loaded ? undefined :"],
   },
   {
     rule: 4,
     what: "wakes share one deduplication id",
-    file: "shared/queue/send.ts",
+    file: "shared/storage/queue/send.ts",
     change: ["return [randomId()];", "return [message.kind];"],
   },
   {
     rule: 4,
     what: "a timer that comes early is not set again",
-    file: "shared/step/perform.ts",
+    file: "shared/runtime/step/perform.ts",
     change: [
       "{ ...all, calls:",
       "{ ...all, timersAtMs: newlyOwed(draft.loaded, draft.state, nowMs).timersAtMs, calls:",
@@ -48,19 +48,19 @@ export const BREAKS = [
   {
     rule: 5,
     what: "any expired claim is retaken",
-    file: "shared/drive/claims.ts",
+    file: "shared/storage/claims.ts",
     change: ["if (!idempotent || claim.cancel", "if (claim.cancel"],
   },
   {
     rule: 5,
     what: "a worker that meets a live claim deletes its message",
-    file: "shared/drive/work.ts",
+    file: "shared/runtime/calls/work.ts",
     change: ["return { againAtMs: standing.deadlineMs };", "return undefined;"],
   },
   {
     rule: 6,
     what: "a step cancels a call without winning its claim",
-    file: "shared/drive/claims.ts",
+    file: "shared/storage/claims.ts",
     change: [
       "cancel(): Promise<Claim> {",
       'cancel(): Promise<Claim> { return Promise.resolve({ state: "done", outcome: NEVER_RAN });',
@@ -69,7 +69,7 @@ export const BREAKS = [
   {
     rule: 7,
     what: "a send whose outcome is unknown gets a receipt",
-    file: "shared/step/deliver.ts",
+    file: "shared/runtime/step/deliver.ts",
     change: [
       'return { kind: "retry", reason: messageOf(error) };',
       'return { kind: "sent", isLast: index >= text.split(" | ").length - 1 };',
@@ -78,25 +78,25 @@ export const BREAKS = [
   {
     rule: 8,
     what: "the sweep returns no dead letter",
-    file: "shared/schedules/sweep.ts",
+    file: "shared/runtime/schedules/sweep.ts",
     change: ["await ports[name].send(fate.body,", "void (fate.body,"],
   },
   {
     rule: 8,
     what: "a redelivered step records no attempt",
-    file: "shared/step/think.ts",
+    file: "shared/runtime/step/think.ts",
     change: ['draft.add({ kind: "attempted" });', ""],
   },
   {
     rule: 8,
     what: "a lost reading is charged as whole batches",
-    file: "shared/step/think.ts",
+    file: "shared/runtime/step/think.ts",
     change: ["sum(prompts, promptTokens)", "sum(prompts, promptTokens) * agent.readParallel"],
   },
   {
     rule: 9,
     what: "a model's failure is thrown, and not committed",
-    file: "shared/step/recover.ts",
+    file: "shared/runtime/step/recover.ts",
     change: [/draft\.add\(\{ kind: "model-failed"[^;]*;/, "throw new Error(reason);"],
   },
 ];

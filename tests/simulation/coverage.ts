@@ -1,8 +1,8 @@
-import { Event } from "../../shared/session/record.ts";
+import { Event } from "../../shared/engine/record.ts";
 import * as faults from "./faults.ts";
 import { PROVIDERS } from "./provider.ts";
 
-/** Only a platform's own report makes the first, and tests/channels has that. The second is in the sample of format 1. */
+/** Only a platform's own report makes the first, and tests/shared/channels has that. The second is in the sample of format 1. */
 const ELSEWHERE = ["undelivered", "carried"];
 
 /** A long run fails unless it reaches each. A new kind of event joins them by itself. */

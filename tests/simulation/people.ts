@@ -1,7 +1,7 @@
-import { pause, resume } from "../../shared/control/pause.ts";
-import { requestStop, sendAndInterrupt } from "../../shared/control/stop.ts";
-import { forget, planForPerson, planForSession } from "../../shared/forget/forget.ts";
-import { scheduleInput } from "../../shared/queue/timers.ts";
+import { forget, planForPerson, planForSession } from "../../shared/runtime/operate/forget.ts";
+import { pause, resume } from "../../shared/storage/pause.ts";
+import { scheduleInput } from "../../shared/storage/queue/timers.ts";
+import { requestStop, sendAndInterrupt } from "../../shared/storage/stop.ts";
 import { AGENT } from "./agent.ts";
 
 // Those who act on the agent from outside. Each repeats what they do until it has succeeded.

@@ -1,5 +1,5 @@
-import { modelClient } from "../../shared/model/client.ts";
-import { modelSettings } from "../../shared/model/settings.ts";
+import { modelSettings } from "../../shared/agent/model-settings.ts";
+import { modelClient } from "../../shared/models/client.ts";
 import { refusalOf } from "../support/strict-model.ts";
 
 // In some runs the real client talks to a Chat Completions provider, through a transport that opens no socket.

@@ -1,4 +1,4 @@
-import { scheduleInput } from "../../shared/queue/timers.ts";
+import { scheduleInput } from "../../shared/storage/queue/timers.ts";
 import { cast } from "./agent.ts";
 import { AGENT_CHECKERS } from "./check-agent.ts";
 import { LIVENESS } from "./check-liveness.ts";

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { Listed } from "../../../shared/schedules/listing.ts";
+import type { Listed } from "../../../shared/runtime/schedules/listing.ts";
 import { useQuery } from "./api.ts";
 import { moment } from "./format.ts";
 import { Heading } from "./parts/heading.tsx";

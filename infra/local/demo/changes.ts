@@ -1,5 +1,5 @@
-import { count } from "../../../shared/text/cut.ts";
-import { sum } from "../../../shared/text/tokens.ts";
+import { count } from "../../../shared/base/text/cut.ts";
+import { sum } from "../../../shared/base/text/tokens.ts";
 
 /** What the demo model knows of a file, or of a folder of them. */
 export interface Change {

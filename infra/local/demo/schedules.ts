@@ -1,4 +1,4 @@
-import { abridge } from "../../../shared/text/cut.ts";
+import { abridge } from "../../../shared/base/text/cut.ts";
 import type { Move } from "./script.ts";
 
 const WHEN = /\b(in|every) (\d+ ?[a-z]+)|\b(?:(today|tomorrow|[a-z]+day) )?at (\d\d?:\d\d)/i;

@@ -1,6 +1,6 @@
 import type { Agent } from "../../../shared/agent/define-agent.ts";
-import { abridge } from "../../../shared/text/cut.ts";
-import { render } from "../../../shared/text/render.ts";
+import { abridge } from "../../../shared/base/text/cut.ts";
+import { render } from "../../../shared/base/text/render.ts";
 import { changesIn, commitMessage, condense, noteOn } from "./changes.ts";
 import { onSchedules } from "./schedules.ts";
 

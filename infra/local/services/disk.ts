@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { readdir, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type BatchOperation, ClassicLevel } from "classic-level";
-import { codeOf, messageOf, WakeloopError } from "../../../shared/errors.ts";
+import { codeOf, messageOf, WakeloopError } from "../../../shared/base/errors.ts";
 import { syncFolder } from "../durable.ts";
 
 type Level = ClassicLevel<string, string>;

@@ -3,7 +3,7 @@ import type { Server } from "node:http";
 import type { ClassicLevel } from "classic-level";
 import dynalite from "dynalite";
 import stores from "dynalite/db/index.js";
-import { messageOf } from "../../../shared/errors.ts";
+import { messageOf } from "../../../shared/base/errors.ts";
 import { type Listener, sendJson } from "../loopback.ts";
 import { type Change, Disk } from "./disk.ts";
 

@@ -3,7 +3,7 @@ import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promise
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { dirname, join } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { codeOf } from "../../../shared/errors.ts";
+import { codeOf } from "../../../shared/base/errors.ts";
 import { syncFolder, syncFolders } from "../durable.ts";
 import type { Listener } from "../loopback.ts";
 

@@ -1,5 +1,5 @@
+import type { CourierContext } from "../../agent/courier.ts";
 import { type Answer, callApi } from "../api.ts";
-import type { CourierContext } from "../courier.ts";
 
 export type DiscordAnswer<Result = unknown> = Answer<Result & { code: number; message: string; retry_after: number }>;
 

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
+import type { Courier, CourierContext, Destination, OutgoingPart, SendResult } from "../../agent/courier.ts";
 import { downloadFrom, failureByStatus, ifAvailable, secondsAsMs } from "../api.ts";
-import type { Courier, CourierContext, Destination, OutgoingPart, SendResult } from "../courier.ts";
 import { seal, unseal } from "../seal.ts";
 import { channelOf, detailOf, targetOf } from "./address.ts";
 import { callDiscord, type DiscordAnswer, reasonOf } from "./api.ts";

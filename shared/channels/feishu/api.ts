@@ -1,5 +1,5 @@
+import type { CourierContext } from "../../agent/courier.ts";
 import { type Answer, callApi } from "../api.ts";
-import type { CourierContext } from "../courier.ts";
 
 /** Only `code` tells success from failure: an error may come as 200, and a rate limit as 400. */
 export type AppAnswer<Body = unknown> = Answer<Body & { code: number; msg: string }>;

@@ -1,4 +1,4 @@
-import type { Attachment } from "../receiver.ts";
+import type { Attachment } from "../../agent/receiver.ts";
 import { jsonIn } from "../verify.ts";
 
 interface Post {

@@ -1,7 +1,7 @@
+import type { Courier, CourierContext, OutgoingPart, SendResult } from "../../agent/courier.ts";
+import type { IncomingMessage } from "../../agent/receiver.ts";
 import { failureByStatus, ifAvailable, secondsAsMs } from "../api.ts";
-import type { Courier, CourierContext, OutgoingPart, SendResult } from "../courier.ts";
 import { defuseLinks } from "../markdown/links.ts";
-import type { IncomingMessage } from "../receiver.ts";
 import { type ButtonValue, detailOf, placeOf } from "./address.ts";
 import { type AppAnswer, appOf, botOf, callApp, reasonOf, urlOf, withToken } from "./api.ts";
 import { split } from "./render.ts";

@@ -1,6 +1,13 @@
 import { createDecipheriv, createHash } from "node:crypto";
+import type {
+  ChannelSettings,
+  Incoming,
+  IncomingMessage,
+  Received,
+  Receiver,
+  WebhookRequest,
+} from "../../agent/receiver.ts";
 import { OWN_COMMAND } from "../commands.ts";
-import type { ChannelSettings, Incoming, IncomingMessage, Received, Receiver, WebhookRequest } from "../receiver.ts";
 import { isSame, jsonIn, stringIn } from "../verify.ts";
 import { type ButtonValue, conversationOf, type Detail, placeOf } from "./address.ts";
 import { contentOf } from "./content.ts";

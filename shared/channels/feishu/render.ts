@@ -1,5 +1,5 @@
+import type { ReplyPart } from "../../agent/courier.ts";
 import { ADDRESS } from "../addresses.ts";
-import type { ReplyPart } from "../courier.ts";
 import { GFM, labelledLink } from "../markdown/gfm.ts";
 import { type Run, textOf } from "../markdown/parse.ts";
 import { defuse, PLAIN } from "../markdown/plain.ts";

@@ -1,5 +1,5 @@
+import type { CourierContext, SendResult } from "../../agent/courier.ts";
 import { type Answer, callApi, failureByStatus, secondsAsMs } from "../api.ts";
-import type { CourierContext, SendResult } from "../courier.ts";
 
 export type GitHubAnswer<Body> = Answer<Body & { message: string; errors: { message?: string }[] }>;
 

@@ -1,5 +1,5 @@
+import type { Channel, PlatformOptions } from "../../agent/channel.ts";
 import type { Secret } from "../../agent/secret.ts";
-import type { Channel, PlatformOptions } from "../channel.ts";
 import { platform } from "../platform.ts";
 
 export interface GitHubOptions extends PlatformOptions {

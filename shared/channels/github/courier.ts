@@ -1,5 +1,5 @@
+import type { Courier, CourierContext, Destination, SendResult } from "../../agent/courier.ts";
 import { ifAvailable } from "../api.ts";
-import type { Courier, CourierContext, Destination, SendResult } from "../courier.ts";
 import { commentsOf, type Detail, detailOf, targetOf } from "./address.ts";
 import { type Account, callGitHub, failureOf, type GitHubAnswer, reasonOf } from "./api.ts";
 import { hasAliasIn, isMember, workspaceOf } from "./members.ts";

@@ -1,4 +1,4 @@
-import type { Absent, CourierContext } from "../courier.ts";
+import type { Absent, CourierContext } from "../../agent/courier.ts";
 import { type Account, callGitHub, failureOf, type GitHubAnswer, reasonOf } from "./api.ts";
 
 const NUMERIC = /^\d+$/;

@@ -1,4 +1,4 @@
-import type { IncomingMessage, Receiver } from "../receiver.ts";
+import type { IncomingMessage, Receiver } from "../../agent/receiver.ts";
 import { isSigned, jsonIn, stringIn } from "../verify.ts";
 import { type Detail, targetOf } from "./address.ts";
 import { mentionsIn } from "./mentions.ts";

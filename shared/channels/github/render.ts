@@ -1,4 +1,4 @@
-import type { ReplyPart } from "../courier.ts";
+import type { ReplyPart } from "../../agent/courier.ts";
 import { GFM } from "../markdown/gfm.ts";
 import { mentionsAsCode, PLAIN } from "../markdown/plain.ts";
 import { splitReply } from "../markdown/split.ts";

@@ -1,4 +1,4 @@
-import { boundary } from "../../text/cut.ts";
+import { boundary } from "../../base/text/cut.ts";
 
 /** The ends of a line, a sentence and a word, best first. */
 const BREAKS = [/^.*\n/s, /^.*(?:[.!?] |[。！？])/s, /^.*[ \t，、；]/s];

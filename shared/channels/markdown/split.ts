@@ -1,4 +1,4 @@
-import type { ReplyPart } from "../courier.ts";
+import type { ReplyPart } from "../../agent/courier.ts";
 import { breakBefore, mostThatFit } from "./cut.ts";
 import { type Block, isBlank, parse, type Row, type Run, textOf } from "./parse.ts";
 import { type Dialect, groupBy, write } from "./write.ts";

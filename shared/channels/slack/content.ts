@@ -1,5 +1,5 @@
+import type { Attachment, IncomingMessage } from "../../agent/receiver.ts";
 import { quotation } from "../quote.ts";
-import type { Attachment, IncomingMessage } from "../receiver.ts";
 
 /** What a post and a message that it shares have in common. */
 export interface Body {

@@ -1,6 +1,6 @@
 import type { ActionsBlock, MarkdownBlock } from "@slack/types";
+import type { Courier, CourierContext, OutgoingPart } from "../../agent/courier.ts";
 import { callApi, downloadFrom, failureByStatus, ifAvailable } from "../api.ts";
-import type { Courier, CourierContext, OutgoingPart } from "../courier.ts";
 import { seal, unseal } from "../seal.ts";
 import { detailOf, placeOf } from "./address.ts";
 import { callSlack, HOSTS, isSlacks, reasonOf, resultOf } from "./api.ts";

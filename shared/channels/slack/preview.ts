@@ -1,6 +1,6 @@
-import { digestOf } from "../../session/seen.ts";
+import type { CourierContext, Destination, Preview } from "../../agent/courier.ts";
+import { digestOf } from "../../engine/seen.ts";
 import { withoutLinks } from "../addresses.ts";
-import type { CourierContext, Destination, Preview } from "../courier.ts";
 import { detailOf, placeOf } from "./address.ts";
 import { callSlack, resultOf, type SlackAnswer, waitMsOf } from "./api.ts";
 

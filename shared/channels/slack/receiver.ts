@@ -1,4 +1,4 @@
-import type { IncomingMessage, Receiver } from "../receiver.ts";
+import type { IncomingMessage, Receiver } from "../../agent/receiver.ts";
 import { isFresh, isSigned, jsonIn, stringIn } from "../verify.ts";
 import { conversationOf, type Detail } from "./address.ts";
 import { type Body, contentOf, decode } from "./content.ts";

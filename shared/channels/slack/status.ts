@@ -1,4 +1,4 @@
-import type { CourierContext, Destination } from "../courier.ts";
+import type { CourierContext, Destination } from "../../agent/courier.ts";
 import { placeOf } from "./address.ts";
 import { callSlack, resultOf } from "./api.ts";
 

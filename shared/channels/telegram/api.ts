@@ -1,6 +1,6 @@
 import type { ApiError } from "@grammyjs/types";
+import type { CourierContext } from "../../agent/courier.ts";
 import { type Answer, callApi } from "../api.ts";
-import type { CourierContext } from "../courier.ts";
 
 export type BotContext = Pick<CourierContext, "secrets" | "options" | "signal">;
 export type BotAnswer<Result> = Answer<Omit<ApiError, "ok"> & { ok: boolean; result: Result }>;

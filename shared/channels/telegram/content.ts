@@ -1,6 +1,6 @@
 import type { Message, MessageEntity, RichBlock, RichBlockCaption, RichText } from "@grammyjs/types";
+import type { Attachment } from "../../agent/receiver.ts";
 import { quoted } from "../quote.ts";
-import type { Attachment } from "../receiver.ts";
 
 export interface Content {
   text: string;

@@ -1,8 +1,8 @@
 import type { ChatMember, File, Message, UserFromGetMe } from "@grammyjs/types";
+import type { Courier, CourierContext, Preview } from "../../agent/courier.ts";
+import type { IncomingMessage } from "../../agent/receiver.ts";
 import { withoutLinks } from "../addresses.ts";
 import { failureByStatus, ifAvailable, secondsAsMs } from "../api.ts";
-import type { Courier, CourierContext, Preview } from "../courier.ts";
-import type { IncomingMessage } from "../receiver.ts";
 import { chatOf, detailOf } from "./address.ts";
 import { type BotAnswer, callBot, reasonOf, resultOf } from "./api.ts";
 import { CHARS_MAX, split } from "./render.ts";

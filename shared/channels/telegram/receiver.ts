@@ -1,7 +1,7 @@
 import type { CallbackQuery, Message, MessageGenerationStopped, MessageOrigin, Update, User } from "@grammyjs/types";
+import type { Incoming, IncomingMessage, Receiver } from "../../agent/receiver.ts";
 import { OWN_COMMAND } from "../commands.ts";
 import { quotation } from "../quote.ts";
-import type { Incoming, IncomingMessage, Receiver } from "../receiver.ts";
 import { isSame, jsonIn } from "../verify.ts";
 import { conversationOf, type Detail } from "./address.ts";
 import { contentOf } from "./content.ts";

@@ -1,4 +1,4 @@
-import type { ReplyPart } from "../courier.ts";
+import type { ReplyPart } from "../../agent/courier.ts";
 import { defuse, mentionsAsCode, PLAIN } from "../markdown/plain.ts";
 import { splitReply } from "../markdown/split.ts";
 import type { Dialect } from "../markdown/write.ts";

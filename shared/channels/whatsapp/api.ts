@@ -1,5 +1,5 @@
+import type { CourierContext } from "../../agent/courier.ts";
 import { type Answer, callApi } from "../api.ts";
-import type { CourierContext } from "../courier.ts";
 import { explain, type GraphError } from "./errors.ts";
 
 export type GraphAnswer<Result = unknown> = Answer<Result & { error: GraphError }>;

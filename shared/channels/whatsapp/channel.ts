@@ -1,6 +1,6 @@
-import { matching } from "../../agent/options.ts";
+import type { Channel, PlatformOptions } from "../../agent/channel.ts";
 import type { Secret } from "../../agent/secret.ts";
-import type { Channel, PlatformOptions } from "../channel.ts";
+import { matching } from "../../base/options.ts";
 import { platform } from "../platform.ts";
 
 export interface WhatsAppOptions extends PlatformOptions {

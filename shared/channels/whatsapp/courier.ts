@@ -1,5 +1,5 @@
+import type { Courier, CourierContext, OutgoingPart, SendResult } from "../../agent/courier.ts";
 import { downloadFrom, failureByStatus } from "../api.ts";
-import type { Courier, CourierContext, OutgoingPart, SendResult } from "../courier.ts";
 import { callbackData, detailOf } from "./address.ts";
 import { callGraph, type GraphAnswer, reasonOf, resultOf } from "./api.ts";
 import { split } from "./render.ts";

@@ -1,6 +1,6 @@
-import { messageOf } from "../../errors.ts";
+import type { Attachment, Incoming, IncomingMessage, Received, Receiver } from "../../agent/receiver.ts";
+import { messageOf } from "../../base/errors.ts";
 import { quotation } from "../quote.ts";
-import type { Attachment, Incoming, IncomingMessage, Received, Receiver } from "../receiver.ts";
 import { isSame, isSigned, jsonIn } from "../verify.ts";
 import { type Detail, partIn } from "./address.ts";
 import { explain, type GraphError } from "./errors.ts";

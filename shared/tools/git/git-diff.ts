@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import * as is from "../../agent/options.ts";
+import * as is from "../../base/options.ts";
 import { defineTool, type Secret, type Tool, type ToolReturn, toolReturn } from "../../index.ts";
 import { GitHubInput, REPOSITORY, readGitHub } from "./github.ts";
 import { LocalInput, readLocal } from "./local.ts";

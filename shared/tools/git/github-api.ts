@@ -1,6 +1,6 @@
 import type * as z from "zod";
-import { messageOf } from "../../errors.ts";
-import { abridge } from "../../text/cut.ts";
+import { messageOf } from "../../base/errors.ts";
+import { abridge } from "../../base/text/cut.ts";
 
 export interface Api {
   url: string;

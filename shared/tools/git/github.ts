@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import * as z from "zod";
+import { count } from "../../base/text/cut.ts";
 import { type ToolReturn, toolReturn } from "../../index.ts";
-import { count } from "../../text/cut.ts";
 import { type Api, get } from "./github-api.ts";
 import { entryOf, headerOf, type Patch, quoted, someOf } from "./patches.ts";
 import { checkPaths, isUnder, type Matcher, within } from "./paths.ts";

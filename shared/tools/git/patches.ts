@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { decodeDocument } from "../../text/decode.ts";
+import { decodeDocument } from "../../base/text/decode.ts";
 
 export interface Patch {
   /** The file's path, after its old one if it was renamed. */

@@ -1,7 +1,7 @@
 import { constants } from "node:fs";
 import { lstat, readFile, readlink } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
-import { codeOf } from "../../errors.ts";
+import { codeOf } from "../../base/errors.ts";
 import { git, type Repository } from "./git.ts";
 import { bytesOf, decodePatch, entryOf, headerOf, type Patch, quoted } from "./patches.ts";
 import type { Matcher } from "./paths.ts";

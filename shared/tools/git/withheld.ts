@@ -1,6 +1,6 @@
 import { buffer } from "node:stream/consumers";
+import { sum } from "../../base/text/tokens.ts";
 import type { ToolContext } from "../../index.ts";
-import { sum } from "../../text/tokens.ts";
 import { git, type Repository } from "./git.ts";
 import type { Patch } from "./patches.ts";
 import { holdsPrivateKey, looksSecret } from "./secrets.ts";

@@ -7,8 +7,8 @@ import {
   SdkHttpError,
   type VersionNegotiationOptions,
 } from "@modelcontextprotocol/client";
-import { codeOf, messageOf, WakeloopError } from "../../errors.ts";
-import { abridge, tail } from "../../text/cut.ts";
+import { codeOf, messageOf, WakeloopError } from "../../base/errors.ts";
+import { abridge, tail } from "../../base/text/cut.ts";
 import { HttpTransport } from "./http.ts";
 import { hide, isEndpoint, type McpOptions, ownerOf, type Revealed, reveal, revealEach } from "./options.ts";
 import { ChildTransport } from "./stdio.ts";

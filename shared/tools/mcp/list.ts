@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import * as z from "zod/mini";
-import { badOption, isRecord } from "../../agent/options.ts";
-import { messageOf, WakeloopError } from "../../errors.ts";
+import { messageOf, WakeloopError } from "../../base/errors.ts";
+import { badOption, isRecord } from "../../base/options.ts";
+import { abridge } from "../../base/text/cut.ts";
 import { defineTool } from "../../index.ts";
-import { abridge } from "../../text/cut.ts";
 import { type Connection, connect, inTime, unreachable } from "./connect.ts";
 import { hide, type McpOptions, ownerOf, type Revealed, secretsIn } from "./options.ts";
 import { repairSchema } from "./schema.ts";

@@ -1,4 +1,4 @@
-import { accountsKeyOf } from "../../drive/accounts.ts";
+import { accountsKeyOf } from "../../base/hidden.ts";
 import { atBuildTime, defineTool, type Tool } from "../../index.ts";
 import { checkMcpOptions, type McpOptions, secretsIn } from "./options.ts";
 import type { Pool } from "./pool.ts";

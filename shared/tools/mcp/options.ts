@@ -1,4 +1,4 @@
-import * as is from "../../agent/options.ts";
+import * as is from "../../base/options.ts";
 import type { Secret } from "../../index.ts";
 
 type Setting = string | Secret;

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod/mini";
-import { isRecord } from "../../agent/options.ts";
-import { BodyDecoder } from "../../text/body-decoder.ts";
-import { count } from "../../text/cut.ts";
+import { isRecord } from "../../base/options.ts";
+import { BodyDecoder } from "../../base/text/body-decoder.ts";
+import { count } from "../../base/text/cut.ts";
 
 /** Looser than the SDK's, which would lose the result of a finished call for one block that it does not know. */
 export const Result = z.object({

@@ -1,5 +1,5 @@
 import { unescape as percentDecoded } from "node:querystring";
-import { isRecord } from "../../agent/options.ts";
+import { isRecord } from "../../base/options.ts";
 
 type Schema = Record<string, unknown>;
 

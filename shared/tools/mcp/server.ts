@@ -1,5 +1,5 @@
 import { type Progress, ProtocolError, SdkHttpError, type Tool } from "@modelcontextprotocol/client";
-import { codeOf } from "../../errors.ts";
+import { codeOf } from "../../base/errors.ts";
 import { type ToolContext, type ToolReturn, toolReturn } from "../../index.ts";
 import { type Connection, causeOf, connect, inTime, unreachable } from "./connect.ts";
 import { CUT_OFF, HttpTransport } from "./http.ts";

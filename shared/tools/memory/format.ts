@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { WakeloopError } from "../../errors.ts";
+import { WakeloopError } from "../../base/errors.ts";
 import type { ToolContext } from "../../index.ts";
 
 /**

@@ -1,8 +1,8 @@
 import { createHash, randomInt } from "node:crypto";
-import { messageOf, WakeloopError } from "../../errors.ts";
+import { messageOf, WakeloopError } from "../../base/errors.ts";
+import { shelvesOf } from "../../base/hidden.ts";
+import { count } from "../../base/text/cut.ts";
 import type { ToolContext } from "../../index.ts";
-import { shelvesOf } from "../../storage/person-store.ts";
-import { count } from "../../text/cut.ts";
 import { DIMENSIONS_MAX, type Memory, PAGE_MEMORIES_MAX, type Store } from "./format.ts";
 import { type LoadedPage, type PageCache, Pages } from "./pages.ts";
 import { type Embedding, type Indexed, isComparable, packed, search } from "./search.ts";

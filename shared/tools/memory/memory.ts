@@ -1,5 +1,5 @@
 import * as z from "zod";
-import * as is from "../../agent/options.ts";
+import * as is from "../../base/options.ts";
 import { defineTool, type MergedContext, type Tool, type ToolContext } from "../../index.ts";
 import { TEXT_CHARS_MAX } from "./format.ts";
 import { Memories } from "./memories.ts";

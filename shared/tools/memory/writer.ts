@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { systemClock } from "../../time/clock.ts";
+import { systemClock } from "../../base/time/clock.ts";
 import {
   type Change,
   FORMAT,

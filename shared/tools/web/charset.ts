@@ -1,5 +1,5 @@
 import { isAscii, isUtf8 } from "node:buffer";
-import { decodeAs, decodeDocument } from "../../text/decode.ts";
+import { decodeAs, decodeDocument } from "../../base/text/decode.ts";
 
 const MARKS = { efbbbf: "utf-8", fffe: "utf-16le", feff: "utf-16be" };
 /** The standard says 1,024, which many real pages overshoot. */

@@ -1,5 +1,5 @@
-import { head, headLines } from "../../text/cut.ts";
-import { estimateTokens } from "../../text/tokens.ts";
+import { head, headLines } from "../../base/text/cut.ts";
+import { estimateTokens } from "../../base/text/tokens.ts";
 
 export interface Chunk {
   text: string;

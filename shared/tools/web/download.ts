@@ -1,8 +1,8 @@
 import { promisify } from "node:util";
 import { brotliDecompress, gunzip, inflate, inflateRaw } from "node:zlib";
 import { Client } from "undici";
-import { codeOf, messageOf, WakeloopError } from "../../errors.ts";
-import { count } from "../../text/cut.ts";
+import { codeOf, messageOf, WakeloopError } from "../../base/errors.ts";
+import { count } from "../../base/text/cut.ts";
 import { guardedSocket, type Network, systemNetwork } from "./guard.ts";
 import { webUrl } from "./hosts.ts";
 

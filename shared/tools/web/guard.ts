@@ -2,7 +2,7 @@ import { lookup } from "node:dns/promises";
 import { isIP, type Socket } from "node:net";
 import ipaddr from "ipaddr.js";
 import { buildConnector } from "undici";
-import { WakeloopError } from "../../errors.ts";
+import { WakeloopError } from "../../base/errors.ts";
 import { hostOf, portOf } from "./hosts.ts";
 
 /** All that leaves the process, so that tests can stand in for it. */

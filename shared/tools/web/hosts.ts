@@ -1,4 +1,4 @@
-import { WakeloopError } from "../../errors.ts";
+import { WakeloopError } from "../../base/errors.ts";
 
 /** An entry of `allowHosts`, spelt as a URL spells it. Undefined if it is more than a host and a port. */
 export function hostOf(entry: unknown): { name: string; port?: number } | undefined {

@@ -1,7 +1,7 @@
 import { runInNewContext } from "node:vm";
 import { DefuddleClass } from "defuddle/node";
 import { parseHTML } from "linkedom";
-import { sum } from "../../text/tokens.ts";
+import { sum } from "../../base/text/tokens.ts";
 import { type Element, markdownOf } from "./markdown.ts";
 import type { Content } from "./page.ts";
 import { plainText } from "./plain-text.ts";

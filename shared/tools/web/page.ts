@@ -1,7 +1,7 @@
 import { STATUS_CODES } from "node:http";
-import { messageOf, WakeloopError } from "../../errors.ts";
-import { abridge, count } from "../../text/cut.ts";
-import { pagesOf } from "../../text/pdf.ts";
+import { messageOf, WakeloopError } from "../../base/errors.ts";
+import { abridge, count } from "../../base/text/cut.ts";
+import { pagesOf } from "../../base/text/pdf.ts";
 import { decodeBody } from "./charset.ts";
 import { type Download, type DownloadOptions, download } from "./download.ts";
 

@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import * as z from "zod";
-import * as is from "../../agent/options.ts";
+import * as is from "../../base/options.ts";
+import { head } from "../../base/text/cut.ts";
+import { estimateTokens } from "../../base/text/tokens.ts";
 import { defineTool, type Tool, type ToolReturn, toolReturn } from "../../index.ts";
-import { head } from "../../text/cut.ts";
-import { estimateTokens } from "../../text/tokens.ts";
 import { CHUNK_TOKENS_MAX, chunksOf } from "./chunks.ts";
 import { hostOf, webUrl } from "./hosts.ts";
 import type { Page } from "./page.ts";

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
+import { count } from "../../base/text/cut.ts";
 import type { ToolContext } from "../../index.ts";
-import { count } from "../../text/cut.ts";
 import { list, search, view } from "./browse.ts";
 import { run } from "./commands.ts";
 import { type Edited, insert, replace, withEndsOf } from "./edits.ts";

@@ -1,8 +1,8 @@
 import { readdir, stat } from "node:fs/promises";
 import { join, posix } from "node:path";
 import { createContext, Script } from "node:vm";
-import { messageOf } from "../../errors.ts";
-import { abridge, boundary, count } from "../../text/cut.ts";
+import { messageOf } from "../../base/errors.ts";
+import { abridge, boundary, count } from "../../base/text/cut.ts";
 import { linesOf, readText } from "./files.ts";
 import { globToRegExp } from "./glob.ts";
 import type { Place, Root } from "./root.ts";

@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
-import { count } from "../../text/cut.ts";
+import { count } from "../../base/text/cut.ts";
 import { startChild } from "../child.ts";
 import { inTime } from "./deadline.ts";
 import type { Root } from "./root.ts";

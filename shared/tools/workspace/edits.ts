@@ -1,4 +1,4 @@
-import { abridge, count } from "../../text/cut.ts";
+import { abridge, count } from "../../base/text/cut.ts";
 import { linesOf } from "./files.ts";
 
 /** A file's new text, and the lines of it that were written. */

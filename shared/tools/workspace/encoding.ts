@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { decodeAs, decodeDocument } from "../../text/decode.ts";
+import { decodeAs, decodeDocument } from "../../base/text/decode.ts";
 
 /** A file's text, without its byte order mark, and the way back to bytes of the same kind. */
 export interface Decoded {

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { rm } from "node:fs/promises";
+import { count } from "../../base/text/cut.ts";
 import type { ToolContext } from "../../index.ts";
-import { count } from "../../text/cut.ts";
 import { FILE_BYTES_MAX, readBytes, swap } from "./files.ts";
 import { inTurn } from "./in-turn.ts";
 import type { Place } from "./root.ts";

@@ -7,7 +7,7 @@ import {
   StreamMessageReader,
   StreamMessageWriter,
 } from "vscode-jsonrpc/node";
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { type Child, type Launch, release, startChild } from "../child.ts";
 import { readText } from "./files.ts";
 import { inTurn } from "./in-turn.ts";

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
-import { messageOf } from "../../errors.ts";
-import { abridge, count } from "../../text/cut.ts";
+import { messageOf } from "../../base/errors.ts";
+import { abridge, count } from "../../base/text/cut.ts";
 import { inTime } from "./deadline.ts";
 import type { Diagnostic } from "./language-server.ts";
 import type { Place, Root } from "./root.ts";

@@ -1,6 +1,6 @@
 import { existsSync, lstatSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
-import { codeOf } from "../../errors.ts";
+import { codeOf } from "../../base/errors.ts";
 import { gitText } from "../git/git.ts";
 import { dataFinder, looksSecret } from "../git/secrets.ts";
 import { globToRegExp } from "./glob.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import * as is from "../../agent/options.ts";
+import * as is from "../../base/options.ts";
 import { defineTool, type Tool } from "../../index.ts";
 import { latestIn } from "./latest.ts";
 import { wordsOf } from "./words.ts";

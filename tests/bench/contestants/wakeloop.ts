@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { MemoryQueue } from "../../../infra/memory/queue.ts";
 import { TABLE } from "../../../infra/settings.ts";
-import { ofType, resolveTemplate, shortName } from "../../bundles/template.ts";
+import { ofType, resolveTemplate, shortName } from "../../system/bundles/template.ts";
 import { connectQueues } from "../rig/mappings.ts";
 import { MODEL_KEY } from "../rig/model.ts";
 import { referenceTurn } from "../rig/prose.ts";

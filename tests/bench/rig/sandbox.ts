@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { statSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { NODE } from "../../bundles/lambda.ts";
+import { NODE } from "../../system/bundles/lambda.ts";
 import { sum } from "./statistics.ts";
 
 const RUNNER = fileURLToPath(new URL("runner.mjs", import.meta.url));

@@ -4,7 +4,7 @@ import { serveGateway } from "../../../infra/local/services/gateway.ts";
 import { s3Listener } from "../../../infra/local/services/s3.ts";
 import { sqsListener } from "../../../infra/local/services/sqs.ts";
 import { ssmListener } from "../../../infra/local/services/ssm.ts";
-import { REGION } from "../../bundles/template.ts";
+import { REGION } from "../../system/bundles/template.ts";
 import { startDynamo } from "./dynamo.ts";
 import { startModel } from "./model.ts";
 

@@ -1,0 +1,41 @@
+import { brand, hasBrand } from "../base/brand.ts";
+import { aString, checkOptions, oneOf, optional } from "../base/options.ts";
+
+/**
+ * - `result`: the model gets it as part of the call's result.
+ * - `map`: the model reads it once and keeps notes, so any number of them fit.
+ * - `progress`: the person sees it while the tool runs, and the model never does.
+ */
+export type Category = "result" | "map" | "progress";
+
+export interface ToolReturnOptions {
+  category?: Category;
+  /** Stands in for the value once the model has read it, and in later turns. */
+  summary?: string;
+  /** Where an `idempotent` tool has got to, this value included. A resumed call finds it in `ctx.cursor`. */
+  cursor?: string;
+}
+
+export interface ToolReturn<Origin = unknown> extends Readonly<ToolReturnOptions> {
+  readonly origin: Origin;
+  readonly category: Category;
+}
+
+const CURSOR_CHARS_MAX = 4096;
+
+/** Wraps a value that a tool yields or returns. A bare value is a `result` with no summary. */
+export function toolReturn<Origin>(origin: Origin, options: ToolReturnOptions = {}): ToolReturn<Origin> {
+  checkOptions("toolReturn", options, {
+    category: optional(oneOf("result", "map", "progress")),
+    summary: optional(aString),
+    cursor: optional({
+      expected: `a string of up to ${CURSOR_CHARS_MAX} characters`,
+      test: (cursor) => Number.isFinite(cursor) || (typeof cursor === "string" && cursor.length <= CURSOR_CHARS_MAX),
+    }),
+  });
+  return brand("toolReturn", { origin, ...options, category: options.category ?? "result" });
+}
+
+export function asToolReturn(value: unknown): ToolReturn {
+  return hasBrand("toolReturn", value) ? (value as ToolReturn) : toolReturn(value);
+}

@@ -1,0 +1,314 @@
+import { withChanges } from "../agent/values.ts";
+import { paced } from "./pace.ts";
+import { CallRequest, type Event, type LogRecord } from "./record.ts";
+import { collapsed, compacted, opened, setAside, stripped, withheld } from "./rewrite.ts";
+import { digestOf } from "./seen.ts";
+import {
+  type Call,
+  type Conversation,
+  type Entry,
+  type Job,
+  latestCalls,
+  messagesOf,
+  type Session,
+  stateOf,
+  type Turn,
+  turnOf,
+  type UnsentReply,
+  withUsage,
+} from "./state.ts";
+
+/** The session after `records`, which follow those already in `session`. */
+export function fold(session: Session, records: readonly LogRecord[]): Session {
+  const last = records.at(-1);
+  if (last === undefined) return session;
+  let { seen, senders } = session;
+  let conversation: Conversation = session;
+  for (const { atMs, events } of records) {
+    for (const event of events) {
+      conversation = apply(conversation, event);
+      if (event.kind === "undelivered" || event.kind === "alerted") seen = seen.with(event.id, atMs);
+      if (!("message" in event)) continue;
+      seen = seen.with(event.message.id, atMs, event.kind === "commanded" && event.refusal !== undefined);
+      if (!senders.has(event.message.sender.id)) senders = new Set(senders).add(event.message.sender.id);
+    }
+  }
+  return { ...conversation, seq: session.seq + records.length, atMs: last.atMs, seen, senders };
+}
+
+/** Throws if the event cannot follow this state. Steps apply every event before they commit it. */
+export function apply(state: Conversation, event: Event): Conversation {
+  return (REDUCERS[event.kind] as Reducer<Event>)(state, event);
+}
+
+type Reducer<E> = (state: Conversation, event: E) => Conversation;
+type Reducers = { [Kind in Event["kind"]]: Reducer<Extract<Event, { kind: Kind }>> };
+
+const TURNS = {
+  received: (state, { message }) => ({
+    ...state,
+    waiting: [...state.waiting, message],
+    paces: paced(state.paces, message, false),
+  }),
+  commanded: (state, { message, refusal }) => ({
+    ...state,
+    paces: paced(state.paces, message, refusal === undefined ? undefined : true),
+  }),
+  withdrawn: (state, { messageId }) => ({ ...state, waiting: state.waiting.filter(({ id }) => id !== messageId) }),
+  "turn-started"(state, { id, origin, seq }) {
+    expect(state.turn === undefined, "a turn starts inside another");
+    const turn = {
+      id,
+      origin,
+      seq,
+      entries: [],
+      scratch: [],
+      proposals: [],
+      failedModels: [],
+      steps: 0,
+      tokens: 0,
+      attempts: 0,
+    };
+    return { ...state, turn, address: origin.replyTo };
+  },
+  joined(state, { messageIds }) {
+    const ids = new Set(messageIds);
+    const joining = state.waiting.filter(({ id }) => ids.has(id));
+    const waiting = state.waiting.filter(({ id }) => !ids.has(id));
+    const isTainted = state.isTainted || joining.some((message) => message.untrusted);
+    return addEntries(
+      { ...state, waiting, isTainted },
+      joining.map((message) => ({ role: "user", message })),
+    );
+  },
+  preparing: (state, { untilMs, on, prepareTry }) =>
+    changeTurn(state, () => ({ preparing: { untilMs, on }, prepareTry })),
+  unprepared: (state, { tools }) => changeTurn(state, () => ({ unprepared: tools.length > 0 ? tools : undefined })),
+  prepared: (state, { on: answered }) =>
+    changeTurn(state, ({ preparing }) => {
+      const on = preparing?.on.filter((queue) => answered !== undefined && queue !== answered) ?? [];
+      return { preparing: preparing && on.length > 0 ? { ...preparing, on } : undefined };
+    }),
+  halted(state, { atMs, senderIds }) {
+    if (senderIds === undefined) return { ...state, haltedAtMs: atMs, halts: undefined };
+    const others = state.halts?.filter(({ senderId }) => !senderIds.includes(senderId)) ?? [];
+    return { ...state, halts: [...others, ...senderIds.map((senderId) => ({ senderId, atMs }))] };
+  },
+  stopping: (state, { cause }) =>
+    changeTurn(state, ({ stopping }) => ({ stopping: stopping === "new" ? stopping : cause })),
+
+  "turn-ended"(state, { remark, isForgotten }) {
+    const { entries } = turnOf(
+      remark === undefined ? state : addEntries(state, [{ role: "assistant", text: remark, calls: [] }]),
+    );
+    return {
+      ...state,
+      turn: undefined,
+      unsent: withCallers(state),
+      history: isForgotten ? state.history : [...state.history, entries.map(collapsed)],
+    };
+  },
+  cleared: (state) => ({
+    ...state,
+    summary: undefined,
+    history: [],
+    jobs: [],
+    tools: [],
+    isTainted: false,
+    calibrations: [],
+  }),
+} satisfies Partial<Reducers>;
+
+const MODEL = {
+  held: (state, { isHeld }) => changeTurn(state, () => ({ isHeld })),
+  calibrated: (state, { calibration }) => ({
+    ...withoutAttempts(state),
+    calibrations: [...state.calibrations.filter(({ key }) => key !== calibration.key), calibration],
+  }),
+  "fell-back": (state, { from }) =>
+    changeTurn(state, (turn) => ({
+      ...RECOVERED,
+      failedModels: [...turn.failedModels, from],
+      hiddenImages: undefined,
+      compaction: turn.compaction === "failed" ? undefined : turn.compaction,
+    })),
+  stripped,
+  withheld,
+  "images-hidden": (state, { scope }) => changeTurn(state, ({ steps }) => ({ hiddenImages: { scope, steps } })),
+  compacted,
+  "compaction-failed": (state) => changeTurn(state, () => ({ attempts: 0, compaction: "failed" })),
+  "set-aside": setAside,
+  opened,
+  attempted: (state) => changeTurn(state, (turn) => ({ attempts: turn.attempts + 1 })),
+  spent: (state, { role, usage, request }) => ({
+    ...changeTurn(state, (turn) => ({
+      tokens: turn.tokens + usage.inputTokens + usage.outputTokens,
+      attempts: request === undefined ? turn.attempts : 0,
+    })),
+    used: withUsage(state.used, { role, usage }),
+  }),
+  carried: (state, { tokens, senderId }) => ({ ...state, carried: tokens > 0 ? { tokens, senderId } : undefined }),
+  unanswered: (state) => withoutAttempts(state),
+  "model-failed": (state, { reason, retryAtMs }) =>
+    changeTurn(state, (turn) => ({
+      attempts: 0,
+      retry: { failures: (turn.retry?.failures ?? 0) + 1, reason, atMs: retryAtMs },
+    })),
+  answered: (state, { text, calls, opaque }) =>
+    addEntries(
+      changeTurn(state, (turn) => ({ ...RECOVERED, steps: turn.steps + 1 })),
+      [{ role: "assistant", text, calls: calls.map((call) => ({ ...call, state: "running" })), opaque }],
+    ),
+  noted: (state, { callId, note }) =>
+    changeCall(
+      changeTurn(state, () => RECOVERED),
+      callId,
+      (call) => {
+        expect(call.state === "reading", "a note is on a call that is not being read");
+        return { ...call, notes: [...call.notes, note].sort((a, b) => a.from - b.from) };
+      },
+    ),
+} satisfies Partial<Reducers>;
+
+const CALLS = {
+  "approval-asked": (state, { callId, approval }) =>
+    changeCall(state, callId, (call) => ({ ...call, state: "awaiting-approval", approval })),
+  approved: (state, { callId }) =>
+    changeCall(state, callId, (call) => {
+      expect(call.state === "awaiting-approval", "a call is approved that did not ask");
+      return { ...withoutState(call), state: "running", approved: call.approval.input };
+    }),
+  reissued: (state, { callId, call }) => changeCall(state, callId, () => ({ ...call, state: "running" })),
+  "reading-started": (state, { callId, reading }) =>
+    changeCall(withoutAttempts(state), callId, (call) => ({ ...call, state: "reading", reading, notes: [] })),
+  settled: (state, { callId, result }) =>
+    changeCall(withoutAttempts(state), callId, (call) => ({ ...withoutState(call), state: "settled", result })),
+  tainted: (state) => ({ ...state, isTainted: true }),
+  proposed: (state, { callId, changes }) =>
+    changeTurn(state, (turn) => ({ proposals: [...turn.proposals, { callId, changes }] })),
+  merged: (state) => changeTurn(state, () => ({ proposals: [] })),
+  changed(state, { tool, state: changes, scratch }) {
+    const tools = [
+      ...state.tools.filter(({ name }) => name !== tool),
+      { name: tool, state: withChanges(stateOf(state, tool), changes) },
+    ];
+    return {
+      ...state,
+      tools,
+      turn: state.turn && { ...state.turn, scratch: withChanges(state.turn.scratch, scratch) },
+    };
+  },
+} satisfies Partial<Reducers>;
+
+const JOBS = {
+  "job-started"(state, { callId, request, surroundings }) {
+    const call = latestCalls(state).find(({ id }) => id === callId);
+    expect(call !== undefined, `call ${callId} is not open`);
+    return {
+      ...state,
+      jobs: [...state.jobs, { call: withoutState(call), turnId: turnOf(state).id, request, surroundings }],
+    };
+  },
+  "job-ended"(state, { callId, outcome }) {
+    const job = jobOf(state, callId);
+    return { ...state, jobs: state.jobs.map((other) => (other === job ? { ...job, outcome } : other)) };
+  },
+  "job-reported"(state, { callId }) {
+    const job = jobOf(state, callId);
+    const jobs = state.jobs.filter((other) => other !== job);
+    return addEntries({ ...state, jobs }, [
+      { role: "report", request: job.request, calls: [{ ...job.call, state: "running" }] },
+    ]);
+  },
+  "jobs-stopped": (state, { callIds }) => ({
+    ...state,
+    jobs: state.jobs.map((job) => (callIds?.includes(job.call.id) === false ? job : { ...job, isStopped: true })),
+  }),
+} satisfies Partial<Reducers>;
+
+const SENDING = {
+  said(state, { reply }) {
+    const { to } = reply;
+    return to === null
+      ? state
+      : { ...state, unsent: [...state.unsent, { ...reply, to, partsSent: 0, failures: 0, retryAtMs: 0 }] };
+  },
+  sent(state, { replyId, last }) {
+    const target = digestOf(state.unsent[0]?.to.target ?? "");
+    const jobs = state.jobs.map(({ surroundings }) => surroundings.origin.replyTo);
+    const open = [state.address, ...jobs, ...state.unsent.map(({ to }) => to)].map((to) => to && digestOf(to.target));
+    const sentTo = [...state.sentTo.filter((other) => other !== target), target].filter(
+      (each, index, all) => index >= all.length - TARGETS_KEPT || open.includes(each),
+    );
+    return changeReply({ ...state, sentTo }, replyId, (reply) =>
+      last ? [] : [{ ...reply, partsSent: reply.partsSent + 1, failures: 0 }],
+    );
+  },
+  undelivered: (state) => state,
+  alerted: (state) => state,
+  "send-failed": (state, { replyId, retryAtMs }) =>
+    changeReply(state, replyId, (reply) =>
+      retryAtMs === undefined ? [] : [{ ...reply, failures: reply.failures + 1, retryAtMs }],
+    ),
+  posted: (state, { session, post }) => ({ ...state, posts: [...state.posts, { session, post }] }),
+  "posts-sent": (state) => ({ ...state, posts: [] }),
+  ran: (state, { report }) => ({ ...state, reports: [...state.reports, report] }),
+  "runs-recorded": (state) => ({ ...state, reports: [] }),
+} satisfies Partial<Reducers>;
+
+const REDUCERS: Reducers = { ...TURNS, ...MODEL, ...CALLS, ...JOBS, ...SENDING };
+
+const TARGETS_KEPT = 64;
+const RECOVERED = { attempts: 0, retry: undefined };
+
+function changeTurn(state: Conversation, change: (turn: Turn) => Partial<Turn>): Conversation {
+  const turn = turnOf(state);
+  return { ...state, turn: { ...turn, ...change(turn) } };
+}
+
+/** The turn has moved on, so no request of it is unaccounted for. */
+function withoutAttempts(state: Conversation): Conversation {
+  return changeTurn(state, () => ({ attempts: 0 }));
+}
+
+/** A turn's last reply also answers the tools' messages in it. No record says so, which keeps the log at format 1. */
+function withCallers(state: Conversation): Conversation["unsent"] {
+  const [turn, last] = [turnOf(state), state.unsent.at(-1)];
+  const callers = messagesOf(turn).flatMap(({ from, sender }) => (from ? { session: from, sender } : []));
+  const hasReply = last !== undefined && last.to.target === turn.origin.replyTo?.target;
+  return hasReply && callers.length > 0 ? state.unsent.with(-1, { ...last, callers }) : state.unsent;
+}
+
+function addEntries(state: Conversation, entries: Entry[]): Conversation {
+  return changeTurn(state, (turn) => ({ entries: [...turn.entries, ...entries] }));
+}
+
+function jobOf({ jobs }: Conversation, callId: string): Job {
+  const job = jobs.find(({ call }) => call.id === callId);
+  expect(job !== undefined, `call ${callId} is not in the background`);
+  return job;
+}
+
+function changeCall(state: Conversation, id: string, change: (call: Call) => Call): Conversation {
+  return changeTurn(state, ({ entries }) => {
+    const at = entries.findLastIndex((entry) => entry.role !== "user");
+    const entry = entries[at];
+    const isOpen = (call: Call): boolean => call.id === id && call.state !== "settled";
+    expect(entry !== undefined && entry.role !== "user" && entry.calls.some(isOpen), `call ${id} is not open`);
+    return { entries: entries.with(at, { ...entry, calls: entry.calls.map((c) => (isOpen(c) ? change(c) : c)) }) };
+  });
+}
+
+function changeReply(state: Conversation, id: string, change: (reply: UnsentReply) => UnsentReply[]): Conversation {
+  const [oldest, ...rest] = state.unsent;
+  expect(oldest?.id === id, `reply ${id} is not the next to be sent`);
+  return { ...state, unsent: [...change(oldest), ...rest] };
+}
+
+function withoutState(call: Call): CallRequest {
+  return CallRequest.parse(call);
+}
+
+function expect(condition: boolean, problem: string): asserts condition {
+  if (!condition) throw new Error(`The session's log is inconsistent: ${problem}.`);
+}

@@ -1,0 +1,178 @@
+import type { Agent } from "../../agent/define-agent.ts";
+import type { PromptPosition } from "../../agent/define-tool.ts";
+import { hasPointer, READ_RESULT } from "../../agent/read-result.ts";
+import { sum } from "../../base/text/tokens.ts";
+import type { Prompt } from "../model.ts";
+import { type Conversation, type Entry, latestCalls } from "../state.ts";
+import { messageTokens, promptTokens } from "./budget.ts";
+import {
+  type Detail,
+  guidance,
+  type Layout,
+  type Placed,
+  paragraphs,
+  type Stretch,
+  toPrompt,
+  userMessage,
+} from "./layout.ts";
+import { toMessage, withoutImages } from "./messages.ts";
+import { choose } from "./models.ts";
+import { type PromptSection, sectionsOf } from "./sections.ts";
+
+const TURNS_LEFT_OUT = "(Some earlier turns of this conversation no longer fit in the prompt and are left out.)";
+
+/** Each is fetched and sent again with every request. */
+const IMAGES_MAX = 8;
+
+export function askPrompt(agent: Agent, state: Conversation, sections: readonly PromptSection[]): Prompt {
+  return toPrompt(askLayout(agent, state, sections));
+}
+
+/**
+ * The request that asks the model for its next move. If compaction has not made it fit, the oldest turns are left
+ * out, and then the turn's own oldest results, and the model is told. What remains may still be too large.
+ */
+export function askLayout(agent: Agent, state: Conversation, sections: readonly PromptSection[]): Layout {
+  const { history, turn } = state;
+  const entries = turn?.entries ?? [];
+  const room = roomForTurns(agent, state, sections);
+  const current = fitTurn(entries, room);
+  const input = entries.findLastIndex((entry) => entry.role !== "assistant");
+  // Each section is a message of its own, so that a change to it leaves the bytes before it as they were.
+  const messages = [
+    ...messagesAt("before-history", sections),
+    ...summaryOf(state),
+    ...fitHistory(history, room, sum(current, tokensOf)),
+    ...current.flatMap((message, index) =>
+      index === input
+        ? [...messagesAt("before-input", sections), message, ...messagesAt("after-input", sections)]
+        : [message],
+    ),
+  ];
+  const texts = messages.flatMap(({ message }) =>
+    message.role === "user" ? message.text : message.calls.map(({ result }) => result),
+  );
+  return {
+    ...frameOf(agent, sections, texts.some(hasPointer)),
+    messages: limitImages(messages, choose(agent, state).model.images === false ? "all" : turn?.hiddenImages?.scope),
+  };
+}
+
+/** How large a result the next open call may have: its share of what the turn leaves free. */
+export function resultRoom(agent: Agent, state: Conversation): number {
+  const { budget } = choose(agent, state);
+  const calls = latestCalls(state);
+  const used = sum(state.turn?.entries ?? [], (entry) =>
+    messageTokens(toMessage(entry, entry.role !== "user" && entry.calls === calls ? "whole" : "collapsed")),
+  );
+  const open = Math.max(1, calls.filter((call) => call.state !== "settled").length);
+  const share = (roomForTurns(agent, state, sectionsOf(agent, state)) - used) / open;
+  // Earlier results of the turn give way to this minimum, so a long turn still sees something of each new one.
+  const minimum = Math.min(budget.resultTokensMin, budget.resultTokensMax / calls.length);
+  return Math.floor(Math.max(minimum, Math.min(budget.resultTokensMax, share)));
+}
+
+/** How much of the prompt a turn's messages may take, which leaves the rest for its calls. */
+export function messageRoom(agent: Agent, state: Conversation, sections: readonly PromptSection[]): number {
+  return Math.floor(roomForTurns(agent, state, sections) * 0.75);
+}
+
+export function roomForTurns(agent: Agent, state: Conversation, sections: readonly PromptSection[]): number {
+  const around = (["before-history", "before-input", "after-input"] as const).flatMap((position) =>
+    messagesAt(position, sections),
+  );
+  const messages = [userMessage([guidance(TURNS_LEFT_OUT)]), ...summaryOf(state), ...around];
+  const frame = toPrompt({ ...frameOf(agent, sections, true), messages });
+  return choose(agent, state).budget.promptTokens - promptTokens(frame);
+}
+
+function summaryOf({ summary }: Conversation): Placed[] {
+  const heading = guidance("[A summary of the earlier conversation and of your work in it]\n");
+  return summary === undefined ? [] : [userMessage([heading, { source: "summary", text: summary }])];
+}
+
+function limitImages(messages: readonly Placed[], hidden?: "past" | "all"): Placed[] {
+  let images = 0;
+  const latestFirst = messages.toReversed().map((placed) => {
+    const { message } = placed;
+    if (message.role !== "user" || message.images === undefined) return placed;
+    images += message.images.length;
+    const isHidden = images > IMAGES_MAX || hidden === "all" || (hidden && "isPast" in placed && placed.isPast);
+    return isHidden ? { ...placed, message: withoutImages(message) } : placed;
+  });
+  return latestFirst.reverse();
+}
+
+function frameOf(
+  { instructions, tools }: Agent,
+  sections: readonly PromptSection[],
+  canReadResults: boolean,
+): Omit<Layout, "messages"> {
+  const specs = tools.map(({ name, description, parameters }) => ({ name, description, parameters: parameters.json }));
+  return {
+    purpose: "ask",
+    system: paragraphs([
+      { source: "instructions", text: instructions.toWellFormed() },
+      ...stretchesAt("system", sections),
+    ]),
+    tools: canReadResults ? [...specs, READ_RESULT] : specs,
+  };
+}
+
+function stretchesAt(position: PromptPosition, sections: readonly PromptSection[]): Stretch[] {
+  return sections
+    .filter((section) => section.position === position)
+    .map(({ tool, text }) => ({ source: "section", tool: tool.name, position, text }));
+}
+
+function messagesAt(position: PromptPosition, sections: readonly PromptSection[]): Placed[] {
+  const stretches = paragraphs(stretchesAt(position, sections));
+  return stretches.length === 0 ? [] : [userMessage(stretches)];
+}
+
+function place(entry: Entry, detail: Detail, isPast = false): Placed {
+  return { message: toMessage(entry, detail), entry, detail, isPast };
+}
+
+function tokensOf({ message }: Placed): number {
+  return messageTokens(message);
+}
+
+function fitTurn(entries: readonly Entry[], room: number): Placed[] {
+  const messages = entries.map((entry) => place(entry, "whole"));
+  let excess = sum(messages, tokensOf) - room;
+  for (const detail of ["collapsed", "dropped"] as const) {
+    for (const [index, entry] of entries.entries()) {
+      const shown = messages[index];
+      if (excess <= 0 || shown === undefined) break;
+      // The latest results have not been seen yet, so they are the last resort.
+      if (detail === "collapsed" && index === entries.findLastIndex(({ role }) => role !== "user")) break;
+      const smaller = place(entry, detail);
+      const saved = tokensOf(shown) - tokensOf(smaller);
+      if (saved <= 0) continue;
+      messages[index] = smaller;
+      excess -= saved;
+    }
+  }
+  return messages;
+}
+
+function fitHistory(history: Conversation["history"], room: number, used: number): Placed[] {
+  const turns: Placed[][] = [];
+  let free = room - used;
+  for (const entries of history.toReversed()) {
+    const collapsed = entries.map((entry) => place(entry, "collapsed", true));
+    const messages =
+      sum(collapsed, tokensOf) <= free ? collapsed : entries.map((entry) => place(entry, "dropped", true));
+    const tokens = sum(messages, tokensOf);
+    // One turn that could never fit must not hide all that came before it.
+    if (tokens > room) continue;
+    if (tokens > free) break;
+    free -= tokens;
+    turns.push(messages);
+  }
+  return [
+    ...(turns.length < history.length ? [userMessage([guidance(TURNS_LEFT_OUT)])] : []),
+    ...turns.reverse().flat(),
+  ];
+}

@@ -1,0 +1,73 @@
+import { pointerTo } from "../../agent/read-result.ts";
+import { abridge } from "../../base/text/cut.ts";
+import { imagesOf, type Message, textOf } from "../input.ts";
+import type { AnsweredCall, PromptMessage } from "../model.ts";
+import type { Call, Entry } from "../state.ts";
+import { type Detail, guidance, type Stretch, userMessage } from "./layout.ts";
+
+const NO_OUTPUT = "(The call finished and gave no output.)";
+const DROPPED = "(This result no longer fits in the prompt.)";
+/** A result or arguments shorter than this save nothing by being dropped. */
+const DROP_CHARS_MIN = 200;
+
+export function toMessage(entry: Entry, detail: Detail): PromptMessage {
+  switch (entry.role) {
+    case "user": {
+      const images = imagesOf(entry.message);
+      const message = { role: "user" as const, text: headingOf(entry.message) + textOf(entry.message) };
+      if (images.length === 0) return message;
+      return detail === "dropped"
+        ? withoutImages(message)
+        : { ...message, text: message.text || "(See the image.)", images };
+    }
+    case "assistant":
+      return { ...entry, calls: entry.calls.map((call) => toAnswered(call, detail)) };
+    case "report":
+      return userMessage(reportText(entry, detail)).message;
+  }
+}
+
+export function reportText({ request, calls }: Extract<Entry, { role: "report" }>, detail: Detail): Stretch[] {
+  return calls.flatMap((call, index) => {
+    const gap = index === 0 ? "" : "\n\n";
+    // The call itself was answered "started" long ago, and a provider takes one result for each call.
+    const heading =
+      request === undefined
+        ? ""
+        : `[Your background call ${call.tool} ${abridge(call.arguments, 100)} has ended. Its result:]\n`;
+    return [
+      guidance(gap + heading),
+      { source: "tool-result", tool: call.tool, callId: call.id, text: resultText(call, detail) },
+    ];
+  });
+}
+
+function headingOf({ from, replyTo, sender }: Message): string {
+  if (from !== undefined) return `[Sent by a tool in the session ${from}]\n`;
+  // Anyone can take any name, so it is quoted, and the id stands beside it.
+  return replyTo?.isGroup ? `[From ${sender.name ? `${JSON.stringify(sender.name)}, ` : ""}${sender.id}]\n` : "";
+}
+
+export function withoutImages({ text }: PromptMessage): PromptMessage {
+  return { role: "user", text: `${text}\n[This message had an image, which you are not shown.]`.trim() };
+}
+
+function toAnswered(call: Call, detail: Detail): AnsweredCall {
+  const { id, providerId, tool, arguments: args, opaque } = call;
+  const isDropped = detail === "dropped" && args.length > DROP_CHARS_MIN;
+  const shown = isDropped ? JSON.stringify({ "abridged to fit": abridge(args, DROP_CHARS_MIN / 8) }) : args;
+  return { id, providerId, tool, arguments: shown, opaque, result: resultText(call, detail) };
+}
+
+/** Never empty, which providers refuse. Whenever some of the output is not shown, it says where to find it. */
+function resultText(call: Call, detail: Detail): string {
+  if (call.state !== "settled") return NO_OUTPUT;
+  const { passages, stored } = call.result;
+  const join = (texts: string[]): string => texts.filter((text) => text.trim() !== "").join("\n\n");
+  const whole = join(passages.map(({ text }) => text));
+  const collapsed = detail === "whole" ? whole : join(passages.map(({ text, summary }) => summary ?? text));
+  const shown = detail === "dropped" && collapsed.length > DROP_CHARS_MIN ? DROPPED : collapsed;
+  const isPartial = stored === "in-part" || (stored === "in-full" && shown !== whole);
+  // The pointer goes first, so that a tool's closing instruction stays the last word.
+  return join(isPartial ? [pointerTo(call.id), shown] : [shown]) || NO_OUTPUT;
+}

@@ -1,0 +1,224 @@
+import * as z from "zod/mini";
+import { Pair } from "../agent/values.ts";
+import { Changes } from "./changes.ts";
+import { Address, Message, Origin, textOf, Unprepared } from "./input.ts";
+import { Outcome, Result } from "./outcome.ts";
+import { Pace } from "./pace.ts";
+import {
+  Approval,
+  Calibration,
+  Caller,
+  CallRequest,
+  ImageScope,
+  ModelRole,
+  Note,
+  Opaque,
+  Reading,
+  Reply,
+  RunReport,
+  StopCause,
+  Surroundings,
+  Usage,
+} from "./record.ts";
+import { SeenIds } from "./seen.ts";
+
+// The state has schemas, and not only types, because a checkpoint stores it.
+
+function list<Item extends z.ZodMiniType>(item: Item): z.ZodMiniReadonly<z.ZodMiniArray<Item>> {
+  return z.readonly(z.array(item));
+}
+
+const Call = z.discriminatedUnion("state", [
+  z.extend(CallRequest, { state: z.literal("awaiting-approval"), approval: Approval }),
+  z.extend(CallRequest, { state: z.literal("running") }),
+  z.extend(CallRequest, { state: z.literal("reading"), reading: Reading, notes: list(Note) }),
+  z.extend(CallRequest, { state: z.literal("settled"), result: Result }),
+]);
+export type Call = z.infer<typeof Call>;
+export type CallIn<State extends Call["state"]> = Extract<Call, { state: State }>;
+
+/** A call holds its own result, so no history can part the two. */
+const Entry = z.discriminatedUnion("role", [
+  z.object({ role: z.literal("user"), message: Message }),
+  z.object({ role: z.literal("assistant"), text: z.string(), calls: list(Call), opaque: z.optional(Opaque) }),
+  /** A result that answers no call of this turn: a background call's, with its `request`, or a long message's notes. */
+  z.object({ role: z.literal("report"), request: z.optional(z.string()), calls: list(Call) }),
+]);
+export type Entry = z.infer<typeof Entry>;
+
+const Turn = z.object({
+  id: z.string(),
+  origin: Origin,
+  /** The record that started it. */
+  seq: z.optional(z.number()),
+  entries: list(Entry),
+  scratch: list(Pair),
+  proposals: list(z.object({ callId: z.string(), changes: Changes })),
+  preparing: z.optional(z.object({ untilMs: z.number(), on: list(z.string()) })),
+  prepareTry: z.optional(z.number()),
+  unprepared: z.optional(list(Unprepared)),
+  steps: z.number(),
+  tokens: z.number(),
+  /** Recorded attempts at a model call, since one last came back. */
+  attempts: z.number(),
+  /** Set while the model fails, and cleared by its next success. */
+  retry: z.optional(z.object({ failures: z.number(), reason: z.string(), atMs: z.number() })),
+  /** What this turn has given up on. The next turn tries them again. */
+  failedModels: list(ModelRole),
+  /** With the number of steps at which they were hidden. */
+  hiddenImages: z.optional(z.object({ scope: ImageScope, steps: z.number() })),
+  isPlain: z.optional(z.boolean()),
+  compaction: z.optional(z.enum(["unfinished", "failed"])),
+  isHeld: z.optional(z.boolean()),
+  stopping: z.optional(StopCause),
+});
+export type Turn = z.infer<typeof Turn>;
+
+const Job = z.object({
+  call: CallRequest,
+  turnId: z.string(),
+  request: z.string(),
+  surroundings: Surroundings,
+  isStopped: z.optional(z.boolean()),
+  outcome: z.optional(Outcome),
+});
+export type Job = z.infer<typeof Job>;
+
+const UnsentReply = z.extend(Reply, {
+  to: Address,
+  partsSent: z.number(),
+  failures: z.number(),
+  retryAtMs: z.number(),
+  /** Those who are told if it is given up. */
+  callers: z.optional(list(Caller)),
+});
+export type UnsentReply = z.infer<typeof UnsentReply>;
+
+const Used = z.object({ role: ModelRole, usage: Usage });
+export type Used = z.infer<typeof Used>;
+
+export function withUsage(used: readonly Used[], { role, usage }: Used): Used[] {
+  const old = used.find((each) => each.role === role)?.usage;
+  const add = (name: keyof Usage): number => (old?.[name] ?? 0) + (usage[name] ?? 0);
+  const total = {
+    inputTokens: add("inputTokens"),
+    outputTokens: add("outputTokens"),
+    cachedTokens: add("cachedTokens"),
+    cacheWriteTokens: add("cacheWriteTokens"),
+  };
+  return [...used.filter((each) => each.role !== role), { role, usage: total }];
+}
+
+/** The part of a session that events change. */
+export const Conversation = z.object({
+  /** Stands for everything before `history`, which holds the entries of each finished turn. */
+  summary: z.optional(z.string()),
+  history: list(list(Entry)),
+  turn: z.optional(Turn),
+  waiting: list(Message),
+  jobs: list(Job),
+  tools: list(z.object({ name: z.string(), state: list(Pair) })),
+  isTainted: z.boolean(),
+  calibrations: list(Calibration),
+  /** Where the latest turn was answered. */
+  address: z.nullable(Address),
+  unsent: list(UnsentReply),
+  /** Digests of the targets that have been sent a part: the latest, and those that may yet get another. */
+  sentTo: list(z.string()),
+  posts: list(z.object({ session: z.string(), post: Message })),
+  reports: list(RunReport),
+  /** All that the session has ever spent, for each model. */
+  used: list(Used),
+  /** Spent, and not yet in the day's count. */
+  carried: z.optional(z.object({ tokens: z.number(), senderId: z.string() })),
+  /** The time of the latest `/stop` or `/new` that held for everyone, and of those since then, by sender. */
+  haltedAtMs: z.optional(z.number()),
+  halts: z.optional(list(z.object({ senderId: z.string(), atMs: z.number() }))),
+  /** One for each sender of the last minute. */
+  paces: z.optional(list(Pace)),
+});
+export type Conversation = z.infer<typeof Conversation>;
+
+export interface Session extends Conversation {
+  /** The number of the last record, and its time. */
+  seq: number;
+  atMs: number;
+  seen: SeenIds;
+  senders: ReadonlySet<string>;
+}
+
+export const NEW_SESSION: Session = {
+  seq: 0,
+  atMs: 0,
+  seen: new SeenIds(),
+  senders: new Set(),
+  history: [],
+  waiting: [],
+  jobs: [],
+  tools: [],
+  isTainted: false,
+  calibrations: [],
+  address: null,
+  unsent: [],
+  sentTo: [],
+  posts: [],
+  reports: [],
+  used: [],
+};
+
+/** The calls of the model's latest answer, or the latest report. All earlier ones are settled. */
+export function latestCalls({ turn }: Conversation): readonly Call[] {
+  return turn?.entries.findLast((entry) => entry.role !== "user")?.calls ?? [];
+}
+
+export function callsIn<State extends Call["state"]>(conversation: Conversation, state: State): CallIn<State>[] {
+  return latestCalls(conversation).filter((call): call is CallIn<State> => call.state === state);
+}
+
+/** How many values of the current round's source have been read to their end. Never all, while any text is unread. */
+export function valuesRead({ notes, reading: { source } }: CallIn<"reading">): number {
+  const ended = notes.reduce((total, note) => total + note.values, 0);
+  // When batches are read side by side, a long value's end may be read and its middle not.
+  const isWhole = notes.reduce((total, { from, to }) => total + to - from, 0) === source.chars;
+  return isWhole ? ended : Math.min(ended, source.values - 1);
+}
+
+/** Whether the turn is waiting for a worker or for a person. */
+export function hasOpenCalls(conversation: Conversation): boolean {
+  return latestCalls(conversation).some(({ state }) => state === "running" || state === "awaiting-approval");
+}
+
+export function runningJobs({ jobs }: Conversation): Job[] {
+  return jobs.filter((job) => job.outcome === undefined);
+}
+
+export function stateOf({ tools }: Conversation, tool: string): readonly Pair[] {
+  return tools.find(({ name }) => name === tool)?.state ?? [];
+}
+
+export function turnOf({ turn }: Conversation): Turn {
+  if (turn === undefined) throw new Error("The session's log is inconsistent: a turn is needed and there is none.");
+  return turn;
+}
+
+export function messagesOf({ entries }: Turn): Message[] {
+  return entries.flatMap((entry) => (entry.role === "user" ? entry.message : []));
+}
+
+/** What the turn is meant to do, in the person's words. */
+export function requestOf({ entries }: Turn): string {
+  const texts = entries.flatMap((entry) =>
+    entry.role === "user" ? textOf(entry.message) : (entry.role === "report" && entry.request) || [],
+  );
+  return texts.join("\n\n");
+}
+
+/** Stands for the tool in the call by which a long message is read. No tool can have this name. */
+export const LONG_MESSAGE = "long message";
+
+export function isLongMessage({ tool, queue }: CallRequest): boolean {
+  return tool === LONG_MESSAGE && queue === "";
+}
+
+/** Stands for the tool in the call by which an attached file is read. No tool can have this name either. */
+export const ATTACHED_FILE = "attached file";

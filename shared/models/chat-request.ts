@@ -1,0 +1,62 @@
+import type { ModelSettings } from "../agent/model-settings.ts";
+import { providerNamed } from "../agent/providers.ts";
+import type { WireMessage, WireRequest } from "./wire.ts";
+
+/** Gemini demands a signature on a step's first call, and takes this for one that another model made. */
+const FOREIGN_SIGNATURE = { extra_content: { google: { thought_signature: "skip_thought_signature_validator" } } };
+
+/** It sends no optional field unless it is configured: each one is refused by some model. */
+export function chatRequest(
+  { system, messages, tools, cacheKey, personKey }: WireRequest,
+  settings: ModelSettings,
+): object {
+  const { provider } = settings;
+  // A model that thinks wants the field on every message of its own role, even an empty one.
+  const thinks =
+    provider === "deepseek" || messages.some((message) => "echo" in message && "reasoning_content" in message.echo);
+  const filler = {
+    message: thinks ? { reasoning_content: "" } : {},
+    firstCall: provider === "gemini" ? FOREIGN_SIGNATURE : {},
+  };
+  return {
+    model: settings.id,
+    messages: [
+      ...(system === "" ? [] : [{ role: "system", content: system }]),
+      ...messages.flatMap((message) => toChat(message, filler)),
+    ],
+    tools:
+      tools.length === 0
+        ? undefined
+        : tools.map((spec) => ({
+            type: "function",
+            function: { ...spec, strict: provider === "openai" ? false : undefined },
+          })),
+    [providerNamed(provider).capField ?? "max_tokens"]: settings.maxOutputTokens,
+    reasoning_effort: settings.reasoningEffort,
+    prompt_cache_key: provider === "openai" ? cacheKey : undefined,
+    safety_identifier: provider === "openai" ? personKey : undefined,
+    ...(settings.stream && { stream: true, stream_options: { include_usage: true } }),
+  };
+}
+
+function toChat(message: WireMessage, filler: { message: object; firstCall: object }): object[] {
+  if (message.role === "user") {
+    const images = message.imageUrls.map((url) => ({ type: "image_url", image_url: { url } }));
+    return [
+      { role: "user", content: images.length === 0 ? message.text : [{ type: "text", text: message.text }, ...images] },
+    ];
+  }
+  const own = { ...filler.message, ...message.echo, role: "assistant" };
+  if (message.calls.length === 0) return [{ ...own, content: message.text }];
+  const calls = message.calls.map((call, index) => ({
+    ...(index === 0 && !("extra_content" in message.echo) && filler.firstCall),
+    ...call.echo,
+    id: call.id,
+    type: "function",
+    function: { name: call.name, arguments: call.arguments },
+  }));
+  return [
+    { ...own, content: message.text || null, tool_calls: calls },
+    ...message.calls.map((call) => ({ role: "tool", tool_call_id: call.id, content: call.result })),
+  ];
+}

@@ -1,0 +1,27 @@
+import { CAP_FIELDS } from "../agent/extra-body.ts";
+import { CONTEXT_TOKENS_DEFAULT } from "../agent/model-options.ts";
+import type { ModelSettings } from "../agent/model-settings.ts";
+import type { ModelFailure, Prompt } from "../engine/model.ts";
+import { answerTokens, promptTokens } from "../engine/prompt/budget.ts";
+
+/** What OpenAI advises to keep free for reasoning and an answer. */
+const CAP_TOKENS_MAX = 25_000;
+/** The most by which a session lets a provider's count exceed our estimate. */
+const DENSITY_MAX = 3;
+
+/**
+ * Without a cap, Bedrock reserves the model's whole maximum against the quota of each minute. This one is at least
+ * what the prompt's budget keeps for the answer, and more while the window surely has the room.
+ */
+export function defaultCap(prompt: Prompt, settings: ModelSettings): number | undefined {
+  const { provider, maxOutputTokens, extraBody = {}, contextTokens = CONTEXT_TOKENS_DEFAULT } = settings;
+  const isChosen = maxOutputTokens !== undefined || CAP_FIELDS.some((name) => name in extraBody);
+  if (provider !== "bedrock" || isChosen) return undefined;
+  const room = contextTokens - DENSITY_MAX * promptTokens(prompt);
+  return Math.max(answerTokens(contextTokens), Math.min(CAP_TOKENS_MAX, room));
+}
+
+/** A model refuses a cap above its own maximum. That maximum is then the smaller reservation. */
+export function refusesCap({ status, reason }: ModelFailure): boolean {
+  return status === 400 && /max_(completion_|output_)?tokens|maximum tokens you requested/i.test(reason);
+}

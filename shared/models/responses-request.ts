@@ -1,0 +1,83 @@
+import type { ModelSettings } from "../agent/model-settings.ts";
+import { listOf } from "../base/fields.ts";
+import { textOf } from "./responses-reply.ts";
+import type { WireCall, WireMessage, WireRequest } from "./wire.ts";
+
+type Item = Record<string, unknown>;
+
+/** The provider keeps nothing: each request replays our own history, reasoning included. */
+export function responsesRequest(
+  { system, messages, tools, cacheKey, personKey, isPlain }: WireRequest,
+  settings: ModelSettings,
+): object {
+  return {
+    model: settings.id,
+    instructions: system || undefined,
+    input: messages.flatMap(toItems),
+    // Left unsaid, `strict` is taken as true where it can be, and optional arguments become required.
+    tools: tools.length === 0 ? undefined : tools.map((spec) => ({ type: "function", ...spec, strict: false })),
+    store: false,
+    include: isPlain ? undefined : ["reasoning.encrypted_content"],
+    max_output_tokens: settings.maxOutputTokens,
+    reasoning: settings.reasoningEffort === undefined ? undefined : { effort: settings.reasoningEffort },
+    prompt_cache_key: settings.provider === "openai" ? cacheKey : undefined,
+    safety_identifier: settings.provider === "openai" ? personKey : undefined,
+    stream: settings.stream || undefined,
+  };
+}
+
+function toItems(message: WireMessage): Item[] {
+  if (message.role === "user") {
+    const images = message.imageUrls.map((url) => ({ type: "input_image", image_url: url, detail: "auto" }));
+    return [
+      {
+        role: "user",
+        content: images.length === 0 ? message.text : [{ type: "input_text", text: message.text }, ...images],
+      },
+    ];
+  }
+  const outputs = message.calls.map((call) => ({
+    type: "function_call_output",
+    call_id: call.id,
+    output: call.result,
+  }));
+  const plain = [
+    ...(message.text === "" ? [] : [{ role: "assistant", content: message.text }]),
+    ...message.calls.map(toCall),
+  ];
+  return [...(replayed(listOf(message.echo.items), message.calls) ?? plain), ...outputs];
+}
+
+function toCall({ id, name, arguments: args }: WireCall): Item {
+  return { type: "function_call", call_id: id, name, arguments: args };
+}
+
+/** The model's own items in their order, or undefined if they do not match what we kept of its reply. */
+function replayed(stored: Item[], calls: readonly WireCall[]): Item[] | undefined {
+  const callItems = stored.filter((item) => item.type === "function_call");
+  const said = stored.filter((item) => item.type !== "message" || textOf([item]) !== "");
+  // Reasoning is refused without the item that followed it, and when it is only an id of something never stored.
+  const items = said.slice(0, said.findLastIndex((item) => item.type !== "reasoning") + 1);
+  const isHollow = (item: Item): boolean =>
+    item.type === "reasoning" && !item.encrypted_content && listOf(item.content).length === 0;
+  if (items.length === 0 || callItems.length !== calls.length) return undefined;
+
+  const isWhole = !items.some(isHollow);
+  const unsent = [...calls];
+  return items.flatMap((item): Item[] => {
+    const given = Object.fromEntries(Object.entries(item).filter(([, value]) => value !== null));
+    const call = item.type === "function_call" ? unsent.shift() : undefined;
+    // An item's id would point to the reasoning that is left out.
+    if (call !== undefined) return [isWhole ? { ...given, ...toCall(call) } : toCall(call)];
+    if (item.type === "reasoning") return isWhole ? [{ summary: [], ...given }] : [];
+    const parts = listOf(item.content);
+    if (!isWhole || !item.id || parts.length === 0)
+      return [{ role: "assistant", phase: given.phase, content: textOf([item]) }];
+    const content = parts.map((part) =>
+      part.type === "output_text"
+        ? { ...part, annotations: part.annotations ?? [], logprobs: part.logprobs ?? [] }
+        : part,
+    );
+    return [{ status: "completed", ...given, role: "assistant", content }];
+  });
+}

@@ -1,0 +1,109 @@
+import { createHash } from "node:crypto";
+import type { ModelSettings } from "../agent/model-settings.ts";
+import { parseJson } from "../base/fields.ts";
+import { isRecord } from "../base/options.ts";
+import type { Prompt, PromptImage, PromptMessage } from "../engine/model.ts";
+import type { Opaque } from "../engine/record.ts";
+
+export interface WireCall {
+  id: string;
+  name: string;
+  arguments: string;
+  result: string;
+  echo: Opaque["fields"];
+}
+
+/** A history that is safe to send to one model, in either API. `echo` is what that very model asked to get back. */
+export type WireMessage =
+  | { role: "user"; text: string; imageUrls: string[] }
+  | { role: "assistant"; text: string; calls: WireCall[]; echo: Opaque["fields"] };
+
+export interface WireRequest extends Omit<Prompt, "messages"> {
+  messages: WireMessage[];
+  cacheKey: string;
+  personKey: string | undefined;
+  isPlain: boolean;
+}
+
+const ID_CHARS_MAX = { chat: 40, responses: 64 };
+
+/** A bad id, name or argument was the model's mistake once. Sent back, it would fail every later request. */
+export function toWire(
+  messages: readonly PromptMessage[],
+  settings: ModelSettings,
+  isPlain: boolean,
+  urlOf: (image: PromptImage) => string,
+): WireMessage[] {
+  const usedIds = new Set<string>();
+  const echo = (opaque: Opaque | undefined): Opaque["fields"] =>
+    !isPlain && opaque?.provider === settings.identity ? opaque.fields : {};
+  const wire = messages.map((message): WireMessage => {
+    if (message.role === "user")
+      return { role: "user", text: message.text, imageUrls: (message.images ?? []).map(urlOf) };
+    const isOwn = message.opaque?.provider === settings.identity;
+    const calls = message.calls.map((call): WireCall => {
+      const { providerId } = call;
+      const isUsable = isOwn && /^[!-~]+$/.test(providerId) && providerId.length <= ID_CHARS_MAX[settings.api];
+      let id = isUsable && !usedIds.has(providerId) ? providerId : portableId(call.id);
+      // A model may copy an id that it saw in its history.
+      while (usedIds.has(id)) id = portableId(id);
+      usedIds.add(id);
+      return {
+        id,
+        name: call.tool.replace(/[^\w-]/g, "_").slice(0, 64) || "unnamed",
+        arguments: safeArguments(call.arguments),
+        result: call.result,
+        echo: echo(call.opaque),
+      };
+    });
+    return { role: "assistant", text: message.text, calls, echo: echo(message.opaque) };
+  });
+  // Commentary leaves a message with nothing in it but its own model's items, and an empty one is refused.
+  const said = wire.filter(
+    (message) => message.role === "user" || message.text !== "" || message.calls.length > 0 || "items" in message.echo,
+  );
+  return settings.alternateRoles ? alternating(said) : said;
+}
+
+/** Nine letters and digits, which is all that Mistral takes. */
+function portableId(id: string): string {
+  return createHash("sha256").update(id).digest("base64url").replace(/[-_]/g, "").slice(0, 9);
+}
+
+/** Half a character, from anywhere, would get this and every later request refused. */
+export function wellFormed<T extends object>(value: T): T {
+  const json = JSON.stringify(value);
+  const mended = json.replace(/\\(?:\\|ud[89a-f]..)/g, (match) => (match.length === 2 ? match : "\ufffd"));
+  return mended.length === json.length ? value : JSON.parse(mended);
+}
+
+/** Many servers parse a call's arguments, and so also meet half a character that is only an escape in their text. */
+function safeArguments(text: string): string {
+  try {
+    const value = parseJson(text);
+    if (!isRecord(value)) return "{}";
+    const mended = wellFormed(value);
+    return mended === value ? text : JSON.stringify(mended);
+  } catch {
+    return "{}";
+  }
+}
+
+function alternating(messages: readonly WireMessage[]): WireMessage[] {
+  const result: WireMessage[] = [];
+  for (const message of messages) {
+    const last = result.at(-1);
+    const text = [last?.text, message.text].filter(Boolean).join("\n\n");
+    if (last?.role === "user" && message.role === "user") {
+      result.splice(-1, 1, { role: "user", text, imageUrls: [...last.imageUrls, ...message.imageUrls] });
+    } else if (last?.role === "assistant" && message.role === "assistant" && last.calls.length === 0) {
+      // Replayed items would stand in for the joined text.
+      result.splice(-1, 1, { ...message, text, echo: { ...message.echo, items: undefined } });
+    } else if (last?.role === "assistant" && message.role === "user" && last.calls.length > 0) {
+      result.push({ role: "assistant", text: "(I have the results.)", calls: [], echo: {} }, message);
+    } else {
+      result.push(message);
+    }
+  }
+  return result;
+}

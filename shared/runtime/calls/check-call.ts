@@ -1,0 +1,60 @@
+import type { Tool } from "../../agent/define-tool.ts";
+import { messageOf } from "../../base/errors.ts";
+import { isRecord } from "../../base/options.ts";
+import type { Clock } from "../../base/ports.ts";
+import { abridge } from "../../base/text/cut.ts";
+import { isTooDeep, NESTING_MAX } from "../../base/text/nesting.ts";
+import { render } from "../../base/text/render.ts";
+import { within } from "../../base/time/timers.ts";
+import type { Invocation } from "../../engine/record.ts";
+
+type Checked = Awaited<ReturnType<Tool["parameters"]["check"]>>;
+
+/** How long a tool's own check of its arguments may take. It holds up a step. */
+export const CHECK_MS = 5000;
+
+const PROBLEM_TOKENS_MAX = 300;
+
+/** The tool and its input, or what to tell the model. The worker checks again, since a deploy may come between. */
+export async function checkCall(
+  clock: Clock,
+  tools: readonly Tool[],
+  call: Invocation,
+): Promise<{ tool: Tool; input: unknown } | { problem: string }> {
+  const tool = tools.find(({ name }) => name === call.tool);
+  if (tool === undefined) {
+    const known = tools.length === 0 ? "You have no tools" : `Use one of: ${tools.map(({ name }) => name).join(", ")}`;
+    return { problem: `There is no tool named "${abridge(call.tool, 30)}". ${known}.` };
+  }
+  const check = (json: string): Promise<Checked> =>
+    within(clock, CHECK_MS, () => inputOf(tool, json)).catch((error: unknown) => ({
+      problem: `their check failed (${messageOf(error)})`,
+    }));
+
+  const checked = await check(call.arguments);
+  if ("problem" in checked) {
+    const problem = abridge(checked.problem.replace(/\.$/, ""), PROBLEM_TOKENS_MAX);
+    return { problem: `Invalid arguments for ${tool.name}: ${problem}. Nothing ran. Correct them and call again.` };
+  }
+  if (call.approved === undefined || render(checked.value) === call.approved) return { tool, input: checked.value };
+
+  // A default may be random, or a deploy may have changed it. What was shown has every default filled in.
+  const pinned = await check(call.approved);
+  if ("value" in pinned && render(pinned.value) === call.approved) return { tool, input: pinned.value };
+  return { problem: `${tool.name} would now get other arguments than were approved, so it did not run.` };
+}
+
+async function inputOf({ parameters }: Tool, json: string): Promise<Checked> {
+  if (isTooDeep(json)) return { problem: `they are nested more than ${NESTING_MAX} levels deep` };
+  let value: unknown;
+  try {
+    value = JSON.parse(json.trim() || "{}") ?? {};
+  } catch (error) {
+    return { problem: `they are not valid JSON (${messageOf(error)})` };
+  }
+  if (!isRecord(value)) return { problem: "they must be a JSON object" };
+  const checked = await parameters.check(value);
+  if ("value" in checked || !Object.values(value).includes(null)) return checked;
+  // Many models write null for an optional argument that they mean to leave out.
+  return parameters.check(Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null)));
+}

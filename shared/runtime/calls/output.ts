@@ -1,0 +1,77 @@
+import type { ToolReturn } from "../../agent/tool-return.ts";
+import { concealInResult } from "../../base/text/conceal.ts";
+import { abridge } from "../../base/text/cut.ts";
+import { render } from "../../base/text/render.ts";
+import { estimateTokens } from "../../base/text/tokens.ts";
+import type { Passage, StoredOutput } from "../../engine/outcome.ts";
+import type { Storage } from "../../storage/items.ts";
+import type { SessionName } from "../../storage/keys.ts";
+import { SpoolWriter } from "../../storage/spool.ts";
+
+export const OUTPUT_BYTES_MAX = 256 * 1024 * 1024;
+export const OUTPUT_VALUES_MAX = 1_000_000;
+const SUMMARY_TOKENS_MAX = 300;
+const STATUS_TOKENS_MAX = 60;
+
+/** Sorts what a tool produces by category, and stores it as it comes. */
+export class Output {
+  /** The latest `progress` value, on one line. */
+  status: string | undefined;
+  readonly #results: SpoolWriter;
+  readonly #chunks: SpoolWriter;
+  readonly #closingTokensMax: number;
+  readonly #secrets: Record<string, string>;
+  #closing: Passage | undefined;
+  #values: number;
+  #bytes: number;
+
+  /** It goes on from `earlier`, what a previous attempt had stored. */
+  constructor(
+    storage: Storage,
+    owner: SessionName,
+    closingTokensMax: number,
+    secrets: Record<string, string>,
+    earlier?: StoredOutput,
+  ) {
+    this.#results = new SpoolWriter(storage, owner, earlier?.results);
+    this.#chunks = new SpoolWriter(storage, owner, earlier?.chunks);
+    this.#closingTokensMax = closingTokensMax;
+    this.#secrets = secrets;
+    this.#values = earlier?.values ?? 0;
+    this.#bytes = earlier?.bytes ?? 0;
+  }
+
+  get hasBegun(): boolean {
+    return this.#values > 0 || this.status !== undefined;
+  }
+
+  /** False if the value would take the output past its limits, in which case it is not kept. */
+  async add(part: ToolReturn, returned: boolean): Promise<boolean> {
+    const clean = (given: unknown): string => concealInResult(render(given), this.#secrets);
+    const text = clean(part.origin);
+    if (part.category === "progress" && !returned) {
+      this.status = abridge(text, STATUS_TOKENS_MAX).replace(/\s+/g, " ").trim() || undefined;
+      return true;
+    }
+    const summary = part.summary === undefined ? undefined : abridge(clean(part.summary), SUMMARY_TOKENS_MAX);
+    this.#values += 1;
+    this.#bytes += Buffer.byteLength(text) + Buffer.byteLength(summary ?? "");
+    if (this.#values > OUTPUT_VALUES_MAX || this.#bytes > OUTPUT_BYTES_MAX) return false;
+
+    if (returned && this.#values > 1 && estimateTokens(text) <= this.#closingTokensMax) {
+      this.#closing = { text, summary };
+    } else if (part.category === "map") {
+      await this.#chunks.add({ text: text || "(empty)", summary }, this.#values - 1);
+    } else if (text !== "") {
+      await this.#results.add({ text, summary }, this.#values - 1);
+    }
+    return true;
+  }
+
+  /** Costs almost nothing. The function that it returns stores the output as it is now, whatever is added since. */
+  mark(): () => Promise<StoredOutput> {
+    const [results, chunks] = [this.#results.mark(), this.#chunks.mark()];
+    const rest = { closing: this.#closing, values: this.#values, bytes: this.#bytes };
+    return async () => ({ results: await results(), chunks: await chunks(), ...rest });
+  }
+}

@@ -1,0 +1,148 @@
+import { READ_RESULT } from "../../agent/read-result.ts";
+import { revealAll } from "../../agent/secret.ts";
+import { WakeloopError } from "../../base/errors.ts";
+import { writingAt } from "../../base/logger.ts";
+import type { Delivery, Where } from "../../base/ports.ts";
+import { insist } from "../../base/time/timers.ts";
+import type { Invocation } from "../../engine/record.ts";
+import { ATTACHED_FILE } from "../../engine/state.ts";
+import { CallClaim, ClaimGone } from "../../storage/claims.ts";
+import { isDeleted } from "../../storage/directory.ts";
+import type { SessionRef } from "../../storage/keys.ts";
+import { sendCall } from "../../storage/queue/calls.ts";
+import { consume, type Verdict } from "../../storage/queue/consume.ts";
+import { decodeUnlessDeleted, WorkMessage } from "../../storage/queue/messages.ts";
+import { sendInput, sendToInbox } from "../../storage/queue/send.ts";
+import { fire } from "../schedules/fire.ts";
+import { attachedFileTool } from "./attached-file.ts";
+import { attempt, CLAIM_MARGIN_MS, type Job, type Worker } from "./attempt.ts";
+import { checkCall } from "./check-call.ts";
+import { discreet } from "./embed.ts";
+import { ownTools, prepareTurn } from "./prepare.ts";
+import { readResultTool, readsUntrusted } from "./read-result.ts";
+import { watch } from "./watch.ts";
+
+const isPassing = (error: unknown): boolean => !(error instanceof ClaimGone);
+
+type CallMessage = Extract<WorkMessage, { kind: "call" }>;
+
+/** Handles one message of the work queue: runs a call, prepares a turn, or fires a timer or a schedule. */
+export function handleWork(given: Worker, delivery: Delivery): Promise<Verdict> {
+  const where: Where = {};
+  const ports = writingAt(given.ports, where);
+  const agent = { ...given.agent, embedder: given.agent.embedder && discreet(given.agent.embedder, ports) };
+  const worker = { ...given, agent, ports };
+  return consume(ports, delivery, async () => {
+    const message = await decodeUnlessDeleted(ports, delivery.body, WorkMessage);
+    if (message === undefined) return undefined;
+    Object.assign(where, whereOf(message));
+    const refOf = ({ session, epoch }: Omit<SessionRef, "agent">): SessionRef => ({
+      agent: agent.name,
+      session,
+      epoch,
+    });
+    if (message.kind === "call")
+      return unlessDeleted(worker, refOf(message), () => handleCall(worker, delivery, refOf(message), message));
+    if (message.kind === "prepare") await prepareTurn(worker, refOf(message), message);
+    else if (message.kind === "watch") await watch(worker, refOf(message), message);
+    else if (message.kind === "purge") await sendToInbox(ports, agent.name, message);
+    else if (message.kind !== "sweep" && worker.name === undefined) await fire(agent, ports, message);
+    return undefined;
+  });
+}
+
+function whereOf(message: WorkMessage): Where {
+  if (message.kind === "call")
+    return { session: message.session, turn: message.surroundings.turnId, call: message.call.id };
+  return {
+    session: "session" in message ? message.session : undefined,
+    turn: "turnId" in message ? message.turnId : undefined,
+  };
+}
+
+/** A call of a session that has been deleted has no outcome. Whatever it has written since is for `step` to delete. */
+async function unlessDeleted<T>({ ports }: Worker, ref: SessionRef, work: () => Promise<T>): Promise<T | undefined> {
+  try {
+    return await work();
+  } catch (error) {
+    if (!(await isDeleted(ports, ref))) throw error;
+    await sendToInbox(ports, ref.agent, { kind: "purge", session: ref.session });
+    return undefined;
+  }
+}
+
+async function handleCall(
+  worker: Worker,
+  delivery: Delivery,
+  ref: SessionRef,
+  { call, surroundings }: CallMessage,
+): Promise<{ againAtMs: number } | undefined> {
+  const { ports } = worker;
+  const ready = await getReady(worker, ref, call, surroundings.windowTokens);
+  const { timeoutSeconds = 0, idempotent = false } = "tool" in ready ? ready.tool : { idempotent: ready.idempotent };
+  const [claim, me] = [new CallClaim(ports, ref, call.id), ports.randomId()];
+  let standing = await claim.take(me, timeoutSeconds * 1000 + CLAIM_MARGIN_MS, idempotent);
+
+  if (standing.state === "held" && standing.worker === me) {
+    // Deleting a session deletes its claims, and one that is taken afresh would run its call a second time.
+    if (await insist(ports.clock, delivery.deadlineMs, () => isDeleted(ports, ref))) throw new ClaimGone();
+    const startMs = ports.clock.now();
+    const end =
+      "problem" in ready
+        ? { status: ready.status ?? ("error" as const), problem: ready.problem }
+        : await attempt(worker, { ...ready, ref, id: call.id, surroundings, claim, held: standing, delivery });
+    const status = "status" in end ? end.status : "to be resumed";
+    ports.report({
+      message: "call",
+      durationMs: ports.clock.now() - startMs,
+      // A name that no tool has is the model's own text.
+      details: { tool: "tool" in ready ? ready.tool.name : undefined, status },
+      metrics: { FailedCalls: Number(status === "error" || status === "timeout") },
+    });
+    if ("resumeFrom" in end) {
+      await claim.release(me, end.resumeFrom);
+      // A new message, since each return of this one would bring it nearer to the dead letters.
+      await sendCall(worker, ref, call, surroundings);
+      return undefined;
+    }
+    // Only this process knows the outcome. If it gave up here, the model would be told "unknown".
+    standing = await insist(ports.clock, delivery.deadlineMs, () => claim.finish(me, end), isPassing);
+  }
+  // This may be the only message left for the call, so it stays until there is an outcome to send.
+  if (standing.state === "held") return { againAtMs: standing.deadlineMs };
+  await sendInput(ports, ref, { id: call.id, kind: "outcome", outcome: standing.outcome });
+  return undefined;
+}
+
+/** Comes before the claim, so that a failure here cannot leave an unknown outcome. */
+async function getReady(
+  worker: Worker,
+  ref: SessionRef,
+  call: Invocation,
+  windowTokens: number,
+): Promise<Pick<Job, "tool" | "input" | "secrets"> | { problem: string; status?: "refused"; idempotent?: boolean }> {
+  const { ports } = worker;
+  const builtIn =
+    call.tool === ATTACHED_FILE ? attachedFileTool(ports.blobs) : readResultTool(ports, ref, windowTokens);
+  const tools = [...ownTools(worker), builtIn];
+  // Whether to ask, and any approval, were for the version that `step` knew.
+  const other = tools.find(({ name, version }) => name === call.tool && version !== call.version);
+  if (other !== undefined && (other.approval ?? call.approved) !== undefined) {
+    const problem = `${call.tool} was changed to another version while this call waited, so it did not run. Call it again.`;
+    // One that was to be resumed or tried again begins afresh too, and has not crashed.
+    return { status: "refused", problem, idempotent: other.idempotent };
+  }
+  const checked = await checkCall(ports.clock, tools, call);
+  if ("problem" in checked) return checked;
+  if (checked.tool.name === READ_RESULT.name && (await readsUntrusted(ports, ref, checked.input))) {
+    checked.tool = { ...checked.tool, untrusted: true };
+  }
+  try {
+    return { ...checked, secrets: await revealAll(ports.secrets, "tool", checked.tool.secrets) };
+  } catch (error) {
+    if (!(error instanceof WakeloopError)) throw error;
+    // The model might repeat the secret's name to anyone.
+    ports.warn(`${call.tool} did not run. ${error.message}`);
+    return { problem: `${error.code}: ${call.tool} lacks a secret, so it did not run. The agent's log names it.` };
+  }
+}

@@ -1,0 +1,49 @@
+import { Hono } from "hono";
+import type { Manifest } from "../../agent/manifest.ts";
+import type { Receiver } from "../../agent/receiver.ts";
+import { WakeloopError } from "../../base/errors.ts";
+import { warnOf } from "../../base/logger.ts";
+import type { Ports } from "../../base/ports.ts";
+import { Refusal } from "./refusal.ts";
+import { httpRoutes } from "./routes.ts";
+
+/** Every route that an agent serves. */
+export function webhookApp(ports: Ports, manifest: Manifest, receivers: Readonly<Record<string, Receiver>> = {}): Hono {
+  const app = new Hono();
+  const token = manifest.channels.find((channel) => channel.name === "http")?.secrets.receiver.token;
+
+  app.get("/health", (c) => c.json({ ok: true }));
+  if (token !== undefined) app.route("/v1", httpRoutes(ports, manifest, token));
+
+  for (const channel of manifest.channels) {
+    const receiver = Object.hasOwn(receivers, channel.name) ? receivers[channel.name] : undefined;
+    if (receiver === undefined) continue;
+    // An agent with only `http` never loads it, or the schemas behind it.
+    const loading = import("./webhooks.ts");
+    app.on(["GET", "POST"], `/webhooks/${channel.name}`, async (c) =>
+      (await loading).handleWebhook(ports, manifest.name, channel, receiver, c.req.raw),
+    );
+  }
+  app.all("*", (c) => {
+    const hint = c.req.path.startsWith("/webhooks")
+      ? "Add that channel to the agent."
+      : token === undefined
+        ? "Add the http channel to the agent for /v1."
+        : "Try /v1/sessions/ID/messages.";
+    throw new Refusal(404, "E_NOT_FOUND", `There is no such route. ${hint}`);
+  });
+
+  app.onError((error, c) => {
+    if (error instanceof Refusal) return c.json({ error: { code: error.code, message: error.message } }, error.status);
+    warnOf(ports, "A request failed.", error);
+    // Whoever meets a missing secret has not been let in, and is not to learn its name.
+    const { code, message } = !(error instanceof WakeloopError)
+      ? new WakeloopError("E_UNAVAILABLE", "Storage could not be reached. Try again, with the same message id.")
+      : error.code.startsWith("E_SECRET")
+        ? new WakeloopError(error.code, "A secret that this route needs cannot be read. The agent's log names it.")
+        : error;
+    return c.json({ error: { code, message } }, 503);
+  });
+
+  return app;
+}

@@ -1,0 +1,107 @@
+import type { Manifest } from "../../agent/manifest.ts";
+import { isRecord } from "../../base/options.ts";
+import type { Ports } from "../../base/ports.ts";
+import { decodeText } from "../../base/text/decode.ts";
+import { sum } from "../../base/text/tokens.ts";
+import type { Message } from "../../engine/input.ts";
+import { textMessage } from "../../engine/text-message.ts";
+import { putBlob } from "../../storage/format.ts";
+import { blobKey, type SessionName } from "../../storage/keys.ts";
+import { sendToWork } from "../../storage/queue/send.ts";
+import { sendAndInterrupt } from "../../storage/stop.ts";
+import { BODY_BYTES_MAX, checkNesting } from "./body.ts";
+import { checkOtherFields } from "./fields.ts";
+import { type Image, parseImages } from "./images.ts";
+import { badRequest, Refusal } from "./refusal.ts";
+
+/** Only images may take a body past this. */
+export const PLAIN_BYTES_MAX = 1024 * 1024;
+export const NAME_CHARS_MAX = 1024;
+
+export interface Post {
+  text: string;
+  images: Image[];
+  id?: string;
+  user?: string;
+}
+
+export function parsePost(body: Uint8Array): Post {
+  checkNesting(body);
+  const value = parseJson(decodeText(body));
+  const given: unknown[] = isRecord(value) && Array.isArray(value.images) ? value.images : [];
+  if (body.length - sum(given, (image) => (typeof image === "string" ? image.length : 0)) > PLAIN_BYTES_MAX) tooLarge();
+  if (value === undefined) throw badRequest('The body is not valid JSON. Send UTF-8 such as {"text": "Hello"}.');
+  if (!isRecord(value)) throw badRequest('The body must be a JSON object, such as {"text": "Hello"}.');
+
+  const { images: pictures, id, user, text: words, ...others } = value;
+  checkOtherFields(others);
+  const images = parseImages(pictures);
+  const text = words === undefined && images.length > 0 ? "" : words;
+  if (typeof text !== "string") throw badRequest('"text" must be a string, as in {"text": "Hello"}.');
+  if (text.trim() === "" && images.length === 0) throw badRequest('"text" is empty. Give the agent something to read.');
+  return {
+    text,
+    images,
+    id: id === undefined || id === null ? undefined : checkName('"id"', id),
+    user: user === undefined || user === null ? undefined : checkName('"user"', user),
+  };
+}
+
+/** It begins with the time, so that a reader who awaits it need not ask whether it was sent. */
+function newMessageId({ clock, randomId }: Ports): string {
+  return `message_${Math.floor(clock.now()).toString(16).padStart(12, "0")}${randomId().slice(0, 16)}`;
+}
+
+/** NaN for an id that the caller chose. */
+export function issuedAtMs(messageId: string): number {
+  return Number.parseInt(/^message_([\da-f]{12})[\da-f]{16}$/.exec(messageId)?.[1] ?? "", 16);
+}
+
+/** Resolves with the message's id once it is durable. */
+export async function submit(ports: Ports, to: SessionName, { text, images, id, user = "" }: Post): Promise<string> {
+  const message: Message = {
+    ...textMessage(id ?? newMessageId(ports), text, ports.clock.now()),
+    sender: { id: `http:${user}` },
+    replyTo: null,
+    hops: 0,
+  };
+  for (const { mediaType, base64 } of images) {
+    const blob = blobKey(ports, "image", to);
+    await putBlob(ports.blobs, blob, base64);
+    message.parts.push({ kind: "image", mediaType, blob });
+  }
+  await sendAndInterrupt(ports, to.agent, { kind: "input", session: to.session, input: message });
+  return message.id;
+}
+
+/** It goes by the work queue, since a check is the agent's code, which `webhook` never loads. */
+export async function requestBeat(ports: Ports, { name: agent, heartbeats }: Manifest, name: string): Promise<string> {
+  const names = heartbeats.map((each) => each.name);
+  if (!names.includes(name))
+    throw new Refusal(404, "E_NOT_FOUND", `There is no such heartbeat. The agent has ${names.join(", ") || "none"}.`);
+  const [manualId, at] = [ports.randomId(), new Date(ports.clock.now()).toISOString()];
+  await sendToWork(ports, { agent, session: "" }, { kind: "heartbeat", name, at, manualId });
+  return manualId;
+}
+
+export function checkName(what: string, value: unknown): string {
+  if (typeof value === "string" && value !== "" && value.length <= NAME_CHARS_MAX) return value.toWellFormed();
+  throw badRequest(`${what} must be a string of 1 to ${NAME_CHARS_MAX} characters.`);
+}
+
+export function tooLarge(): never {
+  const [plain, whole] = [PLAIN_BYTES_MAX, BODY_BYTES_MAX].map((bytes) => bytes.toLocaleString("en-US"));
+  throw new Refusal(
+    413,
+    "E_BODY_TOO_LARGE",
+    `The body is over the limit of ${plain} bytes, or ${whole} with its images. Send less.`,
+  );
+}
+
+function parseJson(body: string): unknown {
+  try {
+    return JSON.parse(body);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,141 @@
+import type { Agent } from "../../agent/define-agent.ts";
+import { WakeloopError } from "../../base/errors.ts";
+import type { Ports } from "../../base/ports.ts";
+import { forceFence } from "../../storage/deletion-marker.ts";
+import { aliasesOf, type Deletion, findHome, locate, sendersEntries, sessionAt } from "../../storage/directory.ts";
+import * as keys from "../../storage/keys.ts";
+import { Logs } from "../../storage/log.ts";
+import { OPERATOR } from "../../storage/stop.ts";
+import { allReminders, cancelReminder, type Reminder, reminderId } from "../schedules/reminder.ts";
+import { type Forgotten, findPerson, unregister } from "./person.ts";
+import { deletePartition, purge, purgeBlobs, schedulePurge } from "./purge.ts";
+
+/** What is to be deleted. Whoever asks may look at it first. */
+export interface Forgetting {
+  /** Undefined where only a session is forgotten. */
+  person?: Forgotten;
+  sessions: { name: string; senders: string[]; lastSeq: number }[];
+  /** Sessions that hold the person's words and others' too, and so stay. */
+  shared: string[];
+  reminders: Reminder[];
+  /** Reminders that have run, by their schedules' names. A record of its runs outlives one that is over or cancelled. */
+  ran: string[];
+}
+
+/** Undefined if there has never been such a session. For one that is deleted already, what it left is looked for again. */
+export async function planForSession(ports: Ports, agent: Agent, session: string): Promise<Forgetting | undefined> {
+  const { ref, exists, deletion } = await locate(ports, { agent: agent.name, session });
+  if (!exists && deletion === undefined) return undefined;
+  const reminders = (await allReminders(ports, agent.name)).filter((reminder) => reminder.session === ref.session);
+  const { isShared: _, ran, ...surveyed } = await survey(ports, ref);
+  return { sessions: [surveyed], shared: [], reminders, ran: [...ran.keys()] };
+}
+
+export async function planForPerson(ports: Ports, agent: Agent, given: string): Promise<Forgetting> {
+  const person = await findPerson(ports, agent, given);
+  const found = new Map<string, keys.SessionRef>();
+  for (const id of person.ids) {
+    for await (const entry of sendersEntries(ports, agent.name, id)) {
+      const ref = await sessionAt(ports, agent.name, entry);
+      if (ref !== undefined) found.set(ref.session, ref);
+    }
+  }
+  const plan: Forgetting = { person, sessions: [], shared: [], reminders: [], ran: [] };
+  for (const ref of found.values()) {
+    const { isShared, ran, ...session } = await survey(ports, ref, person.ids);
+    plan.ran.push(...[...ran].flatMap(([schedule, id]) => (!isShared || person.ids.includes(id) ? schedule : [])));
+    if (isShared) plan.shared.push(session.name);
+    else plan.sessions.push(session);
+  }
+  plan.reminders = (await allReminders(ports, agent.name)).filter(
+    ({ owner, origin, session }) =>
+      person.hasReminder(owner, origin.sender.id) || plan.sessions.some(({ name }) => name === session),
+  );
+  return plan;
+}
+
+/** A session is shared if it is a group's, if another person has written there, or if it cannot be read to see. */
+async function survey(
+  ports: Ports,
+  ref: keys.SessionRef,
+  own: readonly string[] = [],
+): Promise<Forgetting["sessions"][number] & { isShared: boolean; ran: Map<string, string> }> {
+  const [senders, ran] = [new Set<string>(), new Map<string, string>()];
+  let [lastSeq, isShared] = [0, false];
+  try {
+    for await (const { seq, events } of new Logs(ports, ref.agent).records(ref, 0)) {
+      lastSeq = seq;
+      for (const { sender, replyTo, run } of events.flatMap((event) => ("message" in event ? event.message : []))) {
+        senders.add(sender.id);
+        if (run !== undefined && !run.schedule.startsWith("heartbeat/")) ran.set(run.schedule, sender.id);
+        // A heartbeat that is addressed to a conversation writes there under its own name.
+        const isNobody = sender.id === OPERATOR.id || sender.id === run?.schedule.replace("/", ":");
+        isShared ||= replyTo?.isGroup === true || !(isNobody || own.includes(sender.id));
+      }
+    }
+  } catch (error) {
+    if (!(error instanceof WakeloopError)) throw error;
+    isShared = true;
+  }
+  return { name: ref.session, senders: [...senders], lastSeq, isShared, ran };
+}
+
+/** `isAlone` says that no function is running. Returns how many entries of `ctx.store` went. Safe to repeat. */
+export async function forget(ports: Ports, agent: string, plan: Forgetting, isAlone = false): Promise<number> {
+  const { table } = ports;
+  const names = new Set(plan.sessions.map(({ name }) => name));
+  // What only a living session leads to goes before the tombstones, so that a second try still finds it.
+  for (const { name, senders } of plan.sessions) {
+    for (const id of senders)
+      if ((await findHome(ports, agent, id))?.session === name) await table.delete(keys.homeKey(agent, id));
+  }
+  for (const session of names.size === 0 ? [] : await aliasesOf(ports, agent, names)) {
+    // A large message is stored under the name that it came to.
+    await purgeBlobs(ports, { agent, session }, { epoch: 0, blobsUpToMs: ports.clock.now() });
+    await table.delete(keys.directoryKey({ agent, session }));
+  }
+  for (const reminder of plan.reminders) await forgetReminder(ports, agent, reminder);
+  for (const schedule of plan.ran) await table.delete(keys.runsKey(agent, schedule));
+
+  for (const { name: session, lastSeq } of plan.sessions)
+    await forgetSession(ports, { agent, session }, lastSeq, isAlone);
+  const hashes = [...names].map((name) => keys.hash(name));
+  for await (const held of table.query(keys.heldKey({ agent, session: "" })))
+    if (hashes.some((hashed) => held.sk.endsWith(hashed))) await table.delete(held);
+
+  // A tool may have set one since the plan was made. Now that its session is deleted, it can set no more.
+  for (const reminder of await allReminders(ports, agent))
+    if (names.has(reminder.session)) await forgetReminder(ports, agent, reminder);
+  return plan.person === undefined ? 0 : forgetBelongings(ports, agent, plan.person);
+}
+
+async function forgetSession(ports: Ports, name: keys.SessionName, lastSeq: number, isAlone: boolean): Promise<void> {
+  const [atMs, { ref, exists }] = [ports.clock.now(), await locate(ports, name)];
+  const deletion: Deletion = { epoch: exists ? ref.epoch : ref.epoch - 1, atMs, blobsUpToMs: atMs, isForgotten: true };
+  // Even when alone: a tombstone has no name, so a second try for a person would not find what the first left.
+  await schedulePurge(ports, name);
+  if (exists) await forceFence(ports, ref, lastSeq, deletion);
+  await purge(ports, name, deletion, isAlone);
+}
+
+async function forgetReminder(ports: Ports, agent: string, reminder: Reminder): Promise<void> {
+  await ports.table.delete(keys.runsKey(agent, reminderId(reminder)));
+  await cancelReminder(ports, agent, reminder);
+}
+
+async function forgetBelongings(ports: Ports, agent: string, person: Forgotten): Promise<number> {
+  let stored = 0;
+  for (const label of person.labels) {
+    stored += await deletePartition(ports, keys.storeKey(agent, label, "").pk);
+    await deletePartition(ports, keys.tallyKey(agent, keys.hash(label), "").pk);
+  }
+  for (const each of person.counters) await deletePartition(ports, keys.spendKey(agent, "", each).pk);
+  for (const each of person.ids) {
+    await ports.table.delete(keys.strangerKey(agent, each));
+    await ports.table.delete(keys.homeKey(agent, each));
+    for await (const entry of sendersEntries(ports, agent, each))
+      if ((await sessionAt(ports, agent, entry)) === undefined) await ports.table.delete(entry);
+  }
+  await unregister(ports, agent, person);
+  return stored;
+}

@@ -1,0 +1,55 @@
+import type { Agent } from "../../agent/define-agent.ts";
+import type { Ports } from "../../base/ports.ts";
+import { inBatches } from "../../base/time/batches.ts";
+import type { Session } from "../../engine/state.ts";
+import { activity, DAY_MS, dayNumber } from "../../storage/activity.ts";
+import { putFence } from "../../storage/deletion-marker.ts";
+import { sessionAt } from "../../storage/directory.ts";
+import { activeKey } from "../../storage/keys.ts";
+import { LostRace, type Snapshot } from "../../storage/log.ts";
+import { sendToInbox } from "../../storage/queue/send.ts";
+import { purge, schedulePurge } from "./purge.ts";
+
+const SESSIONS_PER_SWEEP = 2000;
+const SWEEP_MS = 30_000;
+
+/** Asks `step` to look at each session that has been quiet for too long. Only it can know that one is at rest. */
+export async function findExpired({ name, retentionDays }: Agent, ports: Ports): Promise<void> {
+  if (retentionDays === undefined) return;
+  const untilMs = ports.clock.now() + SWEEP_MS;
+  const entries = activity(ports, name, { day: lastExpiredDay(retentionDays, ports), pageSize: 500 });
+  let seen = 0;
+  for await (const batch of inBatches(entries, 16)) {
+    const ask = async (entry: (typeof batch)[number]): Promise<void> => {
+      const ref = await sessionAt(ports, name, entry);
+      if (ref === undefined) await ports.table.delete(entry);
+      else await sendToInbox(ports, name, { kind: "expire", session: ref.session, day: entry.day });
+    };
+    // One damaged entry must not keep all the others.
+    await Promise.allSettled(batch.map(ask));
+    seen += batch.length;
+    if (seen >= SESSIONS_PER_SWEEP || ports.clock.now() > untilMs) return;
+  }
+}
+
+/** Deletes the session, if it is at rest and has been since `day`, the day of the entry that led here. */
+export async function expire({ retentionDays }: Agent, ports: Ports, snapshot: Snapshot, day: number): Promise<void> {
+  const { ref, state, exists, deletion } = snapshot;
+  if (!exists) return deletion && purge(ports, ref, deletion);
+  if (state.seq > 0 && dayNumber(state.atMs) > day) return ports.table.delete(activeKey(ref, day));
+  if (retentionDays === undefined || day > lastExpiredDay(retentionDays, ports) || !isAtRest(state)) return;
+
+  // A large message that is queued behind this one has its object in the bucket already, so only older ones go.
+  const next = { epoch: ref.epoch, atMs: ports.clock.now(), blobsUpToMs: state.atMs };
+  await schedulePurge(ports, ref);
+  if (!(await putFence(ports, ref, state.seq, next))) throw new LostRace();
+  await purge(ports, ref, next);
+}
+
+function lastExpiredDay(retentionDays: number, { clock }: Ports): number {
+  return dayNumber(clock.now() - retentionDays * DAY_MS) - 1;
+}
+
+function isAtRest({ turn, waiting, jobs, unsent, posts, reports }: Session): boolean {
+  return turn === undefined && [waiting, jobs, unsent, posts, reports].every(({ length }) => length === 0);
+}

@@ -1,0 +1,112 @@
+import type { Attachment } from "../../agent/receiver.ts";
+import { messageOf } from "../../base/errors.ts";
+import type { Journal } from "../../base/ports.ts";
+import { head } from "../../base/text/cut.ts";
+import { mediaTypeOf } from "../../channels/media.ts";
+import type { Part } from "../../engine/input.ts";
+import type { CallRequest } from "../../engine/record.ts";
+import { ATTACHED_FILE, messagesOf } from "../../engine/state.ts";
+import { putBlob } from "../../storage/format.ts";
+import { blobKey } from "../../storage/keys.ts";
+import { WORK_QUEUE } from "../../storage/queue/messages.ts";
+import type { StepContext } from "./context.ts";
+import type { Draft } from "./draft.ts";
+import type { Line } from "./line.ts";
+
+const MB = 1024 * 1024;
+export const FILE_BYTES_MAX = 20 * MB;
+/** The least that providers take. */
+export const IMAGE_BYTES_MAX = 5 * MB;
+export const ATTACHMENTS_MAX = 10;
+const DOWNLOAD_MS = 25_000;
+/** The session waits meanwhile, so no download of a message begins later than this. */
+const DOWNLOADS_MS = 30_000;
+const NAME_TOKENS_MAX = 40;
+
+const UNREADABLE = "I can read only images, PDFs and text files";
+const NOT_FETCHED = "it could not be downloaded, so please send it again";
+const TOO_SLOW = "the files before it took too long, so please send it again";
+const TOO_LARGE = `it is too large: I take files of up to ${FILE_BYTES_MAX / MB} MB and images of up to ${IMAGE_BYTES_MAX / MB} MB`;
+
+/** Stores what can be read, since a platform's links soon expire. `problems` says why the rest cannot. */
+export async function fetchAttachments(
+  { ports }: StepContext,
+  draft: Draft,
+  line: Line,
+  attachments: readonly Attachment[],
+): Promise<{ parts: Part[]; problems: string[] }> {
+  const [parts, problems]: [Part[], string[]] = [[], []];
+  const untilMs = ports.clock.now() + DOWNLOADS_MS;
+  for (const [index, attachment] of attachments.entries()) {
+    const name = head(attachment.name.toWellFormed().replace(/\s+/g, " "), NAME_TOKENS_MAX) || "a file";
+    const file =
+      index >= ATTACHMENTS_MAX
+        ? `I take ${ATTACHMENTS_MAX} attachments at a time`
+        : ports.clock.now() > untilMs
+          ? TOO_SLOW
+          : await fetchFile(ports, line, attachment);
+    if (typeof file === "string") {
+      problems.push(`${name}: ${file}`);
+      continue;
+    }
+    const { bytes, mediaType } = file;
+    const kind = mediaType.startsWith("image/") ? "image" : "file";
+    const blob = blobKey(ports, kind, draft.ref);
+    await putBlob(ports.blobs, blob, bytes.toString("base64"));
+    parts.push(kind === "image" ? { kind, mediaType, blob } : { kind, name, mediaType, blob });
+  }
+  return { parts, problems };
+}
+
+/** The file, or why there is none, in words for the person. */
+async function fetchFile(
+  ports: Journal,
+  { channel, courier, call }: Line,
+  { ref, bytes: declared = 0 }: Attachment,
+): Promise<{ bytes: Buffer; mediaType: string } | string> {
+  if (ref === undefined || courier.download === undefined) return UNREADABLE;
+  if (declared > FILE_BYTES_MAX) return TOO_LARGE;
+  const download = (): Promise<Buffer | undefined> =>
+    call(DOWNLOAD_MS, async (ctx) => bodyOf(await courier.download?.(ref, ctx)));
+  let bytes: Buffer | undefined;
+  try {
+    bytes = await download().catch(download);
+  } catch (error) {
+    ports.warn(`A ${channel.name} attachment could not be downloaded.`, { quoted: messageOf(error) });
+    return NOT_FETCHED;
+  }
+  if (bytes === undefined) return TOO_LARGE;
+  const mediaType = mediaTypeOf(bytes);
+  if (mediaType === undefined) return UNREADABLE;
+  return mediaType.startsWith("image/") && bytes.length > IMAGE_BYTES_MAX ? TOO_LARGE : { bytes, mediaType };
+}
+
+/** Undefined once it passes the limit, whatever size was declared. */
+async function bodyOf(response: Response | undefined): Promise<Buffer | undefined> {
+  if (!response?.ok) throw new Error(`HTTP ${response?.status}`);
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of response.body ?? []) {
+    bytes += chunk.length;
+    if (bytes > FILE_BYTES_MAX) return undefined;
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+/** Has `tool` extract the text of the turn's files. False if there is none left to open. */
+export function openFiles({ ports }: StepContext, draft: Draft): boolean {
+  const files = messagesOf(draft.turn).flatMap(({ parts }) => parts.filter((part) => part.kind === "file"));
+  const calls = files.map(
+    ({ name, mediaType, blob }): CallRequest => ({
+      id: `call_${ports.randomId()}`,
+      tool: ATTACHED_FILE,
+      arguments: JSON.stringify({ name, mediaType, blob }),
+      queue: WORK_QUEUE,
+      untrusted: true,
+      providerId: "",
+    }),
+  );
+  if (calls.length > 0) draft.add({ kind: "opened", calls });
+  return calls.length > 0;
+}

@@ -1,0 +1,51 @@
+import { identityOf } from "../../agent/people.ts";
+import { messageOf } from "../../base/errors.ts";
+import { sum } from "../../base/text/tokens.ts";
+import { insist } from "../../base/time/timers.ts";
+import { accountsOf, addSpend, dailyLimitOf, spentToday } from "../../storage/spend.ts";
+import type { StepContext } from "./context.ts";
+import type { Draft } from "./draft.ts";
+
+/** A token limit: its option's name, its value, and what is left of it. */
+export interface Allowance {
+  name: "tokensPerTurn" | "tokensPerDay" | "tokensPerPersonPerDay";
+  limit: number;
+  left: number;
+}
+
+/** The limits on this turn, the widest in its effect first. */
+export async function allowancesOf({ agent, ports }: StepContext, { turn }: Draft): Promise<Allowance[]> {
+  const { tokensPerTurn, tokensPerDay } = agent.limits;
+  const senderId = turn.origin.sender.id;
+  const own = dailyLimitOf(agent, senderId);
+  const accounts = [undefined, ...(own === undefined ? [] : identityOf(agent.people, senderId).ids)];
+  const [all = 0, ...theirs] = await Promise.all(accounts.map((account) => spentToday(ports, agent.name, account)));
+  return [
+    { name: "tokensPerDay", limit: tokensPerDay, left: tokensPerDay - all },
+    ...(own === undefined
+      ? []
+      : [{ name: "tokensPerPersonPerDay", limit: own, left: own - sum(theirs, Number) } as const]),
+    { name: "tokensPerTurn", limit: tokensPerTurn, left: tokensPerTurn - turn.tokens },
+  ];
+}
+
+/** Adds to the day's count. It does not throw: failing the step would throw away a paid answer, and buy another. */
+export async function charge(
+  { agent, ports, deadlineMs }: StepContext,
+  tokens: number,
+  senderId: string,
+): Promise<void> {
+  const add = (account: string | undefined): Promise<void> =>
+    insist(ports.clock, deadlineMs, () => addSpend(ports, agent.name, tokens, account)).catch((error: unknown) =>
+      ports.warn(`${tokens} tokens could not be added to the day's count. ${messageOf(error)}`),
+    );
+  if (tokens > 0) await Promise.all(accountsOf(agent, senderId).map(add));
+}
+
+/** A log of format 1 may hold an amount that the day's count still lacks. */
+export async function chargeCarried(ctx: StepContext, draft: Draft): Promise<void> {
+  const { carried } = draft.state;
+  if (carried === undefined) return;
+  draft.add({ kind: "carried", ...carried, tokens: 0 });
+  await charge(ctx, carried.tokens, carried.senderId);
+}

@@ -1,0 +1,68 @@
+import { BUILT_IN, type Channel } from "../../agent/channel.ts";
+import type { Courier, CourierContext, Destination } from "../../agent/courier.ts";
+import { revealAll } from "../../agent/secret.ts";
+import { conceal } from "../../base/text/conceal.ts";
+import { abridge } from "../../base/text/cut.ts";
+import { render } from "../../base/text/render.ts";
+import { within } from "../../base/time/timers.ts";
+import type { Address } from "../../engine/input.ts";
+import { digestOf } from "../../engine/seen.ts";
+import type { Conversation } from "../../engine/state.ts";
+import type { Stepper } from "./context.ts";
+
+/** A courier, with all that it takes to call one. */
+export interface Line {
+  channel: Channel;
+  courier: Courier;
+  /** Gives up after `limitMs`. Whatever it throws is fit for a log. */
+  call<T>(limitMs: number, work: (ctx: CourierContext) => Promise<T>): Promise<T>;
+  /** For what the turn can do without. It waits only briefly, and never throws. */
+  attempt<T>(work: (ctx: CourierContext) => Promise<T> | undefined): Promise<T | undefined>;
+  /** A platform's words, short and with no secret in them. */
+  clean(text: string): string;
+}
+
+const ATTEMPT_MS = 3000;
+const REASON_TOKENS_MAX = 120;
+
+/** Undefined if the agent has no such channel, as after a deploy that removed it. */
+export function lineTo({ agent, ports, couriers }: Stepper, name: string | undefined): Line | undefined {
+  const channel = agent.channels.find((known) => known.name === name);
+  const given = channel && Object.hasOwn(couriers, channel.name) ? couriers[channel.name] : undefined;
+  if (channel === undefined || given === undefined) return undefined;
+  const courier = channel.module?.startsWith(BUILT_IN) || given.defuseLinks ? given : withDefusing(given);
+
+  let secrets: Record<string, string> = {};
+  const clean: Line["clean"] = (text) => abridge(conceal(render(text), secrets), REASON_TOKENS_MAX);
+  const call: Line["call"] = (limitMs, work) =>
+    within(ports.clock, limitMs, async (signal) => {
+      secrets = await revealAll(ports.secrets, "channel", channel.secrets.courier);
+      return work({ secrets, options: channel.options, nowMs: ports.clock.now(), signal });
+    }).catch((error: unknown) => {
+      throw new Error(clean(render(error)));
+    });
+  return {
+    channel,
+    courier,
+    call,
+    clean,
+    attempt: (work) => call(ATTEMPT_MS, async (ctx) => work(ctx)).catch(() => undefined),
+  };
+}
+
+/** Nothing is known of what a user's own platform does with a link. The courier's methods keep their `this`. */
+function withDefusing(courier: Courier): Courier {
+  const defuseLinks: Courier["defuseLinks"] = async (markdown, isSafe) =>
+    (await import("../../channels/markdown/links.ts")).defuseLinks(markdown, isSafe);
+  return new Proxy(courier, {
+    get(own, name): unknown {
+      const value: unknown = Reflect.get(own, name);
+      if (name === "defuseLinks") return defuseLinks;
+      return typeof value === "function" && !Object.isFrozen(own) ? value.bind(own) : value;
+    },
+  });
+}
+
+export function destinationOf({ sentTo }: Conversation, { target, detail }: Address): Destination {
+  return { target, detail, isFirst: !sentTo.includes(digestOf(target)) };
+}

@@ -1,0 +1,94 @@
+import { backoffMs } from "../../base/time/timers.ts";
+import { imagesOf } from "../../engine/input.ts";
+import type { FailureClass, ModelFailure, Prompt } from "../../engine/model.ts";
+import { hasImages, promptTokens } from "../../engine/prompt/budget.ts";
+import { afterOverflow, type Choice } from "../../engine/prompt/models.ts";
+import { messagesOf } from "../../engine/state.ts";
+import type { StepContext } from "./context.ts";
+import type { Draft } from "./draft.ts";
+import { NOTICES } from "./notices.ts";
+import { endTurn, say } from "./turn.ts";
+
+/** With the backoff, seven span a little over a minute, which outlasts a per-minute rate limit. */
+const TRIES_MAX: Partial<Record<FailureClass, number>> = { busy: 7, garbled: 3 };
+const WAIT_MS_MAX = 60 * 60 * 1000;
+/** With another model to turn to, the person is not kept waiting for this one. */
+const PATIENCE = { tries: 2, waitMs: 10_000 };
+
+/** A failure, with the window that the server turned out to have if it cut the prompt in silence. */
+export type CutPrompt = ModelFailure & { windowTokens?: number };
+
+/** Changes the request, turns to another model, sets a time to try again, or ends the turn. */
+export function recover(ctx: StepContext, draft: Draft, choice: Choice, prompt: Prompt, failure: CutPrompt): void {
+  const { reason } = failure;
+  const tries = (draft.turn.retry?.failures ?? 0) + 1;
+  const waitMs = Math.max(backoffMs(tries), failure.retryAfterMs ?? 0);
+  const triesMax = TRIES_MAX[failure.class] ?? 1;
+  if (
+    adapt(ctx, draft, choice, prompt, failure, tries >= Math.min(triesMax, PATIENCE.tries) || waitMs > PATIENCE.waitMs)
+  )
+    return;
+
+  if (tries < triesMax && waitMs <= WAIT_MS_MAX) {
+    draft.add({ kind: "model-failed", reason, retryAtMs: ctx.ports.clock.now() + waitMs });
+    return;
+  }
+  if (failure.class === "overflow") forgetWindow(draft, choice);
+  // A schedule's run that fails leaves nothing in the history.
+  const isKept = draft.turn.origin.run === undefined;
+  endTurn(ctx, draft, NOTICES.modelFailed(failure, tries, choice.role));
+  if (failure.class === "policy" && isKept) draft.add({ kind: "withheld" });
+}
+
+/** A window that was shrunk in vain would fail every later turn too, even after the cause has gone. */
+export function forgetWindow(draft: Draft, { calibration: { windowTokens, ...calibration } }: Choice): void {
+  if (windowTokens !== undefined) draft.add({ kind: "calibrated", calibration });
+}
+
+/** Servers refuse images with any status, and often do not say so. A rate limit may name them, and passes by itself. */
+function mayBeAboutImages({ class: kind, reason, status, retryAfterMs }: ModelFailure): boolean {
+  if (kind === "refused" || status === 413) return true;
+  if (kind === "key" || kind === "credit" || retryAfterMs !== undefined || status === 429) return false;
+  return /(?<![\w-])(image|vision|multimodal)/i.test(reason);
+}
+
+/** After a reply. Only that shows the images to have been the cause, so only now is the person told. */
+export function confirmImagesRefused(ctx: StepContext, draft: Draft): void {
+  const { hiddenImages, steps, origin } = draft.turn;
+  if (hiddenImages?.steps !== steps) return;
+  ctx.ports.warn(
+    "The model refused a prompt with images, and took it without them. If it takes none, set images: false.",
+  );
+  if (hiddenImages.scope === "all") say(ctx, draft, origin.replyTo, NOTICES.imagesRefused);
+}
+
+/** Drafts a change after which the next request is worth making at once. Each can be made only so often. */
+export function adapt(
+  ctx: StepContext,
+  draft: Draft,
+  choice: Choice,
+  prompt: Prompt,
+  failure: CutPrompt,
+  maySwitch: boolean,
+): boolean {
+  const { reason, windowTokens } = failure;
+  const smaller = failure.class === "overflow" ? afterOverflow(choice, promptTokens(prompt)) : undefined;
+  const calibration = windowTokens === undefined ? smaller : { ...choice.calibration, windowTokens };
+  if (hasImages(prompt) && mayBeAboutImages(failure)) {
+    // An old image is not to cost the person the one that they have just sent.
+    const shown = prompt.messages.flatMap((message) => (message.role === "user" && message.images) || []);
+    const own = messagesOf(draft.turn).flatMap(imagesOf);
+    const hasPast = shown.some(({ blob }) => !own.some((image) => image.blob === blob));
+    draft.add({ kind: "images-hidden", scope: hasPast ? "past" : "all" });
+  } else if (calibration !== undefined) {
+    draft.add({ kind: "calibrated", calibration });
+  } else if (failure.class === "state" && !draft.turn.isPlain) {
+    draft.add({ kind: "stripped", what: "opaque" });
+  } else if (maySwitch && choice.next !== undefined && failure.class !== "policy") {
+    ctx.ports.warn(`The ${choice.role} failed, so this turn goes on with the ${choice.next}:`, { quoted: reason });
+    draft.add({ kind: "fell-back", from: choice.role, reason });
+  } else {
+    return false;
+  }
+  return true;
+}

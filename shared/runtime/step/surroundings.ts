@@ -1,0 +1,30 @@
+import type { Agent } from "../../agent/define-agent.ts";
+import { toMessage } from "../../engine/prompt/messages.ts";
+import { choose } from "../../engine/prompt/models.ts";
+import type { Surroundings } from "../../engine/record.ts";
+import { type Conversation, type Entry, stateOf, turnOf } from "../../engine/state.ts";
+
+type TurnMessage = NonNullable<Surroundings["turn"]>["messages"][number];
+
+/** What a tool is shown of its session. It travels with the call, so the tool function never reads the log. */
+export function surroundingsOf(agent: Agent, state: Conversation, toolName: string): Surroundings {
+  const { id, origin, entries, scratch } = turnOf(state);
+  const seesTurn = agent.tools.find(({ name }) => name === toolName)?.mergeContext;
+  return {
+    origin,
+    turnId: id,
+    windowTokens: choose(agent, state).windowTokens,
+    isTainted: state.isTainted || undefined,
+    state: [...stateOf(state, toolName)],
+    turn: seesTurn ? { messages: entries.flatMap(messagesOf), scratch: [...scratch] } : undefined,
+  };
+}
+
+/** A round's results appear only once it is over, so a call sees the same however late it is sent. */
+function messagesOf(entry: Entry): TurnMessage[] {
+  const message = toMessage(entry, "whole");
+  const isOver = entry.role === "user" || entry.calls.every((call) => call.state === "settled");
+  if (message.role === "user") return isOver ? [{ role: "user", text: message.text }] : [];
+  const results = isOver ? message.calls.map(({ result }): TurnMessage => ({ role: "tool", text: result })) : [];
+  return message.text === "" ? results : [{ role: "assistant", text: message.text }, ...results];
+}

@@ -1,0 +1,128 @@
+import { personOf } from "../../agent/people.ts";
+import { abridge } from "../../base/text/cut.ts";
+import type { Address, Message, Origin } from "../../engine/input.ts";
+import { resultRoom } from "../../engine/prompt/ask.ts";
+import { readResult } from "../../engine/prompt/notes.ts";
+import type { Reply, RunReport } from "../../engine/record.ts";
+import { callsIn } from "../../engine/state.ts";
+import { OPERATOR } from "../../storage/stop.ts";
+import type { StepContext } from "./context.ts";
+import type { Draft } from "./draft.ts";
+import type { Notice } from "./notices.ts";
+
+const PROBLEM_TOKENS_MAX = 80;
+
+/**
+ * The waiting messages that may join the turn: the leading ones from its own sender and for its own address.
+ * Anyone else gets a turn of their own, so that no call runs in another person's name.
+ */
+export function joinable(draft: Draft): readonly Message[] {
+  const { waiting } = draft.state;
+  const other = waiting.findIndex((message) => !isSameOrigin(message, draft.turn.origin));
+  return other === -1 ? waiting : waiting.slice(0, other);
+}
+
+function isSameOrigin(a: Origin, b: Origin): boolean {
+  return (
+    a.run === undefined &&
+    b.run === undefined &&
+    a.sender.id === b.sender.id &&
+    a.hops === b.hops &&
+    a.replyTo?.channel === b.replyTo?.channel &&
+    a.replyTo?.target === b.replyTo?.target
+  );
+}
+
+/** The waiting messages whose senders would see a notice that ends the turn: its own sender's, or everyone's. */
+export function sharingNotice({ state, turn: { origin } }: Draft, isForEveryone: boolean): Message[] {
+  if (origin.run !== undefined) return [];
+  return state.waiting.filter(
+    ({ run, from, sender, replyTo }) =>
+      run === undefined &&
+      (isForEveryone || sender.id === origin.sender.id) &&
+      (from !== undefined || replyTo?.target === origin.replyTo?.target),
+  );
+}
+
+export function join(draft: Draft, messages: readonly Message[]): void {
+  if (messages.length > 0) draft.add({ kind: "joined", messageIds: messages.map(({ id }) => id) });
+}
+
+export function say(ctx: StepContext, draft: Draft, to: Address | null, words: Omit<Reply, "id" | "to">): void {
+  const { text, error, run, buttons } = words;
+  draft.add({ kind: "said", reply: { id: `reply_${ctx.ports.randomId()}`, to, text, error, run, buttons } });
+}
+
+/** Ends the turn without the model's answer. The person is told now, and the model in its next prompt. */
+export function endTurn(ctx: StepContext, draft: Draft, notice: Notice, cause = "the turn failed"): void {
+  abandonReading(ctx, draft, cause);
+  const { id: reference, origin } = draft.turn;
+  const [{ replyTo, run, sender }, { error, alert, detail }] = [origin, notice];
+  const whole = detail ? `${error}: ${detail.what} (${detail.cause}). ${detail.next}` : notice.text;
+  const isForOwner = isOwnersOwn(ctx, draft);
+  const text = detail && !isForOwner ? `${notice.text} Reference: ${reference}` : whole;
+  if (error !== undefined) {
+    const [ended, words] = [`The turn ${reference} ended with ${error}:`, whole.slice(`${error}: `.length)];
+    if (detail?.mayQuotePeople) ctx.ports.warn(ended, { quoted: words });
+    else ctx.ports.warn(`${ended} ${words}`);
+  }
+  // Nobody is waiting for a schedule's run, so only the failure after which it gives up is worth a message.
+  const isSilent = run !== undefined && error !== undefined && run.lastWords === undefined;
+  if (alert !== undefined && !isSilent)
+    draft.alert(alert, { reference, cause: detail?.cause, knows: isForOwner ? sender.id : undefined });
+
+  if (run !== undefined && error !== undefined) {
+    const { schedule, id, lastWords } = run;
+    if (!isSilent) say(ctx, draft, replyTo, { text: `${lastWords}\n\n${text}`, error, run: { schedule, id } });
+    report(draft, run, { outcome: "failed", problem: abridge(whole, PROBLEM_TOKENS_MAX) });
+    draft.add({ kind: "turn-ended", isForgotten: true });
+    return;
+  }
+  say(ctx, draft, replyTo, { text, error });
+  if (run !== undefined) report(draft, run, { outcome: "stopped" });
+  draft.add({ kind: "turn-ended", remark: `[This turn ended without an answer. ${notice.text}]` });
+}
+
+/** Whether only owners can read the turn's reply. */
+function isOwnersOwn({ agent }: StepContext, { committed, turn: { origin } }: Draft): boolean {
+  const senders = [origin.sender.id, ...committed.senders].filter((id) => id !== OPERATOR.id);
+  // A tool may have written to anyone's chat on an owner's behalf.
+  return origin.hops === 0 && !origin.replyTo?.isGroup && senders.every((id) => personOf(agent.people, id).owner);
+}
+
+/** Ends the turn with the model's answer, which in a schedule's run may be to say nothing. */
+export function answerTurn(ctx: StepContext, draft: Draft, answer: string): void {
+  const { replyTo, run } = draft.turn.origin;
+  const text = run !== undefined && isSilence(answer) ? run.isOnce && run.lastWords : answer;
+  if (text) say(ctx, draft, replyTo, { text, run: run && { schedule: run.schedule, id: run.id } });
+  if (run !== undefined)
+    report(draft, run, {
+      outcome: text ? "answered" : "silent",
+      delivery: text && replyTo === null ? "sent" : undefined,
+    });
+  draft.add({ kind: "turn-ended", isForgotten: text ? undefined : true });
+}
+
+/** `NO_REPLY`, however it is dressed. */
+function isSilence(answer: string): boolean {
+  return (
+    answer
+      .replace(/^\s*(```|~~~)\w*\n|<\/?[a-z]{1,6}>|^\s*\d\./gi, "")
+      .replace(/[^\p{L}\p{N}]/gu, "")
+      .toLowerCase() === "noreply"
+  );
+}
+
+export function report(
+  draft: Draft,
+  { schedule, id }: Pick<RunReport, "schedule" | "id">,
+  what: Omit<RunReport, "schedule" | "id">,
+): void {
+  draft.add({ kind: "ran", report: { schedule, id, ...what } });
+}
+
+export function abandonReading({ agent }: StepContext, draft: Draft, cause: string): void {
+  for (const call of callsIn(draft.state, "reading")) {
+    draft.add({ kind: "settled", callId: call.id, result: readResult(call, resultRoom(agent, draft.state), cause) });
+  }
+}

@@ -1,0 +1,135 @@
+import * as z from "zod/mini";
+import { codeOf } from "../../base/errors.ts";
+import type { Ports } from "../../base/ports.ts";
+import { Incoming } from "../../engine/incoming.ts";
+import { Address, Input, Message } from "../../engine/input.ts";
+import { Invocation, Surroundings } from "../../engine/record.ts";
+import { readEntry } from "../directory.ts";
+import { getBlob, parse, validate, versioned } from "../format.ts";
+import type { Storage } from "../items.ts";
+import { entryKeyOfBlob, isBlobUpTo } from "../keys.ts";
+
+/** A hint that something may be left of a deleted session. Only `step` may delete it, so the work queue passes it on. */
+const Purge = z.object({ kind: z.literal("purge"), session: z.string() });
+
+export const InboxMessage = z.discriminatedUnion("kind", [
+  /** What a tool sends has the `epoch` of its call. */
+  z.object({ kind: z.literal("input"), session: z.string(), epoch: z.optional(z.number()), input: Input }),
+  /** A hint that something may be due. Any number of them may arrive. */
+  z.object({ kind: z.literal("wake"), session: z.string() }),
+  /** What a platform sent. `step` decides whether it becomes an input. */
+  z.object({
+    kind: z.literal("incoming"),
+    session: z.string(),
+    channel: z.string(),
+    incoming: Incoming,
+    atMs: z.number(),
+  }),
+  /** A schedule's message. With `reach`, `session` is a person or a conversation whose chat `step` has yet to find. */
+  z.object({
+    kind: z.literal("beat"),
+    session: z.string(),
+    message: Message,
+    reach: z.optional(z.enum(["person", "conversation"])),
+  }),
+  /** A hint that a call is at work, for the person to be shown. */
+  z.object({ kind: z.literal("progress"), session: z.string() }),
+  /** A reader awaits a message that the session has not seen. Whatever was sent before this has been by then. */
+  z.object({ kind: z.literal("probe"), session: z.string(), id: z.string() }),
+  /** A hint that the session has been quiet since `day`, which is past its retention. */
+  z.object({ kind: z.literal("expire"), session: z.string(), day: z.number() }),
+  Purge,
+  /** A failure that needs an owner. `reach` is as for a beat, and `to` is where that has led. */
+  z.object({
+    kind: z.literal("alert"),
+    session: z.string(),
+    id: z.string(),
+    text: z.string(),
+    reach: z.optional(z.literal("person")),
+    to: z.optional(z.nullable(Address)),
+  }),
+]);
+export type InboxMessage = z.infer<typeof InboxMessage>;
+
+/** What a schedule sends, and what the work queue carries in its place. `at` is the time that it was meant for. */
+export const Firing = z.discriminatedUnion("kind", [
+  /** A delayed wake. It comes this way because a FIFO queue cannot delay a single message. */
+  z.object({ kind: z.literal("timer"), session: z.string() }),
+  z.object({ kind: z.literal("heartbeat"), name: z.string(), at: z.string(), manualId: z.optional(z.string()) }),
+  z.object({ kind: z.literal("reminder"), owner: z.string(), id: z.string(), at: z.string(), createdAtMs: z.number() }),
+]);
+export type Firing = z.infer<typeof Firing>;
+
+/** On the work queue it is a sweep that failed, and became a dead letter itself. The next one has done its work. */
+export const Sweep = z.object({ kind: z.literal("sweep") });
+
+export const WorkMessage = z.discriminatedUnion("kind", [
+  z.object({
+    kind: z.literal("call"),
+    session: z.string(),
+    epoch: z.number(),
+    call: Invocation,
+    surroundings: Surroundings,
+  }),
+  z.object({
+    kind: z.literal("prepare"),
+    session: z.string(),
+    epoch: z.number(),
+    turnId: z.string(),
+    untilMs: z.number(),
+    prepareTry: z.optional(z.number()),
+    tools: z.array(z.object({ name: z.string(), surroundings: Surroundings })),
+  }),
+  /** Comes by the work queue some time after a call went to a worker, which may be offline. */
+  z.object({
+    kind: z.literal("watch"),
+    session: z.string(),
+    epoch: z.number(),
+    callId: z.string(),
+    worker: z.string(),
+  }),
+  Firing,
+  Sweep,
+  Purge,
+]);
+export type WorkMessage = z.infer<typeof WorkMessage>;
+
+/** The name by which calls refer to the work queue. A worker's queue is `worker:NAME`. */
+export const WORK_QUEUE = "work";
+
+const Envelope = z.object({
+  format: z.number(),
+  blob: z.optional(z.string().check(z.regex(/^message\/[^/]+\/[\da-f]{32}\/[^/]+$/))),
+  message: z.optional(z.unknown()),
+  /** How often it has come back from among the dead letters. */
+  returns: z.optional(z.number()),
+});
+export type Envelope = z.infer<typeof Envelope>;
+
+const WHAT = "A queued message";
+
+export function openEnvelope(body: string): Envelope {
+  return validate(Envelope, versioned(parse(body, WHAT), WHAT), WHAT);
+}
+
+export async function decode<T>(post: Pick<Ports, "blobs">, body: string, schema: z.ZodMiniType<T>): Promise<T> {
+  const { blob, message } = openEnvelope(body);
+  return blob === undefined ? validate(schema, message, WHAT) : getBlob(post.blobs, blob, schema);
+}
+
+/** Undefined for a large message whose object has gone with its session. */
+export async function decodeUnlessDeleted<T>(
+  storage: Storage,
+  body: string,
+  schema: z.ZodMiniType<T>,
+): Promise<T | undefined> {
+  try {
+    return await decode(storage, body, schema);
+  } catch (error) {
+    const { blob } = openEnvelope(body);
+    if (blob === undefined || codeOf(error) !== "E_DAMAGED") throw error;
+    const entry = await readEntry(storage, entryKeyOfBlob(blob));
+    if (entry?.kind !== "alias" && entry?.deletion !== undefined && isBlobUpTo(blob, entry.deletion)) return undefined;
+    throw error;
+  }
+}

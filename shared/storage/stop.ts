@@ -1,0 +1,45 @@
+import { messageOf } from "../base/errors.ts";
+import type { Ports } from "../base/ports.ts";
+import type { Sender } from "../engine/input.ts";
+import { textMessage } from "../engine/text-message.ts";
+import { toItem } from "./items.ts";
+import { stopKey } from "./keys.ts";
+import type { InboxMessage } from "./queue/messages.ts";
+import { sendToInbox } from "./queue/send.ts";
+
+/** Whoever has the AWS credentials or the data folder. No channel can be named so that its people have this id. */
+export const OPERATOR: Sender = { id: "(operator)" };
+
+/** A mention of the agent may stand beside the command, and only `step` can tell whether it is one. A path is none. */
+const LIKE_A_STOP = /^.{0,200}(?:@[^\s/]{0,100}|(?<![\w./-]))\/(stop|new)\b.{0,200}$/is;
+const KEEP_SECONDS = 3600;
+
+/** Queues a message. What may be a `/stop` is also left where a step that is waiting for the model looks. */
+export async function sendAndInterrupt(ports: Ports, agent: string, message: InboxMessage): Promise<void> {
+  await sendToInbox(ports, agent, message);
+  const { senderId = "", text = "" } = wordsOf(message);
+  if (!LIKE_A_STOP.test(text)) return;
+  const name = { agent, session: message.session };
+  try {
+    const item = await toItem(ports, "stop", name, stopKey(name, senderId), message);
+    await ports.table.put({ ...item, expiresAtSeconds: Math.floor(ports.clock.now() / 1000) + KEEP_SECONDS }, "always");
+  } catch (error) {
+    ports.warn(`A stop is queued, and lands once the model has answered. ${messageOf(error)}`, name);
+  }
+}
+
+function wordsOf(message: InboxMessage): { senderId?: string; text?: string } {
+  if (message.kind === "incoming" && message.incoming.kind === "message")
+    return { senderId: message.incoming.sender.id, text: message.incoming.text };
+  if (message.kind !== "input" || message.input.kind !== "message" || message.input.from !== undefined) return {};
+  const [part] = message.input.parts;
+  return part?.kind === "text" ? { senderId: message.input.sender.id, text: part.text } : {};
+}
+
+/** Queues a `/stop` for a session of any channel, and returns that message's id. */
+export async function requestStop(ports: Ports, agent: string, session: string): Promise<string> {
+  const message = textMessage(`stop_${ports.randomId()}`, "/stop", ports.clock.now());
+  const input = { ...message, sender: OPERATOR, replyTo: null, hops: 0 };
+  await sendAndInterrupt(ports, agent, { kind: "input", session, input });
+  return message.id;
+}

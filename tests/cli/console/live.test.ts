@@ -1,0 +1,169 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { gate } from "../../support/agents.ts";
+import { folderWith, git, repositoryWith, write } from "../../support/folders.ts";
+import { agentSource, dev, startWakeloop, wakeloop } from "../../support/processes.ts";
+import { asStage } from "../../support/stage.ts";
+import { strictModel, textOf } from "../../support/strict-model.ts";
+import { addressOf, browserTest, open, pane, picture, say, sessionAt, textsOf, unfold } from "./support.ts";
+
+const COMMIT = `defineTool({ name: "commit", description: "Commits.", approval: "always", run: () => "Committed as 4f2a." })`;
+const BRANCH = `defineTool({ name: "branch", description: "Names it.", promptPosition: ["before-input"], formatPrompt: () => "On main.", run: () => "main" })`;
+
+function changedRepository(files) {
+  const repository = repositoryWith({});
+  const source = (index) => `export const value${index} = "${"a few words ".repeat(8)}";\n`.repeat(12);
+  write(repository, Object.fromEntries(Array.from({ length: files }, (_, at) => [`file-${at}.ts`, source(at)])));
+  git(repository, "add", "--all");
+  return repository;
+}
+
+/** The prompt pane's text, message by message. */
+async function shownPrompt(page) {
+  await page.locator(".segments").waitFor();
+  await unfold(page, ".segments > li > details:first-child");
+  await expect.poll(() => page.locator(".segments > li:not(:has(> :first-child > pre))").count()).toBe(0);
+  const segments = await page
+    .locator(".segments > li")
+    .evaluateAll((all) => all.map((item) => ({ ...item.dataset, text: item.querySelector("pre").textContent })));
+  const messages = new Map();
+  for (const { message, role, text } of segments)
+    messages.set(message, [role, (messages.get(message)?.[1] ?? "") + text]);
+  return [...messages.values()].map(([role, text]) => [role, role === "definition" ? JSON.parse(text) : text]);
+}
+
+/** A request's body, in the same form. */
+const receivedPrompt = ({ tools = [], messages }) => [
+  ...tools.map((tool) => ["definition", tool.function]),
+  ...messages.flatMap(({ role, content, tool_calls = [] }) => [
+    ...(content ? [[role, content]] : []),
+    ...tool_calls.map((call) => ["call", call.function.arguments]),
+  ]),
+];
+
+browserTest("a 200-file review is sent, watched, approved and opened, and its prompts are the model's", async () => {
+  const [batches, ending] = [[gate(), gate()], gate()];
+  const chunk = (delta, reason) =>
+    `data: ${JSON.stringify({ choices: [{ index: 0, delta, finish_reason: reason }] })}\n\n`;
+  const model = await strictModel(async (request, number) => {
+    if (request.tools === undefined) {
+      await batches[number - 3]?.opened;
+      return `Batch ${number} adds constants.`;
+    }
+    const results = request.messages.filter(({ role }) => role === "tool").length;
+    if (results < 2) return { call: ["git_diff", "commit"][results] };
+    return async (response) => {
+      response.writeHead(200, { "content-type": "text/event-stream" }).write(chunk({ content: "It is **committed**" }));
+      await ending.opened;
+      response.end(`${chunk({ content: " as `4f2a`." }, "stop")}data: [DONE]\n\n`);
+    };
+  });
+  onTestFinished(model.close);
+  const tools = `gitDiff({ projectRoot: ${JSON.stringify(changedRepository(200))} }), ${COMMIT}, ${BRANCH}`;
+  const cwd = folderWith({ "agent.ts": agentSource({ model, tools }) });
+  const page = await open(await addressOf(await dev(cwd)));
+  await page.getByText("No sessions yet").waitFor();
+  await picture(page, "empty");
+  await page.getByRole("button", { name: "New chat" }).click();
+  await say(page, "Review and commit.");
+
+  const [chat, bar] = [pane(page, "Chat"), page.getByRole("progressbar", { name: "Reading" })];
+  let read = 0;
+  for (const batch of batches) {
+    await expect.poll(() => bar.evaluate(({ value }) => value), { timeout: 90_000 }).toBeGreaterThan(read);
+    read = await bar.evaluate(({ value }) => value);
+    await chat.getByText(`git_diff ${read}/200 read`).waitFor();
+    expect([read < 200, await bar.getAttribute("max")]).toEqual([true, "200"]);
+    await picture(page, "reading");
+    batch.open();
+  }
+
+  await chat.getByRole("button", { name: "Approve" }).click();
+  await textsOf(chat.locator(".draft strong")).toEqual(["committed"]);
+  expect(await chat.getByRole("button", { name: "Approve" }).count()).toBe(0);
+  ending.open();
+  await textsOf(chat.locator("article code, .draft")).toEqual(["4f2a"]);
+
+  const requests = pane(page, "Timeline").getByRole("link", { name: /^(Model request|Reading)/ });
+  await textsOf(requests).toHaveLength(model.requests.length);
+  for (const index of [0, 2, model.requests.length - 1]) {
+    await requests.nth(index).click();
+    await requests.nth(index).and(page.locator("[aria-current=true]")).waitFor();
+    expect(await shownPrompt(page)).toEqual(receivedPrompt(model.requests[index]));
+  }
+  const prompt = pane(page, "Prompt");
+  expect(await prompt.textContent()).toMatch(/of 32,000 tokens.*matches the request/);
+  expect(await prompt.locator(".segments strong").allTextContents()).toEqual(
+    expect.arrayContaining(["Instructions", "Tool's section", "Input", "Notes on chunks", "Tool result"]),
+  );
+
+  // The last prompt has only the notes, and the chunks behind them open.
+  expect(textOf(model.requests.at(-1))).not.toContain("value199");
+  await prompt.getByText("Open the whole output").click();
+  const last = prompt.locator(".piece", { hasText: "file-99.ts" });
+  const more = prompt.getByRole("button", { name: "Show more" });
+  for (await last.or(more).first().waitFor(); (await last.count()) === 0; await last.or(more).first().waitFor())
+    await more.click();
+  await last.locator("summary").click();
+  await textsOf(last.locator("pre")).toEqual([expect.stringContaining("+export const value99 =")]);
+  await picture(page, "chunks");
+
+  write(cwd, { "agent.ts": readFileSync(join(cwd, "agent.ts"), "utf8").replace("Be of use.", "Be brief.") });
+  await textsOf({
+    async allTextContents() {
+      await page.reload();
+      await prompt.getByText(/of 32,000 tokens/).waitFor();
+      return prompt.getByRole("status").allTextContents();
+    },
+  }).toEqual([expect.stringMatching(/code has changed.*may differ/)]);
+  expect(await prompt.textContent()).not.toContain("matches the request");
+});
+
+browserTest(
+  "wakeloop console chats beside dev and on a stage, and only reads a folder that nothing serves",
+  async () => {
+    const options = `heartbeats: [heartbeat({ name: "digest", cron: "0 9 * * *", prompt: "Sum up.", to: "http:ops" })],`;
+    const cwd = folderWith({ "agent.ts": agentSource({ options }) });
+    const host = await dev(cwd);
+    const places = [
+      ["local", [], {}],
+      ["AWS · prod", ["--stage", "prod"], await asStage(cwd)],
+    ];
+    for (const [index, [place, args, env]] of places.entries()) {
+      const run = startWakeloop(["console", ...args], { cwd, env });
+      const page = await open(sessionAt(await addressOf(run), "http:ops"));
+      await page.getByText(place, { exact: true }).waitFor();
+      await say(page, `Hello from ${place}.`);
+      await textsOf(page.locator("article[data-role=assistant]")).toHaveLength(index + 1);
+      await page.getByRole("link", { name: "Schedules" }).click();
+      await textsOf(page.getByRole("article", { name: "digest" })).toEqual([
+        expect.stringMatching(/Next run.*\d:00:00/),
+      ]);
+      expect((await run.kill("SIGINT")).code).toBe(0);
+      await page.getByRole("alert").first().getByText("does not answer").waitFor();
+    }
+
+    await host.kill("SIGTERM");
+    const page = await open(sessionAt(await addressOf(startWakeloop(["console"], { cwd })), "http:ops"));
+    await textsOf(page.getByRole("article")).toHaveLength(4);
+    await page.getByText(/not running.*wakeloop dev/).waitFor();
+    expect(await page.getByRole("textbox").count()).toBe(0);
+    expect((await wakeloop(["sessions"], { cwd })).stdout).toContain("http:ops");
+  },
+);
+
+test("dev's own port, which a tunnel would expose, serves none of the console", async () => {
+  const host = await dev(folderWith({ "agent.ts": agentSource() }));
+  const address = new URL(await addressOf(host));
+  const headers = { authorization: `Bearer ${address.searchParams.get("key")}` };
+  const statuses = (origin) =>
+    Promise.all([fetch(origin), fetch(`${origin}/api/sessions`, { method: "POST", headers, body: "{}" })]).then((all) =>
+      all.map(({ status }) => status),
+    );
+  expect([address.hostname, await statuses(address.origin), await statuses(host.url)]).toEqual([
+    "127.0.0.1",
+    [200, 200],
+    [404, 404],
+  ]);
+});

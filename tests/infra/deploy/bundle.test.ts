@@ -1,0 +1,63 @@
+import { execFile } from "node:child_process";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { expect, onTestFinished, test } from "vitest";
+import { bundleFunction } from "../../../dist/infra/cdk/bundle.js";
+import { loadProject } from "../../../dist/infra/project/load-agent.js";
+import { sendJson, serve } from "../../../infra/local/loopback.ts";
+import { folderWith } from "../../support/folders.ts";
+import { NODE } from "../../system/bundles/lambda.ts";
+
+// What a bundle leaves out to start sooner, the agent's own code must still be able to use.
+
+const AGENT = `
+import assert from "node:assert";
+import * as crypto from "crypto";
+import EventEmitter from "node:events";
+import { readFile } from "node:fs/promises";
+import { S3Client, GetObjectCommand } from "@aws-sdk/client-s3";
+import OpenAI from "openai";
+import { defineAgent } from "wakeloop";
+import { gitDiff } from "wakeloop/tools";
+
+globalThis.own = async (url) => {
+  assert(new EventEmitter() && Object.keys(crypto).includes("webcrypto") && (await readFile("index.mjs")));
+  assert.equal(new (class OutOfStock extends Error {})().constructor.name, "OutOfStock");
+  await new S3Client({ endpoint: url, forcePathStyle: true }).send(new GetObjectCommand({ Bucket: "b", Key: "k" }));
+  await new OpenAI({ apiKey: "own-key", baseURL: url }).models.list();
+};
+const unused = () => gitDiff({ projectRoot: "." });
+export default defineAgent({ name: "own", instructions: "Help." });
+`;
+
+test("an agent's own code keeps its names, and gets Node's modules, its role's credentials and the whole OpenAI SDK", async () => {
+  const folder = folderWith({ "agent.ts": AGENT });
+  const { folder: cwd } = await bundleFunction(
+    "step",
+    await loadProject(join(folder, "agent.ts")),
+    join(folder, "out"),
+  );
+  const seen = [];
+  const server = await serve(0, async ({ headers }, response) => {
+    seen.push([headers.authorization.split("/")[0], headers["x-amz-security-token"]]);
+    sendJson(response, 200, { data: [] });
+  });
+  onTestFinished(server.close);
+  const names = ["TABLE", "BUCKET", "SECRETS_PATH", "INBOX_URL", "WORK_URL"];
+  const env = {
+    ...Object.fromEntries(names.map((name) => [`WAKELOOP_${name}`, "unused"])),
+    AWS_EC2_METADATA_DISABLED: "true",
+    AWS_REGION: "us-east-1",
+    AWS_ACCESS_KEY_ID: "the-role",
+    AWS_SECRET_ACCESS_KEY: "dummy",
+    AWS_SESSION_TOKEN: "its-token",
+  };
+  const script = `import("./index.mjs").then(() => own("${server.url}")).then(() => process.exit())`;
+  await promisify(execFile)(NODE, ["--eval", script], { cwd, env });
+  expect(seen).toEqual([
+    ["AWS4-HMAC-SHA256 Credential=the-role", "its-token"],
+    ["Bearer own-key", undefined],
+  ]);
+  expect(readdirSync(cwd).filter((name) => /^(html|page|pdfjs|actions|server|list|sts|sso)/.test(name))).toEqual([]);
+});

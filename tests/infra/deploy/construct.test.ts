@@ -1,0 +1,140 @@
+import { join } from "node:path";
+import { App, Stack, Validations } from "aws-cdk-lib";
+import { Annotations, Match, Template } from "aws-cdk-lib/assertions";
+import { Table } from "aws-cdk-lib/aws-dynamodb";
+import { Bucket } from "aws-cdk-lib/aws-s3";
+import { AwsSolutionsChecks } from "cdk-nag";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { WakeloopAgent } from "wakeloop/cdk";
+import { folderWith } from "../../support/folders.ts";
+import { agentSource } from "../../support/processes.ts";
+
+function newStack() {
+  const app = new App({ outdir: folderWith(), context: { "@aws-cdk/core:validateAgainstDefaultRules": true } });
+  return { app, stack: new Stack(app, "Mine") };
+}
+const agentIn = (files) => join(folderWith({ "agent.ts": agentSource(), ...files }), "agent.ts");
+
+test("two agents share a stack that passes CDK's validation and cdk-nag, and neither sees the other's .env", () => {
+  const { app, stack } = newStack();
+  const tools = 'gitDiff({ runOn: "laptop" }), reminders()';
+  const bedrock = 'fallbackModel: { id: "b", provider: "bedrock" },';
+  const one = new WakeloopAgent(stack, "One", {
+    agent: agentIn({ "agent.ts": agentSource({ tools, options: bedrock }), ".env": "OPENAI_MODEL=first" }),
+    alarmEmail: "ops@example.com",
+    maxConcurrency: 4,
+  });
+  const two = new WakeloopAgent(stack, "Two", { agent: agentIn(), stage: "prod", logRetention: 7 });
+  Validations.of(app).addPlugins(new AwsSolutionsChecks(app));
+  const template = Template.fromJSON(app.synth().getStackArtifact("Mine").template);
+
+  const variablesOf = ({ functions }) =>
+    template.toJSON().Resources[stack.getLogicalId(functions.step.node.defaultChild)].Properties.Environment.Variables;
+  expect([variablesOf(one).OPENAI_MODEL, variablesOf(two).OPENAI_MODEL]).toEqual(["first", undefined]);
+  expect(process.env.OPENAI_MODEL).not.toBe("first");
+  Annotations.fromStack(stack).hasWarning("/Mine/Two", Match.stringLikeRegexp("No model is named"));
+
+  // CloudFormation knows a schedule by its name alone.
+  const names = Object.values(template.findResources("AWS::Scheduler::Schedule")).map((each) => each.Properties.Name);
+  expect(new Set(names).size).toBe(2);
+  template.resourcePropertiesCountIs(
+    "AWS::Lambda::EventSourceMapping",
+    { ScalingConfig: { MaximumConcurrency: 4 } },
+    2,
+  );
+  template.resourcePropertiesCountIs("AWS::Logs::LogGroup", { RetentionInDays: 7 }, 4);
+  template.resourcePropertiesCountIs("AWS::CloudWatch::Alarm", { AlarmActions: Match.anyValue() }, one.alarms.length);
+  template.hasResourceProperties("AWS::SNS::Subscription", { Protocol: "email", Endpoint: "ops@example.com" });
+  expect(JSON.stringify(template.findResources("AWS::SNS::TopicPolicy"))).toContain("cloudwatch.amazonaws.com");
+  const withBedrock = Object.entries(template.findResources("AWS::IAM::Policy")).filter(([, policy]) =>
+    JSON.stringify(policy).includes("bedrock:InvokeModel"),
+  );
+  expect(withBedrock.map(([id]) => id)).toEqual([expect.stringMatching(/^OneStepRole/)]);
+  expect([one.workerPolicy !== undefined, two.workerPolicy]).toEqual([true, undefined]);
+
+  // Nothing that is billed by the hour, and no reserved concurrency.
+  expect(JSON.stringify(template)).not.toMatch(/AWS::(EC2|KMS|SecretsManager)|VpcConfig|Reserved|Provisioned|Custom::/);
+});
+
+test("what is granted to the agent goes to its tools alone, and cdk-nag can fail", () => {
+  const { app, stack } = newStack();
+  const agent = new WakeloopAgent(stack, "Bot", { agent: agentIn() });
+  new Bucket(stack, "Reports").grantRead(agent);
+  const policies = Object.entries(Template.fromStack(stack).findResources("AWS::IAM::Policy"));
+  expect(policies.filter(([, policy]) => JSON.stringify(policy).includes("Reports")).map(([id]) => id)).toEqual([
+    expect.stringMatching(/^BotToolRole/),
+  ]);
+  expect(() => new WakeloopAgent(stack, "Twin", { agent: agentIn() })).toThrow(/Mine\/Bot is also the agent "test"/);
+
+  Validations.of(app).addPlugins(new AwsSolutionsChecks(app));
+  expect(() => app.synth({ force: true })).toThrow(/Mine\/Reports.*AwsSolutions-S1/s);
+});
+
+test("a stack of one's own leaves a note of the data that it made, and of no other", () => {
+  const { stack } = newStack();
+  const [table, bucket] = [Table.fromTableName(stack, "T", "shared"), Bucket.fromBucketName(stack, "B", "shared")];
+  for (const [stage, props] of Object.entries({ own: {}, half: { table }, given: { table, bucket } }))
+    new WakeloopAgent(stack, stage, { agent: agentIn(), stage, ...props });
+  const notes = Template.fromStack(stack).findResources("AWS::SSM::Parameter", {
+    DeletionPolicy: "RetainExceptOnCreate",
+  });
+  // With another id, CloudFormation would try to make the note again, and no stack could be updated.
+  expect(
+    Object.entries(notes).map(([id, { Properties }]) =>
+      [id, Properties.Name, ...JSON.stringify(Properties.Value).match(/WAKELOOP_\w+/g)].join(" "),
+    ),
+  ).toMatchInlineSnapshot(`
+    [
+      "ownIfThisExistsDataWasKeptSoPassTableAndBucketOrRunWakeloopDeployA63BF956 /wakeloop/test/own/kept WAKELOOP_TABLE WAKELOOP_BUCKET",
+      "halfIfThisExistsDataWasKeptSoPassTableAndBucketOrRunWakeloopDeploy9A494D47 /wakeloop/test/half/kept WAKELOOP_BUCKET",
+    ]
+  `);
+});
+
+test("with the longest names and the most workers, the workers' policy is within IAM's size", () => {
+  const { stack } = newStack();
+  const tools = Array.from(
+    { length: 8 },
+    (_, index) => `defineTool({ name: "t${index}", description: "T.", runOn: "${`${index}`.repeat(20)}", run() {} })`,
+  );
+  const source = agentSource({ tools: tools.join() }).replace('name: "test"', `name: "${"n".repeat(40)}"`);
+  new WakeloopAgent(stack, "Agent", { agent: agentIn({ "agent.ts": source }), stage: "s".repeat(32) });
+  const [{ Properties }] = Object.values(Template.fromStack(stack).findResources("AWS::IAM::ManagedPolicy"));
+  // CloudFormation makes names of up to 80 characters for a queue, 63 for a bucket, 64 for a role or group, and about 120 here for a table.
+  const arnChars = (id) =>
+    /Bucket/.test(id) ? 13 + 63 : /Table/.test(id) ? 52 + 120 : /Schedules/.test(id) ? 31 + 64 : 41 + 80;
+  const resolved = JSON.stringify(Properties.PolicyDocument, (_key, value) => {
+    const text = (part) =>
+      typeof part === "string"
+        ? part
+        : "x".repeat(part.Ref?.startsWith("AWS::") ? 14 : arnChars(part.Ref ?? part["Fn::GetAtt"][0]));
+    return value?.["Fn::Join"]
+      ? value["Fn::Join"][1].map(text).join("")
+      : value?.Ref || value?.["Fn::GetAtt"]
+        ? text(value)
+        : value;
+  });
+  expect(resolved.length).toBeLessThan(6144);
+});
+
+test.each([
+  [{ agent: "nowhere.ts" }, /E_AGENT_MISSING: There is no file/],
+  [{ agent: "agent.ts", stage: "Prod/1" }, /"stage" is 'Prod\/1'/],
+  [{ agent: "agent.ts", maxConcurrency: 1 }, /from 2 to 1000/],
+  [{ agent: "agent.ts", alarmEmail: "ops" }, /e-mail address/],
+  [{ file: "agent.ts" }, /no option "file"/],
+])("the props %j are refused", (props, error) => {
+  expect(() => new WakeloopAgent(newStack().stack, "Bot", props)).toThrow(error);
+});
+
+test("an agent that ends its process is reported", () => {
+  const agent = agentIn({ "agent.ts": "process.exit(3);" });
+  expect(() => new WakeloopAgent(newStack().stack, "Bot", { agent })).toThrow(/E_AGENT_LOAD.*exit code 3/);
+});
+
+test("the example app synthesises", async () => {
+  vi.stubEnv("CDK_OUTDIR", folderWith());
+  onTestFinished(() => vi.unstubAllEnvs());
+  const { stack } = await import("../../../examples/own-stack/app.ts");
+  expect(JSON.stringify(Template.fromStack(stack))).toContain("REPORTS_BUCKET");
+});

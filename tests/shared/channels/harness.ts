@@ -1,0 +1,109 @@
+import { createHmac } from "node:crypto";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { Hono } from "hono";
+import { expect, onTestFinished } from "vitest";
+import { serve } from "../../../infra/local/loopback.ts";
+import { manifestOf } from "../../../shared/agent/manifest.ts";
+import { webhookApp } from "../../../shared/runtime/http/app.ts";
+import { setUp } from "../../support/agents.ts";
+import { recorded } from "../../support/recorded.ts";
+
+/**
+ * A fake platform is `{ name, can, start() }`. `can` says which of these it has: direct, groups, threads, buttons,
+ * files, typing, progress, streaming, markupRefusal, idempotentSend, redelivery, edits, firstContact. `start()` gives:
+ *
+ * - `channel(options)` and `secrets`: the channel, aimed at the fake, and its secrets' values by name.
+ * - `users`: the platform's ids of `ana`, `bo` and `stranger`. `workspace` holds all but the stranger.
+ * - `message({ user, text, place, isAddressed, files })`: a signed webhook `{ method?, query?, headers, body }`.
+ *   `place` is "direct" (the default, or else "group"), "group" or "thread", and is the same place each time.
+ *   A file is `{ name, bytes, kind }`, of kind "image", "document" or "voice".
+ * - `press(message, button, user)`; `noise()`, webhooks of own messages, edits and service events; `sign(body)`.
+ * - `visible`: the messages that people can see now, each `{ place, text, isPlain, buttons: [{ label, value }] }`.
+ * - `typed`: how often typing was shown. `previews`: the text of each preview. `calls`: each request's name.
+ * - `faults`: for the test to fill. Each next send takes one: "rate-limit" (30 s), "markup", "permanent" or "lost-reply".
+ * - `refusals`: whatever broke the platform's rules, or could have pinged someone or unfurled a link.
+ * - `left`, where it has workspaces: for the test to fill with the ids of those who have left.
+ * - `about`, if any: what the model is told before the first message in the group.
+ * - `hear(body, response)`, if the platform acts on the answer to a webhook.
+ * - `now`: set here, to the agent's clock.
+ */
+export async function chatOn(platform, script, { allow, ...options } = {}) {
+  const fake = await platform.start();
+  const { name } = platform;
+  const people = { ana: { ids: [`${name}:${fake.users.ana}`, "http:ana"] }, bo: { ids: [`${name}:${fake.users.bo}`] } };
+  const { bot, agent, model } = setUp(script, {
+    channels: [fake.channel({ allow })],
+    secrets: fake.secrets,
+    people,
+    ...options,
+  });
+  const [{ receiver }, { courier }] = await Promise.all(
+    ["receiver", "courier"].map((half) => import(`../../../shared/channels/${name}/${half}.ts`)),
+  );
+  bot.host.couriers = { [name]: courier };
+  fake.now = bot.clock.now;
+  onTestFinished(() => expect(fake.refusals).toEqual([]));
+
+  const appWith = (around) =>
+    new Hono().all("*", async ({ req: { raw } }) => {
+      const app = webhookApp(bot.host.cloud.ports(around), manifestOf(agent), { [name]: receiver });
+      const response = await app.fetch(raw.clone());
+      await fake.hear?.(await raw.text(), response.clone());
+      return response;
+    });
+  const deliver = ({ method = "POST", query = "", headers, body }, around) =>
+    appWith(around).request(`/webhooks/${name}${query}`, { method, headers, body });
+  const texts = () => fake.visible.map(({ text }) => text);
+  const exchange = async (webhook) => {
+    const known = new Set(fake.visible);
+    expect((await deliver(webhook)).status).toBe(200);
+    await bot.run();
+    return fake.visible.filter((message) => !known.has(message)).map(({ text }) => text);
+  };
+  return {
+    ...{ fake, bot, agent, model, receiver, appWith, deliver, exchange, texts },
+    /** Delivers a message, runs until nothing is left to do, and returns the new texts. */
+    say: (text, rest = {}) => exchange(fake.message({ user: "ana", isAddressed: true, text, ...rest })),
+    queued: () => [...bot.host.cloud.queues.inbox.messages.values()].map(({ body }) => JSON.parse(body).message),
+  };
+}
+
+/** Serves `answer({ method, path, query, headers, body })`, which gives `[status, body, headers]`, or nothing to hang up. */
+export async function serveApi(answer) {
+  const server = await serve(0, async (request, response) => {
+    const [url, raw] = [new URL(request.url, "http://fake"), await buffer(request)];
+    const body =
+      /json/.test(request.headers["content-type"]) && raw.length > 0
+        ? JSON.parse(raw)
+        : Object.fromEntries(new URLSearchParams(String(raw)));
+    const given = await answer({
+      method: request.method,
+      path: url.pathname,
+      query: url.searchParams,
+      headers: request.headers,
+      body,
+    });
+    if (given === undefined) return response.destroy();
+    const [status, value, headers] = given;
+    const isRaw = value instanceof Uint8Array;
+    response.writeHead(status, { "content-type": isRaw ? "application/octet-stream" : "application/json", ...headers });
+    response.end(isRaw ? value : JSON.stringify(value));
+  });
+  onTestFinished(server.close);
+  return server.url;
+}
+
+export const hmac = (key, text) => createHmac("sha256", key).update(text).digest("hex");
+
+/** A platform's recorded bodies, by their file's name, or undefined where they are missing. */
+export function samplesOf(name) {
+  const folder = recorded(`webhooks/${name}`);
+  return (
+    folder &&
+    Object.fromEntries(
+      readdirSync(folder).map((file) => [file.replace(/\.json$/, ""), readFileSync(join(folder, file), "utf8")]),
+    )
+  );
+}

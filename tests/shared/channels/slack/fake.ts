@@ -1,0 +1,217 @@
+import { slack } from "../../../../shared/channels/index.ts";
+import { secret } from "../../../../shared/index.ts";
+import { hmac, serveApi } from "../harness.ts";
+import { problemIn, visibleText } from "../markup.ts";
+
+export const [BOT, TEAM, CHANNEL, THREAD] = ["UBOT", "THOME", "CROOM", "1700000000.000100"];
+const users = { ana: "UANA", bo: "UBOB", stranger: "UGUEST" };
+const teamOf = (id) => (id === users.stranger ? "TAWAY" : TEAM);
+const escaped = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+
+export const platform = {
+  name: "slack",
+  can: "direct groups threads buttons files typing progress streaming markupRefusal redelivery edits firstContact".split(
+    " ",
+  ),
+  start,
+};
+
+/**
+ * Beyond the harness's fields: `errors` holds a method's next error, `outside` the channels that lack the bot, and
+ * `statuses` each status that was set. `isAgent` says whether the app is declared as one.
+ */
+async function start() {
+  const secrets = { SLACK_TOKEN: `xoxb-${crypto.randomUUID()}`, SLACK_SIGNING_SECRET: "signing-secret" };
+  const fake = { users, workspace: TEAM, secrets, visible: [], previews: [], calls: [], faults: [], refusals: [] };
+  Object.assign(fake, { typed: 0, now: Date.now, files: new Map(), errors: {}, outside: [], scopes: "chat:write" });
+  Object.assign(fake, { left: [], statuses: [], isAgent: true });
+  const methods = methodsOf(fake);
+  fake.apiUrl = await serveApi(({ path, query, headers, body }) => {
+    const method = path.slice(1);
+    const isKnown = headers.authorization === `Bearer ${secrets.SLACK_TOKEN}`;
+    fake.calls.push(method);
+    if (method === "response") return methods.respond(body);
+    if (method.startsWith("files/")) {
+      const bytes = isKnown && fake.files.get(method.slice(6));
+      return bytes ? [200, bytes] : [200, Buffer.from("<html>Sign in</html>"), { "content-type": "text/html" }];
+    }
+    const error = isKnown ? fake.errors[method] : "invalid_auth";
+    delete fake.errors[method];
+    return error
+      ? fail(error)
+      : (methods[method]?.(body, query) ?? (method in methods ? undefined : fail("unknown_method")));
+  });
+  const own = { token: secret("SLACK_TOKEN"), signingSecret: secret("SLACK_SIGNING_SECRET"), apiUrl: fake.apiUrl };
+  return Object.assign(fake, webhooksOf(fake), { channel: (options) => slack({ ...own, ...options }) });
+}
+
+const ok = (fields, headers) => [200, { ok: true, ...fields }, headers];
+const fail = (error) =>
+  error === "ratelimited" ? [429, { ok: false, error }, { "retry-after": "30" }] : [200, { ok: false, error }];
+
+const buttonsIn = ({ blocks = [], attachments = [] }) =>
+  [...blocks, ...attachments.flatMap((each) => each.blocks)].flatMap(({ elements = [] }) => elements);
+const markdownIn = ({ blocks = [] }) => blocks.filter(({ type }) => type === "markdown");
+const previewProblem = (text) =>
+  problemIn.slack(text, false) ?? (/:\/\/|\w\.[a-z]{2}/.test(text) && "a link in a preview");
+
+function problemOf(body) {
+  const [markdown, buttons] = [markdownIn(body), buttonsIn(body)];
+  return [
+    body.unfurl_links !== false || body.unfurl_media !== false ? "a link could unfurl" : undefined,
+    (body.link_names || body.parse) && "names could be linked",
+    body.blocks && markdown.length !== 1 && "not one markdown block",
+    body.blocks ? body.text?.length > 1000 && "a long notification" : body.mrkdwn !== false && "plain text as mrkdwn",
+    problemIn.slack(body.text ?? "", true),
+    markdown[0] && problemIn.slack(markdown[0].text, false),
+    new Set(buttons.map((button) => button.action_id)).size < buttons.length && "an action_id is repeated",
+    buttons.some(({ value, text }) => value.length > 2000 || text.text.length > 75) && "a button is too long",
+  ].find(Boolean);
+}
+
+function methodsOf(fake) {
+  let [lastTs, limitedUntilMs] = [0, 0];
+  const refuse = (problem) => fail(fake.refusals.push(problem) && "invalid_arguments");
+  const add = ({ channel, thread_ts: threadTs }, fields) => {
+    const place = channel?.startsWith("D") ? "direct" : threadTs === THREAD ? "thread" : "group";
+    const message = { ts: `1800000000.${String(++lastTs).padStart(6, "0")}`, channel, threadTs, place, ...fields };
+    fake.visible.push(message);
+    return message;
+  };
+  const show = (message, source) => {
+    if (previewProblem(source)) return refuse(previewProblem(source));
+    fake.previews.push(Object.assign(message, { source, text: visibleText.slack(source, false) }).text);
+    return ok({ ts: message.ts });
+  };
+  const post = (body, fields) => {
+    const isPlain = body.blocks === undefined;
+    const text = visibleText.slack(isPlain ? body.text : markdownIn(body)[0].text, isPlain);
+    const buttons = buttonsIn(body).map((button) => ({ label: button.text.text, value: button.value }));
+    return ok({ ts: add(body, { text, isPlain, buttons, ...fields }).ts });
+  };
+  const existing = (isStreaming, change) => (body) => {
+    const message = fake.visible.find(({ ts, channel }) => ts === body.ts && channel === body.channel);
+    if (message === undefined) return refuse("message_not_found");
+    if (Boolean(message.isStreaming) === isStreaming) return change(message, body);
+    return isStreaming ? fail("message_not_in_streaming_state") : refuse("streaming_state_conflict");
+  };
+  const setStatus = ({ channel_id: channel, thread_ts: threadTs, status }) => {
+    if (!channel || !threadTs) return refuse("a status outside a thread");
+    if (!["", "active"].includes(status)) fake.typed++;
+    return ok({ count: fake.statuses.push(status) });
+  };
+  const read = (_, query) => {
+    if (fake.outside.includes(query.get("channel"))) return fail("not_in_channel");
+    if (query.get("channel") !== CHANNEL && !query.get("channel").startsWith("DU")) return fail("channel_not_found");
+    return [null, THREAD].includes(query.get("ts")) ? ok({ messages: [] }) : fail("thread_not_found");
+  };
+
+  return {
+    "auth.test": () =>
+      ok({ user: "loop", team: "Home", team_id: TEAM, bot_id: "B1" }, { "x-oauth-scopes": fake.scopes }),
+    "users.info"(_, query) {
+      const id = query.get("user");
+      if (fake.lacksUsersRead) return fail("missing_scope");
+      return ok({ user: { team_id: teamOf(id), real_name: `Dr ${id}`, deleted: fake.left.includes(id) } });
+    },
+    "conversations.history": read,
+    "conversations.replies": read,
+    "conversations.open": (body) => ok({ channel: { id: `D${body.users}` } }),
+    "files.info": (_, query) => ok({ file: { url_private: `${fake.apiUrl}/files/${query.get("file")}` } }),
+    "assistant.threads.setStatus": setStatus,
+    "agents.sessions.setStatus"(body) {
+      if (!["active", "processing", "suspended", "closed"].includes(body.status)) return refuse("no such status");
+      return fake.isAgent ? setStatus(body) : fail("not_agent_app");
+    },
+    "chat.postMessage"(body) {
+      if (problemOf(body)) return refuse(problemOf(body));
+      if (fake.outside.includes(body.channel)) return fail("not_in_channel");
+      if (body.blocks?.[0].block_id === "preview") return show(add(body), body.blocks[0].text);
+      if (fake.now() < limitedUntilMs) return refuse("sent before Retry-After");
+      const fault = fake.faults.shift();
+      if (fault === "rate-limit") limitedUntilMs = fake.now() + 30_000;
+      const error = { "rate-limit": "ratelimited", markup: "msg_blocks_too_long", permanent: "is_archived" }[fault];
+      const answer = error ? fail(error) : post(body);
+      return fault === "lost-reply" ? undefined : answer;
+    },
+    respond: (body) => (problemOf(body) ? refuse(problemOf(body)) : post(body, { place: "ephemeral" })),
+    "chat.startStream": (body) =>
+      body.thread_ts && (body.channel.startsWith("D") || (body.recipient_user_id && body.recipient_team_id))
+        ? show(add(body, { isStreaming: true }), body.markdown_text)
+        : refuse("a stream without a thread or a recipient"),
+    "chat.appendStream": existing(true, (message, body) => show(message, message.source + body.markdown_text)),
+    "chat.stopStream": existing(true, (message) => ok({ ts: Object.assign(message, { isStreaming: false }).ts })),
+    "chat.update": existing(false, (message, body) => show(message, body.blocks[0].text)),
+    "chat.delete": existing(false, (message) =>
+      ok({ ts: fake.visible.splice(fake.visible.indexOf(message), 1)[0].ts }),
+    ),
+  };
+}
+
+function webhooksOf(fake) {
+  let lastId = 0;
+  const nextTs = () => `1700000001.${String(++lastId * 10).padStart(6, "0")}`;
+  const sign = (body, { "content-type": type = "application/json" } = {}, atMs = fake.now()) => {
+    const seconds = String(Math.floor(atMs / 1000));
+    const signature = `v0=${hmac(fake.secrets.SLACK_SIGNING_SECRET, `v0:${seconds}:${body}`)}`;
+    return { headers: { "content-type": type, "x-slack-request-timestamp": seconds, "x-slack-signature": signature } };
+  };
+  const signed = (body, headers) => ({ body, ...sign(body, headers) });
+  const form = (fields) =>
+    signed(String(new URLSearchParams(fields)), { "content-type": "application/x-www-form-urlencoded" });
+  const event = (fields, envelope) => {
+    const common = { type: "event_callback", team_id: TEAM, authorizations: [{ user_id: BOT, is_bot: true }] };
+    return signed(JSON.stringify({ ...common, event_id: `Ev${++lastId}`, event: fields, ...envelope }));
+  };
+  const attach = ({ name, bytes, kind }) => {
+    const id = `F${++lastId}`;
+    fake.files.set(id, bytes);
+    return {
+      id,
+      name,
+      mimetype: kind === "voice" ? "audio/webm" : undefined,
+      url_private: `${fake.apiUrl}/files/${id}`,
+    };
+  };
+  const message = ({ user, text, place = "direct", isAddressed, files, fields, envelope }) =>
+    event(
+      {
+        ...{ type: "message", user: users[user], team: teamOf(users[user]), ts: nextTs() },
+        ...(place === "direct" ? { channel: `D${users[user]}`, channel_type: "im" } : { channel: CHANNEL }),
+        text: (place !== "direct" && isAddressed ? `<@${BOT}> ` : "") + escaped(text),
+        thread_ts: place === "thread" ? THREAD : undefined,
+        ...(files && { subtype: "file_share", files: files.map(attach) }),
+        ...fields,
+      },
+      envelope,
+    );
+  const fromAna = (fields) => message({ user: "ana", text: "Noise", fields });
+
+  return {
+    ...{ sign, signed, form, message },
+    slash: (text, channel = `D${users.ana}`) =>
+      form({
+        ...{ command: "/wakeloop", text, channel_id: channel, user_id: users.ana, team_id: TEAM },
+        ...{ trigger_id: nextTs(), response_url: `${fake.apiUrl}/response` },
+      }),
+    press: ({ channel, ts, threadTs }, { value }, user) =>
+      form({
+        payload: JSON.stringify({
+          type: "block_actions",
+          user: { id: users[user], team_id: teamOf(users[user]) },
+          container: { channel_id: channel },
+          message: { ts, thread_ts: threadTs },
+          actions: [{ value, action_ts: nextTs() }],
+        }),
+      }),
+    noise: () => [
+      fromAna({ user: BOT, bot_id: "B1" }),
+      fromAna({ bot_id: "B2" }),
+      fromAna({ user: "USLACKBOT" }),
+      ...["message_changed", "message_deleted", "channel_join"].map((subtype) => fromAna({ subtype })),
+      fromAna({ type: "app_mention", channel: CHANNEL, text: `<@${BOT}> Edited`, edited: { ts: nextTs() } }),
+      event({ type: "app_home_opened", user: users.ana, channel: "DUANA" }),
+      form({ ssl_check: "1" }),
+    ],
+  };
+}

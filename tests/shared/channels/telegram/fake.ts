@@ -1,0 +1,181 @@
+import { telegram } from "../../../../shared/channels/index.ts";
+import { secret } from "../../../../shared/index.ts";
+import { serveApi } from "../harness.ts";
+import { problemIn, visibleText } from "../markup.ts";
+
+export const GROUP = -1001;
+const TOPIC = 7;
+const BOT = { id: 99, is_bot: true, first_name: "Loop", username: "LoopBot", can_read_all_group_messages: false };
+const users = { ana: "11", bo: "22", stranger: "33" };
+
+export const platform = {
+  name: "telegram",
+  can: [
+    "direct",
+    "groups",
+    "threads",
+    "buttons",
+    "files",
+    "typing",
+    "progress",
+    "streaming",
+    "markupRefusal",
+    "redelivery",
+    "edits",
+    "firstContact",
+  ],
+  start,
+};
+
+async function start() {
+  const secrets = { TELEGRAM_TOKEN: `99:${crypto.randomUUID()}`, TELEGRAM_WEBHOOK_SECRET: "hook-secret" };
+  const fake = {
+    users,
+    workspace: String(GROUP),
+    secrets,
+    visible: [],
+    previews: [],
+    calls: [],
+    faults: [],
+    refusals: [],
+    typed: 0,
+    left: [],
+  };
+  Object.assign(fake, { now: Date.now, self: BOT, files: new Map(), migrated: new Map(), updates: [], webhook: {} });
+  const methods = methodsOf(fake);
+  const apiUrl = await serveApi(({ path, body }) => {
+    const [, isFile, token, method] = /^(\/file)?\/bot([^/]*)\/(.*)$/.exec(path);
+    fake.calls.push(method);
+    if (token !== secrets.TELEGRAM_TOKEN) return fail(401, "Unauthorized");
+    return isFile ? [200, fake.files.get(method)] : (methods[method] ?? (() => fail(404, "Not Found")))(body);
+  });
+  const own = { token: secret("TELEGRAM_TOKEN"), webhookSecret: secret("TELEGRAM_WEBHOOK_SECRET"), apiUrl };
+  return Object.assign(fake, webhooksOf(fake), { apiUrl, channel: (options) => telegram({ ...own, ...options }) });
+}
+
+const ok = (result) => [200, { ok: true, result }];
+const fail = (code, description, parameters) => [code, { ok: false, error_code: code, description, parameters }];
+
+function methodsOf(fake) {
+  let [lastId, limitedUntilMs] = [1000, 0];
+  const refuse = (problem) => fail(400, `Bad Request: ${fake.refusals[fake.refusals.push(problem) - 1]}`);
+  const problemOf = ({ text, parse_mode: mode, link_preview_options: links, reply_markup: keys }) =>
+    problemIn.telegram(text, mode !== "HTML") ??
+    (links?.is_disabled ? undefined : "a link could unfurl") ??
+    (keys?.inline_keyboard.flat().some((key) => Buffer.byteLength(key.callback_data) > 64)
+      ? "BUTTON_DATA_INVALID"
+      : undefined);
+  const isKnown = (id) => id === GROUP || Object.values(users).includes(String(id));
+  const preview = (text) => ok(Boolean(fake.previews.push(text)));
+
+  return {
+    getMe: () => ok(fake.self),
+    getChat: ({ chat_id }) => (isKnown(chat_id) ? ok({ id: chat_id }) : fail(400, "Bad Request: chat not found")),
+    getChatMember: ({ chat_id, user_id }) =>
+      chat_id === GROUP
+        ? ok({ status: [users.stranger, ...fake.left].includes(String(user_id)) ? "left" : "member" })
+        : fail(400, "Bad Request: chat not found"),
+    getFile: ({ file_id }) =>
+      fake.files.has(file_id) ? ok({ file_id, file_path: file_id }) : fail(400, "Bad Request: invalid file_id"),
+    sendChatAction: () => ok(++fake.typed > 0),
+    answerCallbackQuery: () => ok(true),
+    sendMessageDraft: ({ chat_id, draft_id, text, can_stop }) => {
+      if (chat_id < 0 || !draft_id) return refuse("a draft outside a private chat");
+      if (text.length > 4096) return refuse("a draft is too long");
+      if (/:\/\/|\w\.[a-z]{2}/.test(text)) return refuse("a link in a draft");
+      fake.canStop = can_stop;
+      return preview(text);
+    },
+    editMessageText: (body) => (problemOf(body) ? refuse(problemOf(body)) : preview(body.text)),
+    deleteMessage({ message_id }) {
+      const index = fake.visible.findIndex(({ id }) => id === message_id);
+      return index === -1
+        ? fail(400, "Bad Request: message to delete not found")
+        : ok(Boolean(fake.visible.splice(index, 1)));
+    },
+    sendMessage(body) {
+      if (problemOf(body)) return refuse(problemOf(body));
+      if (fake.now() < limitedUntilMs) return refuse("sent before retry_after");
+      if (fake.migrated.has(body.chat_id))
+        return fail(400, "Bad Request: group chat was upgraded", {
+          migrate_to_chat_id: fake.migrated.get(body.chat_id),
+        });
+      const fault = body.disable_notification ? undefined : fake.faults.shift();
+      if (fault === "rate-limit") limitedUntilMs = fake.now() + 30_000;
+      if (fault === "rate-limit") return fail(429, "Too Many Requests: retry after 30", { retry_after: 30 });
+      if (fault === "markup") return fail(400, "Bad Request: can't parse entities: Unsupported start tag");
+      if (fault === "permanent") return fail(403, "Forbidden: bot was blocked by the user");
+
+      const isPlain = body.parse_mode === undefined;
+      const text = visibleText.telegram(body.text, isPlain);
+      const buttons = (body.reply_markup?.inline_keyboard.flat() ?? []).map((key) => ({
+        label: key.text,
+        value: key.callback_data,
+      }));
+      const place = body.chat_id > 0 ? "direct" : body.message_thread_id ? "thread" : "group";
+      fake.visible.push({ id: ++lastId, chatId: body.chat_id, place, text, isPlain, buttons });
+      if (body.disable_notification) fake.previews.push(text);
+      return fault === "lost-reply" ? undefined : ok({ message_id: lastId });
+    },
+    setWebhook(body) {
+      if (!/^[\w-]{1,256}$/.test(body.secret_token))
+        return fail(400, "Bad Request: secret token contains unallowed characters");
+      fake.webhook = body;
+      return ok(true);
+    },
+    getWebhookInfo: () => ok({ url: fake.webhook.url ?? "", pending_update_count: 0 }),
+    setMyCommands: () => ok(true),
+    async getUpdates({ offset = 0 }) {
+      if (fake.webhook.url) return fail(409, "Conflict: can't use getUpdates method while webhook is active");
+      fake.updates = fake.updates.filter((update) => update.update_id >= offset);
+      if (fake.updates.length === 0) await new Promise((resolve) => setTimeout(resolve, 50));
+      return ok(fake.updates);
+    },
+  };
+}
+
+function webhooksOf(fake) {
+  let lastId = 0;
+  const sign = () => ({
+    headers: {
+      "x-telegram-bot-api-secret-token": fake.secrets.TELEGRAM_WEBHOOK_SECRET,
+      "content-type": "application/json",
+    },
+  });
+  const update = (fields) => ({ ...sign(), body: JSON.stringify({ update_id: ++lastId, ...fields }) });
+  const from = (user) => ({ id: Number(users[user]), is_bot: false, first_name: user.toUpperCase() });
+  const placed = (user, place = "direct") => ({
+    message_id: lastId + 1,
+    from: from(user),
+    chat: place === "direct" ? { id: Number(users[user]), type: "private" } : { id: GROUP, type: "supergroup" },
+    ...(place === "thread" && { message_thread_id: TOPIC, is_topic_message: true }),
+  });
+  const attach = ({ name, bytes, kind }) => {
+    fake.files.set(`file${lastId}`, bytes);
+    const file = { file_id: `file${lastId}`, file_name: name };
+    return kind === "image" ? { photo: [{ file_id: "thumbnail" }, file] } : { [kind]: file };
+  };
+
+  return {
+    sign,
+    update,
+    message({ user, text, place = "direct", isAddressed, files: [file] = [], fields }) {
+      const isMention = place !== "direct" && isAddressed;
+      const words = isMention ? `@loopbot ${text}` : text;
+      const entities = isMention ? [{ type: "mention", offset: 0, length: 8 }] : undefined;
+      const content = file
+        ? { ...attach(file), caption: words || undefined, caption_entities: entities }
+        : { text: words, entities };
+      return update({ message: { ...placed(user, place), ...content, ...fields } });
+    },
+    press: ({ place }, { value }, user) =>
+      update({ callback_query: { id: `q${lastId}`, from: from(user), message: placed("ana", place), data: value } }),
+    noise: () => [
+      update({ edited_message: { ...placed("ana"), text: "Edited" } }),
+      update({ message: { ...placed("ana"), from: BOT, text: "My own" } }),
+      update({ message: { ...placed("ana", "group"), new_chat_members: [BOT] } }),
+      update({ message: { ...placed("ana", "group"), sender_chat: { id: GROUP }, text: "/help" } }),
+      update({ message: { ...placed("ana", "group"), text: "/help@OtherBot" } }),
+    ],
+  };
+}

@@ -1,0 +1,78 @@
+import { expect, onTestFinished, test } from "vitest";
+import { defineAgent, runTool } from "wakeloop";
+import { scriptedModel, testAgent } from "wakeloop/testing";
+import assistant from "../../../examples/assistant/agent.ts";
+import watcher from "../../../examples/status-watcher/agent.ts";
+import team from "../../../examples/team-assistant/agent.ts";
+import { closeTicket } from "../../../examples/tools/close-ticket.ts";
+import { readLogs } from "../../../examples/tools/read-logs.ts";
+import { openTicket } from "../../../examples/tools/ticket.ts";
+import { serve } from "../../../infra/local/loopback.ts";
+import { collect, resultsIn, textIn } from "../../support/agents.ts";
+import { folderWith } from "../../support/folders.ts";
+
+test("the assistant tells the time in a zone", async () => {
+  const model = scriptedModel([{ call: "current_time", input: { timeZone: "Asia/Tokyo" } }, "Done."]);
+  await testAgent(assistant, { model }).send("What time is it in Tokyo?");
+  expect(resultsIn(model.requests[1])[0]).toContain("GMT+9");
+});
+
+test("read_logs yields each file of the day, and then its instruction", async () => {
+  const folder = folderWith({ "2030-01-01/b.log": "second", "2030-01-01/a.log": "first" });
+  const parts = await collect(runTool(readLogs(folder), { day: "2030-01-01" }));
+  expect(parts.filter(({ category }) => category !== "progress").map(({ origin }) => origin)).toEqual([
+    "first",
+    "second",
+    expect.stringContaining("List the incidents"),
+  ]);
+});
+
+test("a ticket is fetched once, stays in view, and is closed only with approval", async () => {
+  const fetched = [];
+  const tracker = await serve(0, (request, response) =>
+    response.end(`The printer is on fire. ${fetched.push(request.url)}`),
+  );
+  onTestFinished(tracker.close);
+  const [open, close] = ["open_ticket", "close_ticket"].map((call) => ({ call, input: { id: "7" } }));
+  const model = scriptedModel([open, open, close, "Done.", "Done."]);
+  const agent = defineAgent({ name: "desk", tools: [openTicket, closeTicket], people: { ana: { ids: ["http:ana"] } } });
+  const bot = testAgent(agent, { model, secrets: { TRACKER_URL: tracker.url } });
+
+  expect(await bot.send("Close ticket 7.", { user: "ana" })).toEqual([expect.stringContaining("close_ticket")]);
+  await bot.send("/approve", { user: "ana" });
+  expect(fetched).toEqual(["/?id=7"]);
+  expect(model.requests.map((request) => textIn(request).includes("on fire"))).toEqual([
+    false,
+    true,
+    true,
+    false,
+    false,
+  ]);
+  expect((await bot.read("ops")).messages[0].text).toBe("ana closed ticket 7.");
+});
+
+test("the status watcher wakes the model only when the status changes", async () => {
+  const statuses = [200, 200, 503];
+  const service = await serve(0, (_request, response) => response.writeHead(statuses.shift()).end());
+  onTestFinished(service.close);
+  const model = scriptedModel(["NO_REPLY", "It is down."]);
+  const bot = testAgent(watcher, { model, secrets: { STATUS_URL: service.url } });
+  while (statuses.length > 0) await bot.fire("status");
+  expect((await bot.read("ops")).messages).toMatchObject([{ text: "It is down." }]);
+  expect(textIn(model.requests[1])).toMatch(/200.*503/s);
+});
+
+test("the team assistant remembers a person across sessions, reads the project, and lets only its lead change it", async () => {
+  const calls = [
+    { call: "remember", input: { text: "Ana is on call on Fridays." } },
+    { call: "workspace", input: { action: "view", path: "LICENSE" } },
+  ];
+  const model = scriptedModel([calls, "Noted.", { call: "workspace", input: { action: "run", command: "npm test" } }]);
+  const bot = testAgent(team, { model });
+  await bot.send("Remember that I am on call on Fridays.", { user: "ana" });
+  expect(resultsIn(model.requests[1])[1]).toContain("MIT License");
+  expect(await bot.send("Run the tests. Am I on call?", { user: "ana", session: "later" })).toEqual([
+    expect.stringContaining("for lead to answer"),
+  ]);
+  expect(textIn(model.requests[2])).toContain("on call on Fridays");
+});

@@ -1,0 +1,98 @@
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { parse } from "dotenv";
+import { expect, test } from "vitest";
+import { folderWith, git, repositoryWith, write } from "../../support/folders.ts";
+import { clientOf, dev, startWakeloop, wakeloop } from "../../support/processes.ts";
+
+const read = (cwd, name) => readFileSync(join(cwd, name), "utf8");
+const filesIn = (cwd) =>
+  Object.fromEntries(readdirSync(cwd).flatMap((name) => (name === ".git" ? [] : [[name, read(cwd, name)]])));
+const init = (cwd) => wakeloop(["init", "-y"], { cwd });
+const AS_TERMINAL = { NODE_OPTIONS: "--import=data:text/javascript,process.stdin.isTTY=true" };
+
+test("an empty folder becomes a repository with an agent that dev serves, and a second init changes nothing", async () => {
+  const cwd = folderWith();
+  expect(await init(cwd)).toMatchObject({ code: 0, stderr: "", stdout: expect.stringContaining("wakeloop run ") });
+  expect(parse(read(cwd, ".env.example"))).toEqual({
+    OPENAI_MODEL: "",
+    OPENAI_API_KEY: "",
+    OPENAI_BASE_URL: "",
+    WAKELOOP_TOKEN: "",
+    WAKELOOP_ALARM_EMAIL: "",
+  });
+  if (process.platform !== "win32") expect(statSync(join(cwd, ".env")).mode & 0o077).toBe(0);
+  const before = filesIn(cwd);
+  expect((await init(cwd)).stdout).toContain("Kept agent.ts");
+  expect(filesIn(cwd)).toEqual(before);
+
+  write(cwd, { "node_modules/a/index.js": "", "cdk.out/a.js": "" });
+  const { url } = await dev(cwd, { WAKELOOP_TOKEN: null });
+  const client = clientOf(url, parse(before[".env"]).WAKELOOP_TOKEN);
+  const { id } = await (await client.post("s", { text: "Review my changes." })).json();
+  const listed = new Set((await client.answered("s", id)).at(-1).text.match(/(?<=^- )\S+/gm));
+  expect([...listed]).toEqual([".gitignore", "agent.test.ts", "agent.ts"]);
+  expect(git(cwd, "status", "--porcelain")).toBe("?? .env.example\n?? .gitignore\n?? agent.test.ts\n?? agent.ts\n");
+});
+
+test("in a TypeScript project, it warns that the test needs vitest to compile", async () => {
+  expect((await init(repositoryWith({ "tsconfig.json": "{}" }))).stderr).toMatch(/tsc may fail.*vitest@4/);
+});
+
+test("in a project, it adds to the end of .gitignore and .env, says so, and keeps the rest", async () => {
+  const old = { ".gitignore": "/node_modules\r\n.env*\r\nbuild", ".env": "A=1", ".env.example": "A=" };
+  const cwd = repositoryWith({ ...old, "agent.test.ts": "// mine" });
+  const { stdout } = await init(cwd);
+  expect(filesIn(cwd)).toEqual({
+    ".gitignore": `${old[".gitignore"]}\r\n.wakeloop/\r\ncdk.out/\r\n`,
+    ".env": expect.stringMatching(/^A=1\nWAKELOOP_TOKEN=[\w-]{32}\n$/),
+    ".env.example": "A=",
+    "agent.test.ts": "// mine",
+    "agent.ts": expect.stringContaining('runOn: "laptop"'),
+  });
+  expect(stdout).toMatch(/Added \.wakeloop\/, cdk\.out\/ to the end of \.gitignore.*Added a random WAKELOOP_TOKEN/s);
+});
+
+test("it puts no token in a .env that git tracks", async () => {
+  const cwd = repositoryWith({ ".env": "A=1\n" });
+  expect((await init(cwd)).stderr).toContain("git rm --cached .env");
+  expect(read(cwd, ".env")).toBe("A=1\n");
+});
+
+test("an agent that is there stays, and gets no test that was written for another", async () => {
+  const cwd = repositoryWith({ "agent.ts": "// mine" });
+  await init(cwd);
+  expect([read(cwd, "agent.ts"), existsSync(join(cwd, "agent.test.ts"))]).toEqual(["// mine", false]);
+});
+
+test("with no terminal it asks nothing, and a folder that holds other things is not made a repository", async () => {
+  const cwd = folderWith({ "diary.txt": "" });
+  const { code, stdout } = await wakeloop(["init"], { cwd });
+  expect([code, stdout, existsSync(join(cwd, ".git"))]).toEqual([0, expect.stringContaining("  git init\n"), false]);
+});
+
+test.each([
+  ["My Café (v2)", "my-cafe-v2"],
+  ["_2048_", "2048"],
+  ["项目", "reviewer"],
+  [`${"a".repeat(31)} ${"b".repeat(30)}`, "a".repeat(31)],
+])("in the folder %s, the agent is named %s", async (folder, name) => {
+  const cwd = join(folderWith({ [`${folder}/package.json`]: "{}" }), folder);
+  await init(cwd);
+  expect(read(cwd, "agent.ts")).toContain(`name: "${name}",`);
+});
+
+test("in a terminal it asks until an answer will do, takes Enter for the default, and writes nothing if left", async () => {
+  const cwd = folderWith();
+  const answering = (input) => startWakeloop(["init"], { cwd, env: AS_TERMINAL, input }).ended;
+  expect(await answering("helper\r")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("Nothing was written"),
+  });
+  expect(readdirSync(cwd)).toEqual([]);
+  expect(await answering("two words\rhelper\r\r")).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining("letters"),
+  });
+  expect([read(cwd, "agent.ts"), existsSync(join(cwd, ".git"))]).toEqual([expect.stringContaining('"helper"'), true]);
+});

@@ -1,0 +1,70 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { CHECKOUT, folderWith, repositoryWith, write } from "../../support/folders.ts";
+import { agentSource, until, wakeloop } from "../../support/processes.ts";
+import { strictModel } from "../../support/strict-model.ts";
+
+const CTRL_C = "\x03";
+/** Node has no pseudo-terminal, but readline asks for no more than this before it reads keys. */
+const AS_TERMINAL = "data:text/javascript,for (const s of ['stdin', 'stdout', 'stderr']) process[s].isTTY = true";
+
+function inTerminal(script, args, { cwd, env }) {
+  const child = spawn(process.execPath, ["--import", AS_TERMINAL, join(CHECKOUT, "dist/cli", script), ...args], {
+    cwd,
+    env: { PATH: process.env.PATH, AWS_EC2_METADATA_DISABLED: "true", ...env },
+  });
+  onTestFinished(() => child.kill("SIGKILL"));
+  let screen = "";
+  for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (screen += text));
+  const shows = async (text) => {
+    await until(() => screen.includes(text) || child.exitCode !== null);
+    expect(screen).toContain(text);
+  };
+  return {
+    shows,
+    after: (text, keys) => shows(text).then(() => child.stdin.write(keys)),
+    code: once(child, "close").then(([code]) => code),
+  };
+}
+
+test("in chat, Ctrl-C closes an open approval and stays, and /exit leaves", async () => {
+  const tools = `defineTool({ name: "wipe", description: "Wipe.", approval: "always", run: () => "Wiped." })`;
+  const cwd = folderWith({ "agent.ts": agentSource({ tools }) });
+  const chat = inTerminal("main.js", ["chat"], { cwd });
+  await chat.after("> ", "wipe\r");
+  await chat.after("May I run this?", CTRL_C);
+  await chat.after("Stopped.", "/exit\r");
+  expect(await chat.code).toBe(0);
+  expect((await wakeloop(["run", "/approve", "--session", "chat"], { cwd })).stdout).toBe(
+    "No such approval is open.\n",
+  );
+});
+
+test("chat says that the agent is paused, and answers when another terminal resumes it", async () => {
+  const cwd = folderWith({ "agent.ts": agentSource() });
+  const chat = inTerminal("main.js", ["chat"], { cwd });
+  await chat.shows("> ");
+  await wakeloop(["pause"], { cwd });
+  expect((await wakeloop(["run", "Hello"], { cwd })).stderr).toContain("E_DATA_IN_USE");
+  await chat.after("> ", "Hello\r");
+  await chat.shows("wakeloop resume");
+  await wakeloop(["resume"], { cwd });
+  await chat.after('You said: "Hello"', "/quit\r");
+  expect(await chat.code).toBe(0);
+});
+
+test.each([
+  ["Ctrl-C", 130, CTRL_C],
+  ["no", 0, "n\r"],
+])("npm start names the host before it asks, and on %s sends nothing and exits with %i", async (_key, code, keys) => {
+  const cwd = repositoryWith({ "a.txt": "one\n" });
+  write(cwd, { "a.txt": "two\n" });
+  const model = await strictModel(() => "Hello.");
+  onTestFinished(model.close);
+  const start = inTerminal("start.js", [cwd], { cwd, env: { OPENAI_BASE_URL: model.url, OPENAI_MODEL: "m" } });
+  await start.shows(`sent to m at ${new URL(model.url).host}`);
+  await start.after("Go on?", keys);
+  expect([await start.code, model.requests]).toEqual([code, []]);
+});

@@ -1,0 +1,97 @@
+import { exec } from "node:child_process";
+import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { promisify } from "node:util";
+import { publint } from "publint";
+import { expect, test } from "vitest";
+import { CHECKOUT, folderWith, git, repositoryWith, write } from "../../support/folders.ts";
+
+/** A guard against hangs. With an empty npm cache, each test downloads every dependency. */
+const TIMEOUT_MS = 900_000;
+
+/** As typed into the shell of someone who has no key. */
+async function typed(cwd, command) {
+  const own = /^(OPENAI_|WAKELOOP_|AWS_|VITEST|NODE_ENV$|npm_(package|lifecycle|config_local_prefix))/i;
+  const env = {
+    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !own.test(name))),
+    AWS_EC2_METADATA_DISABLED: "true",
+    npm_config_prefer_offline: "true",
+    npm_config_audit: "false",
+    npm_config_update_notifier: "false",
+    // npx must not fetch a command that the install failed to provide.
+    npm_config_yes: "false",
+    NO_COLOR: "1",
+  };
+  const { stdout } = await promisify(exec)(command, { cwd, env }).catch((error) => {
+    throw new Error(`${error.message}\n${error.stdout}`);
+  });
+  return stdout;
+}
+
+/** Packing builds, which in the checkout would rewrite dist/ underneath the other tests. */
+function copyOfSource() {
+  const copy = folderWith();
+  const files = git(CHECKOUT, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0");
+  for (const file of files.filter((name) => name !== "" && existsSync(join(CHECKOUT, name))))
+    cpSync(join(CHECKOUT, file), join(copy, file));
+  return copy;
+}
+
+/** Installs into someone's project, and returns what init printed. */
+async function firstMinutes(cwd, source) {
+  write(cwd, { "greet.js": "function greet() {}\n" });
+  await typed(cwd, `npm install "${source}"`);
+  const printed = await typed(cwd, "npx wakeloop init --yes");
+  const message = await typed(cwd, 'npx wakeloop run "Write a commit message for my changes."');
+  expect(message).toContain("- greet.js (+1 -0) defines greet");
+  expect(message).not.toMatch(/node_modules|package-lock|\.env/);
+
+  const { Resources } = JSON.parse(readFileSync((await typed(cwd, "npx wakeloop synth")).trim(), "utf8"));
+  expect(Object.values(Resources).filter(({ Type }) => Type === "AWS::Lambda::Function")).toHaveLength(4);
+  expect(git(cwd, "status", "--porcelain")).not.toMatch(/node_modules|cdk\.out|\.wakeloop|\.env$/m);
+  return printed;
+}
+
+test("from a tarball, into a CommonJS project", { timeout: TIMEOUT_MS }, async () => {
+  const source = copyOfSource();
+  symlinkSync(join(CHECKOUT, "node_modules"), join(source, "node_modules"), "junction");
+  write(source, { "dist/shared/stale.js": "", "dist/gone/stale.d.ts": "" });
+  const [{ filename, files }] = JSON.parse(await typed(source, "npm pack --json --silent"));
+  const paths = files.map(({ path }) => path);
+  expect(paths.filter((path) => !path.startsWith("dist/")).sort()).toEqual(["LICENSE", "README.md", "package.json"]);
+  expect(paths.filter((path) => /stale|cli\/(setup|start|finish-build)\./.test(path))).toEqual([]);
+  if (process.platform !== "win32") expect(files.find(({ path }) => path === "dist/cli/main.js").mode).toBe(0o755);
+  const tarball = new Uint8Array(readFileSync(join(source, filename))).buffer;
+  expect((await publint({ pack: { tarball } })).messages).toEqual([]);
+
+  const cwd = repositoryWith({ "package.json": '{ "type": "commonjs" }', "greet.js": "" });
+  const printed = await firstMinutes(cwd, join(source, filename));
+
+  const entries = ["wakeloop", ...["tools", "channels", "testing", "cdk"].map((name) => `wakeloop/${name}`)];
+  write(cwd, {
+    "required.js": `console.log(${JSON.stringify(entries)}.every((entry) => Object.keys(require(entry)).length > 0));`,
+    "entries.ts": entries.map((entry, index) => `export * as entry${index} from "${entry}";`).join("\n"),
+  });
+  expect(await typed(cwd, `"${process.execPath}" required.js`)).toBe("true\n");
+
+  // Before any other package is installed, which might bring types that ours lack.
+  expect(readdirSync(join(cwd, "node_modules"))).not.toContain("@types");
+  const tsc = `"${process.execPath}" "${join(CHECKOUT, "node_modules/typescript/bin/tsc")}" --noEmit --strict`;
+  for (const modules of ["--module nodenext", "--module preserve --moduleResolution bundler"])
+    expect(await typed(cwd, `${tsc} --skipLibCheck false --target esnext ${modules} entries.ts agent.ts`)).toBe("");
+
+  let output = "";
+  for (const command of /^Test it:\n(.*?)\n\n/ms.exec(printed)[1].split("\n")) output = await typed(cwd, command);
+  expect(output).toMatch(/Tests +1 passed/);
+});
+
+test("from a git URL, into a repository with no commit", { timeout: TIMEOUT_MS }, async () => {
+  const source = copyOfSource();
+  git(source, "init", "--quiet");
+  git(source, "add", "--all");
+  git(source, "commit", "--quiet", "--message", "All");
+  const cwd = folderWith({ "package.json": "{}" });
+  git(cwd, "init", "--quiet");
+  await firstMinutes(cwd, `git+${pathToFileURL(source)}`);
+});
