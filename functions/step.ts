@@ -20,6 +20,6 @@ export function stepHandler(
     ...ports,
     sign: bedrockSigner(runtime),
   });
-  const stepper = { agent, ports, model, couriers, logs: new Logs(ports, agent.name) };
-  return queueHandler(ports.inbox, (delivery) => handleInbox(stepper, delivery));
+  const deps = { agent, ports, model, couriers, logs: new Logs(ports, agent.name) };
+  return queueHandler(ports.inbox, (delivery) => handleInbox(deps, delivery));
 }

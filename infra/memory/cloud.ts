@@ -1,5 +1,5 @@
 import { unless } from "../../shared/aws/config.ts";
-import { plainJournal } from "../../shared/base/logger.ts";
+import { plainLogger } from "../../shared/base/logger.ts";
 import type {
   Clock,
   DeadLetters,
@@ -90,7 +90,7 @@ export class MemoryCloud {
       secrets: { get: (kind, name) => around(`reveal ${kind}`, async () => secret(kind, name)) },
       clock: { now: () => clock.now(), sleep: (ms, signal) => around("sleep", () => clock.sleep(ms, signal)) },
       randomId,
-      ...plainJournal(warn),
+      ...plainLogger(warn),
     };
   }
 

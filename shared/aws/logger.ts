@@ -1,5 +1,5 @@
 import type { Environment } from "../agent/model-settings.ts";
-import type { Journal, Metrics } from "../base/ports.ts";
+import type { Logger, Metrics } from "../base/ports.ts";
 import { framesOf } from "./frames.ts";
 
 // One line of JSON for each entry, with metrics in CloudWatch's embedded format. Powertools would do the same, and
@@ -14,10 +14,10 @@ const UNITS: Record<keyof Metrics, string> = {
 };
 
 /** On Lambda, `console` would put a prefix before each line, and CloudWatch would then find no metric in it. */
-export function jsonJournal(
+export function jsonLogger(
   env: Environment,
   write = (line: string): unknown => process.stdout.write(`${line}\n`),
-): Journal {
+): Logger {
   const isVerbose = env.WAKELOOP_LOG === "verbose";
   const agent = env.WAKELOOP_SECRETS_PATH?.replace(/^\/wakeloop\//, "");
   const print = (level: string, message: string, fields: object): void =>

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { plainJournal } from "../base/logger.ts";
+import { plainLogger } from "../base/logger.ts";
 import type { Ports, Secrets, Table } from "../base/ports.ts";
 import { systemClock } from "../base/time/clock.ts";
 import { s3Blobs } from "./blobs.ts";
 import { type AwsEnvironment, type Credentials, setting } from "./config.ts";
-import { jsonJournal } from "./logger.ts";
+import { jsonLogger } from "./logger.ts";
 import { SqsQueue, sqsClient } from "./queue.ts";
 import { eventBridgeScheduler } from "./scheduler.ts";
 import { parameterStore } from "./secrets.ts";
@@ -39,7 +39,7 @@ export function portsAround(table: Table, { env, warn, worker }: Runtime): AwsPo
     clock: systemClock,
     // A UUID draws on a pool, where `randomBytes` would ask OpenSSL each time. Its third and fourth groups are not all random.
     randomId: () => randomUUID().replace(/-\w{4}-\w{4}-(?=\w{12})|-/g, ""),
-    ...(warn === undefined || env.WAKELOOP_LOG ? jsonJournal(env, warn) : plainJournal(warn)),
+    ...(warn === undefined || env.WAKELOOP_LOG ? jsonLogger(env, warn) : plainLogger(warn)),
   };
 }
 

@@ -1,5 +1,5 @@
 /** Everything that the core needs from the outside world. `aws/` implements it, and so does `infra/memory`. */
-export interface Ports extends Journal {
+export interface Ports extends Logger {
   table: Table;
   blobs: Blobs;
   inbox: Queue;
@@ -14,7 +14,7 @@ export interface Ports extends Journal {
 }
 
 /** What the operator can read. Nothing that it is given holds a secret, and only `quoted` may hold anyone's words. */
-export interface Journal {
+export interface Logger {
   /** Tells of a failure. */
   warn(text: string, more?: Warning): void;
   /** Tells of one step or one call. */

@@ -1,5 +1,5 @@
 import type { Invocation } from "./record.ts";
-import { type CallIn, type Conversation, callsIn, hasOpenCalls, messagesOf, runningJobs } from "./state.ts";
+import { type CallIn, callsIn, hasOpenCalls, messagesOf, runningJobs, type SessionState } from "./state.ts";
 
 export type Next =
   | { kind: "rest" }
@@ -10,7 +10,7 @@ export type Next =
   | { kind: "ask" };
 
 /** What the turn needs next. */
-export function decide(state: Conversation, nowMs: number): Next {
+export function decide(state: SessionState, nowMs: number): Next {
   if (state.turn === undefined) return { kind: "rest" };
   if (hasOpenCalls(state)) return { kind: "await-calls" };
   const { id, preparing, retry } = state.turn;
@@ -37,7 +37,7 @@ export interface Owed {
 }
 
 /** An open approval is owed only its expiry, and a paused turn nothing, so both can wait for days at no cost. */
-export function owed(state: Conversation, nowMs: number, isPaused = false): Owed {
+export function owed(state: SessionState, nowMs: number, isPaused = false): Owed {
   const next = decide(state, nowMs);
   const dueAtMs = state.unsent.slice(0, 1).map((reply) => reply.retryAtMs);
   if ("untilMs" in next) dueAtMs.push(next.untilMs);
@@ -53,7 +53,7 @@ export function owed(state: Conversation, nowMs: number, isPaused = false): Owed
 }
 
 /** What is owed `after` a change and was not before it. */
-export function newlyOwed(before: Conversation, after: Conversation, nowMs: number): Owed {
+export function newlyOwed(before: SessionState, after: SessionState, nowMs: number): Owed {
   const [old, now] = [owed(before, nowMs), owed(after, nowMs)];
   return {
     calls: now.calls.filter((call) => !old.calls.some(({ id }) => id === call.id)),

@@ -1,16 +1,16 @@
 import { withChanges } from "../agent/values.ts";
-import { paced } from "./pace.ts";
+import { paced } from "./rate-window.ts";
 import { CallRequest, type Event, type LogRecord } from "./record.ts";
 import { collapsed, compacted, opened, setAside, stripped, withheld } from "./rewrite.ts";
 import { digestOf } from "./seen.ts";
 import {
   type Call,
-  type Conversation,
   type Entry,
   type Job,
   latestCalls,
   messagesOf,
   type Session,
+  type SessionState,
   stateOf,
   type Turn,
   turnOf,
@@ -23,7 +23,7 @@ export function fold(session: Session, records: readonly LogRecord[]): Session {
   const last = records.at(-1);
   if (last === undefined) return session;
   let { seen, senders } = session;
-  let conversation: Conversation = session;
+  let conversation: SessionState = session;
   for (const { atMs, events } of records) {
     for (const event of events) {
       conversation = apply(conversation, event);
@@ -37,11 +37,11 @@ export function fold(session: Session, records: readonly LogRecord[]): Session {
 }
 
 /** Throws if the event cannot follow this state. Steps apply every event before they commit it. */
-export function apply(state: Conversation, event: Event): Conversation {
+export function apply(state: SessionState, event: Event): SessionState {
   return (REDUCERS[event.kind] as Reducer<Event>)(state, event);
 }
 
-type Reducer<E> = (state: Conversation, event: E) => Conversation;
+type Reducer<E> = (state: SessionState, event: E) => SessionState;
 type Reducers = { [Kind in Event["kind"]]: Reducer<Extract<Event, { kind: Kind }>> };
 
 const TURNS = {
@@ -261,35 +261,35 @@ const REDUCERS: Reducers = { ...TURNS, ...MODEL, ...CALLS, ...JOBS, ...SENDING }
 const TARGETS_KEPT = 64;
 const RECOVERED = { attempts: 0, retry: undefined };
 
-function changeTurn(state: Conversation, change: (turn: Turn) => Partial<Turn>): Conversation {
+function changeTurn(state: SessionState, change: (turn: Turn) => Partial<Turn>): SessionState {
   const turn = turnOf(state);
   return { ...state, turn: { ...turn, ...change(turn) } };
 }
 
 /** The turn has moved on, so no request of it is unaccounted for. */
-function withoutAttempts(state: Conversation): Conversation {
+function withoutAttempts(state: SessionState): SessionState {
   return changeTurn(state, () => ({ attempts: 0 }));
 }
 
 /** A turn's last reply also answers the tools' messages in it. No record says so, which keeps the log at format 1. */
-function withCallers(state: Conversation): Conversation["unsent"] {
+function withCallers(state: SessionState): SessionState["unsent"] {
   const [turn, last] = [turnOf(state), state.unsent.at(-1)];
   const callers = messagesOf(turn).flatMap(({ from, sender }) => (from ? { session: from, sender } : []));
   const hasReply = last !== undefined && last.to.target === turn.origin.replyTo?.target;
   return hasReply && callers.length > 0 ? state.unsent.with(-1, { ...last, callers }) : state.unsent;
 }
 
-function addEntries(state: Conversation, entries: Entry[]): Conversation {
+function addEntries(state: SessionState, entries: Entry[]): SessionState {
   return changeTurn(state, (turn) => ({ entries: [...turn.entries, ...entries] }));
 }
 
-function jobOf({ jobs }: Conversation, callId: string): Job {
+function jobOf({ jobs }: SessionState, callId: string): Job {
   const job = jobs.find(({ call }) => call.id === callId);
   expect(job !== undefined, `call ${callId} is not in the background`);
   return job;
 }
 
-function changeCall(state: Conversation, id: string, change: (call: Call) => Call): Conversation {
+function changeCall(state: SessionState, id: string, change: (call: Call) => Call): SessionState {
   return changeTurn(state, ({ entries }) => {
     const at = entries.findLastIndex((entry) => entry.role !== "user");
     const entry = entries[at];
@@ -299,7 +299,7 @@ function changeCall(state: Conversation, id: string, change: (call: Call) => Cal
   });
 }
 
-function changeReply(state: Conversation, id: string, change: (reply: UnsentReply) => UnsentReply[]): Conversation {
+function changeReply(state: SessionState, id: string, change: (reply: UnsentReply) => UnsentReply[]): SessionState {
   const [oldest, ...rest] = state.unsent;
   expect(oldest?.id === id, `reply ${id} is not the next to be sent`);
   return { ...state, unsent: [...change(oldest), ...rest] };

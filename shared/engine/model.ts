@@ -1,12 +1,12 @@
 import type { ToolSpec } from "../agent/define-tool.ts";
-import type { Opaque, Usage } from "./record.ts";
+import type { ProviderMetadata, Usage } from "./record.ts";
 
 /** A call as the model made it. */
 export interface ModelCall {
   providerId: string;
   tool: string;
   arguments: string;
-  opaque?: Opaque;
+  opaque?: ProviderMetadata;
 }
 
 /** A call carries its result, so a request cannot hold one without the other. */
@@ -23,7 +23,7 @@ export interface PromptImage {
 
 export type PromptMessage =
   | { role: "user"; text: string; images?: PromptImage[] }
-  | { role: "assistant"; text: string; calls: AnsweredCall[]; opaque?: Opaque };
+  | { role: "assistant"; text: string; calls: AnsweredCall[]; opaque?: ProviderMetadata };
 
 /** A request in no provider's terms. */
 export interface Prompt {
@@ -60,7 +60,7 @@ export interface ModelReply {
   /** The provider refuses a prompt that is too long, and never shortens one in silence. */
   isPromptWhole?: boolean;
   usage?: Usage;
-  opaque?: Opaque;
+  opaque?: ProviderMetadata;
 }
 
 /**

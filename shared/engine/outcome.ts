@@ -3,30 +3,30 @@ import { estimateTokens, sum } from "../base/text/tokens.ts";
 import { Changes } from "./changes.ts";
 
 /** Text for the model. Once its turn has ended, the model sees the `summary` in its place, if there is one. */
-export const Passage = z.object({ text: z.string(), summary: z.optional(z.string()) });
-export type Passage = z.infer<typeof Passage>;
+export const ResultPart = z.object({ text: z.string(), summary: z.optional(z.string()) });
+export type ResultPart = z.infer<typeof ResultPart>;
 
 /** One value that a tool yielded or, where that is longer than a page, a stretch of it. */
-export const Piece = z.extend(Passage, {
+export const OutputSegment = z.extend(ResultPart, {
   /** The value's place among all that the call yielded, from 0. */
   order: z.number(),
   /** The value goes on in the next piece. */
   more: z.optional(z.literal(true)),
 });
-export type Piece = z.infer<typeof Piece>;
+export type OutputSegment = z.infer<typeof OutputSegment>;
 
 /**
  * Values of any total size: pages of pieces in blobs, then a few pieces inline.
- * A place in a spool is an offset, in UTF-16 units, into all its texts laid end to end.
+ * A place in a paged output is an offset, in UTF-16 units, into all its texts laid end to end.
  */
-export const Spool = z.object({
+export const PagedOutput = z.object({
   pages: z.array(z.object({ key: z.string(), chars: z.number() })),
-  tail: z.array(Piece),
+  tail: z.array(OutputSegment),
   values: z.number(),
   chars: z.number(),
   tokens: z.number(),
 });
-export type Spool = z.infer<typeof Spool>;
+export type PagedOutput = z.infer<typeof PagedOutput>;
 
 export const Status = z.enum(["ok", "error", "timeout", "refused", "cancelled", "unknown"]);
 export type Status = z.infer<typeof Status>;
@@ -41,17 +41,17 @@ export const Outcome = z.object({
   untrusted: z.optional(z.literal(true)),
   personal: z.optional(z.literal(true)),
   changes: z.optional(Changes),
-  results: z.optional(Spool),
-  chunks: z.optional(Spool),
+  results: z.optional(PagedOutput),
+  chunks: z.optional(PagedOutput),
   /** What the tool returned after yielding. */
-  closing: z.optional(Passage),
+  closing: z.optional(ResultPart),
 });
 export type Outcome = z.infer<typeof Outcome>;
 
 /** What the model is given for a call: its outcome, brought down to a size that fits. */
 export const Result = z.object({
   status: Status,
-  passages: z.array(Passage),
+  passages: z.array(ResultPart),
   /** Set if the call's claim holds its output. It says how much of that the passages show. */
   stored: z.optional(z.enum(["in-full", "in-part"])),
   chunks: z.optional(z.object({ read: z.number(), total: z.number() })),
@@ -59,17 +59,17 @@ export const Result = z.object({
 export type Result = z.infer<typeof Result>;
 
 export const StoredOutput = z.object({
-  results: z.optional(Spool),
-  chunks: z.optional(Spool),
-  closing: z.optional(Passage),
+  results: z.optional(PagedOutput),
+  chunks: z.optional(PagedOutput),
+  closing: z.optional(ResultPart),
   values: z.number(),
   bytes: z.number(),
 });
 
 export type StoredOutput = z.infer<typeof StoredOutput>;
 
-/** A spool of values that are in memory anyway. */
-export function inlineSpool(texts: string[]): Spool {
+/** A paged output of values that are in memory anyway. */
+export function inlineOutput(texts: string[]): PagedOutput {
   return {
     pages: [],
     tail: texts.map((text, order) => ({ text, order })),
@@ -80,7 +80,7 @@ export function inlineSpool(texts: string[]): Spool {
 }
 
 /** A value, or the stretch of it that lies in the range asked for. */
-export interface Section extends Passage {
+export interface Section extends ResultPart {
   order: number;
   /** Whether the value's last character is here. */
   ends: boolean;

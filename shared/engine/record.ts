@@ -2,11 +2,11 @@ import * as z from "zod/mini";
 import { Pair } from "../agent/values.ts";
 import { Changes } from "./changes.ts";
 import { Address, Message, Origin, Sender, Unprepared } from "./input.ts";
-import { Outcome, Passage, Result, Spool, Status } from "./outcome.ts";
+import { Outcome, PagedOutput, Result, ResultPart, Status } from "./outcome.ts";
 
 /** Fields that a provider wants back unchanged, such as reasoning. No other provider is shown them. */
-export const Opaque = z.object({ provider: z.string(), fields: z.record(z.string(), z.unknown()) });
-export type Opaque = z.infer<typeof Opaque>;
+export const ProviderMetadata = z.object({ provider: z.string(), fields: z.record(z.string(), z.unknown()) });
+export type ProviderMetadata = z.infer<typeof ProviderMetadata>;
 
 /** The cached tokens are part of the input, and reasoning is part of the output. */
 export const Usage = z.object({
@@ -22,7 +22,7 @@ export const ModelRole = z.enum(["model", "fallbackModel", "readingModel"]);
 const Purpose = z.enum(["ask", "read", "compact"]);
 
 /** What it takes to show a request later. The prompt itself is not stored, since the log gives it again. */
-export const Stamp = z.object({
+export const RequestTrace = z.object({
   atMs: z.number(),
   ms: z.number(),
   digest: z.string(),
@@ -32,7 +32,7 @@ export const Stamp = z.object({
   batch: z.optional(z.tuple([z.number(), z.number()])),
   failure: z.optional(z.string()),
 });
-export type Stamp = z.infer<typeof Stamp>;
+export type RequestTrace = z.infer<typeof RequestTrace>;
 
 /** What a session has learnt about a model: its tokens for each that we estimate, and a window that it did take. */
 export const Calibration = z.object({ key: z.string(), density: z.number(), windowTokens: z.optional(z.number()) });
@@ -56,12 +56,12 @@ export const CallRequest = z.extend(Invocation, {
   untrusted: z.optional(z.literal(true)),
   personal: z.optional(z.literal(true)),
   providerId: z.string(),
-  opaque: z.optional(Opaque),
+  opaque: z.optional(ProviderMetadata),
 });
 export type CallRequest = z.infer<typeof CallRequest>;
 
 /** What a tool is shown of its session. `turn` is only for tools with `mergeContext`. */
-export const Surroundings = z.object({
+export const CallContext = z.object({
   origin: Origin,
   turnId: z.optional(z.string()),
   /** The window that its result has to fit in. */
@@ -75,7 +75,7 @@ export const Surroundings = z.object({
     }),
   ),
 });
-export type Surroundings = z.infer<typeof Surroundings>;
+export type CallContext = z.infer<typeof CallContext>;
 
 export const Approval = z.object({
   /** Its place in the request that the person saw. */
@@ -89,16 +89,16 @@ export const Approval = z.object({
 });
 export type Approval = z.infer<typeof Approval>;
 
-/** One pass of the model over a spool. Round 1 reads the tool's chunks; a later round reads the last one's notes. */
+/** One pass of the model over a paged output. Round 1 reads the tool's chunks; a later round reads the last one's notes. */
 export const Reading = z.object({
   round: z.number(),
-  source: Spool,
+  source: PagedOutput,
   /** How many chunks the tool yielded. */
   chunks: z.number(),
   /** The rest of the call's result: its status, and what stands before and after the notes. */
   status: Status,
-  before: z.array(Passage),
-  after: z.array(Passage),
+  before: z.array(ResultPart),
+  after: z.array(ResultPart),
 });
 export type Reading = z.infer<typeof Reading>;
 
@@ -180,12 +180,12 @@ export const Event = z.discriminatedUnion("kind", [
     usage: Usage,
     isEstimate: z.optional(z.literal(true)),
     /** Missing where a request may have been lost in a crash. */
-    request: z.optional(Stamp),
+    request: z.optional(RequestTrace),
   }),
   /** Format 1: what the turn has spent and has yet to add to the day's count. It replaces the last such amount. */
   event("carried", { tokens: z.number(), senderId: z.string() }),
   /** A request failed before it cost anything. */
-  event("unanswered", { purpose: Purpose, role: ModelRole, request: Stamp }),
+  event("unanswered", { purpose: Purpose, role: ModelRole, request: RequestTrace }),
   event("calibrated", { calibration: Calibration }),
   /** The rest of the turn does without this model. */
   event("fell-back", { from: ModelRole, reason: z.string() }),
@@ -202,7 +202,7 @@ export const Event = z.discriminatedUnion("kind", [
   /** The files of the turn's messages are read as the output of these calls. */
   event("opened", { calls: z.array(CallRequest) }),
   event("model-failed", { reason: z.string(), retryAtMs: z.number() }),
-  event("answered", { text: z.string(), calls: z.array(CallRequest), opaque: z.optional(Opaque) }),
+  event("answered", { text: z.string(), calls: z.array(CallRequest), opaque: z.optional(ProviderMetadata) }),
   event("approval-asked", { callId: z.string(), approval: Approval }),
   event("approved", { callId: z.string(), by: Sender }),
   /** A call that has not run is put to the current version of its tool, under a new id. */
@@ -214,7 +214,7 @@ export const Event = z.discriminatedUnion("kind", [
   event("changed", { tool: z.string(), state: z.array(Pair), scratch: z.array(Pair) }),
   event("merged", {}),
   /** A job is a background call, from when it is answered "started" until its result joins a turn. */
-  event("job-started", { callId: z.string(), request: z.string(), surroundings: Surroundings }),
+  event("job-started", { callId: z.string(), request: z.string(), surroundings: CallContext }),
   event("job-ended", { callId: z.string(), outcome: Outcome }),
   event("job-reported", { callId: z.string() }),
   /** Without `callIds`, all of them. */

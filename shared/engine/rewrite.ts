@@ -1,7 +1,7 @@
 import type { Message } from "./input.ts";
 import { type Part, wordsFor } from "./input.ts";
 import type { Event } from "./record.ts";
-import { type Call, type Conversation, type Entry, turnOf } from "./state.ts";
+import { type Call, type Entry, type SessionState, turnOf } from "./state.ts";
 
 // The events that change what is already in the model's history. The log, and so the chat, keeps it all as it was.
 
@@ -28,9 +28,9 @@ export function withoutPersonal(entry: Entry): Entry {
 }
 
 export function compacted(
-  state: Conversation,
+  state: SessionState,
   { summary, turns, rounds, isEnough }: EventOf<"compacted">,
-): Conversation {
+): SessionState {
   const turn = turnOf(state);
   const gone = new Set<Entry>(turn.entries.filter((entry) => entry.role !== "user").slice(0, rounds));
   const entries = turn.entries.filter((entry) => !gone.has(entry));
@@ -43,7 +43,7 @@ export function compacted(
   };
 }
 
-export function stripped(state: Conversation, { what }: EventOf<"stripped">): Conversation {
+export function stripped(state: SessionState, { what }: EventOf<"stripped">): SessionState {
   const strip = (entry: Entry): Entry => {
     if (entry.role === "user") return what === "images" ? { ...entry, message: withoutImages(entry.message) } : entry;
     if (entry.role === "report" || what === "images") return entry;
@@ -63,7 +63,7 @@ function withoutImages(message: Message): Message {
 }
 
 /** All that remains of the last turn is which tools it called, so that the model does not repeat their effects. */
-export function withheld(state: Conversation): Conversation {
+export function withheld(state: SessionState): SessionState {
   const entries = state.history.at(-1) ?? [];
   const calls = entries.flatMap((entry) => (entry.role === "assistant" ? entry.calls : []));
   const tools = [...new Set(calls.map(({ tool }) => tool))].join(", ") || "no tool";
@@ -74,7 +74,7 @@ export function withheld(state: Conversation): Conversation {
   return { ...state, history: [...state.history.slice(0, -1), left] };
 }
 
-export function setAside(state: Conversation, { messageId, excerpt, call }: EventOf<"set-aside">): Conversation {
+export function setAside(state: SessionState, { messageId, excerpt, call }: EventOf<"set-aside">): SessionState {
   const turn = turnOf(state);
   const entries = turn.entries.map((entry): Entry => {
     if (entry.role !== "user" || entry.message.id !== messageId) return entry;
@@ -87,7 +87,7 @@ export function setAside(state: Conversation, { messageId, excerpt, call }: Even
   };
 }
 
-export function opened(state: Conversation, { calls }: EventOf<"opened">): Conversation {
+export function opened(state: SessionState, { calls }: EventOf<"opened">): SessionState {
   const turn = turnOf(state);
   const named = (part: Part): Part => (part.kind === "file" ? { kind: "text", text: wordsFor(part) } : part);
   const entries = turn.entries.map(

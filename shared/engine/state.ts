@@ -3,21 +3,21 @@ import { Pair } from "../agent/values.ts";
 import { Changes } from "./changes.ts";
 import { Address, Message, Origin, textOf, Unprepared } from "./input.ts";
 import { Outcome, Result } from "./outcome.ts";
-import { Pace } from "./pace.ts";
+import { RateWindow } from "./rate-window.ts";
 import {
   Approval,
   Calibration,
+  CallContext,
   Caller,
   CallRequest,
   ImageScope,
   ModelRole,
   Note,
-  Opaque,
+  ProviderMetadata,
   Reading,
   Reply,
   RunReport,
   StopCause,
-  Surroundings,
   Usage,
 } from "./record.ts";
 import { SeenIds } from "./seen.ts";
@@ -40,7 +40,7 @@ export type CallIn<State extends Call["state"]> = Extract<Call, { state: State }
 /** A call holds its own result, so no history can part the two. */
 const Entry = z.discriminatedUnion("role", [
   z.object({ role: z.literal("user"), message: Message }),
-  z.object({ role: z.literal("assistant"), text: z.string(), calls: list(Call), opaque: z.optional(Opaque) }),
+  z.object({ role: z.literal("assistant"), text: z.string(), calls: list(Call), opaque: z.optional(ProviderMetadata) }),
   /** A result that answers no call of this turn: a background call's, with its `request`, or a long message's notes. */
   z.object({ role: z.literal("report"), request: z.optional(z.string()), calls: list(Call) }),
 ]);
@@ -78,7 +78,7 @@ const Job = z.object({
   call: CallRequest,
   turnId: z.string(),
   request: z.string(),
-  surroundings: Surroundings,
+  surroundings: CallContext,
   isStopped: z.optional(z.boolean()),
   outcome: z.optional(Outcome),
 });
@@ -110,7 +110,7 @@ export function withUsage(used: readonly Used[], { role, usage }: Used): Used[] 
 }
 
 /** The part of a session that events change. */
-export const Conversation = z.object({
+export const SessionState = z.object({
   /** Stands for everything before `history`, which holds the entries of each finished turn. */
   summary: z.optional(z.string()),
   history: list(list(Entry)),
@@ -135,11 +135,11 @@ export const Conversation = z.object({
   haltedAtMs: z.optional(z.number()),
   halts: z.optional(list(z.object({ senderId: z.string(), atMs: z.number() }))),
   /** One for each sender of the last minute. */
-  paces: z.optional(list(Pace)),
+  paces: z.optional(list(RateWindow)),
 });
-export type Conversation = z.infer<typeof Conversation>;
+export type SessionState = z.infer<typeof SessionState>;
 
-export interface Session extends Conversation {
+export interface Session extends SessionState {
   /** The number of the last record, and its time. */
   seq: number;
   atMs: number;
@@ -167,11 +167,11 @@ export const NEW_SESSION: Session = {
 };
 
 /** The calls of the model's latest answer, or the latest report. All earlier ones are settled. */
-export function latestCalls({ turn }: Conversation): readonly Call[] {
+export function latestCalls({ turn }: SessionState): readonly Call[] {
   return turn?.entries.findLast((entry) => entry.role !== "user")?.calls ?? [];
 }
 
-export function callsIn<State extends Call["state"]>(conversation: Conversation, state: State): CallIn<State>[] {
+export function callsIn<State extends Call["state"]>(conversation: SessionState, state: State): CallIn<State>[] {
   return latestCalls(conversation).filter((call): call is CallIn<State> => call.state === state);
 }
 
@@ -184,19 +184,19 @@ export function valuesRead({ notes, reading: { source } }: CallIn<"reading">): n
 }
 
 /** Whether the turn is waiting for a worker or for a person. */
-export function hasOpenCalls(conversation: Conversation): boolean {
+export function hasOpenCalls(conversation: SessionState): boolean {
   return latestCalls(conversation).some(({ state }) => state === "running" || state === "awaiting-approval");
 }
 
-export function runningJobs({ jobs }: Conversation): Job[] {
+export function runningJobs({ jobs }: SessionState): Job[] {
   return jobs.filter((job) => job.outcome === undefined);
 }
 
-export function stateOf({ tools }: Conversation, tool: string): readonly Pair[] {
+export function stateOf({ tools }: SessionState, tool: string): readonly Pair[] {
   return tools.find(({ name }) => name === tool)?.state ?? [];
 }
 
-export function turnOf({ turn }: Conversation): Turn {
+export function turnOf({ turn }: SessionState): Turn {
   if (turn === undefined) throw new Error("The session's log is inconsistent: a turn is needed and there is none.");
   return turn;
 }

@@ -1,6 +1,6 @@
 import { imagesOf, textOf } from "./input.ts";
 import type { LogRecord } from "./record.ts";
-import { type Call, type Conversation, hasOpenCalls, latestCalls, runningJobs, valuesRead } from "./state.ts";
+import { type Call, hasOpenCalls, latestCalls, runningJobs, type SessionState, valuesRead } from "./state.ts";
 
 export interface ChatMessage {
   id: string;
@@ -35,7 +35,7 @@ export function chatMessages({ events }: LogRecord): ChatMessage[] {
 
 /** One line on what the session is doing. `statuses` holds the latest progress of running calls, by call id. */
 export function progressLine(
-  state: Conversation,
+  state: SessionState,
   statuses: ReadonlyMap<string, string>,
   isThinking = false,
 ): string | undefined {
@@ -45,7 +45,7 @@ export function progressLine(
   return [...turnProgress(state, statuses, isThinking), ...jobs].join(", ") || undefined;
 }
 
-function turnProgress(state: Conversation, statuses: ReadonlyMap<string, string>, isThinking: boolean): string[] {
+function turnProgress(state: SessionState, statuses: ReadonlyMap<string, string>, isThinking: boolean): string[] {
   if (state.turn === undefined) return [];
   const { stopping, retry, isHeld } = state.turn;
   if (stopping !== undefined) return ["stopping"];

@@ -1,11 +1,11 @@
 import { WakeloopError } from "../base/errors.ts";
 import { boundary } from "../base/text/cut.ts";
 import { sum } from "../base/text/tokens.ts";
-import type { Outcome, Spool, Status } from "../engine/outcome.ts";
-import { inlineSpool } from "../engine/outcome.ts";
+import type { Outcome, PagedOutput, Status } from "../engine/outcome.ts";
+import { inlineOutput } from "../engine/outcome.ts";
 import { CallClaim } from "../storage/claims.ts";
 import type { Storage } from "../storage/items.ts";
-import { piecesOf } from "../storage/spool.ts";
+import { piecesOf } from "../storage/paged-output.ts";
 import { openSession } from "./records.ts";
 
 /** A value that a tool produced or, where it does not fit on the page, a stretch of it. */
@@ -55,8 +55,8 @@ export async function readOutput(
     throw new WakeloopError("E_NO_OUTPUT", `${cause} Run "wakeloop trace" for its state.`);
   }
   const { status, problem } = claim.outcome;
-  const spools = spoolsOf(claim.outcome).map(([, spool]) => spool);
-  const [chars, values] = [sum(spools, (spool) => spool.chars), sum(spools, (spool) => spool.values)];
+  const outputs = outputsOf(claim.outcome).map(([, paged]) => paged);
+  const [chars, values] = [sum(outputs, (paged) => paged.chars), sum(outputs, (paged) => paged.values)];
   if (!Number.isInteger(from) || from < 0 || from > chars)
     throw new WakeloopError("E_BAD_OFFSET", `The output has no offset ${from}. Give one from 0 to ${chars}.`);
 
@@ -84,8 +84,8 @@ export async function readOutput(
 /** From the piece that holds offset `from`, with one stored page in memory at a time. */
 export async function* outputPieces({ blobs }: Storage, outcome: Outcome, from = 0): AsyncGenerator<OutputPiece> {
   let base = 0;
-  for (const [kind, spool] of spoolsOf(outcome)) {
-    for await (const { text, summary, offset, more } of piecesOf(blobs, spool, from - base))
+  for (const [kind, paged] of outputsOf(outcome)) {
+    for await (const { text, summary, offset, more } of piecesOf(blobs, paged, from - base))
       yield {
         kind,
         offset: base + offset,
@@ -93,16 +93,16 @@ export async function* outputPieces({ blobs }: Storage, outcome: Outcome, from =
         text,
         ...(more && { continues: more }),
       };
-    base += spool.chars;
+    base += paged.chars;
   }
 }
 
-function spoolsOf({ results, chunks, closing }: Outcome): [OutputPiece["kind"], Spool][] {
-  const last = closing && { ...inlineSpool([closing.text]), tail: [{ ...closing, order: 0 }] };
+function outputsOf({ results, chunks, closing }: Outcome): [OutputPiece["kind"], PagedOutput][] {
+  const last = closing && { ...inlineOutput([closing.text]), tail: [{ ...closing, order: 0 }] };
   const all = [
     ["result", results],
     ["chunk", chunks],
     ["closing", last],
   ] as const;
-  return all.flatMap(([kind, spool]) => (spool === undefined ? [] : [[kind, spool]]));
+  return all.flatMap(([kind, paged]) => (paged === undefined ? [] : [[kind, paged]]));
 }

@@ -9,11 +9,11 @@ import { choose } from "../engine/prompt/models.ts";
 import { readingLayout } from "../engine/prompt/reading.ts";
 import { sectionsOf } from "../engine/prompt/sections.ts";
 import type { Event } from "../engine/record.ts";
-import { type Conversation, callsIn, NEW_SESSION } from "../engine/state.ts";
+import { callsIn, NEW_SESSION, type SessionState } from "../engine/state.ts";
 import { readCheckpoint } from "../storage/checkpoint.ts";
 import type { Storage } from "../storage/items.ts";
 import { recordKey, type SessionRef } from "../storage/keys.ts";
-import { readSpool } from "../storage/spool.ts";
+import { readPaged } from "../storage/paged-output.ts";
 import { formatPosition, parsePosition } from "./position.ts";
 import type { PromptView } from "./prompt-types.ts";
 import { forwards, isRequest, type Numbered, openSession, type RequestEvent, recordAt } from "./records.ts";
@@ -71,7 +71,7 @@ export async function readPrompt(
 async function layoutOf(
   { blobs }: Storage,
   agent: Agent,
-  state: Conversation,
+  state: SessionState,
   { purpose, request }: RequestEvent,
 ): Promise<Layout | undefined> {
   if (purpose === "ask") return askLayout(agent, state, sectionsOf(agent, state));
@@ -79,7 +79,7 @@ async function layoutOf(
   const [call] = callsIn(state, "reading");
   if (call === undefined || request.batch === undefined) return undefined;
   const [from, to] = request.batch;
-  const sections = await readSpool(blobs, call.reading.source, from, to);
+  const sections = await readPaged(blobs, call.reading.source, from, to);
   // The log does not say whether a batch was sent with its place in a diff, but its digest does.
   const bare = readingLayout(agent, state, call, {
     from,
@@ -92,14 +92,14 @@ async function layoutOf(
 }
 
 /** Only the latest checkpoint is kept, so an older step is folded from record 1. */
-async function stateBefore(storage: Storage, ref: SessionRef, seq: number): Promise<Conversation> {
+async function stateBefore(storage: Storage, ref: SessionRef, seq: number): Promise<SessionState> {
   const checkpoint = await readCheckpoint(storage, ref);
   const isUsable =
     checkpoint !== undefined &&
     checkpoint.state.seq < seq &&
     (await storage.table.get(recordKey(ref, checkpoint.state.seq)))?.attempt === checkpoint.attempt;
   const start = isUsable ? checkpoint.state : NEW_SESSION;
-  let state: Conversation = start;
+  let state: SessionState = start;
   for await (const record of forwards(storage, ref, start.seq + 1, seq - 1))
     state = eventsOf(record).reduce(apply, state);
   return state;

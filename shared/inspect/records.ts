@@ -1,6 +1,6 @@
 import { codeOf, messageOf, WakeloopError } from "../base/errors.ts";
 import type { Item } from "../base/ports.ts";
-import { type Event, LogRecord, type Stamp } from "../engine/record.ts";
+import { type Event, LogRecord, type RequestTrace } from "../engine/record.ts";
 import { findSession } from "../storage/directory.ts";
 import { damaged } from "../storage/format.ts";
 import { fromItem, type Storage } from "../storage/items.ts";
@@ -15,7 +15,7 @@ export interface Numbered extends LogRecord {
 }
 
 /** The event that a model request left, whatever came of it. */
-export type RequestEvent = Extract<Event, { kind: "spent" | "unanswered" }> & { request: Stamp };
+export type RequestEvent = Extract<Event, { kind: "spent" | "unanswered" }> & { request: RequestTrace };
 
 const WINDOW_RECORDS = 50;
 

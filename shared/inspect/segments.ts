@@ -4,7 +4,7 @@ import type { AnsweredCall } from "../engine/model.ts";
 import { IMAGE_TOKENS } from "../engine/prompt/budget.ts";
 import type { Layout, Placed, Stretch } from "../engine/prompt/layout.ts";
 import { reportText } from "../engine/prompt/messages.ts";
-import type { Opaque } from "../engine/record.ts";
+import type { ProviderMetadata } from "../engine/record.ts";
 import type { Call } from "../engine/state.ts";
 import type { Segment } from "./prompt-types.ts";
 
@@ -46,7 +46,7 @@ function groupsOf(placed: Placed): Group[] {
         : [{ source: isPast ? "history" : "input", text: message.text, ...images }];
     return [["user", parts.map((part) => ({ ...part, ...when }))]];
   }
-  const reasoning = ({ opaque }: { opaque?: Opaque }): Group[] =>
+  const reasoning = ({ opaque }: { opaque?: ProviderMetadata }): Group[] =>
     opaque === undefined || Object.keys(opaque.fields).length === 0
       ? []
       : [["reasoning", [{ source: "history", text: JSON.stringify(opaque.fields), ...when }]]];

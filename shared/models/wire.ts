@@ -3,20 +3,20 @@ import type { ModelSettings } from "../agent/model-settings.ts";
 import { parseJson } from "../base/fields.ts";
 import { isRecord } from "../base/options.ts";
 import type { Prompt, PromptImage, PromptMessage } from "../engine/model.ts";
-import type { Opaque } from "../engine/record.ts";
+import type { ProviderMetadata } from "../engine/record.ts";
 
 export interface WireCall {
   id: string;
   name: string;
   arguments: string;
   result: string;
-  echo: Opaque["fields"];
+  echo: ProviderMetadata["fields"];
 }
 
 /** A history that is safe to send to one model, in either API. `echo` is what that very model asked to get back. */
 export type WireMessage =
   | { role: "user"; text: string; imageUrls: string[] }
-  | { role: "assistant"; text: string; calls: WireCall[]; echo: Opaque["fields"] };
+  | { role: "assistant"; text: string; calls: WireCall[]; echo: ProviderMetadata["fields"] };
 
 export interface WireRequest extends Omit<Prompt, "messages"> {
   messages: WireMessage[];
@@ -35,7 +35,7 @@ export function toWire(
   urlOf: (image: PromptImage) => string,
 ): WireMessage[] {
   const usedIds = new Set<string>();
-  const echo = (opaque: Opaque | undefined): Opaque["fields"] =>
+  const echo = (opaque: ProviderMetadata | undefined): ProviderMetadata["fields"] =>
     !isPlain && opaque?.provider === settings.identity ? opaque.fields : {};
   const wire = messages.map((message): WireMessage => {
     if (message.role === "user")

@@ -1,14 +1,14 @@
 import * as z from "zod/mini";
 import { codeOf } from "../base/errors.ts";
 import { SeenIds } from "../engine/seen.ts";
-import { Conversation, type Session } from "../engine/state.ts";
+import { type Session, SessionState } from "../engine/state.ts";
 import { fromItem, overwrite, type Storage, toItem } from "./items.ts";
 import { checkpointKey, type SessionRef } from "./keys.ts";
 
 // A checkpoint is a folded state, written after the record that it stands for. Any checkpoint is as true as the
 // latest, and a session can do without one, so it needs no condition and no place in the log.
 
-const Checkpoint = z.extend(Conversation, {
+const Checkpoint = z.extend(SessionState, {
   seq: z.number(),
   atMs: z.number(),
   /** That record's attempt id, which shows that the log is still the one that was folded. */

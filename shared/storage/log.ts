@@ -6,7 +6,7 @@ import { withoutOldIds } from "../engine/seen.ts";
 import { NEW_SESSION, type Session } from "../engine/state.ts";
 import { dayNumber, markActive } from "./activity.ts";
 import { readCheckpoint, writeCheckpoint } from "./checkpoint.ts";
-import { isFence, readFence } from "./deletion-marker.ts";
+import { isMarker, readMarker } from "./deletion-marker.ts";
 import { type Deletion, isDeleted, listSender, listSession, locate, type Place } from "./directory.ts";
 import { damaged, namingSession } from "./format.ts";
 import { fromItem, type Storage, toItem } from "./items.ts";
@@ -28,7 +28,7 @@ const SHRINKING: Event["kind"][] = ["compacted", "cleared", "set-aside"];
 type LogStorage = Storage & Pick<Ports, "warn">;
 
 /** Another step committed the next record first. */
-export class LostRace extends Error {
+export class WriteConflict extends Error {
   override readonly message = "Another step wrote to this session first.";
 }
 
@@ -60,7 +60,7 @@ export class Logs {
     return this.#keep(warm ?? (await this.#loadCold({ agent: this.#agent, session })));
   }
 
-  /** Appends one record, or throws `LostRace`. */
+  /** Appends one record, or throws `WriteConflict`. */
   async commit(last: Snapshot, events: Event[]): Promise<Snapshot> {
     const { ref, state, checkpointSeq } = last;
     const storage = this.#storage;
@@ -68,13 +68,13 @@ export class Logs {
     const parent = state.seq === 0 && first?.kind === "received" ? first.message.from : undefined;
     const record: LogRecord = { atMs: storage.clock.now(), parent, events };
     const next = fold(state, [record]);
-    if (!(await listSession(storage, last))) throw new LostRace();
+    if (!(await listSession(storage, last))) throw new WriteConflict();
     const [day, lastDay] = [dayNumber(record.atMs), state.seq === 0 ? undefined : dayNumber(state.atMs)];
     if (day !== lastDay) await markActive(storage, ref, day);
     for (const sender of next.senders === state.senders ? [] : next.senders)
       if (!state.senders.has(sender)) await listSender(storage, ref, sender);
     const item = await toItem(storage, "log", ref, recordKey(ref, next.seq), LogRecord.parse(record));
-    if (!(await storage.table.put(item, "if-absent"))) throw new LostRace();
+    if (!(await storage.table.put(item, "if-absent"))) throw new WriteConflict();
     // One that stays is passed over by those who read it.
     if (lastDay !== undefined && lastDay < day) await storage.table.delete(activeKey(ref, lastDay)).catch(() => {});
     const snapshot = { ...last, exists: true, state: next, attempt: item.attempt };
@@ -95,7 +95,7 @@ export class Logs {
   /** The records after number `afterSeq`, oldest first. */
   async *records(ref: SessionRef, afterSeq: number): AsyncGenerator<LogRecord & { seq: number }> {
     for await (const item of this.#items(ref, afterSeq + 1)) {
-      if (isFence(item)) return;
+      if (isMarker(item)) return;
       const record = await fromItem(this.#storage, item, LogRecord).catch(namingSession(ref.session));
       yield { ...record, seq: Number(item.sk) };
     }
@@ -112,7 +112,7 @@ export class Logs {
         (await this.#catchUp({ ...place, ...checkpoint, checkpointSeq: checkpoint.state.seq }).catch(passOverDamage));
       const loaded = resumed ?? (await this.#extend(empty, this.#items(place.ref, 1)));
       if ("state" in loaded) return loaded;
-      // The tombstone follows the fence, and may not be there yet.
+      // The tombstone follows the deletion marker, and may not be there yet.
       return { ...empty, ref: { ...place.ref, epoch: loaded.epoch + 1 }, exists: false, deletion: loaded };
     } catch (error) {
       // A log that is being deleted looks damaged.
@@ -134,7 +134,7 @@ export class Logs {
   async #extend(snapshot: Snapshot, items: AsyncIterable<Item>): Promise<Snapshot | Deletion> {
     let { state, attempt } = snapshot;
     for await (const item of items) {
-      if (isFence(item)) return readFence(this.#storage, item);
+      if (isMarker(item)) return readMarker(this.#storage, item);
       const seq = state.seq + 1;
       if (Number(item.sk) !== seq) throw damaged(`The log ${item.pk}`, `record ${seq} is missing`);
       // One at a time, since a hundred records may each hold a long message that the state does not keep.

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import * as z from "zod";
 import { LogRecord } from "../../shared/engine/record.ts";
-import { Conversation } from "../../shared/engine/state.ts";
+import { SessionState } from "../../shared/engine/state.ts";
+import { Page } from "../../shared/storage/paged-output.ts";
 import { InboxMessage, WorkMessage } from "../../shared/storage/queue/messages.ts";
-import { Page } from "../../shared/storage/spool.ts";
 import { ADDITIONS, formatOf } from "../../shared/storage/version.ts";
 import { firstRelease } from "./release.ts";
 
@@ -26,7 +26,7 @@ const release = await firstRelease();
 
 test.skipIf(!release)("whatever the first release's schemas lack is listed as an addition, and nothing else is", () => {
   const added = ADDITIONS.flatMap((names) => [...names]);
-  const today = { LogRecord, Conversation, InboxMessage, WorkMessage, Page };
+  const today = { LogRecord, Conversation: SessionState, InboxMessage, WorkMessage, Page };
   const old = pathsOf(Object.fromEntries(Object.keys(today).map((name) => [name, release[name]])));
   const withoutAdditions = pathsOf(today).filter((path) => !path.some((name) => added.includes(name)));
   expect(new Set(withoutAdditions.map(String))).toEqual(new Set(old.map(String)));

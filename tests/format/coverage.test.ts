@@ -5,7 +5,7 @@ import { Incoming } from "../../shared/engine/incoming.ts";
 import { Input, Message } from "../../shared/engine/input.ts";
 import { Event } from "../../shared/engine/record.ts";
 import { BLOB_KINDS } from "../../shared/storage/keys.ts";
-import { Firing, InboxMessage, Sweep, WorkMessage } from "../../shared/storage/queue/messages.ts";
+import { InboxMessage, ScheduledEvent, Sweep, WorkMessage } from "../../shared/storage/queue/messages.ts";
 import { FORMAT_MAX } from "../../shared/storage/version.ts";
 import { CHECKOUT } from "../support/folders.ts";
 import { inflate, readSample, shortened, VERSIONS } from "./sample.ts";
@@ -50,14 +50,14 @@ test.each([
   ["queued input", kindsIn(Input), kindsOf(queued("inbox").flatMap(({ input }) => input ?? []))],
   ["queued platform event", kindsIn(Incoming), kindsOf(queued("inbox").flatMap(({ incoming }) => incoming ?? []))],
   ["work message", kindsIn(WorkMessage), kindsOf(queued("work"))],
-  ["schedule input", [Firing, Sweep].flatMap(kindsIn), kindsOf(schedules.map(({ input }) => opened(input)))],
+  ["schedule input", [ScheduledEvent, Sweep].flatMap(kindsIn), kindsOf(schedules.map(({ input }) => opened(input)))],
   ["directory entry", ["alias", "session", "tombstone"], kindsOf(stored("directory"))],
   ["claim", ["done", "held"], stored("claim").map(({ state }) => state)],
 ])("the current format's sample has every kind of %s", (_what, known, found) => {
   expect(unique(found)).toEqual(unique(known));
 });
 
-test("it has a fence, and a held claim with a cursor", () => {
+test("it has a deletion marker, and a held claim with a cursor", () => {
   expect(items.filter(({ attempt }) => attempt === "deleted")).toHaveLength(1);
   expect(stored("claim").flatMap(({ saved }) => saved?.cursor ?? [])).toEqual(["first"]);
 });

@@ -20,15 +20,15 @@ export const BREAKS = [
     what: "a step that loses its race acknowledges",
     file: "shared/runtime/step/step.ts",
     change: [
-      "if (!(error instanceof LostRace) || races === RACES_MAX) throw error;",
-      "if (error instanceof LostRace) return; throw error;",
+      "if (!(error instanceof WriteConflict) || conflicts === CONFLICTS_MAX) throw error;",
+      "if (error instanceof WriteConflict) return; throw error;",
     ],
   },
   {
     rule: 3,
     what: "a duplicate input performs nothing",
     file: "shared/runtime/step/step.ts",
-    change: ["=== draft.loaded ? performAll(ctx, draft) :", "=== draft.loaded ? undefined :"],
+    change: ["=== tx.loaded ? performAll(deps, tx) :", "=== tx.loaded ? undefined :"],
   },
   {
     rule: 4,
@@ -40,10 +40,7 @@ export const BREAKS = [
     rule: 4,
     what: "a timer that comes early is not set again",
     file: "shared/runtime/step/perform.ts",
-    change: [
-      "{ ...all, calls:",
-      "{ ...all, timersAtMs: newlyOwed(draft.loaded, draft.state, nowMs).timersAtMs, calls:",
-    ],
+    change: ["{ ...all, calls:", "{ ...all, timersAtMs: newlyOwed(tx.loaded, tx.state, nowMs).timersAtMs, calls:"],
   },
   {
     rule: 5,
@@ -85,7 +82,7 @@ export const BREAKS = [
     rule: 8,
     what: "a redelivered step records no attempt",
     file: "shared/runtime/step/think.ts",
-    change: ['draft.add({ kind: "attempted" });', ""],
+    change: ['tx.add({ kind: "attempted" });', ""],
   },
   {
     rule: 8,
@@ -97,6 +94,6 @@ export const BREAKS = [
     rule: 9,
     what: "a model's failure is thrown, and not committed",
     file: "shared/runtime/step/recover.ts",
-    change: [/draft\.add\(\{ kind: "model-failed"[^;]*;/, "throw new Error(reason);"],
+    change: [/tx\.add\(\{ kind: "model-failed"[^;]*;/, "throw new Error(reason);"],
   },
 ];

@@ -8,7 +8,7 @@ const OVER = "over";
  * Runs `work`, and beside it `tick`, which returns the pause before the next tick.
  * No tick outlives the call, because Lambda freezes whatever is left running. `tick` must not throw.
  */
-export async function whileTicking<T>(
+export async function withInterval<T>(
   clock: Clock,
   firstTickMs: number,
   tick: () => Promise<number>,
@@ -47,7 +47,7 @@ export async function withDeadline<T>(
 }
 
 /** Runs code that may never return, and leaves it behind with an error after `limitMs`. */
-export function within<T>(clock: Clock, limitMs: number, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+export function withTimeout<T>(clock: Clock, limitMs: number, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   return withDeadline(clock, clock.now() + limitMs, (signal) => {
     return new Promise((resolve, reject) => {
       signal.addEventListener("abort", () => reject(new Error(`it took over ${limitMs / 1000} s`)));
@@ -62,7 +62,7 @@ export function backoffMs(failures: number): number {
 }
 
 /** Tries `work` until it succeeds, a few times at most and not past `deadlineMs`. */
-export async function insist<T>(
+export async function retry<T>(
   clock: Clock,
   deadlineMs: number,
   work: () => Promise<T>,

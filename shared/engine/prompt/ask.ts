@@ -3,7 +3,7 @@ import type { PromptPosition } from "../../agent/define-tool.ts";
 import { hasPointer, READ_RESULT } from "../../agent/read-result.ts";
 import { sum } from "../../base/text/tokens.ts";
 import type { Prompt } from "../model.ts";
-import { type Conversation, type Entry, latestCalls } from "../state.ts";
+import { type Entry, latestCalls, type SessionState } from "../state.ts";
 import { messageTokens, promptTokens } from "./budget.ts";
 import {
   type Detail,
@@ -24,7 +24,7 @@ const TURNS_LEFT_OUT = "(Some earlier turns of this conversation no longer fit i
 /** Each is fetched and sent again with every request. */
 const IMAGES_MAX = 8;
 
-export function askPrompt(agent: Agent, state: Conversation, sections: readonly PromptSection[]): Prompt {
+export function askPrompt(agent: Agent, state: SessionState, sections: readonly PromptSection[]): Prompt {
   return toPrompt(askLayout(agent, state, sections));
 }
 
@@ -32,7 +32,7 @@ export function askPrompt(agent: Agent, state: Conversation, sections: readonly 
  * The request that asks the model for its next move. If compaction has not made it fit, the oldest turns are left
  * out, and then the turn's own oldest results, and the model is told. What remains may still be too large.
  */
-export function askLayout(agent: Agent, state: Conversation, sections: readonly PromptSection[]): Layout {
+export function askLayout(agent: Agent, state: SessionState, sections: readonly PromptSection[]): Layout {
   const { history, turn } = state;
   const entries = turn?.entries ?? [];
   const room = roomForTurns(agent, state, sections);
@@ -59,7 +59,7 @@ export function askLayout(agent: Agent, state: Conversation, sections: readonly 
 }
 
 /** How large a result the next open call may have: its share of what the turn leaves free. */
-export function resultRoom(agent: Agent, state: Conversation): number {
+export function resultRoom(agent: Agent, state: SessionState): number {
   const { budget } = choose(agent, state);
   const calls = latestCalls(state);
   const used = sum(state.turn?.entries ?? [], (entry) =>
@@ -73,11 +73,11 @@ export function resultRoom(agent: Agent, state: Conversation): number {
 }
 
 /** How much of the prompt a turn's messages may take, which leaves the rest for its calls. */
-export function messageRoom(agent: Agent, state: Conversation, sections: readonly PromptSection[]): number {
+export function messageRoom(agent: Agent, state: SessionState, sections: readonly PromptSection[]): number {
   return Math.floor(roomForTurns(agent, state, sections) * 0.75);
 }
 
-export function roomForTurns(agent: Agent, state: Conversation, sections: readonly PromptSection[]): number {
+export function roomForTurns(agent: Agent, state: SessionState, sections: readonly PromptSection[]): number {
   const around = (["before-history", "before-input", "after-input"] as const).flatMap((position) =>
     messagesAt(position, sections),
   );
@@ -86,7 +86,7 @@ export function roomForTurns(agent: Agent, state: Conversation, sections: readon
   return choose(agent, state).budget.promptTokens - promptTokens(frame);
 }
 
-function summaryOf({ summary }: Conversation): Placed[] {
+function summaryOf({ summary }: SessionState): Placed[] {
   const heading = guidance("[A summary of the earlier conversation and of your work in it]\n");
   return summary === undefined ? [] : [userMessage([heading, { source: "summary", text: summary }])];
 }
@@ -157,7 +157,7 @@ function fitTurn(entries: readonly Entry[], room: number): Placed[] {
   return messages;
 }
 
-function fitHistory(history: Conversation["history"], room: number, used: number): Placed[] {
+function fitHistory(history: SessionState["history"], room: number, used: number): Placed[] {
   const turns: Placed[][] = [];
   let free = room - used;
   for (const entries of history.toReversed()) {

@@ -3,7 +3,7 @@ import { abridge, count } from "../../base/text/cut.ts";
 import { estimateTokens, sum } from "../../base/text/tokens.ts";
 import type { PromptMessage } from "../model.ts";
 import { withoutPersonal } from "../rewrite.ts";
-import { type Conversation, type Entry, requestOf, turnOf } from "../state.ts";
+import { type Entry, requestOf, type SessionState, turnOf } from "../state.ts";
 import { roomForTurns } from "./ask.ts";
 import { messageTokens, promptTokens } from "./budget.ts";
 import { type Detail, guidance, type Layout, paragraphs, type Stretch, toPrompt, userMessage } from "./layout.ts";
@@ -28,7 +28,7 @@ const KEEP_SHARE = 1 / 4;
 /** Undefined while the conversation fits, or when nothing in it can go. */
 export function planCompaction(
   agent: Agent,
-  state: Conversation,
+  state: SessionState,
   sections: readonly PromptSection[],
 ): Compaction | undefined {
   const turn = turnOf(state);

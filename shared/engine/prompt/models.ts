@@ -3,7 +3,7 @@ import type { ModelConfig } from "../../agent/model-options.ts";
 import { leastTokens, sum } from "../../base/text/tokens.ts";
 import type { ModelRole, Prompt } from "../model.ts";
 import type { Calibration } from "../record.ts";
-import type { Conversation } from "../state.ts";
+import type { SessionState } from "../state.ts";
 import { answerTokens, type Budget, budgetOf, promptTokens } from "./budget.ts";
 
 /** The model that gets a session's next request, and what that session has learnt about it. */
@@ -18,7 +18,7 @@ export interface Choice {
   budget: Budget;
 }
 
-export function choose(agent: Agent, { turn, calibrations }: Conversation, purpose: Prompt["purpose"] = "ask"): Choice {
+export function choose(agent: Agent, { turn, calibrations }: SessionState, purpose: Prompt["purpose"] = "ask"): Choice {
   const roles: ModelRole[] =
     purpose === "ask" ? ["model", "fallbackModel"] : ["readingModel", "model", "fallbackModel"];
   const [role = "model", next] = roles.filter(

@@ -1,7 +1,7 @@
 import { count, headLines } from "../../base/text/cut.ts";
 import { estimateTokens, sum } from "../../base/text/tokens.ts";
-import type { Passage, Result } from "../outcome.ts";
-import { inlineSpool } from "../outcome.ts";
+import type { Result, ResultPart } from "../outcome.ts";
+import { inlineOutput } from "../outcome.ts";
 import type { Note, Reading } from "../record.ts";
 import { type CallIn, isLongMessage, valuesRead } from "../state.ts";
 import { unreadRanges } from "./reading.ts";
@@ -10,13 +10,13 @@ const ROUNDS_MAX = 6;
 /** Room for the sentences that we add around the notes. */
 const REMARK_TOKENS = 110;
 
-export function passageTokens(passages: readonly Passage[]): number {
+export function partTokens(passages: readonly ResultPart[]): number {
   return sum(passages, ({ text }) => estimateTokens(text) + 1);
 }
 
 /** Another round over the notes, if they do not fit in `room` and the last round made them smaller. */
 export function nextRound({ reading, notes }: CallIn<"reading">, room: number): Reading | undefined {
-  const source = inlineSpool(notes.map((note) => `${note.text}\n`));
+  const source = inlineOutput(notes.map((note) => `${note.text}\n`));
   const isShrinking = reading.round === 1 || source.tokens < reading.source.tokens * 0.9;
   if (source.tokens <= notesRoom(reading, room) || !isShrinking || reading.round >= ROUNDS_MAX) return undefined;
   return { ...reading, round: reading.round + 1, source };
@@ -69,5 +69,5 @@ function notesSoFar(call: CallIn<"reading">): Pick<Note, "from" | "text" | "summ
 }
 
 function notesRoom({ before, after }: Reading, room: number): number {
-  return Math.max(Math.floor(room / 4), room - passageTokens([...before, ...after]) - REMARK_TOKENS);
+  return Math.max(Math.floor(room / 4), room - partTokens([...before, ...after]) - REMARK_TOKENS);
 }

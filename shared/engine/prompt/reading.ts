@@ -4,7 +4,7 @@ import { CHARS_PER_TOKEN_MAX, estimateTokens, sum } from "../../base/text/tokens
 import type { Prompt } from "../model.ts";
 import type { Section } from "../outcome.ts";
 import type { Note } from "../record.ts";
-import { type CallIn, type Conversation, isLongMessage, requestOf, turnOf } from "../state.ts";
+import { type CallIn, isLongMessage, requestOf, type SessionState, turnOf } from "../state.ts";
 import { promptTokens } from "./budget.ts";
 import { guidance, type Layout, type Stretch, toPrompt, userMessage } from "./layout.ts";
 import { choose } from "./models.ts";
@@ -33,7 +33,7 @@ export function unreadRanges({ reading, notes }: CallIn<"reading">): Range[] {
 }
 
 /** About half the window, or what the rest of the request leaves if that is less. */
-export function batchTokens(agent: Agent, state: Conversation, call: CallIn<"reading">): number {
+export function batchTokens(agent: Agent, state: SessionState, call: CallIn<"reading">): number {
   const { budget } = choose(agent, state, "read");
   const frame = promptTokens(readingPrompt(agent, state, { ...call, notes: [] }, { from: 0, to: 0, sections: [] }));
   const free = budget.promptTokens - frame - budget.latestNotesTokens;
@@ -69,12 +69,12 @@ export function noteOn({ from, to, sections }: Batch, text: string): Note {
   return { from, to, text, values: ended.length, summaries: ended.flatMap(({ summary }) => summary || []) };
 }
 
-export function readingPrompt(agent: Agent, state: Conversation, call: CallIn<"reading">, batch: Batch): Prompt {
+export function readingPrompt(agent: Agent, state: SessionState, call: CallIn<"reading">, batch: Batch): Prompt {
   return toPrompt(readingLayout(agent, state, call, batch));
 }
 
 /** It has no history and offers no tools, so its size does not depend on how much came before. */
-export function readingLayout(agent: Agent, state: Conversation, call: CallIn<"reading">, batch: Batch): Layout {
+export function readingLayout(agent: Agent, state: SessionState, call: CallIn<"reading">, batch: Batch): Layout {
   const { budget } = choose(agent, state, "read");
   const ofCall = (source: Stretch["source"], text: string): Stretch => ({
     source,

@@ -4,16 +4,16 @@ import type { ToolReturn } from "../../agent/tool-return.ts";
 import type { Delivery, Ports } from "../../base/ports.ts";
 import { conceal } from "../../base/text/conceal.ts";
 import { abridge, count } from "../../base/text/cut.ts";
-import { insist, whileTicking, withDeadline } from "../../base/time/timers.ts";
+import { retry, withDeadline, withInterval } from "../../base/time/timers.ts";
 import type { Outcome } from "../../engine/outcome.ts";
 import { budgetOf } from "../../engine/prompt/budget.ts";
-import type { Surroundings } from "../../engine/record.ts";
+import type { CallContext } from "../../engine/record.ts";
 import { type CallClaim, CUT_SHORT, type Held, type Saved } from "../../storage/claims.ts";
 import type { SessionRef } from "../../storage/keys.ts";
 import { writeStatus } from "../../storage/live.ts";
 import { hideFor } from "../../storage/queue/consume.ts";
 import { HINT_MS, sendToInbox } from "../../storage/queue/send.ts";
-import { Bookmark } from "./cursor-saver.ts";
+import { CursorSaver } from "./cursor-saver.ts";
 import { drain, type Ending, GRACE_MS } from "./drain.ts";
 import { OUTPUT_BYTES_MAX, OUTPUT_VALUES_MAX, Output } from "./output.ts";
 import { toolRuntime } from "./runtime.ts";
@@ -33,7 +33,7 @@ export interface Job {
   tool: Tool;
   input: unknown;
   secrets: Record<string, string>;
-  surroundings: Surroundings;
+  surroundings: CallContext;
   claim: CallClaim;
   held: Held;
   delivery: Delivery;
@@ -63,7 +63,7 @@ async function run({ agent, ports }: Worker, job: Job, timeout: AbortSignal): Pr
   const startedAtMs = resume?.startedAtMs ?? ports.clock.now();
   const output = new Output(ports, job.ref, budget.closingTokens, job.secrets, resume?.output);
   const runtime = toolRuntime(tool, { ...job, agent, storage: ports, signal, resume });
-  const bookmark = new Bookmark((saved) => claim.save(held.worker, saved));
+  const saver = new CursorSaver((saved) => claim.save(held.worker, saved));
 
   const keep = async (part: ToolReturn, returned: boolean): Promise<boolean> => {
     if (!(await output.add(part, returned))) return false;
@@ -73,25 +73,25 @@ async function run({ agent, ports }: Worker, job: Job, timeout: AbortSignal): Pr
     // A call that gets no further than before would be resumed for hours.
     if (cursor === resume?.cursor) return true;
     const [stored, changes] = [output.mark(), runtime.changes()];
-    await bookmark.mark(async () => ({ cursor, version: tool.version, startedAtMs, changes, output: await stored() }));
+    await saver.mark(async () => ({ cursor, version: tool.version, startedAtMs, changes, output: await stored() }));
     return true;
   };
   // The queue's own timeout is that of the agent's slowest tool, which a quick one's crash is not to wait out.
   const firstLookMs = job.delivery.deadlineMs - held.deadlineMs > SLACK_MS ? 0 : WATCH_MS;
-  const ending = await whileTicking(ports.clock, firstLookMs, watcher(ports, job, output, bookmark, stop), () =>
+  const ending = await withInterval(ports.clock, firstLookMs, watcher(ports, job, output, saver, stop), () =>
     drain(valuesOf(tool, job.input, runtime.ctx), keep, signal, ports.clock),
   );
 
   const isTooLong = ports.clock.now() - startedAtMs > RESUME_HOURS_MAX * 3_600_000;
-  if (ending === "aborted" && !stop.signal.aborted && bookmark.latest !== undefined && !isTooLong) {
-    return { resumeFrom: await bookmark.latest() };
+  if (ending === "aborted" && !stop.signal.aborted && saver.latest !== undefined && !isTooLong) {
+    return { resumeFrom: await saver.latest() };
   }
   const { status, problem, limit } = explain(ending, tool, {
     isStopped: stop.signal.aborted,
     isTooLong,
     hasBegun: output.hasBegun,
   });
-  const { results, chunks, closing } = await insist(ports.clock, job.delivery.deadlineMs, output.mark());
+  const { results, chunks, closing } = await retry(ports.clock, job.delivery.deadlineMs, output.mark());
   return {
     status,
     problem: problem && abridge(conceal(problem, job.secrets), budget.quoteTokens),
@@ -110,7 +110,7 @@ function watcher(
   ports: Ports,
   job: Job,
   output: Output,
-  bookmark: Bookmark,
+  saver: CursorSaver,
   stop: AbortController,
 ): () => Promise<number> {
   let [shown, isFirst]: [string | undefined, boolean] = [undefined, true];
@@ -119,7 +119,7 @@ function watcher(
     // If this worker dies, the message is then back when the claim expires, and not a function timeout later.
     if (isFirst) await hideFor(job.delivery, job.held.deadlineMs - ports.clock.now());
     isFirst = false;
-    await bookmark.save();
+    await saver.save();
     try {
       const claim = await job.claim.read();
       if (claim?.state !== "held" || claim.worker !== job.held.worker || claim.cancel) stop.abort();

@@ -5,7 +5,7 @@ import type { Clock } from "../../base/ports.ts";
 import { abridge } from "../../base/text/cut.ts";
 import { isTooDeep, NESTING_MAX } from "../../base/text/nesting.ts";
 import { render } from "../../base/text/render.ts";
-import { within } from "../../base/time/timers.ts";
+import { withTimeout } from "../../base/time/timers.ts";
 import type { Invocation } from "../../engine/record.ts";
 
 type Checked = Awaited<ReturnType<Tool["parameters"]["check"]>>;
@@ -27,7 +27,7 @@ export async function checkCall(
     return { problem: `There is no tool named "${abridge(call.tool, 30)}". ${known}.` };
   }
   const check = (json: string): Promise<Checked> =>
-    within(clock, CHECK_MS, () => inputOf(tool, json)).catch((error: unknown) => ({
+    withTimeout(clock, CHECK_MS, () => inputOf(tool, json)).catch((error: unknown) => ({
       problem: `their check failed (${messageOf(error)})`,
     }));
 

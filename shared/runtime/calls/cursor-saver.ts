@@ -4,7 +4,7 @@ import type { Saved } from "../../storage/claims.ts";
 const UNSAVED_SHARE = 1 / 8;
 
 /** Keeps a call's latest cursor, and saves it often enough to matter and seldom enough to be cheap. */
-export class Bookmark {
+export class CursorSaver {
   /** Stores everything as of the latest cursor. Undefined until this attempt has yielded one. */
   latest: (() => Promise<Saved>) | undefined;
   readonly #write: (saved: Saved) => Promise<void>;

@@ -1,7 +1,7 @@
 import type { Embedder } from "../../agent/embed-options.ts";
 import type { ToolContext } from "../../agent/tool-context.ts";
 import { WakeloopError } from "../../base/errors.ts";
-import type { Journal } from "../../base/ports.ts";
+import type { Logger } from "../../base/ports.ts";
 import { count } from "../../base/text/cut.ts";
 import { estimateTokens, sum } from "../../base/text/tokens.ts";
 import { accountsOf, addSpend } from "../../storage/spend.ts";
@@ -47,7 +47,7 @@ export function toolEmbed({ agent, storage, ref, signal }: Scope, senderId: stri
 }
 
 /** A tool's error goes to the model, which may repeat it to anyone. So the provider's words go only to the operator. */
-export function discreet(embedder: Embedder, { warn }: Pick<Journal, "warn">): Embedder {
+export function discreet(embedder: Embedder, { warn }: Pick<Logger, "warn">): Embedder {
   return (texts, signal) =>
     embedder(texts, signal).catch((error: unknown) => {
       if (signal.aborted || !(error instanceof WakeloopError)) throw error;

@@ -3,10 +3,10 @@ import { concealInResult } from "../../base/text/conceal.ts";
 import { abridge } from "../../base/text/cut.ts";
 import { render } from "../../base/text/render.ts";
 import { estimateTokens } from "../../base/text/tokens.ts";
-import type { Passage, StoredOutput } from "../../engine/outcome.ts";
+import type { ResultPart, StoredOutput } from "../../engine/outcome.ts";
 import type { Storage } from "../../storage/items.ts";
 import type { SessionName } from "../../storage/keys.ts";
-import { SpoolWriter } from "../../storage/spool.ts";
+import { PagedWriter } from "../../storage/paged-output.ts";
 
 export const OUTPUT_BYTES_MAX = 256 * 1024 * 1024;
 export const OUTPUT_VALUES_MAX = 1_000_000;
@@ -17,11 +17,11 @@ const STATUS_TOKENS_MAX = 60;
 export class Output {
   /** The latest `progress` value, on one line. */
   status: string | undefined;
-  readonly #results: SpoolWriter;
-  readonly #chunks: SpoolWriter;
+  readonly #results: PagedWriter;
+  readonly #chunks: PagedWriter;
   readonly #closingTokensMax: number;
   readonly #secrets: Record<string, string>;
-  #closing: Passage | undefined;
+  #closing: ResultPart | undefined;
   #values: number;
   #bytes: number;
 
@@ -33,8 +33,8 @@ export class Output {
     secrets: Record<string, string>,
     earlier?: StoredOutput,
   ) {
-    this.#results = new SpoolWriter(storage, owner, earlier?.results);
-    this.#chunks = new SpoolWriter(storage, owner, earlier?.chunks);
+    this.#results = new PagedWriter(storage, owner, earlier?.results);
+    this.#chunks = new PagedWriter(storage, owner, earlier?.chunks);
     this.#closingTokensMax = closingTokensMax;
     this.#secrets = secrets;
     this.#values = earlier?.values ?? 0;

@@ -3,9 +3,9 @@ import { revealAll } from "../../agent/secret.ts";
 import { conceal } from "../../base/text/conceal.ts";
 import { abridge } from "../../base/text/cut.ts";
 import { render } from "../../base/text/render.ts";
-import { within } from "../../base/time/timers.ts";
+import { withTimeout } from "../../base/time/timers.ts";
 import type { Changes } from "../../engine/changes.ts";
-import type { Surroundings } from "../../engine/record.ts";
+import type { CallContext } from "../../engine/record.ts";
 import type { SessionRef } from "../../storage/keys.ts";
 import { queueName, workerOf } from "../../storage/queue/calls.ts";
 import type { WorkMessage } from "../../storage/queue/messages.ts";
@@ -51,7 +51,7 @@ async function prepareTool(
   ref: SessionRef,
   tool: Tool,
   id: string,
-  surroundings: Surroundings,
+  surroundings: CallContext,
 ): Promise<{ changes?: Changes; reason?: string }> {
   let secrets: Record<string, string> = {};
   const prepare = async (signal: AbortSignal): Promise<Changes | undefined> => {
@@ -61,7 +61,7 @@ async function prepareTool(
     return runtime.changes();
   };
   try {
-    return { changes: await within(ports.clock, Math.min(PREPARE_MS, tool.timeoutSeconds * 1000), prepare) };
+    return { changes: await withTimeout(ports.clock, Math.min(PREPARE_MS, tool.timeoutSeconds * 1000), prepare) };
   } catch (error) {
     const reason = abridge(conceal(render(error), secrets), 100);
     ports.warn(`The prepare of ${tool.name} failed:`, { quoted: reason });

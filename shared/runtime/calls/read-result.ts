@@ -1,7 +1,7 @@
 import { asTool, defineTool, type Tool } from "../../agent/define-tool.ts";
 import { READ_RESULT } from "../../agent/read-result.ts";
 import { toolReturn } from "../../agent/tool-return.ts";
-import { inlineSpool } from "../../engine/outcome.ts";
+import { inlineOutput } from "../../engine/outcome.ts";
 import { budgetOf } from "../../engine/prompt/budget.ts";
 import { CallClaim } from "../../storage/claims.ts";
 import type { Storage } from "../../storage/items.ts";
@@ -28,21 +28,21 @@ export function readResultTool(storage: Storage, ref: SessionRef, windowTokens: 
       const claim = await new CallClaim(storage, ref, id).read();
       const { results, chunks, closing, personal } = claim?.state === "done" ? claim.outcome : {};
       if (personal) throw new Error("That output was personal, and cannot be reopened. Call its tool again.");
-      const spools = [results, chunks, closing && inlineSpool([closing.text])].filter((spool) => spool !== undefined);
-      if (spools.length === 0)
+      const outputs = [results, chunks, closing && inlineOutput([closing.text])].filter((paged) => paged !== undefined);
+      if (outputs.length === 0)
         throw new Error(`No output is stored under "${id}". Use the id that an earlier result names.`);
-      const text = new StoredText(storage.blobs, spools, budgetOf(windowTokens).pageTokens);
+      const text = new StoredText(storage.blobs, outputs, budgetOf(windowTokens).pageTokens);
 
       if (!all || search || chunk) {
         const from = offset ?? 0;
         const found = await (search ? text.search(search, from) : chunk ? text.value(chunk) : text.page(from));
         return toolReturn(found, { summary: `(A part of ${id} was shown here.)` });
       }
-      for await (const piece of text.pieces(Number(cursor ?? 0))) {
-        const end = String(piece.offset + piece.text.length);
-        yield toolReturn(piece.text, {
+      for await (const segment of text.pieces(Number(cursor ?? 0))) {
+        const end = String(segment.offset + segment.text.length);
+        yield toolReturn(segment.text, {
           category: "map",
-          summary: piece.summary ?? `from offset ${piece.offset}`,
+          summary: segment.summary ?? `from offset ${segment.offset}`,
           cursor: end,
         });
       }

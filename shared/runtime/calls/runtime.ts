@@ -8,7 +8,7 @@ import { checkKey, toJson } from "../../base/json.ts";
 import type { Ports } from "../../base/ports.ts";
 import { count } from "../../base/text/cut.ts";
 import type { Changes } from "../../engine/changes.ts";
-import type { Surroundings } from "../../engine/record.ts";
+import type { CallContext } from "../../engine/record.ts";
 import { belongingsOf } from "../../storage/belongings.ts";
 import { toolCache } from "../../storage/cache.ts";
 import type { Storage } from "../../storage/items.ts";
@@ -25,7 +25,7 @@ export interface Scope {
   storage: Storage & Pick<Ports, "work" | "scheduler">;
   ref: SessionRef;
   id: string;
-  surroundings: Surroundings;
+  surroundings: CallContext;
   secrets: Record<string, string>;
   signal: AbortSignal;
   /** Where an earlier attempt got to. */

@@ -2,33 +2,33 @@ import type { Blobs } from "../../base/ports.ts";
 import { abridge, boundary, headLines } from "../../base/text/cut.ts";
 import { leadIn, lineAt, placeAfter } from "../../base/text/diff-place.ts";
 import { estimateTokens, sum } from "../../base/text/tokens.ts";
-import type { Spool } from "../../engine/outcome.ts";
+import type { PagedOutput } from "../../engine/outcome.ts";
 import { charsToLoad, TEXT_TOKENS_MIN } from "../../engine/prompt/reading.ts";
-import { type Placed, piecesOf } from "../../storage/spool.ts";
+import { type Placed, piecesOf } from "../../storage/paged-output.ts";
 
 const AROUND_CHARS = 80;
 
 /** A call's stored output as one text, which it serves a page at a time and never holds whole. */
 export class StoredText {
   readonly #blobs: Blobs;
-  readonly #spools: readonly Spool[];
+  readonly #outputs: readonly PagedOutput[];
   readonly #pageTokens: number;
   readonly #chars: number;
 
-  constructor(blobs: Blobs, spools: readonly Spool[], pageTokens: number) {
+  constructor(blobs: Blobs, outputs: readonly PagedOutput[], pageTokens: number) {
     this.#blobs = blobs;
-    this.#spools = spools;
+    this.#outputs = outputs;
     this.#pageTokens = pageTokens;
-    this.#chars = sum(spools, (spool) => spool.chars);
+    this.#chars = sum(outputs, (paged) => paged.chars);
   }
 
   /** From the piece that holds offset `from`. */
   async *pieces(from = 0): AsyncGenerator<Placed & { offset: number }> {
     let base = 0;
-    for (const spool of this.#spools) {
-      for await (const piece of piecesOf(this.#blobs, spool, from - base))
-        yield { ...piece, offset: base + piece.offset };
-      base += spool.chars;
+    for (const paged of this.#outputs) {
+      for await (const segment of piecesOf(this.#blobs, paged, from - base))
+        yield { ...segment, offset: base + segment.offset };
+      base += paged.chars;
     }
   }
 
@@ -72,18 +72,18 @@ export class StoredText {
     const pattern = new RegExp(wanted.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "gi");
     const lines: string[] = [];
     let [free, carried, next] = [this.#pageTokens, "", from];
-    for await (const piece of this.pieces(from)) {
-      const text = carried + piece.text;
-      let [place, placedAt] = [piece.diffPlace, 0];
+    for await (const segment of this.pieces(from)) {
+      const text = carried + segment.text;
+      let [place, placedAt] = [segment.diffPlace, 0];
       for (const { index } of text.matchAll(pattern)) {
-        const at = piece.offset - carried.length + index;
+        const at = segment.offset - carried.length + index;
         if (at < next) continue;
         const [start, end] = [Math.max(0, index - AROUND_CHARS), index + wanted.length + AROUND_CHARS];
         const around = text.slice(boundary(text, start), boundary(text, end)).replace(/\s+/g, " ");
-        const inPiece = Math.max(0, at - piece.offset);
-        [place, placedAt] = [placeAfter(place, piece.text.slice(placedAt, inPiece)), inPiece];
-        const where = lineAt(place, piece.text.slice(inPiece, inPiece + 1));
-        const labels = [piece.summary && ` [${abridge(piece.summary, 30)}]`, where && ` (${where})`];
+        const inPiece = Math.max(0, at - segment.offset);
+        [place, placedAt] = [placeAfter(place, segment.text.slice(placedAt, inPiece)), inPiece];
+        const where = lineAt(place, segment.text.slice(inPiece, inPiece + 1));
+        const labels = [segment.summary && ` [${abridge(segment.summary, 30)}]`, where && ` (${where})`];
         const line = `Offset ${at}${labels.join("")}: ${around}`;
         free -= estimateTokens(line) + 1;
         if (free < 0 && lines.length > 0)
@@ -92,7 +92,7 @@ export class StoredText {
         next = at + wanted.length;
       }
       // A match may lie across two pieces of one value.
-      carried = piece.more ? text.slice(boundary(text, Math.max(0, text.length - wanted.length - AROUND_CHARS))) : "";
+      carried = segment.more ? text.slice(boundary(text, Math.max(0, text.length - wanted.length - AROUND_CHARS))) : "";
     }
     return (
       lines.join("\n") || `"${abridge(wanted, 40)}" is not in the output${from > 0 ? ` after offset ${from}` : ""}.`

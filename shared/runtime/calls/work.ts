@@ -3,7 +3,7 @@ import { revealAll } from "../../agent/secret.ts";
 import { WakeloopError } from "../../base/errors.ts";
 import { writingAt } from "../../base/logger.ts";
 import type { Delivery, Where } from "../../base/ports.ts";
-import { insist } from "../../base/time/timers.ts";
+import { retry } from "../../base/time/timers.ts";
 import type { Invocation } from "../../engine/record.ts";
 import { ATTACHED_FILE } from "../../engine/state.ts";
 import { CallClaim, ClaimGone } from "../../storage/claims.ts";
@@ -85,7 +85,7 @@ async function handleCall(
 
   if (standing.state === "held" && standing.worker === me) {
     // Deleting a session deletes its claims, and one that is taken afresh would run its call a second time.
-    if (await insist(ports.clock, delivery.deadlineMs, () => isDeleted(ports, ref))) throw new ClaimGone();
+    if (await retry(ports.clock, delivery.deadlineMs, () => isDeleted(ports, ref))) throw new ClaimGone();
     const startMs = ports.clock.now();
     const end =
       "problem" in ready
@@ -106,7 +106,7 @@ async function handleCall(
       return undefined;
     }
     // Only this process knows the outcome. If it gave up here, the model would be told "unknown".
-    standing = await insist(ports.clock, delivery.deadlineMs, () => claim.finish(me, end), isPassing);
+    standing = await retry(ports.clock, delivery.deadlineMs, () => claim.finish(me, end), isPassing);
   }
   // This may be the only message left for the call, so it stays until there is an outcome to send.
   if (standing.state === "held") return { againAtMs: standing.deadlineMs };

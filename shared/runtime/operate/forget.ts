@@ -1,7 +1,7 @@
 import type { Agent } from "../../agent/define-agent.ts";
 import { WakeloopError } from "../../base/errors.ts";
 import type { Ports } from "../../base/ports.ts";
-import { forceFence } from "../../storage/deletion-marker.ts";
+import { forceMarker } from "../../storage/deletion-marker.ts";
 import { aliasesOf, type Deletion, findHome, locate, sendersEntries, sessionAt } from "../../storage/directory.ts";
 import * as keys from "../../storage/keys.ts";
 import { Logs } from "../../storage/log.ts";
@@ -114,7 +114,7 @@ async function forgetSession(ports: Ports, name: keys.SessionName, lastSeq: numb
   const deletion: Deletion = { epoch: exists ? ref.epoch : ref.epoch - 1, atMs, blobsUpToMs: atMs, isForgotten: true };
   // Even when alone: a tombstone has no name, so a second try for a person would not find what the first left.
   await schedulePurge(ports, name);
-  if (exists) await forceFence(ports, ref, lastSeq, deletion);
+  if (exists) await forceMarker(ports, ref, lastSeq, deletion);
   await purge(ports, name, deletion, isAlone);
 }
 

@@ -4,7 +4,7 @@ import { isDeleted, type Place } from "../../storage/directory.ts";
 import type { Storage } from "../../storage/items.ts";
 import type { SessionRef } from "../../storage/keys.ts";
 import type { InboxMessage } from "../../storage/queue/messages.ts";
-import { needsFence, purge, schedulePurge } from "./purge.ts";
+import { needsMarker, purge, schedulePurge } from "./purge.ts";
 
 // What was on its way when a session was forgotten must not bring any of it back.
 
@@ -20,7 +20,7 @@ export function isLate(message: InboxMessage, { exists, deletion }: Place): bool
 
 export async function purgeLeftovers(ports: Ports, { ref, deletion }: Place, { kind }: InboxMessage): Promise<void> {
   if (deletion === undefined) return;
-  const isEarly = needsFence(ports, deletion);
+  const isEarly = needsMarker(ports, deletion);
   await purge(ports, ref, deletion);
   // The clock of whoever deleted it may be ahead of this one.
   if (kind === "purge" && isEarly) await schedulePurge(ports, ref);

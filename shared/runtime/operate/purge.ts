@@ -3,19 +3,19 @@ import type { Item, Key, Ports } from "../../base/ports.ts";
 import { inBatches } from "../../base/time/batches.ts";
 import { LogRecord } from "../../engine/record.ts";
 import { dayNumber } from "../../storage/activity.ts";
-import { FENCE_SECONDS, isFence } from "../../storage/deletion-marker.ts";
+import { isMarker, MARKER_SECONDS } from "../../storage/deletion-marker.ts";
 import { bury, type Deletion } from "../../storage/directory.ts";
 import { fromItem, type Storage } from "../../storage/items.ts";
 import * as keys from "../../storage/keys.ts";
 import { sendToWork } from "../../storage/queue/send.ts";
 import { DELAY_SECONDS_MAX } from "../../storage/queue/timers.ts";
 
-// A session is deleted once its log has its fence. All that is here only clears away what it left.
+// A session is deleted once its log has its deletion marker. All that is here only clears away what it left.
 
 const AT_ONCE = 16;
 
 /**
- * Comes before the fence, so that the job is finished whoever dies. Its purge also takes the fence itself, and what a
+ * Comes before the deletion marker, so that the job is finished whoever dies. Its purge also takes the deletion marker itself, and what a
  * step or a tool that was under way has written since the first.
  */
 export function schedulePurge(ports: Ports, { agent, session }: keys.SessionName): Promise<void> {
@@ -30,21 +30,21 @@ export async function purge(
   isAlone = false,
 ): Promise<void> {
   await bury(storage, name, deletion);
-  const keepsFence = !isAlone && needsFence(storage, deletion);
+  const keepsMarker = !isAlone && needsMarker(storage, deletion);
   for (let epoch = 1; epoch <= deletion.epoch; epoch++) {
     const ref = { ...name, epoch };
     // Claims go first: a tool that finds its claim gone stops writing.
     for (const { pk } of [keys.claimKey(ref, ""), keys.cacheKey(ref, ""), keys.liveKey(ref, "")])
       await deletePartition(storage, pk);
     await storage.table.delete(keys.checkpointKey(ref));
-    await purgeLog(storage, ref, keepsFence);
+    await purgeLog(storage, ref, keepsMarker);
   }
   await deletePartition(storage, keys.stopKey(name, "").pk);
   await purgeBlobs(storage, name, deletion);
 }
 
-export function needsFence({ clock }: Storage, { atMs }: Deletion): boolean {
-  return clock.now() < atMs + FENCE_SECONDS * 1000;
+export function needsMarker({ clock }: Storage, { atMs }: Deletion): boolean {
+  return clock.now() < atMs + MARKER_SECONDS * 1000;
 }
 
 export async function purgeBlobs(
@@ -67,13 +67,15 @@ export async function deletePartition({ table }: Storage, pk: string): Promise<n
 }
 
 /** Only the records know which entries lead to the session, so each record goes after its entries. */
-async function purgeLog(storage: Storage, ref: keys.SessionRef, keepsFence: boolean): Promise<void> {
+async function purgeLog(storage: Storage, ref: keys.SessionRef, keepsMarker: boolean): Promise<void> {
   const gone = new Set<string>();
   for await (const batch of inBatches(storage.table.query(keys.recordKey(ref, 1)), AT_ONCE)) {
     const entries = (await Promise.all(batch.map((item) => entriesOf(storage, ref, item)))).flat();
     const fresh = entries.filter(({ pk, sk }) => !gone.has(pk + sk) && gone.add(pk + sk));
     await Promise.all(fresh.map((key) => storage.table.delete(key)));
-    await Promise.all(batch.filter((item) => !keepsFence || !isFence(item)).map((item) => storage.table.delete(item)));
+    await Promise.all(
+      batch.filter((item) => !keepsMarker || !isMarker(item)).map((item) => storage.table.delete(item)),
+    );
   }
 }
 
@@ -83,7 +85,7 @@ async function entriesOf(storage: Storage, ref: keys.SessionRef, item: Item): Pr
     const senders = events.flatMap((event) => ("message" in event ? keys.senderKey(ref, event.message.sender.id) : []));
     return [keys.activeKey(ref, dayNumber(atMs)), ...senders];
   } catch (error) {
-    // The fence, or a record that cannot be read. An entry that stays for that holds only hashes.
+    // The deletion marker, or a record that cannot be read. An entry that stays for that holds only hashes.
     if (codeOf(error) === "E_DAMAGED" || codeOf(error) === "E_FORMAT_NEWER") return [];
     throw error;
   }

@@ -3,10 +3,10 @@ import type { Ports } from "../../base/ports.ts";
 import { inBatches } from "../../base/time/batches.ts";
 import type { Session } from "../../engine/state.ts";
 import { activity, DAY_MS, dayNumber } from "../../storage/activity.ts";
-import { putFence } from "../../storage/deletion-marker.ts";
+import { putMarker } from "../../storage/deletion-marker.ts";
 import { sessionAt } from "../../storage/directory.ts";
 import { activeKey } from "../../storage/keys.ts";
-import { LostRace, type Snapshot } from "../../storage/log.ts";
+import { type Snapshot, WriteConflict } from "../../storage/log.ts";
 import { sendToInbox } from "../../storage/queue/send.ts";
 import { purge, schedulePurge } from "./purge.ts";
 
@@ -42,7 +42,7 @@ export async function expire({ retentionDays }: Agent, ports: Ports, snapshot: S
   // A large message that is queued behind this one has its object in the bucket already, so only older ones go.
   const next = { epoch: ref.epoch, atMs: ports.clock.now(), blobsUpToMs: state.atMs };
   await schedulePurge(ports, ref);
-  if (!(await putFence(ports, ref, state.seq, next))) throw new LostRace();
+  if (!(await putMarker(ports, ref, state.seq, next))) throw new WriteConflict();
   await purge(ports, ref, next);
 }
 

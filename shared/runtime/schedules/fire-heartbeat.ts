@@ -9,7 +9,7 @@ import type { Ports } from "../../base/ports.ts";
 import { conceal, concealInResult } from "../../base/text/conceal.ts";
 import { abridge, head } from "../../base/text/cut.ts";
 import { render } from "../../base/text/render.ts";
-import { within } from "../../base/time/timers.ts";
+import { withTimeout } from "../../base/time/timers.ts";
 import { hash } from "../../storage/keys.ts";
 import { type CheckResult, FAILURES_MAX, type History } from "../../storage/runs.ts";
 import { type Beat, beat } from "./beat.ts";
@@ -75,7 +75,7 @@ async function runCheck(ports: Ports, { check, secrets: declared = {} }: Heartbe
     return failed(error);
   }
   try {
-    const result = await within(ports.clock, CHECK_MS, async (signal) => check?.({ signal, secrets }));
+    const result = await withTimeout(ports.clock, CHECK_MS, async (signal) => check?.({ signal, secrets }));
     const text = concealInResult(render(inKeyOrder(result)), secrets);
     const shown = head(text, RESULT_TOKENS_MAX);
     return {

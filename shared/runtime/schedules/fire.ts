@@ -2,7 +2,7 @@ import type { Agent } from "../../agent/define-agent.ts";
 import { audienceOf } from "../../agent/schedules/audience.ts";
 import { isOnce, nextRun, type Timing } from "../../agent/schedules/timing.ts";
 import type { Ports } from "../../base/ports.ts";
-import type { Firing } from "../../storage/queue/messages.ts";
+import type { ScheduledEvent } from "../../storage/queue/messages.ts";
 import { sendToWork, sendWake } from "../../storage/queue/send.ts";
 import { DELAY_SECONDS_MAX } from "../../storage/queue/timers.ts";
 import type { Beat } from "./beat.ts";
@@ -17,30 +17,30 @@ const ORPHAN_MS = 15 * 60_000;
 const LOOK_AGAIN_SECONDS_MIN = 30;
 
 /** Handles what a schedule sends. It comes from Scheduler or by the work queue, perhaps late and perhaps twice. */
-export async function fire(agent: Agent, ports: Ports, firing: Firing): Promise<void> {
-  if (firing.kind === "timer") return sendWake(ports, { agent: agent.name, session: firing.session });
+export async function fire(agent: Agent, ports: Ports, event: ScheduledEvent): Promise<void> {
+  if (event.kind === "timer") return sendWake(ports, { agent: agent.name, session: event.session });
   const nowMs = ports.clock.now();
   // A schedule's input that someone runs by hand has a placeholder for its time.
-  const atMs = Date.parse(firing.at) || nowMs;
+  const atMs = Date.parse(event.at) || nowMs;
   const beat: Beat = { id: String(atMs), atMs };
 
-  if (firing.kind === "heartbeat") {
-    const heartbeat = agent.heartbeats.find(({ name }) => name === firing.name);
+  if (event.kind === "heartbeat") {
+    const heartbeat = agent.heartbeats.find(({ name }) => name === event.name);
     if (heartbeat === undefined) return;
-    if (firing.manualId !== undefined)
-      return fireHeartbeat(agent, ports, heartbeat, { id: firing.manualId, atMs: nowMs, isManual: true });
+    if (event.manualId !== undefined)
+      return fireHeartbeat(agent, ports, heartbeat, { id: event.manualId, atMs: nowMs, isManual: true });
     return isStale({ ...heartbeat.timing, timezone: audienceOf(agent, heartbeat).timezone }, atMs, nowMs)
       ? undefined
       : fireHeartbeat(agent, ports, heartbeat, beat);
   }
 
-  const reminder = await readReminder(ports, agent.name, firing);
+  const reminder = await readReminder(ports, agent.name, event);
   if (reminder === undefined) {
-    const ageMs = nowMs - firing.createdAtMs;
-    if (ageMs > ORPHAN_MS) return ports.scheduler.delete(reminderId(firing));
+    const ageMs = nowMs - event.createdAtMs;
+    if (ageMs > ORPHAN_MS) return ports.scheduler.delete(reminderId(event));
     // It may have outrun its item, and the call that stores that may crash before it arms the reminder again.
     const delaySeconds = Math.min(DELAY_SECONDS_MAX, Math.max(LOOK_AGAIN_SECONDS_MIN, Math.ceil(ageMs / 1000)));
-    return sendToWork(ports, { agent: agent.name, session: "" }, firing, delaySeconds);
+    return sendToWork(ports, { agent: agent.name, session: "" }, event, delaySeconds);
   }
   if (isOnce(reminder.timing) || !isStale(reminder.timing, atMs, nowMs))
     await fireReminder(ports, agent.name, reminder, beat);

@@ -5,7 +5,7 @@ import type { Ports } from "../../base/ports.ts";
 import { Origin } from "../../engine/input.ts";
 import { fromItem, type Storage } from "../../storage/items.ts";
 import { reminderKey, type SessionName } from "../../storage/keys.ts";
-import type { Firing } from "../../storage/queue/messages.ts";
+import type { ScheduledEvent } from "../../storage/queue/messages.ts";
 import { sendToWork } from "../../storage/queue/send.ts";
 import { DELAY_SECONDS_MAX, SCHEDULED_TIME, scheduleInput } from "../../storage/queue/timers.ts";
 import { FAILURES_MAX } from "../../storage/runs.ts";
@@ -66,15 +66,15 @@ export function armReminder(
   const { owner, id, timing } = reminder;
   const [{ atMs = 0, timezone }, nowMs] = [timing, ports.clock.now()];
   const at = isOnce(timing) ? new Date(atMs).toISOString() : SCHEDULED_TIME;
-  const firing: Firing = { kind: "reminder", owner, id, at, createdAtMs: nowMs };
+  const event: ScheduledEvent = { kind: "reminder", owner, id, at, createdAtMs: nowMs };
   const delaySeconds = Math.max(0, Math.ceil((atMs - nowMs) / 1000));
-  if (isOnce(timing) && delaySeconds <= DELAY_SECONDS_MAX) return sendToWork(ports, name, firing, delaySeconds);
+  if (isOnce(timing) && delaySeconds <= DELAY_SECONDS_MAX) return sendToWork(ports, name, event, delaySeconds);
   return ports.scheduler.create({
     name: reminderId(reminder),
     expression: expressionOf(timing),
     timezone: timing.cron === undefined ? undefined : properName(timezone),
     startAtMs: timing.everyMinutes === undefined ? undefined : nextRun(timing, nowMs),
-    input: scheduleInput(firing),
+    input: scheduleInput(event),
   });
 }
 

@@ -1,14 +1,14 @@
 import * as z from "zod/mini";
 import type { Agent } from "../../agent/define-agent.ts";
 import type { DeadLetters, Ports } from "../../base/ports.ts";
-import { decode, Firing, Sweep } from "../../storage/queue/messages.ts";
+import { decode, ScheduledEvent, Sweep } from "../../storage/queue/messages.ts";
 import { updateRegister } from "../../storage/register.ts";
 import { alertOwners } from "../operate/alert.ts";
 import { findExpired } from "../operate/retention.ts";
 import { fire } from "./fire.ts";
 import { sweep } from "./sweep.ts";
 
-const Scheduled = z.union([Firing, Sweep]);
+const Scheduled = z.union([ScheduledEvent, Sweep]);
 
 /** Handles one schedule's input. After a throw, Lambda tries again, and then leaves it among the work queue's dead letters. */
 export async function handleSchedule(

@@ -16,7 +16,7 @@ import { messageOf, WakeloopError } from "../../base/errors.ts";
 import * as is from "../../base/options.ts";
 import type { Ports } from "../../base/ports.ts";
 import { count } from "../../base/text/cut.ts";
-import type { Surroundings } from "../../engine/record.ts";
+import type { CallContext } from "../../engine/record.ts";
 import type { FindBelongings } from "../../storage/belongings.ts";
 import { toItem } from "../../storage/items.ts";
 import { hash, reminderKey, type SessionName } from "../../storage/keys.ts";
@@ -30,7 +30,7 @@ interface Scope {
   name: SessionName;
   person: Person;
   belongings: FindBelongings;
-  surroundings: Surroundings;
+  surroundings: CallContext;
   /** The same on every attempt at the call. */
   callId: string;
 }

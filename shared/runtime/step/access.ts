@@ -6,9 +6,9 @@ import { head } from "../../base/text/cut.ts";
 import type { Sender } from "../../engine/input.ts";
 import { fromItem, toItem } from "../../storage/items.ts";
 import { strangerKey } from "../../storage/keys.ts";
-import type { StepContext } from "./context.ts";
+import type { ChannelClient } from "./channel-client.ts";
 import { sendPart } from "./deliver.ts";
-import type { Line } from "./line.ts";
+import type { StepDeps } from "./deps.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 const NAME_TOKENS_MAX = 20;
@@ -19,7 +19,7 @@ const Told = z.object({ atMs: z.number() });
 /** The sender as the agent knows them, or undefined for a stranger. Someone in `people` gets the id written there. */
 export function identify(
   people: People,
-  { channel, courier }: Line,
+  { channel, courier }: ChannelClient,
   given: IncomingMessage["sender"],
 ): Sender | undefined {
   const prefix = `${channel.name}:`;
@@ -48,10 +48,14 @@ export function normalId(courier: Courier, id: string): string {
 }
 
 /** Asks the platform for the sender's workspace, if nothing else can decide whether they may talk. */
-export async function withWorkspace(people: People, line: Line, message: IncomingMessage): Promise<IncomingMessage> {
-  const [{ channel, courier, call }, { sender }] = [line, message];
+export async function withWorkspace(
+  people: People,
+  client: ChannelClient,
+  message: IncomingMessage,
+): Promise<IncomingMessage> {
+  const [{ channel, courier, call }, { sender }] = [client, message];
   const isByWorkspace = typeof channel.allow === "object" && "workspace" in channel.allow;
-  if (!courier.workspaceOf || !isByWorkspace || sender.workspace !== undefined || identify(people, line, sender))
+  if (!courier.workspaceOf || !isByWorkspace || sender.workspace !== undefined || identify(people, client, sender))
     return message;
   const workspace = await call(LOOKUP_MS, async (own) => courier.workspaceOf?.(sender.id, own, message.target));
   return { ...message, sender: { ...sender, workspace } };
@@ -59,11 +63,11 @@ export async function withWorkspace(people: People, line: Line, message: Incomin
 
 /** Tells a stranger their id, at most once a day, and says whether it did. Nothing that they wrote is kept. */
 export async function tellStranger(
-  { agent, ports }: StepContext,
-  line: Line,
+  { agent, ports }: StepDeps,
+  client: ChannelClient,
   message: IncomingMessage,
 ): Promise<boolean> {
-  const id = `${line.channel.name}:${message.sender.id}`;
+  const id = `${client.channel.name}:${message.sender.id}`;
   const [key, nowMs] = [strangerKey(agent.name, id), ports.clock.now()];
   const last = await ports.table.get(key);
   if (last !== undefined && (await fromItem(ports, last, Told)).atMs > nowMs - DAY_MS) return false;
@@ -76,5 +80,5 @@ export async function tellStranger(
   ports.warn(`${id} wrote, and may not talk to the agent. To let them, add that id to "people".`);
   const text = `I do not know you yet, so I cannot answer. Ask my owner to add your id: \`${id}\``;
   const to = { target: message.target, detail: message.detail, isFirst: true };
-  return (await sendPart(line, to, { id: `reply_${ports.randomId()}`, text }, 0)).kind === "sent";
+  return (await sendPart(client, to, { id: `reply_${ports.randomId()}`, text }, 0)).kind === "sent";
 }

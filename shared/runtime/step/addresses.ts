@@ -4,9 +4,9 @@ import { isTyped, type Message, textOf } from "../../engine/input.ts";
 import { sectionsOf } from "../../engine/prompt/sections.ts";
 import type { CallIn, Entry } from "../../engine/state.ts";
 import { CallClaim } from "../../storage/claims.ts";
-import { piecesOf } from "../../storage/spool.ts";
-import type { StepContext } from "./context.ts";
-import type { Draft } from "./draft.ts";
+import { piecesOf } from "../../storage/paged-output.ts";
+import type { StepDeps } from "./deps.ts";
+import type { Transaction } from "./transaction.ts";
 
 // Untrusted text can have the model put private data into an address, and whoever visits that address delivers it.
 // One that somebody else wrote out whole can hold nothing that they did not know.
@@ -15,8 +15,8 @@ import type { Draft } from "./draft.ts";
 const STORED_CHARS_MAX = 16 * 1024 * 1024;
 
 /** Says of an address whether it can be visited unasked, as the session now stands. */
-export function addressGuard(ctx: StepContext, { state, ref }: Draft): (address: string) => Promise<boolean> {
-  const { agent, ports } = ctx;
+export function addressGuard(deps: StepDeps, { state, ref }: Transaction): (address: string) => Promise<boolean> {
+  const { agent, ports } = deps;
   const outputs = new Map<string, Promise<string[]>>();
   let charsLeft = STORED_CHARS_MAX;
 
@@ -24,8 +24,8 @@ export function addressGuard(ctx: StepContext, { state, ref }: Draft): (address:
     const claim = charsLeft > 0 ? await new CallClaim(ports, ref, callId).read() : undefined;
     const { results, chunks, closing } = claim?.state === "done" ? claim.outcome : {};
     const texts = [closing?.text ?? ""];
-    for (const spool of [results, chunks].filter((each) => each !== undefined)) {
-      for await (const { text } of piecesOf(ports.blobs, spool, 0)) {
+    for (const paged of [results, chunks].filter((each) => each !== undefined)) {
+      for await (const { text } of piecesOf(ports.blobs, paged, 0)) {
         texts.push(text);
         charsLeft -= text.length;
         if (charsLeft <= 0) return texts;

@@ -7,42 +7,42 @@ import { advance } from "./advance.ts";
 import { answerApproval, makeWayFor } from "./approval.ts";
 import { admitOutcome, askAgain } from "./calls.ts";
 import { commandIn, HELP, statusOf } from "./commands.ts";
-import type { StepContext } from "./context.ts";
-import type { Draft } from "./draft.ts";
+import type { StepDeps } from "./deps.ts";
 import { isTooFast, refuseFlood } from "./flood.ts";
 import { admitPrepared } from "./prepare.ts";
 import { isHalted, stop } from "./stop.ts";
+import type { Transaction } from "./transaction.ts";
 import { say } from "./turn.ts";
 
 /** Drafts what an input changes, which is nothing if it has been admitted before. */
-export async function admit(ctx: StepContext, draft: Draft, input: Input): Promise<void> {
-  if (input.kind === "outcome") await admitOutcome(ctx, draft, input.id, input.outcome);
-  else if (input.kind === "prepared") admitPrepared(ctx, draft, input);
-  else if (!hasSeen(draft.committed, input.id)) await admitMessage(ctx, draft, input);
-  await advance(ctx, draft);
+export async function admit(deps: StepDeps, tx: Transaction, input: Input): Promise<void> {
+  if (input.kind === "outcome") await admitOutcome(deps, tx, input.id, input.outcome);
+  else if (input.kind === "prepared") admitPrepared(deps, tx, input);
+  else if (!hasSeen(tx.committed, input.id)) await admitMessage(deps, tx, input);
+  await advance(deps, tx);
 }
 
-async function admitMessage(ctx: StepContext, draft: Draft, message: Message): Promise<void> {
-  if (refuseFlood(ctx, draft, message)) return;
+async function admitMessage(deps: StepDeps, tx: Transaction, message: Message): Promise<void> {
+  if (refuseFlood(deps, tx, message)) return;
   const command = commandIn(message);
   // A command that is never refused still acts, but a flood of those that do nothing is not answered one by one.
-  const isHushed = isTooFast(ctx, draft, message);
-  draft.add({ kind: command === undefined && !isHalted(draft, message) ? "received" : "commanded", message });
+  const isHushed = isTooFast(deps, tx, message);
+  tx.add({ kind: command === undefined && !isHalted(tx, message) ? "received" : "commanded", message });
   switch (command?.name) {
     case undefined:
-      return isTyped(message) ? makeWayFor(ctx, draft, message) : undefined;
+      return isTyped(message) ? makeWayFor(deps, tx, message) : undefined;
     case "stop":
     case "new":
-      return stop(ctx, draft, message, command.name === "new", isHushed);
+      return stop(deps, tx, message, command.name === "new", isHushed);
     case "approve":
     case "deny":
-      return askAgain(ctx, draft, answerApproval(ctx, draft, message, command, isHushed));
+      return askAgain(deps, tx, answerApproval(deps, tx, message, command, isHushed));
     case "help":
-      return say(ctx, draft, message.replyTo, { text: HELP });
+      return say(deps, tx, message.replyTo, { text: HELP });
     case "status": {
-      const running = owed(draft.state, ctx.ports.clock.now()).calls.map(({ id }) => id);
-      const statuses = await readStatuses(ctx.ports, draft.ref, running);
-      return say(ctx, draft, message.replyTo, { text: statusOf(draft.ref.session, draft.state, statuses, message) });
+      const running = owed(tx.state, deps.ports.clock.now()).calls.map(({ id }) => id);
+      const statuses = await readStatuses(deps.ports, tx.ref, running);
+      return say(deps, tx, message.replyTo, { text: statusOf(tx.ref.session, tx.state, statuses, message) });
     }
   }
 }

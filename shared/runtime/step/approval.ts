@@ -3,7 +3,7 @@ import { personOf } from "../../agent/people.ts";
 import type { Clock } from "../../base/ports.ts";
 import { count } from "../../base/text/cut.ts";
 import { render } from "../../base/text/render.ts";
-import { within } from "../../base/time/timers.ts";
+import { withTimeout } from "../../base/time/timers.ts";
 import type { Message, Sender } from "../../engine/input.ts";
 import type { Status } from "../../engine/outcome.ts";
 import type { CallRequest } from "../../engine/record.ts";
@@ -12,10 +12,10 @@ import { OPERATOR } from "../../storage/stop.ts";
 import { CHECK_MS } from "../calls/check-call.ts";
 import { start } from "./background.ts";
 import type { Command } from "./commands.ts";
-import type { StepContext } from "./context.ts";
-import type { Draft } from "./draft.ts";
+import type { StepDeps } from "./deps.ts";
 import { NOTICES } from "./notices.ts";
 import { refuse } from "./settle.ts";
+import type { Transaction } from "./transaction.ts";
 import { joinable, say } from "./turn.ts";
 
 const EXPIRED = "The request for approval expired before it was answered, and the call did not run.";
@@ -34,13 +34,13 @@ export async function needsApproval(
 ): Promise<boolean> {
   if (typeof approval !== "function")
     return approval === "always" || (approval === "after-untrusted" && session.isTainted);
-  return (await within(clock, CHECK_MS, async () => approval(input, session)).catch(() => true)) !== false;
+  return (await withTimeout(clock, CHECK_MS, async () => approval(input, session)).catch(() => true)) !== false;
 }
 
 /** One request shows all of a round's calls. Asked one by one, a doubled `/approve` would pass the next unseen. */
-export function askApproval(ctx: StepContext, draft: Draft, calls: readonly CheckedCall[], why?: string): void {
+export function askApproval(deps: StepDeps, tx: Transaction, calls: readonly CheckedCall[], why?: string): void {
   if (calls.length === 0) return;
-  const [askedAtMs, code] = [ctx.ports.clock.now(), ctx.ports.randomId().slice(0, 8)];
+  const [askedAtMs, code] = [deps.ports.clock.now(), deps.ports.randomId().slice(0, 8)];
   const shown = calls.map(({ call, tool, input }, index) => {
     const expiresAtMs = askedAtMs + tool.approvalTimeoutSeconds * 1000;
     const approval = {
@@ -51,7 +51,7 @@ export function askApproval(ctx: StepContext, draft: Draft, calls: readonly Chec
       expiresAtMs,
       approvers: tool.approvers && [...tool.approvers],
     };
-    draft.add({ kind: "approval-asked", callId: call.id, approval });
+    tx.add({ kind: "approval-asked", callId: call.id, approval });
     const who = tool.approvers === undefined ? "" : ` (for ${tool.approvers.join(" or ")} to answer)`;
     return `${calls.length > 1 ? `${approval.number}. ` : ""}${tool.name}${who}\n\`\`\`json\n${exactly(approval.input)}\n\`\`\``;
   });
@@ -59,12 +59,12 @@ export function askApproval(ctx: StepContext, draft: Draft, calls: readonly Chec
     calls.length === 1
       ? ["May I run this?", "Answer /approve or /deny."]
       : ["May I run these?", "Answer /approve or /deny for all of them, or add a number for one, as in /approve 2."];
-  const { length } = draft.state.waiting;
+  const { length } = tx.state.waiting;
   const queue = length === 0 ? "" : ` Until then, ${count(length, "other message")} must wait.`;
-  const { replyTo } = draft.turn.origin;
-  const isShared = replyTo?.isGroup || draft.committed.senders.size > 1 || calls.some(({ tool }) => tool.approvers);
+  const { replyTo } = tx.turn.origin;
+  const isShared = replyTo?.isGroup || tx.committed.senders.size > 1 || calls.some(({ tool }) => tool.approvers);
   const whose = isShared ? " from whoever asked or may answer" : "";
-  say(ctx, draft, replyTo, {
+  say(deps, tx, replyTo, {
     text: [...(why ? [why] : []), question, ...shown, `${how} Any other reply${whose} cancels.${queue}`].join("\n\n"),
     buttons: ["Approve", "Deny"].map((verb) => ({
       label: calls.length > 1 ? `${verb} all` : verb,
@@ -85,94 +85,94 @@ function exactly(input: string): string {
  * It returns the calls that it could not approve, because their tool is no longer the one that was asked about.
  */
 export function answerApproval(
-  ctx: StepContext,
-  draft: Draft,
+  deps: StepDeps,
+  tx: Transaction,
   message: Message,
   { name, number, code }: Extract<Command, { name: "approve" | "deny" }>,
   isHushed: boolean,
 ): CallIn<"awaiting-approval">[] {
   // An answer that was sent before the request existed was meant for another.
-  const open = callsIn(draft.state, "awaiting-approval").filter(
+  const open = callsIn(tx.state, "awaiting-approval").filter(
     ({ approval }) =>
       message.atMs >= approval.askedAtMs &&
       (number ?? approval.number) === approval.number &&
       (code ?? approval.code) === approval.code,
   );
-  const theirs = open.filter((call) => mayAnswer(ctx, draft, call, message.sender));
+  const theirs = open.filter((call) => mayAnswer(deps, tx, call, message.sender));
   if (!isHushed && (theirs.length < open.length || open.length === 0)) {
-    say(ctx, draft, message.replyTo, open.length === 0 ? NOTICES.nothingToApprove : NOTICES.notYourApproval);
+    say(deps, tx, message.replyTo, open.length === 0 ? NOTICES.nothingToApprove : NOTICES.notYourApproval);
   }
   const changed: CallIn<"awaiting-approval">[] = [];
   for (const call of theirs) {
     if (name === "deny") {
-      refuse(draft, call.id, "refused", "The person denied this call, and it did not run.");
+      refuse(tx, call.id, "refused", "The person denied this call, and it did not run.");
     } else if (message.atMs > call.approval.expiresAtMs) {
-      refuse(draft, call.id, "refused", EXPIRED);
-      say(ctx, draft, message.replyTo, NOTICES.approvalExpired(call.tool));
-    } else if (hasChanged(ctx, call)) {
+      refuse(tx, call.id, "refused", EXPIRED);
+      say(deps, tx, message.replyTo, NOTICES.approvalExpired(call.tool));
+    } else if (hasChanged(deps, call)) {
       changed.push(call);
     } else {
-      draft.add({ kind: "approved", callId: call.id, by: message.sender });
-      start(ctx, draft, call);
+      tx.add({ kind: "approved", callId: call.id, by: message.sender });
+      start(deps, tx, call);
     }
   }
   return changed;
 }
 
-export function hasChanged({ agent }: StepContext, call: CallRequest): boolean {
+export function hasChanged({ agent }: StepDeps, call: CallRequest): boolean {
   return agent.tools.some(({ name, version }) => name === call.tool && version !== call.version);
 }
 
 /** A deploy may have renamed an approver, or taken one off the list. */
-function approversOf({ agent }: StepContext, call: CallIn<"awaiting-approval">): readonly string[] | undefined {
+function approversOf({ agent }: StepDeps, call: CallIn<"awaiting-approval">): readonly string[] | undefined {
   return agent.tools.find(({ name }) => name === call.tool)?.approvers ?? call.approval.approvers;
 }
 
-function isAsker({ agent: { people } }: StepContext, { turn }: Draft, sender: Sender): boolean {
+function isAsker({ agent: { people } }: StepDeps, { turn }: Transaction, sender: Sender): boolean {
   return personOf(people, sender.id).id === personOf(people, turn.origin.sender.id).id;
 }
 
-function mayAnswer(ctx: StepContext, draft: Draft, call: CallIn<"awaiting-approval">, sender: Sender): boolean {
-  const [person, approvers] = [personOf(ctx.agent.people, sender.id), approversOf(ctx, call)];
+function mayAnswer(deps: StepDeps, tx: Transaction, call: CallIn<"awaiting-approval">, sender: Sender): boolean {
+  const [person, approvers] = [personOf(deps.agent.people, sender.id), approversOf(deps, call)];
   if (approvers !== undefined) return approvers.includes(person.id) || approvers.includes(sender.id);
-  return person.owner || isAsker(ctx, draft, sender);
+  return person.owner || isAsker(deps, tx, sender);
 }
 
 /** The asker may, and whoever could answer them all. So may anyone where nobody could, or the session would stand still. */
-export function mayEndApprovals(ctx: StepContext, draft: Draft, sender: Sender): boolean {
-  const open = callsIn(draft.state, "awaiting-approval");
-  if (open.length === 0 || sender.id === OPERATOR.id || isAsker(ctx, draft, sender)) return true;
+export function mayEndApprovals(deps: StepDeps, tx: Transaction, sender: Sender): boolean {
+  const open = callsIn(tx.state, "awaiting-approval");
+  if (open.length === 0 || sender.id === OPERATOR.id || isAsker(deps, tx, sender)) return true;
   const isOwnerless =
-    draft.turn.origin.sender.id.startsWith("heartbeat:") && !Object.values(ctx.agent.people).some(({ owner }) => owner);
-  return open.every((call) => mayAnswer(ctx, draft, call, sender) || (isOwnerless && !approversOf(ctx, call)));
+    tx.turn.origin.sender.id.startsWith("heartbeat:") && !Object.values(deps.agent.people).some(({ owner }) => owner);
+  return open.every((call) => mayAnswer(deps, tx, call, sender) || (isOwnerless && !approversOf(deps, call)));
 }
 
 /**
  * A message from someone who may end the open approvals closes them. If it cannot join their turn, that turn ends,
  * or it might only ask again. Anyone else's waits.
  */
-export function makeWayFor(ctx: StepContext, draft: Draft, message: Message): void {
-  if (callsIn(draft.state, "awaiting-approval").length === 0) return;
-  if (mayEndApprovals(ctx, draft, message.sender)) {
-    closeApprovals(draft, "refused", "A new message came instead of /approve, so this call did not run.");
-    if (!joinable(draft).includes(message)) draft.add({ kind: "stopping", cause: "message" });
-  } else if (draft.state.waiting.find(({ sender }) => sender.id === message.sender.id) === message) {
-    say(ctx, draft, message.replyTo, NOTICES.behindApproval);
+export function makeWayFor(deps: StepDeps, tx: Transaction, message: Message): void {
+  if (callsIn(tx.state, "awaiting-approval").length === 0) return;
+  if (mayEndApprovals(deps, tx, message.sender)) {
+    closeApprovals(tx, "refused", "A new message came instead of /approve, so this call did not run.");
+    if (!joinable(tx).includes(message)) tx.add({ kind: "stopping", cause: "message" });
+  } else if (tx.state.waiting.find(({ sender }) => sender.id === message.sender.id) === message) {
+    say(deps, tx, message.replyTo, NOTICES.behindApproval);
   }
 }
 
 /** On a wake. Nobody is there, so the turn ends and the model is not asked. */
-export function expireApprovals({ ports }: StepContext, draft: Draft): boolean {
-  const isOver = callsIn(draft.state, "awaiting-approval").some(
+export function expireApprovals({ ports }: StepDeps, tx: Transaction): boolean {
+  const isOver = callsIn(tx.state, "awaiting-approval").some(
     ({ approval }) => approval.expiresAtMs < ports.clock.now(),
   );
   if (!isOver) return false;
-  closeApprovals(draft, "refused", EXPIRED);
-  draft.add({ kind: "stopping", cause: "expiry" });
+  closeApprovals(tx, "refused", EXPIRED);
+  tx.add({ kind: "stopping", cause: "expiry" });
   return true;
 }
 
 /** Such a call has never been on a queue, so there is no claim to win. */
-export function closeApprovals(draft: Draft, status: Status, why: string): void {
-  for (const { id } of callsIn(draft.state, "awaiting-approval")) refuse(draft, id, status, why);
+export function closeApprovals(tx: Transaction, status: Status, why: string): void {
+  for (const { id } of callsIn(tx.state, "awaiting-approval")) refuse(tx, id, status, why);
 }

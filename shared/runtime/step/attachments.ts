@@ -1,6 +1,6 @@
 import type { Attachment } from "../../agent/receiver.ts";
 import { messageOf } from "../../base/errors.ts";
-import type { Journal } from "../../base/ports.ts";
+import type { Logger } from "../../base/ports.ts";
 import { head } from "../../base/text/cut.ts";
 import { mediaTypeOf } from "../../channels/media.ts";
 import type { Part } from "../../engine/input.ts";
@@ -9,9 +9,9 @@ import { ATTACHED_FILE, messagesOf } from "../../engine/state.ts";
 import { putBlob } from "../../storage/format.ts";
 import { blobKey } from "../../storage/keys.ts";
 import { WORK_QUEUE } from "../../storage/queue/messages.ts";
-import type { StepContext } from "./context.ts";
-import type { Draft } from "./draft.ts";
-import type { Line } from "./line.ts";
+import type { ChannelClient } from "./channel-client.ts";
+import type { StepDeps } from "./deps.ts";
+import type { Transaction } from "./transaction.ts";
 
 const MB = 1024 * 1024;
 export const FILE_BYTES_MAX = 20 * MB;
@@ -30,9 +30,9 @@ const TOO_LARGE = `it is too large: I take files of up to ${FILE_BYTES_MAX / MB}
 
 /** Stores what can be read, since a platform's links soon expire. `problems` says why the rest cannot. */
 export async function fetchAttachments(
-  { ports }: StepContext,
-  draft: Draft,
-  line: Line,
+  { ports }: StepDeps,
+  tx: Transaction,
+  client: ChannelClient,
   attachments: readonly Attachment[],
 ): Promise<{ parts: Part[]; problems: string[] }> {
   const [parts, problems]: [Part[], string[]] = [[], []];
@@ -44,14 +44,14 @@ export async function fetchAttachments(
         ? `I take ${ATTACHMENTS_MAX} attachments at a time`
         : ports.clock.now() > untilMs
           ? TOO_SLOW
-          : await fetchFile(ports, line, attachment);
+          : await fetchFile(ports, client, attachment);
     if (typeof file === "string") {
       problems.push(`${name}: ${file}`);
       continue;
     }
     const { bytes, mediaType } = file;
     const kind = mediaType.startsWith("image/") ? "image" : "file";
-    const blob = blobKey(ports, kind, draft.ref);
+    const blob = blobKey(ports, kind, tx.ref);
     await putBlob(ports.blobs, blob, bytes.toString("base64"));
     parts.push(kind === "image" ? { kind, mediaType, blob } : { kind, name, mediaType, blob });
   }
@@ -60,8 +60,8 @@ export async function fetchAttachments(
 
 /** The file, or why there is none, in words for the person. */
 async function fetchFile(
-  ports: Journal,
-  { channel, courier, call }: Line,
+  ports: Logger,
+  { channel, courier, call }: ChannelClient,
   { ref, bytes: declared = 0 }: Attachment,
 ): Promise<{ bytes: Buffer; mediaType: string } | string> {
   if (ref === undefined || courier.download === undefined) return UNREADABLE;
@@ -95,8 +95,8 @@ async function bodyOf(response: Response | undefined): Promise<Buffer | undefine
 }
 
 /** Has `tool` extract the text of the turn's files. False if there is none left to open. */
-export function openFiles({ ports }: StepContext, draft: Draft): boolean {
-  const files = messagesOf(draft.turn).flatMap(({ parts }) => parts.filter((part) => part.kind === "file"));
+export function openFiles({ ports }: StepDeps, tx: Transaction): boolean {
+  const files = messagesOf(tx.turn).flatMap(({ parts }) => parts.filter((part) => part.kind === "file"));
   const calls = files.map(
     ({ name, mediaType, blob }): CallRequest => ({
       id: `call_${ports.randomId()}`,
@@ -107,6 +107,6 @@ export function openFiles({ ports }: StepContext, draft: Draft): boolean {
       providerId: "",
     }),
   );
-  if (calls.length > 0) draft.add({ kind: "opened", calls });
+  if (calls.length > 0) tx.add({ kind: "opened", calls });
   return calls.length > 0;
 }

@@ -12,48 +12,48 @@ import { addressGuard } from "./addresses.ts";
 import { askApproval, type CheckedCall, hasChanged, needsApproval } from "./approval.ts";
 import { endJob, start } from "./background.ts";
 import { post } from "./changes.ts";
-import type { StepContext } from "./context.ts";
-import type { Draft } from "./draft.ts";
+import type { StepDeps } from "./deps.ts";
 import { refuse, settle, taint } from "./settle.ts";
+import type { Transaction } from "./transaction.ts";
 
 type Verdict = { call: CallRequest; problem: string } | (CheckedCall & { asks: boolean });
 
 export const CALLS_MAX = 128;
 
 /** A call that cannot run gets its result in the same record, and never reaches the queue. */
-export async function acceptCalls(ctx: StepContext, draft: Draft, reply: ModelReply): Promise<void> {
-  const { agent, ports } = ctx;
+export async function acceptCalls(deps: StepDeps, tx: Transaction, reply: ModelReply): Promise<void> {
+  const { agent, ports } = deps;
   const needsBuiltIn = reply.calls.some(({ tool }) => tool === READ_RESULT.name);
   const tools = needsBuiltIn
-    ? [...agent.tools, readResultTool(ports, draft.ref, choose(agent, draft.state).windowTokens)]
+    ? [...agent.tools, readResultTool(ports, tx.ref, choose(agent, tx.state).windowTokens)]
     : agent.tools;
-  const calls = reply.calls.map((call) => toRequest(ctx, tools, call));
-  draft.add({ kind: "answered", text: reply.text, calls, opaque: reply.opaque });
-  for (const { id } of calls.slice(CALLS_MAX)) refuse(draft, id, "error", `Make at most ${CALLS_MAX} calls at once.`);
-  askApproval(ctx, draft, await startOrHold(ctx, draft, tools, calls.slice(0, CALLS_MAX)));
+  const calls = reply.calls.map((call) => toRequest(deps, tools, call));
+  tx.add({ kind: "answered", text: reply.text, calls, opaque: reply.opaque });
+  for (const { id } of calls.slice(CALLS_MAX)) refuse(tx, id, "error", `Make at most ${CALLS_MAX} calls at once.`);
+  askApproval(deps, tx, await startOrHold(deps, tx, tools, calls.slice(0, CALLS_MAX)));
 }
 
 /** For calls whose tool a deploy has changed before they ran. One request shows them, and those that are still open. */
-export async function askAgain(ctx: StepContext, draft: Draft, changed: readonly Call[]): Promise<void> {
+export async function askAgain(deps: StepDeps, tx: Transaction, changed: readonly Call[]): Promise<void> {
   if (changed.length === 0) return;
-  const { tools } = ctx.agent;
-  const open = callsIn(draft.state, "awaiting-approval").filter(({ id }) => !changed.some((call) => call.id === id));
+  const { tools } = deps.agent;
+  const open = callsIn(tx.state, "awaiting-approval").filter(({ id }) => !changed.some((call) => call.id === id));
   const asked = new Set<CallRequest>();
   const calls = [...changed, ...open].map((old) => {
-    const call = toRequest(ctx, tools, old);
-    draft.add({ kind: "reissued", callId: old.id, call });
+    const call = toRequest(deps, tools, old);
+    tx.add({ kind: "reissued", callId: old.id, call });
     if (old.state === "awaiting-approval" || old.approved !== undefined) asked.add(call);
     return call;
   });
   const names = [...new Set(changed.map(({ tool }) => tool))].join(" and ");
   const why = `${names} has been changed to another version in the meantime, so it did not run, and I must ask again.`;
-  askApproval(ctx, draft, await startOrHold(ctx, draft, tools, calls, asked), asked.size > 0 ? why : undefined);
+  askApproval(deps, tx, await startOrHold(deps, tx, tools, calls, asked), asked.size > 0 ? why : undefined);
 }
 
-function toRequest(ctx: StepContext, tools: readonly Tool[], call: ModelCall): CallRequest {
+function toRequest(deps: StepDeps, tools: readonly Tool[], call: ModelCall): CallRequest {
   const { version, untrusted, personal } = tools.find((tool) => tool.name === call.tool) ?? {};
   return {
-    id: `call_${ctx.ports.randomId()}`,
+    id: `call_${deps.ports.randomId()}`,
     providerId: call.providerId,
     tool: call.tool,
     arguments: call.arguments,
@@ -61,20 +61,20 @@ function toRequest(ctx: StepContext, tools: readonly Tool[], call: ModelCall): C
     version,
     untrusted: untrusted || undefined,
     personal: personal || undefined,
-    queue: queueName(workerOf(ctx, call.tool)),
+    queue: queueName(workerOf(deps, call.tool)),
   };
 }
 
 /** Refuses the calls that are not valid, starts those that need no approval, and returns the rest. */
 async function startOrHold(
-  ctx: StepContext,
-  draft: Draft,
+  deps: StepDeps,
+  tx: Transaction,
   tools: readonly Tool[],
   calls: readonly CallRequest[],
   mustAsk?: ReadonlySet<CallRequest>,
 ): Promise<CheckedCall[]> {
-  const { clock } = ctx.ports;
-  const session = { isTainted: draft.state.isTainted, isSafeAddress: addressGuard(ctx, draft) };
+  const { clock } = deps.ports;
+  const session = { isTainted: tx.state.isTainted, isSafeAddress: addressGuard(deps, tx) };
   const verdicts = calls.map(async (call): Promise<Verdict> => {
     const checked = { call, ...(await checkCall(clock, tools, call)) };
     if ("problem" in checked) return checked;
@@ -82,25 +82,25 @@ async function startOrHold(
   });
   const held: CheckedCall[] = [];
   for (const verdict of await Promise.all(verdicts)) {
-    if ("problem" in verdict) refuse(draft, verdict.call.id, "error", verdict.problem);
+    if ("problem" in verdict) refuse(tx, verdict.call.id, "error", verdict.problem);
     else if (verdict.asks) held.push(verdict);
-    else start(ctx, draft, verdict.call);
+    else start(deps, tx, verdict.call);
   }
   return held;
 }
 
-export async function admitOutcome(ctx: StepContext, draft: Draft, callId: string, outcome: Outcome): Promise<void> {
-  const job = runningJobs(draft.state).find(({ call }) => call.id === callId);
-  if (job !== undefined) return endJob(ctx, draft, job, outcome);
-  const call = callsIn(draft.state, "running").find(({ id }) => id === callId);
+export async function admitOutcome(deps: StepDeps, tx: Transaction, callId: string, outcome: Outcome): Promise<void> {
+  const job = runningJobs(tx.state).find(({ call }) => call.id === callId);
+  if (job !== undefined) return endJob(deps, tx, job, outcome);
+  const call = callsIn(tx.state, "running").find(({ id }) => id === callId);
   if (call === undefined) return;
-  const isStopped = draft.turn.stopping !== undefined;
+  const isStopped = tx.turn.stopping !== undefined;
   // A worker refuses a call only for its version.
-  if (outcome.status === "refused" && !isStopped && hasChanged(ctx, call)) return askAgain(ctx, draft, [call]);
-  if (call.untrusted || outcome.untrusted) taint(draft);
+  if (outcome.status === "refused" && !isStopped && hasChanged(deps, call)) return askAgain(deps, tx, [call]);
+  if (call.untrusted || outcome.untrusted) taint(tx);
   if (outcome.changes !== undefined) {
-    draft.add({ kind: "proposed", callId, changes: { ...outcome.changes, posts: [] } });
-    post(ctx, draft, callId, draft.turn.origin, outcome.changes, isStopped);
+    tx.add({ kind: "proposed", callId, changes: { ...outcome.changes, posts: [] } });
+    post(deps, tx, callId, tx.turn.origin, outcome.changes, isStopped);
   }
-  await settle(ctx, draft, callId, outcome);
+  await settle(deps, tx, callId, outcome);
 }

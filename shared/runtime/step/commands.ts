@@ -1,6 +1,6 @@
 import { count } from "../../base/text/cut.ts";
 import { imagesOf, isTyped, type Message, textOf } from "../../engine/input.ts";
-import { type Conversation, callsIn } from "../../engine/state.ts";
+import { callsIn, type SessionState } from "../../engine/state.ts";
 import { progressLine } from "../../engine/view.ts";
 
 export type Command =
@@ -44,7 +44,7 @@ export function isButtonValue(text: string): boolean {
 /** The answer to `/status`. `statuses` holds the latest progress of running calls. */
 export function statusOf(
   session: string,
-  state: Conversation,
+  state: SessionState,
   statuses: ReadonlyMap<string, string>,
   { sender }: Message,
 ): string {

@@ -1,10 +1,10 @@
 import { sum } from "../../base/text/tokens.ts";
 import { isTyped, type Message, wordsFor } from "../../engine/input.ts";
-import { paceBefore } from "../../engine/pace.ts";
+import { paceBefore } from "../../engine/rate-window.ts";
 import { commandIn } from "./commands.ts";
-import type { StepContext } from "./context.ts";
-import type { Draft } from "./draft.ts";
+import type { StepDeps } from "./deps.ts";
 import { NOTICES, type Notice } from "./notices.ts";
+import type { Transaction } from "./transaction.ts";
 import { say } from "./turn.ts";
 
 // All of this is worked out from the session's state, so it costs a turn no request.
@@ -17,7 +17,7 @@ export const WAITING_SHARES_MAX = 2;
 
 const NEVER_REFUSED = ["stop", "approve", "deny"];
 
-export function isTooFast({ agent }: StepContext, { state }: Draft, message: Message): boolean {
+export function isTooFast({ agent }: StepDeps, { state }: Transaction, message: Message): boolean {
   return isTyped(message) && paceBefore(state.paces, message).messages >= agent.limits.messagesPerMinute;
 }
 
@@ -25,21 +25,21 @@ export function isTooFast({ agent }: StepContext, { state }: Draft, message: Mes
  * If the sender is past a limit, it drafts the message into the log and the chat alone, and says that it did.
  * Only the first of a run of refusals is answered, or the agent would flood the chat in its turn.
  */
-export function refuseFlood(ctx: StepContext, draft: Draft, message: Message): boolean {
-  const notice = objectionTo(ctx, draft, message);
+export function refuseFlood(deps: StepDeps, tx: Transaction, message: Message): boolean {
+  const notice = objectionTo(deps, tx, message);
   if (notice === undefined) return false;
-  const { isTold } = paceBefore(draft.state.paces, message);
-  draft.add({ kind: "commanded", message, refusal: notice.error });
-  if (!isTold) say(ctx, draft, message.replyTo, notice);
+  const { isTold } = paceBefore(tx.state.paces, message);
+  tx.add({ kind: "commanded", message, refusal: notice.error });
+  if (!isTold) say(deps, tx, message.replyTo, notice);
   return true;
 }
 
-function objectionTo(ctx: StepContext, draft: Draft, message: Message): Notice | undefined {
+function objectionTo(deps: StepDeps, tx: Transaction, message: Message): Notice | undefined {
   const command = commandIn(message);
   if (!isTyped(message) || NEVER_REFUSED.includes(command?.name ?? "")) return undefined;
-  if (isTooFast(ctx, draft, message)) return NOTICES.tooFast(ctx.agent.limits.messagesPerMinute);
+  if (isTooFast(deps, tx, message)) return NOTICES.tooFast(deps.agent.limits.messagesPerMinute);
   if (command !== undefined) return undefined;
-  const { waiting } = draft.state;
+  const { waiting } = tx.state;
   const own = waiting.filter(({ sender }) => sender.id === message.sender.id);
   return isFull(own, 1) || isFull(waiting, WAITING_SHARES_MAX) ? NOTICES.backlog : undefined;
 }

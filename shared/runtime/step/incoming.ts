@@ -12,12 +12,12 @@ import { noteAlias } from "../../storage/register.ts";
 import { identify, tellStranger, withWorkspace } from "./access.ts";
 import { admit } from "./admit.ts";
 import { fetchAttachments } from "./attachments.ts";
+import { type ChannelClient, clientFor } from "./channel-client.ts";
 import { commandIn, isButtonValue } from "./commands.ts";
-import type { StepContext } from "./context.ts";
-import type { Draft } from "./draft.ts";
+import type { StepDeps } from "./deps.ts";
 import { refuseFlood } from "./flood.ts";
-import { type Line, lineTo } from "./line.ts";
 import { noteSender } from "./standing.ts";
+import type { Transaction } from "./transaction.ts";
 import { say } from "./turn.ts";
 
 /** An album has no count and no end marker, so a turn waits this long after its latest item. */
@@ -29,51 +29,51 @@ const FINAL = /^\s*\/(approve|new)\b/i;
 type Queued = Extract<InboxMessage, { kind: "incoming" }>;
 
 /** Drafts what a platform's event changes. False if it is no business of the session's, now or before. */
-export async function admitIncoming(ctx: StepContext, draft: Draft, queued: Queued): Promise<boolean> {
+export async function admitIncoming(deps: StepDeps, tx: Transaction, queued: Queued): Promise<boolean> {
   const { channel, incoming, atMs } = queued;
-  if (hasSeen(draft.committed, incoming.id)) return true;
-  if (incoming.kind === "undelivered") return noteUndelivered(ctx, draft, incoming);
+  if (hasSeen(tx.committed, incoming.id)) return true;
+  if (incoming.kind === "undelivered") return noteUndelivered(deps, tx, incoming);
   if (incoming.kind === "moved") {
-    await aliasSession(ctx.ports, draft.ref, `${channel}:${incoming.from}`);
+    await aliasSession(deps.ports, tx.ref, `${channel}:${incoming.from}`);
     return false;
   }
-  if (incoming.formerly && (await passOn(ctx, draft, queued, `${channel}:${incoming.formerly}`))) return false;
-  const line = lineTo(ctx, channel);
-  if (line === undefined)
+  if (incoming.formerly && (await passOn(deps, tx, queued, `${channel}:${incoming.formerly}`))) return false;
+  const client = clientFor(deps, channel);
+  if (client === undefined)
     throw new Error(`The agent has no ${channel} channel. Add it again, and the message is answered.`);
 
-  const { courier } = line;
-  const message = await resolve(ctx, line, incoming);
+  const { courier } = client;
+  const message = await resolve(deps, client, incoming);
   if (message === undefined) return false;
-  const sender = identify(ctx.agent.people, line, message.sender);
-  const isForAgent = message.kind === "press" ? isButtonValue(message.text) : isAddressed(draft, message, sender);
-  const isTold = isForAgent && sender === undefined && (await tellStranger(ctx, line, message));
+  const sender = identify(deps.agent.people, client, message.sender);
+  const isForAgent = message.kind === "press" ? isButtonValue(message.text) : isAddressed(tx, message, sender);
+  const isTold = isForAgent && sender === undefined && (await tellStranger(deps, client, message));
   const isTaken = isForAgent && sender !== undefined;
 
   if (isTaken) {
-    await noteAlias(ctx.ports, ctx.agent, draft.ref, { listed: sender.id, own: `${channel}:${message.sender.id}` });
-    await take(ctx, draft, line, message, sender, atMs);
+    await noteAlias(deps.ports, deps.agent, tx.ref, { listed: sender.id, own: `${channel}:${message.sender.id}` });
+    await take(deps, tx, client, message, sender, atMs);
   }
-  if (courier.acknowledge) await line.attempt((own) => courier.acknowledge?.(message, !isTaken && !isTold, own));
+  if (courier.acknowledge) await client.attempt((own) => courier.acknowledge?.(message, !isTaken && !isTold, own));
   return isTaken;
 }
 
 /** Who sent a platform's message, and its words, if the session is going to take it. It changes nothing. */
 export async function foresee(
-  ctx: StepContext,
-  draft: Draft,
+  deps: StepDeps,
+  tx: Transaction,
   { channel, incoming }: Queued,
 ): Promise<{ sender: Sender; message: IncomingMessage } | undefined> {
-  const line = lineTo(ctx, channel);
-  const message = line && incoming.kind === "message" ? await resolve(ctx, line, incoming) : undefined;
-  const sender = line && message && identify(ctx.agent.people, line, message.sender);
-  return message && sender && isAddressed(draft, message, sender) ? { sender, message } : undefined;
+  const client = clientFor(deps, channel);
+  const message = client && incoming.kind === "message" ? await resolve(deps, client, incoming) : undefined;
+  const sender = client && message && identify(deps.agent.people, client, message.sender);
+  return message && sender && isAddressed(tx, message, sender) ? { sender, message } : undefined;
 }
 
 /** True if a new chat turns out to have a session under its former name, which then gets the message. */
 async function passOn(
-  { ports }: StepContext,
-  { ref, committed }: Draft,
+  { ports }: StepDeps,
+  { ref, committed }: Transaction,
   queued: Queued,
   former: string,
 ): Promise<boolean> {
@@ -86,23 +86,23 @@ async function passOn(
 
 /** Undefined if it fails for a stranger, whose message is not worth holding a session for. */
 async function resolve(
-  { agent }: StepContext,
-  line: Line,
+  { agent }: StepDeps,
+  client: ChannelClient,
   given: IncomingMessage,
 ): Promise<IncomingMessage | undefined> {
-  const { courier, call } = line;
-  if (courier.resolve === undefined) return withWorkspace(agent.people, line, given);
+  const { courier, call } = client;
+  if (courier.resolve === undefined) return withWorkspace(agent.people, client, given);
   const message = await call(RESOLVE_MS, async (own) => courier.resolve?.(given, own)).catch(async (error: unknown) => {
-    if (identify(agent.people, line, (await withWorkspace(agent.people, line, given)).sender)) throw error;
+    if (identify(agent.people, client, (await withWorkspace(agent.people, client, given)).sender)) throw error;
     return undefined;
   });
   // Most of what a busy repository sends is for someone else, and is not worth a lookup.
   const isForOthers = message?.group?.addressed === false && message.album === undefined;
-  return message && !isForOthers ? withWorkspace(agent.people, line, message) : message;
+  return message && !isForOthers ? withWorkspace(agent.people, client, message) : message;
 }
 
 function isAddressed(
-  { state, committed }: Draft,
+  { state, committed }: Transaction,
   { group, album, text }: IncomingMessage,
   sender: Sender | undefined,
 ): boolean {
@@ -115,9 +115,9 @@ function isAddressed(
 }
 
 async function take(
-  ctx: StepContext,
-  draft: Draft,
-  line: Line,
+  deps: StepDeps,
+  tx: Transaction,
+  client: ChannelClient,
   given: IncomingMessage,
   sender: Sender,
   atMs: number,
@@ -125,7 +125,7 @@ async function take(
   const { id, target, detail, group, album, about = [], attachments = [] } = given;
   const origin = {
     sender,
-    replyTo: { channel: line.channel.name, target, detail, isGroup: group && true },
+    replyTo: { channel: client.channel.name, target, detail, isGroup: group && true },
     hops: 0,
   } as const;
   const withNotes = (notes: string[]): Message => ({
@@ -134,33 +134,33 @@ async function take(
   });
   // Before any download, so that a flood of files holds the session no longer than one of words.
   const announced = withNotes(attachments.map(({ name }) => `[Attached: ${name}]`));
-  if (refuseFlood(ctx, draft, introduced(draft, announced, about.filter(isQuotation)))) return;
+  if (refuseFlood(deps, tx, introduced(tx, announced, about.filter(isQuotation)))) return;
 
-  const { parts, problems } = await fetchAttachments(ctx, draft, line, attachments);
+  const { parts, problems } = await fetchAttachments(deps, tx, client, attachments);
   const words = withNotes(problems.map((problem) => `[An attachment could not be read. ${problem}.]`));
   const message: Message = {
     ...words,
     parts: [...words.parts, ...parts],
-    album: album === undefined ? undefined : { id: album, untilMs: ctx.ports.clock.now() + ALBUM_MS },
+    album: album === undefined ? undefined : { id: album, untilMs: deps.ports.clock.now() + ALBUM_MS },
   };
 
-  if (message.replyTo && !group && !draft.committed.senders.has(sender.id))
-    await noteHome(ctx.ports, draft.ref, sender.id, message.replyTo);
+  if (message.replyTo && !group && !tx.committed.senders.has(sender.id))
+    await noteHome(deps.ports, tx.ref, sender.id, message.replyTo);
 
-  await noteSender(ctx, draft, line, sender, given.sender);
+  await noteSender(deps, tx, client, sender, given.sender);
 
   const hasNothing = given.text.trim() === "" && parts.length === 0 && !about.some(hasQuotedWords);
-  if (hasNothing && problems.length > 0) draft.add({ kind: "commanded", message });
-  else await admit(ctx, draft, introduced(draft, message, about));
+  if (hasNothing && problems.length > 0) tx.add({ kind: "commanded", message });
+  else await admit(deps, tx, introduced(tx, message, about));
   if (problems.length > 0) {
-    say(ctx, draft, message.replyTo, {
+    say(deps, tx, message.replyTo, {
       text: problems.map((problem) => `Sorry, I could not read ${problem}.`).join("\n\n"),
     });
   }
 }
 
 /** Looking in the history means that a line is given again after `/new` or a compaction. A command stays bare. */
-function introduced({ state }: Draft, message: Message, about: string[]): Message {
+function introduced({ state }: Transaction, message: Message, about: string[]): Message {
   // With no words of the sender's own, a forward is no call for help.
   const isOnlyForward = textOf(message) === "" && about.some(isQuotation);
   if (about.length === 0 || (commandIn(message) !== undefined && !isOnlyForward)) return message;
@@ -177,12 +177,12 @@ function introduced({ state }: Draft, message: Message, about: string[]): Messag
 }
 
 function noteUndelivered(
-  { ports }: StepContext,
-  draft: Draft,
+  { ports }: StepDeps,
+  tx: Transaction,
   { id, idempotencyKey: part, reason: given }: Undelivered,
 ): boolean {
   const reason = abridge(given.toWellFormed(), 120);
-  ports.warn(`A reply to ${draft.ref.session} was accepted, and then could not be delivered.`, { quoted: reason });
-  if (draft.committed.seq > 0) draft.add({ kind: "undelivered", id, part, reason });
-  return draft.committed.seq > 0;
+  ports.warn(`A reply to ${tx.ref.session} was accepted, and then could not be delivered.`, { quoted: reason });
+  if (tx.committed.seq > 0) tx.add({ kind: "undelivered", id, part, reason });
+  return tx.committed.seq > 0;
 }

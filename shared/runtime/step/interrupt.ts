@@ -1,13 +1,13 @@
-import { whileTicking } from "../../base/time/timers.ts";
+import { withInterval } from "../../base/time/timers.ts";
 import { textOf } from "../../engine/input.ts";
 import { hasSeen } from "../../engine/seen.ts";
 import { fromItem } from "../../storage/items.ts";
 import { FIRST_SK, stopKey } from "../../storage/keys.ts";
 import { InboxMessage } from "../../storage/queue/messages.ts";
 import { isStop } from "./commands.ts";
-import type { StepContext } from "./context.ts";
-import type { Draft } from "./draft.ts";
+import type { StepDeps } from "./deps.ts";
 import { foresee } from "./incoming.ts";
+import type { Transaction } from "./transaction.ts";
 
 // A `/stop` waits in the queue behind the step that it is meant to end. So its sender leaves a copy in the table, and
 // a step that finds one gives its request up. The command itself is still admitted in its turn, by the next step.
@@ -24,26 +24,26 @@ export interface Interrupt {
 }
 
 export function whileInterruptible(
-  ctx: StepContext,
-  draft: Draft,
+  deps: StepDeps,
+  tx: Transaction,
   work: (interrupt: Interrupt) => Promise<void>,
 ): Promise<void> {
   const stop = new AbortController();
   const isDue = async (): Promise<boolean> => {
-    if (!stop.signal.aborted && (await isStopQueued(ctx, draft).catch(() => false))) stop.abort("stopped");
+    if (!stop.signal.aborted && (await isStopQueued(deps, tx).catch(() => false))) stop.abort("stopped");
     return stop.signal.aborted;
   };
   const look = (): Promise<number> => isDue().then(() => LOOK_MS);
-  return whileTicking(ctx.ports.clock, LOOK_MS, look, () => work({ signal: stop.signal, isDue }));
+  return withInterval(deps.ports.clock, LOOK_MS, look, () => work({ signal: stop.signal, isDue }));
 }
 
-async function isStopQueued(ctx: StepContext, draft: Draft): Promise<boolean> {
-  const { ports } = ctx;
-  for await (const item of ports.table.query({ ...stopKey(draft.ref, ""), sk: FIRST_SK })) {
+async function isStopQueued(deps: StepDeps, tx: Transaction): Promise<boolean> {
+  const { ports } = deps;
+  for await (const item of ports.table.query({ ...stopKey(tx.ref, ""), sk: FIRST_SK })) {
     const queued = await fromItem(ports, item, InboxMessage);
     const sent = queued.kind === "incoming" ? { ...queued, id: queued.incoming.id } : "input" in queued && queued.input;
-    if (!sent || !("atMs" in sent) || hasSeen(draft.committed, sent.id)) continue;
-    const text = sent.kind === "message" ? textOf(sent) : (await foresee(ctx, draft, sent))?.message.text;
+    if (!sent || !("atMs" in sent) || hasSeen(tx.committed, sent.id)) continue;
+    const text = sent.kind === "message" ? textOf(sent) : (await foresee(deps, tx, sent))?.message.text;
     const isMeant = isStop(text ?? "");
     if (!isMeant || sent.atMs < ports.clock.now() - PATIENCE_MS) await ports.table.delete(item);
     if (isMeant) return true;

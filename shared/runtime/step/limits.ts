@@ -1,20 +1,20 @@
 import { identityOf } from "../../agent/people.ts";
 import { messageOf } from "../../base/errors.ts";
 import { sum } from "../../base/text/tokens.ts";
-import { insist } from "../../base/time/timers.ts";
+import { retry } from "../../base/time/timers.ts";
 import { accountsOf, addSpend, dailyLimitOf, spentToday } from "../../storage/spend.ts";
-import type { StepContext } from "./context.ts";
-import type { Draft } from "./draft.ts";
+import type { StepDeps } from "./deps.ts";
+import type { Transaction } from "./transaction.ts";
 
 /** A token limit: its option's name, its value, and what is left of it. */
-export interface Allowance {
+export interface TokenBudget {
   name: "tokensPerTurn" | "tokensPerDay" | "tokensPerPersonPerDay";
   limit: number;
   left: number;
 }
 
 /** The limits on this turn, the widest in its effect first. */
-export async function allowancesOf({ agent, ports }: StepContext, { turn }: Draft): Promise<Allowance[]> {
+export async function budgetsOf({ agent, ports }: StepDeps, { turn }: Transaction): Promise<TokenBudget[]> {
   const { tokensPerTurn, tokensPerDay } = agent.limits;
   const senderId = turn.origin.sender.id;
   const own = dailyLimitOf(agent, senderId);
@@ -30,22 +30,18 @@ export async function allowancesOf({ agent, ports }: StepContext, { turn }: Draf
 }
 
 /** Adds to the day's count. It does not throw: failing the step would throw away a paid answer, and buy another. */
-export async function charge(
-  { agent, ports, deadlineMs }: StepContext,
-  tokens: number,
-  senderId: string,
-): Promise<void> {
+export async function charge({ agent, ports, deadlineMs }: StepDeps, tokens: number, senderId: string): Promise<void> {
   const add = (account: string | undefined): Promise<void> =>
-    insist(ports.clock, deadlineMs, () => addSpend(ports, agent.name, tokens, account)).catch((error: unknown) =>
+    retry(ports.clock, deadlineMs, () => addSpend(ports, agent.name, tokens, account)).catch((error: unknown) =>
       ports.warn(`${tokens} tokens could not be added to the day's count. ${messageOf(error)}`),
     );
   if (tokens > 0) await Promise.all(accountsOf(agent, senderId).map(add));
 }
 
 /** A log of format 1 may hold an amount that the day's count still lacks. */
-export async function chargeCarried(ctx: StepContext, draft: Draft): Promise<void> {
-  const { carried } = draft.state;
+export async function chargeCarried(deps: StepDeps, tx: Transaction): Promise<void> {
+  const { carried } = tx.state;
   if (carried === undefined) return;
-  draft.add({ kind: "carried", ...carried, tokens: 0 });
-  await charge(ctx, carried.tokens, carried.senderId);
+  tx.add({ kind: "carried", ...carried, tokens: 0 });
+  await charge(deps, carried.tokens, carried.senderId);
 }

@@ -9,10 +9,10 @@ import { choose } from "../../engine/prompt/models.ts";
 import type { PromptSection } from "../../engine/prompt/sections.ts";
 import { LONG_MESSAGE, messagesOf } from "../../engine/state.ts";
 import { CallClaim } from "../../storage/claims.ts";
-import { SpoolWriter } from "../../storage/spool.ts";
-import type { StepContext } from "./context.ts";
-import type { Draft } from "./draft.ts";
+import { PagedWriter } from "../../storage/paged-output.ts";
+import type { StepDeps } from "./deps.ts";
 import { startReading } from "./settle.ts";
+import type { Transaction } from "./transaction.ts";
 import { join, joinable } from "./turn.ts";
 
 function tokensOf(message: Message): number {
@@ -24,44 +24,44 @@ function tokensOf(message: Message): number {
  * Returns the message that has to be read in batches before the turn's messages will fit, if there is one.
  */
 export function joinWhatFits(
-  { agent }: StepContext,
-  draft: Draft,
+  { agent }: StepDeps,
+  tx: Transaction,
   sections: readonly PromptSection[],
 ): Message | undefined {
-  const room = messageRoom(agent, draft.state, sections);
-  let free = room - sum(messagesOf(draft.turn), tokensOf);
+  const room = messageRoom(agent, tx.state, sections);
+  let free = room - sum(messagesOf(tx.turn), tokensOf);
   const fitting: Message[] = [];
-  for (const message of joinable(draft)) {
+  for (const message of joinable(tx)) {
     const tokens = tokensOf(message);
     if (free < 0 || (tokens > free && tokens <= room)) break;
     fitting.push(message);
     free -= tokens;
   }
-  join(draft, fitting);
+  join(tx, fitting);
   const textTokens = (message: Message): number => estimateTokens(textOf(message));
-  const [longest] = messagesOf(draft.turn).sort((a, b) => textTokens(b) - textTokens(a));
-  const isWorthIt = longest !== undefined && textTokens(longest) > 2 * choose(agent, draft.state).budget.quoteTokens;
+  const [longest] = messagesOf(tx.turn).sort((a, b) => textTokens(b) - textTokens(a));
+  const isWorthIt = longest !== undefined && textTokens(longest) > 2 * choose(agent, tx.state).budget.quoteTokens;
   return free < 0 && isWorthIt ? longest : undefined;
 }
 
 /** Stores a message as a call's output would be stored, leaves its two ends in its place, and starts to read it. */
-export async function readLongMessage(ctx: StepContext, draft: Draft, message: Message): Promise<void> {
-  const { agent, ports } = ctx;
+export async function readLongMessage(deps: StepDeps, tx: Transaction, message: Message): Promise<void> {
+  const { agent, ports } = deps;
   const [text, id] = [textOf(message), `call_${ports.randomId()}`];
-  const writer = new SpoolWriter(ports, draft.ref);
+  const writer = new PagedWriter(ports, tx.ref);
   await writer.add({ text }, 0);
   const outcome: Outcome = { status: "ok", chunks: await writer.mark()() };
-  await new CallClaim(ports, draft.ref, id).record(outcome);
+  await new CallClaim(ports, tx.ref, id).record(outcome);
 
   // What the person wants done is most often said first or last.
-  const endTokens = choose(agent, draft.state).budget.quoteTokens / 3;
+  const endTokens = choose(agent, tx.state).budget.quoteTokens / 3;
   const gap = `[… the middle of this message of ${count(text.length, "character")} is left out here …]`;
   const excerpt = [head(text, endTokens), gap, tail(text, endTokens)].join("\n");
-  draft.add({
+  tx.add({
     kind: "set-aside",
     messageId: message.id,
     excerpt,
     call: { id, tool: LONG_MESSAGE, arguments: "", queue: "", providerId: "" },
   });
-  if (outcome.chunks !== undefined) startReading(draft, id, outcome.chunks, { status: "ok", before: [], after: [] });
+  if (outcome.chunks !== undefined) startReading(tx, id, outcome.chunks, { status: "ok", before: [], after: [] });
 }

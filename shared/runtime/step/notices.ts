@@ -4,7 +4,7 @@ import type { Unprepared } from "../../engine/input.ts";
 import type { FailureClass, ModelFailure, ModelRole } from "../../engine/model.ts";
 import type { Reply } from "../../engine/record.ts";
 import { type AlertCode, asCode, isAlertCode } from "../operate/alert.ts";
-import type { Allowance } from "./limits.ts";
+import type { TokenBudget } from "./limits.ts";
 
 /** Something that Wakeloop, and not the model, tells the person. It quotes no provider, platform or exception. */
 export interface Notice extends Pick<Reply, "text" | "error"> {
@@ -18,13 +18,13 @@ function failure(code: `E_${string}`, text: string): Notice {
   return { text: new WakeloopError(code, text).message, error: code, alert: isAlertCode(code) ? code : undefined };
 }
 
-const TOKEN_LIMITS: Record<Allowance["name"], { whose: string; next: string }> = {
+const TOKEN_LIMITS: Record<TokenBudget["name"], { whose: string; next: string }> = {
   tokensPerTurn: { whose: "this turn's limit", next: "Ask for less at once" },
   tokensPerDay: { whose: "the agent's daily limit", next: "Write again after midnight UTC" },
   tokensPerPersonPerDay: { whose: "your daily limit", next: "Write again after midnight UTC" },
 };
 
-function tokenLimit({ name, limit }: Allowance, what: (limit: string) => string): Notice {
+function tokenLimit({ name, limit }: TokenBudget, what: (limit: string) => string): Notice {
   const { whose, next } = TOKEN_LIMITS[name];
   return failure("E_TOKEN_LIMIT", `${what(`${whose} of ${count(limit, "token")}`)} ${next}, or raise limits.${name}.`);
 }
@@ -122,15 +122,15 @@ export const NOTICES = {
       "E_STEP_LIMIT",
       `This turn reached its limit of ${count(limit, "step")}. Send a message to go on, or raise limits.stepsPerTurn.`,
     ),
-  tokenLimit: (allowance: Allowance, unread?: string) => ({
+  tokenLimit: (budget: TokenBudget, unread?: string) => ({
     ...tokenLimit(
-      allowance,
+      budget,
       (limit) => `The work stopped at ${limit}.${unread === undefined ? "" : ` ${unread} were not read.`}`,
     ),
-    alert: allowance.name === "tokensPerDay" && allowance.left <= 0 ? "E_DAILY_LIMIT" : undefined,
+    alert: budget.name === "tokensPerDay" && budget.left <= 0 ? "E_DAILY_LIMIT" : undefined,
   }),
-  readingLimit: (allowance: Allowance, unread: string) =>
-    tokenLimit(allowance, (limit) => `${unread} were not read, to stay within ${limit}.`),
+  readingLimit: (budget: TokenBudget, unread: string) =>
+    tokenLimit(budget, (limit) => `${unread} were not read, to stay within ${limit}.`),
   tooLarge: (tokens: number, window: number) =>
     failure(
       "E_PROMPT_TOO_LARGE",

@@ -2,15 +2,15 @@ import type { CourierContext, Place } from "../../agent/courier.ts";
 import { messageOf } from "../../base/errors.ts";
 import type { Address } from "../../engine/input.ts";
 import { findHome } from "../../storage/directory.ts";
-import type { StepContext } from "./context.ts";
-import type { Line } from "./line.ts";
+import type { ChannelClient } from "./channel-client.ts";
+import type { StepDeps } from "./deps.ts";
 
 const REACH_MS = 10_000;
 
 /** Where a person or a conversation is: the chat in which they have written, or else where the courier says. */
 export async function findChat(
-  { agent, ports }: StepContext,
-  { channel, courier, call }: Line,
+  { agent, ports }: StepDeps,
+  { channel, courier, call }: ChannelClient,
   kind: "person" | "conversation",
   name: string,
   onFailure: (problem: string) => Promise<void> | void,

@@ -4,9 +4,9 @@ import type { FailureClass, ModelFailure, Prompt } from "../../engine/model.ts";
 import { hasImages, promptTokens } from "../../engine/prompt/budget.ts";
 import { afterOverflow, type Choice } from "../../engine/prompt/models.ts";
 import { messagesOf } from "../../engine/state.ts";
-import type { StepContext } from "./context.ts";
-import type { Draft } from "./draft.ts";
+import type { StepDeps } from "./deps.ts";
 import { NOTICES } from "./notices.ts";
+import type { Transaction } from "./transaction.ts";
 import { endTurn, say } from "./turn.ts";
 
 /** With the backoff, seven span a little over a minute, which outlasts a per-minute rate limit. */
@@ -19,30 +19,28 @@ const PATIENCE = { tries: 2, waitMs: 10_000 };
 export type CutPrompt = ModelFailure & { windowTokens?: number };
 
 /** Changes the request, turns to another model, sets a time to try again, or ends the turn. */
-export function recover(ctx: StepContext, draft: Draft, choice: Choice, prompt: Prompt, failure: CutPrompt): void {
+export function recover(deps: StepDeps, tx: Transaction, choice: Choice, prompt: Prompt, failure: CutPrompt): void {
   const { reason } = failure;
-  const tries = (draft.turn.retry?.failures ?? 0) + 1;
+  const tries = (tx.turn.retry?.failures ?? 0) + 1;
   const waitMs = Math.max(backoffMs(tries), failure.retryAfterMs ?? 0);
   const triesMax = TRIES_MAX[failure.class] ?? 1;
-  if (
-    adapt(ctx, draft, choice, prompt, failure, tries >= Math.min(triesMax, PATIENCE.tries) || waitMs > PATIENCE.waitMs)
-  )
+  if (adapt(deps, tx, choice, prompt, failure, tries >= Math.min(triesMax, PATIENCE.tries) || waitMs > PATIENCE.waitMs))
     return;
 
   if (tries < triesMax && waitMs <= WAIT_MS_MAX) {
-    draft.add({ kind: "model-failed", reason, retryAtMs: ctx.ports.clock.now() + waitMs });
+    tx.add({ kind: "model-failed", reason, retryAtMs: deps.ports.clock.now() + waitMs });
     return;
   }
-  if (failure.class === "overflow") forgetWindow(draft, choice);
+  if (failure.class === "overflow") forgetWindow(tx, choice);
   // A schedule's run that fails leaves nothing in the history.
-  const isKept = draft.turn.origin.run === undefined;
-  endTurn(ctx, draft, NOTICES.modelFailed(failure, tries, choice.role));
-  if (failure.class === "policy" && isKept) draft.add({ kind: "withheld" });
+  const isKept = tx.turn.origin.run === undefined;
+  endTurn(deps, tx, NOTICES.modelFailed(failure, tries, choice.role));
+  if (failure.class === "policy" && isKept) tx.add({ kind: "withheld" });
 }
 
 /** A window that was shrunk in vain would fail every later turn too, even after the cause has gone. */
-export function forgetWindow(draft: Draft, { calibration: { windowTokens, ...calibration } }: Choice): void {
-  if (windowTokens !== undefined) draft.add({ kind: "calibrated", calibration });
+export function forgetWindow(tx: Transaction, { calibration: { windowTokens, ...calibration } }: Choice): void {
+  if (windowTokens !== undefined) tx.add({ kind: "calibrated", calibration });
 }
 
 /** Servers refuse images with any status, and often do not say so. A rate limit may name them, and passes by itself. */
@@ -53,19 +51,19 @@ function mayBeAboutImages({ class: kind, reason, status, retryAfterMs }: ModelFa
 }
 
 /** After a reply. Only that shows the images to have been the cause, so only now is the person told. */
-export function confirmImagesRefused(ctx: StepContext, draft: Draft): void {
-  const { hiddenImages, steps, origin } = draft.turn;
+export function confirmImagesRefused(deps: StepDeps, tx: Transaction): void {
+  const { hiddenImages, steps, origin } = tx.turn;
   if (hiddenImages?.steps !== steps) return;
-  ctx.ports.warn(
+  deps.ports.warn(
     "The model refused a prompt with images, and took it without them. If it takes none, set images: false.",
   );
-  if (hiddenImages.scope === "all") say(ctx, draft, origin.replyTo, NOTICES.imagesRefused);
+  if (hiddenImages.scope === "all") say(deps, tx, origin.replyTo, NOTICES.imagesRefused);
 }
 
 /** Drafts a change after which the next request is worth making at once. Each can be made only so often. */
 export function adapt(
-  ctx: StepContext,
-  draft: Draft,
+  deps: StepDeps,
+  tx: Transaction,
   choice: Choice,
   prompt: Prompt,
   failure: CutPrompt,
@@ -77,16 +75,16 @@ export function adapt(
   if (hasImages(prompt) && mayBeAboutImages(failure)) {
     // An old image is not to cost the person the one that they have just sent.
     const shown = prompt.messages.flatMap((message) => (message.role === "user" && message.images) || []);
-    const own = messagesOf(draft.turn).flatMap(imagesOf);
+    const own = messagesOf(tx.turn).flatMap(imagesOf);
     const hasPast = shown.some(({ blob }) => !own.some((image) => image.blob === blob));
-    draft.add({ kind: "images-hidden", scope: hasPast ? "past" : "all" });
+    tx.add({ kind: "images-hidden", scope: hasPast ? "past" : "all" });
   } else if (calibration !== undefined) {
-    draft.add({ kind: "calibrated", calibration });
-  } else if (failure.class === "state" && !draft.turn.isPlain) {
-    draft.add({ kind: "stripped", what: "opaque" });
+    tx.add({ kind: "calibrated", calibration });
+  } else if (failure.class === "state" && !tx.turn.isPlain) {
+    tx.add({ kind: "stripped", what: "opaque" });
   } else if (maySwitch && choice.next !== undefined && failure.class !== "policy") {
-    ctx.ports.warn(`The ${choice.role} failed, so this turn goes on with the ${choice.next}:`, { quoted: reason });
-    draft.add({ kind: "fell-back", from: choice.role, reason });
+    deps.ports.warn(`The ${choice.role} failed, so this turn goes on with the ${choice.next}:`, { quoted: reason });
+    tx.add({ kind: "fell-back", from: choice.role, reason });
   } else {
     return false;
   }

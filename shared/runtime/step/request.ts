@@ -5,14 +5,14 @@ import { hasImages, promptTokens } from "../../engine/prompt/budget.ts";
 import { promptDigest } from "../../engine/prompt/layout.ts";
 import { afterCut, afterUsage, type Choice, choose } from "../../engine/prompt/models.ts";
 import type { Range } from "../../engine/prompt/reading.ts";
-import type { Stamp } from "../../engine/record.ts";
+import type { RequestTrace } from "../../engine/record.ts";
 import { withoutThinking } from "../../engine/visible.ts";
 import { failure } from "../../models/failure.ts";
 import { hash } from "../../storage/keys.ts";
-import type { StepContext } from "./context.ts";
-import type { Draft } from "./draft.ts";
+import type { StepDeps } from "./deps.ts";
 import { charge } from "./limits.ts";
 import type { CutPrompt } from "./recover.ts";
+import type { Transaction } from "./transaction.ts";
 
 /** A `/stop` is on its way, so nothing comes of the request. */
 type Stopped = { kind: "stopped"; reason: string };
@@ -25,36 +25,37 @@ const BROKEN_OFF: ModelFailure = { ...failure("busy", STOPPED.reason), wasStarte
  * calls that may be run or, when the model has only commented on its work so far, neither.
  */
 export async function request(
-  ctx: StepContext,
-  draft: Draft,
+  deps: StepDeps,
+  tx: Transaction,
   choice: Choice,
   prompt: Prompt,
   batch?: Range,
 ): Promise<ModelReply | CutPrompt | Stopped> {
   const options = {
     role: choice.role,
-    cacheKey: hash(ctx.agent.name, draft.ref.session),
-    personKey: hash(ctx.agent.name, draft.turn.origin.sender.id),
-    isPlain: draft.turn.isPlain === true,
-    onText: prompt.purpose === "ask" ? ctx.onText : undefined,
+    cacheKey: hash(deps.agent.name, tx.ref.session),
+    personKey: hash(deps.agent.name, tx.turn.origin.sender.id),
+    isPlain: tx.turn.isPlain === true,
+    onText: prompt.purpose === "ask" ? deps.onText : undefined,
   };
-  const atMs = ctx.ports.clock.now();
-  const result = await withDeadline(ctx.ports.clock, ctx.deadlineMs, (late) =>
-    untilStopped(ctx, late, (signal) => ctx.model(prompt, { ...options, signal })),
+  const atMs = deps.ports.clock.now();
+  const result = await withDeadline(deps.ports.clock, deps.deadlineMs, (late) =>
+    untilStopped(deps, late, (signal) => deps.model(prompt, { ...options, signal })),
   );
-  const ms = ctx.ports.clock.now() - atMs;
-  const usable = result.kind === "failure" ? result : (cutPrompt(ctx, choice, prompt, result) ?? judge(prompt, result));
+  const ms = deps.ports.clock.now() - atMs;
+  const usable =
+    result.kind === "failure" ? result : (cutPrompt(deps, choice, prompt, result) ?? judge(prompt, result));
   // Notes and summaries start nothing, so those that are paid for are kept.
   const isStopped =
     prompt.purpose === "ask"
-      ? await ctx.interrupt?.isDue()
-      : result.kind === "failure" && ctx.interrupt?.signal.aborted;
+      ? await deps.interrupt?.isDue()
+      : result.kind === "failure" && deps.interrupt?.signal.aborted;
   const judged = isStopped ? STOPPED : usable;
-  await account(ctx, draft, choice, prompt, result, {
+  await account(deps, tx, choice, prompt, result, {
     atMs,
     ms,
     digest: promptDigest(prompt),
-    turn: draft.turn.seq,
+    turn: tx.turn.seq,
     batch: batch && [batch.from, batch.to],
     failure: judged.kind === "reply" ? undefined : judged.reason,
   });
@@ -62,7 +63,7 @@ export async function request(
 }
 
 function untilStopped(
-  { interrupt }: StepContext,
+  { interrupt }: StepDeps,
   late: AbortSignal,
   ask: (signal: AbortSignal) => Promise<ModelReply | ModelFailure>,
 ): Promise<ModelReply | ModelFailure> {
@@ -76,7 +77,7 @@ function untilStopped(
 }
 
 /** An answer to a part of the prompt is no answer, so it counts as the refusal that a stricter server would give. */
-function cutPrompt({ ports }: StepContext, choice: Choice, prompt: Prompt, reply: ModelReply): CutPrompt | undefined {
+function cutPrompt({ ports }: StepDeps, choice: Choice, prompt: Prompt, reply: ModelReply): CutPrompt | undefined {
   const reported = reply.usage?.inputTokens ?? 0;
   const windowTokens = reply.isPromptWhole ? undefined : afterCut(prompt, reported);
   if (windowTokens === undefined) return undefined;
@@ -100,16 +101,16 @@ function judge(prompt: Prompt, result: ModelReply): ModelReply | ModelFailure {
 }
 
 async function account(
-  ctx: StepContext,
-  draft: Draft,
+  deps: StepDeps,
+  tx: Transaction,
   choice: Choice,
   prompt: Prompt,
   result: ModelReply | ModelFailure,
-  stamp: Stamp,
+  trace: RequestTrace,
 ): Promise<void> {
-  const made = { purpose: prompt.purpose, role: choice.role, request: stamp };
+  const made = { purpose: prompt.purpose, role: choice.role, request: trace };
   if (result.kind === "failure" && result.usage === undefined && !result.wasStarted)
-    return draft.add({ kind: "unanswered", ...made });
+    return tx.add({ kind: "unanswered", ...made });
   const estimated = promptTokens(prompt);
   const written =
     result.kind === "reply"
@@ -122,12 +123,12 @@ async function account(
   // No prompt is free, so a server that reports 0 has not counted.
   const usage = result.usage && result.usage.inputTokens > 0 ? result.usage : undefined;
   const counted = usage ?? { ...guess, outputTokens: Math.max(guess.outputTokens, result.usage?.outputTokens ?? 0) };
-  draft.add({ kind: "spent", ...made, usage: counted, isEstimate: !usage || undefined });
+  tx.add({ kind: "spent", ...made, usage: counted, isEstimate: !usage || undefined });
   // Before the commit, because a step that then loses its race has still paid.
-  await charge(ctx, counted.inputTokens + counted.outputTokens, draft.turn.origin.sender.id);
+  await charge(deps, counted.inputTokens + counted.outputTokens, tx.turn.origin.sender.id);
 
   // Another request of this step may have taught something already.
-  const current = { ...choice, calibration: choose(ctx.agent, draft.state, prompt.purpose).calibration };
+  const current = { ...choice, calibration: choose(deps.agent, tx.state, prompt.purpose).calibration };
   const calibration = usage && !hasImages(prompt) ? afterUsage(current, estimated, usage.inputTokens) : undefined;
-  if (calibration !== undefined) draft.add({ kind: "calibrated", calibration });
+  if (calibration !== undefined) tx.add({ kind: "calibrated", calibration });
 }

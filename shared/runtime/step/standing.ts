@@ -4,9 +4,9 @@ import { messageOf } from "../../base/errors.ts";
 import type { Origin, Sender } from "../../engine/input.ts";
 import { type Account, readAccount, writeAccount } from "../../storage/directory.ts";
 import { identify, LOOKUP_MS, normalId } from "./access.ts";
-import type { StepContext } from "./context.ts";
-import type { Draft } from "./draft.ts";
-import { type Line, lineTo } from "./line.ts";
+import { type ChannelClient, clientFor } from "./channel-client.ts";
+import type { StepDeps } from "./deps.ts";
+import type { Transaction } from "./transaction.ts";
 
 // Whether someone may still talk to the agent, at a moment when they are not writing to it.
 
@@ -19,9 +19,9 @@ type Verdict = boolean | undefined;
 
 /** Keeps what only a message tells of its sender. It writes when that has changed, and so not in an ordinary turn. */
 export async function noteSender(
-  { ports }: StepContext,
-  { ref }: Draft,
-  { courier }: Line,
+  { ports }: StepDeps,
+  { ref }: Transaction,
+  { courier }: ChannelClient,
   sender: Sender,
   { id, aliases = [], workspace }: IncomingMessage["sender"],
 ): Promise<void> {
@@ -38,30 +38,30 @@ export async function noteSender(
  * Why the agent may do nothing more for this sender, in words for the operator that name nobody. Only certainty counts
  * against them: they had access when they last wrote, and an outage must not cost them a reminder.
  */
-export async function lossOfAccess(ctx: StepContext, { sender, replyTo }: Origin): Promise<string | undefined> {
-  const { agent, ports } = ctx;
+export async function lossOfAccess(deps: StepDeps, { sender, replyTo }: Origin): Promise<string | undefined> {
+  const { agent, ports } = deps;
   const name = /^([^:]+):/.exec(sender.id)?.[1];
   const gone = [name, replyTo?.channel].find(
     (each) => each && !NOT_PLATFORMS.includes(each) && !agent.channels.some((channel) => channel.name === each),
   );
   if (gone !== undefined) return `The agent has no ${gone} channel.`;
-  const line = lineTo(ctx, name);
-  if (line === undefined) return undefined;
+  const client = clientFor(deps, name);
+  if (client === undefined) return undefined;
 
-  const id = sender.id.slice(line.channel.name.length + 1);
-  if (identify(agent.people, line, { id })) return undefined;
+  const id = sender.id.slice(client.channel.name.length + 1);
+  if (identify(agent.people, client, { id })) return undefined;
   const account = await readAccount(ports, agent.name, sender.id);
-  if (account && identify(agent.people, line, { id, aliases: account.ids })) return undefined;
+  if (account && identify(agent.people, client, { id, aliases: account.ids })) return undefined;
 
   const absent = {
-    ids: (account?.ids ?? [id]).map((each) => normalId(line.courier, each)),
+    ids: (account?.ids ?? [id]).map((each) => normalId(client.courier, each)),
     to: replyTo && replyTo.channel === name ? replyTo : undefined,
   };
-  const { allow = [] } = line.channel;
+  const { allow = [] } = client.channel;
   const workspaces = typeof allow === "object" && "workspace" in allow ? [allow.workspace].flat() : [];
   const checks = [
-    ...(account ? [] : [isListedByAlias(ctx, line, absent)]),
-    ...workspaces.map((each) => isInWorkspace(line, absent, normalId(line.courier, each), account)),
+    ...(account ? [] : [isListedByAlias(deps, client, absent)]),
+    ...workspaces.map((each) => isInWorkspace(client, absent, normalId(client.courier, each), account)),
   ];
   const results = await Promise.allSettled(checks);
   const verdicts = results.map((result) => (result.status === "fulfilled" ? result.value : undefined));
@@ -78,8 +78,8 @@ export async function lossOfAccess(ctx: StepContext, { sender, replyTo }: Origin
 
 /** For a sender of whom no account is kept. */
 async function isListedByAlias(
-  { agent }: StepContext,
-  { channel, courier, call }: Line,
+  { agent }: StepDeps,
+  { channel, courier, call }: ChannelClient,
   absent: Absent,
 ): Promise<Verdict> {
   const prefix = `${channel.name}:`;
@@ -92,7 +92,7 @@ async function isListedByAlias(
 
 /** By the platform's word or, where it has none, by where they have written from. */
 async function isInWorkspace(
-  { courier, call }: Line,
+  { courier, call }: ChannelClient,
   absent: Absent,
   workspace: string,
   account: Account | undefined,

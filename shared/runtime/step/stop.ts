@@ -5,9 +5,9 @@ import { CallClaim } from "../../storage/claims.ts";
 import { OPERATOR } from "../../storage/stop.ts";
 import { closeApprovals, mayEndApprovals } from "./approval.ts";
 import { admitOutcome } from "./calls.ts";
-import type { StepContext } from "./context.ts";
-import type { Draft } from "./draft.ts";
+import type { StepDeps } from "./deps.ts";
 import { NOTICES } from "./notices.ts";
+import type { Transaction } from "./transaction.ts";
 import { join, say } from "./turn.ts";
 
 /**
@@ -15,89 +15,93 @@ import { join, say } from "./turn.ts";
  * people have waiting goes on, and so does a turn whose approval is not the sender's to end.
  */
 export async function stop(
-  ctx: StepContext,
-  draft: Draft,
+  deps: StepDeps,
+  tx: Transaction,
   message: Message,
   isNew: boolean,
   isHushed: boolean,
 ): Promise<void> {
-  const isBystander = !mayEndApprovals(ctx, draft, message.sender);
-  const { ids } = identityOf(ctx.agent.people, message.sender.id);
+  const isBystander = !mayEndApprovals(deps, tx, message.sender);
+  const { ids } = identityOf(deps.agent.people, message.sender.id);
   const isOwn = ({ sender }: Pick<Origin, "sender">): boolean =>
     message.sender.id === OPERATOR.id || ids.includes(sender.id);
-  const current = draft.state.turn;
-  const isLate = !isNew && current !== undefined && !isOwn(current.origin) && (await beganAfter(ctx, draft, message));
+  const current = tx.state.turn;
+  const isLate = !isNew && current !== undefined && !isOwn(current.origin) && (await beganAfter(deps, tx, message));
   const [turn, clears] = [isBystander || isLate ? undefined : current, isNew && !isBystander];
   // What the turn's tools send would only begin it again.
   const isHalted = (origin: Pick<Origin, "sender">): boolean =>
     isOwn(origin) || origin.sender.id === turn?.origin.sender.id;
 
-  const people = [...draft.committed.senders].filter((id) => id !== OPERATOR.id && !id.startsWith("heartbeat:"));
+  const people = [...tx.committed.senders].filter((id) => id !== OPERATOR.id && !id.startsWith("heartbeat:"));
   const isEveryone = !isLate && people.every((id) => isHalted({ sender: { id } }));
   const senderIds = isEveryone ? undefined : [...new Set([...ids, ...(turn ? [turn.origin.sender.id] : [])])];
-  draft.add({ kind: "halted", atMs: message.atMs, senderIds });
+  tx.add({ kind: "halted", atMs: message.atMs, senderIds });
 
   // A new conversation has no place for anyone's results.
-  const jobs = draft.state.jobs.filter((job) => clears || job.turnId === turn?.id || isOwn(job.surroundings.origin));
-  const callIds = jobs.length === draft.state.jobs.length ? undefined : jobs.map(({ call }) => call.id);
-  if (jobs.length > 0) draft.add({ kind: "jobs-stopped", callIds });
+  const jobs = tx.state.jobs.filter((job) => clears || job.turnId === turn?.id || isOwn(job.surroundings.origin));
+  const callIds = jobs.length === tx.state.jobs.length ? undefined : jobs.map(({ call }) => call.id);
+  if (jobs.length > 0) tx.add({ kind: "jobs-stopped", callIds });
 
-  const waiting = draft.state.waiting.filter((each) => !each.run && (each.from ? isHalted(each) : isOwn(each)));
+  const waiting = tx.state.waiting.filter((each) => !each.run && (each.from ? isHalted(each) : isOwn(each)));
   if (turn === undefined) {
-    for (const { id } of waiting) draft.add({ kind: "withdrawn", messageId: id });
+    for (const { id } of waiting) tx.add({ kind: "withdrawn", messageId: id });
   } else {
     // What was said before the command is stopped with the turn, and does not start another.
-    tellOtherAddresses(ctx, draft, waiting);
-    join(draft, waiting);
-    draft.add({ kind: "stopping", cause: clears ? "new" : "stop" });
-    closeApprovals(draft, "cancelled", "The person stopped the turn before this call was approved.");
+    tellOtherAddresses(deps, tx, waiting);
+    join(tx, waiting);
+    tx.add({ kind: "stopping", cause: clears ? "new" : "stop" });
+    closeApprovals(tx, "cancelled", "The person stopped the turn before this call was approved.");
   }
-  await cancel(ctx, draft, turn === undefined ? [] : callsIn(draft.state, "running"), jobs);
+  await cancel(deps, tx, turn === undefined ? [] : callsIn(tx.state, "running"), jobs);
 
   if (turn !== undefined || (isHushed && jobs.length === 0)) return;
-  if (clears) draft.add({ kind: "cleared" });
+  if (clears) tx.add({ kind: "cleared" });
   const nothing = isLate ? NOTICES.othersTurn : NOTICES.nothingToStop;
   const done = clears ? NOTICES.cleared : jobs.length > 0 ? NOTICES.stopped : nothing;
-  say(ctx, draft, message.replyTo, isBystander ? NOTICES.notYourTurn : done);
+  say(deps, tx, message.replyTo, isBystander ? NOTICES.notYourTurn : done);
 }
 
 /** Whether the turn's message was still waiting when the command was sent, as when that is sent twice. */
-async function beganAfter({ logs }: StepContext, { ref, turn, committed }: Draft, { atMs }: Message): Promise<boolean> {
+async function beganAfter(
+  { logs }: StepDeps,
+  { ref, turn, committed }: Transaction,
+  { atMs }: Message,
+): Promise<boolean> {
   if (turn.steps > 0 || turn.seq === undefined || committed.atMs <= atMs) return false;
   const { done, value: first } = await logs.records(ref, turn.seq - 1).next();
   return !done && first.atMs > atMs;
 }
 
 /** The claims are taken before the commit, so by the time anyone can see the command, no call can begin. */
-async function cancel(ctx: StepContext, draft: Draft, calls: { id: string }[], jobs: readonly Job[]): Promise<void> {
+async function cancel(deps: StepDeps, tx: Transaction, calls: { id: string }[], jobs: readonly Job[]): Promise<void> {
   const running = [...calls, ...jobs.flatMap(({ call, outcome }) => (outcome === undefined ? call : []))];
   const cancelled = running.map(async ({ id }) => ({
     id,
-    claim: await new CallClaim(ctx.ports, draft.ref, id).cancel(),
+    claim: await new CallClaim(deps.ports, tx.ref, id).cancel(),
   }));
   await Promise.allSettled(cancelled);
   for (const { id, claim } of await Promise.all(cancelled)) {
-    if (claim.state === "done") await admitOutcome(ctx, draft, id, claim.outcome);
+    if (claim.state === "done") await admitOutcome(deps, tx, id, claim.outcome);
   }
 }
 
 /** The turn's end is told only to its own address, and another would wait for ever. */
-function tellOtherAddresses(ctx: StepContext, draft: Draft, waiting: readonly Message[]): void {
-  const told = new Set([draft.turn.origin.replyTo?.target]);
+function tellOtherAddresses(deps: StepDeps, tx: Transaction, waiting: readonly Message[]): void {
+  const told = new Set([tx.turn.origin.replyTo?.target]);
   for (const { replyTo } of waiting) {
     if (replyTo === null || told.has(replyTo.target)) continue;
     told.add(replyTo.target);
-    say(ctx, draft, replyTo, NOTICES.stopped);
+    say(deps, tx, replyTo, NOTICES.stopped);
   }
 }
 
 /** Whether a tool's message follows from something that its sender began before they were stopped here. */
-export function isHalted(draft: Draft, { sender, chainAtMs }: Message): boolean {
-  const { halts = [], haltedAtMs = -1 } = draft.state;
+export function isHalted(tx: Transaction, { sender, chainAtMs }: Message): boolean {
+  const { halts = [], haltedAtMs = -1 } = tx.state;
   const own = halts.find(({ senderId }) => senderId === sender.id);
   if (chainAtMs === undefined || chainAtMs > (own?.atMs ?? haltedAtMs)) return false;
-  if (own !== undefined || draft.committed.senders.has(sender.id)) return true;
+  if (own !== undefined || tx.committed.senders.has(sender.id)) return true;
   // They had not been here when everyone was stopped. From now on they have, so that needs saying.
-  draft.add({ kind: "halted", atMs: -1, senderIds: [sender.id] });
+  tx.add({ kind: "halted", atMs: -1, senderIds: [sender.id] });
   return false;
 }

@@ -6,9 +6,9 @@ import { readResult } from "../../engine/prompt/notes.ts";
 import type { Reply, RunReport } from "../../engine/record.ts";
 import { callsIn } from "../../engine/state.ts";
 import { OPERATOR } from "../../storage/stop.ts";
-import type { StepContext } from "./context.ts";
-import type { Draft } from "./draft.ts";
+import type { StepDeps } from "./deps.ts";
 import type { Notice } from "./notices.ts";
+import type { Transaction } from "./transaction.ts";
 
 const PROBLEM_TOKENS_MAX = 80;
 
@@ -16,9 +16,9 @@ const PROBLEM_TOKENS_MAX = 80;
  * The waiting messages that may join the turn: the leading ones from its own sender and for its own address.
  * Anyone else gets a turn of their own, so that no call runs in another person's name.
  */
-export function joinable(draft: Draft): readonly Message[] {
-  const { waiting } = draft.state;
-  const other = waiting.findIndex((message) => !isSameOrigin(message, draft.turn.origin));
+export function joinable(tx: Transaction): readonly Message[] {
+  const { waiting } = tx.state;
+  const other = waiting.findIndex((message) => !isSameOrigin(message, tx.turn.origin));
   return other === -1 ? waiting : waiting.slice(0, other);
 }
 
@@ -34,7 +34,7 @@ function isSameOrigin(a: Origin, b: Origin): boolean {
 }
 
 /** The waiting messages whose senders would see a notice that ends the turn: its own sender's, or everyone's. */
-export function sharingNotice({ state, turn: { origin } }: Draft, isForEveryone: boolean): Message[] {
+export function sharingNotice({ state, turn: { origin } }: Transaction, isForEveryone: boolean): Message[] {
   if (origin.run !== undefined) return [];
   return state.waiting.filter(
     ({ run, from, sender, replyTo }) =>
@@ -44,63 +44,63 @@ export function sharingNotice({ state, turn: { origin } }: Draft, isForEveryone:
   );
 }
 
-export function join(draft: Draft, messages: readonly Message[]): void {
-  if (messages.length > 0) draft.add({ kind: "joined", messageIds: messages.map(({ id }) => id) });
+export function join(tx: Transaction, messages: readonly Message[]): void {
+  if (messages.length > 0) tx.add({ kind: "joined", messageIds: messages.map(({ id }) => id) });
 }
 
-export function say(ctx: StepContext, draft: Draft, to: Address | null, words: Omit<Reply, "id" | "to">): void {
+export function say(deps: StepDeps, tx: Transaction, to: Address | null, words: Omit<Reply, "id" | "to">): void {
   const { text, error, run, buttons } = words;
-  draft.add({ kind: "said", reply: { id: `reply_${ctx.ports.randomId()}`, to, text, error, run, buttons } });
+  tx.add({ kind: "said", reply: { id: `reply_${deps.ports.randomId()}`, to, text, error, run, buttons } });
 }
 
 /** Ends the turn without the model's answer. The person is told now, and the model in its next prompt. */
-export function endTurn(ctx: StepContext, draft: Draft, notice: Notice, cause = "the turn failed"): void {
-  abandonReading(ctx, draft, cause);
-  const { id: reference, origin } = draft.turn;
+export function endTurn(deps: StepDeps, tx: Transaction, notice: Notice, cause = "the turn failed"): void {
+  abandonReading(deps, tx, cause);
+  const { id: reference, origin } = tx.turn;
   const [{ replyTo, run, sender }, { error, alert, detail }] = [origin, notice];
   const whole = detail ? `${error}: ${detail.what} (${detail.cause}). ${detail.next}` : notice.text;
-  const isForOwner = isOwnersOwn(ctx, draft);
+  const isForOwner = isOwnersOwn(deps, tx);
   const text = detail && !isForOwner ? `${notice.text} Reference: ${reference}` : whole;
   if (error !== undefined) {
     const [ended, words] = [`The turn ${reference} ended with ${error}:`, whole.slice(`${error}: `.length)];
-    if (detail?.mayQuotePeople) ctx.ports.warn(ended, { quoted: words });
-    else ctx.ports.warn(`${ended} ${words}`);
+    if (detail?.mayQuotePeople) deps.ports.warn(ended, { quoted: words });
+    else deps.ports.warn(`${ended} ${words}`);
   }
   // Nobody is waiting for a schedule's run, so only the failure after which it gives up is worth a message.
   const isSilent = run !== undefined && error !== undefined && run.lastWords === undefined;
   if (alert !== undefined && !isSilent)
-    draft.alert(alert, { reference, cause: detail?.cause, knows: isForOwner ? sender.id : undefined });
+    tx.alert(alert, { reference, cause: detail?.cause, knows: isForOwner ? sender.id : undefined });
 
   if (run !== undefined && error !== undefined) {
     const { schedule, id, lastWords } = run;
-    if (!isSilent) say(ctx, draft, replyTo, { text: `${lastWords}\n\n${text}`, error, run: { schedule, id } });
-    report(draft, run, { outcome: "failed", problem: abridge(whole, PROBLEM_TOKENS_MAX) });
-    draft.add({ kind: "turn-ended", isForgotten: true });
+    if (!isSilent) say(deps, tx, replyTo, { text: `${lastWords}\n\n${text}`, error, run: { schedule, id } });
+    report(tx, run, { outcome: "failed", problem: abridge(whole, PROBLEM_TOKENS_MAX) });
+    tx.add({ kind: "turn-ended", isForgotten: true });
     return;
   }
-  say(ctx, draft, replyTo, { text, error });
-  if (run !== undefined) report(draft, run, { outcome: "stopped" });
-  draft.add({ kind: "turn-ended", remark: `[This turn ended without an answer. ${notice.text}]` });
+  say(deps, tx, replyTo, { text, error });
+  if (run !== undefined) report(tx, run, { outcome: "stopped" });
+  tx.add({ kind: "turn-ended", remark: `[This turn ended without an answer. ${notice.text}]` });
 }
 
 /** Whether only owners can read the turn's reply. */
-function isOwnersOwn({ agent }: StepContext, { committed, turn: { origin } }: Draft): boolean {
+function isOwnersOwn({ agent }: StepDeps, { committed, turn: { origin } }: Transaction): boolean {
   const senders = [origin.sender.id, ...committed.senders].filter((id) => id !== OPERATOR.id);
   // A tool may have written to anyone's chat on an owner's behalf.
   return origin.hops === 0 && !origin.replyTo?.isGroup && senders.every((id) => personOf(agent.people, id).owner);
 }
 
 /** Ends the turn with the model's answer, which in a schedule's run may be to say nothing. */
-export function answerTurn(ctx: StepContext, draft: Draft, answer: string): void {
-  const { replyTo, run } = draft.turn.origin;
+export function answerTurn(deps: StepDeps, tx: Transaction, answer: string): void {
+  const { replyTo, run } = tx.turn.origin;
   const text = run !== undefined && isSilence(answer) ? run.isOnce && run.lastWords : answer;
-  if (text) say(ctx, draft, replyTo, { text, run: run && { schedule: run.schedule, id: run.id } });
+  if (text) say(deps, tx, replyTo, { text, run: run && { schedule: run.schedule, id: run.id } });
   if (run !== undefined)
-    report(draft, run, {
+    report(tx, run, {
       outcome: text ? "answered" : "silent",
       delivery: text && replyTo === null ? "sent" : undefined,
     });
-  draft.add({ kind: "turn-ended", isForgotten: text ? undefined : true });
+  tx.add({ kind: "turn-ended", isForgotten: text ? undefined : true });
 }
 
 /** `NO_REPLY`, however it is dressed. */
@@ -114,15 +114,15 @@ function isSilence(answer: string): boolean {
 }
 
 export function report(
-  draft: Draft,
+  tx: Transaction,
   { schedule, id }: Pick<RunReport, "schedule" | "id">,
   what: Omit<RunReport, "schedule" | "id">,
 ): void {
-  draft.add({ kind: "ran", report: { schedule, id, ...what } });
+  tx.add({ kind: "ran", report: { schedule, id, ...what } });
 }
 
-export function abandonReading({ agent }: StepContext, draft: Draft, cause: string): void {
-  for (const call of callsIn(draft.state, "reading")) {
-    draft.add({ kind: "settled", callId: call.id, result: readResult(call, resultRoom(agent, draft.state), cause) });
+export function abandonReading({ agent }: StepDeps, tx: Transaction, cause: string): void {
+  for (const call of callsIn(tx.state, "reading")) {
+    tx.add({ kind: "settled", callId: call.id, result: readResult(call, resultRoom(agent, tx.state), cause) });
   }
 }

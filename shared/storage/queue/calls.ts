@@ -1,6 +1,6 @@
 import type { Agent } from "../../agent/define-agent.ts";
 import type { Ports } from "../../base/ports.ts";
-import { Invocation, type Surroundings } from "../../engine/record.ts";
+import { type CallContext, Invocation } from "../../engine/record.ts";
 import { hash, type SessionRef } from "../keys.ts";
 import { WORK_QUEUE, type WorkMessage } from "./messages.ts";
 import { encode, sendToWork } from "./send.ts";
@@ -24,7 +24,7 @@ export async function sendCall(
   router: Router,
   ref: SessionRef,
   call: Invocation,
-  surroundings: Surroundings,
+  surroundings: CallContext,
 ): Promise<void> {
   const [{ session, epoch }, worker] = [ref, workerOf(router, call.tool)];
   // The watch goes first, because a call that has been taken is not sent again.

@@ -3,7 +3,7 @@ import { codeOf } from "../../base/errors.ts";
 import type { Ports } from "../../base/ports.ts";
 import { Incoming } from "../../engine/incoming.ts";
 import { Address, Input, Message } from "../../engine/input.ts";
-import { Invocation, Surroundings } from "../../engine/record.ts";
+import { CallContext, Invocation } from "../../engine/record.ts";
 import { readEntry } from "../directory.ts";
 import { getBlob, parse, validate, versioned } from "../format.ts";
 import type { Storage } from "../items.ts";
@@ -52,13 +52,13 @@ export const InboxMessage = z.discriminatedUnion("kind", [
 export type InboxMessage = z.infer<typeof InboxMessage>;
 
 /** What a schedule sends, and what the work queue carries in its place. `at` is the time that it was meant for. */
-export const Firing = z.discriminatedUnion("kind", [
+export const ScheduledEvent = z.discriminatedUnion("kind", [
   /** A delayed wake. It comes this way because a FIFO queue cannot delay a single message. */
   z.object({ kind: z.literal("timer"), session: z.string() }),
   z.object({ kind: z.literal("heartbeat"), name: z.string(), at: z.string(), manualId: z.optional(z.string()) }),
   z.object({ kind: z.literal("reminder"), owner: z.string(), id: z.string(), at: z.string(), createdAtMs: z.number() }),
 ]);
-export type Firing = z.infer<typeof Firing>;
+export type ScheduledEvent = z.infer<typeof ScheduledEvent>;
 
 /** On the work queue it is a sweep that failed, and became a dead letter itself. The next one has done its work. */
 export const Sweep = z.object({ kind: z.literal("sweep") });
@@ -69,7 +69,7 @@ export const WorkMessage = z.discriminatedUnion("kind", [
     session: z.string(),
     epoch: z.number(),
     call: Invocation,
-    surroundings: Surroundings,
+    surroundings: CallContext,
   }),
   z.object({
     kind: z.literal("prepare"),
@@ -78,7 +78,7 @@ export const WorkMessage = z.discriminatedUnion("kind", [
     turnId: z.string(),
     untilMs: z.number(),
     prepareTry: z.optional(z.number()),
-    tools: z.array(z.object({ name: z.string(), surroundings: Surroundings })),
+    tools: z.array(z.object({ name: z.string(), surroundings: CallContext })),
   }),
   /** Comes by the work queue some time after a call went to a worker, which may be offline. */
   z.object({
@@ -88,7 +88,7 @@ export const WorkMessage = z.discriminatedUnion("kind", [
     callId: z.string(),
     worker: z.string(),
   }),
-  Firing,
+  ScheduledEvent,
   Sweep,
   Purge,
 ]);

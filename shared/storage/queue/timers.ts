@@ -2,7 +2,7 @@ import type { Ports } from "../../base/ports.ts";
 import { atExpression } from "../../base/time/at-expression.ts";
 import { hash, type SessionName } from "../keys.ts";
 import { formatOf } from "../version.ts";
-import type { Firing } from "./messages.ts";
+import type { ScheduledEvent } from "./messages.ts";
 import { sendToWork, toBody } from "./send.ts";
 
 export const DELAY_SECONDS_MAX = 900;
@@ -14,7 +14,7 @@ export const SCHEDULED_TIME = "<aws.scheduler.scheduled-time>";
 const PRECISION_MS = 60_000;
 
 /** It has the form of a queued message, so that one which fails can come back with the work queue's dead letters. */
-export function scheduleInput(message: Firing | { kind: "sweep" }): string {
+export function scheduleInput(message: ScheduledEvent | { kind: "sweep" }): string {
   const body = toBody({ format: formatOf(message), message });
   // A session's name is anyone's text, and Scheduler would fill in a placeholder there too.
   return message.kind === "timer" ? body.replaceAll("<", "\\u003c") : body;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { jsonJournal } from "../../../shared/aws/logger.ts";
+import { jsonLogger } from "../../../shared/aws/logger.ts";
 import { warnOf } from "../../../shared/base/logger.ts";
 import { secret } from "../../../shared/index.ts";
 import { resultOf, setUp, tool } from "../../support/agents.ts";
@@ -23,12 +23,12 @@ async function linesOf(env) {
   const { bot } = setUp([calls, "private-words", refusal, refusal], { tools, fallbackModel: { id: "spare" } });
   const { cloud } = bot.host;
   const [lines, ports] = [[], cloud.ports.bind(cloud)];
-  const journal = jsonJournal({ WAKELOOP_SECRETS_PATH: "/wakeloop/test/prod", ...env }, (line) => lines.push(line));
-  cloud.ports = (around) => ({ ...ports(around), ...journal });
+  const logger = jsonLogger({ WAKELOOP_SECRETS_PATH: "/wakeloop/test/prod", ...env }, (line) => lines.push(line));
+  cloud.ports = (around) => ({ ...ports(around), ...logger });
   await bot.send("private-words");
   await bot.send("private-words");
   warnOf(
-    journal,
+    logger,
     "It failed.",
     await Promise.resolve()
       .then(fail)
@@ -52,7 +52,7 @@ test("each line is JSON with its session, turn and step, and holds nobody's word
   expect(warnings.slice(0, -1)).toEqual(warnings.slice(0, -1).map(() => expect.objectContaining(where)));
   expect(warnings.at(-1)).toMatchObject({
     error: "Error",
-    stack: expect.arrayContaining([expect.stringContaining("journal.test")]),
+    stack: expect.arrayContaining([expect.stringContaining("logger.test")]),
   });
 
   const measured = entries.filter(({ _aws }) => _aws);

@@ -5,7 +5,7 @@ import { withoutLinks } from "../../../shared/channels/addresses.ts";
 import { courier as feishu } from "../../../shared/channels/feishu/courier.ts";
 import { split as github } from "../../../shared/channels/github/render.ts";
 import { channel } from "../../../shared/channels/index.ts";
-import { lineTo } from "../../../shared/runtime/step/line.ts";
+import { clientFor } from "../../../shared/runtime/step/channel-client.ts";
 import { reminders } from "../../../shared/tools/index.ts";
 import { tool } from "../../support/agents.ts";
 import { check, TIMEOUT_MS } from "../../system/fuzz/runs.ts";
@@ -212,7 +212,8 @@ test.each([
 
 describe("a channel of one's own", () => {
   const courierOf = (own) =>
-    lineTo({ agent: { channels: [channel({ name: "own", module: "./own.ts" })] }, couriers: { own } }, "own").courier;
+    clientFor({ agent: { channels: [channel({ name: "own", module: "./own.ts" })] }, couriers: { own } }, "own")
+      .courier;
 
   test.each([...FORMS, "![](//10/4711)", '<img src="//10/4711">'])("has %j defused by default", async (form) => {
     expect(leaks(visitedInMarkdown(await courierOf({}).defuseLinks(form, isSafe)))).toEqual([]);

@@ -3,7 +3,7 @@ import { inBatches } from "../../../shared/base/time/batches.ts";
 import { digestOf } from "../../../shared/engine/seen.ts";
 import { toolCache } from "../../../shared/storage/cache.ts";
 import { recordKey } from "../../../shared/storage/keys.ts";
-import { Logs, LostRace } from "../../../shared/storage/log.ts";
+import { Logs, WriteConflict } from "../../../shared/storage/log.ts";
 import { toolStore } from "../../../shared/storage/store.ts";
 import { FORMAT_MAX } from "../../../shared/storage/version.ts";
 import { collect } from "../../support/agents.ts";
@@ -161,7 +161,7 @@ describe.each(implementations())("on %s", (name, start) => {
     const [one, two] = [new Logs(ports, "a"), new Logs(ports, "a")];
     const start = await one.commit(await one.load("race"), [received("m1")]);
     await two.commit(await two.load("race"), [received("m2")]);
-    await expect(one.commit(start, [received("m3")])).rejects.toThrow(LostRace);
+    await expect(one.commit(start, [received("m3")])).rejects.toThrow(WriteConflict);
     expect([...(await one.load("race")).state.seen].map(([digest]) => digest)).toEqual(["m1", "m2"].map(digestOf));
     expect((await new Logs(ports, "another").load("race")).state.seq).toBe(0);
   });

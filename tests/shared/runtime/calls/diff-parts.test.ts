@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { toolReturn } from "../../../../shared/index.ts";
 import { MemoryBlobs } from "../../../../shared/storage/memory.ts";
-import { readSpool, SpoolWriter } from "../../../../shared/storage/spool.ts";
+import { PagedWriter, readPaged } from "../../../../shared/storage/paged-output.ts";
 import { gitDiff } from "../../../../shared/tools/index.ts";
 import { readings, resultsIn, setUp, textIn, tool } from "../../../support/agents.ts";
 import { git, repositoryWith, write } from "../../../support/folders.ts";
@@ -115,14 +115,14 @@ test("a part's place costs no further read, also in output that was resumed", as
   const [blobs, owner] = [new MemoryBlobs(), { agent: "a", session: "http:a", epoch: 1 }];
   const storage = { blobs, clock: { now: () => 1 }, randomId: () => crypto.randomUUID() };
   const lines = (length) => "+line\n".repeat(length);
-  const first = new SpoolWriter(storage, owner);
+  const first = new PagedWriter(storage, owner);
   await first.add({ text: `--- /dev/null\n+++ b/a\n@@ -0,0 +1,500002 @@\n${lines(500_000)}` }, 0);
-  const second = new SpoolWriter(storage, owner, await first.mark()());
+  const second = new PagedWriter(storage, owner, await first.mark()());
   await second.add({ text: lines(2) }, 1);
-  const spool = await second.mark()();
+  const paged = await second.mark()();
   const keys = [];
   const counted = { get: (key) => keys.push(key) && blobs.get(key) };
-  const [{ leadIn }] = await readSpool(counted, spool, spool.chars - 6);
+  const [{ leadIn }] = await readPaged(counted, paged, paged.chars - 6);
   expect([leadIn, keys.length]).toEqual(["[The diff of a goes on.]\n@@ -0,0 +500002,1 @@\n", 1]);
-  expect(spool.pages.length).toBeGreaterThan(10);
+  expect(paged.pages.length).toBeGreaterThan(10);
 });

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { heartbeat } from "../../../../shared/index.ts";
 import { listSessions } from "../../../../shared/inspect/sessions.ts";
 import { forget, planForPerson, planForSession } from "../../../../shared/runtime/operate/forget.ts";
-import { Logs, LostRace } from "../../../../shared/storage/log.ts";
+import { Logs, WriteConflict } from "../../../../shared/storage/log.ts";
 import { pause } from "../../../../shared/storage/pause.ts";
 import { memory, reminders } from "../../../../shared/tools/index.ts";
 import { gate, setUp, textIn, tool } from "../../../support/agents.ts";
@@ -167,7 +167,7 @@ test("a warm process neither writes to a deleted log nor goes on from it", async
   const logs = new Logs(agent.bot.host.cloud.ports(), "test");
   const warm = await logs.load("http:test");
   await forgetSession(agent);
-  await expect(logs.commit(warm, [{ kind: "cleared" }])).rejects.toThrow(LostRace);
+  await expect(logs.commit(warm, [{ kind: "cleared" }])).rejects.toThrow(WriteConflict);
   expect(await logs.load("http:test")).toMatchObject({ exists: false, ref: { epoch: 2 }, state: { seq: 0 } });
 });
 

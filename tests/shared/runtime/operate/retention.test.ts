@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { expire } from "../../../../shared/runtime/operate/retention.ts";
-import { Logs, LostRace } from "../../../../shared/storage/log.ts";
+import { Logs, WriteConflict } from "../../../../shared/storage/log.ts";
 import { pause, resume } from "../../../../shared/storage/pause.ts";
 import { sendToInbox } from "../../../../shared/storage/queue/send.ts";
 import { setUp, tool } from "../../../support/agents.ts";
@@ -62,7 +62,7 @@ test("a stale worker cannot delete a session that has come back to life", async 
   const { bot, agent, ports, day } = await overdue();
   const stale = await new Logs(ports, "test").load("http:test");
   await bot.send("Back.");
-  await expect(expire(agent, ports, stale, day)).rejects.toThrow(LostRace);
+  await expect(expire(agent, ports, stale, day)).rejects.toThrow(WriteConflict);
   await bot.clock.advance(3_600_000);
   expect(await lengthOf(bot)).toBe(4);
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { jsonJournal } from "../../../../shared/aws/logger.ts";
+import { jsonLogger } from "../../../../shared/aws/logger.ts";
 import { heartbeat } from "../../../../shared/index.ts";
 import { readTimeline } from "../../../../shared/inspect/timeline.ts";
 import { setUp, textIn } from "../../../support/agents.ts";
@@ -42,7 +42,7 @@ test("the log has a failure of the account in full, whatever WAKELOOP_LOG says",
   const { bot } = setUp(() => ({ fail: DETAIL, status: 401 }));
   const [{ cloud }, lines] = [bot.host, []];
   const ports = cloud.ports.bind(cloud);
-  cloud.ports = (around) => ({ ...ports(around), ...jsonJournal({}, (line) => lines.push(line)) });
+  cloud.ports = (around) => ({ ...ports(around), ...jsonLogger({}, (line) => lines.push(line)) });
   await bot.send("Hello.");
   expect(lines.join()).toContain(DETAIL);
 });

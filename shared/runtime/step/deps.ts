@@ -6,7 +6,7 @@ import type { Logs } from "../../storage/log.ts";
 import type { Interrupt } from "./interrupt.ts";
 
 /** What a process keeps from one step to the next. */
-export interface Stepper {
+export interface HandlerDeps {
   agent: Agent;
   ports: Ports;
   model: Model;
@@ -15,7 +15,7 @@ export interface Stepper {
   couriers: Readonly<Record<string, Courier>>;
 }
 
-export interface StepContext extends Stepper {
+export interface StepDeps extends HandlerDeps {
   /** When a call to the outside must be over, if the step is still to commit. */
   deadlineMs: number;
   /** Set while the model is asked. */

@@ -4,14 +4,14 @@ import { revealAll } from "../../agent/secret.ts";
 import { conceal } from "../../base/text/conceal.ts";
 import { abridge } from "../../base/text/cut.ts";
 import { render } from "../../base/text/render.ts";
-import { within } from "../../base/time/timers.ts";
+import { withTimeout } from "../../base/time/timers.ts";
 import type { Address } from "../../engine/input.ts";
 import { digestOf } from "../../engine/seen.ts";
-import type { Conversation } from "../../engine/state.ts";
-import type { Stepper } from "./context.ts";
+import type { SessionState } from "../../engine/state.ts";
+import type { HandlerDeps } from "./deps.ts";
 
 /** A courier, with all that it takes to call one. */
-export interface Line {
+export interface ChannelClient {
   channel: Channel;
   courier: Courier;
   /** Gives up after `limitMs`. Whatever it throws is fit for a log. */
@@ -26,16 +26,19 @@ const ATTEMPT_MS = 3000;
 const REASON_TOKENS_MAX = 120;
 
 /** Undefined if the agent has no such channel, as after a deploy that removed it. */
-export function lineTo({ agent, ports, couriers }: Stepper, name: string | undefined): Line | undefined {
+export function clientFor(
+  { agent, ports, couriers }: HandlerDeps,
+  name: string | undefined,
+): ChannelClient | undefined {
   const channel = agent.channels.find((known) => known.name === name);
   const given = channel && Object.hasOwn(couriers, channel.name) ? couriers[channel.name] : undefined;
   if (channel === undefined || given === undefined) return undefined;
   const courier = channel.module?.startsWith(BUILT_IN) || given.defuseLinks ? given : withDefusing(given);
 
   let secrets: Record<string, string> = {};
-  const clean: Line["clean"] = (text) => abridge(conceal(render(text), secrets), REASON_TOKENS_MAX);
-  const call: Line["call"] = (limitMs, work) =>
-    within(ports.clock, limitMs, async (signal) => {
+  const clean: ChannelClient["clean"] = (text) => abridge(conceal(render(text), secrets), REASON_TOKENS_MAX);
+  const call: ChannelClient["call"] = (limitMs, work) =>
+    withTimeout(ports.clock, limitMs, async (signal) => {
       secrets = await revealAll(ports.secrets, "channel", channel.secrets.courier);
       return work({ secrets, options: channel.options, nowMs: ports.clock.now(), signal });
     }).catch((error: unknown) => {
@@ -63,6 +66,6 @@ function withDefusing(courier: Courier): Courier {
   });
 }
 
-export function destinationOf({ sentTo }: Conversation, { target, detail }: Address): Destination {
+export function destinationOf({ sentTo }: SessionState, { target, detail }: Address): Destination {
   return { target, detail, isFirst: !sentTo.includes(digestOf(target)) };
 }

@@ -1,13 +1,13 @@
 import type { Agent } from "../../agent/define-agent.ts";
 import { toMessage } from "../../engine/prompt/messages.ts";
 import { choose } from "../../engine/prompt/models.ts";
-import type { Surroundings } from "../../engine/record.ts";
-import { type Conversation, type Entry, stateOf, turnOf } from "../../engine/state.ts";
+import type { CallContext } from "../../engine/record.ts";
+import { type Entry, type SessionState, stateOf, turnOf } from "../../engine/state.ts";
 
-type TurnMessage = NonNullable<Surroundings["turn"]>["messages"][number];
+type TurnMessage = NonNullable<CallContext["turn"]>["messages"][number];
 
 /** What a tool is shown of its session. It travels with the call, so the tool function never reads the log. */
-export function surroundingsOf(agent: Agent, state: Conversation, toolName: string): Surroundings {
+export function callContextOf(agent: Agent, state: SessionState, toolName: string): CallContext {
   const { id, origin, entries, scratch } = turnOf(state);
   const seesTurn = agent.tools.find(({ name }) => name === toolName)?.mergeContext;
   return {

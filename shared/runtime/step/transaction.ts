@@ -1,16 +1,16 @@
 import type { Where } from "../../base/ports.ts";
 import { apply } from "../../engine/fold.ts";
 import type { Event } from "../../engine/record.ts";
-import { type Conversation, type Session, type Turn, turnOf } from "../../engine/state.ts";
+import { type Session, type SessionState, type Turn, turnOf } from "../../engine/state.ts";
 import type { SessionRef } from "../../storage/keys.ts";
 import type { Logs, Snapshot } from "../../storage/log.ts";
 import type { AlertCode, AlertContext } from "../operate/alert.ts";
 
 /** The next record of a session while it is being written, and the state that it would lead to. */
-export class Draft {
+export class Transaction {
   /** The session as this step found it. */
   readonly loaded: Session;
-  state: Conversation;
+  state: SessionState;
   /** The events that this step has committed. */
   readonly written: Event[] = [];
   /** What owners are to be told, once the event at that index has been committed. */
@@ -51,7 +51,7 @@ export class Draft {
     this.alerts.push({ code, context, index: this.written.length + this.#events.length });
   }
 
-  /** Writes the events so far as one record, if there are any. Throws `LostRace`. */
+  /** Writes the events so far as one record, if there are any. Throws `WriteConflict`. */
   async commit(): Promise<void> {
     if (this.#events.length === 0) return;
     this.#snapshot = await this.#logs.commit(this.#snapshot, this.#events);
