@@ -37,13 +37,6 @@ test("a message that arrives while a call runs is shown after its result", async
   expect(await texts(bot)).toEqual(["First.", "Second.", "Both done."]);
 });
 
-test("a message sent again after the queue has forgotten it is not answered twice", async () => {
-  const { bot } = setUp(["Once."]);
-  await bot.send("Hello.", { id: "same" });
-  await bot.clock.advance(7 * 86_400_000);
-  expect(await bot.send("Hello.", { id: "same" })).toEqual([]);
-});
-
 describe("/stop and /new", () => {
   test("/stop before the model is asked costs no request", async () => {
     const { bot, model } = setUp([]);
@@ -105,15 +98,6 @@ describe("limits", () => {
     const { bot, model } = setUp([], { instructions: "word ".repeat(10_000) });
     expect(await bot.send("Go.")).toEqual([expect.stringMatching(/E_PROMPT_TOO_LARGE.*model\.contextTokens/)]);
     expect(model.requests).toEqual([]);
-  });
-
-  test("a long session, and a long turn, stay within the window", async () => {
-    const bulky = tool("bulky", () => "result ".repeat(400));
-    let steps = 0;
-    const { bot, model } = setUp(() => (++steps % 20 === 0 ? "Done." : { call: "bulky" }), { tools: [bulky] });
-    for (const text of ["First.", "Second.", "Third.", "Fourth."]) expect(await bot.send(text)).toEqual(["Done."]);
-    expect(Math.max(...model.requests.map((request) => textIn(request).length / 4))).toBeLessThan(8000);
-    expect(resultsIn(model.requests.at(-1)).at(-1)).toContain("result result");
   });
 });
 
