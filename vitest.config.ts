@@ -7,8 +7,9 @@ const SLOW = [
   "tests/system/{bundles,fuzz,kills}/*.test.ts",
   "tests/system/limits/{full-disk,past-limit}.test.ts",
   "tests/system/package/install.test.ts",
-  "tests/shared/runtime/step/long-session.test.ts",
-  "tests/simulation/every-fault.test.ts",
+  "tests/shared/{channels/outage,inspect/prompt,runtime/step/long-session}.test.ts",
+  "tests/shared/tools/{mcp-revisions,memory-e2e,workspace-processes}.test.ts",
+  "tests/simulation/{breaks,every-fault}.test.ts",
 ];
 const INSTALLED = "**/node_modules/**";
 const TIERS = [

@@ -1,9 +1,9 @@
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { resume } from "../../shared/control/pause.ts";
-import { spentToday } from "../../shared/control/spend.ts";
-import { sendToInbox } from "../../shared/queue/send.ts";
+import { resume } from "../../shared/storage/pause.ts";
+import { sendToInbox } from "../../shared/storage/queue/send.ts";
+import { spentToday } from "../../shared/storage/spend.ts";
 import { readings, textIn } from "../support/agents.ts";
 import { dev, until } from "../support/processes.ts";
 import { AGENT, calling, sampleAgent } from "./agent.ts";

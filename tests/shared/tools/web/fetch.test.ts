@@ -130,7 +130,7 @@ test("a session fetches a page once, keeps no failure, and then asks before a gu
   const calls = [url, url, `${url}/#tea`].map((each) => ({ call: "web_fetch", input: { url: each } }));
   const pay = tool("pay", () => "Paid.", { approval: "after-untrusted" });
   const { bot, model } = setUp([...calls, { call: "pay" }], { tools: [fetcher, pay] });
-  expect((await bot.send("Go.")).join()).toContain("/approve");
+  expect((await bot.send(`Read ${url} and ${url}/#tea`)).join()).toContain("/approve");
   expect(resultsIn(model.requests.at(-1))).toEqual(
     [/E_WEB_STATUS/, /\/\n\nOolong/, /a copy from the last 5 minutes.\n\nOolong/].map((each) =>
       expect.stringMatching(each),
