@@ -1,4 +1,8 @@
 export const WINDOW = 4000;
+/** Enough to outlast a turn's retries, which faults that come one by one hardly ever do. */
+const OUTAGE_REQUESTS = 10;
+/** How many requests each world's model has yet to fail. */
+const outages = new WeakMap();
 
 /** A move that shows what its prompt held, so that the checkers can tell what was lost. */
 export function think({ random }, facts, prompt) {
@@ -33,8 +37,14 @@ function improvise(random, prompt) {
 
 /** Few steps ask the model, and fewer still compact, so its faults get more than one chance. */
 export function modelFault(world, { purpose }, choices) {
+  const left = outages.get(world) ?? 0;
+  if (left > 0 && choices.includes("busy")) {
+    outages.set(world, left - 1);
+    return "busy";
+  }
   for (let chances = purpose === "compact" ? 10 : 2; chances > 0; chances--) {
     const fault = world.faultAt("model", choices);
+    if (fault === "busy" && world.random.chance(0.25)) outages.set(world, OUTAGE_REQUESTS);
     if (fault) return fault;
   }
 }
