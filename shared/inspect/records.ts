@@ -1,8 +1,8 @@
-import { codeOf, messageOf, WakeloopError } from "../base/errors.ts";
+import { messageOf, WakeloopError } from "../base/errors.ts";
 import type { Item } from "../base/ports.ts";
 import { type Event, LogRecord, type RequestTrace } from "../engine/record.ts";
 import { findSession } from "../storage/directory.ts";
-import { damaged } from "../storage/format.ts";
+import { damaged, isUnreadable } from "../storage/format.ts";
 import { fromItem, type Storage } from "../storage/items.ts";
 import { recordKey, type SessionRef } from "../storage/keys.ts";
 import { unknownSession } from "./sessions.ts";
@@ -80,11 +80,6 @@ export async function recordAt(storage: Storage, ref: SessionRef, seq: number): 
 
 export function problemsOf(records: readonly Numbered[]): Problem[] {
   return records.flatMap(({ seq, problem }) => (problem === undefined ? [] : { seq, message: problem }));
-}
-
-/** Whether an error is about one stored value, and not about the way to the storage. */
-export function isUnreadable(error: unknown): boolean {
-  return codeOf(error) === "E_DAMAGED" || codeOf(error) === "E_FORMAT_NEWER";
 }
 
 export function checkLimit(limit: number, limitMax: number): void {

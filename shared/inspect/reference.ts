@@ -1,10 +1,11 @@
 import { WakeloopError } from "../base/errors.ts";
 import { activity } from "../storage/activity.ts";
 import { sessionAt } from "../storage/directory.ts";
+import { isUnreadable } from "../storage/format.ts";
 import type { Storage } from "../storage/items.ts";
 import type { SessionRef } from "../storage/keys.ts";
 import { formatPosition } from "./position.ts";
-import { backwards, isUnreadable, lastSeq } from "./records.ts";
+import { backwards, lastSeq } from "./records.ts";
 
 /** The page of a session that ends with a turn. */
 export interface TurnPlace {

@@ -1,8 +1,8 @@
 import * as z from "zod/mini";
 import type { Key } from "../base/ports.ts";
 import { Address } from "../engine/input.ts";
-import { damaged, isUnreadable } from "./format.ts";
-import { fromItem, type Storage, toItem } from "./items.ts";
+import { damaged } from "./format.ts";
+import { fromItem, getIfReadable, type Storage, toItem } from "./items.ts";
 import { directoryKey, entryKey, homeKey, type SessionName, type SessionRef, senderKey } from "./keys.ts";
 
 /** Every epoch up to `epoch` was deleted at `atMs`. */
@@ -163,12 +163,6 @@ export async function writeAccount(
 }
 
 /** One that cannot be read counts as missing, and the sender's next message makes it again. */
-export async function readAccount(storage: Storage, agent: string, senderId: string): Promise<Account | undefined> {
-  const item = await storage.table.get(accountKey(agent, senderId));
-  try {
-    return item && (await fromItem(storage, item, Account));
-  } catch (error) {
-    if (isUnreadable(error)) return undefined;
-    throw error;
-  }
+export function readAccount(storage: Storage, agent: string, senderId: string): Promise<Account | undefined> {
+  return getIfReadable(storage, accountKey(agent, senderId), Account);
 }

@@ -101,6 +101,7 @@ export function namingSession(session: string): (error: unknown) => never {
   };
 }
 
+/** Whether an error is about one stored value, and not about the way to the storage. */
 export function isUnreadable(error: unknown): error is WakeloopError {
   return error instanceof WakeloopError && ["E_DAMAGED", "E_FORMAT_NEWER"].includes(error.code);
 }

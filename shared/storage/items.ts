@@ -1,7 +1,7 @@
 import type * as z from "zod/mini";
 import { WakeloopError } from "../base/errors.ts";
 import type { Item, Key, Ports } from "../base/ports.ts";
-import { checkFormat, deflate, getBlob, INLINE_BYTES_MAX, parse, putBlob, validate } from "./format.ts";
+import { checkFormat, deflate, getBlob, INLINE_BYTES_MAX, isUnreadable, parse, putBlob, validate } from "./format.ts";
 import { blobKey, type ItemKind, LARGE_ITEM_KINDS, type SessionName } from "./keys.ts";
 import { FORMAT_MAX, formatOf } from "./version.ts";
 
@@ -37,4 +37,15 @@ export async function fromItem<T>(storage: Storage, item: Item, schema: z.ZodMin
   checkFormat(item.format, what);
   if ("blob" in item.body) return getBlob(storage.blobs, item.body.blob, schema);
   return validate(schema, parse(item.body, what), what);
+}
+
+/** For a value that can be made again. One that is damaged or newer counts as missing. */
+export async function getIfReadable<T>(storage: Storage, key: Key, schema: z.ZodMiniType<T>): Promise<T | undefined> {
+  const item = await storage.table.get(key);
+  try {
+    return item && (await fromItem(storage, item, schema));
+  } catch (error) {
+    if (isUnreadable(error)) return undefined;
+    throw error;
+  }
 }

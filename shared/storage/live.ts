@@ -1,7 +1,6 @@
 import * as z from "zod/mini";
 import { Address } from "../engine/input.ts";
-import { isUnreadable } from "./format.ts";
-import { fromItem, type Storage, toItem } from "./items.ts";
+import { getIfReadable, type Storage, toItem } from "./items.ts";
 import { hash, liveKey, type SessionRef } from "./keys.ts";
 
 // The live view is what a running call last reported, and what the person is shown of the turn. It is overwritten, and losing it loses nothing.
@@ -33,28 +32,12 @@ async function write(storage: Storage, ref: SessionRef, name: string, value: unk
   await storage.table.put({ ...item, expiresAtSeconds }, "always");
 }
 
-/** One that cannot be read counts as lost. */
-async function read<T>(
-  storage: Storage,
-  ref: SessionRef,
-  name: string,
-  schema: z.ZodMiniType<T>,
-): Promise<T | undefined> {
-  const item = await storage.table.get(liveKey(ref, name));
-  try {
-    return item && (await fromItem(storage, item, schema));
-  } catch (error) {
-    if (isUnreadable(error)) return undefined;
-    throw error;
-  }
-}
-
 export function writeTurnView(storage: Storage, ref: SessionRef, view: TurnView): Promise<void> {
   return write(storage, ref, TURN, view);
 }
 
 export async function readTurnView(storage: Storage, ref: SessionRef): Promise<TurnView> {
-  return (await read(storage, ref, TURN, TurnView)) ?? {};
+  return (await getIfReadable(storage, liveKey(ref, TURN), TurnView)) ?? {};
 }
 
 export function writeStatus(storage: Storage, ref: SessionRef, callId: string, status: string): Promise<void> {
@@ -65,7 +48,7 @@ export async function readStatuses(storage: Storage, ref: SessionRef, callIds: s
   const statuses = new Map<string, string>();
   await Promise.all(
     callIds.map(async (callId) => {
-      const live = await read(storage, ref, callId, Live);
+      const live = await getIfReadable(storage, liveKey(ref, callId), Live);
       if (live !== undefined) statuses.set(callId, live.status);
     }),
   );
@@ -78,5 +61,5 @@ export function writeNeverSent(storage: Storage, ref: SessionRef, messageId: str
 }
 
 export async function wasNeverSent(storage: Storage, ref: SessionRef, messageId: string): Promise<boolean> {
-  return (await read(storage, ref, `never/${hash(messageId)}`, z.object({}))) !== undefined;
+  return (await getIfReadable(storage, liveKey(ref, `never/${hash(messageId)}`), z.object({}))) !== undefined;
 }

@@ -1,10 +1,10 @@
-import { codeOf } from "../../base/errors.ts";
 import type { Item, Key, Ports } from "../../base/ports.ts";
 import { inBatches } from "../../base/time/batches.ts";
 import { LogRecord } from "../../engine/record.ts";
 import { dayNumber } from "../../storage/activity.ts";
 import { isMarker, MARKER_SECONDS } from "../../storage/deletion-marker.ts";
 import { bury, type Deletion } from "../../storage/directory.ts";
+import { isUnreadable } from "../../storage/format.ts";
 import { fromItem, type Storage } from "../../storage/items.ts";
 import * as keys from "../../storage/keys.ts";
 import { sendToWork } from "../../storage/queue/send.ts";
@@ -86,7 +86,7 @@ async function entriesOf(storage: Storage, ref: keys.SessionRef, item: Item): Pr
     return [keys.activeKey(ref, dayNumber(atMs)), ...senders];
   } catch (error) {
     // The deletion marker, or a record that cannot be read. An entry that stays for that holds only hashes.
-    if (codeOf(error) === "E_DAMAGED" || codeOf(error) === "E_FORMAT_NEWER") return [];
+    if (isUnreadable(error)) return [];
     throw error;
   }
 }
