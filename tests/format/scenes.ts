@@ -41,7 +41,7 @@ export async function playScenes() {
 
   const chats = [];
   for (const session of sessions) chats.push({ session, messages: (await bot.read(session)).messages });
-  return { host: bot.host, chats };
+  return { host: bot.host, chats, requests: world.model.requests };
 }
 
 /** A session named `at-KIND` gets as far as its message of that kind, which is queued only by the function returned. */

@@ -1,0 +1,32 @@
+import { createHash } from "node:crypto";
+import { expect, test } from "vitest";
+import { inflate } from "./sample.ts";
+import { playScenes } from "./scenes.ts";
+
+// The log keeps each prompt's digest, and a provider's cache its bytes. So neither should change by accident.
+
+const { host, requests } = await playScenes();
+const withoutIds = (text) => text.replace(/[\da-f]{6,}/g, "ID");
+
+test("the scenes write the same events, in the same records", async () => {
+  const { table, blobs } = host.cloud;
+  const logs = [...table.partitions.keys()].filter((pk) => pk.startsWith("log#")).sort();
+  const kindsIn = ({ body }) =>
+    ("blob" in body ? inflate(blobs.objects.get(body.blob)).value : inflate(body)).events?.map(({ kind }) => kind) ?? [
+      "deleted",
+    ];
+  const lines = logs.flatMap((pk) => [pk, ...table.from({ pk, sk: "" }).map((item) => `  ${kindsIn(item).join(" ")}`)]);
+  await expect(`${lines.join("\n")}\n`).toMatchFileSnapshot("scenes/events.txt");
+});
+
+test("the scenes send the same prompts", async () => {
+  const lines = requests.map((request) => {
+    const digest = createHash("sha256")
+      .update(withoutIds(JSON.stringify(request)))
+      .digest("hex")
+      .slice(0, 12);
+    const end = withoutIds(request.messages.at(-1).text).slice(-50);
+    return `${request.purpose} ${request.model} ${JSON.stringify(end)} ${digest}\n`;
+  });
+  await expect(lines.sort().join("")).toMatchFileSnapshot("scenes/prompts.txt");
+});
