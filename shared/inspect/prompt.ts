@@ -1,5 +1,6 @@
 import type { Agent } from "../agent/define-agent.ts";
 import { WakeloopError } from "../base/errors.ts";
+import { type TurnConfig, turnConfig } from "../engine/config.ts";
 import { apply } from "../engine/fold.ts";
 import { askLayout } from "../engine/prompt/ask.ts";
 import { promptTokens } from "../engine/prompt/budget.ts";
@@ -43,13 +44,14 @@ export async function readPrompt(
   // The requests of one step are all built before the first of them comes back.
   const drafted = events.slice(0, events.findIndex(isRequest));
   const state = drafted.reduce(apply, await stateBefore(storage, ref, position.seq));
-  const layout = await layoutOf(storage, agent, state, event);
+  const config = turnConfig(agent, state);
+  const layout = await layoutOf(storage, config, state, event);
   if (layout === undefined) {
     const cause = `The agent's code has changed since, and would make no ${event.purpose} request at ${address}.`;
     throw new WakeloopError("E_PROMPT_CHANGED", `${cause} Check out the code that was running then.`);
   }
   const [prompt, { purpose, role, request }] = [toPrompt(layout), event];
-  const { model, budget } = choose(agent, state, purpose);
+  const { model, budget } = choose(config, state, purpose);
   const isExact = promptDigest(prompt) === request.digest;
   return {
     address: formatPosition(position),
@@ -70,25 +72,25 @@ export async function readPrompt(
 
 async function layoutOf(
   { blobs }: Storage,
-  agent: Agent,
+  config: TurnConfig,
   state: SessionState,
   { purpose, request }: RequestEvent,
 ): Promise<Layout | undefined> {
-  if (purpose === "ask") return askLayout(agent, state, sectionsOf(agent, state));
-  if (purpose === "compact") return planCompaction(agent, state, sectionsOf(agent, state))?.layout;
+  if (purpose === "ask") return askLayout(config, state, sectionsOf(config, state));
+  if (purpose === "compact") return planCompaction(config, state, sectionsOf(config, state))?.layout;
   const [call] = callsIn(state, "reading");
   if (call === undefined || request.batch === undefined) return undefined;
   const [from, to] = request.batch;
   const sections = await readPaged(blobs, call.reading.source, from, to);
   // The log does not say whether a batch was sent with its place in a diff, but its digest does.
-  const bare = readingLayout(agent, state, call, {
+  const bare = readingLayout(config, state, call, {
     from,
     to,
     sections: sections.map(({ leadIn: _, ...rest }) => rest),
   });
   return promptDigest(toPrompt(bare)) === request.digest
     ? bare
-    : readingLayout(agent, state, call, { from, to, sections });
+    : readingLayout(config, state, call, { from, to, sections });
 }
 
 /** Only the latest checkpoint is kept, so an older step is folded from record 1. */

@@ -1,7 +1,7 @@
-import type { Agent } from "../../agent/define-agent.ts";
 import type { PromptPosition } from "../../agent/define-tool.ts";
 import { hasPointer, READ_RESULT } from "../../agent/read-result.ts";
 import { sum } from "../../base/text/tokens.ts";
+import type { TurnConfig } from "../config.ts";
 import type { Prompt } from "../model.ts";
 import { type Entry, latestCalls, type SessionState } from "../state.ts";
 import { messageTokens, promptTokens } from "./budget.ts";
@@ -24,18 +24,18 @@ const TURNS_LEFT_OUT = "(Some earlier turns of this conversation no longer fit i
 /** Each is fetched and sent again with every request. */
 const IMAGES_MAX = 8;
 
-export function askPrompt(agent: Agent, state: SessionState, sections: readonly PromptSection[]): Prompt {
-  return toPrompt(askLayout(agent, state, sections));
+export function askPrompt(config: TurnConfig, state: SessionState, sections: readonly PromptSection[]): Prompt {
+  return toPrompt(askLayout(config, state, sections));
 }
 
 /**
  * The request that asks the model for its next move. If compaction has not made it fit, the oldest turns are left
  * out, and then the turn's own oldest results, and the model is told. What remains may still be too large.
  */
-export function askLayout(agent: Agent, state: SessionState, sections: readonly PromptSection[]): Layout {
+export function askLayout(config: TurnConfig, state: SessionState, sections: readonly PromptSection[]): Layout {
   const { history, turn } = state;
   const entries = turn?.entries ?? [];
-  const room = roomForTurns(agent, state, sections);
+  const room = roomForTurns(config, state, sections);
   const current = fitTurn(entries, room);
   const input = entries.findLastIndex((entry) => entry.role !== "assistant");
   // Each section is a message of its own, so that a change to it leaves the bytes before it as they were.
@@ -53,37 +53,37 @@ export function askLayout(agent: Agent, state: SessionState, sections: readonly 
     message.role === "user" ? message.text : message.calls.map(({ result }) => result),
   );
   return {
-    ...frameOf(agent, sections, texts.some(hasPointer)),
-    messages: limitImages(messages, choose(agent, state).model.images === false ? "all" : turn?.hiddenImages?.scope),
+    ...frameOf(config, sections, texts.some(hasPointer)),
+    messages: limitImages(messages, choose(config, state).model.images === false ? "all" : turn?.hiddenImages?.scope),
   };
 }
 
 /** How large a result the next open call may have: its share of what the turn leaves free. */
-export function resultRoom(agent: Agent, state: SessionState): number {
-  const { budget } = choose(agent, state);
+export function resultRoom(config: TurnConfig, state: SessionState): number {
+  const { budget } = choose(config, state);
   const calls = latestCalls(state);
   const used = sum(state.turn?.entries ?? [], (entry) =>
     messageTokens(toMessage(entry, entry.role !== "user" && entry.calls === calls ? "whole" : "collapsed")),
   );
   const open = Math.max(1, calls.filter((call) => call.state !== "settled").length);
-  const share = (roomForTurns(agent, state, sectionsOf(agent, state)) - used) / open;
+  const share = (roomForTurns(config, state, sectionsOf(config, state)) - used) / open;
   // Earlier results of the turn give way to this minimum, so a long turn still sees something of each new one.
   const minimum = Math.min(budget.resultTokensMin, budget.resultTokensMax / calls.length);
   return Math.floor(Math.max(minimum, Math.min(budget.resultTokensMax, share)));
 }
 
 /** How much of the prompt a turn's messages may take, which leaves the rest for its calls. */
-export function messageRoom(agent: Agent, state: SessionState, sections: readonly PromptSection[]): number {
-  return Math.floor(roomForTurns(agent, state, sections) * 0.75);
+export function messageRoom(config: TurnConfig, state: SessionState, sections: readonly PromptSection[]): number {
+  return Math.floor(roomForTurns(config, state, sections) * 0.75);
 }
 
-export function roomForTurns(agent: Agent, state: SessionState, sections: readonly PromptSection[]): number {
+export function roomForTurns(config: TurnConfig, state: SessionState, sections: readonly PromptSection[]): number {
   const around = (["before-history", "before-input", "after-input"] as const).flatMap((position) =>
     messagesAt(position, sections),
   );
   const messages = [userMessage([guidance(TURNS_LEFT_OUT)]), ...summaryOf(state), ...around];
-  const frame = toPrompt({ ...frameOf(agent, sections, true), messages });
-  return choose(agent, state).budget.promptTokens - promptTokens(frame);
+  const frame = toPrompt({ ...frameOf(config, sections, true), messages });
+  return choose(config, state).budget.promptTokens - promptTokens(frame);
 }
 
 function summaryOf({ summary }: SessionState): Placed[] {
@@ -104,17 +104,14 @@ function limitImages(messages: readonly Placed[], hidden?: "past" | "all"): Plac
 }
 
 function frameOf(
-  { instructions, tools }: Agent,
+  { instructions, tools }: TurnConfig,
   sections: readonly PromptSection[],
   canReadResults: boolean,
 ): Omit<Layout, "messages"> {
   const specs = tools.map(({ name, description, parameters }) => ({ name, description, parameters: parameters.json }));
   return {
     purpose: "ask",
-    system: paragraphs([
-      { source: "instructions", text: instructions.toWellFormed() },
-      ...stretchesAt("system", sections),
-    ]),
+    system: paragraphs([{ source: "instructions", text: instructions }, ...stretchesAt("system", sections)]),
     tools: canReadResults ? [...specs, READ_RESULT] : specs,
   };
 }

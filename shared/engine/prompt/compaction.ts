@@ -1,6 +1,6 @@
-import type { Agent } from "../../agent/define-agent.ts";
 import { abridge, count } from "../../base/text/cut.ts";
 import { estimateTokens, sum } from "../../base/text/tokens.ts";
+import type { TurnConfig } from "../config.ts";
 import type { PromptMessage } from "../model.ts";
 import { withoutPersonal } from "../rewrite.ts";
 import { type Entry, requestOf, type SessionState, turnOf } from "../state.ts";
@@ -27,12 +27,12 @@ const KEEP_SHARE = 1 / 4;
 
 /** Undefined while the conversation fits, or when nothing in it can go. */
 export function planCompaction(
-  agent: Agent,
+  config: TurnConfig,
   state: SessionState,
   sections: readonly PromptSection[],
 ): Compaction | undefined {
   const turn = turnOf(state);
-  const room = roomForTurns(agent, state, sections);
+  const room = roomForTurns(config, state, sections);
   const messagesOf = (entries: readonly Entry[], detail: Detail): PromptMessage[] =>
     entries.map((entry) => toMessage(entry, detail));
   // A unit is a finished turn or a round, so no cut parts a call from its result. The latest round has not been seen.
@@ -56,10 +56,10 @@ export function planCompaction(
   let kept = sum(units.flat(), messageTokens);
   if (turn.compaction === "failed" || (staying + kept <= room && turn.compaction !== "unfinished")) return undefined;
 
-  const { budget, model } = choose(agent, state, "compact");
+  const { budget, model } = choose(config, state, "compact");
   // It must fit the prompt that will hold it, and the answer of the model that writes it.
   const summaryTokens = Math.min(
-    choose(agent, state).budget.summaryTokens,
+    choose(config, state).budget.summaryTokens,
     budget.summaryTokens,
     model.maxOutputTokens ?? Number.POSITIVE_INFINITY,
   );

@@ -1,6 +1,6 @@
-import type { Agent } from "../../agent/define-agent.ts";
 import type { ModelConfig } from "../../agent/model-options.ts";
 import { leastTokens, sum } from "../../base/text/tokens.ts";
+import type { TurnConfig } from "../config.ts";
 import type { ModelRole, Prompt } from "../model.ts";
 import type { Calibration } from "../record.ts";
 import type { SessionState } from "../state.ts";
@@ -18,13 +18,17 @@ export interface Choice {
   budget: Budget;
 }
 
-export function choose(agent: Agent, { turn, calibrations }: SessionState, purpose: Prompt["purpose"] = "ask"): Choice {
+export function choose(
+  config: TurnConfig,
+  { turn, calibrations }: SessionState,
+  purpose: Prompt["purpose"] = "ask",
+): Choice {
   const roles: ModelRole[] =
     purpose === "ask" ? ["model", "fallbackModel"] : ["readingModel", "model", "fallbackModel"];
   const [role = "model", next] = roles.filter(
-    (each) => agent[each] !== undefined && !turn?.failedModels.includes(each),
+    (each) => config.models[each] !== undefined && !turn?.failedModels.includes(each),
   );
-  const model = agent[role] ?? agent.model;
+  const model = config.models[role] ?? config.models.model;
   // A change to the model or its window makes what was learnt void.
   const key = `${role} ${model.id ?? ""} ${model.contextTokens}`;
   const calibration = calibrations.find((known) => known.key === key) ?? { key, density: 1 };

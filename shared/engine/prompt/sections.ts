@@ -1,10 +1,10 @@
-import type { Agent } from "../../agent/define-agent.ts";
 import type { PromptPosition, Tool } from "../../agent/define-tool.ts";
 import { trackedValues } from "../../agent/values.ts";
 import type { Logger } from "../../base/ports.ts";
 import { abridge } from "../../base/text/cut.ts";
 import { render } from "../../base/text/render.ts";
 import { estimateTokens } from "../../base/text/tokens.ts";
+import type { TurnConfig } from "../config.ts";
 import { type SessionState, stateOf } from "../state.ts";
 import { choose } from "./models.ts";
 
@@ -22,10 +22,10 @@ export interface PromptSection {
 const REMARK_TOKENS = 12;
 
 /** What the tools add to the next request, in the order of the tools. It is never stored. */
-export function sectionsOf(agent: Agent, state: SessionState, warn: Logger["warn"] = () => {}): PromptSection[] {
-  const { budget } = choose(agent, state);
+export function sectionsOf(config: TurnConfig, state: SessionState, warn: Logger["warn"] = () => {}): PromptSection[] {
+  const { budget } = choose(config, state);
   const intermediate = { get: trackedValues("intermediate", state.turn?.scratch ?? []).values.get };
-  const sections = agent.tools.flatMap((tool) =>
+  const sections = config.tools.flatMap((tool) =>
     tool.promptPosition.flatMap((position) => {
       let text = "";
       let problem = state.turn?.unprepared?.find((each) => each.tool === tool.name)?.reason;

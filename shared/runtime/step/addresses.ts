@@ -1,5 +1,6 @@
 import { READ_RESULT } from "../../agent/read-result.ts";
 import { holdsAddress } from "../../base/text/address.ts";
+import { turnConfig } from "../../engine/config.ts";
 import { isTyped, type Message, textOf } from "../../engine/input.ts";
 import { sectionsOf } from "../../engine/prompt/sections.ts";
 import type { CallIn, Entry } from "../../engine/state.ts";
@@ -44,7 +45,7 @@ export function addressGuard(deps: StepDeps, { state, ref }: Transaction): (addr
     // A tool may repeat what it is given, so only what came before the model first wrote the address counts.
     const first = entries.findIndex((entry) => writtenIn(entry).some(holds));
     const isNew = first === -1 || first === entries.length - 1;
-    if (isNew && sectionsOf(agent, state).some(({ text }) => holds(text))) return true;
+    if (isNew && sectionsOf(turnConfig(agent, state), state).some(({ text }) => holds(text))) return true;
     const calls = (first === -1 ? entries : entries.slice(0, first)).flatMap(suppliersIn);
     // A result that is not whole may be the model's own notes.
     const isWhole = ({ result }: CallIn<"settled">): boolean => result.stored !== "in-part";

@@ -1,4 +1,5 @@
 import type { ModelConfig } from "../../agent/model-options.ts";
+import { turnConfig } from "../../engine/config.ts";
 import { askPrompt } from "../../engine/prompt/ask.ts";
 import { promptTokens } from "../../engine/prompt/budget.ts";
 import { planCompaction } from "../../engine/prompt/compaction.ts";
@@ -26,18 +27,21 @@ export async function ask(deps: StepDeps, tx: Transaction): Promise<void> {
   if (tx.turn.steps >= agent.limits.stepsPerTurn)
     return endTurn(deps, tx, NOTICES.stepLimit(agent.limits.stepsPerTurn));
 
-  const sections = sectionsOf(agent, tx.state, deps.ports.warn);
+  const sections = sectionsOf(turnConfig(agent, tx.state), tx.state, deps.ports.warn);
   const lacking = sections.find(({ tool, problem }) => tool.prepareRequired && problem !== undefined);
   if (lacking?.problem !== undefined)
     return endTurn(deps, tx, NOTICES.unprepared({ tool: lacking.tool.name, reason: lacking.problem }));
   const long = joinWhatFits(deps, tx, sections);
   if (openFiles(deps, tx)) return;
   if (long !== undefined) return readLongMessage(deps, tx, long);
-  const compaction = planCompaction(agent, tx.state, sections);
+  const compaction = planCompaction(turnConfig(agent, tx.state), tx.state, sections);
   if (compaction !== undefined) return compact(deps, tx, compaction);
 
   if (sections.some(({ tool, isMissing }) => tool.untrusted && !isMissing)) taint(tx);
-  const [choice, prompt] = [choose(agent, tx.state), askPrompt(agent, tx.state, sections)];
+  const [choice, prompt] = [
+    choose(turnConfig(agent, tx.state), tx.state),
+    askPrompt(turnConfig(agent, tx.state), tx.state, sections),
+  ];
   if (promptTokens(prompt) > choice.budget.promptTokens) {
     forgetWindow(tx, choice);
     return endTurn(deps, tx, NOTICES.tooLarge(promptTokens(prompt), choice.windowTokens));

@@ -1,4 +1,5 @@
 import type { Agent } from "../../agent/define-agent.ts";
+import { turnConfig } from "../../engine/config.ts";
 import { toMessage } from "../../engine/prompt/messages.ts";
 import { choose } from "../../engine/prompt/models.ts";
 import type { CallContext } from "../../engine/record.ts";
@@ -13,7 +14,7 @@ export function callContextOf(agent: Agent, state: SessionState, toolName: strin
   return {
     origin,
     turnId: id,
-    windowTokens: choose(agent, state).windowTokens,
+    windowTokens: choose(turnConfig(agent, state), state).windowTokens,
     isTainted: state.isTainted || undefined,
     state: [...stateOf(state, toolName)],
     turn: seesTurn ? { messages: entries.flatMap(messagesOf), scratch: [...scratch] } : undefined,

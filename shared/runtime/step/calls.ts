@@ -1,5 +1,6 @@
 import type { Tool } from "../../agent/define-tool.ts";
 import { READ_RESULT } from "../../agent/read-result.ts";
+import { turnConfig } from "../../engine/config.ts";
 import type { ModelCall, ModelReply } from "../../engine/model.ts";
 import type { Outcome } from "../../engine/outcome.ts";
 import { choose } from "../../engine/prompt/models.ts";
@@ -25,7 +26,7 @@ export async function acceptCalls(deps: StepDeps, tx: Transaction, reply: ModelR
   const { agent, ports } = deps;
   const needsBuiltIn = reply.calls.some(({ tool }) => tool === READ_RESULT.name);
   const tools = needsBuiltIn
-    ? [...agent.tools, readResultTool(ports, tx.ref, choose(agent, tx.state).windowTokens)]
+    ? [...agent.tools, readResultTool(ports, tx.ref, choose(turnConfig(agent, tx.state), tx.state).windowTokens)]
     : agent.tools;
   const calls = reply.calls.map((call) => toRequest(deps, tools, call));
   tx.add({ kind: "answered", text: reply.text, calls, opaque: reply.opaque });

@@ -1,4 +1,5 @@
 import { abridge } from "../../base/text/cut.ts";
+import { turnConfig } from "../../engine/config.ts";
 import type { Compaction } from "../../engine/prompt/compaction.ts";
 import { toPrompt } from "../../engine/prompt/layout.ts";
 import { choose } from "../../engine/prompt/models.ts";
@@ -17,7 +18,7 @@ export async function compact(
   tx: Transaction,
   { layout, turns, rounds, isEnough, summaryTokens }: Compaction,
 ): Promise<void> {
-  const [choice, prompt] = [choose(deps.agent, tx.state, "compact"), toPrompt(layout)];
+  const [choice, prompt] = [choose(turnConfig(deps.agent, tx.state), tx.state, "compact"), toPrompt(layout)];
   const reply = await request(deps, tx, choice, prompt);
   if (reply.kind === "stopped") return;
   if (reply.kind === "reply" && !reply.cut) {

@@ -2,7 +2,8 @@ import { identityOf } from "../../agent/people.ts";
 import { messageOf } from "../../base/errors.ts";
 import { sum } from "../../base/text/tokens.ts";
 import { retry } from "../../base/time/timers.ts";
-import { accountsOf, addSpend, dailyLimitOf, spentToday } from "../../storage/spend.ts";
+import { dailyLimitOf } from "../../engine/config.ts";
+import { accountsOf, addSpend, spentToday } from "../../storage/spend.ts";
 import type { StepDeps } from "./deps.ts";
 import type { Transaction } from "./transaction.ts";
 

@@ -1,5 +1,6 @@
 import { count, head, tail } from "../../base/text/cut.ts";
 import { estimateTokens, sum } from "../../base/text/tokens.ts";
+import { turnConfig } from "../../engine/config.ts";
 import { type Message, textOf } from "../../engine/input.ts";
 import type { Outcome } from "../../engine/outcome.ts";
 import { messageRoom } from "../../engine/prompt/ask.ts";
@@ -28,7 +29,7 @@ export function joinWhatFits(
   tx: Transaction,
   sections: readonly PromptSection[],
 ): Message | undefined {
-  const room = messageRoom(agent, tx.state, sections);
+  const room = messageRoom(turnConfig(agent, tx.state), tx.state, sections);
   let free = room - sum(messagesOf(tx.turn), tokensOf);
   const fitting: Message[] = [];
   for (const message of joinable(tx)) {
@@ -40,7 +41,8 @@ export function joinWhatFits(
   join(tx, fitting);
   const textTokens = (message: Message): number => estimateTokens(textOf(message));
   const [longest] = messagesOf(tx.turn).sort((a, b) => textTokens(b) - textTokens(a));
-  const isWorthIt = longest !== undefined && textTokens(longest) > 2 * choose(agent, tx.state).budget.quoteTokens;
+  const isWorthIt =
+    longest !== undefined && textTokens(longest) > 2 * choose(turnConfig(agent, tx.state), tx.state).budget.quoteTokens;
   return free < 0 && isWorthIt ? longest : undefined;
 }
 
@@ -54,7 +56,7 @@ export async function readLongMessage(deps: StepDeps, tx: Transaction, message: 
   await new CallClaim(ports, tx.ref, id).record(outcome);
 
   // What the person wants done is most often said first or last.
-  const endTokens = choose(agent, tx.state).budget.quoteTokens / 3;
+  const endTokens = choose(turnConfig(agent, tx.state), tx.state).budget.quoteTokens / 3;
   const gap = `[… the middle of this message of ${count(text.length, "character")} is left out here …]`;
   const excerpt = [head(text, endTokens), gap, tail(text, endTokens)].join("\n");
   tx.add({

@@ -1,4 +1,5 @@
 import type { Blobs } from "../../base/ports.ts";
+import { turnConfig } from "../../engine/config.ts";
 import type { ModelFailure, Prompt } from "../../engine/model.ts";
 import { resultRoom } from "../../engine/prompt/ask.ts";
 import { promptTokens } from "../../engine/prompt/budget.ts";
@@ -40,11 +41,16 @@ export async function planRound(
 ): Promise<Round> {
   const spare = ({ left, limit }: TokenBudget): number => left - Math.min(agent.model.contextTokens, limit / 4);
   const budget = budgets.reduce((tightest, other) => (spare(other) < spare(tightest) ? other : tightest));
-  const { density } = choose(agent, state, "read").calibration;
-  const batches = await nextBatches(ports.blobs, call, batchTokens(agent, state, call), agent.readParallel);
+  const { density } = choose(turnConfig(agent, state), state, "read").calibration;
+  const batches = await nextBatches(
+    ports.blobs,
+    call,
+    batchTokens(turnConfig(agent, state), state, call),
+    agent.readParallel,
+  );
   let tokensLeft = spare(budget);
   const reads = batches
-    .map((batch) => ({ batch, prompt: readingPrompt(agent, state, call, batch) }))
+    .map((batch) => ({ batch, prompt: readingPrompt(turnConfig(agent, state), state, call, batch) }))
     .filter(({ prompt }) => {
       tokensLeft -= promptTokens(prompt) * density;
       return tokensLeft >= 0;
@@ -59,7 +65,7 @@ export async function read(
   call: CallIn<"reading">,
   budgets: readonly TokenBudget[],
 ): Promise<void> {
-  const choice = choose(deps.agent, tx.state, "read");
+  const choice = choose(turnConfig(deps.agent, tx.state), tx.state, "read");
   const { reads, budget } = await planRound(deps, tx, call, budgets);
   if (reads.length === 0) return stopAtLimit(deps, tx, call, budget);
 
@@ -104,7 +110,7 @@ async function nextBatches(blobs: Blobs, call: CallIn<"reading">, tokens: number
 function finishRound({ agent }: StepDeps, tx: Transaction, callId: string): void {
   const call = callsIn(tx.state, "reading").find(({ id }) => id === callId);
   if (call === undefined || unreadRanges(call).length > 0) return;
-  const room = resultRoom(agent, tx.state);
+  const room = resultRoom(turnConfig(agent, tx.state), tx.state);
   const reading = nextRound(call, room);
   tx.add(
     reading
@@ -122,7 +128,7 @@ function stopAtLimit(deps: StepDeps, tx: Transaction, call: CallIn<"reading">, b
     endTurn(deps, tx, NOTICES.tokenLimit(budget, unread(call)), "a token limit was reached");
     return;
   }
-  const result = readResult(call, resultRoom(deps.agent, tx.state), "a token limit is near");
+  const result = readResult(call, resultRoom(turnConfig(deps.agent, tx.state), tx.state), "a token limit is near");
   tx.add({ kind: "settled", callId: call.id, result });
   say(deps, tx, tx.turn.origin.replyTo, NOTICES.readingLimit(budget, unread(call)));
 }

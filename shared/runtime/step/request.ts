@@ -1,5 +1,6 @@
 import { estimateTokens, sum } from "../../base/text/tokens.ts";
 import { withDeadline } from "../../base/time/timers.ts";
+import { turnConfig } from "../../engine/config.ts";
 import type { ModelFailure, ModelReply, Prompt } from "../../engine/model.ts";
 import { hasImages, promptTokens } from "../../engine/prompt/budget.ts";
 import { promptDigest } from "../../engine/prompt/layout.ts";
@@ -128,7 +129,10 @@ async function account(
   await charge(deps, counted.inputTokens + counted.outputTokens, tx.turn.origin.sender.id);
 
   // Another request of this step may have taught something already.
-  const current = { ...choice, calibration: choose(deps.agent, tx.state, prompt.purpose).calibration };
+  const current = {
+    ...choice,
+    calibration: choose(turnConfig(deps.agent, tx.state), tx.state, prompt.purpose).calibration,
+  };
   const calibration = usage && !hasImages(prompt) ? afterUsage(current, estimated, usage.inputTokens) : undefined;
   if (calibration !== undefined) tx.add({ kind: "calibrated", calibration });
 }

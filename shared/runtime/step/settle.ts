@@ -1,5 +1,6 @@
 import type { Blobs } from "../../base/ports.ts";
 import { abridge, count, headLines } from "../../base/text/cut.ts";
+import { turnConfig } from "../../engine/config.ts";
 import type { Outcome, PagedOutput, ResultPart, Section, Status } from "../../engine/outcome.ts";
 import { resultRoom } from "../../engine/prompt/ask.ts";
 import { partTokens } from "../../engine/prompt/notes.ts";
@@ -19,7 +20,7 @@ export async function settle(deps: StepDeps, tx: Transaction, callId: string, ou
   const { blobs } = deps.ports;
   const { status, results, chunks } = outcome;
   if (outcome.limit !== undefined) say(deps, tx, tx.turn.origin.replyTo, NOTICES.toolLimit(outcome.limit));
-  const share = resultRoom(deps.agent, tx.state);
+  const share = resultRoom(turnConfig(deps.agent, tx.state), tx.state);
   const last = [...(outcome.closing ? [outcome.closing] : []), ...problemOf(outcome)];
   const after = last.map((part) => ({ ...part, text: abridge(part.text, share / last.length) }));
   const room = Math.max(0, share - partTokens(after));

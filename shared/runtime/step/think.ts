@@ -1,5 +1,6 @@
 import type { Agent } from "../../agent/define-agent.ts";
 import { sum } from "../../base/text/tokens.ts";
+import { turnConfig } from "../../engine/config.ts";
 import { decide, type Next } from "../../engine/decide.ts";
 import type { Prompt } from "../../engine/model.ts";
 import { askPrompt } from "../../engine/prompt/ask.ts";
@@ -72,7 +73,7 @@ async function makeRound(deps: StepDeps, tx: Transaction, next: Due, isRedeliver
 /** Nobody will report the usage of requests whose step died, so their prompts are counted. It returns that count. */
 async function noteLostRound(deps: StepDeps, tx: Transaction, next: Due, budgets: TokenBudget[]): Promise<number> {
   const { agent } = deps;
-  const { role, calibration } = choose(agent, tx.state, next.kind);
+  const { role, calibration } = choose(turnConfig(agent, tx.state), tx.state, next.kind);
   const prompts =
     next.kind === "ask"
       ? nextPrompts(agent, tx.state)
@@ -84,11 +85,11 @@ async function noteLostRound(deps: StepDeps, tx: Transaction, next: Due, budgets
 
 /** None where the turn must first be made to fit, which takes no request. */
 function nextPrompts(agent: Agent, state: SessionState): Prompt[] {
-  const sections = sectionsOf(agent, state);
-  const compaction = planCompaction(agent, state, sections);
+  const sections = sectionsOf(turnConfig(agent, state), state);
+  const compaction = planCompaction(turnConfig(agent, state), state, sections);
   if (compaction !== undefined) return [toPrompt(compaction.layout)];
-  const prompt = askPrompt(agent, state, sections);
-  return promptTokens(prompt) > choose(agent, state).budget.promptTokens ? [] : [prompt];
+  const prompt = askPrompt(turnConfig(agent, state), state, sections);
+  return promptTokens(prompt) > choose(turnConfig(agent, state), state).budget.promptTokens ? [] : [prompt];
 }
 
 /** True if a limit has ended the turn. */

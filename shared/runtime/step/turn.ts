@@ -1,5 +1,6 @@
 import { personOf } from "../../agent/people.ts";
 import { abridge } from "../../base/text/cut.ts";
+import { turnConfig } from "../../engine/config.ts";
 import type { Address, Message, Origin } from "../../engine/input.ts";
 import { resultRoom } from "../../engine/prompt/ask.ts";
 import { readResult } from "../../engine/prompt/notes.ts";
@@ -123,6 +124,10 @@ export function report(
 
 export function abandonReading({ agent }: StepDeps, tx: Transaction, cause: string): void {
   for (const call of callsIn(tx.state, "reading")) {
-    tx.add({ kind: "settled", callId: call.id, result: readResult(call, resultRoom(agent, tx.state), cause) });
+    tx.add({
+      kind: "settled",
+      callId: call.id,
+      result: readResult(call, resultRoom(turnConfig(agent, tx.state), tx.state), cause),
+    });
   }
 }

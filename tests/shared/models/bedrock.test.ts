@@ -8,6 +8,7 @@ import { drawBlueprint } from "../../../infra/cdk/blueprint.ts";
 import { planOf } from "../../../infra/local/deployment.ts";
 import { sendJson } from "../../../infra/local/loopback.ts";
 import { modelSettings } from "../../../shared/agent/model-settings.ts";
+import { turnConfig } from "../../../shared/engine/config.ts";
 import { promptTokens } from "../../../shared/engine/prompt/budget.ts";
 import { choose } from "../../../shared/engine/prompt/models.ts";
 import { defineAgent } from "../../../shared/index.ts";
@@ -89,10 +90,10 @@ describe("the output cap", () => {
   test.each([2000, 32_000, 128_000, 400_000])("fits beside any prompt that %i tokens allow", async (contextTokens) => {
     const { requestFor } = await connected();
     const agent = defineAgent({ name: "a", model: bedrock({ id: "m", contextTokens }) });
-    const kept = contextTokens - choose(agent, { calibrations: [] }).budget.promptTokens;
+    const kept = contextTokens - choose(turnConfig(agent, {}), { calibrations: [] }).budget.promptTokens;
     for (const density of [1, 1.5, 3]) {
       const calibrations = [{ key: `model m ${contextTokens}`, density }];
-      const allowed = choose(agent, { calibrations }).budget.promptTokens;
+      const allowed = choose(turnConfig(agent, {}), { calibrations }).budget.promptTokens;
       for (const share of [0.1, 0.5, 0.99]) {
         const promptOf = (words) => ({
           system: "Help.",

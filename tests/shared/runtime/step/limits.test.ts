@@ -1,5 +1,6 @@
 import { describe, expect, test, vi } from "vitest";
 import { channel } from "../../../../shared/channels/index.ts";
+import { turnConfig } from "../../../../shared/engine/config.ts";
 import { promptTokens } from "../../../../shared/engine/prompt/budget.ts";
 import { choose } from "../../../../shared/engine/prompt/models.ts";
 import { NEW_SESSION } from "../../../../shared/engine/state.ts";
@@ -208,7 +209,10 @@ test.each([16, 4000, 4001, 8000, 16_000])(
   "a prompt leaves a window of 32,000 room for a cap of %i",
   (maxOutputTokens) => {
     const agent = defineAgent({ name: "test", model: { contextTokens: 32_000, maxOutputTokens } });
-    const spare = 32_000 - Math.max(4000, maxOutputTokens) - choose(agent, NEW_SESSION).budget.promptTokens;
+    const spare =
+      32_000 -
+      Math.max(4000, maxOutputTokens) -
+      choose(turnConfig(agent, NEW_SESSION), NEW_SESSION).budget.promptTokens;
     expect(spare >= 0 && spare < 500, `${spare}`).toBe(true);
   },
 );

@@ -1,0 +1,43 @@
+import type { Agent, Limits } from "../agent/define-agent.ts";
+import type { Tool } from "../agent/define-tool.ts";
+import type { ModelConfig } from "../agent/model-options.ts";
+import type { SessionState } from "./state.ts";
+
+/** What holds for one turn. The engine reads an agent's instructions, tools, models and limits from here alone. */
+export interface TurnConfig {
+  instructions: string;
+  tools: readonly Tool[];
+  models: { model: ModelConfig; fallbackModel?: ModelConfig; readingModel?: ModelConfig };
+  /** `tokensPerPersonPerDay` is that of the turn's own person. */
+  limits: Limits;
+  readParallel: number;
+}
+
+/** Where anyone may write, no one of them is to use up the day for everyone else. */
+const STRANGERS_SHARE = 1 / 10;
+
+/** For the session's running turn. Between turns, it has what holds for everyone. */
+export function turnConfig(agent: Agent, { turn }: SessionState): TurnConfig {
+  const { instructions, tools, model, fallbackModel, readingModel, limits, readParallel } = agent;
+  return {
+    instructions: instructions.toWellFormed(),
+    tools,
+    models: { model, fallbackModel, readingModel },
+    limits: turn ? { ...limits, tokensPerPersonPerDay: dailyLimitOf(agent, turn.origin.sender.id) } : limits,
+    readParallel,
+  };
+}
+
+export function toolOf({ tools }: TurnConfig, name: string): Tool | undefined {
+  return tools.find((tool) => tool.name === name);
+}
+
+/** How many tokens the person behind this sender may use in a day, if they have a limit of their own. */
+export function dailyLimitOf(
+  { people, limits, channels }: Pick<Agent, "people" | "limits" | "channels">,
+  senderId: string,
+): number | undefined {
+  const isOpen = channels.some(({ name, allow }) => allow === "anyone" && senderId.startsWith(`${name}:`));
+  const isStranger = isOpen && !Object.values(people).some(({ ids }) => ids.includes(senderId));
+  return limits.tokensPerPersonPerDay ?? (isStranger ? Math.ceil(limits.tokensPerDay * STRANGERS_SHARE) : undefined);
+}
