@@ -30,6 +30,7 @@ function sourcesIn(folder) {
 
 const layerOf = (path) => (path.startsWith("shared/") ? path.split("/")[1] : undefined);
 const sources = [...sourcesIn("shared"), ...sourcesIn("functions")];
+const engine = sources.filter(({ path }) => layerOf(path) === "engine");
 /** Type-only and dynamic imports count. */
 const imports = sources.flatMap(({ path, text }) =>
   [...text.matchAll(SPECIFIER)].map(([, specifier]) => {
@@ -69,6 +70,20 @@ test("only aws imports the AWS SDK", () => {
 
 test("the engine is synchronous, and has no clock or randomness of its own", () => {
   const impure = /\basync\b|\bawait |\.then\(|Date\.now|new Date\(\)|Math\.random|\brandom(UUID|Bytes|Int)\b/;
-  const engine = sources.filter(({ path }) => layerOf(path) === "engine");
   expect(engine.filter(({ text }) => impure.test(text)).map(({ path }) => path)).toEqual([]);
+});
+
+// The compiler lets such a call pass, and it would do nothing.
+test("no rule that makes decisions is called without yield*", () => {
+  const names = engine.flatMap(({ text }) =>
+    [...text.matchAll(/(?:function\* |^ {2}\*)(\w+)/gm)].map(([, name]) => name),
+  );
+  const bare = new RegExp(`(?<!yield\\* (?:tx\\.|this\\.)?|function\\* |\\*)\\b(${names.join("|")})\\(`, "g");
+  expect(names).toEqual(expect.arrayContaining(["decide", "perform", "commit"]));
+  expect(engine.flatMap(({ path, text }) => text.match(bare)?.map((call) => `${path}: ${call}`) ?? [])).toEqual([]);
+});
+
+test("the rules see an agent only through the turn's config", () => {
+  const holders = engine.filter(({ text }) => /\bAgent\b/.test(text)).map(({ path }) => posix.basename(path));
+  expect(holders.sort()).toEqual(["config.ts", "decide.ts", "transaction.ts"]);
 });

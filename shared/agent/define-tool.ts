@@ -8,6 +8,9 @@ import { CACHE_TTL_SECONDS_MAX, type CacheLimits } from "./tool-context.ts";
 const POSITIONS = ["system", "before-history", "before-input", "after-input"] as const;
 export type PromptPosition = (typeof POSITIONS)[number];
 
+/** How long one `prepare` may take. */
+export const PREPARE_MS = 5000;
+
 type ShapeOf<Schema, Side extends "input" | "output"> = Schema extends StandardSchema
   ? NonNullable<Schema["~standard"]["types"]>[Side]
   : Record<string, unknown>;

@@ -70,3 +70,6 @@ function isTimeZone(timeZone: unknown): boolean {
 export function withAccounts(people: People, senderId: string): object {
   return { [ACCOUNTS]: JSON.stringify(identityOf(people, senderId).ids.toSorted()) };
 }
+
+/** Whoever has the AWS credentials or the data folder. No channel can be named so that its people have this id. */
+export const OPERATOR = { id: "(operator)" };

@@ -1,68 +1,161 @@
-import type { Invocation } from "./record.ts";
-import { type CallIn, callsIn, hasOpenCalls, messagesOf, runningJobs, type SessionState } from "./state.ts";
+import type { Agent } from "../agent/define-agent.ts";
+import { sum } from "../base/text/tokens.ts";
+import type { StepInput } from "./admit.ts";
+import { admit } from "./admit.ts";
+import { expireApprovals } from "./approvals.ts";
+import { armAll, armNew } from "./arm.ts";
+import { ask, nextPrompts } from "./ask.ts";
+import { mergeRound } from "./changes.ts";
+import { deliver } from "./deliver.ts";
+import type { Message, Origin } from "./input.ts";
+import { charge, chargeCarried, endAtLimit, readBudgets } from "./limits.ts";
+import { STOP_NOTICES } from "./notices.ts";
+import type { Outcome } from "./outcome.ts";
+import { endPreparing, startPreparing } from "./prepare.ts";
+import type { TokenBudget } from "./prompt/budget.ts";
+import { promptTokens } from "./prompt/budget.ts";
+import { choose } from "./prompt/models.ts";
+import { planRound, read, unread } from "./read.ts";
+import { settle } from "./settle.ts";
+import type { CallIn, Job, Session } from "./state.ts";
+import { callsIn } from "./state.ts";
+import type { Decisions, Facts } from "./transaction.ts";
+import { Transaction } from "./transaction.ts";
+import { abandonReading, endTurn, join } from "./turn.ts";
+import { isForModel, roundWaits, waitsAt } from "./waits.ts";
 
-export type Next =
-  | { kind: "rest" }
-  | { kind: "await-calls" }
-  | { kind: "prepare"; turnId: string; untilMs: number; on: readonly string[] }
-  | { kind: "sleep"; untilMs: number }
-  | { kind: "read"; call: CallIn<"reading"> }
-  | { kind: "ask" };
+/** After this long without a record, a busy session may be waiting for a message that is among the dead letters. */
+const SUSPICIOUS_MS = 5 * 60_000;
+const STOPPED = "the person stopped the turn";
 
-/** What the turn needs next. */
-export function decide(state: SessionState, nowMs: number): Next {
-  if (state.turn === undefined) return { kind: "rest" };
-  if (hasOpenCalls(state)) return { kind: "await-calls" };
-  const { id, preparing, retry } = state.turn;
-  if (preparing !== undefined && preparing.untilMs > nowMs) return { kind: "prepare", turnId: id, ...preparing };
-  // Only what can still join the turn counts, or one sender's endless album would hold up everyone's answers.
-  const { sender } = state.turn.origin;
-  const other = state.waiting.findIndex((message) => message.sender.id !== sender.id);
-  const own = other === -1 ? state.waiting : state.waiting.slice(0, other);
-  const albums = [...messagesOf(state.turn), ...own].flatMap(({ album }) => album?.untilMs ?? []);
-  const untilMs = Math.max(retry?.atMs ?? 0, ...albums);
-  if (untilMs > nowMs) return { kind: "sleep", untilMs };
-  const [call] = callsIn(state, "reading");
-  return call === undefined ? { kind: "ask" } : { kind: "read", call };
+/** All that one step does: admit the input, ask the model if that is due, commit, send replies, and arm what is left. */
+export function* decide(session: Session, input: StepInput, agent: Agent, facts: Facts): Decisions {
+  const tx = new Transaction(session, agent, facts);
+  if (input.kind !== "wake") {
+    yield* admit(tx, input);
+    yield* endAndStartTurns(tx);
+  }
+  // A new message is answered in the next step. So a burst becomes one request, and a `/stop` in it lands first.
+  const isModelsTurn = input.kind === "wake" || endsWait(tx, input);
+  const isPaused = isModelsTurn && facts.mayAsk && (yield* askIfDue(tx));
+  yield* tx.commit();
+
+  const isFresh = !isModelsTurn && tx.committed !== session && tx.nowMs - session.atMs <= SUSPICIOUS_MS;
+  yield* deliver(tx);
+  if (isFresh) yield* armNew(tx);
+  else yield* armAll(tx, isPaused);
 }
 
-/** The messages that must be on a queue if the session is to move on. This stands in for an outbox. */
-export interface Owed {
-  calls: Invocation[];
-  prepare?: { turnId: string; untilMs: number; on: readonly string[] };
-  timersAtMs: number[];
-  /** When the first open approval expires. */
-  expiryAtMs?: number;
-  wake: boolean;
+/** Whether this was the last that the turn awaited from its tools, and nothing else would be kept waiting by a request. */
+function endsWait({ state, loaded, nowMs }: Transaction, { kind }: StepInput): boolean {
+  const hasNothingToSend = state.turn?.id === loaded.turn?.id && state.posts.length + state.unsent.length === 0;
+  return (kind === "outcome" || kind === "prepared") && hasNothingToSend && waitsAt(state, nowMs).some(isForModel);
 }
 
-/** An open approval is owed only its expiry, and a paused turn nothing, so both can wait for days at no cost. */
-export function owed(state: SessionState, nowMs: number, isPaused = false): Owed {
-  const next = decide(state, nowMs);
-  const dueAtMs = state.unsent.slice(0, 1).map((reply) => reply.retryAtMs);
-  if ("untilMs" in next) dueAtMs.push(next.untilMs);
-  return {
-    calls: [...callsIn(state, "running"), ...runningJobs(state).map(({ call }) => call)],
-    expiryAtMs: callsIn(state, "awaiting-approval")
-      .map(({ approval }) => approval.expiresAtMs)
-      .sort((a, b) => a - b)[0],
-    prepare: next.kind === "prepare" ? next : undefined,
-    timersAtMs: dueAtMs.filter((atMs) => atMs > nowMs),
-    wake: (!isPaused && (next.kind === "ask" || next.kind === "read")) || dueAtMs.some((atMs) => atMs <= nowMs),
-  };
+/** Makes one round of model requests, if the turn waits for nothing else. True if the pause switch held it back. */
+function* askIfDue(tx: Transaction): Decisions<boolean> {
+  if (expireApprovals(tx)) yield* endAndStartTurns(tx);
+  if (!waitsAt(tx.state, tx.nowMs).some(isForModel)) return false;
+  const isHeld = yield* tx.perform({ kind: "checkPause" });
+  if (isHeld !== (tx.turn.isHeld ?? false)) tx.add({ kind: "held", isHeld });
+  if (isHeld) return true;
+  if (endPreparing(tx)) yield* makeRound(tx);
+  yield* endAndStartTurns(tx);
+  return false;
 }
 
-/** What is owed `after` a change and was not before it. */
-export function newlyOwed(before: SessionState, after: SessionState, nowMs: number): Owed {
-  const [old, now] = [owed(before, nowMs), owed(after, nowMs)];
-  return {
-    calls: now.calls.filter((call) => !old.calls.some(({ id }) => id === call.id)),
-    prepare:
-      now.prepare?.turnId === old.prepare?.turnId && now.prepare?.untilMs === old.prepare?.untilMs
-        ? undefined
-        : now.prepare,
-    timersAtMs: now.timersAtMs.filter((atMs) => !old.timersAtMs.includes(atMs)),
-    expiryAtMs: now.expiryAtMs === old.expiryAtMs ? undefined : now.expiryAtMs,
-    wake: now.wake && !old.wake,
-  };
+/**
+ * If a request is what kills the process, only a record written beforehand can count it. A round of reading may be
+ * many large requests, so it always gets one. An ask saves that write, and takes a redelivery for a lost request.
+ */
+function* makeRound(tx: Transaction): Decisions {
+  const { attempts, origin } = tx.turn;
+  const [reading] = callsIn(tx.state, "reading");
+  const cutOffs = attempts + Number(tx.facts.isRedelivery && reading === undefined);
+  const before = yield* readBudgets(tx);
+  const lostTokens = cutOffs > 0 ? yield* countLostRound(tx, reading, before) : 0;
+  const budgets = before.map((budget) => ({ ...budget, left: budget.left - lostTokens }));
+
+  const isOver = yield* endAtLimit(tx, budgets, cutOffs, reading && unread(reading));
+  if (isOver) yield* endAndStartTurns(tx);
+  if (cutOffs > 0 || (reading !== undefined && !isOver)) {
+    if (!isOver) tx.add({ kind: "attempted" });
+    yield* tx.commit();
+    // After the commit, so that a step which keeps failing does not charge its guess each time.
+    yield* charge(tx, lostTokens, origin.sender.id);
+  }
+  if (isOver) return;
+  if (reading === undefined) yield* ask(tx);
+  else yield* read(tx, reading, budgets);
+}
+
+/** Nobody will report the usage of requests whose step died, so their prompts are counted. It returns that count. */
+function* countLostRound(
+  tx: Transaction,
+  reading: CallIn<"reading"> | undefined,
+  budgets: TokenBudget[],
+): Decisions<number> {
+  const purpose = reading === undefined ? "ask" : "read";
+  const { role, calibration } = choose(tx.config, tx.state, purpose);
+  const prompts = reading
+    ? (yield* planRound(tx, reading, budgets)).reads.map(({ prompt }) => prompt)
+    : nextPrompts(tx);
+  const inputTokens = Math.ceil(sum(prompts, promptTokens) * calibration.density);
+  tx.add({ kind: "spent", purpose, role, usage: { inputTokens, outputTokens: 0 }, isEstimate: true });
+  return inputTokens;
+}
+
+/** What follows from any change: a round that is over, a stopped turn that can end, a turn that can begin. */
+function* endAndStartTurns(tx: Transaction): Decisions {
+  if (roundWaits(tx.state).length === 0) {
+    mergeRound(tx);
+    const stopping = tx.state.turn?.stopping;
+    if (stopping !== undefined) endTurn(tx, STOP_NOTICES[stopping], STOPPED);
+    if (stopping === "new") tx.add({ kind: "cleared" });
+  }
+  yield* chargeCarried(tx);
+  for (const job of tx.state.jobs) {
+    if (tx.state.turn === undefined && job.outcome !== undefined) yield* reportJob(tx, job, job.outcome);
+  }
+  for (const message of tx.state.waiting) {
+    if (tx.state.turn !== undefined) return;
+    const isCancelled = message.run && (yield* tx.perform({ kind: "checkReminder", run: message.run }));
+    if (isCancelled) tx.add({ kind: "withdrawn", messageId: message.id });
+    else startAnswering(tx, message);
+  }
+}
+
+function startAnswering(tx: Transaction, message: Message): void {
+  const { sender, from, replyTo, hops, chain, run } = message;
+  startTurn(tx, {
+    sender,
+    // A tool's message is answered where the session last was, if it has been anywhere.
+    replyTo: (from && tx.state.address) || replyTo,
+    hops,
+    // A reminder begins a chain of its own, since there is a limit to how many there can be.
+    chain: from ? chain : undefined,
+    run,
+  });
+  join(tx, [message]);
+  startPreparing(tx);
+}
+
+/** A background call's result starts a turn. If the person stopped it, it only goes into the history. */
+function* reportJob(tx: Transaction, job: Job, outcome: Outcome): Decisions {
+  const { origin } = job.surroundings;
+  startTurn(tx, {
+    ...origin,
+    hops: origin.hops + 1,
+    chain: origin.chain ?? job.turnId,
+    run: origin.run && { schedule: origin.run.schedule, id: origin.run.id },
+  });
+  tx.add({ kind: "job-reported", callId: job.call.id });
+  yield* settle(tx, job.call.id, outcome);
+  if (!job.isStopped) return startPreparing(tx);
+  abandonReading(tx, STOPPED);
+  tx.add({ kind: "turn-ended", remark: "[The person had stopped this call, so it got no answer.]" });
+}
+
+function startTurn(tx: Transaction, origin: Origin): void {
+  tx.add({ kind: "turn-started", id: `turn_${tx.facts.newId()}`, origin, seq: tx.committed.seq + 1 });
 }

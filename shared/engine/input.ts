@@ -1,6 +1,5 @@
 import * as z from "zod/mini";
-import { Changes } from "./changes.ts";
-import { Outcome } from "./outcome.ts";
+import { Changes, Outcome } from "./outcome.ts";
 
 /** Where a channel sends replies. `target` and `detail` mean something only to that channel. */
 export const Address = z.object({

@@ -90,3 +90,7 @@ export interface ModelFailure {
 
 /** Makes one request, with no retry. It reports a failure and does not throw. */
 export type Model = (prompt: Prompt, options: RequestOptions) => Promise<ModelReply | ModelFailure>;
+
+export function failure(kind: FailureClass, reason: string): ModelFailure {
+  return { kind: "failure", class: kind, reason };
+}

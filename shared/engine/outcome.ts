@@ -1,6 +1,7 @@
 import * as z from "zod/mini";
+import { Pair } from "../agent/values.ts";
+import { count } from "../base/text/cut.ts";
 import { estimateTokens, sum } from "../base/text/tokens.ts";
-import { Changes } from "./changes.ts";
 
 /** Text for the model. Once its turn has ended, the model sees the `summary` in its place, if there is one. */
 export const ResultPart = z.object({ text: z.string(), summary: z.optional(z.string()) });
@@ -30,6 +31,15 @@ export type PagedOutput = z.infer<typeof PagedOutput>;
 
 export const Status = z.enum(["ok", "error", "timeout", "refused", "cancelled", "unknown"]);
 export type Status = z.infer<typeof Status>;
+
+/** What a call does to its session. It travels with the outcome, and is committed with it or not at all. */
+export const Changes = z.object({
+  state: z.array(Pair),
+  scratch: z.array(Pair),
+  signals: z.array(z.object({ name: z.string(), payload: z.optional(z.unknown()) })),
+  posts: z.array(z.object({ session: z.string(), text: z.string() })),
+});
+export type Changes = z.infer<typeof Changes>;
 
 /** How a call ended, and all that it produced. */
 export const Outcome = z.object({
@@ -86,4 +96,15 @@ export interface Section extends ResultPart {
   ends: boolean;
   /** On the first section, if it starts within a diff: the lines that say where. */
   leadIn?: string;
+}
+
+/** Whether the model will in time see less than this output, however much room there is, and so may reopen it. */
+export function outlastsLog({ results, chunks, closing }: Outcome): boolean {
+  const pieces = [...(results?.tail ?? []), closing];
+  return chunks !== undefined || Boolean(results?.pages.length) || pieces.some((piece) => piece?.summary !== undefined);
+}
+
+/** The `limit` of a call that would have woken the agent once too often. */
+export function hopLimit(hops: number): string {
+  return `The agent has woken itself ${count(hops, "time")} in a row, which is its limit. Write to it, or raise limits.hops.`;
 }

@@ -1,8 +1,7 @@
 import * as z from "zod/mini";
 import { Pair } from "../agent/values.ts";
-import { Changes } from "./changes.ts";
 import { Address, Message, Origin, Sender, Unprepared } from "./input.ts";
-import { Outcome, PagedOutput, Result, ResultPart, Status } from "./outcome.ts";
+import { Changes, Outcome, PagedOutput, Result, ResultPart, Status } from "./outcome.ts";
 
 /** Fields that a provider wants back unchanged, such as reasoning. No other provider is shown them. */
 export const ProviderMetadata = z.object({ provider: z.string(), fields: z.record(z.string(), z.unknown()) });

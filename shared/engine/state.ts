@@ -1,8 +1,7 @@
 import * as z from "zod/mini";
 import { Pair } from "../agent/values.ts";
-import { Changes } from "./changes.ts";
 import { Address, Message, Origin, textOf, Unprepared } from "./input.ts";
-import { Outcome, Result } from "./outcome.ts";
+import { Changes, Outcome, Result } from "./outcome.ts";
 import { RateWindow } from "./rate-window.ts";
 import {
   Approval,
@@ -181,15 +180,6 @@ export function valuesRead({ notes, reading: { source } }: CallIn<"reading">): n
   // When batches are read side by side, a long value's end may be read and its middle not.
   const isWhole = notes.reduce((total, { from, to }) => total + to - from, 0) === source.chars;
   return isWhole ? ended : Math.min(ended, source.values - 1);
-}
-
-/** Whether the turn is waiting for a worker or for a person. */
-export function hasOpenCalls(conversation: SessionState): boolean {
-  return latestCalls(conversation).some(({ state }) => state === "running" || state === "awaiting-approval");
-}
-
-export function runningJobs({ jobs }: SessionState): Job[] {
-  return jobs.filter((job) => job.outcome === undefined);
 }
 
 export function stateOf({ tools }: SessionState, tool: string): readonly Pair[] {

@@ -1,6 +1,8 @@
 import { imagesOf, textOf } from "./input.ts";
 import type { LogRecord } from "./record.ts";
-import { type Call, hasOpenCalls, latestCalls, runningJobs, type SessionState, valuesRead } from "./state.ts";
+import { type Call, latestCalls, type SessionState, valuesRead } from "./state.ts";
+import type { Wait } from "./waits.ts";
+import { hasWait, waitsOf } from "./waits.ts";
 
 export interface ChatMessage {
   id: string;
@@ -39,21 +41,25 @@ export function progressLine(
   statuses: ReadonlyMap<string, string>,
   isThinking = false,
 ): string | undefined {
-  const jobs = runningJobs(state).map(
-    ({ call }) => `${call.tool} ${statuses.get(call.id) ?? "running"} in the background`,
+  const waits = waitsOf(state);
+  const jobs = waits.flatMap((wait) =>
+    wait.kind === "job" ? `${wait.call.tool} ${statuses.get(wait.key) ?? "running"} in the background` : [],
   );
-  return [...turnProgress(state, statuses, isThinking), ...jobs].join(", ") || undefined;
+  return [...turnProgress(state, waits, statuses, isThinking), ...jobs].join(", ") || undefined;
 }
 
-function turnProgress(state: SessionState, statuses: ReadonlyMap<string, string>, isThinking: boolean): string[] {
+function turnProgress(
+  state: SessionState,
+  waits: readonly Wait[],
+  statuses: ReadonlyMap<string, string>,
+  isThinking: boolean,
+): string[] {
   if (state.turn === undefined) return [];
-  const { stopping, retry, isHeld } = state.turn;
-  if (stopping !== undefined) return ["stopping"];
-  if (isHeld) return ["paused"];
-  if (retry !== undefined) return ["trying the model again"];
-  if (isThinking && hasOpenCalls(state)) return ["thinking"];
+  if (state.turn.stopping !== undefined) return ["stopping"];
+  if (hasWait(waits, "pause")) return ["paused"];
+  if (hasWait(waits, "retry")) return ["trying the model again"];
   const lines = latestCalls(state).flatMap((call) => callProgress(call, statuses.get(call.id)));
-  return lines.length > 0 || hasOpenCalls(state) ? lines : ["thinking"];
+  return (hasWait(waits, "model") ? lines.length === 0 : isThinking) ? ["thinking"] : lines;
 }
 
 function callProgress(call: Call, status: string | undefined): string[] {

@@ -1,11 +1,12 @@
 import type { Agent } from "../agent/define-agent.ts";
-import { QUALIFIED_ID } from "../agent/people.ts";
+import { OPERATOR, QUALIFIED_ID } from "../agent/people.ts";
 import { messageOf, WakeloopError } from "../base/errors.ts";
 import type { Key, Ports } from "../base/ports.ts";
 import { sum } from "../base/text/tokens.ts";
 import { inBatches } from "../base/time/batches.ts";
-import { callsIn, runningJobs, type Session } from "../engine/state.ts";
+import type { Session } from "../engine/state.ts";
 import { progressLine } from "../engine/view.ts";
+import { hasWait, waitsOf } from "../engine/waits.ts";
 import { findPerson } from "../runtime/operate/person.ts";
 import { type Activity, activity, DAY_MS, dayNumber } from "../storage/activity.ts";
 import { findSession, sendersEntries, sessionAt } from "../storage/directory.ts";
@@ -13,7 +14,6 @@ import type { SessionRef } from "../storage/keys.ts";
 import { Logs } from "../storage/log.ts";
 import { readRegister } from "../storage/register.ts";
 import { firstRegister, namesOf } from "../storage/shelves.ts";
-import { OPERATOR } from "../storage/stop.ts";
 import { dollarsFor } from "./prices.ts";
 
 export interface SessionSummary {
@@ -137,9 +137,10 @@ function damaged(name: string, error: unknown): SessionSummary {
 }
 
 function statusOf(state: Session): SessionSummary["status"] {
-  if (callsIn(state, "awaiting-approval").length > 0) return "waiting";
-  if (state.turn?.isHeld) return "paused";
-  return state.turn === undefined && runningJobs(state).length + state.unsent.length === 0 ? "idle" : "working";
+  const waits = waitsOf(state);
+  if (hasWait(waits, "approval")) return "waiting";
+  if (hasWait(waits, "pause")) return "paused";
+  return waits.length === 0 ? "idle" : "working";
 }
 
 export function unknownSession(name: string): WakeloopError {

@@ -1,6 +1,5 @@
 import * as z from "zod/mini";
-import { Changes } from "../engine/changes.ts";
-import { Outcome, StoredOutput } from "../engine/outcome.ts";
+import { Changes, Outcome, outlastsLog, StoredOutput } from "../engine/outcome.ts";
 import { namingSession } from "./format.ts";
 import { fromItem, type Storage, toItem } from "./items.ts";
 import { claimKey, type SessionRef } from "./keys.ts";
@@ -179,12 +178,6 @@ export class CallClaim {
     }
     throw new Error(`The claim on ${this.#callId} keeps changing.`);
   }
-}
-
-/** Whether the model will in time see less than this output, however much room there is, and so may reopen it. */
-export function outlastsLog({ results, chunks, closing }: Outcome): boolean {
-  const pieces = [...(results?.tail ?? []), closing];
-  return chunks !== undefined || Boolean(results?.pages.length) || pieces.some((piece) => piece?.summary !== undefined);
 }
 
 /** The end of a call that no worker holds any more. What it had stored with its last cursor is kept. */

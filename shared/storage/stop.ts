@@ -1,14 +1,11 @@
+import { OPERATOR } from "../agent/people.ts";
 import { messageOf } from "../base/errors.ts";
 import type { Ports } from "../base/ports.ts";
-import type { Sender } from "../engine/input.ts";
 import { textMessage } from "../engine/text-message.ts";
 import { toItem } from "./items.ts";
 import { stopKey } from "./keys.ts";
 import type { InboxMessage } from "./queue/messages.ts";
 import { sendToInbox } from "./queue/send.ts";
-
-/** Whoever has the AWS credentials or the data folder. No channel can be named so that its people have this id. */
-export const OPERATOR: Sender = { id: "(operator)" };
 
 /** A mention of the agent may stand beside the command, and only `step` can tell whether it is one. A path is none. */
 const LIKE_A_STOP = /^.{0,200}(?:@[^\s/]{0,100}|(?<![\w./-]))\/(stop|new)\b.{0,200}$/is;

@@ -185,7 +185,7 @@ async function queuedScenes({ bot, ports, post, chat, incoming }) {
   await incoming("newer-id", { kind: "moved", from: "old-id" });
   await incoming("blocked", { kind: "undelivered", reason: "Still blocked." });
   await requestBeat(ports, agent, "weather");
-  await alertOwners(agent, ports, "E_MODEL_CREDIT");
+  await alertOwners(agent, ports, { code: "E_MODEL_CREDIT" });
   await sendToInbox(ports, AGENT, { kind: "progress", session: "http:count" });
   await sendToInbox(ports, AGENT, { kind: "purge", session: "http:forgotten" });
   await sendToInbox(ports, AGENT, { kind: "probe", session: "http:never", id: "never sent" });

@@ -27,8 +27,8 @@ export const BREAKS = [
   {
     rule: 3,
     what: "a duplicate input performs nothing",
-    file: "shared/runtime/step/step.ts",
-    change: ["=== tx.loaded ? performAll(deps, tx) :", "=== tx.loaded ? undefined :"],
+    file: "shared/engine/decide.ts",
+    change: ["const isFresh =", "if (!isModelsTurn && tx.committed === session) return; const isFresh ="],
   },
   {
     rule: 4,
@@ -39,8 +39,11 @@ export const BREAKS = [
   {
     rule: 4,
     what: "a timer that comes early is not set again",
-    file: "shared/runtime/step/perform.ts",
-    change: ["{ ...all, calls:", "{ ...all, timersAtMs: newlyOwed(tx.loaded, tx.state, nowMs).timersAtMs, calls:"],
+    file: "shared/engine/arm.ts",
+    change: [
+      "if (wait.untilMs === undefined) return [];",
+      'if (wait.untilMs === undefined || waitsOf(tx.loaded).some((old) => old.untilMs === wait.untilMs && ["retry", "reply"].includes(old.kind))) return [];',
+    ],
   },
   {
     rule: 5,
@@ -66,7 +69,7 @@ export const BREAKS = [
   {
     rule: 7,
     what: "a send whose outcome is unknown gets a receipt",
-    file: "shared/runtime/step/deliver.ts",
+    file: "shared/runtime/step/channel-client.ts",
     change: [
       'return { kind: "retry", reason: messageOf(error) };',
       'return { kind: "sent", isLast: index >= text.split(" | ").length - 1 };',
@@ -81,19 +84,19 @@ export const BREAKS = [
   {
     rule: 8,
     what: "a redelivered step records no attempt",
-    file: "shared/runtime/step/think.ts",
+    file: "shared/engine/decide.ts",
     change: ['tx.add({ kind: "attempted" });', ""],
   },
   {
     rule: 8,
     what: "a lost reading is charged as whole batches",
-    file: "shared/runtime/step/think.ts",
-    change: ["sum(prompts, promptTokens)", "sum(prompts, promptTokens) * agent.readParallel"],
+    file: "shared/engine/decide.ts",
+    change: ["sum(prompts, promptTokens)", "sum(prompts, promptTokens) * tx.config.readParallel"],
   },
   {
     rule: 9,
     what: "a model's failure is thrown, and not committed",
-    file: "shared/runtime/step/recover.ts",
+    file: "shared/engine/recover.ts",
     change: [/tx\.add\(\{ kind: "model-failed"[^;]*;/, "throw new Error(reason);"],
   },
 ];

@@ -67,3 +67,10 @@ export function hasImages({ messages }: Prompt): boolean {
 export function promptTokens({ system, tools, messages }: Prompt): number {
   return FRAME_TOKENS + estimateTokens(system) + estimateTokens(JSON.stringify(tools)) + sum(messages, messageTokens);
 }
+
+/** A token limit: its option's name, its value, and what is left of it. */
+export interface TokenBudget {
+  name: "tokensPerTurn" | "tokensPerDay" | "tokensPerPersonPerDay";
+  limit: number;
+  left: number;
+}

@@ -1,10 +1,11 @@
 import type { Tool } from "../../agent/define-tool.ts";
+import { PREPARE_MS } from "../../agent/define-tool.ts";
 import { revealAll } from "../../agent/secret.ts";
 import { conceal } from "../../base/text/conceal.ts";
 import { abridge } from "../../base/text/cut.ts";
 import { render } from "../../base/text/render.ts";
 import { withTimeout } from "../../base/time/timers.ts";
-import type { Changes } from "../../engine/changes.ts";
+import type { Changes } from "../../engine/outcome.ts";
 import type { CallContext } from "../../engine/record.ts";
 import type { SessionRef } from "../../storage/keys.ts";
 import { queueName, workerOf } from "../../storage/queue/calls.ts";
@@ -12,10 +13,6 @@ import type { WorkMessage } from "../../storage/queue/messages.ts";
 import { sendInput } from "../../storage/queue/send.ts";
 import type { Worker } from "./attempt.ts";
 import { toolRuntime } from "./runtime.ts";
-
-/** How long one `prepare` may take, and how long a turn waits for all of them, queues included. */
-const PREPARE_MS = 5000;
-export const PREPARE_WAIT_MS = PREPARE_MS + 3000;
 
 /** Runs every tool's `prepare` side by side. It takes no claim, since each may run twice. */
 export async function prepareTurn(

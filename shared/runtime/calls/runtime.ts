@@ -6,8 +6,8 @@ import { trackedValues } from "../../agent/values.ts";
 import { WakeloopError } from "../../base/errors.ts";
 import { checkKey, toJson } from "../../base/json.ts";
 import type { Ports } from "../../base/ports.ts";
-import { count } from "../../base/text/cut.ts";
-import type { Changes } from "../../engine/changes.ts";
+import type { Changes } from "../../engine/outcome.ts";
+import { hopLimit } from "../../engine/outcome.ts";
 import type { CallContext } from "../../engine/record.ts";
 import { belongingsOf } from "../../storage/belongings.ts";
 import { toolCache } from "../../storage/cache.ts";
@@ -118,10 +118,6 @@ export function toolRuntime(tool: Tool, scope: Scope): ToolRuntime {
     },
     limit: () => limit,
   };
-}
-
-export function hopLimit(hops: number): string {
-  return `The agent has woken itself ${count(hops, "time")} in a row, which is its limit. Write to it, or raise limits.hops.`;
 }
 
 function checkPost(agent: Scope["agent"], session: string, text: string): void {

@@ -1,7 +1,6 @@
-import { owed } from "../../engine/decide.ts";
 import { hasSeen } from "../../engine/seen.ts";
-import { callsIn } from "../../engine/state.ts";
 import { type ChatMessage, chatMessages, progressLine } from "../../engine/view.ts";
+import { hasWait, runningIn, waitsOf } from "../../engine/waits.ts";
 import type { Storage } from "../../storage/items.ts";
 import type { SessionRef } from "../../storage/keys.ts";
 import { readStatuses, readTurnView } from "../../storage/live.ts";
@@ -34,16 +33,16 @@ export async function readPage(
   const { ref, state } = snapshot;
   const messages = await readMessages(logs, snapshot, seqOf(query.after, ref.epoch));
   const isQueued = Boolean(query.awaiting) && !hasSeen(state, query.awaiting ?? "");
-  const running = owed(state, storage.clock.now()).calls.map((call) => call.id);
-  const isWaiting = callsIn(state, "awaiting-approval").length > 0;
-  if (isQueued && (state.turn === undefined || isWaiting || state.turn.isHeld)) onUnseen?.(ref);
+  const waits = waitsOf(state);
+  const isWaiting = hasWait(waits, "approval");
+  if (isQueued && (state.turn === undefined || isWaiting || hasWait(waits, "pause"))) onUnseen?.(ref);
   const view = state.turn === undefined || isWaiting ? {} : await readTurnView(storage, ref);
   // The model may be at work on an outcome that no record holds yet.
   const draft = view.seq === state.seq ? view.draft : undefined;
   return {
     status: isQueued ? "working" : isWaiting ? "waiting" : state.turn === undefined ? "idle" : "working",
     ...messages,
-    progress: progressLine(state, await readStatuses(storage, ref, running), draft !== undefined),
+    progress: progressLine(state, await readStatuses(storage, ref, runningIn(waits)), draft !== undefined),
     draft: draft || undefined,
   };
 }

@@ -1,11 +1,11 @@
 import type { Agent } from "../../agent/define-agent.ts";
+import { OPERATOR } from "../../agent/people.ts";
 import { WakeloopError } from "../../base/errors.ts";
 import type { Ports } from "../../base/ports.ts";
 import { forceMarker } from "../../storage/deletion-marker.ts";
 import { aliasesOf, type Deletion, findHome, locate, sendersEntries, sessionAt } from "../../storage/directory.ts";
 import * as keys from "../../storage/keys.ts";
 import { Logs } from "../../storage/log.ts";
-import { OPERATOR } from "../../storage/stop.ts";
 import { allReminders, cancelReminder, type Reminder, reminderId } from "../schedules/reminder.ts";
 import { type Forgotten, findPerson, unregister } from "./person.ts";
 import { deletePartition, purge, purgeBlobs, schedulePurge } from "./purge.ts";

@@ -27,6 +27,6 @@ export async function handleSchedule(
 
 async function sweepAndAlert(agent: Agent, ports: Ports, dead: Record<"inbox" | "work", DeadLetters>): Promise<void> {
   const { inbox, work, failures } = await sweep(ports, dead);
-  if (inbox.left + work.left > 0) await alertOwners(agent, ports, "E_DEAD_LETTERS");
+  if (inbox.left + work.left > 0) await alertOwners(agent, ports, { code: "E_DEAD_LETTERS" });
   if (failures.length > 0) throw failures[0];
 }

@@ -4,14 +4,11 @@ import type { Logger } from "../../base/ports.ts";
 import { head } from "../../base/text/cut.ts";
 import { mediaTypeOf } from "../../channels/media.ts";
 import type { Part } from "../../engine/input.ts";
-import type { CallRequest } from "../../engine/record.ts";
-import { ATTACHED_FILE, messagesOf } from "../../engine/state.ts";
 import { putBlob } from "../../storage/format.ts";
+import type { SessionRef } from "../../storage/keys.ts";
 import { blobKey } from "../../storage/keys.ts";
-import { WORK_QUEUE } from "../../storage/queue/messages.ts";
 import type { ChannelClient } from "./channel-client.ts";
 import type { StepDeps } from "./deps.ts";
-import type { Transaction } from "./transaction.ts";
 
 const MB = 1024 * 1024;
 export const FILE_BYTES_MAX = 20 * MB;
@@ -31,7 +28,7 @@ const TOO_LARGE = `it is too large: I take files of up to ${FILE_BYTES_MAX / MB}
 /** Stores what can be read, since a platform's links soon expire. `problems` says why the rest cannot. */
 export async function fetchAttachments(
   { ports }: StepDeps,
-  tx: Transaction,
+  ref: SessionRef,
   client: ChannelClient,
   attachments: readonly Attachment[],
 ): Promise<{ parts: Part[]; problems: string[] }> {
@@ -51,7 +48,7 @@ export async function fetchAttachments(
     }
     const { bytes, mediaType } = file;
     const kind = mediaType.startsWith("image/") ? "image" : "file";
-    const blob = blobKey(ports, kind, tx.ref);
+    const blob = blobKey(ports, kind, ref);
     await putBlob(ports.blobs, blob, bytes.toString("base64"));
     parts.push(kind === "image" ? { kind, mediaType, blob } : { kind, name, mediaType, blob });
   }
@@ -92,21 +89,4 @@ async function bodyOf(response: Response | undefined): Promise<Buffer | undefine
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);
-}
-
-/** Has `tool` extract the text of the turn's files. False if there is none left to open. */
-export function openFiles({ ports }: StepDeps, tx: Transaction): boolean {
-  const files = messagesOf(tx.turn).flatMap(({ parts }) => parts.filter((part) => part.kind === "file"));
-  const calls = files.map(
-    ({ name, mediaType, blob }): CallRequest => ({
-      id: `call_${ports.randomId()}`,
-      tool: ATTACHED_FILE,
-      arguments: JSON.stringify({ name, mediaType, blob }),
-      queue: WORK_QUEUE,
-      untrusted: true,
-      providerId: "",
-    }),
-  );
-  if (calls.length > 0) tx.add({ kind: "opened", calls });
-  return calls.length > 0;
 }

@@ -1,14 +1,16 @@
-import { BUILT_IN, type Channel } from "../../agent/channel.ts";
-import type { Courier, CourierContext, Destination } from "../../agent/courier.ts";
+import type { Channel } from "../../agent/channel.ts";
+import { BUILT_IN } from "../../agent/channel.ts";
+import type { Courier, CourierContext, Destination, SendResult } from "../../agent/courier.ts";
 import { revealAll } from "../../agent/secret.ts";
+import { messageOf } from "../../base/errors.ts";
 import { conceal } from "../../base/text/conceal.ts";
 import { abridge } from "../../base/text/cut.ts";
 import { render } from "../../base/text/render.ts";
 import { withTimeout } from "../../base/time/timers.ts";
-import type { Address } from "../../engine/input.ts";
-import { digestOf } from "../../engine/seen.ts";
-import type { SessionState } from "../../engine/state.ts";
-import type { HandlerDeps } from "./deps.ts";
+import { SEND_MS } from "../../engine/deliver.ts";
+import type { PartResult } from "../../engine/effects.ts";
+import type { Reply } from "../../engine/record.ts";
+import type { StepDeps } from "./deps.ts";
 
 /** A courier, with all that it takes to call one. */
 export interface ChannelClient {
@@ -26,10 +28,7 @@ const ATTEMPT_MS = 3000;
 const REASON_TOKENS_MAX = 120;
 
 /** Undefined if the agent has no such channel, as after a deploy that removed it. */
-export function clientFor(
-  { agent, ports, couriers }: HandlerDeps,
-  name: string | undefined,
-): ChannelClient | undefined {
+export function clientFor({ agent, ports, couriers }: StepDeps, name: string | undefined): ChannelClient | undefined {
   const channel = agent.channels.find((known) => known.name === name);
   const given = channel && Object.hasOwn(couriers, channel.name) ? couriers[channel.name] : undefined;
   if (channel === undefined || given === undefined) return undefined;
@@ -66,6 +65,32 @@ function withDefusing(courier: Courier): Courier {
   });
 }
 
-export function destinationOf({ sentTo }: SessionState, { target, detail }: Address): Destination {
-  return { target, detail, isFirst: !sentTo.includes(digestOf(target)) };
+/** Sends one part of a reply, and again as plain text if its markup is refused. It does not throw. */
+export async function sendPart(
+  { courier, call, clean }: ChannelClient,
+  to: Destination,
+  { id, text, buttons = [] }: Pick<Reply, "id" | "text" | "buttons">,
+  index: number,
+): Promise<PartResult> {
+  try {
+    const parts = courier.split?.(text) ?? [{ markup: text, plain: text }];
+    const [part, isLast] = [parts[index], index >= parts.length - 1];
+    if (part === undefined) return { kind: "sent", isLast };
+
+    const send = (isPlain: boolean): Promise<SendResult> => {
+      const outgoing = {
+        to,
+        text: isPlain ? part.plain : part.markup,
+        isPlain,
+        buttons: isLast ? buttons : [],
+        idempotencyKey: `${id}_${index}`,
+      };
+      return call(SEND_MS, (ctx) => courier.send(outgoing, ctx));
+    };
+    const first = await send(false);
+    const result = first.kind === "bad-markup" ? await send(true) : first;
+    return result.kind === "sent" ? { kind: "sent", isLast } : { ...result, reason: clean(result.reason) };
+  } catch (error) {
+    return { kind: "retry", reason: messageOf(error) };
+  }
 }

@@ -2,16 +2,20 @@ import type { Preview } from "../../agent/courier.ts";
 import { head } from "../../base/text/cut.ts";
 import { withInterval } from "../../base/time/timers.ts";
 import { withoutLinks } from "../../channels/addresses.ts";
+import { destinationOf } from "../../engine/deliver.ts";
 import type { Address } from "../../engine/input.ts";
 import { digestOf } from "../../engine/seen.ts";
-import { callsIn, hasOpenCalls } from "../../engine/state.ts";
+import { callsIn, type SessionState, turnOf } from "../../engine/state.ts";
 import { progressLine } from "../../engine/view.ts";
 import { withoutThinking } from "../../engine/visible.ts";
-import { readStatuses, readTurnView, type TurnView, writeTurnView } from "../../storage/live.ts";
+import { roundWaits, runningIn } from "../../engine/waits.ts";
+import type { SessionRef } from "../../storage/keys.ts";
+import type { TurnView } from "../../storage/live.ts";
+import { readStatuses, readTurnView, writeTurnView } from "../../storage/live.ts";
+import type { Snapshot } from "../../storage/log.ts";
 import { HINT_MS } from "../../storage/queue/send.ts";
-import { clientFor, destinationOf } from "./channel-client.ts";
+import { clientFor } from "./channel-client.ts";
 import type { StepDeps } from "./deps.ts";
-import type { Transaction } from "./transaction.ts";
 
 // What the person sees of a turn before its reply. None of it is in the log, and no failure here reaches the turn.
 
@@ -23,31 +27,41 @@ const AFTER_FAILURE_MS = 30_000;
 /** Keeps the item small enough never to need a blob. */
 const DRAFT_TOKENS_MAX = 8000;
 
+/** A session, whose state may be ahead of its log. */
+interface Shown {
+  ref: SessionRef;
+  state: SessionState;
+}
+
 /** Runs the model's work, and beside it shows typing, the reading so far and, after a second, the answer so far. */
-export function whileShowing(deps: StepDeps, tx: Transaction, work: (deps: StepDeps) => Promise<void>): Promise<void> {
-  const { ports } = deps;
-  const { replyTo: to, run } = tx.turn.origin;
+export function whileShowing<T>(
+  deps: StepDeps,
+  { ref, state: committed }: Snapshot,
+  state: SessionState,
+  work: (onText?: (text: string) => void) => Promise<T>,
+): Promise<T> {
+  const [{ ports }, at] = [deps, { ref, state }];
+  const { replyTo: to, run } = turnOf(state).origin;
   // A schedule's run may well end in silence.
-  if (run !== undefined) return work(deps);
-  const reading =
-    callsIn(tx.state, "reading").some(({ notes }) => notes.length > 0) && progressLine(tx.state, new Map());
+  if (run !== undefined) return work();
+  const reading = callsIn(state, "reading").some(({ notes }) => notes.length > 0) && progressLine(state, new Map());
   const startMs = ports.clock.now();
   let [written, typingAtMs] = ["", startMs];
   // While the log still has a call running, even an empty view tells its readers that the call is over.
-  let shown = to === null && hasOpenCalls(tx.committed) ? undefined : "";
+  let shown = to === null && roundWaits(committed).length > 0 ? undefined : "";
 
   const tick = async (): Promise<void> => {
     if (to !== null && ports.clock.now() >= typingAtMs) {
       typingAtMs = ports.clock.now() + HINT_MS;
-      await showTyping(deps, tx, to);
+      await showTyping(deps, at, to);
     }
     const text = ports.clock.now() - startMs < TICK_MS ? "" : withoutThinking(written);
     if (to !== null && (text || reading))
-      return preview(deps, tx, to, text ? "answer" : "progress", text || reading || "");
+      return preview(deps, at, to, text ? "answer" : "progress", text || reading || "");
     const visible = head(text, DRAFT_TOKENS_MAX);
     if (visible === shown) return;
     shown = visible;
-    await writeTurnView(ports, tx.ref, { seq: tx.committed.seq, draft: visible });
+    await writeTurnView(ports, ref, { seq: committed.seq, draft: visible });
   };
   const onText = (text: string): void => {
     written = text;
@@ -57,79 +71,68 @@ export function whileShowing(deps: StepDeps, tx: Transaction, work: (deps: StepD
       () => TICK_MS,
       () => TICK_MS,
     );
-  return withInterval(ports.clock, to === null ? TICK_MS : 0, safely, () => work({ ...deps, onText }));
+  return withInterval(ports.clock, to === null ? TICK_MS : 0, safely, () => work(onText));
 }
 
 /** On a hint from `tool`, which holds no channel's token. */
-export async function showCalls(deps: StepDeps, tx: Transaction): Promise<void> {
-  const to = tx.state.turn?.origin.replyTo;
-  const running = callsIn(tx.state, "running").map(({ id }) => id);
+export async function showCalls(deps: StepDeps, at: Shown): Promise<void> {
+  const to = at.state.turn?.origin.replyTo;
+  const running = runningIn(roundWaits(at.state));
   if (!to || running.length === 0) return;
   try {
-    await showTyping(deps, tx, to);
-    const statuses = await readStatuses(deps.ports, tx.ref, running);
-    if (statuses.size > 0) await preview(deps, tx, to, "progress", progressLine(tx.state, statuses) ?? "");
+    await showTyping(deps, at, to);
+    const statuses = await readStatuses(deps.ports, at.ref, running);
+    if (statuses.size > 0) await preview(deps, at, to, "progress", progressLine(at.state, statuses) ?? "");
   } catch {
     // Another hint follows.
   }
 }
 
 /** Once the reply has been sent, or the turn is over without one. If this fails, the next reply's turn tries again. */
-export async function clearPreview(deps: StepDeps, tx: Transaction): Promise<void> {
-  const to = tx.state.address;
-  const client = clientFor(deps, to?.channel);
-  if (to && client?.courier.stopTyping)
-    await client.attempt((own) => client.courier.stopTyping?.(destinationOf(tx.state, to), own));
+export async function clearPreview(deps: StepDeps, at: Shown, to: Address): Promise<void> {
+  const client = clientFor(deps, to.channel);
+  if (client?.courier.stopTyping)
+    await client.attempt((own) => client.courier.stopTyping?.(destinationOf(at.state, to), own));
   if (client?.courier.clearPreview === undefined) return;
-  const { preview: shown } = await readTurnView(deps.ports, tx.ref).catch((): TurnView => ({}));
+  const { preview: shown } = await readTurnView(deps.ports, at.ref).catch((): TurnView => ({}));
   if (shown?.handle === undefined) return;
-  if (await takeAway(deps, tx, shown)) await writeTurnView(deps.ports, tx.ref, {}).catch(() => {});
+  if (await takeAway(deps, at, shown)) await writeTurnView(deps.ports, at.ref, {}).catch(() => {});
 }
 
 /** False if the courier failed. */
-async function takeAway(
-  deps: StepDeps,
-  tx: Transaction,
-  { to, handle }: NonNullable<TurnView["preview"]>,
-): Promise<boolean> {
+async function takeAway(deps: StepDeps, at: Shown, { to, handle }: NonNullable<TurnView["preview"]>): Promise<boolean> {
   const client = clientFor(deps, to.channel);
   if (handle === undefined || client === undefined) return true;
   const isGone = await client.attempt(async (own) => {
-    await client.courier.clearPreview?.(destinationOf(tx.state, to), handle, own);
+    await client.courier.clearPreview?.(destinationOf(at.state, to), handle, own);
     return true;
   });
   return isGone ?? false;
 }
 
-async function showTyping(deps: StepDeps, tx: Transaction, to: Address): Promise<void> {
+async function showTyping(deps: StepDeps, at: Shown, to: Address): Promise<void> {
   const client = clientFor(deps, to.channel);
-  if (client?.courier.typing) await client.attempt((own) => client.courier.typing?.(destinationOf(tx.state, to), own));
+  if (client?.courier.typing) await client.attempt((own) => client.courier.typing?.(destinationOf(at.state, to), own));
 }
 
-async function preview(
-  deps: StepDeps,
-  tx: Transaction,
-  to: Address,
-  kind: Preview["kind"],
-  text: string,
-): Promise<void> {
+async function preview(deps: StepDeps, at: Shown, to: Address, kind: Preview["kind"], text: string): Promise<void> {
   const { ports } = deps;
   const client = clientFor(deps, to.channel);
   if (client?.courier.preview === undefined) return;
 
-  const { preview: last } = await readTurnView(ports, tx.ref);
+  const { preview: last } = await readTurnView(ports, at.ref);
   const [digest, atMs] = [digestOf(text), ports.clock.now()];
   const isHere = last?.to.target === to.target;
   if (last && isHere && (atMs < last.nextAtMs || (digest === last.digest && atMs < last.atMs + RENEW_MS))) return;
-  if (last && !isHere) await takeAway(deps, tx, last);
+  if (last && !isHere) await takeAway(deps, at, last);
 
   const known = isHere ? last?.handle : undefined;
   // Half an address cannot be judged, so where an answer's links are defused a preview has none.
-  const shown = client.courier.defuseLinks && tx.state.isTainted ? withoutLinks(text) : text;
+  const shown = client.courier.defuseLinks && at.state.isTainted ? withoutLinks(text) : text;
   const { handle = known, waitMs = 0 } = (await client.attempt((own) =>
-    client.courier.preview?.({ to: destinationOf(tx.state, to), kind, text: shown, handle: known }, own),
+    client.courier.preview?.({ to: destinationOf(at.state, to), kind, text: shown, handle: known }, own),
   )) ?? { waitMs: AFTER_FAILURE_MS };
-  await writeTurnView(ports, tx.ref, {
+  await writeTurnView(ports, at.ref, {
     preview: { to, handle, digest, atMs, nextAtMs: atMs + Math.max(TICK_MS, waitMs) },
   });
 }

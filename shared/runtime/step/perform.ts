@@ -1,66 +1,96 @@
-import { newlyOwed, type Owed, owed } from "../../engine/decide.ts";
+import { messageOf } from "../../base/errors.ts";
+import { retry } from "../../base/time/timers.ts";
+import type { Effect, EffectOf, ResultOf } from "../../engine/effects.ts";
 import { CallClaim, CLAIM_KEEP_MS, UNKNOWN } from "../../storage/claims.ts";
+import { readStatuses } from "../../storage/live.ts";
+import type { Snapshot } from "../../storage/log.ts";
+import { PagedWriter, readPaged } from "../../storage/paged-output.ts";
+import { holdIfPaused } from "../../storage/pause.ts";
 import { sendCall, sendTo, workerOf } from "../../storage/queue/calls.ts";
-import { sendWake } from "../../storage/queue/send.ts";
+import { sendInput, sendWake } from "../../storage/queue/send.ts";
 import { sendExpiry, sendTimer } from "../../storage/queue/timers.ts";
-import { PREPARE_WAIT_MS } from "../calls/prepare.ts";
-import { callContextOf } from "./call-context.ts";
-import { deliver } from "./deliver.ts";
+import { recordRun } from "../../storage/runs.ts";
+import { accountsOf, addSpend, spentToday } from "../../storage/spend.ts";
+import { isCancelled } from "../schedules/cancelled.ts";
+import { callModel } from "./call-model.ts";
+import { clientFor, sendPart } from "./channel-client.ts";
+import { checkCalls, defuseLinks } from "./checks.ts";
 import type { StepDeps } from "./deps.ts";
-import { toPrepare } from "./prepare.ts";
-import type { Transaction } from "./transaction.ts";
+import { clearPreview } from "./live.ts";
 
-/** After this long without a record, a busy session may be waiting for a message that is among the dead letters. */
-const SUSPICIOUS_MS = 5 * 60_000;
+type Performers = {
+  [Kind in Effect["kind"]]: (effect: EffectOf<Kind>, deps: StepDeps, at: Snapshot) => Promise<ResultOf<Kind>>;
+};
 
-/** After a fresh input. Whatever was owed before it has a message of its own on the way. */
-export async function performNew(deps: StepDeps, tx: Transaction): Promise<void> {
-  if (deps.ports.clock.now() - tx.loaded.atMs > SUSPICIOUS_MS) return performAll(deps, tx);
-  await deliver(deps, tx);
-  await send(deps, tx, newlyOwed(tx.loaded, tx.state, deps.ports.clock.now()));
+/** Does what the engine asks. `at` is the session as of its last record. */
+export function perform<Kind extends Effect["kind"]>(
+  deps: StepDeps,
+  at: Snapshot,
+  effect: EffectOf<Kind> & { kind: Kind },
+): Promise<ResultOf<Kind>> {
+  return PERFORMERS[effect.kind as Kind](effect, deps, at);
 }
 
-/** After a wake or a duplicate, when nothing is known about what has been sent. All of it is safe to repeat. */
-export async function performAll(deps: StepDeps, tx: Transaction, isPaused = false): Promise<void> {
-  await deliver(deps, tx);
-  const nowMs = deps.ports.clock.now();
-  const all = owed(tx.state, nowMs, isPaused);
-  // A live claim has a message that stays queued until its outcome is sent. Sending another would be safe, but
-  // each duplicate outcome would then send all the other calls again, and the copies would multiply.
-  const older = owed(tx.loaded, nowMs).calls.map(({ id }) => id);
-  const isLive = await Promise.all(
-    all.calls.map(async ({ id }) => {
-      const claim = new CallClaim(deps.ports, tx.ref, id);
-      if (!older.includes(id)) return false;
-      // After so long a silence, a call may have run and its claim have expired.
-      if (nowMs - tx.loaded.atMs > CLAIM_KEEP_MS) await claim.giveUp(UNKNOWN, 0);
-      return claim.isLive(await claim.read());
-    }),
-  );
-  await send(deps, tx, { ...all, calls: all.calls.filter((_, index) => !isLive[index]) });
-}
+const PERFORMERS: Performers = {
+  checkPause: (_, { ports }, { ref }) => holdIfPaused(ports, ref),
+  readSpend: ({ senderId }, { agent, ports }) => spentToday(ports, agent.name, senderId),
+  async countTurn({ chain }, { agent, ports }) {
+    await addSpend(ports, agent.name, 1, `chain/${chain}`);
+    return spentToday(ports, agent.name, `chain/${chain}`);
+  },
+  callModel,
+  chargeUsage({ tokens, senderId, deadlineMs }, { agent, ports }) {
+    const add = (account: string | undefined): Promise<void> =>
+      retry(ports.clock, deadlineMs, () => addSpend(ports, agent.name, tokens, account)).catch((error: unknown) =>
+        ports.warn(`${tokens} tokens could not be added to the day's count. ${messageOf(error)}`),
+      );
+    return Promise.all(accountsOf(agent, senderId).map(add));
+  },
 
-async function send(deps: StepDeps, tx: Transaction, due: Owed): Promise<void> {
-  const [{ agent, ports }, { ref, state }] = [deps, tx];
-  const sends = [
-    ...due.calls.map((call) => {
-      const job = state.jobs.find((known) => known.call.id === call.id);
-      return sendCall(deps, ref, call, job?.surroundings ?? callContextOf(agent, state, call.tool));
-    }),
-    ...due.timersAtMs.map((atMs) => sendTimer(ports, ref, atMs)),
-    ...(due.expiryAtMs === undefined ? [] : [sendExpiry(ports, ref, due.expiryAtMs)]),
-    ...(due.wake ? [sendWake(ports, ref)] : []),
-  ];
-  const { turnId = "", untilMs = 0, on = [] } = due.prepare ?? {};
-  for (const queue of on) {
-    const own = toPrepare(deps, tx.turn, queue);
-    const tools = own.map(({ name }) => ({ name, surroundings: callContextOf(agent, state, name) }));
-    const [{ session, epoch }, { prepareTry }] = [ref, tx.turn];
-    const message = { kind: "prepare", session, epoch, turnId, untilMs, prepareTry, tools } as const;
-    const delaySeconds = prepareTry && Math.max(0, Math.ceil((untilMs - PREPARE_WAIT_MS - ports.clock.now()) / 1000));
-    sends.push(sendTo(ports, workerOf(deps, own[0]?.name ?? ""), ref, message, delaySeconds));
-  }
-  // Even after one has failed, none may be left running when the function is frozen.
-  await Promise.allSettled(sends);
-  await Promise.all(sends);
-}
+  checkCalls,
+  async cancelCall({ callId }, { ports }, { ref }) {
+    const claim = await new CallClaim(ports, ref, callId).cancel();
+    return claim.state === "done" ? claim.outcome : undefined;
+  },
+  async checkClaim({ callId, silentMs }, { ports }, { ref }) {
+    const claim = new CallClaim(ports, ref, callId);
+    // After so long a silence, a call may have run and its claim have expired.
+    if (silentMs > CLAIM_KEEP_MS) await claim.giveUp(UNKNOWN, 0);
+    return claim.isLive(await claim.read());
+  },
+  readProgress: ({ callIds }, { ports }, { ref }) => readStatuses(ports, ref, callIds),
+  loadOutput: ({ output, from, to }, { ports }) => readPaged(ports.blobs, output, from, to),
+  async storeOutput({ callId, text }, { ports }, { ref }) {
+    const writer = new PagedWriter(ports, ref);
+    await writer.add({ text }, 0);
+    const chunks = await writer.mark()();
+    await new CallClaim(ports, ref, callId).record({ status: "ok", chunks });
+    return chunks;
+  },
+  keepOutput: ({ callId }, { ports }, { ref }) => new CallClaim(ports, ref, callId).keep(),
+
+  checkReminder: ({ run }, { agent, ports }) => isCancelled(ports, agent.name, run),
+  async readRecordTime({ seq }, { logs }, { ref }) {
+    const { done, value } = await logs.records(ref, seq - 1).next();
+    return done ? undefined : value.atMs;
+  },
+
+  defuseLinks,
+  async sendReply({ reply, to }, deps) {
+    const client = clientFor(deps, reply.to.channel);
+    if (client !== undefined) return sendPart(client, to, reply, reply.partsSent);
+    return { kind: "refused", reason: `The agent no longer has a ${reply.to.channel} channel.` };
+  },
+  clearPreview: ({ state, to }, deps, { ref }) => clearPreview(deps, { ref, state }, to),
+  sendMessage: ({ session, post }, { agent, ports }) => sendInput(ports, { agent: agent.name, session }, post),
+  recordRun: ({ report }, { agent, ports }) => recordRun(ports, agent.name, report),
+
+  enqueueCall: ({ call, context }, deps, { ref }) => sendCall(deps, ref, call, context),
+  enqueuePrepare({ request, delaySeconds }, deps, { ref }) {
+    const message = { kind: "prepare", session: ref.session, epoch: ref.epoch, ...request } as const;
+    return sendTo(deps.ports, workerOf(deps, request.tools[0]?.name ?? ""), ref, message, delaySeconds);
+  },
+  enqueueWake: (_, { ports }, { ref }) => sendWake(ports, ref),
+  setTimer: ({ atMs, isExpiry }, { ports }, { ref }) => (isExpiry ? sendExpiry : sendTimer)(ports, ref, atMs),
+  warn: async ({ text, quoted }, { ports }) => ports.warn(text, { quoted }),
+};

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { WAITING_MESSAGES_MAX } from "../../../shared/engine/flood.ts";
 import { digestOf, SeenIds } from "../../../shared/engine/seen.ts";
-import { WAITING_MESSAGES_MAX } from "../../../shared/runtime/step/flood.ts";
 import { Logs } from "../../../shared/storage/log.ts";
 import { sendToInbox } from "../../../shared/storage/queue/send.ts";
 import { chatOn } from "../../shared/channels/harness.ts";

@@ -4,6 +4,8 @@ import { expect, test } from "vitest";
 import { NESTING_MAX } from "../../../shared/base/text/nesting.ts";
 import { STREAM_BYTES_MAX, TEXT_CHARS_MAX } from "../../../shared/base/text/pdf.ts";
 import { DEPTH_MAX } from "../../../shared/channels/markdown/lex.ts";
+import { CALLS_MAX } from "../../../shared/engine/calls.ts";
+import { WAITING_CHARS_MAX, WAITING_MESSAGES_MAX, WAITING_SHARES_MAX } from "../../../shared/engine/flood.ts";
 import { defineAgent } from "../../../shared/index.ts";
 import { OUTPUT_BYTES_MAX, OUTPUT_VALUES_MAX } from "../../../shared/runtime/calls/output.ts";
 import { BODY_BYTES_MAX } from "../../../shared/runtime/http/body.ts";
@@ -11,8 +13,6 @@ import { IMAGES_MAX } from "../../../shared/runtime/http/images.ts";
 import { PLAIN_BYTES_MAX } from "../../../shared/runtime/http/request.ts";
 import { TEXT_CHARS_MAX as REMINDER_CHARS_MAX } from "../../../shared/runtime/schedules/schedules.ts";
 import { ATTACHMENTS_MAX, FILE_BYTES_MAX, IMAGE_BYTES_MAX } from "../../../shared/runtime/step/attachments.ts";
-import { CALLS_MAX } from "../../../shared/runtime/step/calls.ts";
-import { WAITING_CHARS_MAX, WAITING_MESSAGES_MAX, WAITING_SHARES_MAX } from "../../../shared/runtime/step/flood.ts";
 import { CHECKOUT } from "../../support/folders.ts";
 
 const { limits } = defineAgent({ name: "test" });

@@ -1,10 +1,11 @@
-import { WakeloopError } from "../../base/errors.ts";
-import { count } from "../../base/text/cut.ts";
-import type { Unprepared } from "../../engine/input.ts";
-import type { FailureClass, ModelFailure, ModelRole } from "../../engine/model.ts";
-import type { Reply } from "../../engine/record.ts";
-import { type AlertCode, asCode, isAlertCode } from "../operate/alert.ts";
-import type { TokenBudget } from "./limits.ts";
+import { WakeloopError } from "../base/errors.ts";
+import { count } from "../base/text/cut.ts";
+import type { AlertCode } from "./alerts.ts";
+import { asCode, isAlertCode } from "./alerts.ts";
+import type { Unprepared } from "./input.ts";
+import type { FailureClass, ModelFailure, ModelRole } from "./model.ts";
+import type { TokenBudget } from "./prompt/budget.ts";
+import type { Reply } from "./record.ts";
 
 /** Something that Wakeloop, and not the model, tells the person. It quotes no provider, platform or exception. */
 export interface Notice extends Pick<Reply, "text" | "error"> {
@@ -99,6 +100,9 @@ export const NOTICES = {
     text: `The request to run ${tool} has expired, so it did not run. Ask for it again.`,
   }),
 
+  unreadable: (problems: string[]) => ({
+    text: problems.map((problem) => `Sorry, I could not read ${problem}.`).join("\n\n"),
+  }),
   tooFast: (limit: number) =>
     failure(
       "E_RATE_LIMIT",
@@ -170,3 +174,11 @@ export const NOTICES = {
     "This turn was given up, because the same step was cut off three times. Please send your message again.",
   ),
 } satisfies Record<string, Notice | ((...args: never[]) => Notice)>;
+
+/** What the person is told of a turn that has been stopped, by the cause. */
+export const STOP_NOTICES = {
+  stop: NOTICES.stopped,
+  new: NOTICES.cleared,
+  message: { text: "Another message came instead of an approval, so what I asked about did not run." },
+  expiry: { text: "My request for approval has expired, so what I asked about did not run." },
+};

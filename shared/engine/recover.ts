@@ -1,11 +1,11 @@
-import { backoffMs } from "../../base/time/timers.ts";
-import { imagesOf } from "../../engine/input.ts";
-import type { FailureClass, ModelFailure, Prompt } from "../../engine/model.ts";
-import { hasImages, promptTokens } from "../../engine/prompt/budget.ts";
-import { afterOverflow, type Choice } from "../../engine/prompt/models.ts";
-import { messagesOf } from "../../engine/state.ts";
-import type { StepDeps } from "./deps.ts";
+import { backoffMs } from "../base/time/timers.ts";
+import { imagesOf } from "./input.ts";
+import type { FailureClass, ModelFailure, Prompt } from "./model.ts";
 import { NOTICES } from "./notices.ts";
+import { hasImages, promptTokens } from "./prompt/budget.ts";
+import type { Choice } from "./prompt/models.ts";
+import { afterOverflow } from "./prompt/models.ts";
+import { messagesOf } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 import { endTurn, say } from "./turn.ts";
 
@@ -19,22 +19,22 @@ const PATIENCE = { tries: 2, waitMs: 10_000 };
 export type CutPrompt = ModelFailure & { windowTokens?: number };
 
 /** Changes the request, turns to another model, sets a time to try again, or ends the turn. */
-export function recover(deps: StepDeps, tx: Transaction, choice: Choice, prompt: Prompt, failure: CutPrompt): void {
+export function recover(tx: Transaction, choice: Choice, prompt: Prompt, failure: CutPrompt): void {
   const { reason } = failure;
   const tries = (tx.turn.retry?.failures ?? 0) + 1;
   const waitMs = Math.max(backoffMs(tries), failure.retryAfterMs ?? 0);
   const triesMax = TRIES_MAX[failure.class] ?? 1;
-  if (adapt(deps, tx, choice, prompt, failure, tries >= Math.min(triesMax, PATIENCE.tries) || waitMs > PATIENCE.waitMs))
+  if (adapt(tx, choice, prompt, failure, tries >= Math.min(triesMax, PATIENCE.tries) || waitMs > PATIENCE.waitMs))
     return;
 
   if (tries < triesMax && waitMs <= WAIT_MS_MAX) {
-    tx.add({ kind: "model-failed", reason, retryAtMs: deps.ports.clock.now() + waitMs });
+    tx.add({ kind: "model-failed", reason, retryAtMs: tx.nowMs + waitMs });
     return;
   }
   if (failure.class === "overflow") forgetWindow(tx, choice);
   // A schedule's run that fails leaves nothing in the history.
   const isKept = tx.turn.origin.run === undefined;
-  endTurn(deps, tx, NOTICES.modelFailed(failure, tries, choice.role));
+  endTurn(tx, NOTICES.modelFailed(failure, tries, choice.role));
   if (failure.class === "policy" && isKept) tx.add({ kind: "withheld" });
 }
 
@@ -51,18 +51,15 @@ function mayBeAboutImages({ class: kind, reason, status, retryAfterMs }: ModelFa
 }
 
 /** After a reply. Only that shows the images to have been the cause, so only now is the person told. */
-export function confirmImagesRefused(deps: StepDeps, tx: Transaction): void {
+export function confirmImagesRefused(tx: Transaction): void {
   const { hiddenImages, steps, origin } = tx.turn;
   if (hiddenImages?.steps !== steps) return;
-  deps.ports.warn(
-    "The model refused a prompt with images, and took it without them. If it takes none, set images: false.",
-  );
-  if (hiddenImages.scope === "all") say(deps, tx, origin.replyTo, NOTICES.imagesRefused);
+  tx.warn("The model refused a prompt with images, and took it without them. If it takes none, set images: false.");
+  if (hiddenImages.scope === "all") say(tx, origin.replyTo, NOTICES.imagesRefused);
 }
 
 /** Drafts a change after which the next request is worth making at once. Each can be made only so often. */
 export function adapt(
-  deps: StepDeps,
   tx: Transaction,
   choice: Choice,
   prompt: Prompt,
@@ -83,7 +80,7 @@ export function adapt(
   } else if (failure.class === "state" && !tx.turn.isPlain) {
     tx.add({ kind: "stripped", what: "opaque" });
   } else if (maySwitch && choice.next !== undefined && failure.class !== "policy") {
-    deps.ports.warn(`The ${choice.role} failed, so this turn goes on with the ${choice.next}:`, { quoted: reason });
+    tx.warn(`The ${choice.role} failed, so this turn goes on with the ${choice.next}:`, { quoted: reason });
     tx.add({ kind: "fell-back", from: choice.role, reason });
   } else {
     return false;

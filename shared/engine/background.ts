@@ -1,13 +1,13 @@
-import { abridge } from "../../base/text/cut.ts";
-import type { Outcome } from "../../engine/outcome.ts";
-import type { CallRequest } from "../../engine/record.ts";
-import { type Job, requestOf } from "../../engine/state.ts";
-import { hopLimit } from "../calls/runtime.ts";
+import { abridge } from "../base/text/cut.ts";
 import { callContextOf } from "./call-context.ts";
 import { applyChanges, post } from "./changes.ts";
-import type { StepDeps } from "./deps.ts";
+import { toolOf } from "./config.ts";
 import { NOTICES } from "./notices.ts";
+import { hopLimit, type Outcome } from "./outcome.ts";
+import type { CallRequest } from "./record.ts";
 import { refuse, taint } from "./settle.ts";
+import type { Job } from "./state.ts";
+import { requestOf } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 import { say } from "./turn.ts";
 
@@ -15,15 +15,14 @@ const STARTED = "Started in the background. Its result will come in a later mess
 const REQUEST_TOKENS_MAX = 500;
 
 /** Lets a call run. An ordinary one needs nothing more. A background one is answered now, and becomes a job. */
-export function start(deps: StepDeps, tx: Transaction, call: CallRequest): void {
-  const { agent } = deps;
-  if (!agent.tools.find(({ name }) => name === call.tool)?.background) return;
+export function start(tx: Transaction, call: CallRequest): void {
+  if (!toolOf(tx.config, call.tool)?.background) return;
   const { origin } = tx.turn;
   // Each result starts a turn with fresh limits, so without this a job that starts another would never end.
-  if (origin.hops >= agent.limits.hops) {
-    const problem = `${call.tool} was not started. ${hopLimit(agent.limits.hops)}`;
+  if (origin.hops >= tx.config.limits.hops) {
+    const problem = `${call.tool} was not started. ${hopLimit(tx.config.limits.hops)}`;
     refuse(tx, call.id, "error", problem);
-    say(deps, tx, origin.replyTo, NOTICES.toolLimit(problem));
+    say(tx, origin.replyTo, NOTICES.toolLimit(problem));
     return;
   }
   const request = abridge(requestOf(tx.turn), REQUEST_TOKENS_MAX);
@@ -31,18 +30,18 @@ export function start(deps: StepDeps, tx: Transaction, call: CallRequest): void 
     kind: "job-started",
     callId: call.id,
     request,
-    surroundings: callContextOf(agent, tx.state, call.tool),
+    surroundings: callContextOf(tx, call.tool),
   });
   tx.add({ kind: "settled", callId: call.id, result: { status: "ok", passages: [{ text: STARTED }] } });
 }
 
 /** The job's changes are applied now. Its result waits for a turn of its own. */
-export function endJob(deps: StepDeps, tx: Transaction, job: Job, { changes, ...outcome }: Outcome): void {
+export function endJob(tx: Transaction, job: Job, { changes, ...outcome }: Outcome): void {
   if (job.call.untrusted) taint(tx);
   tx.add({ kind: "job-ended", callId: job.call.id, outcome });
   if (changes === undefined) return;
   const { origin } = job.surroundings;
   const scratch = tx.state.turn?.id === job.turnId ? changes.scratch : [];
-  applyChanges(deps, tx, job.call.tool, { ...changes, scratch });
-  post(deps, tx, job.call.id, { ...origin, chain: origin.chain ?? job.turnId }, changes, job.isStopped);
+  applyChanges(tx, job.call.tool, { ...changes, scratch });
+  post(tx, job.call.id, { ...origin, chain: origin.chain ?? job.turnId }, changes, job.isStopped);
 }

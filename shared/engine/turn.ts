@@ -1,14 +1,11 @@
-import { personOf } from "../../agent/people.ts";
-import { abridge } from "../../base/text/cut.ts";
-import { turnConfig } from "../../engine/config.ts";
-import type { Address, Message, Origin } from "../../engine/input.ts";
-import { resultRoom } from "../../engine/prompt/ask.ts";
-import { readResult } from "../../engine/prompt/notes.ts";
-import type { Reply, RunReport } from "../../engine/record.ts";
-import { callsIn } from "../../engine/state.ts";
-import { OPERATOR } from "../../storage/stop.ts";
-import type { StepDeps } from "./deps.ts";
+import { OPERATOR, personOf } from "../agent/people.ts";
+import { abridge } from "../base/text/cut.ts";
+import type { Address, Message, Origin } from "./input.ts";
 import type { Notice } from "./notices.ts";
+import { resultRoom } from "./prompt/ask.ts";
+import { readResult } from "./prompt/notes.ts";
+import type { Reply, RunReport } from "./record.ts";
+import { callsIn } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 
 const PROBLEM_TOKENS_MAX = 80;
@@ -49,53 +46,53 @@ export function join(tx: Transaction, messages: readonly Message[]): void {
   if (messages.length > 0) tx.add({ kind: "joined", messageIds: messages.map(({ id }) => id) });
 }
 
-export function say(deps: StepDeps, tx: Transaction, to: Address | null, words: Omit<Reply, "id" | "to">): void {
+export function say(tx: Transaction, to: Address | null, words: Omit<Reply, "id" | "to">): void {
   const { text, error, run, buttons } = words;
-  tx.add({ kind: "said", reply: { id: `reply_${deps.ports.randomId()}`, to, text, error, run, buttons } });
+  tx.add({ kind: "said", reply: { id: `reply_${tx.facts.newId()}`, to, text, error, run, buttons } });
 }
 
 /** Ends the turn without the model's answer. The person is told now, and the model in its next prompt. */
-export function endTurn(deps: StepDeps, tx: Transaction, notice: Notice, cause = "the turn failed"): void {
-  abandonReading(deps, tx, cause);
+export function endTurn(tx: Transaction, notice: Notice, cause = "the turn failed"): void {
+  abandonReading(tx, cause);
   const { id: reference, origin } = tx.turn;
   const [{ replyTo, run, sender }, { error, alert, detail }] = [origin, notice];
   const whole = detail ? `${error}: ${detail.what} (${detail.cause}). ${detail.next}` : notice.text;
-  const isForOwner = isOwnersOwn(deps, tx);
+  const isForOwner = isOwnersOwn(tx);
   const text = detail && !isForOwner ? `${notice.text} Reference: ${reference}` : whole;
   if (error !== undefined) {
     const [ended, words] = [`The turn ${reference} ended with ${error}:`, whole.slice(`${error}: `.length)];
-    if (detail?.mayQuotePeople) deps.ports.warn(ended, { quoted: words });
-    else deps.ports.warn(`${ended} ${words}`);
+    if (detail?.mayQuotePeople) tx.warn(ended, { quoted: words });
+    else tx.warn(`${ended} ${words}`);
   }
   // Nobody is waiting for a schedule's run, so only the failure after which it gives up is worth a message.
   const isSilent = run !== undefined && error !== undefined && run.lastWords === undefined;
   if (alert !== undefined && !isSilent)
-    tx.alert(alert, { reference, cause: detail?.cause, knows: isForOwner ? sender.id : undefined });
+    tx.alert({ code: alert, reference, cause: detail?.cause, knows: isForOwner ? sender.id : undefined });
 
   if (run !== undefined && error !== undefined) {
     const { schedule, id, lastWords } = run;
-    if (!isSilent) say(deps, tx, replyTo, { text: `${lastWords}\n\n${text}`, error, run: { schedule, id } });
+    if (!isSilent) say(tx, replyTo, { text: `${lastWords}\n\n${text}`, error, run: { schedule, id } });
     report(tx, run, { outcome: "failed", problem: abridge(whole, PROBLEM_TOKENS_MAX) });
     tx.add({ kind: "turn-ended", isForgotten: true });
     return;
   }
-  say(deps, tx, replyTo, { text, error });
+  say(tx, replyTo, { text, error });
   if (run !== undefined) report(tx, run, { outcome: "stopped" });
   tx.add({ kind: "turn-ended", remark: `[This turn ended without an answer. ${notice.text}]` });
 }
 
 /** Whether only owners can read the turn's reply. */
-function isOwnersOwn({ agent }: StepDeps, { committed, turn: { origin } }: Transaction): boolean {
+function isOwnersOwn({ people, committed, turn: { origin } }: Transaction): boolean {
   const senders = [origin.sender.id, ...committed.senders].filter((id) => id !== OPERATOR.id);
   // A tool may have written to anyone's chat on an owner's behalf.
-  return origin.hops === 0 && !origin.replyTo?.isGroup && senders.every((id) => personOf(agent.people, id).owner);
+  return origin.hops === 0 && !origin.replyTo?.isGroup && senders.every((id) => personOf(people, id).owner);
 }
 
 /** Ends the turn with the model's answer, which in a schedule's run may be to say nothing. */
-export function answerTurn(deps: StepDeps, tx: Transaction, answer: string): void {
+export function answerTurn(tx: Transaction, answer: string): void {
   const { replyTo, run } = tx.turn.origin;
   const text = run !== undefined && isSilence(answer) ? run.isOnce && run.lastWords : answer;
-  if (text) say(deps, tx, replyTo, { text, run: run && { schedule: run.schedule, id: run.id } });
+  if (text) say(tx, replyTo, { text, run: run && { schedule: run.schedule, id: run.id } });
   if (run !== undefined)
     report(tx, run, {
       outcome: text ? "answered" : "silent",
@@ -122,12 +119,12 @@ export function report(
   tx.add({ kind: "ran", report: { schedule, id, ...what } });
 }
 
-export function abandonReading({ agent }: StepDeps, tx: Transaction, cause: string): void {
+export function abandonReading(tx: Transaction, cause: string): void {
   for (const call of callsIn(tx.state, "reading")) {
     tx.add({
       kind: "settled",
       callId: call.id,
-      result: readResult(call, resultRoom(turnConfig(agent, tx.state), tx.state), cause),
+      result: readResult(call, resultRoom(tx.config, tx.state), cause),
     });
   }
 }

@@ -1,7 +1,8 @@
-import { count } from "../../base/text/cut.ts";
-import { imagesOf, isTyped, type Message, textOf } from "../../engine/input.ts";
-import { callsIn, type SessionState } from "../../engine/state.ts";
-import { progressLine } from "../../engine/view.ts";
+import { count } from "../base/text/cut.ts";
+import { imagesOf, isTyped, type Message, textOf } from "./input.ts";
+import type { SessionState } from "./state.ts";
+import { progressLine } from "./view.ts";
+import { waitsOf } from "./waits.ts";
 
 export type Command =
   | { name: "stop" | "new" | "status" | "help" }
@@ -49,7 +50,7 @@ export function statusOf(
   { sender }: Message,
 ): string {
   const { turn, waiting } = state;
-  const asking = callsIn(state, "awaiting-approval").map(({ tool }) => tool);
+  const asking = waitsOf(state).flatMap((wait) => (wait.kind === "approval" ? wait.calls.map(({ tool }) => tool) : []));
   const progress = progressLine(state, statuses);
   return [
     asking.length > 0 && `Waiting for /approve or /deny: ${asking.join(", ")}.`,

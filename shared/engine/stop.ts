@@ -1,32 +1,24 @@
-import { identityOf } from "../../agent/people.ts";
-import type { Message, Origin } from "../../engine/input.ts";
-import { callsIn, type Job } from "../../engine/state.ts";
-import { CallClaim } from "../../storage/claims.ts";
-import { OPERATOR } from "../../storage/stop.ts";
-import { closeApprovals, mayEndApprovals } from "./approval.ts";
+import { identityOf, OPERATOR } from "../agent/people.ts";
+import { closeApprovals, mayEndApprovals } from "./approvals.ts";
 import { admitOutcome } from "./calls.ts";
-import type { StepDeps } from "./deps.ts";
+import type { Message, Origin } from "./input.ts";
 import { NOTICES } from "./notices.ts";
-import type { Transaction } from "./transaction.ts";
+import type { Decisions, Transaction } from "./transaction.ts";
 import { join, say } from "./turn.ts";
+import type { Wait } from "./waits.ts";
+import { runningIn, waitsOf } from "./waits.ts";
 
 /**
  * Handles `/stop` and `/new`. They end the turn, whoever's it is, and all else that is the sender's own. What other
  * people have waiting goes on, and so does a turn whose approval is not the sender's to end.
  */
-export async function stop(
-  deps: StepDeps,
-  tx: Transaction,
-  message: Message,
-  isNew: boolean,
-  isHushed: boolean,
-): Promise<void> {
-  const isBystander = !mayEndApprovals(deps, tx, message.sender);
-  const { ids } = identityOf(deps.agent.people, message.sender.id);
+export function* stop(tx: Transaction, message: Message, isNew: boolean, isHushed: boolean): Decisions {
+  const isBystander = !mayEndApprovals(tx, message.sender);
+  const { ids } = identityOf(tx.people, message.sender.id);
   const isOwn = ({ sender }: Pick<Origin, "sender">): boolean =>
     message.sender.id === OPERATOR.id || ids.includes(sender.id);
   const current = tx.state.turn;
-  const isLate = !isNew && current !== undefined && !isOwn(current.origin) && (await beganAfter(deps, tx, message));
+  const isLate = !isNew && current !== undefined && !isOwn(current.origin) && (yield* beganAfter(tx, message));
   const [turn, clears] = [isBystander || isLate ? undefined : current, isNew && !isBystander];
   // What the turn's tools send would only begin it again.
   const isHalted = (origin: Pick<Origin, "sender">): boolean =>
@@ -47,51 +39,45 @@ export async function stop(
     for (const { id } of waiting) tx.add({ kind: "withdrawn", messageId: id });
   } else {
     // What was said before the command is stopped with the turn, and does not start another.
-    tellOtherAddresses(deps, tx, waiting);
+    tellOtherAddresses(tx, waiting);
     join(tx, waiting);
     tx.add({ kind: "stopping", cause: clears ? "new" : "stop" });
     closeApprovals(tx, "cancelled", "The person stopped the turn before this call was approved.");
   }
-  await cancel(deps, tx, turn === undefined ? [] : callsIn(tx.state, "running"), jobs);
+  const isEnded = ({ kind, key }: Wait): boolean =>
+    kind === "job" ? jobs.some(({ call }) => call.id === key) : turn !== undefined;
+  yield* cancel(tx, runningIn(waitsOf(tx.state).filter(isEnded)));
 
   if (turn !== undefined || (isHushed && jobs.length === 0)) return;
   if (clears) tx.add({ kind: "cleared" });
   const nothing = isLate ? NOTICES.othersTurn : NOTICES.nothingToStop;
   const done = clears ? NOTICES.cleared : jobs.length > 0 ? NOTICES.stopped : nothing;
-  say(deps, tx, message.replyTo, isBystander ? NOTICES.notYourTurn : done);
+  say(tx, message.replyTo, isBystander ? NOTICES.notYourTurn : done);
 }
 
 /** Whether the turn's message was still waiting when the command was sent, as when that is sent twice. */
-async function beganAfter(
-  { logs }: StepDeps,
-  { ref, turn, committed }: Transaction,
-  { atMs }: Message,
-): Promise<boolean> {
-  if (turn.steps > 0 || turn.seq === undefined || committed.atMs <= atMs) return false;
-  const { done, value: first } = await logs.records(ref, turn.seq - 1).next();
-  return !done && first.atMs > atMs;
+function* beganAfter(tx: Transaction, { atMs }: Message): Decisions<boolean> {
+  const { steps, seq } = tx.turn;
+  if (steps > 0 || seq === undefined || tx.committed.atMs <= atMs) return false;
+  return ((yield* tx.perform({ kind: "readRecordTime", seq })) ?? atMs) > atMs;
 }
 
 /** The claims are taken before the commit, so by the time anyone can see the command, no call can begin. */
-async function cancel(deps: StepDeps, tx: Transaction, calls: { id: string }[], jobs: readonly Job[]): Promise<void> {
-  const running = [...calls, ...jobs.flatMap(({ call, outcome }) => (outcome === undefined ? call : []))];
-  const cancelled = running.map(async ({ id }) => ({
-    id,
-    claim: await new CallClaim(deps.ports, tx.ref, id).cancel(),
-  }));
-  await Promise.allSettled(cancelled);
-  for (const { id, claim } of await Promise.all(cancelled)) {
-    if (claim.state === "done") await admitOutcome(deps, tx, id, claim.outcome);
+function* cancel(tx: Transaction, callIds: string[]): Decisions {
+  const outcomes = yield* tx.performAll(callIds.map((callId) => ({ kind: "cancelCall", callId }) as const));
+  for (const [index, callId] of callIds.entries()) {
+    const outcome = outcomes[index];
+    if (outcome !== undefined) yield* admitOutcome(tx, callId, outcome);
   }
 }
 
 /** The turn's end is told only to its own address, and another would wait for ever. */
-function tellOtherAddresses(deps: StepDeps, tx: Transaction, waiting: readonly Message[]): void {
+function tellOtherAddresses(tx: Transaction, waiting: readonly Message[]): void {
   const told = new Set([tx.turn.origin.replyTo?.target]);
   for (const { replyTo } of waiting) {
     if (replyTo === null || told.has(replyTo.target)) continue;
     told.add(replyTo.target);
-    say(deps, tx, replyTo, NOTICES.stopped);
+    say(tx, replyTo, NOTICES.stopped);
   }
 }
 

@@ -1,52 +1,39 @@
-import type { ApprovalContext, Tool } from "../../agent/define-tool.ts";
-import { personOf } from "../../agent/people.ts";
-import type { Clock } from "../../base/ports.ts";
-import { count } from "../../base/text/cut.ts";
-import { render } from "../../base/text/render.ts";
-import { withTimeout } from "../../base/time/timers.ts";
-import type { Message, Sender } from "../../engine/input.ts";
-import type { Status } from "../../engine/outcome.ts";
-import type { CallRequest } from "../../engine/record.ts";
-import { type CallIn, callsIn } from "../../engine/state.ts";
-import { OPERATOR } from "../../storage/stop.ts";
-import { CHECK_MS } from "../calls/check-call.ts";
+import type { Tool } from "../agent/define-tool.ts";
+import { OPERATOR, personOf } from "../agent/people.ts";
+import { count } from "../base/text/cut.ts";
 import { start } from "./background.ts";
 import type { Command } from "./commands.ts";
-import type { StepDeps } from "./deps.ts";
+import { toolOf } from "./config.ts";
+import type { Message, Sender } from "./input.ts";
 import { NOTICES } from "./notices.ts";
+import type { Status } from "./outcome.ts";
+import type { CallRequest } from "./record.ts";
 import { refuse } from "./settle.ts";
+import type { CallIn } from "./state.ts";
+import { callsIn } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 import { joinable, say } from "./turn.ts";
+import { waitsOf } from "./waits.ts";
 
 const EXPIRED = "The request for approval expired before it was answered, and the call did not run.";
 
-export interface CheckedCall {
+/** A call that needs approval, and the input that it would be given. */
+export interface HeldCall {
   call: CallRequest;
   tool: Tool;
-  input: unknown;
-}
-
-/** Only a clear and prompt "false" from a predicate spares the question. */
-export async function needsApproval(
-  clock: Clock,
-  { tool: { approval }, input }: CheckedCall,
-  session: ApprovalContext,
-): Promise<boolean> {
-  if (typeof approval !== "function")
-    return approval === "always" || (approval === "after-untrusted" && session.isTainted);
-  return (await withTimeout(clock, CHECK_MS, async () => approval(input, session)).catch(() => true)) !== false;
+  input: string;
 }
 
 /** One request shows all of a round's calls. Asked one by one, a doubled `/approve` would pass the next unseen. */
-export function askApproval(deps: StepDeps, tx: Transaction, calls: readonly CheckedCall[], why?: string): void {
+export function askApproval(tx: Transaction, calls: readonly HeldCall[], why?: string): void {
   if (calls.length === 0) return;
-  const [askedAtMs, code] = [deps.ports.clock.now(), deps.ports.randomId().slice(0, 8)];
+  const [askedAtMs, code] = [tx.nowMs, tx.facts.newId().slice(0, 8)];
   const shown = calls.map(({ call, tool, input }, index) => {
     const expiresAtMs = askedAtMs + tool.approvalTimeoutSeconds * 1000;
     const approval = {
       number: index + 1,
       code,
-      input: render(input),
+      input,
       askedAtMs,
       expiresAtMs,
       approvers: tool.approvers && [...tool.approvers],
@@ -64,7 +51,7 @@ export function askApproval(deps: StepDeps, tx: Transaction, calls: readonly Che
   const { replyTo } = tx.turn.origin;
   const isShared = replyTo?.isGroup || tx.committed.senders.size > 1 || calls.some(({ tool }) => tool.approvers);
   const whose = isShared ? " from whoever asked or may answer" : "";
-  say(deps, tx, replyTo, {
+  say(tx, replyTo, {
     text: [...(why ? [why] : []), question, ...shown, `${how} Any other reply${whose} cancels.${queue}`].join("\n\n"),
     buttons: ["Approve", "Deny"].map((verb) => ({
       label: calls.length > 1 ? `${verb} all` : verb,
@@ -85,7 +72,6 @@ function exactly(input: string): string {
  * It returns the calls that it could not approve, because their tool is no longer the one that was asked about.
  */
 export function answerApproval(
-  deps: StepDeps,
   tx: Transaction,
   message: Message,
   { name, number, code }: Extract<Command, { name: "approve" | "deny" }>,
@@ -98,9 +84,9 @@ export function answerApproval(
       (number ?? approval.number) === approval.number &&
       (code ?? approval.code) === approval.code,
   );
-  const theirs = open.filter((call) => mayAnswer(deps, tx, call, message.sender));
+  const theirs = open.filter((call) => mayAnswer(tx, call, message.sender));
   if (!isHushed && (theirs.length < open.length || open.length === 0)) {
-    say(deps, tx, message.replyTo, open.length === 0 ? NOTICES.nothingToApprove : NOTICES.notYourApproval);
+    say(tx, message.replyTo, open.length === 0 ? NOTICES.nothingToApprove : NOTICES.notYourApproval);
   }
   const changed: CallIn<"awaiting-approval">[] = [];
   for (const call of theirs) {
@@ -108,64 +94,62 @@ export function answerApproval(
       refuse(tx, call.id, "refused", "The person denied this call, and it did not run.");
     } else if (message.atMs > call.approval.expiresAtMs) {
       refuse(tx, call.id, "refused", EXPIRED);
-      say(deps, tx, message.replyTo, NOTICES.approvalExpired(call.tool));
-    } else if (hasChanged(deps, call)) {
+      say(tx, message.replyTo, NOTICES.approvalExpired(call.tool));
+    } else if (hasChanged(tx, call)) {
       changed.push(call);
     } else {
       tx.add({ kind: "approved", callId: call.id, by: message.sender });
-      start(deps, tx, call);
+      start(tx, call);
     }
   }
   return changed;
 }
 
-export function hasChanged({ agent }: StepDeps, call: CallRequest): boolean {
-  return agent.tools.some(({ name, version }) => name === call.tool && version !== call.version);
+export function hasChanged(tx: Transaction, call: CallRequest): boolean {
+  return tx.config.tools.some(({ name, version }) => name === call.tool && version !== call.version);
 }
 
 /** A deploy may have renamed an approver, or taken one off the list. */
-function approversOf({ agent }: StepDeps, call: CallIn<"awaiting-approval">): readonly string[] | undefined {
-  return agent.tools.find(({ name }) => name === call.tool)?.approvers ?? call.approval.approvers;
+function approversOf(tx: Transaction, call: CallIn<"awaiting-approval">): readonly string[] | undefined {
+  return toolOf(tx.config, call.tool)?.approvers ?? call.approval.approvers;
 }
 
-function isAsker({ agent: { people } }: StepDeps, { turn }: Transaction, sender: Sender): boolean {
+function isAsker({ people, turn }: Transaction, sender: Sender): boolean {
   return personOf(people, sender.id).id === personOf(people, turn.origin.sender.id).id;
 }
 
-function mayAnswer(deps: StepDeps, tx: Transaction, call: CallIn<"awaiting-approval">, sender: Sender): boolean {
-  const [person, approvers] = [personOf(deps.agent.people, sender.id), approversOf(deps, call)];
+function mayAnswer(tx: Transaction, call: CallIn<"awaiting-approval">, sender: Sender): boolean {
+  const [person, approvers] = [personOf(tx.people, sender.id), approversOf(tx, call)];
   if (approvers !== undefined) return approvers.includes(person.id) || approvers.includes(sender.id);
-  return person.owner || isAsker(deps, tx, sender);
+  return person.owner || isAsker(tx, sender);
 }
 
 /** The asker may, and whoever could answer them all. So may anyone where nobody could, or the session would stand still. */
-export function mayEndApprovals(deps: StepDeps, tx: Transaction, sender: Sender): boolean {
+export function mayEndApprovals(tx: Transaction, sender: Sender): boolean {
   const open = callsIn(tx.state, "awaiting-approval");
-  if (open.length === 0 || sender.id === OPERATOR.id || isAsker(deps, tx, sender)) return true;
+  if (open.length === 0 || sender.id === OPERATOR.id || isAsker(tx, sender)) return true;
   const isOwnerless =
-    tx.turn.origin.sender.id.startsWith("heartbeat:") && !Object.values(deps.agent.people).some(({ owner }) => owner);
-  return open.every((call) => mayAnswer(deps, tx, call, sender) || (isOwnerless && !approversOf(deps, call)));
+    tx.turn.origin.sender.id.startsWith("heartbeat:") && !Object.values(tx.people).some(({ owner }) => owner);
+  return open.every((call) => mayAnswer(tx, call, sender) || (isOwnerless && !approversOf(tx, call)));
 }
 
 /**
  * A message from someone who may end the open approvals closes them. If it cannot join their turn, that turn ends,
  * or it might only ask again. Anyone else's waits.
  */
-export function makeWayFor(deps: StepDeps, tx: Transaction, message: Message): void {
+export function makeWayFor(tx: Transaction, message: Message): void {
   if (callsIn(tx.state, "awaiting-approval").length === 0) return;
-  if (mayEndApprovals(deps, tx, message.sender)) {
+  if (mayEndApprovals(tx, message.sender)) {
     closeApprovals(tx, "refused", "A new message came instead of /approve, so this call did not run.");
     if (!joinable(tx).includes(message)) tx.add({ kind: "stopping", cause: "message" });
   } else if (tx.state.waiting.find(({ sender }) => sender.id === message.sender.id) === message) {
-    say(deps, tx, message.replyTo, NOTICES.behindApproval);
+    say(tx, message.replyTo, NOTICES.behindApproval);
   }
 }
 
 /** On a wake. Nobody is there, so the turn ends and the model is not asked. */
-export function expireApprovals({ ports }: StepDeps, tx: Transaction): boolean {
-  const isOver = callsIn(tx.state, "awaiting-approval").some(
-    ({ approval }) => approval.expiresAtMs < ports.clock.now(),
-  );
+export function expireApprovals(tx: Transaction): boolean {
+  const isOver = waitsOf(tx.state).some((wait) => wait.kind === "approval" && wait.untilMs < tx.nowMs);
   if (!isOver) return false;
   closeApprovals(tx, "refused", EXPIRED);
   tx.add({ kind: "stopping", cause: "expiry" });

@@ -1,20 +1,21 @@
-import type { Agent } from "../../agent/define-agent.ts";
-import { turnConfig } from "../../engine/config.ts";
-import { toMessage } from "../../engine/prompt/messages.ts";
-import { choose } from "../../engine/prompt/models.ts";
-import type { CallContext } from "../../engine/record.ts";
-import { type Entry, type SessionState, stateOf, turnOf } from "../../engine/state.ts";
+import { toolOf } from "./config.ts";
+import { toMessage } from "./prompt/messages.ts";
+import { choose } from "./prompt/models.ts";
+import type { CallContext } from "./record.ts";
+import type { Entry } from "./state.ts";
+import { stateOf, turnOf } from "./state.ts";
+import type { Transaction } from "./transaction.ts";
 
 type TurnMessage = NonNullable<CallContext["turn"]>["messages"][number];
 
 /** What a tool is shown of its session. It travels with the call, so the tool function never reads the log. */
-export function callContextOf(agent: Agent, state: SessionState, toolName: string): CallContext {
+export function callContextOf({ config, state }: Transaction, toolName: string): CallContext {
   const { id, origin, entries, scratch } = turnOf(state);
-  const seesTurn = agent.tools.find(({ name }) => name === toolName)?.mergeContext;
+  const seesTurn = toolOf(config, toolName)?.mergeContext;
   return {
     origin,
     turnId: id,
-    windowTokens: choose(turnConfig(agent, state), state).windowTokens,
+    windowTokens: choose(config, state).windowTokens,
     isTainted: state.isTainted || undefined,
     state: [...stateOf(state, toolName)],
     turn: seesTurn ? { messages: entries.flatMap(messagesOf), scratch: [...scratch] } : undefined,

@@ -1,0 +1,52 @@
+import { READ_RESULT } from "../agent/read-result.ts";
+import { holdsAddress } from "../base/text/address.ts";
+import type { TurnConfig } from "./config.ts";
+import { isTyped, type Message, textOf } from "./input.ts";
+import { sectionsOf } from "./prompt/sections.ts";
+import type { CallIn, Entry, SessionState } from "./state.ts";
+
+// Untrusted text can have the model put private data into an address, and whoever visits that address delivers it.
+// One that somebody else wrote out whole can hold nothing that they did not know.
+
+/**
+ * True if the state shows that an address can be visited unasked. Otherwise it gives the calls, the latest first, whose
+ * stored output would show that if it held the address.
+ */
+export function vouchFor(config: TurnConfig, state: SessionState, address: string): true | string[] {
+  if (!state.isTainted) return true;
+  const holds = (text: string): boolean => holdsAddress(text, address);
+  const entries = [...state.history.flat(), ...(state.turn?.entries ?? [])];
+  const messages = entries.flatMap((entry) => (entry.role === "user" ? entry.message : []));
+  if (holds(config.instructions) || messages.filter(isNotTheModels).map(textOf).some(holds)) return true;
+
+  // A tool may repeat what it is given, so only what came before the model first wrote the address counts.
+  const first = entries.findIndex((entry) => writtenIn(entry).some(holds));
+  const isNew = first === -1 || first === entries.length - 1;
+  if (isNew && sectionsOf(config, state).some(({ text }) => holds(text))) return true;
+  const calls = (first === -1 ? entries : entries.slice(0, first)).flatMap(suppliersIn);
+  // A result that is not whole may be the model's own notes.
+  const isWhole = ({ result }: CallIn<"settled">): boolean => result.stored !== "in-part";
+  if (calls.some((call) => isWhole(call) && call.result.passages.some(({ text }) => holds(text)))) return true;
+  return calls.flatMap((call) => (isWhole(call) ? [] : call.id)).reverse();
+}
+
+/** A reminder and a tool's message are in the model's words, which matters if it had read untrusted text by then. */
+function isNotTheModels(message: Message): boolean {
+  return isTyped(message) || !message.untrusted || message.run?.schedule.startsWith("heartbeat/") === true;
+}
+
+function writtenIn(entry: Entry): string[] {
+  if (entry.role === "user") return [];
+  // JSON can spell any character as an escape.
+  const unescaped = entry.calls.map((call) =>
+    call.arguments.replace(/\\(u[\da-fA-F]{4}|["\\/bfnrt])/g, (sequence) => JSON.parse(`"${sequence}"`)),
+  );
+  return entry.role === "assistant" ? [entry.text, ...unescaped] : unescaped;
+}
+
+/** An error and a search may quote a part of their arguments. */
+function suppliersIn(entry: Entry): CallIn<"settled">[] {
+  return (entry.role === "user" ? [] : entry.calls).flatMap((call) =>
+    call.state === "settled" && call.result.status === "ok" && call.tool !== READ_RESULT.name ? call : [],
+  );
+}

@@ -1,0 +1,111 @@
+import type { Undelivered } from "../agent/receiver.ts";
+import { abridge } from "../base/text/cut.ts";
+import { answerApproval, makeWayFor } from "./approvals.ts";
+import { admitOutcome, askAgain } from "./calls.ts";
+import { commandIn, HELP, statusOf } from "./commands.ts";
+import { bounce } from "./deliver.ts";
+import { isTooFast, refuseFlood } from "./flood.ts";
+import { type Address, type Input, isTyped, type Message, textOf } from "./input.ts";
+import { NOTICES } from "./notices.ts";
+import { admitPrepared } from "./prepare.ts";
+import { digestOf, hasSeen } from "./seen.ts";
+import { isHalted, stop } from "./stop.ts";
+import type { Decisions, Transaction } from "./transaction.ts";
+import { report, say } from "./turn.ts";
+import { runningIn, waitsOf } from "./waits.ts";
+
+/** What a step is given to decide on. */
+export type StepInput =
+  | Input
+  | Undelivered
+  /** A hint that something may be due. */
+  | { kind: "wake" }
+  /** Something that the session has admitted before. */
+  | { kind: "duplicate" }
+  /** A person's message, some of whose attachments could not be read. With `isEmpty`, nothing else is left of it. */
+  | { kind: "incomplete"; message: Message; problems: string[]; isEmpty: boolean }
+  /** A tool's message to a chat that cannot be found. */
+  | { kind: "undeliverable"; post: Message; from: string }
+  /** A failure that the owner whose session this is should know of. */
+  | { kind: "alert"; code: string; text: string; to: Address | null };
+
+const ALERT_PAUSE_MS = 24 * 60 * 60 * 1000;
+
+/** Drafts what an input changes, which is nothing if it has been admitted before. */
+export function* admit(tx: Transaction, input: Exclude<StepInput, { kind: "wake" }>): Decisions {
+  switch (input.kind) {
+    case "message":
+      if (hasSeen(tx.committed, input.id)) return;
+      return input.isBounce ? admitBounce(tx, input) : yield* admitMessage(tx, input);
+    case "outcome":
+      return yield* admitOutcome(tx, input.id, input.outcome);
+    case "prepared":
+      return admitPrepared(tx, input);
+    case "incomplete": {
+      const { message, problems, isEmpty } = input;
+      if (isEmpty) tx.add({ kind: "commanded", message });
+      else yield* admitMessage(tx, message);
+      return say(tx, message.replyTo, NOTICES.unreadable(problems));
+    }
+    case "undeliverable":
+      tx.add({ kind: "commanded", message: input.post, refusal: "E_UNDELIVERED" });
+      return bounce(tx, input.post.id, { session: input.from, sender: input.post.sender });
+    case "undelivered":
+      return admitUndelivered(tx, input);
+    case "alert":
+      return admitAlert(tx, input);
+    default:
+      input.kind satisfies "duplicate";
+  }
+}
+
+function* admitMessage(tx: Transaction, message: Message): Decisions {
+  if (refuseFlood(tx, message)) return;
+  // Beats do not pile up behind a busy turn: only the latest of each schedule waits.
+  for (const { id, run } of tx.state.waiting) {
+    if (run === undefined || run.schedule !== message.run?.schedule) continue;
+    tx.add({ kind: "withdrawn", messageId: id });
+    report(tx, run, { outcome: "replaced" });
+  }
+  const command = commandIn(message);
+  // A command that is never refused still acts, but a flood of those that do nothing is not answered one by one.
+  const isHushed = isTooFast(tx, message);
+  tx.add({ kind: command === undefined && !isHalted(tx, message) ? "received" : "commanded", message });
+  switch (command?.name) {
+    case undefined:
+      return isTyped(message) ? makeWayFor(tx, message) : undefined;
+    case "stop":
+    case "new":
+      return yield* stop(tx, message, command.name === "new", isHushed);
+    case "approve":
+    case "deny":
+      return yield* askAgain(tx, answerApproval(tx, message, command, isHushed));
+    case "help":
+      return say(tx, message.replyTo, { text: HELP });
+    case "status": {
+      const statuses = yield* tx.perform({ kind: "readProgress", callIds: runningIn(waitsOf(tx.state)) });
+      return say(tx, message.replyTo, { text: statusOf(tx.facts.session, tx.state, statuses, message) });
+    }
+  }
+}
+
+/** It starts no turn, and does not bring back a session that has been deleted. */
+function admitBounce(tx: Transaction, message: Message): void {
+  if (tx.committed.seq === 0) return;
+  tx.add({ kind: "commanded", message });
+  say(tx, tx.state.address, { text: textOf(message), error: "E_UNDELIVERED" });
+}
+
+function admitUndelivered(tx: Transaction, { id, idempotencyKey: part, reason: given }: Undelivered): void {
+  const reason = abridge(given.toWellFormed(), 120);
+  tx.warn(`A reply to ${tx.facts.session} was accepted, and then could not be delivered.`, { quoted: reason });
+  if (tx.committed.seq > 0) tx.add({ kind: "undelivered", id, part, reason });
+}
+
+/** An owner is told of each kind of failure once a day. */
+function admitAlert(tx: Transaction, { code, text, to }: Extract<StepInput, { kind: "alert" }>): void {
+  const id = `alert/${code}`;
+  if ((tx.committed.seen.get(digestOf(id)) ?? 0) > tx.nowMs - ALERT_PAUSE_MS) return;
+  tx.add({ kind: "alerted", id });
+  say(tx, to, { text, error: code });
+}

@@ -1,0 +1,50 @@
+import { callContextOf } from "./call-context.ts";
+import type { Effect } from "./effects.ts";
+import { prepareOn } from "./prepare.ts";
+import type { Decisions, Transaction } from "./transaction.ts";
+import type { Wait } from "./waits.ts";
+import { isForModel, runningIn, waitsAt, waitsOf } from "./waits.ts";
+
+// A wait is armed once the message that will end it is on a queue. All such messages are safe to repeat.
+
+/** After a fresh input. Whatever the session waited for before has a message on the way. */
+export function* armNew(tx: Transaction): Decisions {
+  const armed = dueAt(waitsAt(tx.loaded, tx.nowMs), tx.nowMs);
+  const due = [...dueAt(waitsAt(tx.state, tx.nowMs), tx.nowMs)].filter(([name]) => !armed.has(name));
+  yield* tx.performAll(due.flatMap(([, wait]) => effectsOf(tx, wait, tx.nowMs)));
+}
+
+/** After a wake or a duplicate, when nothing is known about what has been sent. With `isPaused`, `resume` will wake the turn. */
+export function* armAll(tx: Transaction, isPaused: boolean): Decisions {
+  const { nowMs, loaded } = tx;
+  const waits = waitsAt(tx.state, nowMs).filter(({ kind }) => !(isPaused && kind === "pause"));
+  // A live claim has a message that stays queued until its outcome is sent. Sending another would be safe, but
+  // each duplicate outcome would then send all the other calls again, and the copies would multiply.
+  const before = runningIn(waitsOf(loaded));
+  const older = runningIn(waits).filter((id) => before.includes(id));
+  const silentMs = nowMs - loaded.atMs;
+  const isLive = yield* tx.performAll(older.map((callId) => ({ kind: "checkClaim", callId, silentMs }) as const));
+  const due = [...dueAt(waits, nowMs).values()].filter(({ key }) => !isLive[older.indexOf(key)]);
+  yield* tx.performAll(due.flatMap((wait) => effectsOf(tx, wait, nowMs)));
+}
+
+/** By a name that two waits share if one message does for both. */
+function dueAt(waits: readonly Wait[], nowMs: number): Map<string, Wait> {
+  return new Map(waits.map((wait) => [needsWake(wait, nowMs) ? "wake" : `${wait.key} ${wait.untilMs}`, wait]));
+}
+
+function needsWake(wait: Wait, nowMs: number): boolean {
+  return isForModel(wait) || (wait.kind === "reply" && (wait.untilMs ?? 0) <= nowMs);
+}
+
+/** An open approval needs only its expiry, so it can wait for days at no cost. */
+function effectsOf(tx: Transaction, wait: Wait, nowMs: number): Effect[] {
+  if (needsWake(wait, nowMs)) return [{ kind: "enqueueWake" }];
+  if ("call" in wait) {
+    const job = tx.state.jobs.find(({ call }) => call.id === wait.key);
+    return [{ kind: "enqueueCall", call: wait.call, context: job?.surroundings ?? callContextOf(tx, wait.call.tool) }];
+  }
+  if (wait.untilMs === undefined) return [];
+  const timer: Effect = { kind: "setTimer", atMs: wait.untilMs, isExpiry: wait.kind === "approval" };
+  return wait.kind === "prepare" ? [timer, ...wait.on.map((queue) => prepareOn(tx, queue, wait.untilMs))] : [timer];
+}

@@ -1,0 +1,97 @@
+import type { ModelConfig } from "../agent/model-options.ts";
+import { abridge } from "../base/text/cut.ts";
+import { acceptCalls } from "./calls.ts";
+import { joinWhatFits, openFiles, readLongMessage } from "./intake.ts";
+import type { Prompt } from "./model.ts";
+import { failure } from "./model.ts";
+import { NOTICES } from "./notices.ts";
+import { askPrompt } from "./prompt/ask.ts";
+import { promptTokens } from "./prompt/budget.ts";
+import type { Compaction } from "./prompt/compaction.ts";
+import { planCompaction } from "./prompt/compaction.ts";
+import { toPrompt } from "./prompt/layout.ts";
+import { choose } from "./prompt/models.ts";
+import { sectionsOf } from "./prompt/sections.ts";
+import { adapt, confirmImagesRefused, forgetWindow, recover } from "./recover.ts";
+import { request } from "./request.ts";
+import { taint } from "./settle.ts";
+import type { Decisions, Transaction } from "./transaction.ts";
+import { answerTurn, endTurn } from "./turn.ts";
+
+const CUT_OFF = "[The model's answer was cut off here.]";
+
+/** Asks the model for its next move, unless the conversation must first be made to fit. */
+export function* ask(tx: Transaction): Decisions {
+  if (tx.turn.steps >= tx.config.limits.stepsPerTurn)
+    return endTurn(tx, NOTICES.stepLimit(tx.config.limits.stepsPerTurn));
+
+  const sections = sectionsOf(tx.config, tx.state, (text, more) => tx.warn(text, more));
+  const lacking = sections.find(({ tool, problem }) => tool.prepareRequired && problem !== undefined);
+  if (lacking?.problem !== undefined)
+    return endTurn(tx, NOTICES.unprepared({ tool: lacking.tool.name, reason: lacking.problem }));
+  const long = joinWhatFits(tx, sections);
+  if (openFiles(tx)) return;
+  if (long !== undefined) return yield* readLongMessage(tx, long);
+  const compaction = planCompaction(tx.config, tx.state, sections);
+  if (compaction !== undefined) return yield* compact(tx, compaction);
+
+  if (sections.some(({ tool, isMissing }) => tool.untrusted && !isMissing)) taint(tx);
+  const [choice, prompt] = [choose(tx.config, tx.state), askPrompt(tx.config, tx.state, sections)];
+  if (promptTokens(prompt) > choice.budget.promptTokens) {
+    forgetWindow(tx, choice);
+    return endTurn(tx, NOTICES.tooLarge(promptTokens(prompt), choice.windowTokens));
+  }
+  const [{ reply }] = yield* request(tx, choice, [{ prompt }]);
+  if (reply.kind === "stopped") return;
+  if (reply.kind === "failure") return recover(tx, choice, prompt, reply);
+  confirmImagesRefused(tx);
+  // What a provider's own tools read, as a web search does, reaches the model unseen.
+  if (hasOwnTools(choice.model)) taint(tx);
+  if (reply.calls.length > 0) return yield* acceptCalls(tx, reply);
+
+  tx.add({ kind: "answered", text: reply.text, calls: [], opaque: reply.opaque });
+  // Commentary alone is no answer, so the model is asked again.
+  if (reply.text === "") return;
+  answerTurn(tx, yield* withSafeLinks(tx, reply.cut ? `${reply.text}\n\n${CUT_OFF}` : reply.text));
+}
+
+/**
+ * Replaces the oldest part of the conversation by a summary. A failure changes nothing and is not tried again:
+ * this turn goes on with its oldest turns left out of the prompt, and the next one tries again.
+ */
+function* compact(tx: Transaction, { layout, turns, rounds, isEnough, summaryTokens }: Compaction): Decisions {
+  const [choice, prompt] = [choose(tx.config, tx.state, "compact"), toPrompt(layout)];
+  const [{ reply }] = yield* request(tx, choice, [{ prompt }]);
+  if (reply.kind === "stopped") return;
+  if (reply.kind === "reply" && !reply.cut) {
+    tx.add({ kind: "compacted", summary: abridge(reply.text, summaryTokens), turns, rounds, isEnough });
+    return;
+  }
+  const failed = reply.kind === "failure" ? reply : failure("garbled", "its summary was cut off");
+  const canAdapt = failed.class === "overflow" || choice.role === "readingModel";
+  if (canAdapt && adapt(tx, choice, prompt, failed, true)) return;
+  tx.warn("A compaction failed, and changed nothing:", { quoted: failed.reason });
+  tx.add({ kind: "compaction-failed" });
+  // The turn's next request goes to the provider that has just asked us to wait.
+  if (failed.class === "busy" && failed.retryAfterMs !== undefined) recover(tx, choice, prompt, failed);
+}
+
+function hasOwnTools({ extraBody }: ModelConfig): boolean {
+  return Array.isArray(extraBody?.tools) && extraBody.tools.length > 0;
+}
+
+/** A platform that previews a link visits it, as `web_fetch` would. */
+function* withSafeLinks(tx: Transaction, markdown: string): Decisions<string> {
+  const [{ state }, channel] = [tx, tx.turn.origin.replyTo?.channel];
+  if (!state.isTainted || channel === undefined) return markdown;
+  return yield* tx.perform({ kind: "defuseLinks", state, channel, markdown });
+}
+
+/** The request that an ask would make now. None where the turn must first be made to fit, which takes no request. */
+export function nextPrompts({ config, state }: Transaction): Prompt[] {
+  const sections = sectionsOf(config, state);
+  const compaction = planCompaction(config, state, sections);
+  if (compaction !== undefined) return [toPrompt(compaction.layout)];
+  const prompt = askPrompt(config, state, sections);
+  return promptTokens(prompt) > choose(config, state).budget.promptTokens ? [] : [prompt];
+}

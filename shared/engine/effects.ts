@@ -1,0 +1,96 @@
+import type { Destination, SendResult } from "../agent/courier.ts";
+import type { Address, Message, Origin } from "./input.ts";
+import type { ModelFailure, ModelReply, ModelRole, Prompt } from "./model.ts";
+import type { Outcome, PagedOutput, Section } from "./outcome.ts";
+import type { CallContext, CallRequest, RunReport } from "./record.ts";
+import type { SessionState, UnsentReply } from "./state.ts";
+
+/**
+ * All that the engine can ask of the outside. One with a `state` needs the session as drafted, which may be ahead of the log.
+ * One with a `deadlineMs` must be over by then.
+ */
+export type Effect =
+  /** If the agent is paused, this also lists the session for `resume` to wake. */
+  | { kind: "checkPause" }
+  /** Today's tokens: a sender's, or else the whole agent's. */
+  | { kind: "readSpend"; senderId?: string }
+  /** Adds one to a chain's turns, and gives their number. */
+  | { kind: "countTurn"; chain: string }
+  /** One request for each prompt, side by side. The person sees the work, and a `/stop` ends it. */
+  | { kind: "callModel"; state: SessionState; role: ModelRole; prompts: Prompt[]; deadlineMs: number }
+  /** It does not fail, since that would throw away a paid answer and buy another. */
+  | { kind: "chargeUsage"; tokens: number; senderId: string; deadlineMs: number }
+  /** Runs the tools' own schemas and approval predicates. Calls in `mustAsk` need approval whatever those say. */
+  | { kind: "checkCalls"; state: SessionState; calls: CallRequest[]; mustAsk: string[] }
+  /** Gives the call's outcome if it has one now, and otherwise asks its worker to stop. */
+  | { kind: "cancelCall"; callId: string }
+  /** Whether a worker holds the call. `silentMs` is the age of the session's last record. */
+  | { kind: "checkClaim"; callId: string; silentMs: number }
+  | { kind: "readProgress"; callIds: string[] }
+  | { kind: "loadOutput"; output: PagedOutput; from?: number; to?: number }
+  /** Stores a text as the chunks of a call that no worker runs. */
+  | { kind: "storeOutput"; callId: string; text: string }
+  /** The call's output is to last as long as its session. */
+  | { kind: "keepOutput"; callId: string }
+  /** Whether a run's reminder has been cancelled. */
+  | { kind: "checkReminder"; run: NonNullable<Origin["run"]> }
+  | { kind: "readRecordTime"; seq: number }
+  /** Where a platform previews links, makes code of those that the model may have composed. */
+  | { kind: "defuseLinks"; state: SessionState; channel: string; markdown: string }
+  /** Sends the reply's next part. */
+  | { kind: "sendReply"; reply: UnsentReply; to: Destination }
+  | { kind: "clearPreview"; state: SessionState; to: Address }
+  | { kind: "sendMessage"; session: string; post: Message }
+  | { kind: "recordRun"; report: RunReport }
+  | { kind: "enqueueCall"; call: CallRequest; context: CallContext }
+  | { kind: "enqueuePrepare"; request: PrepareRequest; delaySeconds?: number }
+  | { kind: "enqueueWake" }
+  /** An approval's expiry need not be exact, and keeps nothing queued meanwhile. */
+  | { kind: "setTimer"; atMs: number; isExpiry: boolean }
+  | { kind: "warn"; text: string; quoted?: string };
+
+/** What each effect gives back. The others give nothing. */
+interface Results {
+  checkPause: boolean;
+  readSpend: number;
+  countTurn: number;
+  callModel: ModelAnswer[];
+  checkCalls: CallVerdict[];
+  cancelCall: Outcome | undefined;
+  checkClaim: boolean;
+  readProgress: ReadonlyMap<string, string>;
+  loadOutput: Section[];
+  storeOutput: PagedOutput | undefined;
+  checkReminder: boolean;
+  readRecordTime: number | undefined;
+  defuseLinks: string;
+  sendReply: PartResult;
+}
+
+export type EffectOf<Kind extends Effect["kind"]> = Extract<Effect, { kind: Kind }>;
+export type ResultOf<Kind extends Effect["kind"]> = Kind extends keyof Results ? Results[Kind] : unknown;
+
+export interface ModelAnswer {
+  result: ModelReply | ModelFailure;
+  atMs: number;
+  ms: number;
+  /** A `/stop` is on its way, so nothing is to come of it. */
+  isStopped: boolean;
+}
+
+/** With a `problem`, the call cannot run. With `toApprove`, it may once a person has agreed to that input. */
+export interface CallVerdict {
+  call: CallRequest;
+  problem?: string;
+  toApprove?: string;
+}
+
+export type PartResult = { kind: "sent"; isLast: boolean } | Exclude<SendResult, { kind: "sent" }>;
+
+/** For tools that all run on one queue. */
+interface PrepareRequest {
+  turnId: string;
+  untilMs: number;
+  prepareTry?: number;
+  tools: { name: string; surroundings: CallContext }[];
+}

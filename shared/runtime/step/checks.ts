@@ -1,0 +1,102 @@
+import type { ApprovalContext, Tool } from "../../agent/define-tool.ts";
+import { READ_RESULT } from "../../agent/read-result.ts";
+import type { Clock } from "../../base/ports.ts";
+import { holdsAddress } from "../../base/text/address.ts";
+import { render } from "../../base/text/render.ts";
+import { withTimeout } from "../../base/time/timers.ts";
+import { vouchFor } from "../../engine/addresses.ts";
+import type { TurnConfig } from "../../engine/config.ts";
+import { turnConfig } from "../../engine/config.ts";
+import type { CallVerdict, EffectOf } from "../../engine/effects.ts";
+import { choose } from "../../engine/prompt/models.ts";
+import type { SessionState } from "../../engine/state.ts";
+import { CallClaim } from "../../storage/claims.ts";
+import type { Storage } from "../../storage/items.ts";
+import type { SessionRef } from "../../storage/keys.ts";
+import type { Snapshot } from "../../storage/log.ts";
+import { piecesOf } from "../../storage/paged-output.ts";
+import { CHECK_MS, checkCall } from "../calls/check-call.ts";
+import { readResultTool } from "../calls/read-result.ts";
+import { clientFor } from "./channel-client.ts";
+import type { StepDeps } from "./deps.ts";
+
+// The checks on what the model wrote that run users' code, or search stored output.
+
+/** How much stored output is searched, the latest first. An address beyond that counts as composed. */
+const STORED_CHARS_MAX = 16 * 1024 * 1024;
+
+export function checkCalls(
+  { state, calls, mustAsk }: EffectOf<"checkCalls">,
+  { agent, ports }: StepDeps,
+  { ref }: Snapshot,
+): Promise<CallVerdict[]> {
+  const config = turnConfig(agent, state);
+  const tools = calls.some(({ tool }) => tool === READ_RESULT.name)
+    ? [...config.tools, readResultTool(ports, ref, choose(config, state).windowTokens)]
+    : config.tools;
+  const session = { isTainted: state.isTainted, isSafeAddress: addressGuard(ports, ref, config, state) };
+  return Promise.all(
+    calls.map(async (call): Promise<CallVerdict> => {
+      const checked = await checkCall(ports.clock, tools, call);
+      if ("problem" in checked) return { call, problem: checked.problem };
+      const asks = mustAsk.includes(call.id) || (await needsApproval(ports.clock, checked, session));
+      return { call, toApprove: asks ? render(checked.input) : undefined };
+    }),
+  );
+}
+
+/** Only a clear and prompt "false" from a predicate spares the question. */
+async function needsApproval(
+  clock: Clock,
+  { tool: { approval }, input }: { tool: Tool; input: unknown },
+  session: ApprovalContext,
+): Promise<boolean> {
+  if (typeof approval !== "function")
+    return approval === "always" || (approval === "after-untrusted" && session.isTainted);
+  return (await withTimeout(clock, CHECK_MS, async () => approval(input, session)).catch(() => true)) !== false;
+}
+
+export async function defuseLinks(
+  { state, channel, markdown }: EffectOf<"defuseLinks">,
+  deps: StepDeps,
+  { ref }: Snapshot,
+): Promise<string> {
+  const isSafe = addressGuard(deps.ports, ref, turnConfig(deps.agent, state), state);
+  const courier = clientFor(deps, channel)?.courier;
+  return courier?.defuseLinks?.(markdown, (address) => isSafe(address).catch(() => false)) ?? markdown;
+}
+
+/** Says of an address whether it can be visited unasked. */
+function addressGuard(
+  storage: Storage,
+  ref: SessionRef,
+  config: TurnConfig,
+  state: SessionState,
+): (address: string) => Promise<boolean> {
+  const outputs = new Map<string, Promise<string[]>>();
+  let charsLeft = STORED_CHARS_MAX;
+
+  async function load(callId: string): Promise<string[]> {
+    const claim = charsLeft > 0 ? await new CallClaim(storage, ref, callId).read() : undefined;
+    const { results, chunks, closing } = claim?.state === "done" ? claim.outcome : {};
+    const texts = [closing?.text ?? ""];
+    for (const paged of [results, chunks].filter((each) => each !== undefined)) {
+      for await (const { text } of piecesOf(storage.blobs, paged, 0)) {
+        texts.push(text);
+        charsLeft -= text.length;
+        if (charsLeft <= 0) return texts;
+      }
+    }
+    return texts;
+  }
+
+  return async (address) => {
+    const callIds = vouchFor(config, state, address);
+    if (callIds === true) return true;
+    for (const id of callIds) {
+      if (!outputs.has(id)) outputs.set(id, load(id));
+      if ((await outputs.get(id))?.some((text) => holdsAddress(text, address))) return true;
+    }
+    return false;
+  };
+}
