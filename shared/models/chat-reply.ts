@@ -3,8 +3,8 @@ import { argumentsOf, listOf, recordOf, stringOf } from "../base/fields.ts";
 import { isRecord } from "../base/options.ts";
 import type { ModelCall, ModelFailure, ModelReply } from "../engine/model.ts";
 import type { Usage } from "../engine/record.ts";
+import type { ReplyReader } from "./adapter.ts";
 import { failure, failureOf } from "./failure.ts";
-import type { ReplyReader } from "./read-body.ts";
 import { usageOf } from "./usage.ts";
 
 /** A reason that is in neither list is not taken for a complete reply. */
@@ -35,7 +35,7 @@ export class ChatReply implements ReplyReader {
   readonly #calls: (ModelCall & { index: unknown })[] = [];
   readonly #echo: Record<string, unknown> = {};
   readonly #details: Record<string, unknown>[] = [];
-  text = "";
+  #text = "";
   #finishReason = "";
   #hasChoice = false;
   #usage: Usage | undefined;
@@ -45,7 +45,7 @@ export class ChatReply implements ReplyReader {
     this.#settings = settings;
   }
 
-  add(chunk: unknown, isWhole: boolean): void {
+  add(chunk: unknown, isWhole: boolean): string {
     const { error, usage, choices, x_groq: groq, object } = recordOf(Array.isArray(chunk) ? chunk[0] : chunk);
     const [choice = {}] = listOf(choices);
     if (error || choice.error || object === "error")
@@ -55,15 +55,17 @@ export class ChatReply implements ReplyReader {
 
     // Some streams repeat the whole message beside the last delta, and some bodies carry an empty delta.
     const message = isWhole ? (choice.message ?? choice.delta) : (choice.delta ?? choice.message);
-    if (!isRecord(message)) return;
+    if (!isRecord(message)) return "";
     this.#hasChoice = true;
-    this.text += contentOf(message.content) + stringOf(message.refusal);
+    const delta = contentOf(message.content) + stringOf(message.refusal);
+    this.#text += delta;
     this.#addReasoning(message, isWhole);
     const legacy = Object.values(recordOf(message.function_call)).some(Boolean)
       ? [{ index: 0, function: message.function_call }]
       : [];
     const calls = listOf(message.tool_calls);
     for (const call of calls.length > 0 ? calls : legacy) this.#addCall(call, isWhole);
+    return delta;
   }
 
   end(isComplete: boolean): ModelReply | ModelFailure {
@@ -77,7 +79,7 @@ export class ChatReply implements ReplyReader {
       return { ...failure(/malformed/.test(reason) ? "garbled" : "busy", `the reply ended with "${reason}"`), usage };
     const calls = this.#calls.filter((call) => call.tool || call.arguments).map(({ index: _index, ...call }) => call);
     const fields = this.#details.length === 0 ? this.#echo : { ...this.#echo, reasoning_details: this.#details };
-    return { kind: "reply", text: this.text, calls, cut, usage, opaque: { provider, fields } };
+    return { kind: "reply", text: this.#text, calls, cut, usage, opaque: { provider, fields } };
   }
 
   #addReasoning(message: Record<string, unknown>, isWhole: boolean): void {

@@ -1,24 +1,23 @@
 import * as z from "zod/mini";
-import { endpointOf, keepsPromptWhole, type ModelSettings } from "../agent/model-settings.ts";
+import { keepsPromptWhole, type ModelSettings } from "../agent/model-settings.ts";
 import { messageOf, WakeloopError } from "../base/errors.ts";
 import { parseJson } from "../base/fields.ts";
 import { Silence } from "../base/http.ts";
-import type { Ports } from "../base/ports.ts";
+import type { Blobs, Ports } from "../base/ports.ts";
 import { abridge } from "../base/text/cut.ts";
 import type { Model, ModelFailure, ModelReply, ModelRole, Prompt, RequestOptions } from "../engine/model.ts";
 import { getBlob } from "../storage/format.ts";
-import { ChatReply } from "./chat-reply.ts";
-import { chatRequest } from "./chat-request.ts";
+import type { LoadedPrompt, LoadedSettings, ModelAdapter } from "./adapter.ts";
+import { chat } from "./chat.ts";
 import { withExtraBody } from "./extra-body.ts";
-import { failure, failureOf, onBedrock, retryAfterMs } from "./failure.ts";
+import { failure, onBedrock, retryAfterMs } from "./failure.ts";
 import { keyOf } from "./key.ts";
 import { defaultCap, refusesCap } from "./output-cap.ts";
-import { type Post, postOver, Refusal } from "./post.ts";
+import { postOver, Refusal } from "./post.ts";
 import { readBody } from "./read-body.ts";
-import { ResponsesReply } from "./responses-reply.ts";
-import { responsesRequest } from "./responses-request.ts";
+import { responses } from "./responses.ts";
 import { overHttp, type Transport } from "./transport.ts";
-import { toWire, wellFormed } from "./wire.ts";
+import { wellFormed } from "./wire.ts";
 
 export interface ModelPorts extends Pick<Ports, "secrets" | "clock" | "blobs"> {
   /** The headers that sign a request with the function's own role. */
@@ -26,10 +25,7 @@ export interface ModelPorts extends Pick<Ports, "secrets" | "clock" | "blobs"> {
   transport?: Transport;
 }
 
-const APIS = {
-  chat: { build: chatRequest, Reader: ChatReply },
-  responses: { build: responsesRequest, Reader: ResponsesReply },
-};
+export const ADAPTERS: Record<ModelSettings["api"], ModelAdapter> = { chat, responses };
 
 const REASON_TOKENS_MAX = 120;
 const NEVER_BEGAN: ModelFailure = {
@@ -39,23 +35,23 @@ const NEVER_BEGAN: ModelFailure = {
 
 /** `settingsOf` is called on each request, so that a bad setting fails a turn and not the function. */
 export function modelClient(settingsOf: (role: ModelRole) => ModelSettings, ports: ModelPorts): Model {
-  const post = postOver(ports.transport ?? overHttp);
   /** The identities of the models that have refused the default cap. */
   const uncapped = new Set<string>();
   return async (prompt, options) => {
-    let settings: ModelSettings | undefined;
-    let key: string | undefined;
-    let isSent = false;
-    const send: Post = (url, request) => {
-      isSent = true;
-      return post(url, request);
+    const { role, signal } = options;
+    let settings: LoadedSettings | undefined;
+    let sentTo: URL | undefined;
+    const transport: Transport = (url, request) => {
+      sentTo = url;
+      return (ports.transport ?? overHttp)(url, request);
     };
-    const ask = async (own: ModelSettings): Promise<ModelReply | ModelFailure> =>
-      exchange(own, key, await bodyOf(prompt, options, own, ports), options, { ...ports, post: send });
 
-    const result = await unlessAborted(options.signal, async () => {
-      settings = settingsOf(options.role);
-      key = await keyOf(settings.authentication, ports.secrets, "model");
+    const result = await unlessAborted(signal, async () => {
+      const given = settingsOf(role);
+      settings = { ...given, key: await keyOf(given.authentication, ports.secrets, "model") };
+      const loaded = { ...prompt, ...options, imageData: await loadImages(prompt, ports.blobs) };
+      const ask = (own: LoadedSettings): Promise<ModelReply | ModelFailure> =>
+        exchange(loaded, own, options, { ...ports, transport });
       const cap = uncapped.has(settings.identity) ? undefined : defaultCap(prompt, settings);
       if (cap === undefined) return ask(settings);
       const capped = await ask({ ...settings, maxOutputTokens: cap });
@@ -64,9 +60,45 @@ export function modelClient(settingsOf: (role: ModelRole) => ModelSettings, port
       // A cap that only this prompt left no room for may suit the next.
       if (plain.kind === "reply" && capped.class !== "overflow") uncapped.add(settings.identity);
       return plain;
-    }).catch((error: unknown) => (options.signal.aborted ? aborted(options.signal, isSent) : classify(error)));
-    return result.kind === "reply" ? wellFormed(result) : { ...result, reason: explain(result, settings, key) };
+    }).catch((error: unknown) => (signal.aborted ? aborted(signal, sentTo !== undefined) : failureFrom(error)));
+    return result.kind === "reply" ? wellFormed(result) : { ...result, reason: explain(result, settings, sentTo) };
   };
+}
+
+/** One request out, and its reply back. */
+async function exchange(
+  prompt: LoadedPrompt,
+  settings: LoadedSettings,
+  { signal, onText }: RequestOptions,
+  ports: Required<ModelPorts>,
+): Promise<ModelReply | ModelFailure> {
+  const adapter = ADAPTERS[settings.api];
+  const { url, ...request } = adapter.request(prompt, settings);
+  const body = JSON.stringify(wellFormed(withExtraBody(request.body, settings.extraBody, prompt.purpose)));
+  const headers = { ...request.headers, ...(settings.authentication.kind === "aws" && (await ports.sign(url, body))) };
+
+  let chunks: AsyncIterable<Uint8Array>;
+  try {
+    chunks = await postOver(ports.transport)(url, { headers, body, signal });
+  } catch (error) {
+    if (!(error instanceof Refusal)) return error instanceof Silence ? NEVER_BEGAN : failureFrom(error);
+    const refused = failureIn(error, adapter, ports.clock.now());
+    return settings.provider === "bedrock" ? onBedrock(refused) : refused;
+  }
+
+  const reader = adapter.reader(settings);
+  // The SDK's own stream hides whether it reached its end, and drops the fields that it does not know.
+  const result = await readBody(chunks, reader, onText).catch((error: unknown) => reader.failure ?? failureFrom(error));
+  return result.kind === "reply"
+    ? { ...result, isPromptWhole: keepsPromptWhole(settings) }
+    : { ...result, wasStarted: true };
+}
+
+async function loadImages({ messages }: Prompt, blobs: Blobs): Promise<LoadedPrompt["imageData"]> {
+  const images = messages.flatMap((message) => (message.role === "user" && message.images) || []);
+  return new Map(
+    await Promise.all(images.map(async ({ blob }) => [blob, await getBlob(blobs, blob, z.string())] as const)),
+  );
 }
 
 /** The socket ends with the signal by itself. A key, an image or credentials that are slow to come would not. */
@@ -85,9 +117,35 @@ function aborted({ reason }: AbortSignal, wasStarted: boolean): ModelFailure {
   return { ...failure("busy", isLate ? "the reply took too long" : "the request was stopped"), wasStarted };
 }
 
+function failureIn(
+  { status, answerHeaders: headers, text }: Refusal,
+  adapter: ModelAdapter,
+  nowMs: number,
+): ModelFailure {
+  if (status < 400) {
+    const target = headers.get("location")?.split("?")[0] ?? "another address";
+    return { ...failure("unknown-model", `HTTP ${status}: moved to ${target}`), status };
+  }
+  const waitMs = retryAfterMs(status, headers, text, nowMs);
+  try {
+    return adapter.classify({ status, body: parseJson(text), retryAfterMs: waitMs });
+  } catch {
+    return adapter.classify({ status, body: text.replace(/<[^>]*>/g, " ").trim(), retryAfterMs: waitMs });
+  }
+}
+
+function failureFrom(error: unknown): ModelFailure {
+  if (error instanceof SyntaxError) return failure("busy", "the reply was not valid JSON");
+  let cause = error;
+  while (cause instanceof Error && cause.cause instanceof Error) cause = cause.cause;
+  if (cause instanceof WakeloopError)
+    return failure(cause.code.startsWith("E_SECRET") ? "key" : "refused", cause.message);
+  return failure("busy", `the connection failed: ${messageOf(cause)}`);
+}
+
 /** One short line for the operator. A server may have quoted the key or the query back. */
-function explain(result: ModelFailure, settings: ModelSettings | undefined, key = ""): string {
-  const url = settings && endpointOf(settings);
+function explain(result: ModelFailure, settings: LoadedSettings | undefined, url: URL | undefined): string {
+  const key = settings?.key ?? "";
   const hide = (text: string): string =>
     (key.length >= 8 ? text.replaceAll(key, "[key]") : text).replaceAll(url?.search ?? "", "");
   const reason = abridge(hide(result.reason).toWellFormed().replace(/\s+/g, " "), REASON_TOKENS_MAX);
@@ -95,75 +153,4 @@ function explain(result: ModelFailure, settings: ModelSettings | undefined, key 
   const mayLackPath = new URL(settings.baseUrl).pathname === "/" && !/\bmodel\b/i.test(reason);
   const hint = mayLackPath ? "; the base URL has no path, so it may need /v1" : "";
   return `${reason.replace(/\.$/, "")}, from POST ${hide(url.origin + url.pathname)}${hint}`;
-}
-
-async function bodyOf(
-  prompt: Prompt,
-  options: RequestOptions,
-  settings: ModelSettings,
-  { blobs }: ModelPorts,
-): Promise<object> {
-  const images = prompt.messages.flatMap((message) => (message.role === "user" && message.images) || []);
-  const data = new Map(
-    await Promise.all(images.map(async ({ blob }) => [blob, await getBlob(blobs, blob, z.string())] as const)),
-  );
-  const messages = toWire(
-    prompt.messages,
-    settings,
-    options.isPlain,
-    ({ mediaType, blob }) => `data:${mediaType};base64,${data.get(blob)}`,
-  );
-  const { cacheKey, personKey, isPlain } = options;
-  const request = APIS[settings.api].build({ ...prompt, messages, cacheKey, personKey, isPlain }, settings);
-  return wellFormed(withExtraBody(request, settings.extraBody, prompt.purpose));
-}
-
-async function exchange(
-  settings: ModelSettings,
-  key: string | undefined,
-  body: object,
-  { signal, onText }: RequestOptions,
-  ports: ModelPorts & { post: Post },
-): Promise<ModelReply | ModelFailure> {
-  const [url, json] = [endpointOf(settings), JSON.stringify(body)];
-  const headers = {
-    ...(key !== undefined && { authorization: `Bearer ${key}` }),
-    ...(settings.authentication.kind === "aws" && (await ports.sign(url, json))),
-  };
-  let chunks: AsyncIterable<Uint8Array>;
-  try {
-    chunks = await ports.post(url, { headers, body: json, signal });
-  } catch (error) {
-    if (!(error instanceof Refusal)) return error instanceof Silence ? NEVER_BEGAN : classify(error);
-    const refused = failureIn(error, ports.clock.now());
-    return settings.provider === "bedrock" ? onBedrock(refused) : refused;
-  }
-  const reader = new APIS[settings.api].Reader(settings);
-  // The SDK's own stream hides whether it reached its end, and drops the fields that it does not know.
-  const result = await readBody(chunks, reader, onText).catch((error: unknown) => reader.failure ?? classify(error));
-  return result.kind === "reply"
-    ? { ...result, isPromptWhole: keepsPromptWhole(settings) }
-    : { ...result, wasStarted: true };
-}
-
-function failureIn({ status, answerHeaders: headers, text }: Refusal, nowMs: number): ModelFailure {
-  if (status < 400) {
-    const target = headers.get("location")?.split("?")[0] ?? "another address";
-    return { ...failure("unknown-model", `HTTP ${status}: moved to ${target}`), status };
-  }
-  const waitMs = retryAfterMs(status, headers, text, nowMs);
-  try {
-    return failureOf(status, parseJson(text), waitMs);
-  } catch {
-    return failureOf(status, text.replace(/<[^>]*>/g, " ").trim(), waitMs);
-  }
-}
-
-function classify(error: unknown): ModelFailure {
-  if (error instanceof SyntaxError) return failure("busy", "the reply was not valid JSON");
-  let cause = error;
-  while (cause instanceof Error && cause.cause instanceof Error) cause = cause.cause;
-  if (cause instanceof WakeloopError)
-    return failure(cause.code.startsWith("E_SECRET") ? "key" : "refused", cause.message);
-  return failure("busy", `the connection failed: ${messageOf(cause)}`);
 }

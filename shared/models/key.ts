@@ -19,3 +19,7 @@ export async function keyOf(
     "The key holds a line break or a character that no key has. Set it again.",
   );
 }
+
+export function bearer(key: string | undefined): Record<string, string> {
+  return key === undefined ? {} : { authorization: `Bearer ${key}` };
+}

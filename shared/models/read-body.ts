@@ -1,18 +1,8 @@
 import { createParser } from "eventsource-parser";
 import { parseJson, recordOf } from "../base/fields.ts";
 import type { ModelFailure, ModelReply } from "../engine/model.ts";
+import type { ReplyReader } from "./adapter.ts";
 import { failure } from "./failure.ts";
-
-export interface ReplyReader {
-  /** What a stream has said so far, for a preview. */
-  readonly text: string;
-  /** An error that the stream has reported. It stands, whatever becomes of the connection afterwards. */
-  readonly failure: ModelFailure | undefined;
-  /** One event of a stream or, with `isWhole`, a whole body. */
-  add(chunk: unknown, isWhole: boolean): void;
-  /** `isComplete` says that the body had a proper end. A stream can also stop early without any error. */
-  end(isComplete: boolean): ModelReply | ModelFailure;
-}
 
 /** Several times the longest stream that any model writes. */
 const BODY_CHARS_MAX = 256 * 1024 * 1024;
@@ -23,13 +13,13 @@ export async function readBody(
   reader: ReplyReader,
   onText?: (text: string) => void,
 ): Promise<ModelReply | ModelFailure> {
-  let [start, isJson, isDone, chars] = ["", false, false, 0];
+  let [start, preview, isJson, isDone, chars] = ["", "", false, false, 0];
   const events = createParser({
     onEvent({ event, data }) {
       if (isDone) return;
       if (data.trim() === "[DONE]") isDone = true;
       else if (event === "error") reader.add(errorEvent(data), false);
-      else if (/^\s*[{[]/.test(data)) reader.add(parseJson(data), false);
+      else if (/^\s*[{[]/.test(data)) preview += reader.add(parseJson(data), false);
     },
   });
   const decoder = new TextDecoder();
@@ -41,7 +31,7 @@ export async function readBody(
     isJson ||= /^\s*[{[]/.test(start);
     if (!isJson) events.feed(text);
     if (isDone) break;
-    onText?.(reader.text);
+    onText?.(preview);
   }
   if (isJson) reader.add(parseJson(start), true);
   else if (start.trimStart().startsWith("<")) return failure("unknown-model", "this is a web page, not an API");

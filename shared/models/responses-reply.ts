@@ -1,8 +1,8 @@
 import type { ModelSettings } from "../agent/model-settings.ts";
 import { argumentsOf, listOf, recordOf, stringOf } from "../base/fields.ts";
 import type { ModelFailure, ModelReply } from "../engine/model.ts";
+import type { ReplyReader } from "./adapter.ts";
 import { failure, failureOf } from "./failure.ts";
-import type { ReplyReader } from "./read-body.ts";
 import { usageOf } from "./usage.ts";
 
 type Item = Record<string, unknown>;
@@ -13,7 +13,6 @@ const KEPT = ["reasoning", "message", "function_call"];
 
 /** Builds a Responses reply from a stream's events, or from one whole body. */
 export class ResponsesReply implements ReplyReader {
-  text = "";
   readonly #provider: string;
   /** Only these hold all of an item's encrypted reasoning. */
   readonly #done: Item[] = [];
@@ -25,14 +24,12 @@ export class ResponsesReply implements ReplyReader {
     this.#provider = settings.identity;
   }
 
-  add(chunk: unknown, isWhole: boolean): void {
+  add(chunk: unknown, isWhole: boolean): string {
     const event = recordOf(Array.isArray(chunk) ? chunk[0] : chunk);
     const type = stringOf(event.type);
     if (event.error || type === "error") this.failure ??= failureOf(undefined, event);
     if (isWhole) this.#response = event;
     else if (type === "response.output_item.added") this.#begun.push(recordOf(event.item));
-    else if (type === "response.output_text.delta" && this.#begun.at(-1)?.phase !== "commentary")
-      this.text += stringOf(event.delta);
     else if (type === "response.output_item.done") this.#done.push(recordOf(event.item));
     else if (LAST_EVENT.test(type))
       this.#response = {
@@ -40,6 +37,8 @@ export class ResponsesReply implements ReplyReader {
         ...recordOf(event.response),
       };
     if (this.#response?.error) this.failure ??= failureOf(undefined, this.#response.error);
+    const isAnswer = type === "response.output_text.delta" && this.#begun.at(-1)?.phase !== "commentary";
+    return isAnswer ? stringOf(event.delta) : "";
   }
 
   end(isComplete: boolean): ModelReply | ModelFailure {

@@ -2,8 +2,8 @@ import { createHash } from "node:crypto";
 import type { ModelSettings } from "../agent/model-settings.ts";
 import { parseJson } from "../base/fields.ts";
 import { isRecord } from "../base/options.ts";
-import type { Prompt, PromptImage, PromptMessage } from "../engine/model.ts";
 import type { ProviderMetadata } from "../engine/record.ts";
+import type { LoadedPrompt } from "./adapter.ts";
 
 export interface WireCall {
   id: string;
@@ -13,38 +13,44 @@ export interface WireCall {
   echo: ProviderMetadata["fields"];
 }
 
-/** A history that is safe to send to one model, in either API. `echo` is what that very model asked to get back. */
-export type WireMessage =
-  | { role: "user"; text: string; imageUrls: string[] }
-  | { role: "assistant"; text: string; calls: WireCall[]; echo: ProviderMetadata["fields"] };
-
-export interface WireRequest extends Omit<Prompt, "messages"> {
-  messages: WireMessage[];
-  cacheKey: string;
-  personKey: string | undefined;
-  isPlain: boolean;
+export interface WireImage {
+  mediaType: string;
+  base64: string;
 }
 
-const ID_CHARS_MAX = { chat: 40, responses: 64 };
+/** A history that is safe to send to one model, in any API. `echo` is what that very model asked to get back. */
+export type WireMessage =
+  | { role: "user"; text: string; images: WireImage[] }
+  | { role: "assistant"; text: string; calls: WireCall[]; echo: ProviderMetadata["fields"] };
+
+export interface WireRules {
+  /** The ids that the API takes for a call. */
+  callId: RegExp;
+  /** The field of `echo` that is sent in place of a message's text and calls, if the API has one. */
+  replayField?: string;
+}
 
 /** A bad id, name or argument was the model's mistake once. Sent back, it would fail every later request. */
 export function toWire(
-  messages: readonly PromptMessage[],
+  { messages, isPlain, imageData }: LoadedPrompt,
   settings: ModelSettings,
-  isPlain: boolean,
-  urlOf: (image: PromptImage) => string,
+  { callId, replayField = "" }: WireRules,
 ): WireMessage[] {
   const usedIds = new Set<string>();
   const echo = (opaque: ProviderMetadata | undefined): ProviderMetadata["fields"] =>
     !isPlain && opaque?.provider === settings.identity ? opaque.fields : {};
   const wire = messages.map((message): WireMessage => {
-    if (message.role === "user")
-      return { role: "user", text: message.text, imageUrls: (message.images ?? []).map(urlOf) };
+    if (message.role === "user") {
+      const images = (message.images ?? []).map(({ mediaType, blob }) => ({
+        mediaType,
+        base64: imageData.get(blob) ?? "",
+      }));
+      return { role: "user", text: message.text, images };
+    }
     const isOwn = message.opaque?.provider === settings.identity;
     const calls = message.calls.map((call): WireCall => {
       const { providerId } = call;
-      const isUsable = isOwn && /^[!-~]+$/.test(providerId) && providerId.length <= ID_CHARS_MAX[settings.api];
-      let id = isUsable && !usedIds.has(providerId) ? providerId : portableId(call.id);
+      let id = isOwn && callId.test(providerId) && !usedIds.has(providerId) ? providerId : portableId(call.id);
       // A model may copy an id that it saw in its history.
       while (usedIds.has(id)) id = portableId(id);
       usedIds.add(id);
@@ -60,9 +66,14 @@ export function toWire(
   });
   // Commentary leaves a message with nothing in it but its own model's items, and an empty one is refused.
   const said = wire.filter(
-    (message) => message.role === "user" || message.text !== "" || message.calls.length > 0 || "items" in message.echo,
+    (message) =>
+      message.role === "user" || message.text !== "" || message.calls.length > 0 || replayField in message.echo,
   );
-  return settings.alternateRoles ? alternating(said) : said;
+  return settings.alternateRoles ? alternating(said, replayField) : said;
+}
+
+export function dataUrl({ mediaType, base64 }: WireImage): string {
+  return `data:${mediaType};base64,${base64}`;
 }
 
 /** Nine letters and digits, which is all that Mistral takes. */
@@ -89,16 +100,16 @@ function safeArguments(text: string): string {
   }
 }
 
-function alternating(messages: readonly WireMessage[]): WireMessage[] {
+function alternating(messages: readonly WireMessage[], replayField: string): WireMessage[] {
   const result: WireMessage[] = [];
   for (const message of messages) {
     const last = result.at(-1);
     const text = [last?.text, message.text].filter(Boolean).join("\n\n");
     if (last?.role === "user" && message.role === "user") {
-      result.splice(-1, 1, { role: "user", text, imageUrls: [...last.imageUrls, ...message.imageUrls] });
+      result.splice(-1, 1, { role: "user", text, images: [...last.images, ...message.images] });
     } else if (last?.role === "assistant" && message.role === "assistant" && last.calls.length === 0) {
       // Replayed items would stand in for the joined text.
-      result.splice(-1, 1, { ...message, text, echo: { ...message.echo, items: undefined } });
+      result.splice(-1, 1, { ...message, text, echo: { ...message.echo, [replayField]: undefined } });
     } else if (last?.role === "assistant" && message.role === "user" && last.calls.length > 0) {
       result.push({ role: "assistant", text: "(I have the results.)", calls: [], echo: {} }, message);
     } else {

@@ -2,9 +2,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { withoutThinking } from "../../../shared/engine/visible.ts";
-import { ChatReply } from "../../../shared/models/chat-reply.ts";
+import { ADAPTERS } from "../../../shared/models/client.ts";
 import { readBody } from "../../../shared/models/read-body.ts";
-import { ResponsesReply } from "../../../shared/models/responses-reply.ts";
 import { recorded } from "../../support/recorded.ts";
 import { asHistory, connected, problemIn, specification, TOOL, USER } from "./harness.ts";
 
@@ -44,8 +43,7 @@ function inPieces(text, sizes) {
   };
   return new Response(new ReadableStream({ pull }));
 }
-const read = (api, response) =>
-  readBody(response.body, new (api === "chat" ? ChatReply : ResponsesReply)({ identity: "" }));
+const read = (api, response) => readBody(response.body, ADAPTERS[api].reader({ identity: "" }));
 
 describe.skipIf(!folder)("recorded replies", () => {
   test("each gives its expected text, calls or class of failure, and no reasoning is shown", async () => {

@@ -2,9 +2,10 @@ import { createHash, createHmac } from "node:crypto";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { checkModel } from "../../../shared/agent/model-options.ts";
-import { endpointOf, modelSettings } from "../../../shared/agent/model-settings.ts";
+import { modelSettings } from "../../../shared/agent/model-settings.ts";
 import { PROVIDERS } from "../../../shared/agent/providers.ts";
 import { bedrockSigner } from "../../../shared/aws/bedrock.ts";
+import { ADAPTERS } from "../../../shared/models/client.ts";
 import { AWS, asHistory, connected, delta, events, IMAGE, problemIn, specification, TOOL, USER } from "./harness.ts";
 
 const departures = specification();
@@ -198,7 +199,8 @@ describe("settings", () => {
   ])("%j means %s, with %s", (model, url, key) => {
     const settings = modelSettings({ id: "m", ...model }, AWS);
     const { authentication } = settings;
-    expect([endpointOf(settings).href, authentication.key?.secretName ?? authentication.kind]).toEqual([url, key]);
+    const request = ADAPTERS[settings.api].request({ messages: [], tools: [] }, settings);
+    expect([request.url.href, authentication.key?.secretName ?? authentication.kind]).toEqual([url, key]);
   });
 
   test.each(["openai", "azure", "bedrock", undefined])(

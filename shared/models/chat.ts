@@ -1,16 +1,30 @@
 import type { ModelSettings } from "../agent/model-settings.ts";
 import { providerNamed } from "../agent/providers.ts";
-import type { WireMessage, WireRequest } from "./wire.ts";
+import { type LoadedPrompt, type ModelAdapter, urlAt } from "./adapter.ts";
+import { ChatReply } from "./chat-reply.ts";
+import { failureOf } from "./failure.ts";
+import { bearer } from "./key.ts";
+import { dataUrl, toWire, type WireMessage } from "./wire.ts";
+
+/** OpenAI's Chat Completions, which most other servers imitate. */
+export const chat: ModelAdapter = {
+  request: (prompt, settings) => ({
+    url: urlAt(settings.baseUrl, "/chat/completions"),
+    headers: bearer(settings.key),
+    body: bodyOf(prompt, settings),
+  }),
+  reader: (settings) => new ChatReply(settings),
+  classify: ({ status, body, retryAfterMs }) => failureOf(status, body, retryAfterMs),
+};
 
 /** Gemini demands a signature on a step's first call, and takes this for one that another model made. */
 const FOREIGN_SIGNATURE = { extra_content: { google: { thought_signature: "skip_thought_signature_validator" } } };
 
 /** It sends no optional field unless it is configured: each one is refused by some model. */
-export function chatRequest(
-  { system, messages, tools, cacheKey, personKey }: WireRequest,
-  settings: ModelSettings,
-): object {
+function bodyOf(prompt: LoadedPrompt, settings: ModelSettings): object {
+  const { system, tools, cacheKey, personKey } = prompt;
   const { provider } = settings;
+  const messages = toWire(prompt, settings, { callId: /^[!-~]{1,40}$/ });
   // A model that thinks wants the field on every message of its own role, even an empty one.
   const thinks =
     provider === "deepseek" || messages.some((message) => "echo" in message && "reasoning_content" in message.echo);
@@ -41,7 +55,7 @@ export function chatRequest(
 
 function toChat(message: WireMessage, filler: { message: object; firstCall: object }): object[] {
   if (message.role === "user") {
-    const images = message.imageUrls.map((url) => ({ type: "image_url", image_url: { url } }));
+    const images = message.images.map((image) => ({ type: "image_url", image_url: { url: dataUrl(image) } }));
     return [
       { role: "user", content: images.length === 0 ? message.text : [{ type: "text", text: message.text }, ...images] },
     ];

@@ -1,15 +1,28 @@
 import type { ModelSettings } from "../agent/model-settings.ts";
 import { listOf } from "../base/fields.ts";
-import { textOf } from "./responses-reply.ts";
-import type { WireCall, WireMessage, WireRequest } from "./wire.ts";
+import { type LoadedPrompt, type ModelAdapter, urlAt } from "./adapter.ts";
+import { failureOf } from "./failure.ts";
+import { bearer } from "./key.ts";
+import { ResponsesReply, textOf } from "./responses-reply.ts";
+import { dataUrl, toWire, type WireCall, type WireMessage } from "./wire.ts";
 
 type Item = Record<string, unknown>;
 
+/** OpenAI's Responses. */
+export const responses: ModelAdapter = {
+  request: (prompt, settings) => ({
+    url: urlAt(settings.baseUrl, "/responses"),
+    headers: bearer(settings.key),
+    body: bodyOf(prompt, settings),
+  }),
+  reader: (settings) => new ResponsesReply(settings),
+  classify: ({ status, body, retryAfterMs }) => failureOf(status, body, retryAfterMs),
+};
+
 /** The provider keeps nothing: each request replays our own history, reasoning included. */
-export function responsesRequest(
-  { system, messages, tools, cacheKey, personKey, isPlain }: WireRequest,
-  settings: ModelSettings,
-): object {
+function bodyOf(prompt: LoadedPrompt, settings: ModelSettings): object {
+  const { system, tools, cacheKey, personKey, isPlain } = prompt;
+  const messages = toWire(prompt, settings, { callId: /^[!-~]{1,64}$/, replayField: "items" });
   return {
     model: settings.id,
     instructions: system || undefined,
@@ -28,7 +41,7 @@ export function responsesRequest(
 
 function toItems(message: WireMessage): Item[] {
   if (message.role === "user") {
-    const images = message.imageUrls.map((url) => ({ type: "input_image", image_url: url, detail: "auto" }));
+    const images = message.images.map((image) => ({ type: "input_image", image_url: dataUrl(image), detail: "auto" }));
     return [
       {
         role: "user",
