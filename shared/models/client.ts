@@ -1,8 +1,6 @@
 import * as z from "zod/mini";
 import { keepsPromptWhole, type ModelSettings } from "../agent/model-settings.ts";
 import { messageOf, WakeloopError } from "../base/errors.ts";
-import { parseJson } from "../base/fields.ts";
-import { Silence } from "../base/http.ts";
 import type { Blobs, Ports } from "../base/ports.ts";
 import { abridge } from "../base/text/cut.ts";
 import type { Model, ModelFailure, ModelReply, ModelRole, Prompt, RequestOptions } from "../engine/model.ts";
@@ -10,13 +8,12 @@ import { getBlob } from "../storage/format.ts";
 import type { LoadedPrompt, LoadedSettings, ModelAdapter } from "./adapter.ts";
 import { chat } from "./chat.ts";
 import { withExtraBody } from "./extra-body.ts";
-import { failure, onBedrock, retryAfterMs } from "./failure.ts";
+import { failure, jsonOrText, onBedrock, retryAfterMs } from "./failure.ts";
+import { overHttp, post, Refusal, Silence, type Transport } from "./http.ts";
 import { keyOf } from "./key.ts";
 import { defaultCap, refusesCap } from "./output-cap.ts";
-import { postOver, Refusal } from "./post.ts";
 import { readBody } from "./read-body.ts";
 import { responses } from "./responses.ts";
-import { overHttp, type Transport } from "./transport.ts";
 import { wellFormed } from "./wire.ts";
 
 export interface ModelPorts extends Pick<Ports, "secrets" | "clock" | "blobs"> {
@@ -79,7 +76,7 @@ async function exchange(
 
   let chunks: AsyncIterable<Uint8Array>;
   try {
-    chunks = await postOver(ports.transport)(url, { headers, body, signal });
+    chunks = await post(url, { headers, body, signal }, ports.transport);
   } catch (error) {
     if (!(error instanceof Refusal)) return error instanceof Silence ? NEVER_BEGAN : failureFrom(error);
     const refused = failureIn(error, adapter, ports.clock.now());
@@ -117,21 +114,12 @@ function aborted({ reason }: AbortSignal, wasStarted: boolean): ModelFailure {
   return { ...failure("busy", isLate ? "the reply took too long" : "the request was stopped"), wasStarted };
 }
 
-function failureIn(
-  { status, answerHeaders: headers, text }: Refusal,
-  adapter: ModelAdapter,
-  nowMs: number,
-): ModelFailure {
+function failureIn({ status, headers, text }: Refusal, adapter: ModelAdapter, nowMs: number): ModelFailure {
   if (status < 400) {
     const target = headers.get("location")?.split("?")[0] ?? "another address";
     return { ...failure("unknown-model", `HTTP ${status}: moved to ${target}`), status };
   }
-  const waitMs = retryAfterMs(status, headers, text, nowMs);
-  try {
-    return adapter.classify({ status, body: parseJson(text), retryAfterMs: waitMs });
-  } catch {
-    return adapter.classify({ status, body: text.replace(/<[^>]*>/g, " ").trim(), retryAfterMs: waitMs });
-  }
+  return adapter.classify({ status, body: jsonOrText(text), retryAfterMs: retryAfterMs(status, headers, text, nowMs) });
 }
 
 function failureFrom(error: unknown): ModelFailure {

@@ -5,9 +5,9 @@ import { messageOf, WakeloopError } from "../base/errors.ts";
 import { listOf, recordOf } from "../base/fields.ts";
 import type { Secrets } from "../base/ports.ts";
 import { abridge, count } from "../base/text/cut.ts";
-import { failureOf } from "./failure.ts";
-import { keyOf } from "./key.ts";
-import { overHttp } from "./transport.ts";
+import { urlAt } from "./adapter.ts";
+import { failureOf, jsonOrText } from "./failure.ts";
+import { bearer, keyOf } from "./key.ts";
 import { usageOf } from "./usage.ts";
 
 const REASON_TOKENS_MAX = 120;
@@ -23,20 +23,26 @@ export function embeddingClient(options: EmbeddingModelOptions, env: Environment
       );
     if (texts.length === 0) return { model: id, vectors: [] };
     const { baseUrl, authentication } = modelSettings(options, env);
-    const url = new URL(baseUrl);
-    url.pathname = url.pathname.replace(/\/*$/, "/embeddings");
+    const url = urlAt(baseUrl, "/embeddings");
     const key = await keyOf(authentication, secrets, "tool");
+    const request = { headers: bearer(key), body: JSON.stringify({ model: id, input: texts, dimensions }), signal };
+    // A function that embeds nothing never loads the SDK.
+    const { post, Refusal } = await import("./http.ts");
     try {
-      const body = await post(url, key, { model: id, input: texts, dimensions }, signal);
-      const vectors = inOrder(listOf(body.data)).map(({ embedding }) => decode(embedding));
+      const body = jsonOrText(await text(await post(url, request)));
+      const { data, usage } = recordOf(body);
+      if (!Array.isArray(data)) throw new Error(failureOf(undefined, body).reason);
+      const vectors = inOrder(listOf(data)).map(({ embedding }) => decode(embedding));
       const size = vectors[0]?.length;
       if (dimensions !== undefined && size !== undefined && size !== dimensions)
         throw new Error(`its vectors have ${count(size, "dimension")}, and "dimensions" is ${dimensions}`);
-      return { model: id, vectors, tokens: usageOf(body.usage)?.inputTokens };
+      return { model: id, vectors, tokens: usageOf(usage)?.inputTokens };
     } catch (error) {
       signal.throwIfAborted();
       // A server may have quoted the key or the query back.
-      const said = messageOf(error instanceof Error && error.cause ? error.cause : error).replaceAll(url.search, "");
+      const words =
+        error instanceof Refusal ? failureOf(error.status, jsonOrText(error.text)).reason : messageOf(error);
+      const said = words.replaceAll(url.search, "");
       const reason = abridge(
         (key && key.length >= 8 ? said.replaceAll(key, "[key]") : said).replace(/\s+/g, " "),
         REASON_TOKENS_MAX,
@@ -47,28 +53,6 @@ export function embeddingClient(options: EmbeddingModelOptions, env: Environment
       );
     }
   };
-}
-
-async function post(
-  url: URL,
-  key: string | undefined,
-  request: object,
-  signal: AbortSignal,
-): Promise<Record<string, unknown>> {
-  const headers = { "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }) };
-  // It follows no redirect, which would carry the texts to a host that nobody named.
-  const response = await overHttp(url, { headers, body: JSON.stringify(request), signal });
-  const body = parse(await text(response.body));
-  if (response.status < 300 && Array.isArray(recordOf(body).data)) return recordOf(body);
-  throw new Error(failureOf(response.status, body).reason);
-}
-
-function parse(body: string): unknown {
-  try {
-    return JSON.parse(body);
-  } catch {
-    return body.replace(/<[^>]*>/g, " ").trim();
-  }
 }
 
 /** Some servers leave an index of 0 out, count from 1, or give every vector 0. With any other gap, texts would swap vectors. */

@@ -1,4 +1,4 @@
-import { recordOf, scalarOf, stringOf } from "../base/fields.ts";
+import { parseJson, recordOf, scalarOf, stringOf } from "../base/fields.ts";
 import type { FailureClass, ModelFailure } from "../engine/model.ts";
 
 /** Providers share no codes, and use one status for opposite things, so the wording decides first. In this order. */
@@ -74,6 +74,15 @@ export function failureOf(status: number | undefined, body: unknown, retryAfterM
     status: known ?? status,
     retryAfterMs,
   };
+}
+
+/** A gateway's error is often a web page. */
+export function jsonOrText(body: string): unknown {
+  try {
+    return parseJson(body);
+  } catch {
+    return body.replace(/<[^>]*>/g, " ").trim();
+  }
 }
 
 /** Bedrock denies access in many words. Only those that blame the credentials are about a key. */

@@ -5,7 +5,7 @@ import { serve } from "../../../infra/local/loopback.ts";
 import { s3Blobs } from "../../../shared/aws/blobs.ts";
 import { eventBridgeScheduler } from "../../../shared/aws/scheduler.ts";
 import { dynamoTable } from "../../../shared/aws/table.ts";
-import { overHttp } from "../../../shared/models/transport.ts";
+import { overHttp } from "../../../shared/models/http.ts";
 
 const CALLERS = {
   DynamoDB(env) {

@@ -7,7 +7,7 @@ import { serve } from "../../../infra/local/loopback.ts";
 import { modelSettings } from "../../../shared/agent/model-settings.ts";
 import { bedrockSigner } from "../../../shared/aws/bedrock.ts";
 import { modelClient } from "../../../shared/models/client.ts";
-import { overHttp } from "../../../shared/models/transport.ts";
+import { overHttp } from "../../../shared/models/http.ts";
 import { putBlob } from "../../../shared/storage/format.ts";
 import { recorded } from "../../support/recorded.ts";
 import { refusalOf } from "../../support/strict-model.ts";
