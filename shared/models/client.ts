@@ -2,16 +2,15 @@ import * as z from "zod/mini";
 import { keepsPromptWhole, type ModelSettings } from "../agent/model-settings.ts";
 import { messageOf, WakeloopError } from "../base/errors.ts";
 import type { Blobs, Ports } from "../base/ports.ts";
-import { abridge } from "../base/text/cut.ts";
 import type { Model, ModelFailure, ModelReply, ModelRole, Prompt, RequestOptions } from "../engine/model.ts";
 import { getBlob } from "../storage/format.ts";
 import type { LoadedPrompt, LoadedSettings, ModelAdapter } from "./adapter.ts";
+import { onBedrock, withDefaultCap } from "./bedrock.ts";
 import { chat } from "./chat.ts";
 import { withExtraBody } from "./extra-body.ts";
-import { failure, jsonOrText, onBedrock, retryAfterMs } from "./failure.ts";
+import { failure, jsonOrText, retryAfterMs } from "./failure.ts";
 import { overHttp, post, Refusal, Silence, type Transport } from "./http.ts";
-import { keyOf } from "./key.ts";
-import { defaultCap, refusesCap } from "./output-cap.ts";
+import { keyOf, safeLine } from "./key.ts";
 import { readBody } from "./read-body.ts";
 import { responses } from "./responses.ts";
 import { wellFormed } from "./wire.ts";
@@ -24,7 +23,6 @@ export interface ModelPorts extends Pick<Ports, "secrets" | "clock" | "blobs"> {
 
 export const ADAPTERS: Record<ModelSettings["api"], ModelAdapter> = { chat, responses };
 
-const REASON_TOKENS_MAX = 120;
 const NEVER_BEGAN: ModelFailure = {
   ...failure("garbled", "no reply began within 300 s; keep stream on for a slow model"),
   wasStarted: true,
@@ -32,11 +30,11 @@ const NEVER_BEGAN: ModelFailure = {
 
 /** `settingsOf` is called on each request, so that a bad setting fails a turn and not the function. */
 export function modelClient(settingsOf: (role: ModelRole) => ModelSettings, ports: ModelPorts): Model {
-  /** The identities of the models that have refused the default cap. */
   const uncapped = new Set<string>();
   return async (prompt, options) => {
     const { role, signal } = options;
-    let settings: LoadedSettings | undefined;
+    let settings: ModelSettings | undefined;
+    let key: string | undefined;
     let sentTo: URL | undefined;
     const transport: Transport = (url, request) => {
       sentTo = url;
@@ -44,21 +42,15 @@ export function modelClient(settingsOf: (role: ModelRole) => ModelSettings, port
     };
 
     const result = await unlessAborted(signal, async () => {
-      const given = settingsOf(role);
-      settings = { ...given, key: await keyOf(given.authentication, ports.secrets, "model") };
+      settings = settingsOf(role);
+      key = await keyOf(settings.authentication, ports.secrets, "model");
       const loaded = { ...prompt, ...options, imageData: await loadImages(prompt, ports.blobs) };
-      const ask = (own: LoadedSettings): Promise<ModelReply | ModelFailure> =>
-        exchange(loaded, own, options, { ...ports, transport });
-      const cap = uncapped.has(settings.identity) ? undefined : defaultCap(prompt, settings);
-      if (cap === undefined) return ask(settings);
-      const capped = await ask({ ...settings, maxOutputTokens: cap });
-      if (capped.kind === "reply" || !refusesCap(capped)) return capped;
-      const plain = await ask(settings);
-      // A cap that only this prompt left no room for may suit the next.
-      if (plain.kind === "reply" && capped.class !== "overflow") uncapped.add(settings.identity);
-      return plain;
+      const own = { ...settings, key };
+      return withDefaultCap(prompt, settings, uncapped, (maxOutputTokens) =>
+        exchange(loaded, { ...own, maxOutputTokens }, options, { ...ports, transport }),
+      );
     }).catch((error: unknown) => (signal.aborted ? aborted(signal, sentTo !== undefined) : failureFrom(error)));
-    return result.kind === "reply" ? wellFormed(result) : { ...result, reason: explain(result, settings, sentTo) };
+    return result.kind === "reply" ? wellFormed(result) : { ...result, reason: explain(result, settings, key, sentTo) };
   };
 }
 
@@ -131,14 +123,11 @@ function failureFrom(error: unknown): ModelFailure {
   return failure("busy", `the connection failed: ${messageOf(cause)}`);
 }
 
-/** One short line for the operator. A server may have quoted the key or the query back. */
-function explain(result: ModelFailure, settings: LoadedSettings | undefined, url: URL | undefined): string {
-  const key = settings?.key ?? "";
-  const hide = (text: string): string =>
-    (key.length >= 8 ? text.replaceAll(key, "[key]") : text).replaceAll(url?.search ?? "", "");
-  const reason = abridge(hide(result.reason).toWellFormed().replace(/\s+/g, " "), REASON_TOKENS_MAX);
+/** The reason that the operator reads. Where no model was found, it names the address that was asked. */
+function explain(result: ModelFailure, settings?: ModelSettings, key?: string, url?: URL): string {
+  const reason = safeLine(result.reason, key, url);
   if (result.class !== "unknown-model" || settings === undefined || url === undefined) return reason;
   const mayLackPath = new URL(settings.baseUrl).pathname === "/" && !/\bmodel\b/i.test(reason);
   const hint = mayLackPath ? "; the base URL has no path, so it may need /v1" : "";
-  return `${reason.replace(/\.$/, "")}, from POST ${hide(url.origin + url.pathname)}${hint}`;
+  return `${reason.replace(/\.$/, "")}, from POST ${safeLine(url.origin + url.pathname, key, url)}${hint}`;
 }

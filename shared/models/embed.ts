@@ -4,13 +4,11 @@ import { type Environment, modelSettings } from "../agent/model-settings.ts";
 import { messageOf, WakeloopError } from "../base/errors.ts";
 import { listOf, recordOf } from "../base/fields.ts";
 import type { Secrets } from "../base/ports.ts";
-import { abridge, count } from "../base/text/cut.ts";
+import { count } from "../base/text/cut.ts";
 import { urlAt } from "./adapter.ts";
 import { failureOf, jsonOrText } from "./failure.ts";
-import { bearer, keyOf } from "./key.ts";
+import { bearer, keyOf, safeLine } from "./key.ts";
 import { usageOf } from "./usage.ts";
-
-const REASON_TOKENS_MAX = 120;
 
 /** Calls `POST /embeddings` once. Settings are read on each call, so that a bad one fails a call and not the function. */
 export function embeddingClient(options: EmbeddingModelOptions, env: Environment, secrets: Secrets): Embedder {
@@ -39,17 +37,11 @@ export function embeddingClient(options: EmbeddingModelOptions, env: Environment
       return { model: id, vectors, tokens: usageOf(usage)?.inputTokens };
     } catch (error) {
       signal.throwIfAborted();
-      // A server may have quoted the key or the query back.
       const words =
         error instanceof Refusal ? failureOf(error.status, jsonOrText(error.text)).reason : messageOf(error);
-      const said = words.replaceAll(url.search, "");
-      const reason = abridge(
-        (key && key.length >= 8 ? said.replaceAll(key, "[key]") : said).replace(/\s+/g, " "),
-        REASON_TOKENS_MAX,
-      );
       throw new WakeloopError(
         "E_EMBED",
-        `${id} at ${url.host} gave no embeddings (${reason}). Try again, or check embeddingModel.`,
+        `${id} at ${url.host} gave no embeddings (${safeLine(words, key, url)}). Try again, or check embeddingModel.`,
       );
     }
   };

@@ -85,13 +85,6 @@ export function jsonOrText(body: string): unknown {
   }
 }
 
-/** Bedrock denies access in many words. Only those that blame the credentials are about a key. */
-export function onBedrock(result: ModelFailure): ModelFailure {
-  const isDenied =
-    result.class === "key" && !/security token|signature|credential|api.key|expired/i.test(result.reason);
-  return isDenied ? { ...result, class: "access" } : result;
-}
-
 /** A server that validates with a schema sends a list of problems, which quote the request as `input`. */
 function wordsOf(message: unknown): string {
   if (typeof message !== "object" || message === null) return stringOf(message);

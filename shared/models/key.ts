@@ -2,6 +2,9 @@ import type { Authentication } from "../agent/model-settings.ts";
 import { reveal } from "../agent/secret.ts";
 import { WakeloopError } from "../base/errors.ts";
 import type { SecretKind, Secrets } from "../base/ports.ts";
+import { abridge } from "../base/text/cut.ts";
+
+const LINE_TOKENS_MAX = 120;
 
 /** The key to send, if there is one. It is checked here, because the error for a bad header would quote it. */
 export async function keyOf(
@@ -22,4 +25,10 @@ export async function keyOf(
 
 export function bearer(key: string | undefined): Record<string, string> {
   return key === undefined ? {} : { authorization: `Bearer ${key}` };
+}
+
+/** A server's words as one short line. It may have quoted the key or the query back. */
+export function safeLine(text: string, key = "", url?: URL): string {
+  const hidden = (key.length >= 8 ? text.replaceAll(key, "[key]") : text).replaceAll(url?.search ?? "", "");
+  return abridge(hidden.toWellFormed().replace(/\s+/g, " "), LINE_TOKENS_MAX);
 }
