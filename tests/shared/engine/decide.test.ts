@@ -1,0 +1,135 @@
+import { expect, test } from "vitest";
+import { decide } from "../../../shared/engine/decide.ts";
+import { agentWith, calling, drive, failing, message, NOW_MS, outcomeOf, stopped, wake } from "./drive.ts";
+
+const hi = message("Hi.");
+const CHECKS = ["checkPause", "readSpend"];
+const ASKING = [...CHECKS, "callModel", "chargeUsage"];
+const SENDING = ["sendReply", "[sent]", "clearPreview"];
+const ANSWERED = "spent answered said turn-ended";
+const twoCalls = [hi, [wake, calling("look", "look")]];
+const asked = [hi, [wake, calling("pay")]];
+const later = (ms) => ({ nowMs: NOW_MS + ms });
+
+// Each row has the steps that make the state, the input, and then the events and effects.
+test.each([
+  ["a message is admitted, and answered by the next step", [], hi, ["[received turn-started joined]", "enqueueWake"]],
+  ["a second message needs no second wake", [hi], message("And."), ["[received]"]],
+  ["after five silent minutes it gets one", [hi], [message("And."), later(300_001)], ["[received]", "enqueueWake"]],
+  ["a duplicate writes nothing, and arms all again", [hi], hi, ["enqueueWake"]],
+  ["an answer is charged, stored, and only then sent", [hi], wake, [...ASKING, `[${ANSWERED}]`, ...SENDING]],
+  ["a step that has lost a race passes the turn on", [hi], [wake, { mayAsk: false }], ["enqueueWake"]],
+  [
+    "a redelivered step stores its attempt before it asks",
+    [hi],
+    [wake, { isRedelivery: true }],
+    [...CHECKS, "[spent attempted]", "chargeUsage", "callModel", "chargeUsage", `[${ANSWERED}]`, ...SENDING],
+  ],
+  ["an answer that a stop has overtaken is only counted", [hi], [wake, stopped], [...ASKING, "[spent]", "enqueueWake"]],
+  [
+    "a busy model is tried again by a timer",
+    [hi],
+    [wake, failing("busy")],
+    [...CHECKS, "callModel", "[unanswered model-failed]", "setTimer"],
+  ],
+  ["a timer that comes early is set again", [hi, [wake, failing("busy")]], [wake, later(999)], ["setTimer"]],
+  [
+    "a refused key ends the turn, and alerts the owners",
+    [hi],
+    [wake, failing("key")],
+    [...CHECKS, "callModel", "warn", "[unanswered said turn-ended] E_MODEL_KEY", ...SENDING],
+  ],
+  [
+    "a spent day makes no request",
+    [hi],
+    [wake, { readSpend: () => 20_000_000 }],
+    [...CHECKS, "warn", "[said turn-ended] E_DAILY_LIMIT", ...SENDING],
+  ],
+  ["a paused turn arms nothing", [hi], [wake, { checkPause: () => true }], ["checkPause", "[held]"]],
+  [
+    "the wake that ends a pause is passed on too",
+    [hi, [wake, { checkPause: () => true }]],
+    [wake, { mayAsk: false }],
+    ["enqueueWake"],
+  ],
+  [
+    "calls are stored, and then queued side by side",
+    [hi],
+    [wake, calling("look", "look")],
+    [...ASKING, "checkCalls", "[spent answered]", "enqueueCall enqueueCall"],
+  ],
+  ["an outcome sends no other call again", twoCalls, outcomeOf(0), ["[settled]"]],
+  [
+    "the last outcome is answered in the same step",
+    [...twoCalls, outcomeOf(0)],
+    outcomeOf(1),
+    [...ASKING, `[settled ${ANSWERED}]`, ...SENDING],
+  ],
+  [
+    "a wake sends only the calls that no worker holds",
+    twoCalls,
+    [wake, { checkClaim: ({ callId }) => callId.endsWith("2") }],
+    ["checkClaim checkClaim", "enqueueCall"],
+  ],
+  [
+    "a stop takes the claims before its record",
+    twoCalls,
+    message("/stop"),
+    ["cancelCall cancelCall", "[commanded halted stopping settled settled said turn-ended]", ...SENDING],
+  ],
+  [
+    "a stop waits for the calls that workers hold",
+    twoCalls,
+    [message("/stop"), { cancelCall: () => undefined }],
+    ["cancelCall cancelCall", "[commanded halted stopping]"],
+  ],
+  [
+    "an approval is asked, and only its expiry is armed",
+    [hi],
+    [wake, calling("pay")],
+    [...ASKING, "checkCalls", "[spent answered approval-asked said]", ...SENDING, "setTimer"],
+  ],
+  ["an approved call is queued", asked, message("/approve"), ["[commanded approved]", "enqueueCall"]],
+  [
+    "an expired approval ends the turn without the model",
+    asked,
+    [wake, later(365 * 86_400_000)],
+    ["[settled stopping said turn-ended]", ...SENDING],
+  ],
+  [
+    "a background call is queued while the turn goes on",
+    [hi],
+    [wake, calling("build")],
+    [...ASKING, "checkCalls", "[spent answered job-started settled]", "enqueueCall enqueueWake"],
+  ],
+  [
+    "a send that may pass gets a receipt and a timer",
+    [],
+    [message("/help"), { sendReply: () => ({ kind: "retry", reason: "Down." }) }],
+    ["[commanded said]", "sendReply", "[send-failed]", "setTimer"],
+  ],
+  [
+    "a send that is refused is given up, and the owners are told",
+    [],
+    [message("/help"), { sendReply: () => ({ kind: "refused", reason: "Blocked." }) }],
+    ["[commanded said]", "sendReply", "warn", "[send-failed] E_UNDELIVERED"],
+  ],
+  [
+    "a step near its deadline leaves the reply to the next",
+    [],
+    [message("/help"), { deadlineMs: NOW_MS + 1000 }],
+    ["[commanded said]", "enqueueWake"],
+  ],
+])("%s", (_behaviour, before, input, decisions) => {
+  expect(drive([...before, input]).lines).toEqual(decisions);
+});
+
+test("the same state, input and facts give the same decision, and the state is left as it was", () => {
+  const { state } = drive([hi, wake]);
+  const before = JSON.stringify(state);
+  const facts = { session: "chat:ana", nowMs: NOW_MS, newId: () => "1" };
+  const [first, second] = [1, 2].map(() => decide(state, message("Again."), agentWith(), facts).next().value);
+  expect(first.events).toHaveLength(3);
+  expect(second).toEqual(first);
+  expect(JSON.stringify(state)).toBe(before);
+});
