@@ -35,13 +35,6 @@ export function addressOf(model: ModelOptions, env: Environment): string {
   return model.baseUrl ?? providerNamed(model.provider).baseUrl ?? (env.OPENAI_BASE_URL || PROVIDERS.openai.baseUrl);
 }
 
-/** The path goes before the base URL's query, which some gateways need. */
-export function endpointOf({ baseUrl, api }: ModelSettings): URL {
-  const url = new URL(baseUrl);
-  url.pathname = url.pathname.replace(/\/*$/, api === "chat" ? "/chat/completions" : "/responses");
-  return url;
-}
-
 function providerOf(model: ModelOptions, env: Environment): ProviderName | undefined {
   return model.provider ?? providerAt(addressOf(model, env));
 }

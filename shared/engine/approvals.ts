@@ -1,4 +1,3 @@
-import type { Tool } from "../agent/define-tool.ts";
 import { OPERATOR, personOf } from "../agent/people.ts";
 import { count } from "../base/text/cut.ts";
 import { start } from "./background.ts";
@@ -9,8 +8,7 @@ import { NOTICES } from "./notices.ts";
 import type { Status } from "./outcome.ts";
 import type { CallRequest } from "./record.ts";
 import { refuse } from "./settle.ts";
-import type { CallIn } from "./state.ts";
-import { callsIn } from "./state.ts";
+import { type CallIn, callsIn } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 import { joinable, say } from "./turn.ts";
 import { waitsOf } from "./waits.ts";
@@ -20,7 +18,6 @@ const EXPIRED = "The request for approval expired before it was answered, and th
 /** A call that needs approval, and the input that it would be given. */
 export interface HeldCall {
   call: CallRequest;
-  tool: Tool;
   input: string;
 }
 
@@ -28,19 +25,13 @@ export interface HeldCall {
 export function askApproval(tx: Transaction, calls: readonly HeldCall[], why?: string): void {
   if (calls.length === 0) return;
   const [askedAtMs, code] = [tx.nowMs, tx.facts.newId().slice(0, 8)];
-  const shown = calls.map(({ call, tool, input }, index) => {
-    const expiresAtMs = askedAtMs + tool.approvalTimeoutSeconds * 1000;
-    const approval = {
-      number: index + 1,
-      code,
-      input,
-      askedAtMs,
-      expiresAtMs,
-      approvers: tool.approvers && [...tool.approvers],
-    };
+  const shown = calls.map(({ call, input }, index) => {
+    const { approvers, approvalTimeoutSeconds = 0 } = toolOf(tx.config, call.tool) ?? {};
+    const expiresAtMs = askedAtMs + approvalTimeoutSeconds * 1000;
+    const approval = { number: index + 1, code, input, askedAtMs, expiresAtMs, approvers: approvers?.slice() };
     tx.add({ kind: "approval-asked", callId: call.id, approval });
-    const who = tool.approvers === undefined ? "" : ` (for ${tool.approvers.join(" or ")} to answer)`;
-    return `${calls.length > 1 ? `${approval.number}. ` : ""}${tool.name}${who}\n\`\`\`json\n${exactly(approval.input)}\n\`\`\``;
+    const who = approvers === undefined ? "" : ` (for ${approvers.join(" or ")} to answer)`;
+    return `${calls.length > 1 ? `${approval.number}. ` : ""}${call.tool}${who}\n\`\`\`json\n${exactly(approval.input)}\n\`\`\``;
   });
   const [question, how] =
     calls.length === 1
@@ -49,7 +40,10 @@ export function askApproval(tx: Transaction, calls: readonly HeldCall[], why?: s
   const { length } = tx.state.waiting;
   const queue = length === 0 ? "" : ` Until then, ${count(length, "other message")} must wait.`;
   const { replyTo } = tx.turn.origin;
-  const isShared = replyTo?.isGroup || tx.committed.senders.size > 1 || calls.some(({ tool }) => tool.approvers);
+  const isShared =
+    replyTo?.isGroup ||
+    tx.committed.senders.size > 1 ||
+    calls.some(({ call }) => toolOf(tx.config, call.tool)?.approvers);
   const whose = isShared ? " from whoever asked or may answer" : "";
   say(tx, replyTo, {
     text: [...(why ? [why] : []), question, ...shown, `${how} Any other reply${whose} cancels.${queue}`].join("\n\n"),

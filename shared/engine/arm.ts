@@ -2,8 +2,7 @@ import { callContextOf } from "./call-context.ts";
 import type { Effect } from "./effects.ts";
 import { prepareOn } from "./prepare.ts";
 import type { Decisions, Transaction } from "./transaction.ts";
-import type { Wait } from "./waits.ts";
-import { isForModel, runningIn, waitsAt, waitsOf } from "./waits.ts";
+import { isForModel, runningIn, type Wait, waitsAt, waitsOf } from "./waits.ts";
 
 // A wait is armed once the message that will end it is on a queue. All such messages are safe to repeat.
 

@@ -4,12 +4,12 @@ import { applyChanges, post } from "./changes.ts";
 import { toolOf } from "./config.ts";
 import { NOTICES } from "./notices.ts";
 import { hopLimit, type Outcome } from "./outcome.ts";
+import { startPreparing } from "./prepare.ts";
 import type { CallRequest } from "./record.ts";
-import { refuse, taint } from "./settle.ts";
-import type { Job } from "./state.ts";
-import { requestOf } from "./state.ts";
-import type { Transaction } from "./transaction.ts";
-import { say } from "./turn.ts";
+import { refuse, settle, taint } from "./settle.ts";
+import { type Job, requestOf } from "./state.ts";
+import type { Decisions, Transaction } from "./transaction.ts";
+import { abandonReading, STOPPED, say, startTurn } from "./turn.ts";
 
 const STARTED = "Started in the background. Its result will come in a later message, so do not wait or call it again.";
 const REQUEST_TOKENS_MAX = 500;
@@ -44,4 +44,20 @@ export function endJob(tx: Transaction, job: Job, { changes, ...outcome }: Outco
   const scratch = tx.state.turn?.id === job.turnId ? changes.scratch : [];
   applyChanges(tx, job.call.tool, { ...changes, scratch });
   post(tx, job.call.id, { ...origin, chain: origin.chain ?? job.turnId }, changes, job.isStopped);
+}
+
+/** A background call's result starts a turn. If the person stopped it, it only goes into the history. */
+export function* reportJob(tx: Transaction, job: Job, outcome: Outcome): Decisions {
+  const { origin } = job.surroundings;
+  startTurn(tx, {
+    ...origin,
+    hops: origin.hops + 1,
+    chain: origin.chain ?? job.turnId,
+    run: origin.run && { schedule: origin.run.schedule, id: origin.run.id },
+  });
+  tx.add({ kind: "job-reported", callId: job.call.id });
+  yield* settle(tx, job.call.id, outcome);
+  if (!job.isStopped) return startPreparing(tx);
+  abandonReading(tx, STOPPED);
+  tx.add({ kind: "turn-ended", remark: "[The person had stopped this call, so it got no answer.]" });
 }

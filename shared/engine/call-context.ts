@@ -2,8 +2,7 @@ import { toolOf } from "./config.ts";
 import { toMessage } from "./prompt/messages.ts";
 import { choose } from "./prompt/models.ts";
 import type { CallContext } from "./record.ts";
-import type { Entry } from "./state.ts";
-import { stateOf, turnOf } from "./state.ts";
+import { type Entry, stateOf, turnOf } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 
 type TurnMessage = NonNullable<CallContext["turn"]>["messages"][number];

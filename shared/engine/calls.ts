@@ -1,5 +1,4 @@
-import type { HeldCall } from "./approvals.ts";
-import { askApproval, hasChanged } from "./approvals.ts";
+import { askApproval, type HeldCall, hasChanged } from "./approvals.ts";
 import { endJob, start } from "./background.ts";
 import { post } from "./changes.ts";
 import { toolOf } from "./config.ts";
@@ -7,8 +6,7 @@ import type { ModelCall, ModelReply } from "./model.ts";
 import type { Outcome } from "./outcome.ts";
 import type { CallRequest } from "./record.ts";
 import { refuse, settle, taint } from "./settle.ts";
-import type { Call } from "./state.ts";
-import { callsIn } from "./state.ts";
+import { type Call, callsIn } from "./state.ts";
 import type { Decisions, Transaction } from "./transaction.ts";
 
 export const CALLS_MAX = 128;
@@ -55,13 +53,13 @@ function toRequest(tx: Transaction, call: ModelCall): CallRequest {
 /** Refuses the calls that are not valid, starts those that need no approval, and returns the rest. */
 function* startOrHold(tx: Transaction, calls: CallRequest[], mustAsk: string[] = []): Decisions<HeldCall[]> {
   const verdicts = yield* tx.perform({ kind: "checkCalls", state: tx.state, calls, mustAsk });
-  return verdicts.flatMap(({ call, problem, toApprove: input }) => {
-    const tool = toolOf(tx.config, call.tool);
-    if (tool !== undefined && input !== undefined) return { call, tool, input };
-    if (problem === undefined) start(tx, call);
-    else refuse(tx, call.id, "error", problem);
-    return [];
-  });
+  const held: HeldCall[] = [];
+  for (const { call, problem, toApprove } of verdicts) {
+    if (problem !== undefined) refuse(tx, call.id, "error", problem);
+    else if (toApprove !== undefined) held.push({ call, input: toApprove });
+    else start(tx, call);
+  }
+  return held;
 }
 
 export function* admitOutcome(tx: Transaction, callId: string, outcome: Outcome): Decisions {

@@ -1,32 +1,26 @@
 import type { Agent } from "../agent/define-agent.ts";
 import { sum } from "../base/text/tokens.ts";
-import type { StepInput } from "./admit.ts";
-import { admit } from "./admit.ts";
+import { admit, type StepInput } from "./admit.ts";
 import { expireApprovals } from "./approvals.ts";
 import { armAll, armNew } from "./arm.ts";
 import { ask, nextPrompts } from "./ask.ts";
+import { reportJob } from "./background.ts";
 import { mergeRound } from "./changes.ts";
 import { deliver } from "./deliver.ts";
-import type { Message, Origin } from "./input.ts";
+import type { Message } from "./input.ts";
 import { charge, chargeCarried, endAtLimit, readBudgets } from "./limits.ts";
 import { STOP_NOTICES } from "./notices.ts";
-import type { Outcome } from "./outcome.ts";
 import { endPreparing, startPreparing } from "./prepare.ts";
-import type { TokenBudget } from "./prompt/budget.ts";
-import { promptTokens } from "./prompt/budget.ts";
+import { promptTokens, type TokenBudget } from "./prompt/budget.ts";
 import { choose } from "./prompt/models.ts";
 import { planRound, read, unread } from "./read.ts";
-import { settle } from "./settle.ts";
-import type { CallIn, Job, Session } from "./state.ts";
-import { callsIn } from "./state.ts";
-import type { Decisions, Facts } from "./transaction.ts";
-import { Transaction } from "./transaction.ts";
-import { abandonReading, endTurn, join } from "./turn.ts";
+import { type CallIn, callsIn, type Session } from "./state.ts";
+import { type Decisions, type Facts, Transaction } from "./transaction.ts";
+import { endTurn, join, STOPPED, startTurn } from "./turn.ts";
 import { isForModel, roundWaits, waitsAt } from "./waits.ts";
 
 /** After this long without a record, a busy session may be waiting for a message that is among the dead letters. */
 const SUSPICIOUS_MS = 5 * 60_000;
-const STOPPED = "the person stopped the turn";
 
 /** All that one step does: admit the input, ask the model if that is due, commit, send replies, and arm what is left. */
 export function* decide(session: Session, input: StepInput, agent: Agent, facts: Facts): Decisions {
@@ -138,24 +132,4 @@ function startAnswering(tx: Transaction, message: Message): void {
   });
   join(tx, [message]);
   startPreparing(tx);
-}
-
-/** A background call's result starts a turn. If the person stopped it, it only goes into the history. */
-function* reportJob(tx: Transaction, job: Job, outcome: Outcome): Decisions {
-  const { origin } = job.surroundings;
-  startTurn(tx, {
-    ...origin,
-    hops: origin.hops + 1,
-    chain: origin.chain ?? job.turnId,
-    run: origin.run && { schedule: origin.run.schedule, id: origin.run.id },
-  });
-  tx.add({ kind: "job-reported", callId: job.call.id });
-  yield* settle(tx, job.call.id, outcome);
-  if (!job.isStopped) return startPreparing(tx);
-  abandonReading(tx, STOPPED);
-  tx.add({ kind: "turn-ended", remark: "[The person had stopped this call, so it got no answer.]" });
-}
-
-function startTurn(tx: Transaction, origin: Origin): void {
-  tx.add({ kind: "turn-started", id: `turn_${tx.facts.newId()}`, origin, seq: tx.committed.seq + 1 });
 }

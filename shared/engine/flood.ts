@@ -1,8 +1,7 @@
 import { sum } from "../base/text/tokens.ts";
 import { commandIn } from "./commands.ts";
 import { isTyped, type Message, wordsFor } from "./input.ts";
-import type { Notice } from "./notices.ts";
-import { NOTICES } from "./notices.ts";
+import { NOTICES, type Notice } from "./notices.ts";
 import { paceBefore } from "./rate-window.ts";
 import type { Transaction } from "./transaction.ts";
 import { say } from "./turn.ts";

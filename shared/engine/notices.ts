@@ -1,7 +1,6 @@
 import { WakeloopError } from "../base/errors.ts";
 import { count } from "../base/text/cut.ts";
-import type { AlertCode } from "./alerts.ts";
-import { asCode, isAlertCode } from "./alerts.ts";
+import { type AlertCode, asCode, isAlertCode } from "./alerts.ts";
 import type { Unprepared } from "./input.ts";
 import type { FailureClass, ModelFailure, ModelRole } from "./model.ts";
 import type { TokenBudget } from "./prompt/budget.ts";

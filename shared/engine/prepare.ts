@@ -1,5 +1,4 @@
-import type { Tool } from "../agent/define-tool.ts";
-import { PREPARE_MS } from "../agent/define-tool.ts";
+import { PREPARE_MS, type Tool } from "../agent/define-tool.ts";
 import { backoffMs } from "../base/time/timers.ts";
 import { callContextOf } from "./call-context.ts";
 import { applyChanges, post } from "./changes.ts";

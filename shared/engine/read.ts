@@ -1,16 +1,13 @@
 import type { ModelFailure, Prompt } from "./model.ts";
 import { NOTICES } from "./notices.ts";
 import { resultRoom } from "./prompt/ask.ts";
-import type { TokenBudget } from "./prompt/budget.ts";
-import { promptTokens } from "./prompt/budget.ts";
+import { promptTokens, type TokenBudget } from "./prompt/budget.ts";
 import { choose } from "./prompt/models.ts";
 import { leftUnread, nextRound, readResult } from "./prompt/notes.ts";
-import type { Batch } from "./prompt/reading.ts";
-import { batchTokens, charsToLoad, noteOn, pack, readingPrompt, unreadRanges } from "./prompt/reading.ts";
+import { type Batch, batchTokens, charsToLoad, noteOn, pack, readingPrompt, unreadRanges } from "./prompt/reading.ts";
 import { recover } from "./recover.ts";
 import { request } from "./request.ts";
-import type { CallIn } from "./state.ts";
-import { callsIn, isLongMessage } from "./state.ts";
+import { type CallIn, callsIn, isLongMessage } from "./state.ts";
 import type { Decisions, Transaction } from "./transaction.ts";
 import { endTurn, say } from "./turn.ts";
 

@@ -1,12 +1,10 @@
 import { estimateTokens, sum } from "../base/text/tokens.ts";
 import type { ModelAnswer } from "./effects.ts";
 import { charge } from "./limits.ts";
-import type { ModelFailure, ModelReply, Prompt } from "./model.ts";
-import { failure } from "./model.ts";
+import { failure, type ModelFailure, type ModelReply, type Prompt } from "./model.ts";
 import { hasImages, promptTokens } from "./prompt/budget.ts";
 import { promptDigest } from "./prompt/layout.ts";
-import type { Choice } from "./prompt/models.ts";
-import { afterCut, afterUsage, choose } from "./prompt/models.ts";
+import { afterCut, afterUsage, type Choice, choose } from "./prompt/models.ts";
 import type { Range } from "./prompt/reading.ts";
 import type { RequestTrace } from "./record.ts";
 import type { CutPrompt } from "./recover.ts";

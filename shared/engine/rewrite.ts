@@ -1,5 +1,4 @@
-import type { Message } from "./input.ts";
-import { type Part, wordsFor } from "./input.ts";
+import { type Message, type Part, wordsFor } from "./input.ts";
 import type { Event } from "./record.ts";
 import { type Call, type Entry, type SessionState, turnOf } from "./state.ts";
 

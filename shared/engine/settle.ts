@@ -1,7 +1,6 @@
 import { abridge, count, headLines } from "../base/text/cut.ts";
 import { NOTICES } from "./notices.ts";
-import type { Section } from "./outcome.ts";
-import { type Outcome, outlastsLog, type PagedOutput, type ResultPart, type Status } from "./outcome.ts";
+import { type Outcome, outlastsLog, type PagedOutput, type ResultPart, type Section, type Status } from "./outcome.ts";
 import { resultRoom } from "./prompt/ask.ts";
 import { partTokens } from "./prompt/notes.ts";
 import { charsToLoad } from "./prompt/reading.ts";

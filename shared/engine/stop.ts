@@ -5,8 +5,7 @@ import type { Message, Origin } from "./input.ts";
 import { NOTICES } from "./notices.ts";
 import type { Decisions, Transaction } from "./transaction.ts";
 import { join, say } from "./turn.ts";
-import type { Wait } from "./waits.ts";
-import { runningIn, waitsOf } from "./waits.ts";
+import { runningIn, type Wait, waitsOf } from "./waits.ts";
 
 /**
  * Handles `/stop` and `/new`. They end the turn, whoever's it is, and all else that is the sender's own. What other

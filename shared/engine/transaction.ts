@@ -2,13 +2,11 @@ import type { Agent } from "../agent/define-agent.ts";
 import type { People } from "../agent/people.ts";
 import type { Warning } from "../base/ports.ts";
 import type { Alert } from "./alerts.ts";
-import type { TurnConfig } from "./config.ts";
-import { turnConfig } from "./config.ts";
+import { type TurnConfig, turnConfig } from "./config.ts";
 import type { Effect, ResultOf } from "./effects.ts";
 import { apply } from "./fold.ts";
 import type { Event } from "./record.ts";
-import type { Session, Turn } from "./state.ts";
-import { type SessionState, turnOf } from "./state.ts";
+import { type Session, type SessionState, type Turn, turnOf } from "./state.ts";
 
 /** What a step knows besides its session and its input. */
 export interface Facts {

@@ -9,6 +9,8 @@ import { callsIn } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 
 const PROBLEM_TOKENS_MAX = 80;
+/** Why a reading was abandoned, in words for the model. */
+export const STOPPED = "the person stopped the turn";
 
 /**
  * The waiting messages that may join the turn: the leading ones from its own sender and for its own address.
@@ -127,4 +129,8 @@ export function abandonReading(tx: Transaction, cause: string): void {
       result: readResult(call, resultRoom(tx.config, tx.state), cause),
     });
   }
+}
+
+export function startTurn(tx: Transaction, origin: Origin): void {
+  tx.add({ kind: "turn-started", id: `turn_${tx.facts.newId()}`, origin, seq: tx.committed.seq + 1 });
 }

@@ -1,8 +1,7 @@
 import { imagesOf, textOf } from "./input.ts";
 import type { LogRecord } from "./record.ts";
 import { type Call, latestCalls, type SessionState, valuesRead } from "./state.ts";
-import type { Wait } from "./waits.ts";
-import { hasWait, waitsOf } from "./waits.ts";
+import { hasWait, type Wait, waitsOf } from "./waits.ts";
 
 export interface ChatMessage {
   id: string;

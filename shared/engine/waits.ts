@@ -1,6 +1,5 @@
 import type { CallRequest } from "./record.ts";
-import type { CallIn, Turn } from "./state.ts";
-import { callsIn, messagesOf, type SessionState } from "./state.ts";
+import { type CallIn, callsIn, messagesOf, type SessionState, type Turn } from "./state.ts";
 
 /** Something that must happen before a session is at rest. One with `untilMs` is looked at again at that time. */
 export type Wait = { key: string; untilMs?: number } & (

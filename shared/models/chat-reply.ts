@@ -1,10 +1,10 @@
 import type { ModelSettings } from "../agent/model-settings.ts";
 import { argumentsOf, listOf, recordOf, stringOf } from "../base/fields.ts";
 import { isRecord } from "../base/options.ts";
-import type { ModelCall, ModelFailure, ModelReply } from "../engine/model.ts";
+import { failure, type ModelCall, type ModelFailure, type ModelReply } from "../engine/model.ts";
 import type { Usage } from "../engine/record.ts";
 import type { ReplyReader } from "./adapter.ts";
-import { failure, failureOf } from "./failure.ts";
+import { failureOf } from "./failure.ts";
 import { usageOf } from "./usage.ts";
 
 /** A reason that is in neither list is not taken for a complete reply. */

@@ -2,13 +2,21 @@ import * as z from "zod/mini";
 import { keepsPromptWhole, type ModelSettings } from "../agent/model-settings.ts";
 import { messageOf, WakeloopError } from "../base/errors.ts";
 import type { Blobs, Ports } from "../base/ports.ts";
-import type { Model, ModelFailure, ModelReply, ModelRole, Prompt, RequestOptions } from "../engine/model.ts";
+import {
+  failure,
+  type Model,
+  type ModelFailure,
+  type ModelReply,
+  type ModelRole,
+  type Prompt,
+  type RequestOptions,
+} from "../engine/model.ts";
 import { getBlob } from "../storage/format.ts";
 import type { LoadedPrompt, LoadedSettings, ModelAdapter } from "./adapter.ts";
 import { onBedrock, withDefaultCap } from "./bedrock.ts";
 import { chat } from "./chat.ts";
 import { withExtraBody } from "./extra-body.ts";
-import { failure, jsonOrText, retryAfterMs } from "./failure.ts";
+import { jsonOrText, retryAfterMs } from "./failure.ts";
 import { overHttp, post, Refusal, Silence, type Transport } from "./http.ts";
 import { keyOf, safeLine } from "./key.ts";
 import { readBody } from "./read-body.ts";

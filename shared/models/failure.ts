@@ -1,5 +1,5 @@
 import { parseJson, recordOf, scalarOf, stringOf } from "../base/fields.ts";
-import type { FailureClass, ModelFailure } from "../engine/model.ts";
+import { type FailureClass, failure, type ModelFailure } from "../engine/model.ts";
 
 /** Providers share no codes, and use one status for opposite things, so the wording decides first. In this order. */
 const WORDING: [FailureClass, RegExp][] = [
@@ -45,10 +45,6 @@ const BY_STATUS: Record<number, FailureClass> = {
   429: "busy",
   498: "busy",
 };
-
-export function failure(kind: FailureClass, reason: string): ModelFailure {
-  return { kind: "failure", class: kind, reason };
-}
 
 /** `status` is undefined for an error inside a 200, which may carry a status of its own. */
 export function failureOf(status: number | undefined, body: unknown, retryAfterMs?: number): ModelFailure {

@@ -1,8 +1,7 @@
 import { createParser } from "eventsource-parser";
 import { parseJson, recordOf } from "../base/fields.ts";
-import type { ModelFailure, ModelReply } from "../engine/model.ts";
+import { failure, type ModelFailure, type ModelReply } from "../engine/model.ts";
 import type { ReplyReader } from "./adapter.ts";
-import { failure } from "./failure.ts";
 
 /** Several times the longest stream that any model writes. */
 const BODY_CHARS_MAX = 256 * 1024 * 1024;

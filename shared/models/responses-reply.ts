@@ -1,8 +1,8 @@
 import type { ModelSettings } from "../agent/model-settings.ts";
 import { argumentsOf, listOf, recordOf, stringOf } from "../base/fields.ts";
-import type { ModelFailure, ModelReply } from "../engine/model.ts";
+import { failure, type ModelFailure, type ModelReply } from "../engine/model.ts";
 import type { ReplyReader } from "./adapter.ts";
-import { failure, failureOf } from "./failure.ts";
+import { failureOf } from "./failure.ts";
 import { usageOf } from "./usage.ts";
 
 type Item = Record<string, unknown>;

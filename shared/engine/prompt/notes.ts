@@ -1,7 +1,6 @@
 import { count, headLines } from "../../base/text/cut.ts";
 import { estimateTokens, sum } from "../../base/text/tokens.ts";
-import type { Result, ResultPart } from "../outcome.ts";
-import { inlineOutput } from "../outcome.ts";
+import { inlineOutput, type Result, type ResultPart } from "../outcome.ts";
 import type { Note, Reading } from "../record.ts";
 import { type CallIn, isLongMessage, valuesRead } from "../state.ts";
 import { unreadRanges } from "./reading.ts";

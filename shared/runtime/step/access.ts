@@ -6,8 +6,7 @@ import { head } from "../../base/text/cut.ts";
 import type { Sender } from "../../engine/input.ts";
 import { fromItem, toItem } from "../../storage/items.ts";
 import { strangerKey } from "../../storage/keys.ts";
-import type { ChannelClient } from "./channel-client.ts";
-import { sendPart } from "./channel-client.ts";
+import { type ChannelClient, sendPart } from "./channel-client.ts";
 import type { StepDeps } from "./deps.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;

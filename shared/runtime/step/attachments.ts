@@ -5,8 +5,7 @@ import { head } from "../../base/text/cut.ts";
 import { mediaTypeOf } from "../../channels/media.ts";
 import type { Part } from "../../engine/input.ts";
 import { putBlob } from "../../storage/format.ts";
-import type { SessionRef } from "../../storage/keys.ts";
-import { blobKey } from "../../storage/keys.ts";
+import { blobKey, type SessionRef } from "../../storage/keys.ts";
 import type { ChannelClient } from "./channel-client.ts";
 import type { StepDeps } from "./deps.ts";
 

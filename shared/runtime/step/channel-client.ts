@@ -1,5 +1,4 @@
-import type { Channel } from "../../agent/channel.ts";
-import { BUILT_IN } from "../../agent/channel.ts";
+import { BUILT_IN, type Channel } from "../../agent/channel.ts";
 import type { Courier, CourierContext, Destination, SendResult } from "../../agent/courier.ts";
 import { revealAll } from "../../agent/secret.ts";
 import { messageOf } from "../../base/errors.ts";

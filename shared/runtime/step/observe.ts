@@ -1,8 +1,7 @@
 import { codeOf } from "../../base/errors.ts";
 import type { Report, Where } from "../../base/ports.ts";
 import { sum } from "../../base/text/tokens.ts";
-import type { Alert } from "../../engine/alerts.ts";
-import { isAlertCode } from "../../engine/alerts.ts";
+import { type Alert, isAlertCode } from "../../engine/alerts.ts";
 import type { Event } from "../../engine/record.ts";
 import type { Session } from "../../engine/state.ts";
 import type { InboxMessage } from "../../storage/queue/messages.ts";

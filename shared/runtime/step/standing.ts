@@ -2,12 +2,10 @@ import type { Absent } from "../../agent/courier.ts";
 import type { IncomingMessage } from "../../agent/receiver.ts";
 import { messageOf } from "../../base/errors.ts";
 import type { Origin, Sender } from "../../engine/input.ts";
-import type { Account } from "../../storage/directory.ts";
-import { readAccount, writeAccount } from "../../storage/directory.ts";
+import { type Account, readAccount, writeAccount } from "../../storage/directory.ts";
 import type { SessionRef } from "../../storage/keys.ts";
 import { identify, LOOKUP_MS, normalId } from "./access.ts";
-import type { ChannelClient } from "./channel-client.ts";
-import { clientFor } from "./channel-client.ts";
+import { type ChannelClient, clientFor } from "./channel-client.ts";
 import type { StepDeps } from "./deps.ts";
 
 // Whether someone may still talk to the agent, at a moment when they are not writing to it.

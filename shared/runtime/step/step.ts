@@ -5,17 +5,14 @@ import { withInterval } from "../../base/time/timers.ts";
 import { decide } from "../../engine/decide.ts";
 import type { Decisions, Facts } from "../../engine/transaction.ts";
 import { isDeleted } from "../../storage/directory.ts";
-import type { Snapshot } from "../../storage/log.ts";
-import { WriteConflict } from "../../storage/log.ts";
+import { type Snapshot, WriteConflict } from "../../storage/log.ts";
 import { queueName, workerOf } from "../../storage/queue/calls.ts";
-import type { Verdict } from "../../storage/queue/consume.ts";
-import { consume, hideFor } from "../../storage/queue/consume.ts";
+import { consume, hideFor, type Verdict } from "../../storage/queue/consume.ts";
 import { decodeUnlessDeleted, InboxMessage } from "../../storage/queue/messages.ts";
 import { sendAndInterrupt } from "../../storage/stop.ts";
 import type { StepDeps } from "./deps.ts";
 import { resolveInput } from "./input.ts";
-import type { Observer } from "./observe.ts";
-import { alertAndThrow, observe } from "./observe.ts";
+import { alertAndThrow, type Observer, observe } from "./observe.ts";
 import { perform } from "./perform.ts";
 
 /** A dead step holds its session for this long, and not for the queue's whole visibility timeout. */
