@@ -2,6 +2,7 @@ import type { Agent } from "../../agent/define-agent.ts";
 import type { Ports } from "../../base/ports.ts";
 import { inBatches } from "../../base/time/batches.ts";
 import type { Session } from "../../engine/state.ts";
+import { waitsOf } from "../../engine/waits.ts";
 import { activity, DAY_MS, dayNumber } from "../../storage/activity.ts";
 import { putMarker } from "../../storage/deletion-marker.ts";
 import { sessionAt } from "../../storage/directory.ts";
@@ -50,6 +51,6 @@ function lastExpiredDay(retentionDays: number, { clock }: Ports): number {
   return dayNumber(clock.now() - retentionDays * DAY_MS) - 1;
 }
 
-function isAtRest({ turn, waiting, jobs, unsent, posts, reports }: Session): boolean {
-  return turn === undefined && [waiting, jobs, unsent, posts, reports].every(({ length }) => length === 0);
+function isAtRest(state: Session): boolean {
+  return [waitsOf(state), state.posts, state.reports].every(({ length }) => length === 0);
 }
