@@ -25,7 +25,7 @@ export async function set(name: string, options: SecretsOptions): Promise<void> 
         isSecret: true,
         otherwise: `Run it again, or pipe the value in: ${commandFor(options, `secrets set ${name}`)} < FILE`,
       })
-    : decodeText(await buffer(process.stdin)).trim();
+    : (await decodeText(await buffer(process.stdin))).trim();
   if (value === "") throw new WakeloopError("E_USAGE", `No value came for ${name}. Type it when asked, or pipe it in.`);
   await vault.store(secret, value);
   answer(`${name} is set for the stage "${options.stage}". ${TAKES_EFFECT}`);

@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { extname } from "node:path";
 import { type BuildFailure, type BuildOptions, type BuildResult, build, type Loader, type Plugin, stop } from "esbuild";
 import { WakeloopError } from "../../shared/base/errors.ts";
-import { decodeDocument } from "../../shared/base/text/decode.ts";
+import { decodeText } from "../../shared/base/text/decode.ts";
 
 const require = createRequire(import.meta.url);
 
@@ -64,7 +64,7 @@ export function requireBanner(fromUrl = "import.meta.url"): Record<string, strin
 /** A source file as any editor may have saved it. esbuild alone reads only UTF-8. */
 export async function readSource(path: string): Promise<{ contents: string; loader: Loader }> {
   return {
-    contents: decodeDocument(await readFile(path)),
+    contents: await decodeText(await readFile(path)),
     loader: extname(path)
       .toLowerCase()
       .replace(/^\.[cm]?/, "") as Loader,

@@ -1,9 +1,11 @@
 import { isUtf8 } from "node:buffer";
 import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { parse } from "dotenv";
+import { decodeBuffer } from "encoding-sniffer";
 import { messageOf, WakeloopError } from "../../shared/base/errors.ts";
-import { decodeDocument, decodeText } from "../../shared/base/text/decode.ts";
+import { GUESSES, sampleOf, snifferOptions } from "../../shared/base/text/decode.ts";
 
 /** The variables that came from a file, and not from the shell. */
 const loaded = new Set<string>();
@@ -34,13 +36,13 @@ export function unloadEnvFiles(): () => void {
 
 export function readEnvFile(file: string): Record<string, string> {
   // Python projects often have a folder of this name.
-  return existsSync(file) && !statSync(file).isDirectory() ? parse(decodeDocument(read(file))) : {};
+  return existsSync(file) && !statSync(file).isDirectory() ? parse(decode(read(file))) : {};
 }
 
 /** Adds variables at the end, where they win over an empty one of the same name, and keeps all else that is there. */
 export function addToEnvFile(file: string, variables: ReadonlyMap<string, string>): void {
   const bytes = existsSync(file) ? read(file) : Buffer.alloc(0);
-  const old = decodeText(bytes);
+  const old = decode(bytes);
   const end = old.includes("\r\n") ? "\r\n" : "\n";
   const lines = [...variables].map(([name, value]) => {
     const line = ["", "'", "`", '"']
@@ -56,6 +58,13 @@ export function addToEnvFile(file: string, variables: ReadonlyMap<string, string
   const added = (old === "" || old.endsWith("\n") ? "" : end) + lines.join("");
   const isUtf16 = !isUtf8(bytes) && bytes.includes(0);
   writeFileSync(file, isUtf16 ? old + added : added, { mode: 0o600, flag: isUtf16 ? "w" : "a" });
+}
+
+/** `decodeText` without its waiting, which `testAgent` cannot do. */
+function decode(bytes: Buffer): string {
+  const sample = sampleOf(bytes);
+  const guess = sample && createRequire(import.meta.url)("jschardet").detect(sample, GUESSES).encoding;
+  return decodeBuffer(bytes, snifferOptions(guess ?? undefined));
 }
 
 function read(file: string): Buffer {

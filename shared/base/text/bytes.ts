@@ -1,7 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { isAnyArrayBuffer, isTypedArray } from "node:util/types";
 import { count } from "./cut.ts";
-import { decodeAs, guessEncoding } from "./decode.ts";
 
 /** What holds bytes that must be waited for. */
 export type Source = Response | Blob | AsyncIterable<unknown>;
@@ -38,15 +37,10 @@ export function isText(decoded: string): boolean {
   return !decoded.includes("\0") && share(CONTROLS) <= 0.01 && share(/\ufffd/g) <= 0.3;
 }
 
-/** Any bytes can be read as Windows-1252, so a guess needs some sign of words, which a hash or a key lacks. */
-export function mayGuess(bytes: Uint8Array): boolean {
-  return isUtf8(bytes) || guessEncoding(bytes).startsWith("utf-16") || bytes.includes(0x20) || bytes.includes(0x0a);
-}
-
-/** Bytes that come with no media type, as their text or else by name. */
-export function showBytes(bytes: Uint8Array, form: string): string {
-  const text = mayGuess(bytes) ? decodeAs(bytes, guessEncoding(bytes)) : undefined;
-  return text !== undefined && isText(text) ? text : notShown(form, count(bytes.length, "byte"));
+/** Bytes that come with no media type, as their text or else by name. `text` is for those that are not UTF-8. */
+export function showBytes(bytes: Uint8Array, form: string, text?: string): string {
+  const shown = isUtf8(bytes) ? new TextDecoder().decode(bytes) : text;
+  return shown !== undefined && isText(shown) ? shown : notShown(form, count(bytes.length, "byte"));
 }
 
 export function notShown(...details: (string | undefined)[]): string {

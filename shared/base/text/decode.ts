@@ -1,49 +1,49 @@
 import { isUtf8 } from "node:buffer";
+import type { SnifferOptions } from "encoding-sniffer";
 
-/** Text as editors and shells save it: UTF-8, with or without a byte order mark, or UTF-16 with one. */
-export function decodeText(bytes: Uint8Array): string {
-  return new TextDecoder(markedEncoding(bytes) ?? "utf-8").decode(bytes);
+/** Unicode, and what editors and spreadsheets save in China and in the West. */
+export const GUESSES = { detectEncodings: ["utf-8", "gb18030", "windows-1252"] };
+
+/** The standard says 1,024, which many real pages overshoot. */
+const MARKUP_HEAD_BYTES = 16_384;
+const SAMPLE_BYTES = 65_536;
+/** With its neighbours, which tell an accent from half of a Chinese character. GB18030 has digits inside characters. */
+const FOREIGN_WORD = /[!-~]{0,2}[\x80-\xff][\d\x80-\xff]*[!-~]{0,2}/g;
+
+/** By the byte order mark, the media type's charset, markup's own declaration and, failing those, a guess. */
+export async function decodeText(bytes: Buffer, mediaType?: string, isMarkup?: boolean): Promise<string> {
+  const { decodeBuffer } = await import("encoding-sniffer");
+  return decodeBuffer(bytes, snifferOptions(await guessEncoding(bytes), mediaType, isMarkup));
 }
 
-function markedEncoding(bytes: Uint8Array): string | undefined {
-  const mark = ((bytes[0] ?? 0) << 8) | (bytes[1] ?? 0);
-  return mark === 0xfffe ? "utf-16le" : mark === 0xfeff ? "utf-16be" : undefined;
+export function snifferOptions(
+  guess = "utf-8",
+  mediaType = "",
+  isMarkup = /html|xml/i.test(mediaType),
+): SnifferOptions {
+  return {
+    transportLayerEncodingLabel: /charset\s*=\s*["']?([\w:.-]+)/i.exec(mediaType)?.[1],
+    defaultEncoding: guess,
+    maxBytes: isMarkup ? MARKUP_HEAD_BYTES : 3,
+  };
 }
 
-/** Also reads what spreadsheets save in China and in the West, which is not Unicode and does not say so. */
-export function decodeDocument(bytes: Uint8Array): string {
-  const isUnicode = isUtf8(bytes) || markedEncoding(bytes) !== undefined;
-  return (isUnicode ? decodeText(bytes) : decodeAs(bytes, legacyEncoding(bytes))).replaceAll("\r\n", "\n");
+/** The detector weighs a megabyte, so it is loaded only when there is something to show it. */
+export async function guessEncoding(bytes: Buffer): Promise<string | undefined> {
+  const sample = sampleOf(bytes);
+  return (sample && (await import("jschardet")).detect(sample, GUESSES).encoding) ?? undefined;
 }
 
-/** For bytes that declare none, and that may be cut off inside a character. */
-export function guessEncoding(bytes: Uint8Array): string {
-  return markedEncoding(bytes) ?? (isMostlyUtf8(bytes) ? "utf-8" : legacyEncoding(bytes));
-}
-
-/** A few damaged characters do not make it another charset. */
-function isMostlyUtf8(bytes: Uint8Array): boolean {
-  if (isUtf8(bytes)) return true;
-  const high = new TextDecoder().decode(bytes, { stream: true }).replace(/\p{ASCII}+/gu, "");
-  return high.replaceAll("\ufffd", "").length >= high.length * 0.7;
-}
-
-function legacyEncoding(bytes: Uint8Array): string {
-  // Common Chinese characters are pairs of high bytes, and Western accents mostly stand alone.
-  const first = Math.max(
-    0,
-    bytes.findIndex((byte) => byte > 0x7f),
-  );
-  const high =
-    Buffer.from(bytes.subarray(first, first + 65_536))
-      .toString("latin1")
-      .match(/[\x80-\xff]+/g) ?? [];
-  const isChinese = high.filter((run) => run.length % 2 === 0).length > high.length / 2;
-  return isChinese ? "gb18030" : "windows-1252";
-}
-
-export function decodeAs(bytes: Uint8Array, encoding: string): string {
-  const decoder = new TextDecoder(encoding);
-  // Unless it streams, some releases of Node read Windows-1252 as Latin-1, and lose its quotes and its euro.
-  return decoder.decode(bytes, { stream: true }) + decoder.decode();
+/**
+ * The words that are not ASCII, each once: given all of a source file, the detector overlooks its one Chinese comment.
+ * Nothing for UTF-8, even with a few damaged characters, for one of which the detector would garble all the rest.
+ */
+export function sampleOf(bytes: Buffer): Buffer | undefined {
+  if (isUtf8(bytes)) return undefined;
+  const high = bytes.toString().replace(/\p{ASCII}+/gu, "");
+  if (high.replaceAll("\ufffd", "").length >= high.length * 0.7) return undefined;
+  const first = bytes.findIndex((byte) => byte > 0x7f);
+  const lineEnd = bytes.indexOf("\n", first + SAMPLE_BYTES);
+  const lines = bytes.toString("latin1", Math.max(0, first - 2), lineEnd === -1 ? undefined : lineEnd);
+  return Buffer.from(`\n${[...new Set(lines.match(FOREIGN_WORD))].join("\n")}\n`, "latin1");
 }

@@ -1,42 +1,40 @@
 import { inspect } from "node:util";
-import { bytesIn, isNumbers, isSource, type Source, showBytes, tagOf } from "./bytes.ts";
+import { bytesIn, isNumbers, isSource, showBytes, tagOf } from "./bytes.ts";
 
-/** Any value as well-formed text for a model. It never throws. `texts` are those of the sources in it. */
-export function render(value: unknown, texts?: ReadonlyMap<Source, string>): string {
+/** Any value as well-formed text for a model. It never throws. `texts` are those of the sources and bytes in it. */
+export function render(value: unknown, texts?: ReadonlyMap<unknown, string | undefined>): string {
   if (typeof value === "string") return value.toWellFormed();
   if (value === undefined) return "";
   try {
-    const show = (source: Source): string =>
-      texts?.get(source) ?? `[${Symbol.asyncIterator in source ? "stream" : tagOf(source)}, not read]`;
-    const text = textOfBytes(value, show);
+    const text = textOfBytes(value, texts?.get(value));
     if (text !== undefined) return text;
     if (value instanceof Error) return withCauses(value).toWellFormed();
     if (typeof value !== "object") return String(value).toWellFormed();
-    return stringify(value, (each) => textOfBytes(each, show));
+    return stringify(value, (each) => textOfBytes(each, texts?.get(each)));
   } catch {
     return renderGraph(value);
   }
 }
 
-/** The Responses, Blobs and streams that the value's JSON would hold. Those behind a cycle, as a socket's are, are not data. */
-export function sourcesIn(value: unknown): Set<Source> {
-  const sources = new Set<Source>();
-  if (typeof value !== "object" || value instanceof Error || bytesIn(value) !== undefined) return sources;
+/** The bytes and sources that the value is, or that its JSON would hold. Those behind a cycle, as a socket's are, are not data. */
+export function binariesIn(value: unknown): unknown[] {
+  const isBinary = (each: unknown): boolean => isSource(each) || bytesIn(each) !== undefined;
+  if (isBinary(value)) return [value];
+  if (typeof value !== "object" || value instanceof Error) return [];
+  const found = new Set<unknown>();
   try {
-    stringify(value, (each) => {
-      if (isSource(each)) sources.add(each);
-      return isSource(each) || bytesIn(each) !== undefined ? "" : undefined;
-    });
-    return sources;
+    stringify(value, (each) => (isBinary(each) && found.add(each) ? "" : undefined));
+    return [...found];
   } catch {
-    return new Set();
+    return [];
   }
 }
 
-function textOfBytes(value: unknown, show: (source: Source) => string): string | undefined {
+function textOfBytes(value: unknown, text: string | undefined): string | undefined {
   const bytes = bytesIn(value);
-  if (bytes !== undefined) return showBytes(bytes, Buffer.isBuffer(value) ? "Buffer" : tagOf(value));
-  return isSource(value) ? show(value) : undefined;
+  if (bytes !== undefined) return showBytes(bytes, Buffer.isBuffer(value) ? "Buffer" : tagOf(value), text);
+  if (!isSource(value)) return undefined;
+  return text ?? `[${Symbol.asyncIterator in value ? "stream" : tagOf(value)}, not read]`;
 }
 
 /** `replace` sees each value before its own `toJSON` does, which would make a list of numbers of a Buffer. */

@@ -2,7 +2,7 @@ import * as z from "zod/mini";
 import { asTool, defineTool, type Tool } from "../../agent/define-tool.ts";
 import { toolReturn } from "../../agent/tool-return.ts";
 import type { Blobs } from "../../base/ports.ts";
-import { decodeDocument } from "../../base/text/decode.ts";
+import { decodeText } from "../../base/text/decode.ts";
 import { pagesOf } from "../../base/text/pdf.ts";
 import { render } from "../../base/text/render.ts";
 import { ATTACHED_FILE } from "../../engine/state.ts";
@@ -20,7 +20,10 @@ export function attachedFileTool(blobs: Blobs): Tool {
     async *run(input, { signal }) {
       const { name, mediaType, blob } = input as Record<"name" | "mediaType" | "blob", string>;
       const bytes = Buffer.from(await getBlob(blobs, blob, z.string()), "base64");
-      const text = mediaType === "application/pdf" ? await textOfPdf(name, bytes, signal) : decodeDocument(bytes);
+      const text =
+        mediaType === "application/pdf"
+          ? await textOfPdf(name, bytes, signal)
+          : (await decodeText(bytes)).replaceAll("\r\n", "\n");
       const summary = text.length > KEEP_CHARS_MAX ? `The attached file ${name}` : undefined;
       yield toolReturn(`[The text of ${name}]\n${text.trim() ? text : "(It holds no text.)"}`, {
         category: "map",

@@ -7,6 +7,7 @@ import type { ResultPart, StoredOutput } from "../../engine/outcome.ts";
 import type { Storage } from "../../storage/items.ts";
 import type { SessionName } from "../../storage/keys.ts";
 import { PagedWriter } from "../../storage/paged-output.ts";
+import { renderDecoded } from "./sources.ts";
 
 export const OUTPUT_BYTES_MAX = 256 * 1024 * 1024;
 export const OUTPUT_VALUES_MAX = 1_000_000;
@@ -48,7 +49,7 @@ export class Output {
   /** False if the value would take the output past its limits, in which case it is not kept. */
   async add(part: ToolReturn, returned: boolean): Promise<boolean> {
     const clean = (given: unknown): string => concealInResult(render(given), this.#secrets);
-    const text = clean(part.origin);
+    const text = clean(await renderDecoded(part.origin));
     if (part.category === "progress" && !returned) {
       this.status = abridge(text, STATUS_TOKENS_MAX).replace(/\s+/g, " ").trim() || undefined;
       return true;

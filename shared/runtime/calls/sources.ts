@@ -1,7 +1,9 @@
+import { isUtf8 } from "node:buffer";
 import { addAbortSignal, Readable } from "node:stream";
 import type { ReadableStream } from "node:stream/web";
 import { bytesIn, notShown, type Source, tagOf } from "../../base/text/bytes.ts";
 import { count } from "../../base/text/cut.ts";
+import { binariesIn, render } from "../../base/text/render.ts";
 
 /** Something that a source held: a stretch of its text or, from a stream of objects, one of those. */
 export interface Read {
@@ -30,8 +32,8 @@ export async function* read(source: Source, signal: AbortSignal): AsyncGenerator
   let [held, heldBytes, total, rest, isBinary] = [[] as Uint8Array[], 0, 0, heading, false];
 
   /** Gives the text of the bytes that are held. Unless it is to give all, it keeps back an unfinished line. */
-  const take = (isAll: boolean, isEnd = false): string => {
-    const text = heldBytes === 0 ? "" : decoder.decode(Buffer.concat(held), isAll);
+  const take = async (isAll: boolean, isEnd = false): Promise<string> => {
+    const text = heldBytes === 0 ? "" : await decoder.decode(Buffer.concat(held), isAll);
     const amount = isEnd ? count(total, "byte") : size ? count(size, "byte") : `${count(total, "byte")} or more`;
     const what = total > heldBytes ? `the rest of this ${form}` : form;
     const whole = rest + (text ?? notShown(what, mediaType, amount));
@@ -45,12 +47,12 @@ export async function* read(source: Source, signal: AbortSignal): AsyncGenerator
     for await (const chunk of chunks) {
       const bytes = bytesIn(chunk);
       if (bytes === undefined) {
-        if (heldBytes > 0) yield { value: take(true) };
+        if (heldBytes > 0) yield { value: await take(true) };
         yield { value: chunk };
       }
       for (let from = 0; bytes !== undefined && from < bytes.length; from += BLOCK_BYTES) {
         // A block is given only once more has come, so that the last is known to be the last.
-        const value = heldBytes >= BLOCK_BYTES ? take(false) : "";
+        const value = heldBytes >= BLOCK_BYTES ? await take(false) : "";
         if (value !== "") yield { value, isLast: isBinary };
         if (isBinary) return;
         const part = bytes.subarray(from, from + BLOCK_BYTES);
@@ -60,10 +62,21 @@ export async function* read(source: Source, signal: AbortSignal): AsyncGenerator
       }
     }
   } catch (error) {
-    if (heldBytes > 0) yield { value: take(true) };
+    if (heldBytes > 0) yield { value: await take(true) };
     throw error;
   }
-  if (heldBytes > 0 || rest !== "") yield { value: take(true, true), isLast: true };
+  if (heldBytes > 0 || rest !== "") yield { value: await take(true, true), isLast: true };
+}
+
+/** `render`, which alone reads only UTF-8, for a value whose bytes may be in any encoding. */
+export async function renderDecoded(value: unknown, texts = new Map<unknown, string | undefined>()): Promise<string> {
+  for (const each of binariesIn(value)) {
+    const bytes = bytesIn(each);
+    if (bytes === undefined || isUtf8(bytes)) continue;
+    const { BodyDecoder } = await import("../../base/text/body-decoder.ts");
+    texts.set(each, await new BodyDecoder().decode(Buffer.from(bytes)));
+  }
+  return render(value, texts);
 }
 
 function open(source: Source, signal: AbortSignal): Opened {

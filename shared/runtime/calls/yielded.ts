@@ -1,10 +1,11 @@
 import { isUtf8 } from "node:buffer";
+import { StringDecoder } from "node:string_decoder";
 import type { Tool } from "../../agent/define-tool.ts";
 import type { ToolContext } from "../../agent/tool-context.ts";
 import { asToolReturn, type ToolReturn, toolReturn } from "../../agent/tool-return.ts";
 import { isSource, type Source } from "../../base/text/bytes.ts";
-import { render, sourcesIn } from "../../base/text/render.ts";
-import { read } from "./sources.ts";
+import { binariesIn } from "../../base/text/render.ts";
+import { read, renderDecoded } from "./sources.ts";
 
 /** `part` is undefined for a bare `yield` or `return`. */
 export type Yielded = AsyncGenerator<{ part: ToolReturn | undefined; returned: boolean }, void>;
@@ -67,12 +68,10 @@ async function* rejoined(values: Given): Given {
 }
 
 function endsInsideCharacter(bytes: Uint8Array): boolean {
-  const last = bytes.findLastIndex((byte) => byte < 0x80 || byte >= 0xc0);
-  const lead = bytes[last] ?? 0;
-  const length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : lead >= 0xc0 ? 2 : 0;
-  const isCut = bytes.length - last < length && isUtf8(bytes.subarray(0, last));
   // A long run of them is given up at the cost of one character, or it would be copied again for each chunk.
-  return isCut && bytes.length < JOINED_BYTES_MAX;
+  if (bytes.length >= JOINED_BYTES_MAX || isUtf8(bytes)) return false;
+  const finished = Buffer.from(new StringDecoder().write(bytes));
+  return finished.equals(bytes.subarray(0, finished.length));
 }
 
 async function* partsOf(given: unknown, returned: boolean, signal: AbortSignal): Yielded {
@@ -101,10 +100,10 @@ async function* partsOf(given: unknown, returned: boolean, signal: AbortSignal):
 async function withSourcesRead(value: unknown, signal: AbortSignal): Promise<unknown> {
   const texts = new Map<Source, string>();
   let chars = 0;
-  for (const source of sourcesIn(value)) {
+  for (const source of binariesIn(value).filter(isSource)) {
     let text = "";
     for await (const each of read(source, signal)) {
-      const more = typeof each.value === "string" ? each.value : `${render(each.value)}\n`;
+      const more = typeof each.value === "string" ? each.value : `${await renderDecoded(each.value)}\n`;
       [text, chars] = [text + more, chars + more.length];
       if (chars > NESTED_CHARS_MAX) {
         throw new Error("The tool gave an object that holds over 32 MB of streams. It must yield them on their own.");
@@ -112,5 +111,5 @@ async function withSourcesRead(value: unknown, signal: AbortSignal): Promise<unk
     }
     texts.set(source, text);
   }
-  return texts.size === 0 ? value : render(value, texts);
+  return texts.size === 0 ? value : renderDecoded(value, texts);
 }

@@ -1,7 +1,6 @@
 import type { Manifest } from "../../agent/manifest.ts";
 import { isRecord } from "../../base/options.ts";
 import type { Ports } from "../../base/ports.ts";
-import { decodeText } from "../../base/text/decode.ts";
 import { sum } from "../../base/text/tokens.ts";
 import type { Message } from "../../engine/input.ts";
 import { textMessage } from "../../engine/text-message.ts";
@@ -9,7 +8,7 @@ import { putBlob } from "../../storage/format.ts";
 import { blobKey, type SessionName } from "../../storage/keys.ts";
 import { sendToWork } from "../../storage/queue/send.ts";
 import { sendAndInterrupt } from "../../storage/stop.ts";
-import { BODY_BYTES_MAX, checkNesting } from "./body.ts";
+import { BODY_BYTES_MAX, checkNesting, textOfBody } from "./body.ts";
 import { checkOtherFields } from "./fields.ts";
 import { type Image, parseImages } from "./images.ts";
 import { badRequest, Refusal } from "./refusal.ts";
@@ -26,8 +25,9 @@ export interface Post {
 }
 
 export function parsePost(body: Uint8Array): Post {
-  checkNesting(body);
-  const value = parseJson(decodeText(body));
+  const json = textOfBody(body);
+  checkNesting(json);
+  const value = parseJson(json);
   const given: unknown[] = isRecord(value) && Array.isArray(value.images) ? value.images : [];
   if (body.length - sum(given, (image) => (typeof image === "string" ? image.length : 0)) > PLAIN_BYTES_MAX) tooLarge();
   if (value === undefined) throw badRequest('The body is not valid JSON. Send UTF-8 such as {"text": "Hello"}.');

@@ -12,6 +12,7 @@ import { render } from "../../base/text/render.ts";
 import { withTimeout } from "../../base/time/timers.ts";
 import { hash } from "../../storage/keys.ts";
 import { type CheckResult, FAILURES_MAX, type History } from "../../storage/runs.ts";
+import { renderDecoded } from "../calls/sources.ts";
 import { type Beat, beat } from "./beat.ts";
 
 const CHECK_MS = 60_000;
@@ -76,7 +77,7 @@ async function runCheck(ports: Ports, { check, secrets: declared = {} }: Heartbe
   }
   try {
     const result = await withTimeout(ports.clock, CHECK_MS, async (signal) => check?.({ signal, secrets }));
-    const text = concealInResult(render(inKeyOrder(result)), secrets);
+    const text = concealInResult(await renderDecoded(inKeyOrder(result)), secrets);
     const shown = head(text, RESULT_TOKENS_MAX);
     return {
       digest: hash(text),

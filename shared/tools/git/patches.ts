@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { decodeDocument } from "../../base/text/decode.ts";
+import { decodeText } from "../../base/text/decode.ts";
 
 export interface Patch {
   /** The file's path, after its old one if it was renamed. */
@@ -40,7 +40,12 @@ export function someOf(names: string[], total = names.length): string {
 export async function* patchesOf(output: AsyncIterable<Buffer>): AsyncGenerator<Patch, void> {
   let entries: Entry[] | undefined;
   let [counts, raw, header] = ["", "", ""];
-  const patch = (): Patch => ({ paths: [], summary: header.trim(), ...entries?.shift(), text: decodePatch(raw) });
+  const patch = async (): Promise<Patch> => ({
+    paths: [],
+    summary: header.trim(),
+    ...entries?.shift(),
+    text: await decodePatch(raw),
+  });
 
   for await (let line of linesOf(output)) {
     if (entries === undefined) {
@@ -61,15 +66,13 @@ export async function* patchesOf(output: AsyncIterable<Buffer>): AsyncGenerator<
 }
 
 /** Takes a character for each byte. One patch can mix encodings: names, old lines and new lines each have their own. */
-export function decodePatch(raw: string): string {
+export async function decodePatch(raw: string): Promise<string> {
   const whole = bytesOf(raw);
   if (isUtf8(whole)) return whole.toString();
   const lines = raw.split("\n");
   const foreign = lines.filter((line) => !isUtf8(bytesOf(line)));
-  // One guess for all of them is better than one each. The space keeps a CR from being dropped.
-  const guessed = decodeDocument(bytesOf(foreign.join(" \n")))
-    .split(" \n")
-    .values();
+  // One guess for all of them is better than one each.
+  const guessed = (await decodeText(bytesOf(foreign.join("\n")))).split("\n").values();
   const text = lines.map((line) => (isUtf8(bytesOf(line)) ? bytesOf(line).toString() : guessed.next().value));
   return `${text.join("\n")}\\ Some lines are not UTF-8, and their encoding was guessed\n`;
 }

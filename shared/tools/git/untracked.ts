@@ -58,7 +58,7 @@ async function read(file: Buffer, path: string, isRevealed: boolean): Promise<Pa
   }
 }
 
-function newFile(path: string, mode: string, bytes: Buffer): Patch {
+async function newFile(path: string, mode: string, bytes: Buffer): Promise<Patch> {
   const [header, name] = [`${headerOf(path, path)}\nnew file mode ${mode}\n`, quoted(`b/${path}`)];
   if (bytes.length === 0) return { ...entryOf([path], "+0 -0"), text: header };
   if (bytes.subarray(0, SNIFF_BYTES).includes(0)) {
@@ -70,6 +70,6 @@ function newFile(path: string, mode: string, bytes: Buffer): Patch {
   const end = raw.endsWith("\n") ? "" : "\n\\ No newline at end of file\n";
   return {
     ...entryOf([path], `+${lines.length} -0`),
-    text: `${header}--- /dev/null\n+++ ${name}\n${decodePatch(hunk + end)}`,
+    text: `${header}--- /dev/null\n+++ ${name}\n${await decodePatch(hunk + end)}`,
   };
 }

@@ -12,14 +12,14 @@ export const Result = z.object({
 });
 export type Result = z.infer<typeof Result>;
 
-export function textOf({ content, structuredContent }: Result): string {
+export async function textOf({ content, structuredContent }: Result): Promise<string> {
   const blocks = (content ?? []).filter(isRecord);
-  const texts = blocks.map(blockText);
+  const texts = await Promise.all(blocks.map(blockText));
   if (!repeats(structuredContent, blocks, texts)) texts.push(JSON.stringify(structuredContent, withoutBytes(blocks)));
   return texts.filter((text) => text !== "").join("\n\n");
 }
 
-function blockText(block: Record<string, unknown>): string {
+async function blockText(block: Record<string, unknown>): Promise<string> {
   const { type, text, data, mimeType, uri, name, description, resource } = block;
   if (type === "text" && typeof text === "string") return text;
   if (type === "image" || type === "audio") return label(`${type}, not shown`, mimeType, sizeOf(data));
@@ -28,11 +28,11 @@ function blockText(block: Record<string, unknown>): string {
   return label("content of an unknown kind, not shown", type);
 }
 
-function resourceText({ uri, mimeType, text, blob }: Record<string, unknown>): string {
+async function resourceText({ uri, mimeType, text, blob }: Record<string, unknown>): Promise<string> {
   const heading = label("resource", uri, mimeType);
   if (typeof text === "string") return `${heading}\n${text}`;
   const decoder = new BodyDecoder(typeof mimeType === "string" ? mimeType : "");
-  const decoded = typeof blob === "string" ? decoder.decode(Buffer.from(blob, "base64"), true) : undefined;
+  const decoded = typeof blob === "string" ? await decoder.decode(Buffer.from(blob, "base64")) : undefined;
   if (decoded !== undefined) return `${heading}\n${decoded}`;
   return label("resource, not shown", uri, mimeType, sizeOf(blob));
 }

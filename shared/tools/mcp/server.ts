@@ -44,7 +44,7 @@ export class Server {
       else await new Promise<void>((resolve) => (wake = resolve));
     }
     const result = await answer;
-    const text = hide(textOf(result), ctx.secrets);
+    const text = hide(await textOf(result), ctx.secrets);
     if (result.isError) throw new Error(text || "The tool failed, and gave no reason.");
     return text || "The tool succeeded, with no output.";
   }

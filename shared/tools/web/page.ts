@@ -1,8 +1,8 @@
 import { STATUS_CODES } from "node:http";
 import { messageOf, WakeloopError } from "../../base/errors.ts";
 import { abridge, count } from "../../base/text/cut.ts";
+import { decodeText } from "../../base/text/decode.ts";
 import { pagesOf } from "../../base/text/pdf.ts";
-import { decodeBody } from "./charset.ts";
 import { type Download, type DownloadOptions, download } from "./download.ts";
 
 export interface Content {
@@ -44,7 +44,7 @@ async function contentOf({ url, contentType, bytes }: Download, options: Downloa
     return readPdf(url, bytes, options);
   }
   const isHtml = type.includes("html") || (VAGUE_TYPE.test(type) && HTML_START.test(bytes.toString("utf8", 0, 1024)));
-  const text = decodeBody(bytes, contentType, isHtml || type.endsWith("xml")).replaceAll("\r\n", "\n");
+  const text = (await decodeText(bytes, contentType, isHtml || type.endsWith("xml"))).replaceAll("\r\n", "\n");
   if (isBinary(text)) {
     throw new WakeloopError(
       "E_WEB_TYPE",

@@ -77,9 +77,9 @@ async function change(place: Place, input: Input, ctx: ToolContext): Promise<str
   if (text.includes("\0"))
     throw new Error('"text" holds a NUL character, which would make the file binary. Escape it.');
   let report = "";
-  const isChanged = await rewrite(place, ctx, (before) => {
+  const isChanged = await rewrite(place, ctx, async (before) => {
     const isWhole = input.action === "create";
-    const file = isWhole && before === undefined ? NEW_FILE : textOf(place, before);
+    const file = isWhole && before === undefined ? NEW_FILE : await textOf(place, before);
     if (isWhole) {
       report = `${before ? "Overwrote" : "Created"} ${place.name}, with ${count(linesOf(text).length, "line")}.`;
       return file.encode(withEndsOf(file.text, text));

@@ -21,9 +21,9 @@ export async function readBytes({ file, name }: Place): Promise<Buffer | undefin
   return readFile(file);
 }
 
-export function textOf({ name, isUncovered }: Place, bytes: Buffer | undefined): Decoded {
+export async function textOf({ name, isUncovered }: Place, bytes: Buffer | undefined): Promise<Decoded> {
   if (bytes === undefined) throw new Error(`${name} does not exist. Use "list" to find the file.`);
-  const decoded = decode(bytes);
+  const decoded = await decode(bytes);
   if (decoded === undefined) throw new Error(`${name} is binary. Only text files can be viewed or edited.`);
   if (!isUncovered && holdsPrivateKey(decoded.text)) {
     throw new Error(`${name} is hidden, since it holds a private key. Ask the person for what you need from it.`);
@@ -32,7 +32,7 @@ export function textOf({ name, isUncovered }: Place, bytes: Buffer | undefined):
 }
 
 export async function readText(place: Place): Promise<string> {
-  return textOf(place, await readBytes(place)).text;
+  return (await textOf(place, await readBytes(place))).text;
 }
 
 export function linesOf(text: string): string[] {

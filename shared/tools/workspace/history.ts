@@ -29,11 +29,11 @@ const digest = (data: Buffer | string | undefined): string =>
 export function rewrite(
   place: Place,
   { cache, signal }: Context,
-  change: (before: Buffer | undefined) => Buffer,
+  change: (before: Buffer | undefined) => Promise<Buffer>,
 ): Promise<boolean> {
   return inTurn(place.file, async () => {
     const before = await readBytes(place);
-    const after = change(before);
+    const after = await change(before);
     if (before?.equals(after)) return false;
     if (after.length > FILE_BYTES_MAX) throw new Error(`${place.name} would be over 5 MB. Split it.`);
     const key = digest(place.file);

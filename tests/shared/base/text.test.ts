@@ -1,7 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { abridge, head, headLines } from "../../../shared/base/text/cut.ts";
-import { decodeDocument } from "../../../shared/base/text/decode.ts";
 import { render } from "../../../shared/base/text/render.ts";
 import { estimateTokens } from "../../../shared/base/text/tokens.ts";
 
@@ -47,12 +46,4 @@ test.each([
   [{ file: new Blob(["a"]) }, '{"file":"[Blob, not read]"}'],
 ])("value %# is rendered as text", (value, text) => {
   expect(render(value)).toBe(text);
-});
-
-test.each([
-  ["Windows-1252", "93436166e92c20358094", "“Café, 5€”"],
-  ["GBK", "c4e3bac30d0acac0bde7", "你好\n世界"],
-  ["UTF-16", "fffe61000d000a002d4e", "a\n中"],
-])("a document in %s is read without being told so", (_encoding, hex, text) => {
-  expect(decodeDocument(Buffer.from(hex, "hex"))).toBe(text);
 });

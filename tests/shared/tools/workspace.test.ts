@@ -206,6 +206,21 @@ describe("editing", () => {
     expect([statSync(file).mode & 0o777, readdirSync(root)]).toEqual([0o775, ["a"]]);
   });
 
+  test("keeps the bytes of a legacy encoding that it does not know", async () => {
+    const shiftJis = Buffer.from("8d8281698f9d816a90b60a", "hex");
+    const root = folderWith({ a: shiftJis });
+    await call(root, { action: "insert", path: "a", line: 1, text: "x" });
+    expect(readFileSync(join(root, "a"))).toEqual(Buffer.concat([shiftJis, Buffer.from("x\n")]));
+  });
+
+  test("shows a file with a damaged byte, and refuses the edit that would lose it", async () => {
+    const damaged = Buffer.concat([Buffer.from("你好，世界"), Buffer.of(0xff)]);
+    const root = folderWith({ a: damaged });
+    expect(await call(root, { action: "view", path: "a" })).toBe("1\t你好，世界\ufffd");
+    await expect(call(root, { action: "insert", path: "a", line: 0, text: "x" })).rejects.toThrow("would lose them");
+    expect(readFileSync(join(root, "a"))).toEqual(damaged);
+  });
+
   test("leaves mixed line ends around a match as they are", () => {
     const side = fc.array(fc.constantFrom("a", "\n", "\r\n", "中")).map((parts) => parts.join(""));
     const property = fc.property(side, side, (before, after) => {

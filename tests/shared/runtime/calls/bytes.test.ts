@@ -53,6 +53,9 @@ test.each([
   [() => typed("<svg/>", "image/svg+xml"), "<svg/>"],
   [() => hex("fffe61002d4e"), "a中"],
   [() => hex("c4e3bac30d0acac0bde7"), "你好\r\n世界"],
+  [() => ({ a: hex("c4e3bac30a") }), '{"a":"你好\\n"}'],
+  [() => ({ a: hex("c4e3bac30a"), b: new Blob(["b"]) }), '{"a":"你好\\n","b":"b"}'],
+  [() => typed(hex("9439fc36"), "text/plain; charset=gbk"), "😀"],
   [() => Buffer.from("\x1b[31mred\x1b[0m\b"), "\x1b[31mred\x1b[0m\b"],
   [() => new PassThrough({ encoding: "utf8" }).end("a\nb"), "a\nb"],
   [() => singly(Buffer.from("中")).values(), "中"],
@@ -86,6 +89,11 @@ test.each([
     );
   },
 );
+
+test("a body whose first character beyond ASCII is cut by the end of a block is still UTF-8", async () => {
+  const text = `${"a ".repeat(128 * 1024 - 1)}中`;
+  expect((await origins(() => new Blob([text]))).join("") === text).toBe(true);
+});
 
 test("an endless stream that is not text is named and closed", async () => {
   const cancel = vi.fn();

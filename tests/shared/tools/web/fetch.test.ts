@@ -27,7 +27,7 @@ test.each([
   ["GBK by the header", GBK, 'text/plain; charset="GB2312"', CHINESE],
   ["GBK's superset", Buffer.from("9439fc36", "hex"), "text/plain; charset=gbk", "😀"],
   ["GBK by sniffing", bytes("<p>", GBK), "text/html", CHINESE],
-  ["GBK that the server calls UTF-8", bytes("<p>", GBK), "text/html; charset=utf-8", CHINESE],
+  ["a meta tag that comes late", bytes(" ".repeat(5000), "<meta charset=big5>", [0xa7, 0x41]), "text/html", "你"],
   ["Big5 by a meta tag", bytes("<!-- <meta charset=gbk> --><meta charset=big5>", [0xa7, 0x41]), "text/html", "你"],
   [
     "Shift JIS by http-equiv",
@@ -39,7 +39,7 @@ test.each([
   ["the header over a meta tag", bytes("<meta charset=big5>", GBK), "text/html; charset=gbk", CHINESE],
   ["a mark over the header", `\ufeff${CHINESE}`, "text/plain; charset=gbk", `\n${CHINESE}`],
   ["UTF-16 by its mark", Buffer.from(`\ufeff<p>${CHINESE}`, "utf16le"), "text/html", CHINESE],
-  ["UTF-8 that the server calls Latin-1", CHINESE, "text/plain; charset=iso-8859-1", CHINESE],
+  ["the header over the bytes, as a browser does", "é", "text/plain; charset=iso-8859-1", "Ã©"],
   ["UTF-8 with a damaged byte", bytes(CHINESE, [0xff]), "text/plain", CHINESE],
   ["Windows-1252 by the header", WESTERN, "text/plain; charset=iso-8859-1", "“café” for 5 €"],
   ["Windows-1252 by sniffing", WESTERN, "text/plain", "“café” for 5 €"],
