@@ -120,6 +120,9 @@ describe("a glob", () => {
     ["dump**.sql", ["dump.sql", "dumps/x/a.sql"], ["x/a.sql"]],
     ["a\\**", ["a*b"], ["ab"]],
     ["part{1..3}", ["part2"], ["part4"]],
+    ["part{8..10}", ["part8", "part10"], ["part1"]],
+    [`$\{id/,slug/}`, ["$id/a", "$slug/b"], ["id/a"]],
+    ["\\{a,b\\}", ["{a,b}"], ["a"]],
     ["./private/", ["private/a", "x/Private/.y/z"], ["privateer"]],
     ["data*", ["data1/a/b"], ["metadata"]],
     ["src/**.sql", ["src/a.sql", "src/x/a.sql"], ["a.sql"]],
@@ -138,7 +141,7 @@ describe("a glob", () => {
     }
   });
 
-  test.each(["[z-a]", "part{1..10}", "*.{db,sql", "{a,b}".repeat(30)])(
+  test.each(["[z-a]", "part{1..999999999}", "*.{db,sql", "{a,b}".repeat(30)])(
     "%j is refused, where it would hide nothing",
     async (glob) => {
       const root = folderWith({ a: "x" });
