@@ -1,4 +1,5 @@
 import { inspect } from "node:util";
+import distance from "damerau-levenshtein";
 import { WakeloopError } from "./errors.ts";
 
 /** What one option must be. `expected` finishes the sentence "It must be …". */
@@ -36,26 +37,13 @@ export function checkNames(owner: string, options: object, names: string[]): voi
 /** The name that is a slip or two away, or else the one that `given` is a part of, as "timeout" is. */
 function nearest(given: string, names: string[]): string | undefined {
   const plain = (name: string): string => name.toLowerCase().replace(/[_-]/g, "");
-  const word = plain(given);
-  const [best] = names.map((name) => ({ name, slips: slips(word, plain(name)) })).sort((a, b) => a.slips - b.slips);
+  // The work grows with the square of its length.
+  const word = plain(given).slice(0, 100);
+  const [best] = names
+    .map((name) => ({ name, slips: distance(word, plain(name)).steps }))
+    .sort((a, b) => a.slips - b.slips);
   if (best !== undefined && best.slips <= Math.max(1, word.length / 3)) return best.name;
   return word.length < 3 ? undefined : names.find((name) => plain(name).includes(word));
-}
-
-/** How many letters must be added, dropped, changed or swapped with a neighbour. A package would be in every bundle. */
-function slips(a: string, b: string): number {
-  const table: number[][] = [];
-  const at = (i: number, j: number): number => table[i]?.[j] ?? Number.POSITIVE_INFINITY;
-  for (let i = 0; i <= a.length; i++) {
-    const row: number[] = [];
-    table.push(row);
-    for (let j = 0; j <= b.length; j++) {
-      const swapped = a[i - 1] === b[j - 2] && a[i - 2] === b[j - 1] ? at(i - 2, j - 2) + 1 : i + j;
-      const changed = at(i - 1, j - 1) + Number(a[i - 1] !== b[j - 1]);
-      row.push(Math.min(i + j, at(i - 1, j) + 1, at(i, j - 1) + 1, changed, swapped));
-    }
-  }
-  return at(a.length, b.length);
 }
 
 export function badOption(owner: string, problem: string): WakeloopError {
