@@ -7,8 +7,8 @@ import { Reloader } from "../infra/project/reloader.ts";
 import { BUILT_IN, type Channel } from "../shared/agent/channel.ts";
 import { connect } from "../shared/aws/connect.ts";
 import { messageOf, WakeloopError } from "../shared/base/errors.ts";
+import type { Subject } from "./console/operations.ts";
 import { serveConsole } from "./console/server.ts";
-import type { Subject } from "./console/subject.ts";
 import { announceModel } from "./hosting.ts";
 import { answer, tell } from "./terminal.ts";
 

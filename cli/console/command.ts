@@ -2,8 +2,8 @@ import { realpathSync } from "node:fs";
 import { readHostFile, removeHostFile, writeHostFile } from "../../infra/local/data-folder.ts";
 import { type StorageOptions, withStorage } from "../storage.ts";
 import { answer, tell } from "../terminal.ts";
+import type { Subject } from "./operations.ts";
 import { serveConsole } from "./server.ts";
-import type { Subject } from "./subject.ts";
 
 export interface ConsoleOptions extends StorageOptions {
   port: number;

@@ -1,4 +1,7 @@
 import * as z from "zod/mini";
+import type { Agent } from "../../shared/agent/define-agent.ts";
+import type { Environment } from "../../shared/agent/model-settings.ts";
+import type { Ports } from "../../shared/base/ports.ts";
 import { readChat } from "../../shared/inspect/chat.ts";
 import { readCost } from "../../shared/inspect/cost.ts";
 import { readOutput } from "../../shared/inspect/output.ts";
@@ -12,7 +15,18 @@ import { requestStop } from "../../shared/storage/stop.ts";
 import { scheduleListing } from "../schedules.ts";
 import { readSentPrompt } from "../trace-sent.ts";
 import { readLive } from "./live.ts";
-import type { Subject } from "./subject.ts";
+
+/** The agent that a console shows. */
+export interface Subject {
+  agent: Agent;
+  ports: Ports;
+  env: Environment;
+  /** Undefined on this machine. */
+  stage?: string;
+  /** False if nothing takes messages from its queues. */
+  isRunning: boolean;
+  isDemo?: boolean;
+}
 
 interface Operation<Input, Output> {
   handle(subject: Subject, input: Input): Promise<Output>;

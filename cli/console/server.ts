@@ -1,24 +1,30 @@
 import { randomBytes } from "node:crypto";
 import { readFile } from "node:fs/promises";
-import type { IncomingMessage, ServerResponse } from "node:http";
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { refuse, type Server, serve } from "../../infra/local/loopback.ts";
-import { codeOf } from "../../shared/base/errors.ts";
+import { Hono } from "hono";
+import { handle } from "hono/aws-lambda";
+import { bodyLimit } from "hono/body-limit";
+import { serveFunctionUrl } from "../../infra/local/function-url.ts";
+import type { Server } from "../../infra/local/loopback.ts";
+import { codeOf, messageOf, WakeloopError } from "../../shared/base/errors.ts";
 import { isSame } from "../../shared/channels/verify.ts";
-import type { Subject } from "./subject.ts";
+import { badRequest, Refusal } from "../../shared/runtime/http/refusal.ts";
+import type { Subject } from "./operations.ts";
 
 export interface ConsoleServer extends Server {
   /** What to open: the URL with this run's key. */
   address: string;
 }
 
-const FILES = new Map([
-  ["/", { name: "index.html", type: "text/html" }],
-  ["/main.js", { name: "main.js", type: "text/javascript" }],
-  ["/main.css", { name: "main.css", type: "text/css" }],
-  ["/icon.svg", { name: "icon.svg", type: "image/svg+xml" }],
-]);
+const BODY_BYTES_MAX = 1024 * 1024;
+
+const FILES = [
+  { path: "/", name: "index.html", type: "text/html" },
+  { path: "/main.js", name: "main.js", type: "text/javascript" },
+  { path: "/main.css", name: "main.css", type: "text/css" },
+  { path: "/icon.svg", name: "icon.svg", type: "image/svg+xml" },
+];
 
 const HEADERS = new Map([
   [
@@ -40,30 +46,68 @@ const HEADERS = new Map([
  */
 export async function serveConsole(port: number, subject: () => Subject): Promise<ConsoleServer> {
   const key = randomBytes(18).toString("base64url");
-  const server = await serve(port, async (request, response) => {
-    response.setHeaders(HEADERS);
-    const [path = ""] = (request.url ?? "").split("?");
-    if (!path.startsWith("/api/")) return sendFile(path, request, response);
-    if (!isSame(request.headers.authorization, `Bearer ${key}`)) {
-      const advice = "Open the address that wakeloop printed. Each run has its own.";
-      return refuse(response, 401, "E_UNAUTHORIZED", `The console's key is missing or out of date. ${advice}`);
-    }
-    // Loaded late, so that a `dev` whose console is never opened pays nothing for it.
-    await (await import("./respond.ts")).respond(subject(), path.slice("/api/".length), request, response);
-  });
+  const handler = handle(consoleApp(key, subject));
+  const server = await serveFunctionUrl(port, (event) => handler(event));
   return { ...server, address: `${server.url}/?key=${key}` };
 }
 
-async function sendFile(path: string, { method }: IncomingMessage, response: ServerResponse): Promise<void> {
-  const file = method === "GET" || method === "HEAD" ? FILES.get(path) : undefined;
-  if (file === undefined) return refuse(response, 404, "E_NOT_FOUND", "There is no such page. The console is at /.");
+function consoleApp(key: string, subject: () => Subject): Hono {
+  const app = new Hono();
+
+  app.use((c, next) => {
+    for (const [name, value] of HEADERS) c.header(name, value);
+    return next();
+  });
+
+  for (const { path, name, type } of FILES)
+    app.get(path, async (c) => c.body(await readPageFile(name), 200, { "content-type": `${type}; charset=utf-8` }));
+
+  app.use("/api/*", (c, next) => {
+    if (isSame(c.req.header("authorization"), `Bearer ${key}`)) return next();
+    const advice = "Open the address that wakeloop printed. Each run has its own.";
+    throw new Refusal(401, "E_UNAUTHORIZED", `The console's key is missing or out of date. ${advice}`);
+  });
+
+  app.post("/api/:name", bodyLimit({ maxSize: BODY_BYTES_MAX, onError: tooLarge }), async (c) => {
+    // Loaded late, so that a `dev` whose console is never opened pays nothing for it.
+    const { operations } = await import("./operations.ts");
+    const [, operation] = Object.entries(operations).find(([name]) => name === c.req.param("name")) ?? [];
+    if (operation === undefined)
+      throw new Refusal(404, "E_NOT_FOUND", "The console has no such operation. Reload the page.");
+    const input: unknown = await c.req.json().catch(() => {
+      throw badRequest("The body is not valid JSON. Send an object, such as {}.");
+    });
+    return c.json<object>(await operation.run(subject(), input));
+  });
+
+  app.all("*", () => {
+    throw new Refusal(404, "E_NOT_FOUND", "There is no such page. The console is at /.");
+  });
+
+  return app.onError((error, c) => {
+    const { code, message } = error instanceof WakeloopError ? error : unreachable(subject(), error);
+    const status = error instanceof Refusal ? error.status : /^E_(USAGE|BAD_|NO_)/.test(code) ? 400 : 503;
+    return c.json({ error: { code, message } }, status);
+  });
+}
+
+async function readPageFile(name: string): Promise<string> {
   // By way of the package, since the bundle is in dist/ even when this file runs from its source.
   const folder = join(createRequire(import.meta.url).resolve("wakeloop"), "../../cli/console/page");
-  try {
-    const body = await readFile(join(folder, file.name));
-    response.writeHead(200, { "content-type": `${file.type}; charset=utf-8` }).end(body);
-  } catch (error) {
-    if (codeOf(error) !== "ENOENT") throw error;
-    refuse(response, 500, "E_NOT_BUILT", 'The console\'s page has not been built. Run "npm run build" in Wakeloop.');
-  }
+  return readFile(join(folder, name), "utf8").catch((error: unknown) => {
+    const cause = codeOf(error) === "ENOENT" ? "has not been built" : `cannot be read (${messageOf(error)})`;
+    throw new WakeloopError("E_NOT_BUILT", `The console's page ${cause}. Run "npm run build" in Wakeloop.`);
+  });
+}
+
+function tooLarge(): never {
+  throw new Refusal(413, "E_BODY_TOO_LARGE", "The message is over 1 MiB. Send less.");
+}
+
+function unreachable({ stage }: Subject, error: unknown): WakeloopError {
+  const advice =
+    stage === undefined
+      ? 'If "wakeloop dev" has stopped or restarted, start the console again.'
+      : "Check your connection, and that your AWS credentials have not expired.";
+  return new WakeloopError("E_UNAVAILABLE", `The agent's storage could not be read (${messageOf(error)}). ${advice}`);
 }

@@ -46,6 +46,8 @@ test("the page comes with a policy that allows nothing inline or foreign, and no
   const { ask } = await serving();
   const { status, headers } = await ask("/");
   expect([status, headers["content-security-policy"]]).toEqual([200, expect.stringMatching(/^default-src 'none'/)]);
+  expect((await ask("/api/chat", {})).headers).toMatchObject({ "cache-control": "no-store" });
+  expect(await ask("/icon.svg")).toMatchObject({ status: 200, body: expect.stringContaining("<svg") });
   expect(headers["content-security-policy"]).not.toMatch(/unsafe|\*|https?:|data:/);
   for (const path of ["/../server.js", "/%2e%2e/server.js", "/tsconfig.json", "/api/overview"])
     expect((await ask(path)).status).toBe(404);
