@@ -1,6 +1,10 @@
+import { forDemo } from "../infra/local/demo/script.ts";
+import type { Agent } from "../shared/agent/define-agent.ts";
 import { count } from "../shared/base/text/cut.ts";
 import type { OutputPage } from "../shared/inspect/output.ts";
 import type { PromptView, Segment } from "../shared/inspect/prompt.ts";
+import { readPrompt } from "../shared/inspect/prompt.ts";
+import type { Storage } from "../shared/storage/items.ts";
 import { showNumber } from "./table.ts";
 import { oneLine, showDuration, showUsage } from "./trace-waterfall.ts";
 
@@ -50,4 +54,17 @@ function labelOf({
 /** The text is indented, so that none of it can pass for a label. */
 function block(label: (string | undefined)[], text: string): string {
   return `== ${oneLine(label.filter(Boolean).join(", "))}\n${text.replace(/^(?=.)/gm, "  ").trimEnd()}`;
+}
+
+/** The demo model is sent slightly different prompts. Only a request's digest tells whether it went there. */
+export async function readSentPrompt(
+  storage: Storage,
+  { agent, stage }: { agent: Agent; stage?: string },
+  session: string,
+  address: string,
+): Promise<PromptView> {
+  const view = await readPrompt(storage, agent, session, address);
+  if (view.isExact || stage !== undefined) return view;
+  const asDemo = await readPrompt(storage, forDemo(agent), session, address);
+  return asDemo.isExact ? asDemo : view;
 }

@@ -4,8 +4,7 @@ import { findTurn, isReference } from "../shared/inspect/reference.ts";
 import { readTimeline } from "../shared/inspect/timeline.ts";
 import { type OperatorOptions, withStorage } from "./storage.ts";
 import { answer, printJson } from "./terminal.ts";
-import { showOutput, showPrompt } from "./trace-prompt.ts";
-import { readSentPrompt } from "./trace-sent.ts";
+import { readSentPrompt, showOutput, showPrompt } from "./trace-prompt.ts";
 import { showTimeline } from "./trace-waterfall.ts";
 
 export interface TraceOptions extends OperatorOptions {

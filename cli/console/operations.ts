@@ -13,7 +13,7 @@ import { checkName, submit } from "../../shared/runtime/http/request.ts";
 import { isPaused, pause, resume } from "../../shared/storage/pause.ts";
 import { requestStop } from "../../shared/storage/stop.ts";
 import { scheduleListing } from "../schedules.ts";
-import { readSentPrompt } from "../trace-sent.ts";
+import { readSentPrompt } from "../trace-prompt.ts";
 import { readLive } from "./live.ts";
 
 /** The agent that a console shows. */

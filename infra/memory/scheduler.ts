@@ -89,7 +89,7 @@ export function startingLater(schedule: ScheduleDefinition, nowMs: number): Sche
 }
 
 /** Reads Scheduler's dialect, and refuses what Scheduler refuses. */
-export function nextFiring(
+function nextFiring(
   { expression, timezone = "UTC", startAtMs = 0 }: Omit<ScheduleDefinition, "name" | "input">,
   afterMs: number,
 ): number | undefined {

@@ -97,3 +97,8 @@ export interface Preview {
   /** What the last preview of this turn returned, perhaps in another process. */
   handle: string | undefined;
 }
+
+/** What a receiver left for its own courier, as JSON. */
+export function detailIn<Detail>({ detail = "{}" }: { detail?: string }): Detail {
+  return JSON.parse(detail) as Detail;
+}

@@ -2,12 +2,11 @@ import { messageOf, WakeloopError } from "./errors.ts";
 import { count } from "./text/cut.ts";
 import { isTooDeep, NESTING_MAX } from "./text/nesting.ts";
 
-// Checks on the keys and values that tools store. `what` names the place, as in "ctx.store".
-
 export const VALUE_BYTES_MAX = 256 * 1024;
 /** Half of what DynamoDB allows a sort key. */
 const KEY_BYTES_MAX = 512;
 
+/** For a key that a tool stores. `what` names the place, as in "ctx.store". */
 export function checkKey(what: string, key: string): string {
   if (typeof key === "string" && key.isWellFormed() && Buffer.byteLength(key) <= KEY_BYTES_MAX) return key;
   throw new WakeloopError(
@@ -16,6 +15,7 @@ export function checkKey(what: string, key: string): string {
   );
 }
 
+/** For a value that a tool stores. */
 export function toJson(what: string, key: string, value: unknown, bytesMax = VALUE_BYTES_MAX): string {
   const refuse = (problem: string): WakeloopError =>
     new WakeloopError("E_VALUE", `${what} cannot keep "${key}": ${problem}`);
@@ -39,4 +39,13 @@ function refuseLoss(_key: string, value: unknown): unknown {
     throw new Error(`it holds a ${value.constructor.name}`);
   if (typeof value === "number" && !Number.isFinite(value)) throw new Error(`it holds ${value}`);
   return value;
+}
+
+/** Undefined for text that is not JSON. */
+export function parseOrUndefined(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
 }

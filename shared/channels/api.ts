@@ -1,4 +1,5 @@
 import type { CourierContext, SendResult } from "../agent/courier.ts";
+import { parseOrUndefined } from "../base/json.ts";
 import { isRecord } from "../base/options.ts";
 
 // What couriers share.
@@ -30,11 +31,7 @@ export async function callApi<Body>(url: string, { method, headers, body, signal
     body: JSON.stringify(body),
     signal,
   });
-  const text = await response.text();
-  let parsed: unknown;
-  try {
-    parsed = JSON.parse(text);
-  } catch {}
+  const parsed = parseOrUndefined(await response.text());
   return {
     status: response.status,
     headers: response.headers,

@@ -1,10 +1,5 @@
 export { type Channel, channel } from "../agent/channel.ts";
 export type { Courier } from "../agent/courier.ts";
 export type { Receiver } from "../agent/receiver.ts";
-export { discord } from "./discord/channel.ts";
-export { feishu } from "./feishu/channel.ts";
-export { github } from "./github/channel.ts";
 export { http } from "./http.ts";
-export { slack } from "./slack/channel.ts";
-export { telegram } from "./telegram/channel.ts";
-export { whatsapp } from "./whatsapp/channel.ts";
+export { discord, feishu, github, slack, telegram, whatsapp } from "./platforms.ts";

@@ -1,4 +1,5 @@
 import { createHash, createHmac, timingSafeEqual } from "node:crypto";
+import { parseOrUndefined } from "../base/json.ts";
 import { isRecord } from "../base/options.ts";
 
 // What receivers share.
@@ -36,9 +37,7 @@ export function stringIn(value: unknown): string | undefined {
 
 /** `Shape` is what the platform documents, and is not checked. The error quotes none of the body, since it is logged. */
 export function jsonIn<Shape>(body: Uint8Array | string): Shape {
-  try {
-    const value: unknown = JSON.parse(typeof body === "string" ? body : new TextDecoder().decode(body));
-    if (isRecord(value)) return value as Shape;
-  } catch {}
+  const value = parseOrUndefined(typeof body === "string" ? body : new TextDecoder().decode(body));
+  if (isRecord(value)) return value as Shape;
   throw new Error("it is not a JSON object");
 }

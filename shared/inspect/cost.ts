@@ -1,4 +1,5 @@
 import type { Agent } from "../agent/define-agent.ts";
+import { modelsOf } from "../agent/define-agent.ts";
 import { WakeloopError } from "../base/errors.ts";
 import type { Ports } from "../base/ports.ts";
 import { sum } from "../base/text/tokens.ts";
@@ -13,7 +14,6 @@ import { recordKey, type SessionRef, spendKey } from "../storage/keys.ts";
 import { Logs } from "../storage/log.ts";
 import { readRegister } from "../storage/register.ts";
 import { namesOf } from "../storage/shelves.ts";
-import { dollarsFor } from "./prices.ts";
 
 /** The cached tokens are part of the input. */
 export interface Tokens {
@@ -159,4 +159,19 @@ function tokensOf(agent: Agent, used: readonly Used[]): Tokens {
 
 function dateOf(atMs: number): string {
   return new Date(atMs).toISOString().slice(0, 10);
+}
+
+/** At the prices that the agent has now. Undefined unless it has them for each model that was used. */
+export function dollarsFor(agent: Agent, used: readonly Used[]): number | undefined {
+  if (!modelsOf(agent).some(({ prices }) => prices !== undefined)) return undefined;
+  let dollars = 0;
+  for (const { role, usage } of used) {
+    const { prices } = agent[role] ?? {};
+    if (prices === undefined) return undefined;
+    const { input, output, cachedInput = input, cacheWrite = input } = prices;
+    const { inputTokens, outputTokens, cachedTokens = 0, cacheWriteTokens = 0 } = usage;
+    const plain = Math.max(0, inputTokens - cachedTokens - cacheWriteTokens) * input;
+    dollars += (plain + cachedTokens * cachedInput + cacheWriteTokens * cacheWrite + outputTokens * output) / 1e6;
+  }
+  return dollars;
 }

@@ -14,7 +14,7 @@ import type { SessionRef } from "../storage/keys.ts";
 import { Logs } from "../storage/log.ts";
 import { readRegister } from "../storage/register.ts";
 import { firstRegister, namesOf } from "../storage/shelves.ts";
-import { dollarsFor } from "./prices.ts";
+import { dollarsFor } from "./cost.ts";
 
 export interface SessionSummary {
   name: string;

@@ -31,7 +31,7 @@ const Entry = z.discriminatedUnion("kind", [
 ]);
 export type Entry = z.infer<typeof Entry>;
 
-export const FIRST_EPOCH = 1;
+const FIRST_EPOCH = 1;
 
 /** Where a session's log is, or where it would begin. */
 export interface Place {

@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
 import { count } from "../../base/text/cut.ts";
-import { atExpression } from "../../base/time/at-expression.ts";
+import { atExpression } from "../../base/time/timers.ts";
 import { nextCronRun, toSchedulerCron, WEEKDAYS } from "./cron.ts";
 import { describeTime, instantOf, wallTimeAt } from "./zone.ts";
 

@@ -77,3 +77,8 @@ export async function retry<T>(
     }
   }
 }
+
+/** How Scheduler names a moment, to the next whole second. */
+export function atExpression(atMs: number): string {
+  return `at(${new Date(Math.ceil(atMs / 1000) * 1000).toISOString().slice(0, 19)})`;
+}

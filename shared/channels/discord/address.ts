@@ -1,4 +1,4 @@
-import { detailIn } from "../detail.ts";
+import { detailIn } from "../../agent/courier.ts";
 
 /** Each interaction is a target of its own, because each has one response to fill. */
 export function targetOf(channelId: string, interactionId: string): string {

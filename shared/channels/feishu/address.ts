@@ -1,4 +1,4 @@
-import { detailIn } from "../detail.ts";
+import { detailIn } from "../../agent/courier.ts";
 
 // What the two halves tell each other.
 

@@ -7,7 +7,7 @@ import type {
   Receiver,
   WebhookRequest,
 } from "../../agent/receiver.ts";
-import { OWN_COMMAND } from "../commands.ts";
+import { OWN_COMMAND } from "../../agent/receiver.ts";
 import { isSame, jsonIn, stringIn } from "../verify.ts";
 import { type ButtonValue, conversationOf, type Detail, placeOf } from "./address.ts";
 import { contentOf } from "./content.ts";

@@ -1,4 +1,4 @@
-import { detailIn } from "../detail.ts";
+import { detailIn } from "../../agent/courier.ts";
 
 /** An issue or pull request and, for a review's thread, its first comment. */
 export function targetOf(repository: string, number: number, threadId?: number): string {

@@ -1,4 +1,4 @@
-import { detailIn } from "../detail.ts";
+import { detailIn } from "../../agent/courier.ts";
 
 /** A channel's id and, in a thread, its root's `ts`. It serves as both the conversation and the target. */
 export function conversationOf(channel: string, threadTs?: string): string {

@@ -4,9 +4,8 @@ import { callApi, downloadFrom, failureByStatus, ifAvailable } from "../api.ts";
 import { seal, unseal } from "../seal.ts";
 import { detailOf, placeOf } from "./address.ts";
 import { callSlack, HOSTS, isSlacks, reasonOf, resultOf } from "./api.ts";
-import { clearPreview, NO_UNFURL, preview } from "./preview.ts";
+import { clearPreview, NO_UNFURL, preview, setStatus } from "./preview.ts";
 import { split } from "./render.ts";
-import { setStatus } from "./status.ts";
 
 interface User {
   team_id?: string;

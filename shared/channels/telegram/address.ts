@@ -1,4 +1,4 @@
-import { detailIn } from "../detail.ts";
+import { detailIn } from "../../agent/courier.ts";
 
 /** A chat's id and, in a forum, its topic's. It serves as both the conversation and the target. */
 export function conversationOf(chatId: number, topicId?: number): string {

@@ -1,6 +1,6 @@
 import type { CallbackQuery, Message, MessageGenerationStopped, MessageOrigin, Update, User } from "@grammyjs/types";
 import type { Incoming, IncomingMessage, Receiver } from "../../agent/receiver.ts";
-import { OWN_COMMAND } from "../commands.ts";
+import { OWN_COMMAND } from "../../agent/receiver.ts";
 import { quotation } from "../quote.ts";
 import { isSame, jsonIn } from "../verify.ts";
 import { conversationOf, type Detail } from "./address.ts";

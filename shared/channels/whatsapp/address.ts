@@ -1,4 +1,4 @@
-import { detailIn } from "../detail.ts";
+import { detailIn } from "../../agent/courier.ts";
 
 /** What the receiver tells the courier, as JSON in `detail`. The target is the conversation. */
 export interface Detail {

@@ -12,7 +12,8 @@ import type { SessionRef } from "../../storage/keys.ts";
 import { sendCall } from "../../storage/queue/calls.ts";
 import { consume, type Verdict } from "../../storage/queue/consume.ts";
 import { decodeUnlessDeleted, WorkMessage } from "../../storage/queue/messages.ts";
-import { sendInput, sendToInbox } from "../../storage/queue/send.ts";
+import { sendInput, sendToInbox, sendToWork } from "../../storage/queue/send.ts";
+import { DELAY_SECONDS_MAX } from "../../storage/queue/timers.ts";
 import { fire } from "../schedules/fire.ts";
 import { attachedFileTool } from "./attached-file.ts";
 import { attempt, CLAIM_MARGIN_MS, type Job, type Worker } from "./attempt.ts";
@@ -20,7 +21,6 @@ import { checkCall } from "./check-call.ts";
 import { discreet } from "./embed.ts";
 import { ownTools, prepareTurn } from "./prepare.ts";
 import { readResultTool, readsUntrusted } from "./read-result.ts";
-import { watch } from "./watch.ts";
 
 const isPassing = (error: unknown): boolean => !(error instanceof ClaimGone);
 
@@ -145,4 +145,26 @@ async function getReady(
     ports.warn(`${call.tool} did not run. ${error.message}`);
     return { problem: `${error.code}: ${call.tool} lacks a secret, so it did not run. The agent's log names it.` };
   }
+}
+
+/** Ends a call that its worker never took, or took and then left, since nothing else would. It goes on looking until then. */
+async function watch(
+  { agent, ports }: Worker,
+  ref: SessionRef,
+  message: Extract<WorkMessage, { kind: "watch" }>,
+): Promise<void> {
+  const { workerWaitSeconds } = agent.limits;
+  const problem = `The worker "${message.worker}" is offline: it did not take this call within ${workerWaitSeconds} s, so nothing ran.`;
+  const offline = {
+    status: "error",
+    problem,
+    limit: `${problem} Start it with "wakeloop worker ${message.worker}".`,
+  } as const;
+  const claim = await new CallClaim(ports, ref, message.callId).giveUp(offline, workerWaitSeconds * 1000);
+  // The worker may have stored the outcome, and gone before it could send it.
+  if (claim.state === "done")
+    return sendInput(ports, ref, { id: message.callId, kind: "outcome", outcome: claim.outcome });
+
+  const delaySeconds = Math.ceil((claim.deadlineMs - ports.clock.now()) / 1000) + workerWaitSeconds;
+  await sendToWork(ports, ref, message, Math.max(1, Math.min(DELAY_SECONDS_MAX, delaySeconds)));
 }

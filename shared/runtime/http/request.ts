@@ -1,4 +1,5 @@
 import type { Manifest } from "../../agent/manifest.ts";
+import { parseOrUndefined } from "../../base/json.ts";
 import { isRecord } from "../../base/options.ts";
 import type { Ports } from "../../base/ports.ts";
 import { sum } from "../../base/text/tokens.ts";
@@ -9,13 +10,24 @@ import { blobKey, type SessionName } from "../../storage/keys.ts";
 import { sendToWork } from "../../storage/queue/send.ts";
 import { sendAndInterrupt } from "../../storage/stop.ts";
 import { BODY_BYTES_MAX, checkNesting, textOfBody } from "./body.ts";
-import { checkOtherFields } from "./fields.ts";
 import { type Image, parseImages } from "./images.ts";
 import { badRequest, Refusal } from "./refusal.ts";
 
 /** Only images may take a body past this. */
 export const PLAIN_BYTES_MAX = 1024 * 1024;
 export const NAME_CHARS_MAX = 1024;
+
+/** Names by which other chat APIs say something that a message here would silently lack, and what to do instead. */
+const MISREAD: [RegExp, string][] = [
+  [/^(user|sender|author|from|person|speaker|customer)(id|name)?$|^name$/, 'Say who is speaking in "user".'],
+  [/^(message|client|request)?id$|^idempotency(key)?$/, 'Give the message\'s id in "id".'],
+  [/^(messages?|contents?|texts?|input|prompt|query|parts|history)$/, 'Send one message, with its words in "text".'],
+  [/^(image|img|picture|photo)s?(urls?)?$/, 'Put images in the list "images", in base64.'],
+  [/^(file|attachment|document|audio|video|media)s?(urls?|ids?)?$/, 'Only "text" and "images" are read.'],
+  [/^(session|thread|conversation|chat)(id)?$/, "Name the session in the path."],
+  [/^(system(prompt|message)?|instructions?|model|tools?|toolchoice|context)$/, "The agent's own code sets that."],
+  [/^stream$/, 'Read the answer with GET and "?wait=".'],
+];
 
 export interface Post {
   text: string;
@@ -27,7 +39,7 @@ export interface Post {
 export function parsePost(body: Uint8Array): Post {
   const json = textOfBody(body);
   checkNesting(json);
-  const value = parseJson(json);
+  const value = parseOrUndefined(json);
   const given: unknown[] = isRecord(value) && Array.isArray(value.images) ? value.images : [];
   if (body.length - sum(given, (image) => (typeof image === "string" ? image.length : 0)) > PLAIN_BYTES_MAX) tooLarge();
   if (value === undefined) throw badRequest('The body is not valid JSON. Send UTF-8 such as {"text": "Hello"}.');
@@ -98,10 +110,17 @@ export function tooLarge(): never {
   );
 }
 
-function parseJson(body: string): unknown {
-  try {
-    return JSON.parse(body);
-  } catch {
-    return undefined;
+/** Refuses what the caller would take to have been understood. Any other field is theirs to send, and is not read. */
+function checkOtherFields({ role, ...others }: Record<string, unknown>): void {
+  if ((role ?? "user") !== "user")
+    throw badRequest(
+      '"role" can only be "user": every message is a person\'s. Leave it out, or quote the words in "text".',
+    );
+  for (const [name, value] of Object.entries(others)) {
+    const plain = name.toLowerCase().replace(/[_-]/g, "");
+    const isEmpty = value === null || value === false || (Array.isArray(value) && value.length === 0);
+    const [, advice] = (!isEmpty && name.length < 40 && MISREAD.find(([pattern]) => pattern.test(plain))) || [];
+    if (advice !== undefined)
+      throw badRequest(`"${name}" is not a field of a message, and would be ignored. ${advice}`);
   }
 }

@@ -1,5 +1,5 @@
 import type { Ports } from "../../base/ports.ts";
-import { atExpression } from "../../base/time/at-expression.ts";
+import { atExpression } from "../../base/time/timers.ts";
 import { hash, type SessionName } from "../keys.ts";
 import { formatOf } from "../version.ts";
 import type { ScheduledEvent } from "./messages.ts";

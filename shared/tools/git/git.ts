@@ -8,7 +8,7 @@ export interface Repository {
   signal: AbortSignal;
 }
 
-export class GitFailure extends Error {}
+class GitFailure extends Error {}
 
 /** Settings of the user's that would change what we parse, or start a program. */
 const SETTINGS = [

@@ -1,5 +1,6 @@
 import type * as z from "zod";
 import { messageOf } from "../../base/errors.ts";
+import { parseOrUndefined } from "../../base/json.ts";
 import { abridge } from "../../base/text/cut.ts";
 
 export interface Api {
@@ -26,7 +27,7 @@ export async function get<Shape>(api: Api, path: string, shape: z.ZodType<Shape>
       redirect: "manual",
       signal: AbortSignal.any([api.signal, AbortSignal.timeout(REQUEST_MS)]),
     });
-    body = jsonOf(await response.text());
+    body = parseOrUndefined(await response.text());
   } catch (error) {
     api.signal.throwIfAborted();
     const cause = hidden(messageOf((error as Error).cause ?? error));
@@ -39,14 +40,6 @@ export async function get<Shape>(api: Api, path: string, shape: z.ZodType<Shape>
   const parsed = shape.safeParse(body);
   if (parsed.success) return parsed.data;
   throw new Error(`The answer for ${subject} is not what GitHub's API gives. Check the tool's "apiUrl".`);
-}
-
-function jsonOf(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 function explain({ status, headers }: Response, said: string, subject: string, hasToken: boolean): string {

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod/mini";
+import { parseOrUndefined } from "../../base/json.ts";
 import { isRecord } from "../../base/options.ts";
 import { BodyDecoder } from "../../base/text/body-decoder.ts";
 import { count } from "../../base/text/cut.ts";
@@ -50,16 +51,8 @@ function repeats(structured: unknown, blocks: unknown[], texts: string[]): boole
   if (structured === undefined || structured === null) return true;
   const fields = isRecord(structured) ? Object.values(structured) : [];
   const forms = fields.length === 1 ? [structured, ...fields] : [structured];
-  const shown = [blocks, ...texts, ...texts.map(parsed)];
+  const shown = [blocks, ...texts, ...texts.map(parseOrUndefined)];
   return forms.some((form) => shown.some((each) => isDeepStrictEqual(form, each)));
-}
-
-function parsed(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 function withoutBytes(blocks: Record<string, unknown>[]): (key: string, value: unknown) => unknown {

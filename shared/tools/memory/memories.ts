@@ -8,7 +8,7 @@ import { type LoadedPage, type PageCache, Pages } from "./pages.ts";
 import { type Embedding, type Indexed, isComparable, packed, search } from "./search.ts";
 import { Writer } from "./writer.ts";
 
-export const MEMORIES_MAX = 10_000;
+const MEMORIES_MAX = 10_000;
 const QUERY_CHARS_MAX = 1000;
 /** Some providers take few texts in one request, and one text that is refused then holds up few others. */
 const TEXTS_PER_REQUEST = 8;

@@ -3,8 +3,7 @@ import { count } from "../../base/text/cut.ts";
 import { startChild } from "../child.ts";
 import { inTime } from "./deadline.ts";
 import type { Root } from "./root.ts";
-import { wordsOf } from "./words.ts";
-import { SECONDS_DEFAULT, type WorkspaceOptions } from "./workspace.ts";
+import { SECONDS_DEFAULT, type WorkspaceOptions, wordsOf } from "./workspace.ts";
 
 /** Compilers put what matters first, and test runners put it last. */
 const HEAD_CHARS = 8000;

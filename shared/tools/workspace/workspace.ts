@@ -2,7 +2,9 @@ import * as z from "zod";
 import * as is from "../../base/options.ts";
 import { defineTool, type Tool } from "../../index.ts";
 import { latestIn } from "./latest.ts";
-import { wordsOf } from "./words.ts";
+
+const WORD = /(?:[^\s"'|&;<>`$\0]|"[^"\0]*"|'[^'\0]*')+/g;
+const QUOTED = /"([^"]*)"|'([^']*)'/g;
 
 export interface LanguageServerOptions {
   /** A program on the PATH, or a path from the root. It must speak LSP on stdio. */
@@ -116,4 +118,10 @@ function check(options: WorkspaceOptions): void {
       timeoutSeconds: is.optional(is.positiveNumber(780)),
     });
   }
+}
+
+/** A command's words, with quotes to group them. Nothing if a quote is open, or if it is meant for a shell. */
+export function wordsOf(command: string): string[] | undefined {
+  if (command.replace(WORD, "").trim() !== "") return undefined;
+  return (command.match(WORD) ?? []).map((word) => word.replace(QUOTED, "$1$2"));
 }

@@ -1,8 +1,7 @@
 import { expect, test } from "vitest";
 import { textMessage } from "../../../shared/engine/text-message.ts";
 import { heartbeat } from "../../../shared/index.ts";
-import { readCost, totalOf } from "../../../shared/inspect/cost.ts";
-import { dollarsFor } from "../../../shared/inspect/prices.ts";
+import { dollarsFor, readCost, totalOf } from "../../../shared/inspect/cost.ts";
 import { findSummary, listSessions } from "../../../shared/inspect/sessions.ts";
 import { markActive } from "../../../shared/storage/activity.ts";
 import { Logs } from "../../../shared/storage/log.ts";

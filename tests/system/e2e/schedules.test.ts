@@ -6,7 +6,7 @@ import { startFiring } from "../../../infra/local/firing.ts";
 import { settingsOf } from "../../../infra/settings.ts";
 import { connect } from "../../../shared/aws/connect.ts";
 import { deadLetters } from "../../../shared/aws/dead-letters.ts";
-import { atExpression } from "../../../shared/base/time/at-expression.ts";
+import { atExpression } from "../../../shared/base/time/timers.ts";
 import { SCHEDULED_TIME } from "../../../shared/storage/queue/timers.ts";
 import { folderWith, write } from "../../support/folders.ts";
 import { agentSource, dev, TOKEN, until, wakeloop } from "../../support/processes.ts";
