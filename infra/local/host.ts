@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import type { Environment } from "../../shared/agent/model-settings.ts";
 import { connect } from "../../shared/aws/connect.ts";
+import { lazy } from "../../shared/base/async.ts";
 import { WakeloopError } from "../../shared/base/errors.ts";
 import { systemClock } from "../../shared/base/time/clock.ts";
-import { lazy } from "../../shared/base/time/lazy.ts";
 import { standingSchedules } from "../../shared/runtime/schedules/deployed-schedules.ts";
 import { Cleanup } from "./cleanup.ts";
 import { startCloud } from "./cloud.ts";

@@ -1,10 +1,10 @@
 import { type Agent, modelsOf } from "../../shared/agent/define-agent.ts";
 import { type EmbeddingModelOptions, embeddingModelOf } from "../../shared/agent/embed-options.ts";
 import { authenticationOf, type Environment, modelSettings, namesProvider } from "../../shared/agent/model-settings.ts";
+import { lazy } from "../../shared/base/async.ts";
 import { WakeloopError } from "../../shared/base/errors.ts";
 import type { Blobs, Secrets } from "../../shared/base/ports.ts";
 import { systemClock } from "../../shared/base/time/clock.ts";
-import { lazy } from "../../shared/base/time/lazy.ts";
 import { backoffMs } from "../../shared/base/time/timers.ts";
 import type { Model, ModelFailure, ModelReply } from "../../shared/engine/model.ts";
 import { embeddingClient } from "../../shared/models/embed.ts";

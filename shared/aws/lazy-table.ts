@@ -1,6 +1,6 @@
 import type { Environment } from "../agent/model-settings.ts";
+import { lazy } from "../base/async.ts";
 import type { Table } from "../base/ports.ts";
-import { lazy } from "../base/time/lazy.ts";
 
 /** For `webhook`, which acknowledges a message without it. */
 export function lazyTable(env: Environment): Table {

@@ -1,6 +1,6 @@
 import type { Environment } from "../agent/model-settings.ts";
+import { lazy } from "../base/async.ts";
 import type { Scheduler } from "../base/ports.ts";
-import { lazy } from "../base/time/lazy.ts";
 import { clientConfig, setting, unless } from "./config.ts";
 import { httpHandler } from "./http.ts";
 

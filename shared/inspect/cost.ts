@@ -1,9 +1,9 @@
 import type { Agent } from "../agent/define-agent.ts";
 import { modelsOf } from "../agent/define-agent.ts";
+import { inBatches } from "../base/async.ts";
 import { WakeloopError } from "../base/errors.ts";
 import type { Ports } from "../base/ports.ts";
 import { sum } from "../base/text/tokens.ts";
-import { inBatches } from "../base/time/batches.ts";
 import type { Origin } from "../engine/input.ts";
 import { LogRecord } from "../engine/record.ts";
 import { type Used, withUsage } from "../engine/state.ts";

@@ -1,9 +1,9 @@
 import type { Agent } from "../agent/define-agent.ts";
 import { OPERATOR, QUALIFIED_ID } from "../agent/people.ts";
+import { inBatches } from "../base/async.ts";
 import { messageOf, WakeloopError } from "../base/errors.ts";
 import type { Key, Ports } from "../base/ports.ts";
 import { sum } from "../base/text/tokens.ts";
-import { inBatches } from "../base/time/batches.ts";
 import type { Session } from "../engine/state.ts";
 import { progressLine } from "../engine/view.ts";
 import { hasWait, waitsOf } from "../engine/waits.ts";

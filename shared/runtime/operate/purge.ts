@@ -1,5 +1,5 @@
+import { inBatches } from "../../base/async.ts";
 import type { Item, Key, Ports } from "../../base/ports.ts";
-import { inBatches } from "../../base/time/batches.ts";
 import { LogRecord } from "../../engine/record.ts";
 import { dayNumber } from "../../storage/activity.ts";
 import { isMarker, MARKER_SECONDS } from "../../storage/deletion-marker.ts";

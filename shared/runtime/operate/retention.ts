@@ -1,6 +1,6 @@
 import type { Agent } from "../../agent/define-agent.ts";
+import { inBatches } from "../../base/async.ts";
 import type { Ports } from "../../base/ports.ts";
-import { inBatches } from "../../base/time/batches.ts";
 import type { Session } from "../../engine/state.ts";
 import { waitsOf } from "../../engine/waits.ts";
 import { activity, DAY_MS, dayNumber } from "../../storage/activity.ts";

@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { rm } from "node:fs/promises";
+import { inTurn } from "../../base/async.ts";
 import { count } from "../../base/text/cut.ts";
 import type { ToolContext } from "../../index.ts";
 import { FILE_BYTES_MAX, readBytes, swap } from "./files.ts";
-import { inTurn } from "./in-turn.ts";
 import type { Place } from "./root.ts";
 
 /** The cache is written at once, where state would be lost with a call that is cut off after its edit. */

@@ -7,10 +7,10 @@ import {
   StreamMessageReader,
   StreamMessageWriter,
 } from "vscode-jsonrpc/node";
+import { inTurn } from "../../base/async.ts";
 import { messageOf } from "../../base/errors.ts";
 import { type Child, type Launch, release, startChild } from "../child.ts";
 import { readText } from "./files.ts";
-import { inTurn } from "./in-turn.ts";
 import type { Place, Root } from "./root.ts";
 import type { LanguageServerOptions } from "./workspace.ts";
 

@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { inBatches } from "../../../shared/base/time/batches.ts";
+import { inBatches } from "../../../shared/base/async.ts";
 import { digestOf } from "../../../shared/engine/seen.ts";
 import { toolCache } from "../../../shared/storage/cache.ts";
 import { recordKey } from "../../../shared/storage/keys.ts";

@@ -1,0 +1,32 @@
+/** Puts off loading what most invocations never use. */
+export function lazy<T>(make: () => Promise<T>): () => Promise<T> {
+  let made: Promise<T> | undefined;
+  return () => {
+    made ??= make();
+    return made;
+  };
+}
+
+/** Groups what comes one by one, so that a caller can work on a bounded number at once. */
+export async function* inBatches<T>(items: AsyncIterable<T> | Iterable<T>, size: number): AsyncGenerator<T[]> {
+  let batch: T[] = [];
+  for await (const item of items) {
+    if (batch.push(item) < size) continue;
+    yield batch;
+    batch = [];
+  }
+  if (batch.length > 0) yield batch;
+}
+
+const lasts = new Map<unknown, Promise<unknown>>();
+
+/** Runs `work` once all earlier work with the same key has ended. */
+export async function inTurn<Result>(key: unknown, work: () => Promise<Result>): Promise<Result> {
+  const mine = (lasts.get(key) ?? Promise.resolve()).then(work, work);
+  lasts.set(key, mine);
+  try {
+    return await mine;
+  } finally {
+    if (lasts.get(key) === mine) lasts.delete(key);
+  }
+}
