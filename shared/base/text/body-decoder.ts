@@ -30,6 +30,8 @@ export class BodyDecoder {
       // Any bytes can be read as Windows-1252, so a guess needs some sign of words, which a hash or a key lacks.
       const hasWords = this.#start.includes(" ") || this.#start.includes("\n");
       if (!hasWords && !encoding.startsWith("utf") && !TEXT_TYPE.test(this.#type)) return undefined;
+      // The standard's name for the charsets that it will not decode, such as ISO-2022-KR.
+      if (encoding === "replacement") return undefined;
       if (encoding !== this.#decoder?.encoding) this.#decoder = new TextDecoder(encoding);
       this.#isAsciiSoFar = isAscii(block);
     }

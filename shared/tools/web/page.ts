@@ -44,7 +44,11 @@ async function contentOf({ url, contentType, bytes }: Download, options: Downloa
     return readPdf(url, bytes, options);
   }
   const isHtml = type.includes("html") || (VAGUE_TYPE.test(type) && HTML_START.test(bytes.toString("utf8", 0, 1024)));
-  const text = (await decodeText(bytes, contentType, isHtml || type.endsWith("xml"))).replaceAll("\r\n", "\n");
+  const decoded = await decodeText(bytes, contentType, isHtml || type.endsWith("xml")).catch((error: unknown) => {
+    if (!(error instanceof RangeError)) throw error;
+    throw new WakeloopError("E_WEB_TYPE", `${url.href} is in a charset that browsers do not read. Try another source.`);
+  });
+  const text = decoded.replaceAll("\r\n", "\n");
   if (isBinary(text)) {
     throw new WakeloopError(
       "E_WEB_TYPE",

@@ -66,6 +66,10 @@ test.each([
     () => typed(PNG, "text/plain;charset=utf-8"),
     "[binary data, not shown: Response, text/plain;charset=utf-8, 16 bytes]",
   ],
+  [
+    () => typed("a", "text/plain; charset=hz-gb-2312"),
+    "[binary data, not shown: Response, text/plain; charset=hz-gb-2312, 1 byte]",
+  ],
   [() => hex("d41d8cd98fb2e9"), "[binary data, not shown: Buffer, 7 bytes]"],
   [() => Uint8Array.of(1, 2, 3), "[binary data, not shown: Uint8Array, 3 bytes]"],
 ])("a charset, a media type or the bytes themselves decide what is text (%#)", async (run, text) => {

@@ -69,6 +69,7 @@ function cutOff(_request, response) {
 
 test.each([
   ["a declared size over the limit", sending("a".repeat(11)), /E_WEB_TOO_LARGE.*raise "bytesMax"/, { bytesMax: 10 }],
+  ["a retired charset", sending("a", "text/plain; charset=iso-2022-kr"), /E_WEB_TYPE.*in a charset/],
   ["a body with no end", endless, "over 10,000,000 bytes"],
   ["a server that never answers", () => {}, "E_WEB_TIMEOUT", { timeoutSeconds: 0.1 }],
   ["a body that stalls", (_request, response) => response.write("a"), "E_WEB_TIMEOUT", { timeoutSeconds: 0.1 }],
