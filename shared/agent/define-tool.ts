@@ -2,8 +2,13 @@ import { brand } from "../base/brand.ts";
 import * as is from "../base/options.ts";
 import { type InputSchema, isStandardSchema, type Parameters, parametersOf, type StandardSchema } from "./schema.ts";
 import { isSecret, type Secret } from "./secret.ts";
-import type { MergedContext, ToolContext, Values } from "./tool-context.ts";
-import { CACHE_TTL_SECONDS_MAX, type CacheLimits } from "./tool-context.ts";
+import {
+  CACHE_TTL_SECONDS_MAX,
+  type CacheLimits,
+  type MergedContext,
+  type ToolContext,
+  type Values,
+} from "./tool-context.ts";
 
 const POSITIONS = ["system", "before-history", "before-input", "after-input"] as const;
 export type PromptPosition = (typeof POSITIONS)[number];

@@ -10,7 +10,7 @@ import { NOTICES } from "./notices.ts";
 import { admitPrepared } from "./prepare.ts";
 import { digestOf, hasSeen } from "./seen.ts";
 import { isHalted, stop } from "./stop.ts";
-import type { Decisions, Transaction } from "./transaction.ts";
+import type { Deciding, Transaction } from "./transaction.ts";
 import { report, say } from "./turn.ts";
 import { runningIn, waitsOf } from "./waits.ts";
 
@@ -32,7 +32,7 @@ export type StepInput =
 const ALERT_PAUSE_MS = 24 * 60 * 60 * 1000;
 
 /** Drafts what an input changes, which is nothing if it has been admitted before. */
-export function* admit(tx: Transaction, input: Exclude<StepInput, { kind: "wake" }>): Decisions {
+export function* admit(tx: Transaction, input: StepInput): Deciding {
   switch (input.kind) {
     case "message":
       if (hasSeen(tx.committed, input.id)) return;
@@ -55,11 +55,11 @@ export function* admit(tx: Transaction, input: Exclude<StepInput, { kind: "wake"
     case "alert":
       return admitAlert(tx, input);
     default:
-      input.kind satisfies "duplicate";
+      input.kind satisfies "wake" | "duplicate";
   }
 }
 
-function* admitMessage(tx: Transaction, message: Message): Decisions {
+function* admitMessage(tx: Transaction, message: Message): Deciding {
   if (refuseFlood(tx, message)) return;
   // Beats do not pile up behind a busy turn: only the latest of each schedule waits.
   for (const { id, run } of tx.state.waiting) {

@@ -1,20 +1,20 @@
 import { callContextOf } from "./call-context.ts";
 import type { Effect } from "./effects.ts";
 import { prepareOn } from "./prepare.ts";
-import type { Decisions, Transaction } from "./transaction.ts";
+import type { Deciding, Transaction } from "./transaction.ts";
 import { isForModel, runningIn, type Wait, waitsAt, waitsOf } from "./waits.ts";
 
 // A wait is armed once the message that will end it is on a queue. All such messages are safe to repeat.
 
 /** After a fresh input. Whatever the session waited for before has a message on the way. */
-export function* armNew(tx: Transaction): Decisions {
-  const armed = dueAt(waitsAt(tx.loaded, tx.nowMs), tx.nowMs);
-  const due = [...dueAt(waitsAt(tx.state, tx.nowMs), tx.nowMs)].filter(([name]) => !armed.has(name));
-  yield* tx.performAll(due.flatMap(([, wait]) => effectsOf(tx, wait, tx.nowMs)));
+export function* armNew(tx: Transaction): Deciding {
+  const armed = byMessage(waitsAt(tx.loaded, tx.nowMs), tx.nowMs);
+  const fresh = [...byMessage(waitsAt(tx.state, tx.nowMs), tx.nowMs)].filter(([name]) => !armed.has(name));
+  yield* tx.performAll(fresh.flatMap(([, wait]) => effectsOf(tx, wait, tx.nowMs)));
 }
 
 /** After a wake or a duplicate, when nothing is known about what has been sent. With `isPaused`, `resume` will wake the turn. */
-export function* armAll(tx: Transaction, isPaused: boolean): Decisions {
+export function* armAll(tx: Transaction, isPaused: boolean): Deciding {
   const { nowMs, loaded } = tx;
   const waits = waitsAt(tx.state, nowMs).filter(({ kind }) => !(isPaused && kind === "pause"));
   // A live claim has a message that stays queued until its outcome is sent. Sending another would be safe, but
@@ -23,12 +23,13 @@ export function* armAll(tx: Transaction, isPaused: boolean): Decisions {
   const older = runningIn(waits).filter((id) => before.includes(id));
   const silentMs = nowMs - loaded.atMs;
   const isLive = yield* tx.performAll(older.map((callId) => ({ kind: "checkClaim", callId, silentMs }) as const));
-  const due = [...dueAt(waits, nowMs).values()].filter(({ key }) => !isLive[older.indexOf(key)]);
+  const live = older.filter((_, index) => isLive[index]);
+  const due = [...byMessage(waits, nowMs).values()].filter(({ key }) => !live.includes(key));
   yield* tx.performAll(due.flatMap((wait) => effectsOf(tx, wait, nowMs)));
 }
 
-/** By a name that two waits share if one message does for both. */
-function dueAt(waits: readonly Wait[], nowMs: number): Map<string, Wait> {
+/** One wait for each message that they need, by a name for that message. All that need a wake share one. */
+function byMessage(waits: readonly Wait[], nowMs: number): Map<string, Wait> {
   return new Map(waits.map((wait) => [needsWake(wait, nowMs) ? "wake" : `${wait.key} ${wait.untilMs}`, wait]));
 }
 

@@ -13,13 +13,13 @@ import { sectionsOf } from "./prompt/sections.ts";
 import { adapt, confirmImagesRefused, forgetWindow, recover } from "./recover.ts";
 import { request } from "./request.ts";
 import { taint } from "./settle.ts";
-import type { Decisions, Transaction } from "./transaction.ts";
+import type { Deciding, Transaction } from "./transaction.ts";
 import { answerTurn, endTurn } from "./turn.ts";
 
 const CUT_OFF = "[The model's answer was cut off here.]";
 
 /** Asks the model for its next move, unless the conversation must first be made to fit. */
-export function* ask(tx: Transaction): Decisions {
+export function* ask(tx: Transaction): Deciding {
   if (tx.turn.steps >= tx.config.limits.stepsPerTurn)
     return endTurn(tx, NOTICES.stepLimit(tx.config.limits.stepsPerTurn));
 
@@ -57,7 +57,7 @@ export function* ask(tx: Transaction): Decisions {
  * Replaces the oldest part of the conversation by a summary. A failure changes nothing and is not tried again:
  * this turn goes on with its oldest turns left out of the prompt, and the next one tries again.
  */
-function* compact(tx: Transaction, { layout, turns, rounds, isEnough, summaryTokens }: Compaction): Decisions {
+function* compact(tx: Transaction, { layout, turns, rounds, isEnough, summaryTokens }: Compaction): Deciding {
   const [choice, prompt] = [choose(tx.config, tx.state, "compact"), toPrompt(layout)];
   const [{ reply }] = yield* request(tx, choice, [{ prompt }]);
   if (reply.kind === "stopped") return;
@@ -79,7 +79,7 @@ function hasOwnTools({ extraBody }: ModelConfig): boolean {
 }
 
 /** A platform that previews a link visits it, as `web_fetch` would. */
-function* withSafeLinks(tx: Transaction, markdown: string): Decisions<string> {
+function* withSafeLinks(tx: Transaction, markdown: string): Deciding<string> {
   const [{ state }, channel] = [tx, tx.turn.origin.replyTo?.channel];
   if (!state.isTainted || channel === undefined) return markdown;
   return yield* tx.perform({ kind: "defuseLinks", state, channel, markdown });

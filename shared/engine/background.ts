@@ -8,7 +8,7 @@ import { startPreparing } from "./prepare.ts";
 import type { CallRequest } from "./record.ts";
 import { refuse, settle, taint } from "./settle.ts";
 import { type Job, requestOf } from "./state.ts";
-import type { Decisions, Transaction } from "./transaction.ts";
+import type { Deciding, Transaction } from "./transaction.ts";
 import { abandonReading, STOPPED, say, startTurn } from "./turn.ts";
 
 const STARTED = "Started in the background. Its result will come in a later message, so do not wait or call it again.";
@@ -47,7 +47,7 @@ export function endJob(tx: Transaction, job: Job, { changes, ...outcome }: Outco
 }
 
 /** A background call's result starts a turn. If the person stopped it, it only goes into the history. */
-export function* reportJob(tx: Transaction, job: Job, outcome: Outcome): Decisions {
+export function* reportJob(tx: Transaction, job: Job, outcome: Outcome): Deciding {
   const { origin } = job.surroundings;
   startTurn(tx, {
     ...origin,

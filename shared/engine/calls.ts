@@ -7,12 +7,12 @@ import type { Outcome } from "./outcome.ts";
 import type { CallRequest } from "./record.ts";
 import { refuse, settle, taint } from "./settle.ts";
 import { type Call, callsIn } from "./state.ts";
-import type { Decisions, Transaction } from "./transaction.ts";
+import type { Deciding, Transaction } from "./transaction.ts";
 
 export const CALLS_MAX = 128;
 
 /** A call that cannot run gets its result in the same record, and never reaches the queue. */
-export function* acceptCalls(tx: Transaction, reply: ModelReply): Decisions {
+export function* acceptCalls(tx: Transaction, reply: ModelReply): Deciding {
   const calls = reply.calls.map((call) => toRequest(tx, call));
   tx.add({ kind: "answered", text: reply.text, calls, opaque: reply.opaque });
   for (const { id } of calls.slice(CALLS_MAX)) refuse(tx, id, "error", `Make at most ${CALLS_MAX} calls at once.`);
@@ -20,7 +20,7 @@ export function* acceptCalls(tx: Transaction, reply: ModelReply): Decisions {
 }
 
 /** For calls whose tool a deploy has changed before they ran. One request shows them, and those that are still open. */
-export function* askAgain(tx: Transaction, changed: readonly Call[]): Decisions {
+export function* askAgain(tx: Transaction, changed: readonly Call[]): Deciding {
   if (changed.length === 0) return;
   const open = callsIn(tx.state, "awaiting-approval").filter(({ id }) => !changed.some((call) => call.id === id));
   const asked: string[] = [];
@@ -51,7 +51,7 @@ function toRequest(tx: Transaction, call: ModelCall): CallRequest {
 }
 
 /** Refuses the calls that are not valid, starts those that need no approval, and returns the rest. */
-function* startOrHold(tx: Transaction, calls: CallRequest[], mustAsk: string[] = []): Decisions<HeldCall[]> {
+function* startOrHold(tx: Transaction, calls: CallRequest[], mustAsk: string[] = []): Deciding<HeldCall[]> {
   const verdicts = yield* tx.perform({ kind: "checkCalls", state: tx.state, calls, mustAsk });
   const held: HeldCall[] = [];
   for (const { call, problem, toApprove } of verdicts) {
@@ -62,7 +62,7 @@ function* startOrHold(tx: Transaction, calls: CallRequest[], mustAsk: string[] =
   return held;
 }
 
-export function* admitOutcome(tx: Transaction, callId: string, outcome: Outcome): Decisions {
+export function* admitOutcome(tx: Transaction, callId: string, outcome: Outcome): Deciding {
   const job = tx.state.jobs.find((each) => each.call.id === callId && each.outcome === undefined);
   if (job !== undefined) return endJob(tx, job, outcome);
   const call = callsIn(tx.state, "running").find(({ id }) => id === callId);

@@ -15,7 +15,7 @@ import { promptTokens, type TokenBudget } from "./prompt/budget.ts";
 import { choose } from "./prompt/models.ts";
 import { planRound, read, unread } from "./read.ts";
 import { type CallIn, callsIn, type Session } from "./state.ts";
-import { type Decisions, type Facts, Transaction } from "./transaction.ts";
+import { type Deciding, type Facts, Transaction } from "./transaction.ts";
 import { endTurn, join, STOPPED, startTurn } from "./turn.ts";
 import { isForModel, roundWaits, waitsAt } from "./waits.ts";
 
@@ -23,18 +23,17 @@ import { isForModel, roundWaits, waitsAt } from "./waits.ts";
 const SUSPICIOUS_MS = 5 * 60_000;
 
 /** All that one step does: admit the input, ask the model if that is due, commit, send replies, and arm what is left. */
-export function* decide(session: Session, input: StepInput, agent: Agent, facts: Facts): Decisions {
+export function* decide(session: Session, input: StepInput, agent: Agent, facts: Facts): Deciding {
   const tx = new Transaction(session, agent, facts);
-  if (input.kind !== "wake") {
-    yield* admit(tx, input);
-    yield* endAndStartTurns(tx);
-  }
+  yield* admit(tx, input);
+  const isNew = tx.hasEvents;
+  if (isNew) yield* endAndStartTurns(tx);
   // A new message is answered in the next step. So a burst becomes one request, and a `/stop` in it lands first.
   const isModelsTurn = input.kind === "wake" || endsWait(tx, input);
   const isPaused = isModelsTurn && facts.mayAsk && (yield* askIfDue(tx));
   yield* tx.commit();
 
-  const isFresh = !isModelsTurn && tx.committed !== session && tx.nowMs - session.atMs <= SUSPICIOUS_MS;
+  const isFresh = isNew && !isModelsTurn && tx.nowMs - session.atMs <= SUSPICIOUS_MS;
   yield* deliver(tx);
   if (isFresh) yield* armNew(tx);
   else yield* armAll(tx, isPaused);
@@ -47,7 +46,7 @@ function endsWait({ state, loaded, nowMs }: Transaction, { kind }: StepInput): b
 }
 
 /** Makes one round of model requests, if the turn waits for nothing else. True if the pause switch held it back. */
-function* askIfDue(tx: Transaction): Decisions<boolean> {
+function* askIfDue(tx: Transaction): Deciding<boolean> {
   if (expireApprovals(tx)) yield* endAndStartTurns(tx);
   if (!waitsAt(tx.state, tx.nowMs).some(isForModel)) return false;
   const isHeld = yield* tx.perform({ kind: "checkPause" });
@@ -62,7 +61,7 @@ function* askIfDue(tx: Transaction): Decisions<boolean> {
  * If a request is what kills the process, only a record written beforehand can count it. A round of reading may be
  * many large requests, so it always gets one. An ask saves that write, and takes a redelivery for a lost request.
  */
-function* makeRound(tx: Transaction): Decisions {
+function* makeRound(tx: Transaction): Deciding {
   const { attempts, origin } = tx.turn;
   const [reading] = callsIn(tx.state, "reading");
   const cutOffs = attempts + Number(tx.facts.isRedelivery && reading === undefined);
@@ -88,7 +87,7 @@ function* countLostRound(
   tx: Transaction,
   reading: CallIn<"reading"> | undefined,
   budgets: TokenBudget[],
-): Decisions<number> {
+): Deciding<number> {
   const purpose = reading === undefined ? "ask" : "read";
   const { role, calibration } = choose(tx.config, tx.state, purpose);
   const prompts = reading
@@ -100,7 +99,7 @@ function* countLostRound(
 }
 
 /** What follows from any change: a round that is over, a stopped turn that can end, a turn that can begin. */
-function* endAndStartTurns(tx: Transaction): Decisions {
+function* endAndStartTurns(tx: Transaction): Deciding {
   if (roundWaits(tx.state).length === 0) {
     mergeRound(tx);
     const stopping = tx.state.turn?.stopping;

@@ -7,7 +7,7 @@ import type { Caller } from "./record.ts";
 import { digestOf } from "./seen.ts";
 import type { SessionState, UnsentReply } from "./state.ts";
 import { textMessage } from "./text-message.ts";
-import type { Decisions, Transaction } from "./transaction.ts";
+import type { Deciding, Transaction } from "./transaction.ts";
 import { report } from "./turn.ts";
 
 /** How long a platform has for one send. A part may take two, if its markup is refused. */
@@ -16,7 +16,7 @@ export const SEND_MS = 15_000;
 const FAILURES_MAX = 64;
 
 /** Sends the replies that are due, in order, and commits a receipt for each part before the next goes out. */
-export function* deliver(tx: Transaction): Decisions {
+export function* deliver(tx: Transaction): Deciding {
   yield* sendPosts(tx);
   const isPreviewOver = tx.state.unsent.length > 0 || tx.state.turn === undefined;
   for (let [reply] = tx.state.unsent; reply !== undefined; [reply] = tx.state.unsent) {
@@ -25,9 +25,8 @@ export function* deliver(tx: Transaction): Decisions {
     yield* tx.commit();
   }
   yield* sendPosts(tx);
-  const { state } = tx;
-  if (isPreviewOver && state.unsent.length === 0 && state.address !== null)
-    yield* tx.perform({ kind: "clearPreview", state, to: state.address });
+  const { unsent, address: to } = tx.state;
+  if (isPreviewOver && unsent.length === 0 && to !== null) yield* tx.perform({ kind: "clearPreview", to });
   yield* recordRuns(tx);
 }
 
@@ -49,14 +48,14 @@ function addReceipt(tx: Transaction, reply: UnsentReply, result: PartResult): vo
 }
 
 /** Messages for other sessions. Each admits its own once, so a crash before the receipt does no harm. */
-function* sendPosts(tx: Transaction): Decisions {
+function* sendPosts(tx: Transaction): Deciding {
   if (tx.state.posts.length === 0) return;
   for (const { session, post } of tx.state.posts) yield* tx.perform({ kind: "sendMessage", session, post });
   tx.add({ kind: "posts-sent" });
   yield* tx.commit();
 }
 
-function* recordRuns(tx: Transaction): Decisions {
+function* recordRuns(tx: Transaction): Deciding {
   if (tx.state.reports.length === 0) return;
   for (const each of tx.state.reports) yield* tx.perform({ kind: "recordRun", report: each });
   tx.add({ kind: "runs-recorded" });

@@ -39,7 +39,7 @@ export type Effect =
   | { kind: "defuseLinks"; state: SessionState; channel: string; markdown: string }
   /** Sends the reply's next part. */
   | { kind: "sendReply"; reply: UnsentReply; to: Destination }
-  | { kind: "clearPreview"; state: SessionState; to: Address }
+  | { kind: "clearPreview"; to: Address }
   | { kind: "sendMessage"; session: string; post: Message }
   | { kind: "recordRun"; report: RunReport }
   | { kind: "enqueueCall"; call: CallRequest; context: CallContext }

@@ -9,7 +9,7 @@ import type { PromptSection } from "./prompt/sections.ts";
 import type { CallRequest } from "./record.ts";
 import { startReading } from "./settle.ts";
 import { ATTACHED_FILE, LONG_MESSAGE, messagesOf } from "./state.ts";
-import type { Decisions, Transaction } from "./transaction.ts";
+import type { Deciding, Transaction } from "./transaction.ts";
 import { join, joinable } from "./turn.ts";
 
 // What a turn's messages go through before the model is asked: they join it, and their files and long texts are read.
@@ -40,7 +40,7 @@ export function joinWhatFits(tx: Transaction, sections: readonly PromptSection[]
 }
 
 /** Stores a message as a call's output would be stored, leaves its two ends in its place, and starts to read it. */
-export function* readLongMessage(tx: Transaction, message: Message): Decisions {
+export function* readLongMessage(tx: Transaction, message: Message): Deciding {
   const [text, id] = [textOf(message), `call_${tx.facts.newId()}`];
   const chunks = yield* tx.perform({ kind: "storeOutput", callId: id, text });
 

@@ -2,14 +2,14 @@ import { identityOf } from "../agent/people.ts";
 import { sum } from "../base/text/tokens.ts";
 import { NOTICES } from "./notices.ts";
 import type { TokenBudget } from "./prompt/budget.ts";
-import type { Decisions, Transaction } from "./transaction.ts";
+import type { Deciding, Transaction } from "./transaction.ts";
 import { endTurn, join, sharingNotice } from "./turn.ts";
 
 /** A step that has been cut off this often ends its turn. */
 const CUT_OFFS_MAX = 3;
 
 /** The token limits on this turn, the widest in its effect first. */
-export function* readBudgets(tx: Transaction): Decisions<TokenBudget[]> {
+export function* readBudgets(tx: Transaction): Deciding<TokenBudget[]> {
   const { tokensPerTurn, tokensPerDay, tokensPerPersonPerDay: own } = tx.config.limits;
   const { origin, tokens } = tx.turn;
   const senderIds = [undefined, ...(own === undefined ? [] : identityOf(tx.people, origin.sender.id).ids)];
@@ -31,7 +31,7 @@ export function* endAtLimit(
   budgets: TokenBudget[],
   cutOffs: number,
   unread?: string,
-): Decisions<boolean> {
+): Deciding<boolean> {
   const spent = budgets.find(({ left }) => left <= 0);
   if (spent !== undefined) {
     // What waits would fare no better today, and one notice does for all of it.
@@ -52,19 +52,19 @@ export function* endAtLimit(
  * how deep a chain goes. Its branches run in sessions that know nothing of each other, so they share a counter.
  * A step that is repeated may count twice, which errs on the side of the limit.
  */
-function* isChainSpent(tx: Transaction): Decisions<boolean> {
+function* isChainSpent(tx: Transaction): Deciding<boolean> {
   const { origin, tokens, retry } = tx.turn;
   if (origin.chain === undefined || tokens > 0 || retry !== undefined) return false;
   return (yield* tx.perform({ kind: "countTurn", chain: origin.chain })) > tx.config.limits.turnsPerChain;
 }
 
 /** Adds to the day's count. */
-export function* charge(tx: Transaction, tokens: number, senderId: string): Decisions {
+export function* charge(tx: Transaction, tokens: number, senderId: string): Deciding {
   if (tokens > 0) yield* tx.perform({ kind: "chargeUsage", tokens, senderId, deadlineMs: tx.facts.deadlineMs });
 }
 
 /** A log of format 1 may hold an amount that the day's count still lacks. */
-export function* chargeCarried(tx: Transaction): Decisions {
+export function* chargeCarried(tx: Transaction): Deciding {
   const { carried } = tx.state;
   if (carried === undefined) return;
   tx.add({ kind: "carried", ...carried, tokens: 0 });

@@ -8,7 +8,7 @@ import { type Batch, batchTokens, charsToLoad, noteOn, pack, readingPrompt, unre
 import { recover } from "./recover.ts";
 import { request } from "./request.ts";
 import { type CallIn, callsIn, isLongMessage } from "./state.ts";
-import type { Decisions, Transaction } from "./transaction.ts";
+import type { Deciding, Transaction } from "./transaction.ts";
 import { endTurn, say } from "./turn.ts";
 
 const CUT_OFF = "[These notes were cut off, and may not cover their whole batch. Say so if it matters.]";
@@ -20,11 +20,7 @@ interface Round {
 }
 
 /** The next batches, as far as the limits allow. Reading leaves enough tokens for an answer from what was read. */
-export function* planRound(
-  tx: Transaction,
-  call: CallIn<"reading">,
-  budgets: readonly TokenBudget[],
-): Decisions<Round> {
+export function* planRound(tx: Transaction, call: CallIn<"reading">, budgets: readonly TokenBudget[]): Deciding<Round> {
   const { config, state } = tx;
   const spare = ({ left, limit }: TokenBudget): number => left - Math.min(config.models.model.contextTokens, limit / 4);
   const budget = budgets.reduce((tightest, other) => (spare(other) < spare(tightest) ? other : tightest));
@@ -41,7 +37,7 @@ export function* planRound(
 }
 
 /** Has the model read the next batches of a call's output, and keeps the notes of those that succeed. */
-export function* read(tx: Transaction, call: CallIn<"reading">, budgets: readonly TokenBudget[]): Decisions {
+export function* read(tx: Transaction, call: CallIn<"reading">, budgets: readonly TokenBudget[]): Deciding {
   const choice = choose(tx.config, tx.state, "read");
   const { reads, budget } = yield* planRound(tx, call, budgets);
   if (reads.length === 0) return stopAtLimit(tx, call, budget);
@@ -68,7 +64,7 @@ export function unread(call: CallIn<"reading">): string {
   return `${leftUnread(call) ?? "Some notes"} from ${isLongMessage(call) ? "your message" : call.tool}`;
 }
 
-function* nextBatches(tx: Transaction, call: CallIn<"reading">, tokens: number, wanted: number): Decisions<Batch[]> {
+function* nextBatches(tx: Transaction, call: CallIn<"reading">, tokens: number, wanted: number): Deciding<Batch[]> {
   const batches: Batch[] = [];
   for (let { from, to } of unreadRanges(call)) {
     while (from < to && batches.length < wanted) {

@@ -8,12 +8,12 @@ import { afterCut, afterUsage, type Choice, choose } from "./prompt/models.ts";
 import type { Range } from "./prompt/reading.ts";
 import type { RequestTrace } from "./record.ts";
 import type { CutPrompt } from "./recover.ts";
-import type { Decisions, Transaction } from "./transaction.ts";
+import type { Deciding, Transaction } from "./transaction.ts";
 import { withoutThinking } from "./visible.ts";
 
 /** A `/stop` is on its way, so nothing comes of the request. */
 type Stopped = { kind: "stopped"; reason: string };
-const STOPPED: Stopped = { kind: "stopped", reason: "a /stop ended it" };
+const OVERTAKEN: Stopped = { kind: "stopped", reason: "a /stop ended it" };
 
 /** A reply has text for people to read, calls that may be run or, when the model has only commented so far, neither. */
 type Judged = ModelReply | CutPrompt | Stopped;
@@ -28,7 +28,7 @@ export function* request<const Given extends readonly Request[]>(
   tx: Transaction,
   choice: Choice,
   requests: Given,
-): Decisions<{ [Index in keyof Given]: Given[Index] & { reply: Judged } }> {
+): Deciding<{ [Index in keyof Given]: Given[Index] & { reply: Judged } }> {
   const [{ state, turn, facts }, prompts] = [tx, requests.map(({ prompt }) => prompt)];
   const answers = yield* tx.perform({
     kind: "callModel",
@@ -49,7 +49,7 @@ export function* request<const Given extends readonly Request[]>(
 function accept(tx: Transaction, choice: Choice, { prompt, batch }: Request, answer: ModelAnswer): Judged {
   const { result, atMs, ms, isStopped } = answer;
   const usable = result.kind === "failure" ? result : (cutPrompt(tx, choice, prompt, result) ?? judge(prompt, result));
-  const judged = isStopped ? STOPPED : usable;
+  const judged = isStopped ? OVERTAKEN : usable;
   account(tx, choice, prompt, result, {
     atMs,
     ms,

@@ -5,13 +5,13 @@ import { resultRoom } from "./prompt/ask.ts";
 import { partTokens } from "./prompt/notes.ts";
 import { charsToLoad } from "./prompt/reading.ts";
 import type { Reading } from "./record.ts";
-import type { Decisions, Transaction } from "./transaction.ts";
+import type { Deciding, Transaction } from "./transaction.ts";
 import { say } from "./turn.ts";
 
 const PREVIEW_TOKENS_MAX = 2000;
 
 /** Turns a call's outcome into its result or, where its chunks do not fit, starts the reading of them. */
-export function* settle(tx: Transaction, callId: string, outcome: Outcome): Decisions {
+export function* settle(tx: Transaction, callId: string, outcome: Outcome): Deciding {
   const { status, results, chunks } = outcome;
   if (outcome.limit !== undefined) say(tx, tx.turn.origin.replyTo, NOTICES.toolLimit(outcome.limit));
   const share = resultRoom(tx.config, tx.state);
@@ -60,7 +60,7 @@ function tokensOf(paged: PagedOutput | undefined): number {
 }
 
 /** All of a paged output if it fits in `room`, and otherwise its start and a word on the rest. */
-function* excerpt(tx: Transaction, paged: PagedOutput | undefined, room: number): Decisions<Section[]> {
+function* excerpt(tx: Transaction, paged: PagedOutput | undefined, room: number): Deciding<Section[]> {
   if (paged === undefined) return [];
   if (tokensOf(paged) <= room) return yield* tx.perform({ kind: "loadOutput", output: paged });
   const tokens = Math.min(PREVIEW_TOKENS_MAX, Math.floor(room / 2));

@@ -3,7 +3,7 @@ import { closeApprovals, mayEndApprovals } from "./approvals.ts";
 import { admitOutcome } from "./calls.ts";
 import type { Message, Origin } from "./input.ts";
 import { NOTICES } from "./notices.ts";
-import type { Decisions, Transaction } from "./transaction.ts";
+import type { Deciding, Transaction } from "./transaction.ts";
 import { join, say } from "./turn.ts";
 import { runningIn, type Wait, waitsOf } from "./waits.ts";
 
@@ -11,7 +11,7 @@ import { runningIn, type Wait, waitsOf } from "./waits.ts";
  * Handles `/stop` and `/new`. They end the turn, whoever's it is, and all else that is the sender's own. What other
  * people have waiting goes on, and so does a turn whose approval is not the sender's to end.
  */
-export function* stop(tx: Transaction, message: Message, isNew: boolean, isHushed: boolean): Decisions {
+export function* stop(tx: Transaction, message: Message, isNew: boolean, isHushed: boolean): Deciding {
   const isBystander = !mayEndApprovals(tx, message.sender);
   const { ids } = identityOf(tx.people, message.sender.id);
   const isOwn = ({ sender }: Pick<Origin, "sender">): boolean =>
@@ -20,11 +20,11 @@ export function* stop(tx: Transaction, message: Message, isNew: boolean, isHushe
   const isLate = !isNew && current !== undefined && !isOwn(current.origin) && (yield* beganAfter(tx, message));
   const [turn, clears] = [isBystander || isLate ? undefined : current, isNew && !isBystander];
   // What the turn's tools send would only begin it again.
-  const isHalted = (origin: Pick<Origin, "sender">): boolean =>
+  const isStopped = (origin: Pick<Origin, "sender">): boolean =>
     isOwn(origin) || origin.sender.id === turn?.origin.sender.id;
 
   const people = [...tx.committed.senders].filter((id) => id !== OPERATOR.id && !id.startsWith("heartbeat:"));
-  const isEveryone = !isLate && people.every((id) => isHalted({ sender: { id } }));
+  const isEveryone = !isLate && people.every((id) => isStopped({ sender: { id } }));
   const senderIds = isEveryone ? undefined : [...new Set([...ids, ...(turn ? [turn.origin.sender.id] : [])])];
   tx.add({ kind: "halted", atMs: message.atMs, senderIds });
 
@@ -33,7 +33,7 @@ export function* stop(tx: Transaction, message: Message, isNew: boolean, isHushe
   const callIds = jobs.length === tx.state.jobs.length ? undefined : jobs.map(({ call }) => call.id);
   if (jobs.length > 0) tx.add({ kind: "jobs-stopped", callIds });
 
-  const waiting = tx.state.waiting.filter((each) => !each.run && (each.from ? isHalted(each) : isOwn(each)));
+  const waiting = tx.state.waiting.filter((each) => !each.run && (each.from ? isStopped(each) : isOwn(each)));
   if (turn === undefined) {
     for (const { id } of waiting) tx.add({ kind: "withdrawn", messageId: id });
   } else {
@@ -55,14 +55,14 @@ export function* stop(tx: Transaction, message: Message, isNew: boolean, isHushe
 }
 
 /** Whether the turn's message was still waiting when the command was sent, as when that is sent twice. */
-function* beganAfter(tx: Transaction, { atMs }: Message): Decisions<boolean> {
+function* beganAfter(tx: Transaction, { atMs }: Message): Deciding<boolean> {
   const { steps, seq } = tx.turn;
   if (steps > 0 || seq === undefined || tx.committed.atMs <= atMs) return false;
   return ((yield* tx.perform({ kind: "readRecordTime", seq })) ?? atMs) > atMs;
 }
 
 /** The claims are taken before the commit, so by the time anyone can see the command, no call can begin. */
-function* cancel(tx: Transaction, callIds: string[]): Decisions {
+function* cancel(tx: Transaction, callIds: string[]): Deciding {
   const outcomes = yield* tx.performAll(callIds.map((callId) => ({ kind: "cancelCall", callId }) as const));
   for (const [index, callId] of callIds.entries()) {
     const outcome = outcomes[index];

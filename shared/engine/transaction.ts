@@ -22,13 +22,8 @@ export interface Facts {
   queueOf(tool: string): string;
 }
 
-/** The events are committed first, as one record. The effects are then performed side by side. */
-export interface Decision {
-  events: Event[];
-  /** For the owners, once those events are stored. */
-  alerts: Alert[];
-  effects: Effect[];
-}
+/** Events to commit as one record, with the alerts that follow from them. Or effects to perform side by side. */
+export type Decision = { events: Event[]; alerts: Alert[] } | { effects: Effect[] };
 
 /** What came of a decision. `results` are in the order of its effects. */
 export interface Feedback {
@@ -38,13 +33,15 @@ export interface Feedback {
 }
 
 /** A rule that needs the outside yields a decision, and goes on with the feedback. It never waits or does I/O itself. */
-export type Decisions<Result = void> = Generator<Decision, Result, Feedback>;
+export type Deciding<Result = void> = Generator<Decision, Result, Feedback>;
 
 /** The next record of a session while it is being decided, and the state that it would lead to. */
 export class Transaction {
-  /** The session as the step found it, as of its last commit, and with the events since. */
+  /** The session as the step found it. */
   readonly loaded: Session;
+  /** As of the last record. */
   committed: Session;
+  /** With the events since then. */
   state: SessionState;
   /** As of the latest feedback. */
   nowMs: number;
@@ -73,6 +70,11 @@ export class Transaction {
     return turnConfig(this.#agent, this.state);
   }
 
+  /** Whether there is anything to commit. */
+  get hasEvents(): boolean {
+    return this.#events.length > 0;
+  }
+
   add(event: Event): void {
     this.state = apply(this.state, event);
     this.#events.push(event);
@@ -87,24 +89,24 @@ export class Transaction {
     this.#warnings.push({ kind: "warn", text, quoted });
   }
 
-  *perform<Given extends Effect>(effect: Given): Decisions<ResultOf<Given["kind"]>> {
+  *perform<Given extends Effect>(effect: Given): Deciding<ResultOf<Given["kind"]>> {
     const [result] = yield* this.performAll([effect]);
     return result as ResultOf<Given["kind"]>;
   }
 
-  *performAll<Given extends Effect>(given: readonly Given[]): Decisions<ResultOf<Given["kind"]>[]> {
+  *performAll<Given extends Effect>(given: readonly Given[]): Deciding<ResultOf<Given["kind"]>[]> {
     const effects = [...given, ...this.#warnings.splice(0)];
     if (effects.length === 0) return [];
-    const { results, nowMs } = yield { events: [], alerts: [], effects };
+    const { results, nowMs } = yield { effects };
     this.nowMs = nowMs;
     return results.slice(0, given.length) as ResultOf<Given["kind"]>[];
   }
 
   /** Has the events so far stored, if there are any. If another step has written first, this never comes back. */
-  *commit(): Decisions {
+  *commit(): Deciding {
     yield* this.performAll([]);
-    if (this.#events.length === 0) return;
-    const { committed, nowMs } = yield { events: this.#events.splice(0), alerts: this.#alerts.splice(0), effects: [] };
+    if (!this.hasEvents) return;
+    const { committed, nowMs } = yield { events: this.#events.splice(0), alerts: this.#alerts.splice(0) };
     [this.committed, this.nowMs] = [committed, nowMs];
   }
 }

@@ -57,8 +57,10 @@ function turnProgress(
   if (state.turn.stopping !== undefined) return ["stopping"];
   if (hasWait(waits, "pause")) return ["paused"];
   if (hasWait(waits, "retry")) return ["trying the model again"];
+  const isModelsTurn = hasWait(waits, "model");
+  if (isThinking && !isModelsTurn) return ["thinking"];
   const lines = latestCalls(state).flatMap((call) => callProgress(call, statuses.get(call.id)));
-  return (hasWait(waits, "model") ? lines.length === 0 : isThinking) ? ["thinking"] : lines;
+  return isModelsTurn && lines.length === 0 ? ["thinking"] : lines;
 }
 
 function callProgress(call: Call, status: string | undefined): string[] {

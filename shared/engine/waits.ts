@@ -6,7 +6,7 @@ export type Wait = { key: string; untilMs?: number } & (
   | { kind: "call" | "job"; call: CallRequest }
   | { kind: "approval"; untilMs: number; calls: CallIn<"awaiting-approval">[] }
   | { kind: "prepare"; untilMs: number; on: readonly string[] }
-  | { kind: "reply" | "retry" | "album" | "model" | "pause" }
+  | { kind: "reply" | "post" | "report" | "retry" | "album" | "model" | "pause" }
 );
 
 /** Once its calls are over, a turn goes through these one after another. */
@@ -19,6 +19,8 @@ export function waitsOf(state: SessionState): Wait[] {
     ...round,
     ...state.jobs.flatMap(({ call, outcome }): Wait[] => (outcome ? [] : [{ kind: "job", key: call.id, call }])),
     ...state.unsent.slice(0, 1).map(({ id, retryAtMs }): Wait => ({ kind: "reply", key: id, untilMs: retryAtMs })),
+    ...state.posts.map(({ post }): Wait => ({ kind: "post", key: post.id })),
+    ...state.reports.map(({ id }): Wait => ({ kind: "report", key: id })),
     ...(state.turn === undefined || round.length > 0 ? [] : turnWaits(state, state.turn)),
   ];
 }

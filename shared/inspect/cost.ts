@@ -1,5 +1,4 @@
-import type { Agent } from "../agent/define-agent.ts";
-import { modelsOf } from "../agent/define-agent.ts";
+import { type Agent, modelsOf } from "../agent/define-agent.ts";
 import { inBatches } from "../base/async.ts";
 import { WakeloopError } from "../base/errors.ts";
 import type { Ports } from "../base/ports.ts";

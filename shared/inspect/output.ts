@@ -1,8 +1,7 @@
 import { WakeloopError } from "../base/errors.ts";
 import { boundary } from "../base/text/cut.ts";
 import { sum } from "../base/text/tokens.ts";
-import type { Outcome, PagedOutput, Status } from "../engine/outcome.ts";
-import { inlineOutput } from "../engine/outcome.ts";
+import { inlineOutput, type Outcome, type PagedOutput, type Status } from "../engine/outcome.ts";
 import { CallClaim } from "../storage/claims.ts";
 import type { Storage } from "../storage/items.ts";
 import { piecesOf } from "../storage/paged-output.ts";

@@ -28,7 +28,7 @@ export const BREAKS = [
     rule: 3,
     what: "a duplicate input performs nothing",
     file: "shared/engine/decide.ts",
-    change: ["const isFresh =", "if (!isModelsTurn && tx.committed === session) return; const isFresh ="],
+    change: ["const isFresh =", "if (!isModelsTurn && !isNew) return; const isFresh ="],
   },
   {
     rule: 4,

@@ -1,7 +1,13 @@
 import { createPublicKey, verify } from "node:crypto";
 import type { APIAttachment, APIMessage, APIUser } from "discord-api-types/v10";
-import type { Attachment, IncomingMessage, Received, Receiver, WebhookRequest } from "../../agent/receiver.ts";
-import { OWN_COMMANDS } from "../../agent/receiver.ts";
+import {
+  type Attachment,
+  type IncomingMessage,
+  OWN_COMMANDS,
+  type Received,
+  type Receiver,
+  type WebhookRequest,
+} from "../../agent/receiver.ts";
 import { quotation } from "../quote.ts";
 import { isFresh, jsonIn, stringIn } from "../verify.ts";
 import { type Detail, targetOf } from "./address.ts";

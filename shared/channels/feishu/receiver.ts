@@ -1,13 +1,13 @@
 import { createDecipheriv, createHash } from "node:crypto";
-import type {
-  ChannelSettings,
-  Incoming,
-  IncomingMessage,
-  Received,
-  Receiver,
-  WebhookRequest,
+import {
+  type ChannelSettings,
+  type Incoming,
+  type IncomingMessage,
+  OWN_COMMAND,
+  type Received,
+  type Receiver,
+  type WebhookRequest,
 } from "../../agent/receiver.ts";
-import { OWN_COMMAND } from "../../agent/receiver.ts";
 import { isSame, jsonIn, stringIn } from "../verify.ts";
 import { type ButtonValue, conversationOf, type Detail, placeOf } from "./address.ts";
 import { contentOf } from "./content.ts";

@@ -1,6 +1,5 @@
 import type { CallbackQuery, Message, MessageGenerationStopped, MessageOrigin, Update, User } from "@grammyjs/types";
-import type { Incoming, IncomingMessage, Receiver } from "../../agent/receiver.ts";
-import { OWN_COMMAND } from "../../agent/receiver.ts";
+import { type Incoming, type IncomingMessage, OWN_COMMAND, type Receiver } from "../../agent/receiver.ts";
 import { quotation } from "../quote.ts";
 import { isSame, jsonIn } from "../verify.ts";
 import { conversationOf, type Detail } from "./address.ts";

@@ -1,5 +1,4 @@
-import type { Tool } from "../../agent/define-tool.ts";
-import { PREPARE_MS } from "../../agent/define-tool.ts";
+import { PREPARE_MS, type Tool } from "../../agent/define-tool.ts";
 import { revealAll } from "../../agent/secret.ts";
 import { conceal } from "../../base/text/conceal.ts";
 import { abridge } from "../../base/text/cut.ts";

@@ -2,8 +2,7 @@ import type { Agent } from "../../agent/define-agent.ts";
 import { reachableId } from "../../agent/schedules/audience.ts";
 import { messageOf } from "../../base/errors.ts";
 import type { Ports } from "../../base/ports.ts";
-import type { Alert } from "../../engine/alerts.ts";
-import { alertText } from "../../engine/alerts.ts";
+import { type Alert, alertText } from "../../engine/alerts.ts";
 import { sendToInbox } from "../../storage/queue/send.ts";
 
 /**

@@ -1,7 +1,6 @@
 import type { Agent } from "../../agent/define-agent.ts";
 import { inBatches } from "../../base/async.ts";
 import type { Ports } from "../../base/ports.ts";
-import type { Session } from "../../engine/state.ts";
 import { waitsOf } from "../../engine/waits.ts";
 import { activity, DAY_MS, dayNumber } from "../../storage/activity.ts";
 import { putMarker } from "../../storage/deletion-marker.ts";
@@ -38,7 +37,7 @@ export async function expire({ retentionDays }: Agent, ports: Ports, snapshot: S
   const { ref, state, exists, deletion } = snapshot;
   if (!exists) return deletion && purge(ports, ref, deletion);
   if (state.seq > 0 && dayNumber(state.atMs) > day) return ports.table.delete(activeKey(ref, day));
-  if (retentionDays === undefined || day > lastExpiredDay(retentionDays, ports) || !isAtRest(state)) return;
+  if (retentionDays === undefined || day > lastExpiredDay(retentionDays, ports) || waitsOf(state).length > 0) return;
 
   // A large message that is queued behind this one has its object in the bucket already, so only older ones go.
   const next = { epoch: ref.epoch, atMs: ports.clock.now(), blobsUpToMs: state.atMs };
@@ -49,8 +48,4 @@ export async function expire({ retentionDays }: Agent, ports: Ports, snapshot: S
 
 function lastExpiredDay(retentionDays: number, { clock }: Ports): number {
   return dayNumber(clock.now() - retentionDays * DAY_MS) - 1;
-}
-
-function isAtRest(state: Session): boolean {
-  return [waitsOf(state), state.posts, state.reports].every(({ length }) => length === 0);
 }

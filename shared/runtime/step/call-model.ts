@@ -20,8 +20,7 @@ const LOOK_MS = 1000;
 /** A command that has not arrived by then may be among the dead letters, and must not end every later request. */
 const PATIENCE_MS = 15_000;
 
-const NOT_STARTED = failure("busy", "a /stop ended it");
-const BROKEN_OFF: ModelFailure = { ...NOT_STARTED, wasStarted: true };
+const BROKEN_OFF: ModelFailure = { ...failure("busy", "a /stop ended it"), wasStarted: true };
 
 /** Makes the requests, and meanwhile shows the work and looks for a `/stop`. */
 export function callModel(
@@ -64,7 +63,6 @@ function untilStopped(
   late: AbortSignal,
   ask: (signal: AbortSignal) => Promise<ModelReply | ModelFailure>,
 ): Promise<ModelReply | ModelFailure> {
-  if (stop.aborted) return Promise.resolve(NOT_STARTED);
   const signal = AbortSignal.any([late, stop]);
   return new Promise((resolve, reject) => {
     signal.addEventListener("abort", () => stop.aborted && resolve(BROKEN_OFF));

@@ -9,29 +9,21 @@ import type { Snapshot } from "../../storage/log.ts";
 import type { InboxMessage } from "../../storage/queue/messages.ts";
 import { sendInput, sendToInbox } from "../../storage/queue/send.ts";
 import { readHistory, recordRun } from "../../storage/runs.ts";
-import { isLate, purgeLeftovers } from "../operate/late.ts";
-import { expire } from "../operate/retention.ts";
 import { type ChannelClient, clientFor } from "./channel-client.ts";
 import type { StepDeps } from "./deps.ts";
 import { resolveIncoming } from "./incoming.ts";
-import { showCalls } from "./live.ts";
 import { lossOfAccess } from "./standing.ts";
 
 const REACH_MS = 10_000;
 
 type Queued<Kind extends InboxMessage["kind"]> = Extract<InboxMessage, { kind: Kind }>;
 
-/** The engine's input, after all that must first be looked up. Undefined if the message leaves nothing to decide. */
+/** The engine's input, after all that must first be looked up. Undefined if the message is not for this session. */
 export async function resolveInput(
   deps: StepDeps,
   at: Snapshot,
-  message: InboxMessage,
+  message: Queued<"wake" | "input" | "incoming" | "beat" | "alert">,
 ): Promise<StepInput | undefined> {
-  const { agent, ports } = deps;
-  if (message.kind === "purge" || isLate(message, at)) {
-    await purgeLeftovers(ports, at, message);
-    return undefined;
-  }
   switch (message.kind) {
     case "wake":
       return message;
@@ -45,16 +37,12 @@ export async function resolveInput(
       return resolveBeat(deps, at, message);
     case "alert":
       return resolveAlert(deps, message);
-    case "progress":
-      await showCalls(deps, at);
-      return undefined;
-    case "probe":
-      if (!hasSeen(at.state, message.id)) await writeNeverSent(ports, at.ref, message.id);
-      return undefined;
-    case "expire":
-      await expire(agent, ports, at, message.day);
-      return undefined;
   }
+}
+
+/** Whatever was sent before the probe has come by now. */
+export async function answerProbe({ ports }: StepDeps, { ref, state }: Snapshot, messageId: string): Promise<void> {
+  if (!hasSeen(state, messageId)) await writeNeverSent(ports, ref, messageId);
 }
 
 /** What another session's tool has sent. It goes on to the session that its chat really has. */

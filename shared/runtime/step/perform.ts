@@ -81,7 +81,7 @@ const PERFORMERS: Performers = {
     if (client !== undefined) return sendPart(client, to, reply, reply.partsSent);
     return { kind: "refused", reason: `The agent no longer has a ${reply.to.channel} channel.` };
   },
-  clearPreview: ({ state, to }, deps, { ref }) => clearPreview(deps, { ref, state }, to),
+  clearPreview: ({ to }, deps, at) => clearPreview(deps, at, to),
   sendMessage: ({ session, post }, { agent, ports }) => sendInput(ports, { agent: agent.name, session }, post),
   recordRun: ({ report }, { agent, ports }) => recordRun(ports, agent.name, report),
 

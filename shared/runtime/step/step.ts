@@ -3,15 +3,18 @@ import { writingAt } from "../../base/logger.ts";
 import type { Delivery, Where } from "../../base/ports.ts";
 import { withInterval } from "../../base/time/timers.ts";
 import { decide } from "../../engine/decide.ts";
-import type { Decisions, Facts } from "../../engine/transaction.ts";
+import type { Deciding, Facts } from "../../engine/transaction.ts";
 import { isDeleted } from "../../storage/directory.ts";
 import { type Snapshot, WriteConflict } from "../../storage/log.ts";
 import { queueName, workerOf } from "../../storage/queue/calls.ts";
 import { consume, hideFor, type Verdict } from "../../storage/queue/consume.ts";
 import { decodeUnlessDeleted, InboxMessage } from "../../storage/queue/messages.ts";
 import { sendAndInterrupt } from "../../storage/stop.ts";
+import { isLate, purgeLeftovers } from "../operate/late.ts";
+import { expire } from "../operate/retention.ts";
 import type { StepDeps } from "./deps.ts";
-import { resolveInput } from "./input.ts";
+import { answerProbe, resolveInput } from "./input.ts";
+import { showCalls } from "./live.ts";
 import { alertAndThrow, type Observer, observe } from "./observe.ts";
 import { perform } from "./perform.ts";
 
@@ -51,6 +54,12 @@ async function step(deps: StepDeps, message: InboxMessage, delivery: Delivery, w
     if (session !== message.session) return sendAndInterrupt(ports, agent.name, { ...message, session });
     const observer = observe(deps, message, snapshot.state, where);
     try {
+      // These ask nothing of the engine.
+      if (message.kind === "purge" || isLate(message, snapshot)) return await purgeLeftovers(ports, snapshot, message);
+      if (message.kind === "expire") return await expire(agent, ports, snapshot, message.day);
+      if (message.kind === "progress") return await showCalls(deps, snapshot);
+      if (message.kind === "probe") return await answerProbe(deps, snapshot, message.id);
+
       const input = await resolveInput(deps, snapshot, message);
       if (input === undefined) return;
       const facts: Facts = {
@@ -74,17 +83,16 @@ async function step(deps: StepDeps, message: InboxMessage, delivery: Delivery, w
   }
 }
 
-/** The loop: it commits each decision's events, performs its effects, and gives the engine their results. */
-async function run(deps: StepDeps, loaded: Snapshot, decisions: Decisions, observer: Observer): Promise<void> {
+/** The loop: it commits events and performs effects as they are decided, and gives the engine their results. */
+async function run(deps: StepDeps, loaded: Snapshot, decisions: Deciding, observer: Observer): Promise<void> {
   let snapshot = loaded;
   for (let next = decisions.next(); !next.done; ) {
-    const { events, alerts, effects } = next.value;
-    if (events.length > 0) {
-      const before = snapshot.state;
-      snapshot = await deps.logs.commit(snapshot, events);
-      await observer.onCommit(before, snapshot.state, events, alerts);
+    const [decision, before] = [next.value, snapshot.state];
+    if ("events" in decision) {
+      snapshot = await deps.logs.commit(snapshot, decision.events);
+      await observer.onCommit(before, snapshot.state, decision.events, decision.alerts);
     }
-    const performing = effects.map((effect) => perform(deps, snapshot, effect));
+    const performing = "effects" in decision ? decision.effects.map((effect) => perform(deps, snapshot, effect)) : [];
     // Even after one has failed, none may be left running when the function is frozen.
     await Promise.allSettled(performing);
     const results = await Promise.all(performing);

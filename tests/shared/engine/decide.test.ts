@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { decide } from "../../../shared/engine/decide.ts";
+import { fold } from "../../../shared/engine/fold.ts";
 import { agentWith, calling, drive, failing, message, NOW_MS, outcomeOf, stopped, wake } from "./drive.ts";
 
 const hi = message("Hi.");
@@ -122,6 +123,12 @@ test.each([
   ],
 ])("%s", (_behaviour, before, input, decisions) => {
   expect(drive([...before, input]).lines).toEqual(decisions);
+});
+
+test("a duplicate arms all again, also where format 1 has left tokens to charge", () => {
+  const { state } = drive(twoCalls);
+  const carrying = fold(state, [{ atMs: NOW_MS, events: [{ kind: "carried", tokens: 50, senderId: "chat:ana" }] }]);
+  expect(drive([hi], agentWith(), carrying).lines).toEqual(["checkClaim checkClaim", "enqueueCall enqueueCall"]);
 });
 
 test("the same state, input and facts give the same decision, and the state is left as it was", () => {

@@ -64,8 +64,8 @@ const USUAL = {
  * Runs steps with no I/O. Each is an input, or an input and what differs from the usual results and facts.
  * `lines` are the last step's decisions: a record's events in brackets, and effects that run side by side on one line.
  */
-export function drive(steps, agent = agentWith()) {
-  let [state, lines, ids] = [NEW_SESSION, [], 0];
+export function drive(steps, agent = agentWith(), start = NEW_SESSION) {
+  let [state, lines, ids] = [start, [], 0];
   for (const step of steps) {
     const [given, differences] = [step].flat();
     const outside = { ...USUAL, ...differences };
@@ -82,7 +82,7 @@ export function drive(steps, agent = agentWith()) {
     const decisions = decide(state, typeof given === "function" ? given(state) : given, agent, facts);
     lines = [];
     for (let next = decisions.next(); !next.done; ) {
-      const { events, alerts, effects } = next.value;
+      const { events = [], alerts, effects = [] } = next.value;
       if (events.length > 0) {
         state = fold(state, [{ atMs: facts.nowMs, events }]);
         lines.push([`[${events.map(({ kind }) => kind).join(" ")}]`, ...alerts.map(({ code }) => code)].join(" "));
