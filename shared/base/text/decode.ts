@@ -1,4 +1,4 @@
-import { isUtf8 } from "node:buffer";
+import { isAscii } from "node:buffer";
 import type { SnifferOptions } from "encoding-sniffer";
 
 /** Unicode, and what editors and spreadsheets save in China and in the West. */
@@ -34,14 +34,9 @@ export async function guessEncoding(bytes: Buffer): Promise<string | undefined> 
   return (sample && (await import("jschardet")).detect(sample, GUESSES).encoding) ?? undefined;
 }
 
-/**
- * The words that are not ASCII, each once: given all of a source file, the detector overlooks its one Chinese comment.
- * Nothing for UTF-8, even with a few damaged characters, for one of which the detector would garble all the rest.
- */
+/** The words that are not ASCII, each once. Given all of a source file, the detector overlooks its one Chinese comment. */
 export function sampleOf(bytes: Buffer): Buffer | undefined {
-  if (isUtf8(bytes)) return undefined;
-  const high = bytes.toString().replace(/\p{ASCII}+/gu, "");
-  if (high.replaceAll("\ufffd", "").length >= high.length * 0.7) return undefined;
+  if (isAscii(bytes)) return undefined;
   const first = bytes.findIndex((byte) => byte > 0x7f);
   const lineEnd = bytes.indexOf("\n", first + SAMPLE_BYTES);
   const lines = bytes.toString("latin1", Math.max(0, first - 2), lineEnd === -1 ? undefined : lineEnd);

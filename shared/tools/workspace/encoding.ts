@@ -14,7 +14,7 @@ export async function decode(bytes: Buffer): Promise<Decoded | undefined> {
   const { decodeBuffer, getEncoding } = await import("encoding-sniffer");
   const isUnicode = isUtf8(bytes) || getEncoding(bytes, snifferOptions()).startsWith("UTF-16");
   if (!isUnicode && bytes.some((byte) => byte < 7 || (byte > 13 && byte < 26))) return undefined;
-  const options = snifferOptions(isUnicode ? undefined : await guessEncoding(bytes));
+  const options = snifferOptions(await guessEncoding(bytes));
   const [text, encoding] = [decodeBuffer(bytes, options), getEncoding(bytes, options)];
   if (text.includes("\0")) return undefined;
   return {

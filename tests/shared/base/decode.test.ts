@@ -20,14 +20,16 @@ test.each([
   ["gb18030", `${CODE.repeat(100)}// 合计\n${CODE.repeat(100)}`],
   ["gb18030", `${CODE.repeat(20_000)}// 合计`],
   ["utf-16", "a\r\n中"],
+  ["utf-8", `${CODE.repeat(20_000)}// café`],
+  ["utf-8", "é😀"],
   ["utf-8", '<meta charset="gbk">中文'],
 ])("text in %s is read without being told so (%#)", async (encoding, text) => {
   expect((await decodeText(encode(text, encoding))).replaceAll(CODE, "")).toBe(text.replaceAll(CODE, ""));
 });
 
-test("the detector is asked only about what is not UTF-8", async () => {
+test("the detector is asked only about what is not ASCII", async () => {
   detect.mockClear();
-  for (const text of ["", "plain", "中文"]) await decodeText(Buffer.from(text));
+  for (const text of ["", "plain"]) await decodeText(Buffer.from(text));
   expect(detect).not.toHaveBeenCalled();
   await decodeText(encode("中文", "gb18030"));
   expect(detect).toHaveBeenCalledOnce();

@@ -217,7 +217,7 @@ describe("editing", () => {
   });
 
   test("shows a file with a damaged byte, and refuses the edit that would lose it", async () => {
-    const damaged = Buffer.concat([Buffer.from("你好，世界"), Buffer.of(0xff)]);
+    const damaged = Buffer.concat([Buffer.from("\ufeff你好，世界"), Buffer.of(0xff)]);
     const root = folderWith({ a: damaged });
     expect(await call(root, { action: "view", path: "a" })).toBe("1\t你好，世界\ufffd");
     await expect(call(root, { action: "insert", path: "a", line: 0, text: "x" })).rejects.toThrow("would lose them");

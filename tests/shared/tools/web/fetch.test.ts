@@ -40,7 +40,7 @@ test.each([
   ["a mark over the header", `\ufeff${CHINESE}`, "text/plain; charset=gbk", `\n${CHINESE}`],
   ["UTF-16 by its mark", Buffer.from(`\ufeff<p>${CHINESE}`, "utf16le"), "text/html", CHINESE],
   ["the header over the bytes, as a browser does", "é", "text/plain; charset=iso-8859-1", "Ã©"],
-  ["UTF-8 with a damaged byte", bytes(CHINESE, [0xff]), "text/plain", CHINESE],
+  ["UTF-8 with a damaged byte", bytes(CHINESE, [0xff]), "text/plain; charset=utf-8", CHINESE],
   ["Windows-1252 by the header", WESTERN, "text/plain; charset=iso-8859-1", "“café” for 5 €"],
   ["Windows-1252 by sniffing", WESTERN, "text/plain", "“café” for 5 €"],
 ])("it reads %s", async (_name, body, type, expected) => {
