@@ -73,7 +73,11 @@ test("while GitHub refuses the token, a stranger's comment is dropped and a pers
 
 test("slow downloads hold a session only for so long, and the person is told what was left", async () => {
   const { say, bot, model } = await chatOn(slack, yes);
-  intercept((call) => (call.includes("/files/") ? bot.host.clock.sleep(20_000) : undefined));
+  const { clock } = bot.host;
+  intercept(async (call) => {
+    if (!call.includes("/files/")) return;
+    for (const endMs = clock.now() + 20_000; clock.now() < endMs; ) await clock.tick(endMs);
+  });
   const files = ["a", "b", "c"].map((name) => ({ name, bytes: PNG, kind: "image" }));
   expect(await say("Look.", { files })).toEqual([expect.stringMatching(/read c: .*too long/), "Yes."]);
   expect(model.requests[0].messages.at(-1).images).toBe(2);

@@ -1,8 +1,13 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { leadIn } from "../../../shared/base/text/diff-place.ts";
+import { fold } from "../../../shared/engine/fold.ts";
+import { NEW_SESSION } from "../../../shared/engine/state.ts";
 import { defineAgent, toolReturn } from "../../../shared/index.ts";
 import { readOutput } from "../../../shared/inspect/output.ts";
 import { readPrompt } from "../../../shared/inspect/prompt.ts";
+import { writeCheckpoint } from "../../../shared/storage/checkpoint.ts";
+import { checkpointKey, recordKey } from "../../../shared/storage/keys.ts";
+import { Logs } from "../../../shared/storage/log.ts";
 import { Random } from "../../simulation/random.ts";
 import { setUp, tool } from "../../support/agents.ts";
 import { failing, reply, setUpRaw } from "../runtime/step/raw-model.ts";
@@ -21,6 +26,16 @@ async function requestsOf(bot) {
 }
 
 const promptAt = (bot, address, agent = bot.host.agent) => readPrompt(portsOf(bot), agent, SESSION, address);
+
+/** Gives a function that puts the session's checkpoint at a record of its past, or with 0 removes it. */
+async function checkpointMover(bot) {
+  const [ports, ref, states] = [portsOf(bot), { agent: "test", session: SESSION, epoch: 1 }, [NEW_SESSION]];
+  for await (const record of new Logs(ports, "test").records(ref, 0)) states.push(fold(states.at(-1), [record]));
+  return async (seq) =>
+    seq === 0
+      ? ports.table.delete(checkpointKey(ref))
+      : writeCheckpoint(ports, ref, states[seq], (await ports.table.get(recordKey(ref, seq))).attempt);
+}
 
 /** What the model was given, as `[role, text, images]` for each message. */
 function received({ tools, system, messages }) {
@@ -118,7 +133,10 @@ test("every request of any conversation is rebuilt exactly as the model received
     const { bot, requests } = await converse(seed);
     const spans = await requestsOf(bot);
     const rebuilt = [];
-    for (const { address, purpose } of spans) {
+    const moveCheckpoint = await checkpointMover(bot);
+    for (const [index, { address, purpose }] of spans.entries()) {
+      // To fold every one from record 1 would take quadratic time, so most begin at a checkpoint a few records back.
+      await moveCheckpoint(index % 25 === 0 ? 0 : Math.max(0, Number.parseInt(address, 10) - 1 - (index % 5)));
       const view = await promptAt(bot, address);
       expect(view.isExact, `seed ${seed}, request ${address}`).toBe(true);
       rebuilt.push(JSON.stringify([view.purpose, view.role, joined(view.segments)]));

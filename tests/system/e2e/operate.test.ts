@@ -18,7 +18,8 @@ async function project() {
   onTestFinished(model.close);
   const source = agentSource({
     model,
-    tools: 'defineTool({ name: "spin", description: "Spins.", run: () => "Again." })',
+    prelude: 'import { setTimeout } from "node:timers/promises";',
+    tools: 'defineTool({ name: "spin", description: "Spins.", run: () => setTimeout(250, "Again.") })',
     options: 'people: { ana: { ids: ["http:ana"] } }, limits: { stepsPerTurn: 100_000 },',
   });
   const cwd = folderWith({

@@ -94,7 +94,14 @@ test("what may wait is bounded for a sender, and leaves room for another", async
   });
   await bot.post("Go.");
   await bot.run(() => model.requests.length === 1);
-  await postAll(bot, numbered(WAITING_MESSAGES_MAX + 5));
+  await bot.post("First.");
+  await bot.run(async () => (await stateOf(bot)).waiting.length === 1);
+  // Most are put in the log at once, since each step would load all those before its own.
+  const logs = new Logs(bot.host.cloud.ports(), "test");
+  const snapshot = await logs.load("http:test");
+  const copyAs = (id) => ({ kind: "received", message: { ...snapshot.state.waiting[0], id } });
+  await logs.commit(snapshot, numbered(WAITING_MESSAGES_MAX - 6, "copy").map(copyAs));
+  await postAll(bot, numbered(10));
   await bot.post("Me too.", { user: "bo" });
   await bot.run(() => bot.host.cloud.queues.inbox.messages.size === 0);
   expect((await stateOf(bot)).waiting).toHaveLength(WAITING_MESSAGES_MAX + 1);

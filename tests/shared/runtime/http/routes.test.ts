@@ -5,8 +5,8 @@ import { secret } from "../../../../shared/index.ts";
 import { webhookApp } from "../../../../shared/runtime/http/app.ts";
 import { setUp } from "../../../support/agents.ts";
 
-function serve({ around, secrets = { TOKEN: "right" }, channels = [http({ token: secret("TOKEN") })] } = {}) {
-  const { bot, agent } = setUp(() => "Answer.", { channels, secrets });
+function serve({ around, secrets = { TOKEN: "right" }, channels = [http({ token: secret("TOKEN") })], window } = {}) {
+  const { bot, agent } = setUp(() => "Answer.", { channels, secrets, window });
   const app = webhookApp(bot.host.cloud.ports(around), manifestOf(agent));
   const request = (query, init, session = "s") =>
     app.request(`/v1/sessions/${encodeURIComponent(session)}/messages${query}`, {
@@ -104,7 +104,8 @@ test("awaiting keeps the status from idle until the message is answered", async 
 });
 
 test("pages stay within Lambda's response limit, and together hold every message once", async () => {
-  const { post, get, bot, request } = serve();
+  // A small window would have them read in hundreds of steps.
+  const { post, get, bot, request } = serve({ window: 10_000_000 });
   for (const id of "abcdefgh") await post(JSON.stringify({ id, text: id.repeat(900_000) }));
   await bot.run();
   const ids = [];
