@@ -8,13 +8,21 @@ export const TOKEN = "a-test-token";
 
 /** Starts Node on a script of the checkout, with none of the caller's keys or endpoints. */
 export function startNode(script, args, { cwd, env = {}, input } = {}) {
-  const { PATH, SystemRoot, TMPDIR } = process.env;
+  const { PATH, SystemRoot, TMPDIR, NODE_COMPILE_CACHE } = process.env;
   // Set but empty, so that a developer's own .env cannot name a provider.
   const noProvider =
     env.OPENAI_BASE_URL === null
       ? {}
       : { OPENAI_API_KEY: "", OPENAI_BASE_URL: "", OPENAI_MODEL: "", OPENAI_EMBEDDING_MODEL: "" };
-  const all = { PATH, SystemRoot, TMPDIR, AWS_EC2_METADATA_DISABLED: "true", ...noProvider, ...env };
+  const all = {
+    PATH,
+    SystemRoot,
+    TMPDIR,
+    NODE_COMPILE_CACHE,
+    AWS_EC2_METADATA_DISABLED: "true",
+    ...noProvider,
+    ...env,
+  };
   const child = spawn(process.execPath, [join(CHECKOUT, script), ...args], {
     cwd,
     env: Object.fromEntries(Object.entries(all).filter(([, value]) => typeof value === "string")),
@@ -38,7 +46,10 @@ export function startNode(script, args, { cwd, env = {}, input } = {}) {
 export const startWakeloop = (args, options) => startNode("dist/cli/main.js", args, options);
 export const wakeloop = (args, options) => startWakeloop(args, options).ended;
 
-export const until = (check) => vi.waitUntil(check, { timeout: 120_000, interval: 25 });
+export const until = (check, interval = 25) => vi.waitUntil(check, { timeout: 120_000, interval });
+
+/** A read costs the host several requests to its table, which would slow the work that is waited for. */
+const READ_EVERY_MS = 150;
 
 /** `wakeloop dev` on the folder's agent.ts, with a client for its `http` channel. */
 export async function dev(cwd, env = {}, args = []) {
@@ -62,7 +73,7 @@ export function clientOf(url, token) {
       until(async () => {
         const page = await read(session, `?awaiting=${id}`);
         return page.status === "idle" && page.messages;
-      }),
+      }, READ_EVERY_MS),
   };
 }
 

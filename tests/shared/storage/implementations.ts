@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { DeleteMessageCommand, ReceiveMessageCommand } from "@aws-sdk/client-sqs";
-import { afterAll } from "vitest";
+import { afterAll, describe, inject } from "vitest";
 import { Cleanup } from "../../../infra/local/cleanup.ts";
 import { startCloud } from "../../../infra/local/cloud.ts";
 import { openDataFolder } from "../../../infra/local/data-folder.ts";
@@ -20,10 +20,11 @@ const settings = settingsOf({ tools: [] });
 const randomId = () => crypto.randomUUID();
 
 /**
- * Pairs of a name and a function that starts it, until the test file ends. That gives `ports`, and `newQueue(name,
- * changes)`: a fresh queue with the settings of "inbox" or "work", and the calls that Lambda's poller makes on it.
+ * Calls `suite(name, start)` for each implementation of this tier. `start` runs it until the test file ends, and gives
+ * `ports`, and `newQueue(name, changes)`: a fresh queue with the settings of "inbox" or "work", and the calls that
+ * Lambda's poller makes on it.
  */
-export function implementations() {
+export function onEachImplementation(suite) {
   const cleanup = new Cleanup();
   afterAll(() => cleanup.run());
   const onMoto = async () => {
@@ -31,11 +32,12 @@ export function implementations() {
     cleanup.add(moto.close);
     return onServices(moto.endpoints, cleanup);
   };
-  return [
-    ["memory", inMemory],
-    ["the local services", () => onServices({}, cleanup)],
-    ...(hasMoto() ? [["moto", onMoto]] : []),
-  ];
+  if (inject("tier") === "slow") {
+    describe.skipIf(!hasMoto())("on moto", () => suite("moto", onMoto));
+  } else {
+    describe("on memory", () => suite("memory", inMemory));
+    describe("on the local services", () => suite("the local services", () => onServices({}, cleanup)));
+  }
 }
 
 function inMemory() {

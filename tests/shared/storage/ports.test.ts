@@ -1,4 +1,4 @@
-import { beforeAll, describe, expect, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import { inBatches } from "../../../shared/base/async.ts";
 import { digestOf } from "../../../shared/engine/seen.ts";
 import { toolCache } from "../../../shared/storage/cache.ts";
@@ -7,7 +7,7 @@ import { Logs, WriteConflict } from "../../../shared/storage/log.ts";
 import { toolStore } from "../../../shared/storage/store.ts";
 import { FORMAT_MAX } from "../../../shared/storage/version.ts";
 import { collect } from "../../support/agents.ts";
-import { implementations } from "./implementations.ts";
+import { onEachImplementation } from "./implementations.ts";
 
 const item = (pk, sk, attempt, bytes = 1) => ({ pk, sk, attempt, format: 1, body: new Uint8Array(bytes) });
 const received = (id, text = id) => ({
@@ -23,7 +23,7 @@ const received = (id, text = id) => ({
   },
 });
 
-describe.each(implementations())("on %s", (name, start) => {
+onEachImplementation((name, start) => {
   const ports = {};
   beforeAll(async () => {
     Object.assign(ports, (await start()).ports);

@@ -1,6 +1,6 @@
-import { beforeAll, describe, expect, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import { MemoryQueue } from "../../../infra/memory/queue.ts";
-import { implementations } from "./implementations.ts";
+import { onEachImplementation } from "./implementations.ts";
 
 // Each case states what AWS documents. Where an implementation departs from that, the case says how, and holds it to it.
 
@@ -33,7 +33,7 @@ async function drain(queue) {
   return bodies;
 }
 
-describe.each(implementations())("on %s", (name, start) => {
+onEachImplementation((name, start) => {
   const isMoto = name === "moto";
   const started = {};
   const newQueue = (kind, changes) => started.newQueue(kind, changes);

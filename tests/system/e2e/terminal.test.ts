@@ -11,9 +11,10 @@ const CTRL_C = "\x03";
 const AS_TERMINAL = "data:text/javascript,for (const s of ['stdin', 'stdout', 'stderr']) process[s].isTTY = true";
 
 function inTerminal(script, args, { cwd, env }) {
+  const { PATH, NODE_COMPILE_CACHE } = process.env;
   const child = spawn(process.execPath, ["--import", AS_TERMINAL, join(CHECKOUT, "dist/cli", script), ...args], {
     cwd,
-    env: { PATH: process.env.PATH, AWS_EC2_METADATA_DISABLED: "true", ...env },
+    env: { PATH, NODE_COMPILE_CACHE, AWS_EC2_METADATA_DISABLED: "true", ...env },
   });
   onTestFinished(() => child.kill("SIGKILL"));
   let screen = "";
