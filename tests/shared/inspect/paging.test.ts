@@ -1,11 +1,14 @@
 import { expect, test } from "vitest";
 import { LogRecord } from "../../../shared/engine/record.ts";
+import { textMessage } from "../../../shared/engine/text-message.ts";
 import { readChat } from "../../../shared/inspect/chat.ts";
+import { listSessions } from "../../../shared/inspect/sessions.ts";
 import { readTimeline } from "../../../shared/inspect/timeline.ts";
 import { fromItem, toItem } from "../../../shared/storage/items.ts";
 import { recordKey } from "../../../shared/storage/keys.ts";
+import { Logs } from "../../../shared/storage/log.ts";
 import { setUp, tool } from "../../support/agents.ts";
-import { allPages, logOf, portsOf, SESSION, spansOf } from "./support.ts";
+import { allPages, counting, logOf, portsOf, SESSION, spansOf } from "./support.ts";
 
 const REF = { agent: "test", session: SESSION, epoch: 1 };
 const STEPS = 10_000;
@@ -93,4 +96,25 @@ test("so does one turn of 10,000 steps, and every page says whose turn it is", a
   const messages = (await pagesOf(readChat)).flatMap((page) => page.messages);
   expect(messages.map(({ text }) => text)).toEqual(["Go on.", "Done."]);
   expect(Math.max(...costs)).toBeLessThan(550);
+});
+
+test("10,000 sessions open by pages, each of which reads only its own", async () => {
+  const { bot, agent } = setUp([]);
+  const { ports, taken } = counting(bot);
+  const logs = new Logs(bot.host.cloud.ports(), "test");
+  for (let index = 0; index < 10_000; index++) {
+    const message = { ...textMessage("one", "/help", 0), sender: { id: "http:ana" }, replyTo: null, hops: 0 };
+    await logs.commit(await logs.load(`http:${index}`), [{ kind: "commanded", message }]);
+  }
+  const first = await listSessions(ports, agent);
+  expect([first.sessions.length, taken.items <= 50 * 5 + 2]).toEqual([50, true]);
+  for (const person of [undefined, "http:ana"]) {
+    const names = [];
+    let page = {};
+    do {
+      page = await listSessions(ports, agent, { after: page.next, limit: 1000, person });
+      names.push(...page.sessions.map(({ name }) => name));
+    } while (page.next !== undefined);
+    expect([names.length, new Set(names).size]).toEqual([10_000, 10_000]);
+  }
 });

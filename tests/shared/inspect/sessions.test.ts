@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { textMessage } from "../../../shared/engine/text-message.ts";
 import { heartbeat } from "../../../shared/index.ts";
 import { dollarsFor, readCost, totalOf } from "../../../shared/inspect/cost.ts";
 import { findSummary, listSessions } from "../../../shared/inspect/sessions.ts";
@@ -8,21 +7,11 @@ import { Logs } from "../../../shared/storage/log.ts";
 import { pause } from "../../../shared/storage/pause.ts";
 import { noteAlias } from "../../../shared/storage/register.ts";
 import { setUp, tool } from "../../support/agents.ts";
+import { counting } from "./support.ts";
 
 const DAY_MS = 86_400_000;
 const people = { ana: { ids: ["http:ana", "http:anna"] } };
 const namesIn = ({ sessions }) => sessions.map(({ name }) => name);
-
-/** Ports that count the items that are taken from the table. */
-function counting({ host }) {
-  const [ports, taken] = [host.cloud.ports(), { items: 0 }];
-  const { get, query } = ports.table;
-  ports.table.get = (key) => ++taken.items && get(key);
-  ports.table.query = async function* (...args) {
-    for await (const item of query(...args)) yield ++taken.items && item;
-  };
-  return { ports, taken };
-}
 
 test("sessions are listed once each, the latest first, with status, people and spend", async () => {
   const script = ({ messages }) => (messages.at(-1).text === "Risk it." ? { call: "risky" } : "Done.");
@@ -71,27 +60,6 @@ test("someone who is listed by an alias has the sessions from before their listi
   for (const item of register.values()) item.body = Buffer.from("torn");
   const { sessions } = await listSessions(ports, agent);
   expect(sessions.flatMap(({ people }) => people).sort()).toEqual(["ana", "http:bo", "http:own"]);
-});
-
-test("10,000 sessions open by pages, each of which reads only its own", async () => {
-  const { bot, agent } = setUp([]);
-  const { ports, taken } = counting(bot);
-  const logs = new Logs(bot.host.cloud.ports(), "test");
-  for (let index = 0; index < 10_000; index++) {
-    const message = { ...textMessage("one", "/help", 0), sender: { id: "http:ana" }, replyTo: null, hops: 0 };
-    await logs.commit(await logs.load(`http:${index}`), [{ kind: "commanded", message }]);
-  }
-  const first = await listSessions(ports, agent);
-  expect([first.sessions.length, taken.items <= 50 * 5 + 2]).toEqual([50, true]);
-  for (const person of [undefined, "http:ana"]) {
-    const names = [];
-    let page = {};
-    do {
-      page = await listSessions(ports, agent, { after: page.next, limit: 1000, person });
-      names.push(...namesIn(page));
-    } while (page.next !== undefined);
-    expect([names.length, new Set(names).size]).toEqual([10_000, 10_000]);
-  }
 });
 
 test("cost is told by day, person and cause, adds up to the day's count, and reads no older records", async () => {

@@ -22,3 +22,14 @@ export function logOf(bot) {
 export function damage(bot, seq) {
   logOf(bot).get(String(seq).padStart(12, "0")).body = new Uint8Array([1, 2, 3]);
 }
+
+/** Ports that count the items that are taken from the table. */
+export function counting({ host }) {
+  const [ports, taken] = [host.cloud.ports(), { items: 0 }];
+  const { get, query } = ports.table;
+  ports.table.get = (key) => ++taken.items && get(key);
+  ports.table.query = async function* (...args) {
+    for await (const item of query(...args)) yield ++taken.items && item;
+  };
+  return { ports, taken };
+}
