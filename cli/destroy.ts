@@ -1,4 +1,3 @@
-import { App, CfnWaitConditionHandle, Stack } from "aws-cdk-lib";
 import { dataIn, deleteData, noteKept } from "../infra/account/data.ts";
 import { notDeployed, readResources } from "../infra/account/deployed.ts";
 import { findOperator, type Operator } from "../infra/account/operator.ts";
@@ -51,13 +50,10 @@ export async function destroy(options: DestroyOptions): Promise<void> {
   );
 }
 
-/** The toolkit needs only the stack's name, so the agent need not be fit to bundle. */
-function deleteStack(operator: Operator, stage: Stage): Promise<void> {
-  return inScratchFolder((folder) => {
-    const app = new App({ outdir: folder, autoSynth: false });
-    // It warns of a stack with no resource. This one is never deployed.
-    new CfnWaitConditionHandle(new Stack(app, stackName(stage)), "Unused");
-    app.synth({ skipValidation: true });
+async function deleteStack(operator: Operator, stage: Stage): Promise<void> {
+  const { writeEmptyAssembly } = await import("./deploy/assembly.ts");
+  await inScratchFolder((folder) => {
+    writeEmptyAssembly(stage, folder);
     return cdk(operator, folder, ["destroy", "--app", ".", "--force"]);
   });
 }

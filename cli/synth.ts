@@ -1,7 +1,5 @@
 import { mkdir } from "node:fs/promises";
 import { resolve } from "node:path";
-import { App } from "aws-cdk-lib";
-import { synthesize } from "../infra/cdk/synth.ts";
 import { loadProject } from "../infra/project/load-agent.ts";
 import { deployedSecretsOf } from "../infra/secrets.ts";
 import { parameterPath } from "../infra/stage.ts";
@@ -25,8 +23,8 @@ export async function synth(options: SynthOptions): Promise<void> {
       `${outdir} cannot be written (${messageOf(error)}). Choose another folder with --out.`,
     );
   });
-  const { template, warnings } = await synthesize(new App({ outdir, autoSynth: false }), project, process.env, options);
-  for (const warning of warnings) tell(`Warning: ${warning}`);
+  const { writeAssembly } = await import("./deploy/assembly.ts");
+  const template = await writeAssembly(project, options, outdir);
   const path = parameterPath({ agent: project.agent.name, stage: options.stage });
   const parameters = deployedSecretsOf(project.agent, process.env).map(
     ({ kind, name }) => `\n  ${path}/${kind}/${name}`,

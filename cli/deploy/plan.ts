@@ -1,8 +1,7 @@
-import { App } from "aws-cdk-lib";
 import { findKept } from "../../infra/account/data.ts";
 import type { Operator } from "../../infra/account/operator.ts";
 import { concurrencyCap, concurrencyQuota } from "../../infra/account/readiness.ts";
-import { type StackOptions, synthesize } from "../../infra/cdk/synth.ts";
+import type { StackOptions } from "../../infra/cdk/synth.ts";
 import type { Project } from "../../infra/project/load-agent.ts";
 import { messageOf } from "../../shared/base/errors.ts";
 import { tell } from "../terminal.ts";
@@ -23,8 +22,8 @@ export async function plan(
   const names = [kept.table, kept.bucket].filter((name) => name !== undefined);
   if (names.length > 0) tell(`Using the data that an earlier stack left: ${names.join(" and ")}.`);
   const options = { stage, kept, maxConcurrency: maxConcurrency ?? (await capFor(operator)) };
-  const { warnings } = await synthesize(new App({ outdir: folder, autoSynth: false }), project, process.env, options);
-  for (const warning of warnings) tell(`Warning: ${warning}`);
+  const { writeAssembly } = await import("./assembly.ts");
+  await writeAssembly(project, options, folder);
   return options;
 }
 
