@@ -114,12 +114,16 @@ test("Node is judged by its minor version too", () => {
   ]);
 });
 
-test("doctor passes an agent that works here, and fails it only if a stage is asked for", async () => {
+/** It cannot run on Lambda, so the doctor spends no time on its bundles. */
+const LOCAL_TOOL = "gitDiff()";
+
+const verdictsIn = (stdout) => stdout.match(/^\w+ +\w+/gm).map((line) => line.replace(/ +/, " "));
+
+test("doctor passes an agent that works here", async () => {
   const model = await strictModel(() => "Yes.");
   onTestFinished(model.close);
-  const [source, env] = [agentSource({ model }), { WAKELOOP_TOKEN: TOKEN }];
-  const { code, stdout } = await run(["doctor"], source, env);
-  expect([code, model.requests.length, stdout.match(/^\w+ +\w+/gm).map((line) => line.replace(/ +/, " "))]).toEqual([
+  const { code, stdout } = await run(["doctor"], agentSource({ model }), { WAKELOOP_TOKEN: TOKEN });
+  expect([code, model.requests.length, verdictsIn(stdout)]).toEqual([
     0,
     1,
     [
@@ -127,7 +131,22 @@ test("doctor passes an agent that works here, and fails it only if a stage is as
       ...["warn Credentials", "skip Bootstrap", "skip Quota", "skip Webhooks"],
     ],
   ]);
-  expect((await run(["doctor", "--stage", "prod"], source, env)).code).toBe(1);
+});
+
+test.each([
+  [[], 0, "warn"],
+  [["--stage", "prod"], 1, "fail"],
+])("doctor %j exits with %i for what stands only in the way of a deploy", async (args, exitCode, status) => {
+  const { code, stdout } = await run(["doctor", ...args], agentSource({ tools: LOCAL_TOOL }), {
+    WAKELOOP_TOKEN: TOKEN,
+  });
+  expect([code, verdictsIn(stdout)]).toEqual([
+    exitCode,
+    [
+      ...["ok Node", "ok Configuration", `${status} Configuration`, `${status} Configuration`, "ok Secrets"],
+      ...["warn Model", "skip Bundles", `${status} Credentials`, "skip Bootstrap", "skip Quota", "skip Webhooks"],
+    ],
+  ]);
 });
 
 test("doctor gives the mend for a refused key, a missing secret and a broken agent, and shows no secret", async () => {
@@ -135,7 +154,7 @@ test("doctor gives the mend for a refused key, a missing secret and a broken age
   const model = await strictModel(() => refuse);
   onTestFinished(model.close);
   const env = { OPENAI_MODEL: "m", OPENAI_BASE_URL: model.url, OPENAI_API_KEY: "sk-not-this-one" };
-  const { code, stdout } = await run(["doctor"], agentSource(), env);
+  const { code, stdout } = await run(["doctor"], agentSource({ tools: LOCAL_TOOL }), env);
   expect([code, stdout.includes("sk-not")]).toEqual([1, false]);
   expect(stdout).toMatch(/^fail +Secrets .*WAKELOOP_TOKEN.*\.env.*\nfail +Model .*Check its key/m);
   expect((await run(["doctor"], "export default 1;")).stdout).toMatch(

@@ -6,14 +6,28 @@ import { Bucket } from "aws-cdk-lib/aws-s3";
 import { AwsSolutionsChecks } from "cdk-nag";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { WakeloopAgent } from "wakeloop/cdk";
+import { drawBlueprint } from "../../../dist/infra/cdk/blueprint.js";
+import { loadProject } from "../../../dist/infra/project/load-agent.js";
 import { folderWith } from "../../support/folders.ts";
 import { agentSource } from "../../support/processes.ts";
+
+// These reach only `unbundled`. A construct that is given no blueprint bundles its agent in another process.
+vi.mock("../../../dist/infra/cdk/bundle.js", () => ({
+  bundleFunction: async (_name, _project, folder) => ({ folder }),
+}));
+vi.mock("../../../dist/infra/cdk/load-check.js", () => ({ checkLoads: async () => [] }));
 
 function newStack() {
   const app = new App({ outdir: folderWith(), context: { "@aws-cdk/core:validateAgainstDefaultRules": true } });
   return { app, stack: new Stack(app, "Mine") };
 }
 const agentIn = (files) => join(folderWith({ "agent.ts": agentSource(), ...files }), "agent.ts");
+
+/** The props for an agent whose functions have no code, for a test that looks only at the template. */
+async function unbundled(source = agentSource()) {
+  const agent = agentIn({ "agent.ts": source });
+  return { agent, blueprint: await drawBlueprint(await loadProject(agent), {}, folderWith({ "index.mjs": "" })) };
+}
 
 test("two agents share a stack that passes CDK's validation and cdk-nag, and neither sees the other's .env", () => {
   const { app, stack } = newStack();
@@ -56,25 +70,26 @@ test("two agents share a stack that passes CDK's validation and cdk-nag, and nei
   expect(JSON.stringify(template)).not.toMatch(/AWS::(EC2|KMS|SecretsManager)|VpcConfig|Reserved|Provisioned|Custom::/);
 });
 
-test("what is granted to the agent goes to its tools alone, and cdk-nag can fail", () => {
+test("what is granted to the agent goes to its tools alone, and cdk-nag can fail", async () => {
   const { app, stack } = newStack();
-  const agent = new WakeloopAgent(stack, "Bot", { agent: agentIn() });
+  const props = await unbundled();
+  const agent = new WakeloopAgent(stack, "Bot", props);
   new Bucket(stack, "Reports").grantRead(agent);
   const policies = Object.entries(Template.fromStack(stack).findResources("AWS::IAM::Policy"));
   expect(policies.filter(([, policy]) => JSON.stringify(policy).includes("Reports")).map(([id]) => id)).toEqual([
     expect.stringMatching(/^BotToolRole/),
   ]);
-  expect(() => new WakeloopAgent(stack, "Twin", { agent: agentIn() })).toThrow(/Mine\/Bot is also the agent "test"/);
+  expect(() => new WakeloopAgent(stack, "Twin", props)).toThrow(/Mine\/Bot is also the agent "test"/);
 
   Validations.of(app).addPlugins(new AwsSolutionsChecks(app));
   expect(() => app.synth({ force: true })).toThrow(/Mine\/Reports.*AwsSolutions-S1/s);
 });
 
-test("a stack of one's own leaves a note of the data that it made, and of no other", () => {
+test("a stack of one's own leaves a note of the data that it made, and of no other", async () => {
   const { stack } = newStack();
   const [table, bucket] = [Table.fromTableName(stack, "T", "shared"), Bucket.fromBucketName(stack, "B", "shared")];
   for (const [stage, props] of Object.entries({ own: {}, half: { table }, given: { table, bucket } }))
-    new WakeloopAgent(stack, stage, { agent: agentIn(), stage, ...props });
+    new WakeloopAgent(stack, stage, { ...(await unbundled()), stage, ...props });
   const notes = Template.fromStack(stack).findResources("AWS::SSM::Parameter", {
     DeletionPolicy: "RetainExceptOnCreate",
   });
@@ -91,14 +106,14 @@ test("a stack of one's own leaves a note of the data that it made, and of no oth
   `);
 });
 
-test("with the longest names and the most workers, the workers' policy is within IAM's size", () => {
+test("with the longest names and the most workers, the workers' policy is within IAM's size", async () => {
   const { stack } = newStack();
   const tools = Array.from(
     { length: 8 },
     (_, index) => `defineTool({ name: "t${index}", description: "T.", runOn: "${`${index}`.repeat(20)}", run() {} })`,
   );
   const source = agentSource({ tools: tools.join() }).replace('name: "test"', `name: "${"n".repeat(40)}"`);
-  new WakeloopAgent(stack, "Agent", { agent: agentIn({ "agent.ts": source }), stage: "s".repeat(32) });
+  new WakeloopAgent(stack, "Agent", { ...(await unbundled(source)), stage: "s".repeat(32) });
   const [{ Properties }] = Object.values(Template.fromStack(stack).findResources("AWS::IAM::ManagedPolicy"));
   // CloudFormation makes names of up to 80 characters for a queue, 63 for a bucket, 64 for a role or group, and about 120 here for a table.
   const arnChars = (id) =>

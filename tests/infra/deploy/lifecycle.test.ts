@@ -6,7 +6,9 @@ import { Lambda } from "@aws-sdk/client-lambda";
 import { S3 } from "@aws-sdk/client-s3";
 import { Scheduler } from "@aws-sdk/client-scheduler";
 import { SSM } from "@aws-sdk/client-ssm";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { findKept } from "../../../infra/account/data.ts";
+import { hasOwnStack } from "../../../infra/account/stack.ts";
 import { connect } from "../../../shared/aws/connect.ts";
 import { toItem } from "../../../shared/storage/items.ts";
 import { hash, reminderKey } from "../../../shared/storage/keys.ts";
@@ -17,17 +19,22 @@ import { startNode, wakeloop } from "../../support/processes.ts";
 import { awsAccount } from "./account.ts";
 
 const KEY = "sk-a-key-for-the-model";
-const APP = ["--app", `"${process.execPath}" "${join(CHECKOUT, "dist/cli/main.js")}" synth`];
-const DEPLOY = ["deploy", ...APP, "--require-approval", "never"];
+const SYNTH = ["--app", `"${process.execPath}" "${join(CHECKOUT, "dist/cli/main.js")}" synth`];
+/** What the last `SYNTH` wrote. */
+const ASSEMBLY = ["--app", "cdk.out"];
+const DEPLOY = ["deploy", "--require-approval", "never"];
 const SLOW = { timeout: 900_000 };
 
-const agentWith = (apiUrl, instructions = "Be of use.") => `import { defineAgent, secret } from "wakeloop";
+const agentWith = (
+  apiUrl,
+  { instructions = "Be of use.", runOn = "laptop" } = {},
+) => `import { defineAgent, secret } from "wakeloop";
 import { http, telegram } from "wakeloop/channels";
 import { gitDiff } from "wakeloop/tools";
 export default defineAgent({
   name: "team_bot",
   instructions: "${instructions}",
-  tools: [gitDiff({ runOn: "laptop" })],
+  tools: [gitDiff(${runOn ? `{ runOn: "${runOn}" }` : ""})],
   channels: [
     http({ token: secret("WAKELOOP_TOKEN") }),
     telegram({ token: secret("TELEGRAM_TOKEN"), webhookSecret: secret("TELEGRAM_WEBHOOK_SECRET"), apiUrl: "${apiUrl}" }),
@@ -63,22 +70,41 @@ async function setUp(options) {
       cwd,
       env: { ...env, CDK_DISABLE_CLI_TELEMETRY: "true" },
     }).ended;
-  return { account, telegram, cwd, env, config, run, succeed, parameters, functions, plainCdk };
+  const cdk = async (...args) => {
+    const { code, stderr } = await plainCdk(...args);
+    expect(code, stderr).toBe(0);
+  };
+  // With no key the doctor asks no model, and with a tool that needs this machine it builds no bundles.
+  write(cwd, { "local.ts": agentWith(telegram.apiUrl, { runOn: null }) });
+  const doctor = async () => {
+    const options = { cwd, env: { ...env, OPENAI_API_KEY: "" } };
+    const { stdout } = await wakeloop(["doctor", "--json", "--agent", "local.ts"], options);
+    return JSON.parse(stdout).map(({ check, status, text }) => `${check} ${status}: ${text}`);
+  };
+  return { account, telegram, cwd, env, config, run, succeed, parameters, functions, plainCdk, cdk, doctor };
 }
 
+const containing = (...patterns) => expect.arrayContaining(patterns.map((each) => expect.stringMatching(each)));
+
+// Each synthesis costs ten seconds of processor time, so each test is one story that needs few of them.
 describe.skipIf(!hasMoto())("on moto", () => {
   test("deploy bootstraps, stores secrets and registers webhooks, and data outlives a destroy", SLOW, async () => {
     const { account, telegram, cwd, config, run, succeed, parameters, functions } = await setUp({ quota: 10 });
     const stage = ["--stage", "prod"];
+    // A note of data that has since been deleted is in nobody's way.
+    const stale = JSON.stringify({ format: 1, env: { WAKELOOP_TABLE: "gone", WAKELOOP_BUCKET: "gone" } });
+    await new SSM(config).putParameter({ Name: "/wakeloop/team_bot/prod/kept", Type: "String", Value: stale });
 
     expect(await run("deploy", ...stage)).toMatchObject({
       code: 1,
       stderr: expect.stringMatching(/Bootstrap it.*--yes/),
     });
-    expect([(await new CloudFormation(config).listStacks()).StackSummaries, await parameters()]).toEqual([[], {}]);
+    expect((await new CloudFormation(config).listStacks()).StackSummaries).toEqual([]);
+    expect(await parameters()).toEqual({ "prod/kept": stale });
 
     const first = await succeed("deploy", "--yes", ...stage);
     expect(first.stdout).toBe(`${account.url}\n`);
+    expect(first.stderr).toContain("does not use the table gone");
     expect(first.stderr).toContain("npx wakeloop worker laptop --stage prod");
     expect((await functions()).map(({ Runtime }) => Runtime)).toEqual(Array(4).fill("nodejs24.x"));
     const [template] = account.templates;
@@ -92,14 +118,11 @@ describe.skipIf(!hasMoto())("on moto", () => {
       "prod/webhook/TELEGRAM_WEBHOOK_SECRET": telegram.secrets.TELEGRAM_WEBHOOK_SECRET,
       "prod/webhook/WAKELOOP_TOKEN": /WAKELOOP_TOKEN=(\w{48})/.exec(readFileSync(join(cwd, ".env"), "utf8"))[1],
       "prod/resources": expect.any(String),
-      "prod/kept": expect.any(String),
+      "prod/kept": expect.stringMatching(/WAKELOOP_TABLE":"(?!gone)/),
     });
     expect(telegram.webhook).toMatchObject({ url: `${account.url}webhooks/telegram`, secret_token: "hook-secret" });
 
     expect((await succeed("diff", ...stage)).stdout).toContain("There were no differences");
-    write(cwd, { "agent.ts": agentWith(telegram.apiUrl, "Be brief.") });
-    const changed = (await succeed("diff", ...stage)).stdout;
-    expect([changed.includes("Agent/Step"), changed.includes("Agent/Webhook")]).toEqual([true, false]);
 
     const resources = async () => JSON.parse((await parameters())["prod/resources"]).env;
     const before = await resources();
@@ -122,7 +145,9 @@ describe.skipIf(!hasMoto())("on moto", () => {
     expect(await functions()).toEqual([]);
 
     account.quota = 1000;
-    await succeed("deploy", ...stage);
+    telegram.webhook.url = "https://elsewhere.example/";
+    await succeed("deploy", "--no-webhooks", ...stage);
+    expect(telegram.webhook.url).toBe("https://elsewhere.example/");
     expect(await resources()).toMatchObject({
       WAKELOOP_TABLE: before.WAKELOOP_TABLE,
       WAKELOOP_BUCKET: before.WAKELOOP_BUCKET,
@@ -131,6 +156,11 @@ describe.skipIf(!hasMoto())("on moto", () => {
     expect(String(Buffer.from(await ports.blobs.get("output/team_bot/a/b")))).toBe("kept");
     const schedule = await new Scheduler(config).getSchedule({ Name: `reminder-${owner}-one` });
     expect(Math.abs(schedule.StartDate - (timing.atMs + 60 * 60_000))).toBeLessThan(1000);
+
+    write(cwd, { "agent.ts": agentWith(telegram.apiUrl, { instructions: "Be brief." }) });
+    const changed = await succeed("diff", ...stage);
+    expect([changed.stdout.includes("Agent/Step"), changed.stdout.includes("Agent/Webhook")]).toEqual([true, false]);
+    expect(changed.stderr).toContain(`left: ${before.WAKELOOP_TABLE} and ${before.WAKELOOP_BUCKET}`);
 
     await succeed("destroy", "--yes", "--delete-data", ...stage);
     expect((await new DynamoDB(config).listTables()).TableNames).toEqual([]);
@@ -141,74 +171,58 @@ describe.skipIf(!hasMoto())("on moto", () => {
     expect((await run("destroy", "--yes", ...stage)).stderr).toContain("E_NOT_DEPLOYED");
   });
 
-  test("after a plain cdk destroy, a deploy stops unless it takes up the data", SLOW, async () => {
-    const { account, config, succeed, parameters, functions, plainCdk } = await setUp();
-    const cdk = async (...args) => {
-      const { code, stderr } = await plainCdk(...args);
-      expect(code, stderr).toBe(0);
-    };
-    const dataIn = async (name) => {
-      const { WAKELOOP_TABLE: table, WAKELOOP_BUCKET: bucket } = JSON.parse((await parameters())[`dev/${name}`]).env;
-      return { table, bucket };
-    };
-    // A note of data that has since been deleted is in nobody's way.
-    const Value = JSON.stringify({ format: 1, env: { WAKELOOP_TABLE: "gone", WAKELOOP_BUCKET: "gone" } });
-    await new SSM(config).putParameter({ Name: "/wakeloop/team_bot/dev/kept", Type: "String", Value });
-    expect((await succeed("deploy", "--yes", "--no-webhooks")).stderr).toContain("does not use the table gone");
-    const data = await dataIn("resources");
-    await cdk("destroy", ...APP, "--force");
-    expect(await dataIn("kept")).toEqual(data);
-
-    const refused = await plainCdk(...DEPLOY);
-    expect([refused.code, refused.stderr]).toEqual([
-      1,
-      expect.stringContaining("PassTableAndBucketOrRunWakeloopDeploy"),
-    ]);
-    expect([await functions(), await dataIn("kept")]).toEqual([[], data]);
-
-    expect((await plainCdk(...DEPLOY, "-c", `table=${data.table}`)).stderr).toContain("Give both");
-    await cdk(...DEPLOY, "-c", `table=${data.table}`, "-c", `bucket=${data.bucket}`);
-    expect(await dataIn("resources")).toEqual(data);
-    expect(JSON.stringify(account.templates.at(-1))).not.toMatch(/AWS::DynamoDB::Table|\/kept/);
-    expect((await succeed("redrive", "--stage", "dev")).stderr).toContain("0 reminders set again");
-    expect((await succeed("diff")).stderr).toContain(`left: ${data.table} and ${data.bucket}`);
-  });
-
-  test("plain cdk bootstraps and deploys the same stack, and doctor names what it then lacks", SLOW, async () => {
-    const { telegram, cwd, env, run, succeed, functions, plainCdk } = await setUp({ quota: 10 });
-    const cdk = async (...args) => {
-      const { code, stderr } = await plainCdk(...args);
-      expect(code, stderr).toBe(0);
-    };
-    // With no key, the doctor asks no model.
-    const doctor = async () => {
-      const { stdout } = await wakeloop(["doctor", "--json"], { cwd, env: { ...env, OPENAI_API_KEY: "" } });
-      return JSON.parse(stdout).map(({ check, status, text }) => `${check} ${status}: ${text}`);
-    };
-    const containing = (...patterns) => expect.arrayContaining(patterns.map((each) => expect.stringMatching(each)));
-
+  test("plain cdk deploys the same stack, and after its destroy only one that takes up the data", SLOW, async () => {
+    const world = await setUp({ quota: 10 });
+    const { functions, cdk, doctor } = world;
     expect(await doctor()).toEqual(
       containing(/^Credentials ok/, /^Bootstrap warn.*deploy/, /^Quota warn.*Service Quotas/, /^Webhooks warn.*deploy/),
     );
     await cdk("bootstrap", "aws://123456789012/us-east-1");
-    await cdk(...DEPLOY);
+    await cdk(...DEPLOY, ...SYNTH);
     expect(await functions()).toHaveLength(4);
-    expect(await doctor()).toEqual(
-      containing(
-        /^Bootstrap ok/,
-        /^Secrets fail.*TELEGRAM_TOKEN.*secrets push/,
-        /^Webhooks fail: telegram.*secrets set/,
-      ),
-    );
 
-    expect(await run("secrets", "push")).toMatchObject({ code: 1, stderr: expect.stringContaining("WAKELOOP_TOKEN") });
-    await wakeloop(["secrets", "set", "WAKELOOP_TOKEN"], { cwd, env, input: "a-token\n" });
-    const findings = await doctor();
-    expect(findings).toEqual(containing(/^Secrets ok: The stage/, /^Webhooks fail: telegram sends to no address/));
-    await succeed(.../wakeloop (connect [^"]*)/.exec(findings.join())[1].split(" "));
-    expect((await doctor()).filter((line) => line.startsWith("Webhooks"))).toEqual([
-      expect.stringMatching(/^Webhooks ok.* answers/),
-      `Webhooks ok: telegram sends to ${telegram.webhook.url}.`,
-    ]);
+    await followDoctor(world);
+    await destroyAndTakeUp(world);
   });
 });
+
+/** Plain cdk stores no secret and registers no webhook. The doctor names each lack, and its advice mends it. */
+async function followDoctor({ telegram, cwd, env, run, succeed, doctor }) {
+  expect(await doctor()).toEqual(
+    containing(/^Bootstrap ok/, /^Secrets fail.*TELEGRAM_TOKEN.*secrets push/, /^Webhooks fail: telegram.*secrets set/),
+  );
+  expect(await run("secrets", "push")).toMatchObject({ code: 1, stderr: expect.stringContaining("WAKELOOP_TOKEN") });
+  await wakeloop(["secrets", "set", "WAKELOOP_TOKEN"], { cwd, env, input: "a-token\n" });
+  const findings = await doctor();
+  expect(findings).toEqual(containing(/^Secrets ok: The stage/, /^Webhooks fail: telegram sends to no address/));
+  await succeed(.../wakeloop (connect [^"]*)/.exec(findings.join())[1].split(" "));
+  expect((await doctor()).filter((line) => line.startsWith("Webhooks"))).toEqual([
+    expect.stringMatching(/^Webhooks ok.* answers/),
+    `Webhooks ok: telegram sends to ${telegram.webhook.url}.`,
+  ]);
+}
+
+async function destroyAndTakeUp({ account, config, succeed, parameters, functions, plainCdk, cdk }) {
+  const dataIn = async (name) => {
+    const { WAKELOOP_TABLE: table, WAKELOOP_BUCKET: bucket } = JSON.parse((await parameters())[`dev/${name}`]).env;
+    return { table, bucket };
+  };
+  const data = await dataIn("resources");
+  await cdk("destroy", ...ASSEMBLY, "--force");
+  expect(await dataIn("kept")).toEqual(data);
+
+  const refused = await plainCdk(...DEPLOY, ...ASSEMBLY);
+  expect([refused.code, refused.stderr]).toEqual([1, expect.stringContaining("PassTableAndBucketOrRunWakeloopDeploy")]);
+  expect([await functions(), await dataIn("kept")]).toEqual([[], data]);
+
+  expect((await plainCdk(...DEPLOY, ...SYNTH, "-c", `table=${data.table}`)).stderr).toContain("Give both");
+  await cdk(...DEPLOY, ...SYNTH, "-c", `table=${data.table}`, "-c", `bucket=${data.bucket}`);
+  expect(await dataIn("resources")).toEqual(data);
+  expect(JSON.stringify(account.templates.at(-1))).not.toMatch(/AWS::DynamoDB::Table|\/kept/);
+  expect((await succeed("redrive", "--stage", "dev")).stderr).toContain("0 reminders set again");
+  // So "wakeloop deploy" would update this stack, and keep its data.
+  const stage = { agent: "team_bot", stage: "dev" };
+  vi.stubEnv("AWS_ENDPOINT_URL", config.endpoint);
+  onTestFinished(() => vi.unstubAllEnvs());
+  expect([await hasOwnStack(config, stage), await findKept(config, stage)]).toEqual([true, data]);
+}

@@ -117,8 +117,14 @@ test("a password in OPENAI_BASE_URL reaches neither a template nor the terminal"
 });
 
 test.each([
-  [[], "wakeloop-assistant-dev"],
-  [["-c", "agent=examples/team-assistant/agent.ts", "-c", "stage=prod"], "wakeloop-team-assistant-prod"],
+  [["--no-validation"], "wakeloop-assistant-dev"],
+  // Our own commands skip CDK's linter, so here whatever it finds in their stack is an error.
+  [
+    ["agent=examples/team-assistant/agent.ts", "stage=prod", "@aws-cdk/core:validateAgainstDefaultRules=true"].flatMap(
+      (setting) => ["-c", setting],
+    ),
+    "wakeloop-team-assistant-prod",
+  ],
 ])("cdk synth %j builds %s", async (args, stack) => {
   const out = folderWith();
   const env = { HOME: out, CDK_DISABLE_CLI_TELEMETRY: "true" };

@@ -12,7 +12,7 @@ import { calling, deploy, NOTE } from "./deploy.ts";
 const NODE_24 = process.env.WAKELOOP_TEST_NODE24;
 if (!NODE_24) console.warn(`WAKELOOP_TEST_NODE24 is not set, so the bundles run on Node ${process.version}.`);
 
-const SECRETS = { GITHUB_TOKEN: "the-github-token", MCP_TOKEN: "the-mcp-token" };
+const SECRETS = { GITHUB_TOKEN: "the-github-token", MCP_TOKEN: "the-mcp-token", EMBEDDING_KEY: "the-embedding-key" };
 const LINE = "A line of the log.\n";
 
 function matched(text, pattern) {
@@ -26,7 +26,7 @@ const OWN_TOOLS = `
     for (let page = 0; page < 40; page++) yield toolReturn("Page " + page + ".\\n" + "line\\n".repeat(1000), { category: "map" });
   } })`;
 
-/** For each export of `wakeloop/tools` that can run on Lambda: its source, and turns that use all its tools. */
+/** For each export of `wakeloop/tools` that can run on Lambda: its source, any options of the agent, and turns that use all its tools. */
 const CASES = {
   async webFetch() {
     const html = await site(sending("<title>Tea</title><article><p>Oolong is <b>partly</b> oxidised.</p></article>"));
@@ -40,18 +40,28 @@ const CASES = {
     };
   },
 
-  memory: () => ({
-    source: "memory()",
-    async use(call) {
-      const [, id] = matched(
-        await call("remember", { text: "Likes oolong." }),
-        /^Remembered as (\w+)\. .*keywords alone/,
-      );
-      expect(await call("recall", { query: "oolong" })).toMatch(/Found 1 of 1.*Likes oolong/s);
-      expect(await call("forget", { id })).toBe("Forgotten.");
-      expect(await call("recall", { query: "oolong" })).toContain("Nothing is remembered");
-    },
-  }),
+  async memory() {
+    const { url, requests } = await site(async (request, response) => {
+      const { input } = await json(request);
+      sendJson(response, 200, {
+        data: input.map((text) => ({ embedding: /oolong|thirsty/.test(text) ? [1, 0] : [0, 1] })),
+      });
+    });
+    return {
+      source: "memory()",
+      options: `embeddingModel: { id: "e", baseUrl: "${url}", apiKey: secret("EMBEDDING_KEY") },`,
+      async use(call) {
+        const [, id] = matched(await call("remember", { text: "Likes oolong." }), /^Remembered as (\w+)\.$/);
+        // The first is found by its meaning alone, and the second by its word.
+        for (const query of ["thirsty", "likes"])
+          expect(await call("recall", { query })).toMatch(/Found 1 of 1.*Likes oolong/s);
+        expect(await call("forget", { id })).toBe("Forgotten.");
+        expect(await call("recall", { query: "oolong" })).toContain("Nothing is remembered");
+        const keys = new Set(requests.map(({ headers }) => headers.authorization));
+        expect(keys).toEqual(new Set([`Bearer ${SECRETS.EMBEDDING_KEY}`]));
+      },
+    };
+  },
 
   reminders: () => ({
     source: "reminders()",
@@ -104,8 +114,9 @@ test("every export of wakeloop/tools has a case here, unless it cannot run on La
 test("the bundles run a turn with every built-in tool, and read a large output", async () => {
   const cases = await Promise.all(Object.values(CASES).map((start) => start()));
   const tools = [...cases.map(({ source }) => source), OWN_TOOLS].join(", ");
+  const options = cases.map(({ options }) => options).join("");
   const prelude = 'import { mcp, memory, webFetch } from "wakeloop/tools";';
-  const agent = await deploy((model) => agentSource({ prelude, tools, model }), { secrets: SECRETS });
+  const agent = await deploy((model) => agentSource({ prelude, tools, model, options }), { secrets: SECRETS });
   const called = new Set();
   const callIn = (session) => (name, input) => {
     called.add(name);
@@ -126,29 +137,5 @@ test("the bundles run a turn with every built-in tool, and read a large output",
   expect(new Set(offered)).toEqual(called);
   for (const name of ["webhook", "step", "tool"])
     expect(agent.functions[name].processes[0].version).toMatch(NODE_24 ? /^v24\./ : process.version);
-  await agent.expectNoDenialOrLeak();
-});
-
-test("with an embedding model, the bundles recall by meaning", async () => {
-  const { url, requests } = await site(async (request, response) => {
-    const { input } = await json(request);
-    sendJson(response, 200, {
-      data: input.map((text) => ({ embedding: /oolong|thirsty/.test(text) ? [1, 0] : [0, 1] })),
-    });
-  });
-  const source = (model) =>
-    agentSource({
-      prelude: 'import { memory } from "wakeloop/tools";',
-      tools: "memory()",
-      model,
-      options: `embeddingModel: { id: "e", baseUrl: "${url}", apiKey: secret("EMBEDDING_KEY") },`,
-    });
-  const agent = await deploy(source, { secrets: { EMBEDDING_KEY: "the-embedding-key" } });
-  const call = (name, input) => agent.ask("s", calling(name, input));
-
-  const [, id] = matched(await call("remember", { text: "Likes oolong." }), /^Remembered as (\w+)\.$/);
-  expect(await call("recall", { query: "thirsty" })).toContain("Likes oolong.");
-  expect(await call("forget", { id })).toBe("Forgotten.");
-  expect(new Set(requests.map(({ headers }) => headers.authorization))).toEqual(new Set(["Bearer the-embedding-key"]));
   await agent.expectNoDenialOrLeak();
 });
