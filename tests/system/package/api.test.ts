@@ -11,8 +11,11 @@ const ENTRIES = Object.entries(exports).map(([path, { types }]) => [
   join(CHECKOUT, types),
 ]);
 
+const imports = new Map();
+const imported = (entry) => imports.get(entry) ?? imports.set(entry, importApart(entry)).get(entry);
+
 /** Imports an entry point in a new process, and tells what it exports and every module that was loaded for it. */
-function imported(entry) {
+function importApart(entry) {
   const log = join(folderWith(), "loaded");
   const hooks = `import { appendFileSync } from "node:fs";
     export function load(url, context, next) {

@@ -1,13 +1,13 @@
 import { exec } from "node:child_process";
-import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { publint } from "publint";
 import { expect, test } from "vitest";
-import { CHECKOUT, folderWith, git, repositoryWith, write } from "../../support/folders.ts";
+import { CHECKOUT, folderWith, git, write } from "../../support/folders.ts";
 
-/** A guard against hangs. With an empty npm cache, each test downloads every dependency. */
+/** A guard against hangs. With an empty npm cache, the test downloads every dependency. */
 const TIMEOUT_MS = 900_000;
 
 /** As typed into the shell of someone who has no key. */
@@ -38,10 +38,23 @@ function copyOfSource() {
   return copy;
 }
 
-/** Installs into someone's project, and returns what init printed. */
-async function firstMinutes(cwd, source) {
+/** Runs "npm pack" in a clone that an older build has littered, and returns the paths in the tarball. */
+async function pack(source) {
+  symlinkSync(join(CHECKOUT, "node_modules"), join(source, "node_modules"), "junction");
+  write(source, { "dist/shared/stale.js": "", "dist/gone/stale.d.ts": "" });
+  const [{ filename, files }] = JSON.parse(await typed(source, "npm pack --json --silent"));
+  const paths = files.map(({ path }) => path);
+  expect(paths.filter((path) => !path.startsWith("dist/")).sort()).toEqual(["LICENSE", "README.md", "package.json"]);
+  expect(paths.filter((path) => /stale|cli\/(setup|start|finish-build)\./.test(path))).toEqual([]);
+  if (process.platform !== "win32") expect(files.find(({ path }) => path === "dist/cli/main.js").mode).toBe(0o755);
+  const tarball = new Uint8Array(readFileSync(join(source, filename))).buffer;
+  expect((await publint({ pack: { tarball } })).messages).toEqual([]);
+  return paths;
+}
+
+/** Does as the README says, and returns what init printed. */
+async function firstMinutes(cwd) {
   write(cwd, { "greet.js": "function greet() {}\n" });
-  await typed(cwd, `npm install "${source}"`);
   const printed = await typed(cwd, "npx wakeloop init --yes");
   const message = await typed(cwd, 'npx wakeloop run "Write a commit message for my changes."');
   expect(message).toContain("- greet.js (+1 -0) defines greet");
@@ -53,20 +66,28 @@ async function firstMinutes(cwd, source) {
   return printed;
 }
 
-test("from a tarball, into a CommonJS project", { timeout: TIMEOUT_MS }, async () => {
+test("a git URL installs what the tarball holds, and it works in a CommonJS project with no commit", {
+  timeout: TIMEOUT_MS,
+}, async () => {
   const source = copyOfSource();
-  symlinkSync(join(CHECKOUT, "node_modules"), join(source, "node_modules"), "junction");
-  write(source, { "dist/shared/stale.js": "", "dist/gone/stale.d.ts": "" });
-  const [{ filename, files }] = JSON.parse(await typed(source, "npm pack --json --silent"));
-  const paths = files.map(({ path }) => path);
-  expect(paths.filter((path) => !path.startsWith("dist/")).sort()).toEqual(["LICENSE", "README.md", "package.json"]);
-  expect(paths.filter((path) => /stale|cli\/(setup|start|finish-build)\./.test(path))).toEqual([]);
-  if (process.platform !== "win32") expect(files.find(({ path }) => path === "dist/cli/main.js").mode).toBe(0o755);
-  const tarball = new Uint8Array(readFileSync(join(source, filename))).buffer;
-  expect((await publint({ pack: { tarball } })).messages).toEqual([]);
+  git(source, "init", "--quiet");
+  git(source, "add", "--all");
+  git(source, "commit", "--quiet", "--message", "All");
+  const packed = await pack(source);
 
-  const cwd = repositoryWith({ "package.json": '{ "type": "commonjs" }', "greet.js": "" });
-  const printed = await firstMinutes(cwd, join(source, filename));
+  const cwd = folderWith({ "package.json": '{ "type": "commonjs" }' });
+  git(cwd, "init", "--quiet");
+  await typed(cwd, `npm install "git+${pathToFileURL(source)}"`);
+  // npm installs a git URL by packing it, so one install stands for both ways.
+  const installed = join(cwd, "node_modules/wakeloop");
+  const differs = (path) => !readFileSync(join(installed, path)).equals(readFileSync(join(source, path)));
+  expect(packed.filter(differs)).toEqual([]);
+  const own = readdirSync(installed, { recursive: true }).filter(
+    (path) => !path.startsWith("node_modules") && statSync(join(installed, path)).isFile(),
+  );
+  expect(own).toHaveLength(packed.length);
+
+  const printed = await firstMinutes(cwd);
 
   const entries = ["wakeloop", ...["tools", "channels", "testing", "cdk"].map((name) => `wakeloop/${name}`)];
   write(cwd, {
@@ -84,14 +105,4 @@ test("from a tarball, into a CommonJS project", { timeout: TIMEOUT_MS }, async (
   let output = "";
   for (const command of /^Test it:\n(.*?)\n\n/ms.exec(printed)[1].split("\n")) output = await typed(cwd, command);
   expect(output).toMatch(/Tests +1 passed/);
-});
-
-test("from a git URL, into a repository with no commit", { timeout: TIMEOUT_MS }, async () => {
-  const source = copyOfSource();
-  git(source, "init", "--quiet");
-  git(source, "add", "--all");
-  git(source, "commit", "--quiet", "--message", "All");
-  const cwd = folderWith({ "package.json": "{}" });
-  git(cwd, "init", "--quiet");
-  await firstMinutes(cwd, `git+${pathToFileURL(source)}`);
 });
