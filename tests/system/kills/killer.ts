@@ -3,6 +3,8 @@ import { ProcessEnded } from "../bundles/lambda.ts";
 
 /** One kill in this many falls on whichever process comes first, be it starting, idle or busy. */
 const BLIND_EVERY = 10;
+/** Early, so that a function with few kills gets one too. */
+const FIRST_BLIND = 3;
 /** One in this many waits for the cue, if there is one. */
 const CUED_EVERY = 4;
 
@@ -36,7 +38,7 @@ export async function killRepeatedly(lambda, count, random, signal, cue) {
     const invocation = await nextInvocation();
     if (cue !== undefined && tally.kills % CUED_EVERY === 0) await printedOrEnded(invocation, cue);
     else await setTimeout(random() * (pick(durationsMs.slice(-20)) ?? 100));
-    const isBlind = tally.kills % BLIND_EVERY === BLIND_EVERY - 1;
+    const isBlind = tally.kills % BLIND_EVERY === FIRST_BLIND;
     const victim = isBlind ? pick(lambda.processes) : invocation.isOver ? undefined : invocation.own;
     if (!victim?.child.kill("SIGKILL")) continue;
     killed.add(victim);

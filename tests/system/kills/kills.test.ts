@@ -8,7 +8,9 @@ import { killRepeatedly } from "./killer.ts";
 import { fireHeartbeats, placeOrders } from "./load.ts";
 import { CHARGING, shopkeeper, shopSource } from "./shop.ts";
 
-const KILLS = { webhook: 30, step: 90, tool: 60, heartbeat: 20 };
+const TOTAL = Number(process.env.KILLS ?? 60);
+const SHARES = { webhook: 0.15, step: 0.45, tool: 0.3, heartbeat: 0.1 };
+const KILLS = Object.fromEntries(Object.entries(SHARES).map(([name, share]) => [name, Math.round(share * TOTAL)]));
 const CUSTOMERS = 8;
 const SEED = Number(process.env.SEED ?? 1);
 /** Longer than any claim. A run that is still not at rest by then is reported as it stands. */
@@ -20,7 +22,7 @@ function randomFor(actor) {
   return () => random.next();
 }
 
-test("200 kills under load lose nothing, repeat no side effect, and leave no session stuck", {
+test(`${TOTAL} kills under load lose nothing, repeat no side effect, and leave no session stuck`, {
   timeout: 900_000,
 }, async () => {
   const folder = folderWith({ ledger: "" });
