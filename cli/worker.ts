@@ -9,7 +9,7 @@ import { settingsOf, workersOf } from "../infra/settings.ts";
 import type { Agent } from "../shared/agent/define-agent.ts";
 import { missingSecret } from "../shared/agent/secret.ts";
 import type { AwsEnvironment } from "../shared/aws/config.ts";
-import { type Runtime, workerUrls } from "../shared/aws/runtime.ts";
+import { type Runtime, workerUrls } from "../shared/aws/connect.ts";
 import { messageOf, WakeloopError } from "../shared/base/errors.ts";
 import { systemClock } from "../shared/base/time/clock.ts";
 import { answer, tell } from "./terminal.ts";

@@ -1,7 +1,7 @@
 import type { Agent } from "../shared/agent/define-agent.ts";
+import type { Runtime } from "../shared/aws/connect.ts";
 import { connect } from "../shared/aws/connect.ts";
 import { deadLetters } from "../shared/aws/dead-letters.ts";
-import type { Runtime } from "../shared/aws/runtime.ts";
 import { handleSchedule } from "../shared/runtime/schedules/scheduled.ts";
 
 /** Called by Scheduler: decides in plain code whether to wake the agent, or sweeps the dead letters. */

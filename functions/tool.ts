@@ -1,8 +1,8 @@
 import type { Agent } from "../shared/agent/define-agent.ts";
 import { embeddingModelOf } from "../shared/agent/embed-options.ts";
+import type { Runtime } from "../shared/aws/connect.ts";
 import { connect } from "../shared/aws/connect.ts";
 import { type QueueHandler, queueHandler } from "../shared/aws/events.ts";
-import type { Runtime } from "../shared/aws/runtime.ts";
 import { embeddingClient } from "../shared/models/embed.ts";
 import { handleWork } from "../shared/runtime/calls/work.ts";
 

@@ -1,8 +1,7 @@
 import { type APIGatewayProxyResult, handle, type LambdaEvent } from "hono/aws-lambda";
 import type { Manifest } from "../shared/agent/manifest.ts";
 import type { Receiver } from "../shared/agent/receiver.ts";
-import { lazyTable } from "../shared/aws/lazy-table.ts";
-import { portsAround, type Runtime } from "../shared/aws/runtime.ts";
+import { connect, type Runtime } from "../shared/aws/connect.ts";
 import { webhookApp } from "../shared/runtime/http/app.ts";
 
 export type WebhookHandler = (event: LambdaEvent) => Promise<APIGatewayProxyResult>;
@@ -13,5 +12,5 @@ export function webhookHandler(
   runtime: Runtime,
   receivers: Readonly<Record<string, Receiver>> = {},
 ): WebhookHandler {
-  return handle(webhookApp(portsAround(lazyTable(runtime.env), runtime), manifest, receivers));
+  return handle(webhookApp(connect(runtime), manifest, receivers));
 }

@@ -1,25 +1,13 @@
+import { rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { BuildOptions, Metafile, Plugin } from "esbuild";
+import type { Metafile, Plugin } from "esbuild";
 import { definitionsOf } from "../../shared/agent/build-time.ts";
 import { manifestOf } from "../../shared/agent/manifest.ts";
 import { buildWithAgent, packageOf, readSource, requireBanner, SOURCE_FILE } from "../project/build.ts";
 import { channelFiles, type Half } from "../project/channels.ts";
 import type { Project } from "../project/load-agent.ts";
 import type { FunctionName } from "../settings.ts";
-import { environmentCredentials, lazyBuiltins, leanOpenAi, withoutDeadImports } from "./cold-start.ts";
-
-/** None of them imports Wakeloop or `openai`, so a trial build learns nothing from them. */
-const LARGE_PACKAGES = [
-  "@aws-sdk/*",
-  "@modelcontextprotocol/*",
-  "defuddle",
-  "linkedom",
-  "openai",
-  "undici",
-  "unpdf",
-  "zod",
-];
 
 const HALVES: Partial<Record<FunctionName, Half>> = { webhook: "receiver", step: "courier" };
 
@@ -48,8 +36,7 @@ export async function bundleFunction(
     `export const handler = ${name}Handler(agent, { env: process.env }, { ${code} });`,
   ].join("\n");
   const outdir = join(root, name);
-  const plugins = [anyEncoding, nativeAddons, lazyBuiltins, environmentCredentials];
-  const options: BuildOptions = {
+  const { metafile } = await buildWithAgent({
     stdin: { contents, resolveDir: dirname(file) },
     outdir,
     entryNames: "index",
@@ -59,21 +46,24 @@ export async function bundleFunction(
     mainFields: ["module", "main"],
     splitting: true,
     metafile: true,
-    minifySyntax: true,
     define: definitionsOf(built),
     banner: requireBanner(),
-  };
-  const trial = await buildWithAgent({ ...options, plugins, external: LARGE_PACKAGES, write: false });
-  const { metafile } = await buildWithAgent({
-    ...options,
-    plugins: [withoutDeadImports(trial), leanOpenAi(trial), ...plugins],
+    plugins: [anyEncoding, nativeAddons],
     minify: true,
     // An agent's code, or a library of its, may go by the name of a class.
     keepNames: name !== "webhook" || channels.some(({ isOwn }) => isOwn),
     sourcemap: "linked",
     sourcesContent: false,
   });
-  return { folder: outdir, lazyChunks: metafile === undefined ? [] : lazyChunksOf(metafile) };
+  return { folder: outdir, lazyChunks: metafile ? lazyChunksOf(await withoutDeadChunks(metafile)) : [] };
+}
+
+/** esbuild writes a chunk for every `import()` that it sees, even in code that it then drops. Those are removed. */
+async function withoutDeadChunks({ inputs, outputs }: Metafile): Promise<Metafile> {
+  const reached = new Set(Object.keys(outputs).filter((path) => basename(path) === "index.mjs"));
+  for (const path of reached) for (const other of outputs[path]?.imports ?? []) reached.add(other.path);
+  for (const path of Object.keys(outputs)) if (!reached.has(path.replace(/\.map$/, ""))) await rm(path);
+  return { inputs, outputs: Object.fromEntries(Object.entries(outputs).filter(([path]) => reached.has(path))) };
 }
 
 function lazyChunksOf({ inputs, outputs }: Metafile): Bundle["lazyChunks"] {

@@ -5,8 +5,7 @@ import { LogGroup, type RetentionDays } from "aws-cdk-lib/aws-logs";
 import type { Construct } from "constructs";
 import type { ResourceVariable } from "../../shared/aws/config.ts";
 import type { FunctionName } from "../settings.ts";
-import { acknowledge } from "./acknowledge.ts";
-import { functionPolicy, type Parts, WILDCARD_REASON } from "./policies.ts";
+import { acknowledge, functionPolicy, type Parts, WILDCARD_REASON } from "./policies.ts";
 
 export type Resources = Partial<Record<ResourceVariable, string>>;
 

@@ -1,8 +1,9 @@
-import { Stack } from "aws-cdk-lib";
+import { Stack, Validations } from "aws-cdk-lib";
 import type { ITable } from "aws-cdk-lib/aws-dynamodb";
 import { PolicyStatement } from "aws-cdk-lib/aws-iam";
 import type { IBucket } from "aws-cdk-lib/aws-s3";
 import type { IQueue } from "aws-cdk-lib/aws-sqs";
+import type { Construct } from "constructs";
 import type { FunctionName } from "../settings.ts";
 import { ACCESS, type Access, WORKER_ACCESS } from "./access.ts";
 import type { Blueprint } from "./blueprint.ts";
@@ -27,6 +28,11 @@ const BEDROCK_ACTIONS = {
 export const WILDCARD_REASON =
   "Objects, secrets and schedules are named as the agent runs, so each is granted by its kind's prefix. " +
   "A Bedrock model may be a profile that spans regions.";
+
+/** Tells cdk-nag, in an app that uses it, why one of its AwsSolutions rules does not hold for `scope`. */
+export function acknowledge(scope: Construct, rule: string, reason: string): void {
+  Validations.of(scope).acknowledge({ id: `AwsSolutions-${rule}`, reason });
+}
 
 export function functionPolicy(name: FunctionName, parts: Parts): PolicyStatement[] {
   const { inbox, work, workers } = parts.queues;

@@ -4,7 +4,7 @@ import type { IFunction } from "aws-cdk-lib/aws-lambda";
 import { CfnSchedule, CfnScheduleGroup } from "aws-cdk-lib/aws-scheduler";
 import type { IQueue } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
-import { RETRY_POLICY } from "../../shared/aws/scheduler.ts";
+import { RETRY_POLICY } from "../../shared/aws/config.ts";
 import type { ScheduleDefinition } from "../../shared/base/ports.ts";
 import { deployedScheduleName } from "../stage.ts";
 import type { Access } from "./access.ts";

@@ -7,8 +7,8 @@ import type { Construct } from "constructs";
 import { CACHE_TTL_SECONDS_MAX } from "../../shared/agent/tool-context.ts";
 import { FIRST_FORMAT } from "../../shared/storage/version.ts";
 import { type QueueName, type QueueSettings, TABLE } from "../settings.ts";
-import { acknowledge } from "./acknowledge.ts";
 import type { Blueprint } from "./blueprint.ts";
+import { acknowledge } from "./policies.ts";
 
 // Whatever holds data. Construct ids make logical ids, so renaming one would replace it, and leave its data behind.
 

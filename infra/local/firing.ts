@@ -1,6 +1,6 @@
 import { setting } from "../../shared/aws/config.ts";
+import type { Runtime } from "../../shared/aws/connect.ts";
 import { SqsQueue, sqsClient } from "../../shared/aws/queue.ts";
-import type { Runtime } from "../../shared/aws/runtime.ts";
 import { messageOf } from "../../shared/base/errors.ts";
 import type { ScheduleDefinition } from "../../shared/base/ports.ts";
 import { systemClock } from "../../shared/base/time/clock.ts";

@@ -1,7 +1,7 @@
 import { DeleteMessageCommand, type Message, ReceiveMessageCommand } from "@aws-sdk/client-sqs";
 import type { SQSBatchResponse, SQSEvent, SQSRecord } from "aws-lambda";
+import type { Runtime } from "../../shared/aws/connect.ts";
 import { sqsClient } from "../../shared/aws/queue.ts";
-import type { Runtime } from "../../shared/aws/runtime.ts";
 import { messageOf } from "../../shared/base/errors.ts";
 import { systemClock } from "../../shared/base/time/clock.ts";
 import type { QueueSettings } from "../settings.ts";

@@ -1,7 +1,8 @@
+import { Sha256 } from "@smithy/core/checksum";
+import { SignatureV4 } from "@smithy/signature-v4";
 import type { ModelPorts } from "../models/client.ts";
 import { credentialsOf, setting } from "./config.ts";
-import type { Runtime } from "./runtime.ts";
-import { Signer } from "./signer.ts";
+import type { Runtime } from "./connect.ts";
 
 /** Signs requests to Amazon Bedrock. Its two endpoints are two services, each named with its region in the host. */
 export function bedrockSigner({ env, modelCredentials }: Runtime): ModelPorts["sign"] {
@@ -9,7 +10,8 @@ export function bedrockSigner({ env, modelCredentials }: Runtime): ModelPorts["s
     const [, endpoint, region = setting(env, "AWS_REGION")] =
       /^bedrock-(runtime|mantle)\.([a-z0-9-]+)\./.exec(hostname) ?? [];
     const service = endpoint === "mantle" ? "bedrock-mantle" : "bedrock";
-    const signer = new Signer(service, region, modelCredentials ?? credentialsOf(env));
+    const credentials = modelCredentials ?? credentialsOf(env);
+    const signer = new SignatureV4({ service, region, credentials, sha256: Sha256 });
     const query = Object.fromEntries(searchParams);
     const request = { method: "POST", protocol, hostname, path, query, headers: { host }, body };
     const { host: _host, ...headers } = (await signer.sign(request)).headers;

@@ -1,38 +1,49 @@
+import {
+  DeleteObjectCommand,
+  GetObjectCommand,
+  PutObjectCommand,
+  paginateListObjectsV2,
+  S3Client,
+} from "@aws-sdk/client-s3";
 import type { Blobs } from "../base/ports.ts";
 import { damaged } from "../storage/format.ts";
-import { bucketUrl, caller, elements } from "./call.ts";
-import { type AwsEnvironment, setting } from "./config.ts";
-import { escapeUri } from "./http.ts";
+import { type AwsEnvironment, clientConfig, setting, unless } from "./config.ts";
 
 const SILENCE_MS = 30_000;
 
 export function s3Blobs(env: AwsEnvironment, silenceMs = SILENCE_MS): Blobs {
-  const call = caller(env, "S3", bucketUrl(env, setting(env, "WAKELOOP_BUCKET")), silenceMs);
-  const pathOf = (key: string): string => `/${key.split("/").map(escapeUri).join("/")}`;
+  const [config, Bucket] = [clientConfig(env, "S3", silenceMs), setting(env, "WAKELOOP_BUCKET")];
+  // An endpoint of one's own has no host name for each bucket.
+  const client = new S3Client({ ...config, forcePathStyle: config.endpoint !== undefined });
   return {
-    async put(key, body) {
-      await call({ method: "PUT", path: pathOf(key), headers: { "content-type": "application/octet-stream" }, body });
+    async put(Key, Body) {
+      await client.send(new PutObjectCommand({ Bucket, Key, Body }));
     },
 
-    get: (key) =>
-      call({ method: "GET", path: pathOf(key) }).catch((error: unknown) => {
-        throw error instanceof Error && error.name === "NoSuchKey"
-          ? damaged(`The object ${key}`, "it is missing")
-          : error;
-      }),
-
-    async *list(prefix) {
-      let token: string | undefined;
-      do {
-        const query = { "list-type": 2, prefix, "continuation-token": token };
-        const page = (await call({ method: "GET", path: "/", query })).toString();
-        yield* elements(page, "Key");
-        [token] = elements(page, "NextContinuationToken");
-      } while (token);
+    async get(Key) {
+      const command = new GetObjectCommand({ Bucket, Key });
+      let bytes: Uint8Array | undefined;
+      // Read within the SDK's retries, a body that breaks off is asked for again.
+      command.middlewareStack.add(
+        (next) => async (args) => {
+          const result = await next(args);
+          bytes = await result.output.Body?.transformToByteArray();
+          return result;
+        },
+        { step: "finalizeRequest", priority: "low" },
+      );
+      await client.send(command).catch(unless("NoSuchKey"));
+      if (bytes === undefined) throw damaged(`The object ${Key}`, "it is missing");
+      return bytes;
     },
 
-    async delete(key) {
-      await call({ method: "DELETE", path: pathOf(key) });
+    async *list(Prefix) {
+      for await (const { Contents = [] } of paginateListObjectsV2({ client }, { Bucket, Prefix }))
+        yield* Contents.flatMap(({ Key }) => Key ?? []);
+    },
+
+    async delete(Key) {
+      await client.send(new DeleteObjectCommand({ Bucket, Key }));
     },
   };
 }

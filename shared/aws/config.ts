@@ -1,5 +1,6 @@
 import type { Environment } from "../agent/model-settings.ts";
 import { WakeloopError } from "../base/errors.ts";
+import { RequestHandler } from "./request-handler.ts";
 
 /** The variables by which a function finds its resources. */
 export type ResourceVariable = `WAKELOOP_${
@@ -28,33 +29,45 @@ export const CREDENTIALS: unique symbol = Symbol("credentials");
 
 export type AwsEnvironment = Environment & { readonly [CREDENTIALS]?: () => Promise<Credentials> };
 
-export interface ClientConfig {
+/** The SDK would look for each of these in ~/.aws, and for the user agent in other files, on every cold start. */
+const SETTLED = {
+  defaultsMode: "legacy",
+  retryMode: "standard",
+  ignoreConfiguredEndpointUrls: true,
+  disableClockSkewCorrection: false,
+  authSchemePreference: [] as string[],
+  accountIdEndpointMode: "preferred",
+  endpointDiscoveryEnabled: false,
+  userAgentAppId: "wakeloop",
+  defaultUserAgentProvider: async (): Promise<[string][]> => [["aws-sdk-js"]],
+} as const;
+
+export type ClientConfig = typeof SETTLED & {
   region: string;
   endpoint: string | undefined;
-  ignoreConfiguredEndpointUrls: boolean;
   useFipsEndpoint: boolean;
   useDualstackEndpoint: boolean;
-  defaultsMode: "legacy";
+  maxAttempts: number;
   credentials: Credentials | (() => Promise<Credentials>);
-  requestHandler: { connectionTimeout: number; requestTimeout: number; throwOnRequestTimeout: boolean };
-}
+  requestHandler: RequestHandler;
+};
 
 /** Everything comes from `env`, so that no client goes looking for a profile or a metadata service. */
 export function clientConfig(
   env: AwsEnvironment,
   service: "DYNAMODB" | "SQS" | "S3" | "SSM" | "SCHEDULER",
+  silenceMs = 10_000,
 ): ClientConfig {
   const endpoint = env[`AWS_ENDPOINT_URL_${service}`] || env.AWS_ENDPOINT_URL || undefined;
   return {
+    ...SETTLED,
     region: setting(env, "AWS_REGION"),
     endpoint,
-    ignoreConfiguredEndpointUrls: true,
     useFipsEndpoint: env.AWS_USE_FIPS_ENDPOINT === "true",
     useDualstackEndpoint: env.AWS_USE_DUALSTACK_ENDPOINT === "true",
-    defaultsMode: "legacy",
+    maxAttempts: service === "DYNAMODB" ? 4 : 3,
     credentials: credentialsOf(env),
-    // By default the SDK has no timeouts, and one dead socket would use up the invocation.
-    requestHandler: { connectionTimeout: 3000, requestTimeout: 10_000, throwOnRequestTimeout: true },
+    requestHandler: new RequestHandler(silenceMs),
   };
 }
 
@@ -67,6 +80,9 @@ export function credentialsOf(env: AwsEnvironment): ClientConfig["credentials"] 
     }
   );
 }
+
+/** For schedules. A reminder is better late than never, and whatever has gone stale is dropped when it arrives. */
+export const RETRY_POLICY = { maximumRetryAttempts: 20, maximumEventAgeInSeconds: 6 * 60 * 60 };
 
 /** For `catch`: lets the one error pass which means that the work is already done. */
 export function unless(name: string): (error: unknown) => void {

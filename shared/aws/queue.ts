@@ -1,10 +1,10 @@
 import { ChangeMessageVisibilityCommand, SendMessageCommand, SQSClient } from "@aws-sdk/client-sqs";
 import type { Environment } from "../agent/model-settings.ts";
 import type { Queue, SendOptions } from "../base/ports.ts";
-import { leanConfig, trimmed } from "./lean.ts";
+import { clientConfig } from "./config.ts";
 
 export function sqsClient(env: Environment, silenceMs?: number): SQSClient {
-  return trimmed(new SQSClient({ ...leanConfig(env, "SQS", silenceMs), useQueueUrlAsEndpoint: false }));
+  return new SQSClient({ ...clientConfig(env, "SQS", silenceMs), cacheMiddleware: true, useQueueUrlAsEndpoint: false });
 }
 
 export class SqsQueue implements Queue {

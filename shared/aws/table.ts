@@ -12,13 +12,13 @@ import {
 import type { Environment } from "../agent/model-settings.ts";
 import type { Condition, Item, Key, Table } from "../base/ports.ts";
 import { FIRST_FORMAT, FORMAT_MAX } from "../storage/version.ts";
-import { setting } from "./config.ts";
-import { leanConfig, trimmed } from "./lean.ts";
+import { clientConfig, setting } from "./config.ts";
 
 type Attributes = Record<string, AttributeValue>;
 
 export function dynamoTable(env: Environment): Table {
-  return tableOn(trimmed(new DynamoDBClient(leanConfig(env, "DYNAMODB"))), setting(env, "WAKELOOP_TABLE"));
+  const client = new DynamoDBClient({ ...clientConfig(env, "DYNAMODB"), cacheMiddleware: true });
+  return tableOn(client, setting(env, "WAKELOOP_TABLE"));
 }
 
 export function tableOn(client: Pick<DynamoDBClient, "send">, TableName: string): Table {

@@ -1,8 +1,9 @@
-import http, { type Agent, type IncomingMessage } from "node:http";
+import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import type { Socket } from "node:net";
 import { OpenAI } from "openai/client";
 import { VERSION } from "openai/version";
+import { dropIdleSockets } from "../base/idle-sockets.ts";
 
 const CONNECT_MS = 10_000;
 /** The longest wait for a reply to begin, and then for more of it. */
@@ -95,7 +96,7 @@ export const overHttp: Transport = (url, { headers, body, signal }) =>
         body: chunksOf(answer),
       }),
     );
-    request.on("error", reject).once("socket", watch).end(body);
+    request.on("error", reject).once("socket", limitConnecting).end(body);
   });
 
 async function* chunksOf(answer: IncomingMessage): AsyncGenerator<Uint8Array> {
@@ -113,22 +114,10 @@ async function* chunksOf(answer: IncomingMessage): AsyncGenerator<Uint8Array> {
   }
 }
 
-const idleSinceMs = new WeakMap<Socket, number>();
-
-function watch(socket: Socket): void {
-  socket.once("free", () => idleSinceMs.set(socket, Date.now()));
+function limitConnecting(socket: Socket): void {
   if (!socket.connecting) return;
   const giveUp = (): void => void socket.destroy(new Error(`no connection was made within ${CONNECT_MS / 1000} s`));
   const timer = setTimeout(giveUp, CONNECT_MS);
   const stop = (): void => clearTimeout(timer);
   socket.once("encrypted" in socket ? "secureConnect" : "connect", stop).once("close", stop);
-}
-
-/**
- * While Lambda has a process frozen, its connections are cut and nothing tells it: no timer runs, and no packet comes.
- * So a socket's age is judged by the wall clock. Its `timeout` is Node's limit, or a lower one that the server announced.
- */
-function dropIdleSockets({ freeSockets = {} }: Agent): void {
-  for (const socket of Object.values(freeSockets).flatMap((sockets) => sockets ?? []))
-    if (Date.now() - (idleSinceMs.get(socket) ?? 0) > (socket.timeout ?? 0)) socket.destroy();
 }
