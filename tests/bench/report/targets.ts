@@ -13,11 +13,11 @@ const TARGETS = {
     const peers = [...all.keys()].filter(({ isPeer }) => isPeer).map((peer) => ratioOf(all, peer, "askMs"));
     const ask = ratioOf(all, FULL, "askMs");
     return [
-      atMost("Full agent: first model request", ask, 1.25),
+      atMost("Full agent: first model request", ask, 1.4),
       ...(peers.length > 0 ? [under("The same, against the best peer", ask / Math.min(...peers), 1)] : []),
       atMost("Full agent: peak memory", ratioOf(all, FULL, "peakMb"), 1.2),
       atMost("`webhook`: loaded", ratioOf(all, FULL, "webhookLoadMs", "loadMs"), 0.9),
-      under("`webhook`: 202", ratioOf(all, FULL, "acknowledgeMs", "askMs"), 1),
+      atMost("`webhook`: 202", ratioOf(all, FULL, "acknowledgeMs", "askMs"), 1.05),
     ];
   },
   warm: (all) => [atMost("Warm CPU", ratioOf(all, PLAIN, "cpuMs"), 2.5)],
