@@ -1,4 +1,5 @@
 import type { Tool } from "../../agent/define-tool.ts";
+import { mendSlips } from "../../agent/slips.ts";
 import { messageOf } from "../../base/errors.ts";
 import { isRecord } from "../../base/options.ts";
 import type { Clock } from "../../base/ports.ts";
@@ -54,7 +55,7 @@ async function inputOf({ parameters }: Tool, json: string): Promise<Checked> {
   }
   if (!isRecord(value)) return { problem: "they must be a JSON object" };
   const checked = await parameters.check(value);
-  if ("value" in checked || !Object.values(value).includes(null)) return checked;
-  // Many models write null for an optional argument that they mean to leave out.
-  return parameters.check(Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null)));
+  if ("value" in checked) return checked;
+  const mended = mendSlips(parameters.json, value);
+  return mended === value || isTooDeep(JSON.stringify(mended)) ? checked : parameters.check(mended);
 }
