@@ -1,6 +1,7 @@
 import { estimateTokens, sum } from "../base/text/tokens.ts";
 import type { ModelAnswer } from "./effects.ts";
 import { charge } from "./limits.ts";
+import { meantBy } from "./meant.ts";
 import { failure, type ModelFailure, type ModelReply, type Prompt } from "./model.ts";
 import { hasImages, promptTokens } from "./prompt/budget.ts";
 import { promptDigest } from "./prompt/layout.ts";
@@ -9,7 +10,6 @@ import type { Range } from "./prompt/reading.ts";
 import type { RequestTrace } from "./record.ts";
 import type { CutPrompt } from "./recover.ts";
 import type { Deciding, Transaction } from "./transaction.ts";
-import { withoutThinking } from "./visible.ts";
 
 /** A `/stop` is on its way, so nothing comes of the request. */
 type Stopped = { kind: "stopped"; reason: string };
@@ -75,9 +75,9 @@ function cutPrompt(tx: Transaction, choice: Choice, prompt: Prompt, reply: Model
 }
 
 function judge(prompt: Prompt, result: ModelReply): ModelReply | ModelFailure {
-  const text = withoutThinking(result.answer ?? result.text);
-  // The arguments of a reply that was cut off may be valid JSON and still not be what the model meant.
-  const calls = result.cut || prompt.purpose !== "ask" ? [] : result.calls;
+  const meant = meantBy(prompt, result);
+  if (meant.kind === "failure") return meant;
+  const { text, calls } = meant;
   const isComment = prompt.purpose === "ask" && !result.cut && result.answer === "" && result.text.trim() !== "";
   if (text !== "" || calls.length > 0 || isComment) return { ...result, text, calls };
   return result.cut

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { withoutThinking } from "../../../shared/engine/visible.ts";
+import { withoutMarkup } from "../../../shared/engine/visible.ts";
 import { ADAPTERS } from "../../../shared/models/client.ts";
 import { readBody } from "../../../shared/models/read-body.ts";
 import { recorded } from "../../support/recorded.ts";
@@ -53,7 +53,14 @@ describe.skipIf(!folder)("recorded replies", () => {
       const reply = await ask({ model: { api, stream: streamed }, status, body });
       expect.soft(outcomeOf(reply), id).toEqual(expected);
       if (expected.error) expect.soft(reply.class, id).toBe(CLASSES.find(([name]) => name.test(id))?.[1] ?? "refused");
-      else expect.soft(withoutThinking(reply.answer ?? reply.text), id).not.toMatch(/<\/?think>/);
+      else expect.soft(withoutMarkup(reply.answer ?? reply.text).text, id).not.toMatch(/<\/?think>/);
+    }
+  });
+
+  test("no answer is changed, but for the reasoning at its head", () => {
+    for (const { id, expected } of answers) {
+      const answer = expected.text.replace(/^<think>.*?(<\/think>|$)/s, "").trim();
+      expect.soft(withoutMarkup(expected.text), id).toMatchObject({ text: answer, written: [] });
     }
   });
 

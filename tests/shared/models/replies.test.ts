@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { withoutThinking } from "../../../shared/engine/visible.ts";
-import { connected, delta, events, NOW_MS } from "./harness.ts";
+import { meantBy } from "../../../shared/engine/meant.ts";
+import { asHistory, connected, delta, events, NOW_MS, problemIn, TOOL, USER } from "./harness.ts";
 
 const ask = async (options) => (await connected()).ask(options);
 const error = (message, fields) => ({ error: { message, ...fields } });
@@ -203,16 +203,19 @@ test.each(["two\nlines", "“quoted”"])("the key %j is a bad key, and is not r
   });
 });
 
+const WRITTEN = '<think>Hm.</think><tool_call>{"name":"Look","arguments":{}}</tool_call>';
+
 test.each([
-  ["<think>Hm.</think>\n\nYes.", "Yes."],
-  ["<thought>Hm.</thought>Yes.", "Yes."],
-  ["<think>Hm.</think>\n<think>Cut o", ""],
-  ["Hm.</think>Yes.", "Yes."],
-  ["Try\n```\nx\n```\n</think>\nYes.", "Yes."],
-  ["One.\n<think>Hm.</think>\nTwo.", "One.\nTwo."],
-  ...["End it with </think>", "Use `</think>` or <think>.", "```\n<think>a</think>\n```"].map((text) => [text, text]),
-])("a person sees %j as %j", (text, shown) => {
-  expect(withoutThinking(text)).toBe(shown);
+  ["chat", events(delta({ content: WRITTEN }, "stop"))],
+  ["responses", { output: [{ type: "message", id: "m", content: [{ type: "output_text", text: WRITTEN }] }] }],
+])("over %s, a call that was written as text goes back as a call", async (api, body) => {
+  const { ask, requestFor } = await connected();
+  const reply = await ask({ model: { api }, body });
+  const meant = meantBy({ purpose: "ask", system: "", messages: [USER], tools: [TOOL] }, reply);
+  const request = await requestFor({ model: { api }, messages: [USER, asHistory({ ...reply, ...meant })] });
+  expect(problemIn(request)).toBeUndefined();
+  expect(JSON.stringify(request)).toContain('"name":"look","arguments":"{}"');
+  expect(JSON.stringify(request)).not.toContain("<tool_call>");
 });
 
 test("a count that no reply can have is no count, and a nesting that nothing can store is a failure", async () => {
