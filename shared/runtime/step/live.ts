@@ -7,7 +7,7 @@ import type { Address } from "../../engine/input.ts";
 import { digestOf } from "../../engine/seen.ts";
 import { callsIn, type SessionState, turnOf } from "../../engine/state.ts";
 import { progressLine } from "../../engine/view.ts";
-import { withoutThinking } from "../../engine/visible.ts";
+import { visibleSoFar } from "../../engine/visible.ts";
 import { roundWaits, runningIn } from "../../engine/waits.ts";
 import type { SessionRef } from "../../storage/keys.ts";
 import { readStatuses, readTurnView, type TurnView, writeTurnView } from "../../storage/live.ts";
@@ -54,7 +54,7 @@ export function whileShowing<T>(
       typingAtMs = ports.clock.now() + HINT_MS;
       await showTyping(deps, at, to);
     }
-    const text = ports.clock.now() - startMs < TICK_MS ? "" : withoutThinking(written);
+    const text = ports.clock.now() - startMs < TICK_MS ? "" : visibleSoFar(written);
     if (to !== null && (text || reading))
       return preview(deps, at, to, text ? "answer" : "progress", text || reading || "");
     const visible = head(text, DRAFT_TOKENS_MAX);
