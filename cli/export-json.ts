@@ -43,10 +43,11 @@ export async function* asJson(storage: Storage, ref: SessionRef, onGap: () => vo
 
 async function* recordJson(source: Source, record: Numbered): AsyncGenerator<string> {
   const parts = record.events.flatMap((event) => ("message" in event ? event.message.parts : []));
+  const pictures = record.events.flatMap((event) => (event.kind === "settled" && event.result.pictures) || []);
   yield `{${fields(record)}`;
   yield* list(
     "attachments",
-    parts.filter((part) => part.kind !== "text"),
+    [...parts.filter((part) => part.kind !== "text"), ...pictures.map((picture) => ({ kind: "image", ...picture }))],
     async function* (part) {
       const content = await getBlob(source.storage.blobs, part.blob, z.string()).then(
         (base64) => ({ base64 }),

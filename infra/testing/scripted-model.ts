@@ -9,7 +9,8 @@ export interface ModelRequest {
   purpose: Prompt["purpose"];
   /** The agent's option that names the model which it was meant for. */
   model: ModelRole;
-  messages: { role: "system" | "user" | "assistant" | "tool"; text: string; images?: number }[];
+  /** `context` says who sent a message and when. A provider gets it as the line before `text`. */
+  messages: { role: "system" | "user" | "assistant" | "tool"; context?: string; text: string; images?: number }[];
   tools: string[];
 }
 
@@ -19,8 +20,8 @@ interface ScriptedCall {
   input?: unknown;
 }
 
-/** An answer, one call, calls side by side, or a provider's error, by default a 503. */
-type Move = string | ScriptedCall | ScriptedCall[] | { fail: string; status?: number };
+/** An answer, one call, calls side by side with any text before them, or a provider's error, by default a 503. */
+type Move = string | ScriptedCall | (string | ScriptedCall)[] | { fail: string; status?: number };
 /** A function may call `stream` with the answer so far. */
 type Step = Move | ((request: ModelRequest, stream: (text: string) => void) => Move | Promise<Move>);
 
@@ -63,10 +64,15 @@ export function scriptedModel(script: Step[] | Exclude<Step, Move>, options: { n
 }
 
 function toRequest({ purpose, system, messages, tools }: Prompt, model: ModelRole): ModelRequest {
-  const flat = messages.flatMap((message): ModelRequest["messages"] => [
-    { role: message.role, text: message.text, ...("images" in message && { images: message.images?.length }) },
-    ...(message.role === "user" ? [] : message.calls.map((call) => ({ role: "tool" as const, text: call.result }))),
-  ]);
+  const shown = (text: string, images?: unknown[]) => ({ text, ...(images && { images: images.length }) });
+  const flat = messages.flatMap((message): ModelRequest["messages"] =>
+    message.role === "user"
+      ? [{ role: "user", ...(message.context && { context: message.context }), ...shown(message.text, message.images) }]
+      : [
+          { role: "assistant", text: message.text },
+          ...message.calls.map(({ result, images }) => ({ role: "tool" as const, ...shown(result, images) })),
+        ],
+  );
   return {
     purpose,
     model,
@@ -78,12 +84,16 @@ function toRequest({ purpose, system, messages, tools }: Prompt, model: ModelRol
 function toReply(move: Move): ModelReply | ModelFailure {
   if (typeof move === "string") return { kind: "reply", text: move, calls: [], cut: false };
   if ("fail" in move) return failureOf(move.status ?? 503, move.fail);
-  const calls = [move].flat().map(
-    ({ call, input = {} }): ModelCall => ({
-      providerId: "",
-      tool: call,
-      arguments: typeof input === "string" ? input : JSON.stringify(input),
-    }),
-  );
-  return { kind: "reply", text: "", calls, cut: false };
+  const parts = [move].flat();
+  const text = parts.filter((part) => typeof part === "string").join("\n");
+  const calls = parts
+    .filter((part) => typeof part !== "string")
+    .map(
+      ({ call, input = {} }): ModelCall => ({
+        providerId: "",
+        tool: call,
+        arguments: typeof input === "string" ? input : JSON.stringify(input),
+      }),
+    );
+  return { kind: "reply", text, calls, cut: false };
 }

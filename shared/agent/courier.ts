@@ -1,4 +1,4 @@
-import type { ChannelSettings, IncomingMessage } from "./receiver.ts";
+import type { Attachment, ChannelSettings, IncomingMessage } from "./receiver.ts";
 
 /** The half of a channel that runs in `step`, and calls the platform. Only `send` is required. */
 export interface Courier {
@@ -9,6 +9,8 @@ export interface Courier {
 
   /** Finishes what `receive` could not without calling the platform. After a throw, the session waits for another try. */
   resolve?(message: IncomingMessage, ctx: CourierContext): Promise<IncomingMessage>;
+  /** @internal What was said before a message that is to be answered. After a throw, it is answered without. */
+  lookBack?(message: IncomingMessage, ctx: CourierContext): Promise<Earlier | undefined>;
   /** For a sender who came with no `workspace`. It is asked only if `allow` turns on it, and again after a throw. */
   workspaceOf?(senderId: string, ctx: CourierContext, target?: string): Promise<string | undefined>;
   /** @internal Whether someone who is not writing is in a workspace now. Undefined if the platform will not tell. */
@@ -44,6 +46,26 @@ export interface Courier {
 export interface CourierContext extends ChannelSettings {
   /** Pass it to every request. */
   signal: AbortSignal;
+}
+
+/** @internal */
+export interface Earlier {
+  /** The thread up to the message, oldest first. */
+  posts?: Post[];
+  /** What it answers or passes on, as further entries of `about`, and the files of that. */
+  about?: string[];
+  attachments?: Attachment[];
+}
+
+/** @internal */
+export interface Post {
+  /** What the receiver calls it. */
+  id: string;
+  author: string;
+  /** The agent wrote it, perhaps in another session. */
+  isOwn: boolean;
+  text: string;
+  attachments?: Attachment[];
 }
 
 /** @internal Someone whose reminder is due. */

@@ -66,14 +66,25 @@ export interface IncomingMessage extends InConversation {
   detail?: string;
   /**
    * Set where several people can read along. `if-involved` is true of someone who has talked to the agent there.
+   * `maybe` is true of anyone who may talk. The model need not answer either of them.
    * `probably` is for a mention while the agent's own name cannot be looked up.
    */
-  group?: { addressed: boolean | "if-involved" | "probably" };
+  group?: { addressed: boolean | "if-involved" | "maybe" | "probably" };
   /** What `conversation` may have been called before. If only that has a session, it goes on. */
   formerly?: string;
   /** Messages that share it arrive one by one, and are one turn. It is enough that the first is addressed. */
   album?: string;
+  /**
+   * Set on a new version of a message. The id of every version is `of`, or ends with a colon and `of`.
+   * `ageMs` is the time from the first version to this one.
+   */
+  edit?: { of: string; ageMs?: number };
+  /** The id of the message that this one answers, for a platform that does not tell that message's words. */
+  inReplyTo?: string;
 }
+
+/** The `album` of a text so long that the rest may follow, by what then stands between the two. */
+export const PASTES: Readonly<Record<string, string>> = { "cut anywhere": "", "cut at a break": "\n" };
 
 export interface Attachment {
   /** A file name, or a description such as "voice message". */

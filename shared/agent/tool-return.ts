@@ -5,8 +5,9 @@ import { aString, checkOptions, oneOf, optional } from "../base/options.ts";
  * - `result`: the model gets it as part of the call's result.
  * - `map`: the model reads it once and keeps notes, so any number of them fit.
  * - `progress`: the person sees it while the tool runs, and the model never does.
+ * - `image`: the bytes of a PNG, JPEG, GIF or WebP, which the model sees with the call's result.
  */
-export type Category = "result" | "map" | "progress";
+export type Category = "result" | "map" | "progress" | "image";
 
 export interface ToolReturnOptions {
   category?: Category;
@@ -26,7 +27,7 @@ const CURSOR_CHARS_MAX = 4096;
 /** Wraps a value that a tool yields or returns. A bare value is a `result` with no summary. */
 export function toolReturn<Origin>(origin: Origin, options: ToolReturnOptions = {}): ToolReturn<Origin> {
   checkOptions("toolReturn", options, {
-    category: optional(oneOf("result", "map", "progress")),
+    category: optional(oneOf("result", "map", "progress", "image")),
     summary: optional(aString),
     cursor: optional({
       expected: `a string of up to ${CURSOR_CHARS_MAX} characters`,

@@ -1,9 +1,10 @@
 import { READ_RESULT } from "../agent/read-result.ts";
 import { holdsAddress } from "../base/text/address.ts";
+import { NESTING_MAX } from "../base/text/nesting.ts";
 import type { TurnConfig } from "./config.ts";
 import { isTyped, type Message, textOf } from "./input.ts";
 import { sectionsOf } from "./prompt/sections.ts";
-import type { CallIn, Entry, SessionState } from "./state.ts";
+import { type CallIn, type Entry, entriesOf, messagesOf, type SessionState } from "./state.ts";
 
 // Untrusted text can have the model put private data into an address, and whoever visits that address delivers it.
 // One that somebody else wrote out whole can hold nothing that they did not know.
@@ -15,8 +16,8 @@ import type { CallIn, Entry, SessionState } from "./state.ts";
 export function vouchFor(config: TurnConfig, state: SessionState, address: string): true | string[] {
   if (!state.isTainted) return true;
   const holds = (text: string): boolean => holdsAddress(text, address);
-  const entries = [...state.history.flat(), ...(state.turn?.entries ?? [])];
-  const messages = entries.flatMap((entry) => (entry.role === "user" ? entry.message : []));
+  const entries = entriesOf(state);
+  const messages = messagesOf({ entries });
   if (holds(config.instructions) || messages.filter(isNotTheModels).map(textOf).some(holds)) return true;
 
   // A tool may repeat what it is given, so only what came before the model first wrote the address counts.
@@ -37,11 +38,14 @@ function isNotTheModels(message: Message): boolean {
 
 function writtenIn(entry: Entry): string[] {
   if (entry.role === "user") return [];
-  // JSON can spell any character as an escape.
-  const unescaped = entry.calls.map((call) =>
-    call.arguments.replace(/\\(u[\da-fA-F]{4}|["\\/bfnrt])/g, (sequence) => JSON.parse(`"${sequence}"`)),
-  );
+  const unescaped = entry.calls.flatMap((call) => spellings(call.arguments));
   return entry.role === "assistant" ? [entry.text, ...unescaped] : unescaped;
+}
+
+/** JSON can spell any character as an escape, and a string may itself be JSON, which is decoded when a call is mended. */
+function spellings(json: string, depth = 0): string[] {
+  const text = json.replace(/\\(u[\da-fA-F]{4}|["\\/bfnrt])/g, (sequence) => JSON.parse(`"${sequence}"`));
+  return text === json || depth === NESTING_MAX ? [text] : [text, ...spellings(text, depth + 1)];
 }
 
 /** An error and a search may quote a part of their arguments. */

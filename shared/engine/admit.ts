@@ -4,6 +4,7 @@ import { answerApproval, makeWayFor } from "./approvals.ts";
 import { admitOutcome, askAgain } from "./calls.ts";
 import { commandIn, HELP, statusOf } from "./commands.ts";
 import { bounce } from "./deliver.ts";
+import { admitEdit, admitRest } from "./edits.ts";
 import { isTooFast, refuseFlood } from "./flood.ts";
 import { type Address, type Input, isTyped, type Message, textOf } from "./input.ts";
 import { NOTICES } from "./notices.ts";
@@ -24,6 +25,8 @@ export type StepInput =
   | { kind: "duplicate" }
   /** A person's message, some of whose attachments could not be read. With `isEmpty`, nothing else is left of it. */
   | { kind: "incomplete"; message: Message; problems: string[]; isEmpty: boolean }
+  /** A new version of a message that the session holds. */
+  | { kind: "edit"; message: Message; original: Message }
   /** A tool's message to a chat that cannot be found. */
   | { kind: "undeliverable"; post: Message; from: string }
   /** A failure that the owner whose session this is should know of. */
@@ -47,6 +50,8 @@ export function* admit(tx: Transaction, input: StepInput): Deciding {
       else yield* admitMessage(tx, message);
       return say(tx, message.replyTo, NOTICES.unreadable(problems));
     }
+    case "edit":
+      return refuseFlood(tx, input.message) ? undefined : admitEdit(tx, input.message, input.original);
     case "undeliverable":
       tx.add({ kind: "commanded", message: input.post, refusal: "E_UNDELIVERED" });
       return bounce(tx, input.post.id, { session: input.from, sender: input.post.sender });
@@ -68,6 +73,7 @@ function* admitMessage(tx: Transaction, message: Message): Deciding {
     report(tx, run, { outcome: "replaced" });
   }
   const command = commandIn(message);
+  if (command === undefined && admitRest(tx, message)) return;
   // A command that is never refused still acts, but a flood of those that do nothing is not answered one by one.
   const isHushed = isTooFast(tx, message);
   tx.add({ kind: command === undefined && !isHalted(tx, message) ? "received" : "commanded", message });

@@ -2,7 +2,8 @@ import type { ModelConfig } from "../agent/model-options.ts";
 import { abridge } from "../base/text/cut.ts";
 import { acceptCalls } from "./calls.ts";
 import { joinWhatFits, openFiles, readLongMessage } from "./intake.ts";
-import { failure, type Prompt } from "./model.ts";
+import { stuckOn } from "./loops.ts";
+import { failure, type ModelReply, type Prompt } from "./model.ts";
 import { NOTICES } from "./notices.ts";
 import { askPrompt } from "./prompt/ask.ts";
 import { promptTokens } from "./prompt/budget.ts";
@@ -13,15 +14,19 @@ import { sectionsOf } from "./prompt/sections.ts";
 import { adapt, confirmImagesRefused, forgetWindow, recover } from "./recover.ts";
 import { request } from "./request.ts";
 import { taint } from "./settle.ts";
+import { mayBeSilent, SILENCE, saidSoFar } from "./silence.ts";
 import type { Deciding, Transaction } from "./transaction.ts";
-import { answerTurn, endTurn } from "./turn.ts";
+import { answerTurn, endTurn, say } from "./turn.ts";
 
+const NOTHING_MORE = "(I had nothing to add.)";
 const CUT_OFF = "[The model's answer was cut off here.]";
 
 /** Asks the model for its next move, unless the conversation must first be made to fit. */
 export function* ask(tx: Transaction): Deciding {
   if (tx.turn.steps >= tx.config.limits.stepsPerTurn)
     return endTurn(tx, NOTICES.stepLimit(tx.config.limits.stepsPerTurn));
+  const stuck = stuckOn(tx.turn);
+  if (stuck !== undefined) return endTurn(tx, NOTICES.stuck(stuck));
 
   const sections = sectionsOf(tx.config, tx.state, (text, more) => tx.warn(text, more));
   const lacking = sections.find(({ tool, problem }) => tool.prepareRequired && problem !== undefined);
@@ -45,12 +50,26 @@ export function* ask(tx: Transaction): Deciding {
   confirmImagesRefused(tx);
   // What a provider's own tools read, as a web search does, reaches the model unseen.
   if (hasOwnTools(choice.model)) taint(tx);
-  if (reply.calls.length > 0) return yield* acceptCalls(tx, reply);
+  yield* answer(tx, reply);
+}
 
-  tx.add({ kind: "answered", text: reply.text, calls: [], opaque: reply.opaque });
+function* answer(tx: Transaction, reply: ModelReply): Deciding {
+  const { calls, opaque, cut } = reply;
+  const { replyTo, run } = tx.turn.origin;
   // Commentary alone is no answer, so the model is asked again.
-  if (reply.text === "") return;
-  answerTurn(tx, yield* withSafeLinks(tx, reply.cut ? `${reply.text}\n\n${CUT_OFF}` : reply.text));
+  if (reply.isComment) return tx.add({ kind: "answered", text: "", calls: [], opaque });
+  // A run may yet end in silence, so it sends only its last words. Anywhere else, all words are sent, and none twice.
+  const isNew =
+    reply.text !== "" && (run === undefined ? !saidSoFar(tx.turn).includes(reply.text) : calls.length === 0);
+  const text = isNew ? yield* withSafeLinks(tx, cut ? `${reply.text}\n\n${CUT_OFF}` : reply.text) : "";
+  if (calls.length > 0) {
+    if (text !== "") say(tx, replyTo, { text });
+    return yield* acceptCalls(tx, reply);
+  }
+  // Providers refuse an empty message.
+  const kept = reply.text || (mayBeSilent(tx.turn) ? SILENCE : NOTHING_MORE);
+  tx.add({ kind: "answered", text: kept, calls: [], opaque: reply.text ? opaque : undefined });
+  answerTurn(tx, text);
 }
 
 /**

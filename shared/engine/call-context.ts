@@ -1,4 +1,4 @@
-import { toolOf } from "./config.ts";
+import { type TurnConfig, toolOf } from "./config.ts";
 import { toMessage } from "./prompt/messages.ts";
 import { choose } from "./prompt/models.ts";
 import type { CallContext } from "./record.ts";
@@ -17,13 +17,15 @@ export function callContextOf({ config, state }: Transaction, toolName: string):
     windowTokens: choose(config, state).windowTokens,
     isTainted: state.isTainted || undefined,
     state: [...stateOf(state, toolName)],
-    turn: seesTurn ? { messages: entries.flatMap(messagesOf), scratch: [...scratch] } : undefined,
+    turn: seesTurn
+      ? { messages: entries.flatMap((entry) => messagesOf(config, entry)), scratch: [...scratch] }
+      : undefined,
   };
 }
 
 /** A round's results appear only once it is over, so a call sees the same however late it is sent. */
-function messagesOf(entry: Entry): TurnMessage[] {
-  const message = toMessage(entry, "whole");
+function messagesOf(config: TurnConfig, entry: Entry): TurnMessage[] {
+  const message = toMessage(config, entry, "whole");
   const isOver = entry.role === "user" || entry.calls.every((call) => call.state === "settled");
   if (message.role === "user") return isOver ? [{ role: "user", text: message.text }] : [];
   const results = isOver ? message.calls.map(({ result }): TurnMessage => ({ role: "tool", text: result })) : [];

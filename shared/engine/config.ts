@@ -1,6 +1,8 @@
 import type { Agent, Limits } from "../agent/define-agent.ts";
 import type { Tool } from "../agent/define-tool.ts";
 import type { ModelConfig } from "../agent/model-options.ts";
+import type { Message } from "./input.ts";
+import { contextOf } from "./prompt/context.ts";
 import type { SessionState } from "./state.ts";
 
 /** What holds for one turn. The engine reads an agent's instructions, tools, models and limits from here alone. */
@@ -11,6 +13,8 @@ export interface TurnConfig {
   /** `tokensPerPersonPerDay` is that of the turn's own person. */
   limits: Limits;
   readParallel: number;
+  /** What the model is told about a message, besides its words. */
+  contextOf(message: Message): string | undefined;
 }
 
 /** Where anyone may write, no one of them is to use up the day for everyone else. */
@@ -25,6 +29,7 @@ export function turnConfig(agent: Agent, { turn }: SessionState): TurnConfig {
     models: { model, fallbackModel, readingModel },
     limits: turn ? { ...limits, tokensPerPersonPerDay: dailyLimitOf(agent, turn.origin.sender.id) } : limits,
     readParallel,
+    contextOf: (message) => contextOf(agent.people, message),
   };
 }
 

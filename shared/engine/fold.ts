@@ -1,7 +1,7 @@
 import { withChanges } from "../agent/values.ts";
 import { paced } from "./rate-window.ts";
 import { CallRequest, type Event, type LogRecord } from "./record.ts";
-import { collapsed, compacted, opened, setAside, stripped, withheld } from "./rewrite.ts";
+import { collapsed, compacted, edited, opened, setAside, stripped, withheld } from "./rewrite.ts";
 import { digestOf } from "./seen.ts";
 import {
   type Call,
@@ -54,6 +54,7 @@ const TURNS = {
     ...state,
     paces: paced(state.paces, message, refusal === undefined ? undefined : true),
   }),
+  edited: (state, event) => ({ ...edited(state, event), paces: paced(state.paces, event.message, false) }),
   withdrawn: (state, { messageId }) => ({ ...state, waiting: state.waiting.filter(({ id }) => id !== messageId) }),
   "turn-started"(state, { id, origin, seq }) {
     expect(state.turn === undefined, "a turn starts inside another");

@@ -22,9 +22,11 @@ export const Incoming: z.ZodMiniType<Given> = z.discriminatedUnion("kind", [
     about: z.optional(z.array(text)),
     target: text,
     detail: z.optional(text),
-    group: z.optional(z.object({ addressed: z.union([z.boolean(), z.enum(["if-involved", "probably"])]) })),
+    group: z.optional(z.object({ addressed: z.union([z.boolean(), z.enum(["if-involved", "maybe", "probably"])]) })),
     formerly: z.optional(name),
     album: z.optional(text),
+    edit: z.optional(z.object({ of: name, ageMs: z.optional(z.number()) })),
+    inReplyTo: z.optional(name),
   }),
   z.object({ kind: z.literal("moved"), ...inConversation, from: name }),
   z.object({

@@ -14,15 +14,13 @@ import { join, joinable } from "./turn.ts";
 
 // What a turn's messages go through before the model is asked: they join it, and their files and long texts are read.
 
-function tokensOf(message: Message): number {
-  return messageTokens(toMessage({ role: "user", message }, "whole"));
-}
-
 /**
  * A burst of messages becomes one request, and those that do not fit in it wait for the next turn.
  * Returns the message that has to be read in batches before the turn's messages will fit, if there is one.
  */
 export function joinWhatFits(tx: Transaction, sections: readonly PromptSection[]): Message | undefined {
+  const tokensOf = (message: Message): number =>
+    messageTokens(toMessage(tx.config, { role: "user", message }, "whole"));
   const room = messageRoom(tx.config, tx.state, sections);
   let free = room - sum(messagesOf(tx.turn), tokensOf);
   const fitting: Message[] = [];

@@ -13,6 +13,7 @@ export interface ModelCall {
 export interface AnsweredCall extends ModelCall {
   id: string;
   result: string;
+  images?: PromptImage[];
 }
 
 export interface PromptImage {
@@ -22,7 +23,8 @@ export interface PromptImage {
 }
 
 export type PromptMessage =
-  | { role: "user"; text: string; images?: PromptImage[] }
+  /** `context` is ours, and is sent as a line before the text. */
+  | { role: "user"; context?: string; text: string; images?: PromptImage[] }
   | { role: "assistant"; text: string; calls: AnsweredCall[]; opaque?: ProviderMetadata };
 
 /** A request in no provider's terms. */
@@ -54,6 +56,8 @@ export interface ModelReply {
   /** All that the model wrote and, where it marks some of that as commentary, the rest. */
   text: string;
   answer?: string;
+  /** It is only commentary, with no call. */
+  isComment?: boolean;
   calls: ModelCall[];
   /** The model was cut off by its output limit or a filter. */
   cut: boolean;
@@ -90,6 +94,15 @@ export interface ModelFailure {
 
 /** Makes one request, with no retry. It reports a failure and does not throw. */
 export type Model = (prompt: Prompt, options: RequestOptions) => Promise<ModelReply | ModelFailure>;
+
+/** A person's images, or those of the calls. */
+export function imagesIn(message: PromptMessage): PromptImage[] {
+  return message.role === "user" ? (message.images ?? []) : message.calls.flatMap(({ images = [] }) => images);
+}
+
+export function withContext({ context, text }: { context?: string; text: string }): string {
+  return context === undefined ? text : `${context}\n${text}`;
+}
 
 export function failure(kind: FailureClass, reason: string): ModelFailure {
   return { kind: "failure", class: kind, reason };

@@ -120,6 +120,12 @@ export const NOTICES = {
         "answered. Write to it, or raise limits.turnsPerChain.",
     ),
   toolLimit: (text: string) => failure("E_TOOL_LIMIT", text),
+  stuck: ({ tool, failures, problem }: { tool: string; failures: number; problem: string }) => {
+    const what = `My call to ${asCode(tool)} failed ${count(failures, "time")} in the same way`;
+    const next = "Tell me how to go on, or try again later.";
+    const detail = { what, cause: asCode(problem, 80), next, mayQuotePeople: true };
+    return { ...failure("E_TOOL_LOOP", `${what}, so I have stopped. ${next}`), detail };
+  },
   stepLimit: (limit: number) =>
     failure(
       "E_STEP_LIMIT",

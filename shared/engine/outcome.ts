@@ -29,6 +29,9 @@ export const PagedOutput = z.object({
 });
 export type PagedOutput = z.infer<typeof PagedOutput>;
 
+/** Images that a tool gave, each in a blob. */
+const Pictures = z.optional(z.array(z.object({ mediaType: z.string(), blob: z.string() })));
+
 export const Status = z.enum(["ok", "error", "timeout", "refused", "cancelled", "unknown"]);
 export type Status = z.infer<typeof Status>;
 
@@ -55,6 +58,7 @@ export const Outcome = z.object({
   chunks: z.optional(PagedOutput),
   /** What the tool returned after yielding. */
   closing: z.optional(ResultPart),
+  pictures: Pictures,
 });
 export type Outcome = z.infer<typeof Outcome>;
 
@@ -65,6 +69,7 @@ export const Result = z.object({
   /** Set if the call's claim holds its output. It says how much of that the passages show. */
   stored: z.optional(z.enum(["in-full", "in-part"])),
   chunks: z.optional(z.object({ read: z.number(), total: z.number() })),
+  pictures: Pictures,
 });
 export type Result = z.infer<typeof Result>;
 
@@ -72,6 +77,7 @@ export const StoredOutput = z.object({
   results: z.optional(PagedOutput),
   chunks: z.optional(PagedOutput),
   closing: z.optional(ResultPart),
+  pictures: Pictures,
   values: z.number(),
   bytes: z.number(),
 });

@@ -98,6 +98,7 @@ export const Reading = z.object({
   status: Status,
   before: z.array(ResultPart),
   after: z.array(ResultPart),
+  pictures: Result.shape.pictures,
 });
 export type Reading = z.infer<typeof Reading>;
 
@@ -159,6 +160,8 @@ export const Event = z.discriminatedUnion("kind", [
    * People see it in the chat; the model does not.
    */
   event("commanded", { message: Message, refusal: z.optional(z.string()) }),
+  /** The earlier message `messageId` now has these parts, since `message` is a new version of it, or the rest of it. */
+  event("edited", { message: Message, messageId: z.string(), parts: Message.shape.parts, isRest: z.boolean() }),
   /** A message that was still waiting is dropped: a beat for the next, or a person's by their own `/stop`. */
   event("withdrawn", { messageId: z.string() }),
   event("turn-started", { id: z.string(), origin: Origin, seq: z.optional(z.number()) }),

@@ -1,10 +1,9 @@
 import { backoffMs } from "../base/time/timers.ts";
-import { imagesOf } from "./input.ts";
-import type { FailureClass, ModelFailure, Prompt } from "./model.ts";
+import { type FailureClass, imagesIn, type ModelFailure, type Prompt } from "./model.ts";
 import { NOTICES } from "./notices.ts";
 import { hasImages, promptTokens } from "./prompt/budget.ts";
+import { toMessage } from "./prompt/messages.ts";
 import { afterOverflow, type Choice } from "./prompt/models.ts";
-import { messagesOf } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 import { endTurn, say } from "./turn.ts";
 
@@ -70,8 +69,8 @@ export function adapt(
   const calibration = windowTokens === undefined ? smaller : { ...choice.calibration, windowTokens };
   if (hasImages(prompt) && mayBeAboutImages(failure)) {
     // An old image is not to cost the person the one that they have just sent.
-    const shown = prompt.messages.flatMap((message) => (message.role === "user" && message.images) || []);
-    const own = messagesOf(tx.turn).flatMap(imagesOf);
+    const shown = prompt.messages.flatMap(imagesIn);
+    const own = tx.turn.entries.flatMap((entry) => imagesIn(toMessage(tx.config, entry, "whole")));
     const hasPast = shown.some(({ blob }) => !own.some((image) => image.blob === blob));
     tx.add({ kind: "images-hidden", scope: hasPast ? "past" : "all" });
   } else if (calibration !== undefined) {

@@ -9,13 +9,15 @@ import { afterCut, afterUsage, type Choice, choose } from "./prompt/models.ts";
 import type { Range } from "./prompt/reading.ts";
 import type { RequestTrace } from "./record.ts";
 import type { CutPrompt } from "./recover.ts";
+import { isSilence, mayBeSilent, mayEndEmpty, withoutToken } from "./silence.ts";
+import type { Turn } from "./state.ts";
 import type { Deciding, Transaction } from "./transaction.ts";
 
-/** A `/stop` is on its way, so nothing comes of the request. */
+/** A `/stop` or an edit is on its way, so nothing comes of the request. */
 type Stopped = { kind: "stopped"; reason: string };
-const OVERTAKEN: Stopped = { kind: "stopped", reason: "a /stop ended it" };
+const OVERTAKEN: Stopped = { kind: "stopped", reason: "a /stop or an edit ended it" };
 
-/** A reply has text for people to read, calls that may be run or, when the model has only commented so far, neither. */
+/** A reply has text for people to read, calls that may be run or, when the model has only commented or may be silent, neither. */
 type Judged = ModelReply | CutPrompt | Stopped;
 
 interface Request {
@@ -48,7 +50,8 @@ export function* request<const Given extends readonly Request[]>(
 
 function accept(tx: Transaction, choice: Choice, { prompt, batch }: Request, answer: ModelAnswer): Judged {
   const { result, atMs, ms, isStopped } = answer;
-  const usable = result.kind === "failure" ? result : (cutPrompt(tx, choice, prompt, result) ?? judge(prompt, result));
+  const usable =
+    result.kind === "failure" ? result : (cutPrompt(tx, choice, prompt, result) ?? judge(tx.turn, prompt, result));
   const judged = isStopped ? OVERTAKEN : usable;
   account(tx, choice, prompt, result, {
     atMs,
@@ -74,12 +77,18 @@ function cutPrompt(tx: Transaction, choice: Choice, prompt: Prompt, reply: Model
   return { ...failure("overflow", reason), windowTokens };
 }
 
-function judge(prompt: Prompt, result: ModelReply): ModelReply | ModelFailure {
-  const meant = meantBy(prompt, result);
+function judge(turn: Turn, prompt: Prompt, result: ModelReply): ModelReply | ModelFailure {
+  // Commentary beside a call is meant for the person.
+  const meant = meantBy(prompt, result.calls.length > 0 ? { ...result, answer: undefined } : result);
   if (meant.kind === "failure") return meant;
-  const { text, calls } = meant;
-  const isComment = prompt.purpose === "ask" && !result.cut && result.answer === "" && result.text.trim() !== "";
-  if (text !== "" || calls.length > 0 || isComment) return { ...result, text, calls };
+  const [{ calls }, isAsk] = [meant, prompt.purpose === "ask"];
+  const isToken = isAsk && isSilence(meant.text, turn);
+  const text = isToken ? "" : isAsk ? withoutToken(meant.text) : meant.text;
+  if (text !== "" || calls.length > 0) return { ...result, text, calls };
+  if (isAsk && !result.cut) {
+    const isComment = result.answer === "" && result.text.trim() !== "";
+    if (isComment || (isToken && mayBeSilent(turn)) || mayEndEmpty(turn)) return { ...result, text, calls, isComment };
+  }
   return result.cut
     ? failure("refused", "its reply was cut off, by a filter or by maxOutputTokens, before it said anything")
     : failure("garbled", "its reply was empty");

@@ -26,6 +26,26 @@ export function withoutPersonal(entry: Entry): Entry {
   return entry.role === "user" ? entry : { ...entry, calls: entry.calls.map(hide) };
 }
 
+export function edited(state: SessionState, { message, messageId, parts, isRest }: EventOf<"edited">): SessionState {
+  const change = (old: Message): Message =>
+    old.id === messageId
+      ? {
+          ...old,
+          parts,
+          album: isRest ? message.album : old.album,
+          isOverheard: old.isOverheard && message.isOverheard,
+        }
+      : old;
+  const inEntry = (entry: Entry): Entry =>
+    entry.role === "user" ? { ...entry, message: change(entry.message) } : entry;
+  return {
+    ...state,
+    history: state.history.map((entries) => entries.map(inEntry)),
+    turn: state.turn && { ...state.turn, entries: state.turn.entries.map(inEntry) },
+    waiting: state.waiting.map(change),
+  };
+}
+
 export function compacted(
   state: SessionState,
   { summary, turns, rounds, isEnough }: EventOf<"compacted">,

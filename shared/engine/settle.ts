@@ -1,7 +1,17 @@
 import { abridge, count, headLines } from "../base/text/cut.ts";
+import { withLoopWarning } from "./loops.ts";
 import { NOTICES } from "./notices.ts";
-import { type Outcome, outlastsLog, type PagedOutput, type ResultPart, type Section, type Status } from "./outcome.ts";
+import {
+  type Outcome,
+  outlastsLog,
+  type PagedOutput,
+  type Result,
+  type ResultPart,
+  type Section,
+  type Status,
+} from "./outcome.ts";
 import { resultRoom } from "./prompt/ask.ts";
+import { IMAGE_TOKENS } from "./prompt/budget.ts";
 import { partTokens } from "./prompt/notes.ts";
 import { charsToLoad } from "./prompt/reading.ts";
 import type { Reading } from "./record.ts";
@@ -9,15 +19,21 @@ import type { Deciding, Transaction } from "./transaction.ts";
 import { say } from "./turn.ts";
 
 const PREVIEW_TOKENS_MAX = 2000;
+/** The most of a result's room that its images take, though one is always shown. */
+const PICTURES_SHARE = 3 / 4;
 
 /** Turns a call's outcome into its result or, where its chunks do not fit, starts the reading of them. */
 export function* settle(tx: Transaction, callId: string, outcome: Outcome): Deciding {
   const { status, results, chunks } = outcome;
   if (outcome.limit !== undefined) say(tx, tx.turn.origin.replyTo, NOTICES.toolLimit(outcome.limit));
-  const share = resultRoom(tx.config, tx.state);
+  const whole = resultRoom(tx.config, tx.state);
+  const pictures = outcome.pictures?.slice(0, Math.max(1, Math.floor((whole * PICTURES_SHARE) / IMAGE_TOKENS)));
+  const share = Math.max(whole * (1 - PICTURES_SHARE), whole - (pictures?.length ?? 0) * IMAGE_TOKENS);
   const last = [...(outcome.closing ? [outcome.closing] : []), ...problemOf(outcome)];
   const after = last.map((part) => ({ ...part, text: abridge(part.text, share / last.length) }));
-  const room = Math.max(0, share - partTokens(after));
+  if (pictures && pictures.length !== outcome.pictures?.length)
+    after.push({ text: `[The images after image ${pictures.length} do not fit in the prompt, and are not shown.]` });
+  const room = Math.max(0, Math.floor(share) - partTokens(after));
 
   if (chunks === undefined || tokensOf(results) + tokensOf(chunks) <= room) {
     const sections = [...(yield* excerpt(tx, results, room)), ...(yield* excerpt(tx, chunks, room))];
@@ -26,25 +42,28 @@ export function* settle(tx: Transaction, callId: string, outcome: Outcome): Deci
       tokensOf(results) <= room && (outcome.closing === undefined || outcome.closing.text === after[0]?.text);
     const stored = isWhole ? (sections.length === 0 ? undefined : "in-full") : "in-part";
     if (stored === "in-part" && !outlastsLog(outcome)) yield* tx.perform({ kind: "keepOutput", callId });
-    tx.add({ kind: "settled", callId, result: { status, stored, passages: [...passages, ...after] } });
-    return;
+    return addResult(tx, callId, { status, stored, passages: [...passages, ...after], pictures });
   }
   const before = (yield* excerpt(tx, results, Math.floor(room / 2))).map(toResultPart);
-  startReading(tx, callId, chunks, { status, before, after });
+  startReading(tx, callId, chunks, { status, before, after, pictures });
 }
 
 export function startReading(
   tx: Transaction,
   callId: string,
   source: PagedOutput,
-  rest: Pick<Reading, "status" | "before" | "after">,
+  rest: Pick<Reading, "status" | "before" | "after" | "pictures">,
 ): void {
   tx.add({ kind: "reading-started", callId, reading: { round: 1, source, chunks: source.values, ...rest } });
 }
 
 /** Settles a call that never ran. */
 export function refuse(tx: Transaction, callId: string, status: Status, problem: string): void {
-  tx.add({ kind: "settled", callId, result: { status, passages: problemOf({ status, problem }) } });
+  addResult(tx, callId, { status, passages: problemOf({ status, problem }) });
+}
+
+function addResult(tx: Transaction, callId: string, result: Result): void {
+  tx.add({ kind: "settled", callId, result: withLoopWarning(tx.turn, callId, result) });
 }
 
 export function taint(tx: Transaction): void {

@@ -191,7 +191,17 @@ export function turnOf({ turn }: SessionState): Turn {
   return turn;
 }
 
-export function messagesOf({ entries }: Turn): Message[] {
+/** All that a prompt could still show, oldest first. */
+export function entriesOf({ history, turn }: SessionState): Entry[] {
+  return [...history.flat(), ...(turn?.entries ?? [])];
+}
+
+/** With those that are waiting. */
+export function knownMessages(state: SessionState): Message[] {
+  return [...messagesOf({ entries: entriesOf(state) }), ...state.waiting];
+}
+
+export function messagesOf({ entries }: Pick<Turn, "entries">): Message[] {
   return entries.flatMap((entry) => (entry.role === "user" ? entry.message : []));
 }
 

@@ -90,27 +90,17 @@ function isOwnersOwn({ people, committed, turn: { origin } }: Transaction): bool
   return origin.hops === 0 && !origin.replyTo?.isGroup && senders.every((id) => personOf(people, id).owner);
 }
 
-/** Ends the turn with the model's answer, which in a schedule's run may be to say nothing. */
+/** Ends the turn with the model's answer, which may be to say nothing. A silent run leaves nothing in the history. */
 export function answerTurn(tx: Transaction, answer: string): void {
   const { replyTo, run } = tx.turn.origin;
-  const text = run !== undefined && isSilence(answer) ? run.isOnce && run.lastWords : answer;
+  const text = answer || (run?.isOnce && run.lastWords);
   if (text) say(tx, replyTo, { text, run: run && { schedule: run.schedule, id: run.id } });
   if (run !== undefined)
     report(tx, run, {
       outcome: text ? "answered" : "silent",
       delivery: text && replyTo === null ? "sent" : undefined,
     });
-  tx.add({ kind: "turn-ended", isForgotten: text ? undefined : true });
-}
-
-/** `NO_REPLY`, however it is dressed. */
-function isSilence(answer: string): boolean {
-  return (
-    answer
-      .replace(/^\s*(```|~~~)\w*\n|<\/?[a-z]{1,6}>|^\s*\d\./gi, "")
-      .replace(/[^\p{L}\p{N}]/gu, "")
-      .toLowerCase() === "noreply"
-  );
+  tx.add({ kind: "turn-ended", isForgotten: text || run === undefined ? undefined : true });
 }
 
 export function report(

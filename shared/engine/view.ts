@@ -22,7 +22,7 @@ export function chatMessages({ events }: LogRecord): ChatMessage[] {
         {
           id: event.message.id,
           role: "user",
-          text: textOf(event.message),
+          text: (event.kind === "edited" && !event.isRest ? "(edited) " : "") + textOf(event.message),
           ...(images > 0 && { images }),
           ...(error && { error }),
         },

@@ -45,7 +45,11 @@ export async function readPrompt(
   const drafted = events.slice(0, events.findIndex(isRequest));
   const state = drafted.reduce(apply, await stateBefore(storage, ref, position.seq));
   const config = turnConfig(agent, state);
-  const layout = await layoutOf(storage, config, state, event);
+  const layouts = await Promise.all(
+    // The first release said nothing of a message's sender and time, and only a request's digest tells whose it is.
+    [config, { ...config, contextOf: () => undefined }].map((each) => layoutOf(storage, each, state, event)),
+  );
+  const layout = layouts.find((each) => each && promptDigest(toPrompt(each)) === event.request.digest) ?? layouts[0];
   if (layout === undefined) {
     const cause = `The agent's code has changed since, and would make no ${event.purpose} request at ${address}.`;
     throw new WakeloopError("E_PROMPT_CHANGED", `${cause} Check out the code that was running then.`);

@@ -1,8 +1,8 @@
 import { pointerTo } from "../agent/read-result.ts";
 import { estimateTokens } from "../base/text/tokens.ts";
-import type { AnsweredCall } from "../engine/model.ts";
+import type { AnsweredCall, PromptImage } from "../engine/model.ts";
 import { IMAGE_TOKENS } from "../engine/prompt/budget.ts";
-import type { Layout, Placed, Stretch } from "../engine/prompt/layout.ts";
+import { guidance, type Layout, type Placed, type Stretch } from "../engine/prompt/layout.ts";
 import { reportText } from "../engine/prompt/messages.ts";
 import type { ProviderMetadata } from "../engine/record.ts";
 import type { Call } from "../engine/state.ts";
@@ -39,11 +39,14 @@ function groupsOf(placed: Placed): Group[] {
   const when = isPast ? { isPast } : {};
   const calls = entry.role === "user" ? [] : entry.calls;
   if (message.role === "user") {
-    const images = message.images && { images: message.images.map(({ mediaType }) => mediaType) };
-    const parts: Part[] =
+    const said: Part[] =
       entry.role === "report"
         ? reportText(entry, placed.detail).map((stretch) => ({ ...stretch, ...aboutResult(calls, stretch) }))
-        : [{ source: isPast ? "history" : "input", text: message.text, ...images }];
+        : [{ source: isPast ? "history" : "input", text: message.text }];
+    const parts = [
+      guidance(message.context === undefined ? "" : `${message.context}\n`),
+      ...said.map((part, index) => (index === said.length - 1 ? { ...part, ...typesOf(message.images) } : part)),
+    ];
     return [["user", parts.map((part) => ({ ...part, ...when }))]];
   }
   const reasoning = ({ opaque }: { opaque?: ProviderMetadata }): Group[] =>
@@ -54,9 +57,9 @@ function groupsOf(placed: Placed): Group[] {
     ...reasoning(call),
     ["call", [{ source: "tool-call", tool: call.tool, callId: call.id, text: call.arguments, ...when }]],
   ];
-  const answered = ({ tool, id, result }: AnsweredCall): Group => {
+  const answered = ({ tool, id, result, images }: AnsweredCall): Group => {
     const stretch: Stretch = { source: "tool-result", tool, callId: id, text: result };
-    return ["tool", [{ ...stretch, ...aboutResult(calls, stretch), ...when }]];
+    return ["tool", [{ ...stretch, ...aboutResult(calls, stretch), ...typesOf(images), ...when }]];
   };
   return [
     ...reasoning(message),
@@ -64,6 +67,10 @@ function groupsOf(placed: Placed): Group[] {
     ...message.calls.flatMap(asked),
     ...message.calls.map(answered),
   ];
+}
+
+function typesOf(images: PromptImage[] | undefined): Pick<Part, "images"> {
+  return images === undefined ? {} : { images: images.map(({ mediaType }) => mediaType) };
 }
 
 /** The result of a call that was read in batches is the model's own notes. */

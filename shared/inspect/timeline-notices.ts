@@ -17,6 +17,10 @@ export function noticeOf(event: Event): [topic: NoticeSpan["topic"], text: strin
       if (event.refusal !== undefined)
         return ["other", `A message from ${event.message.sender.id} was refused with ${event.refusal}.`];
       return ["command", `${event.message.sender.id}: ${previewMessage(event.message)}`];
+    case "edited": {
+      const what = event.isRest ? "sent the rest of a long message" : "edited a message";
+      return ["other", `${event.message.sender.id} ${what}: ${previewMessage(event.message)}`];
+    }
     case "stopping":
       return ["other", `Stopped by ${STOPPED_BY[event.cause]}.`];
     case "cleared":

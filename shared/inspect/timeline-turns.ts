@@ -9,6 +9,7 @@ type Building = Omit<TimelineTurn, "startMs" | "endMs" | "tokens"> & { timesMs: 
 /** These also happen between turns. Any other span shows that a turn was running. */
 const WITHOUT_TURN: Event["kind"][] = [
   "commanded",
+  "edited",
   "said",
   "cleared",
   "withdrawn",

@@ -4,6 +4,7 @@ import { messageOf, WakeloopError } from "../base/errors.ts";
 import type { Blobs, Ports } from "../base/ports.ts";
 import {
   failure,
+  imagesIn,
   type Model,
   type ModelFailure,
   type ModelReply,
@@ -92,7 +93,7 @@ async function exchange(
 }
 
 async function loadImages({ messages }: Prompt, blobs: Blobs): Promise<LoadedPrompt["imageData"]> {
-  const images = messages.flatMap((message) => (message.role === "user" && message.images) || []);
+  const images = messages.flatMap(imagesIn);
   return new Map(
     await Promise.all(images.map(async ({ blob }) => [blob, await getBlob(blobs, blob, z.string())] as const)),
   );

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import type { ModelSettings } from "../agent/model-settings.ts";
 import { parseJson } from "../base/fields.ts";
 import { isRecord } from "../base/options.ts";
+import { imagesIn, type PromptMessage, withContext } from "../engine/model.ts";
 import type { ProviderMetadata } from "../engine/record.ts";
 import type { LoadedPrompt } from "./adapter.ts";
 
@@ -30,6 +31,8 @@ export interface WireRules {
   replayField?: string;
 }
 
+const TOOLS_IMAGES = "[These are the images in the results above, in order. No person wrote this.]";
+
 /** A bad id, name or argument was the model's mistake once. Sent back, it would fail every later request. */
 export function toWire(
   { messages, isPlain, imageData }: LoadedPrompt,
@@ -39,14 +42,11 @@ export function toWire(
   const usedIds = new Set<string>();
   const echo = (opaque: ProviderMetadata | undefined): ProviderMetadata["fields"] =>
     !isPlain && opaque?.provider === settings.identity ? opaque.fields : {};
-  const wire = messages.map((message): WireMessage => {
-    if (message.role === "user") {
-      const images = (message.images ?? []).map(({ mediaType, blob }) => ({
-        mediaType,
-        base64: imageData.get(blob) ?? "",
-      }));
-      return { role: "user", text: message.text, images };
-    }
+  const loaded = (message: PromptMessage): WireImage[] =>
+    imagesIn(message).map(({ mediaType, blob }) => ({ mediaType, base64: imageData.get(blob) ?? "" }));
+  const wire = messages.flatMap((message): WireMessage[] => {
+    const images = loaded(message);
+    if (message.role === "user") return [{ role: "user", text: withContext(message), images }];
     const isOwn = message.opaque?.provider === settings.identity;
     const calls = message.calls.map((call): WireCall => {
       const { providerId } = call;
@@ -62,7 +62,9 @@ export function toWire(
         echo: echo(call.opaque),
       };
     });
-    return { role: "assistant", text: message.text, calls, echo: echo(message.opaque) };
+    // Chat Completions takes images only from the user.
+    const results: WireMessage[] = images.length > 0 ? [{ role: "user", text: TOOLS_IMAGES, images }] : [];
+    return [{ role: "assistant", text: message.text, calls, echo: echo(message.opaque) }, ...results];
   });
   // Commentary leaves a message with nothing in it but its own model's items, and an empty one is refused.
   const said = wire.filter(

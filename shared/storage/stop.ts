@@ -10,24 +10,33 @@ import { sendToInbox } from "./queue/send.ts";
 /** A mention of the agent may stand beside the command, and only `step` can tell whether it is one. A path is none. */
 const LIKE_A_STOP = /^.{0,200}(?:@[^\s/]{0,100}|(?<![\w./-]))\/(stop|new)\b.{0,200}$/is;
 const KEEP_SECONDS = 3600;
+/** Keeps a copy small enough never to need a blob. */
+const EDIT_CHARS_MAX = 8000;
 
-/** Queues a message. What may be a `/stop` is also left where a step that is waiting for the model looks. */
+/** Queues a message. An edit, and what may be a `/stop`, is also left where a step that is waiting for the model looks. */
 export async function sendAndInterrupt(ports: Ports, agent: string, message: InboxMessage): Promise<void> {
   await sendToInbox(ports, agent, message);
-  const { senderId = "", text = "" } = wordsOf(message);
-  if (!LIKE_A_STOP.test(text)) return;
+  const { senderId = "", text = "", isEdit } = wordsOf(message);
+  if (isEdit ? JSON.stringify(message).length > EDIT_CHARS_MAX : !LIKE_A_STOP.test(text)) return;
   const name = { agent, session: message.session };
   try {
-    const item = await toItem(ports, "stop", name, stopKey(name, senderId), message);
+    const item = await toItem(ports, "stop", name, stopKey(name, isEdit ? `edit ${senderId}` : senderId), message);
     await ports.table.put({ ...item, expiresAtSeconds: Math.floor(ports.clock.now() / 1000) + KEEP_SECONDS }, "always");
   } catch (error) {
-    ports.warn(`A stop is queued, and lands once the model has answered. ${messageOf(error)}`, name);
+    ports.warn(
+      `${isEdit ? "An edit" : "A stop"} is queued, and lands once the model has answered. ${messageOf(error)}`,
+      name,
+    );
   }
 }
 
-function wordsOf(message: InboxMessage): { senderId?: string; text?: string } {
+function wordsOf(message: InboxMessage): { senderId?: string; text?: string; isEdit?: boolean } {
   if (message.kind === "incoming" && message.incoming.kind === "message")
-    return { senderId: message.incoming.sender.id, text: message.incoming.text };
+    return {
+      senderId: message.incoming.sender.id,
+      text: message.incoming.text,
+      isEdit: message.incoming.edit !== undefined,
+    };
   if (message.kind !== "input" || message.input.kind !== "message" || message.input.from !== undefined) return {};
   const [part] = message.input.parts;
   return part?.kind === "text" ? { senderId: message.input.sender.id, text: part.text } : {};

@@ -19,6 +19,9 @@ export const ADDITIONS: readonly ReadonlySet<string>[] = [
     ...["senderIds", "callIds", "halts"],
     ...["callers", "isBounce"],
     ...["diffPlace"],
+    ...["kind=edited", "edit", "inReplyTo"],
+    ...["isOverheard", "addressed=maybe"],
+    ...["pictures"],
   ]),
 ];
 

@@ -1,6 +1,8 @@
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { readPrompt } from "../../shared/inspect/prompt.ts";
+import { readTimeline } from "../../shared/inspect/timeline.ts";
 import { resume } from "../../shared/storage/pause.ts";
 import { sendToInbox } from "../../shared/storage/queue/send.ts";
 import { spentToday } from "../../shared/storage/spend.ts";
@@ -41,6 +43,13 @@ describe.each(VERSIONS())("what format %s stored", (version) => {
     for (const { session, messages } of sample.chats)
       expect(shortened((await bot.read(session)).messages), session).toMatchObject(messages);
     expect(await spentToday(ports, AGENT)).toBe(sample.items.findLast(({ pk }) => pk === "spend#sample#agent").total);
+  });
+
+  test("gives a past request's prompt as it was sent", async () => {
+    const { bot, ports } = await open();
+    const { turns } = await readTimeline(ports, AGENT, "http:large");
+    const [{ address }] = turns[0].spans.filter(({ kind }) => kind === "model");
+    expect((await readPrompt(ports, bot.host.agent, "http:large", address)).isExact).toBe(true);
   });
 
   test("stays paused until it is resumed", async () => {

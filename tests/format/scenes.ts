@@ -1,3 +1,4 @@
+import { toolReturn } from "../../shared/index.ts";
 import { requestBeat } from "../../shared/runtime/http/request.ts";
 import { alertOwners } from "../../shared/runtime/operate/alert.ts";
 import { forget, planForSession } from "../../shared/runtime/operate/forget.ts";
@@ -11,7 +12,7 @@ const PIXEL =
   "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==";
 
 /** The sessions that need format 2. */
-export const USING_ADDITIONS = ["image", "reissued", "shared", "unprepared", "bounced"];
+export const USING_ADDITIONS = ["image", "reissued", "shared", "unprepared", "bounced", "pictured"];
 
 /** Runs the real code until storage holds something of every kind, and cuts it off there. */
 export async function playScenes() {
@@ -119,7 +120,7 @@ async function chatScenes({ bot, chat, incoming, upset }) {
   await bot.run();
 }
 
-async function additionScenes({ bot, send, post }) {
+async function additionScenes({ bot, send, post, chat }) {
   const { agent } = bot.host;
   const deploy = (name, change) => {
     bot.host.agent = {
@@ -145,7 +146,14 @@ async function additionScenes({ bot, send, post }) {
 
   deploy("tell", { run: (_input, { neural }) => neural.send("chat:blocked", "A word from a tool.") });
   await send("bounced", calling("tell"));
+  deploy("ping", { run: () => toolReturn(Buffer.from(PIXEL.split(",")[1], "base64"), { category: "image" }) });
+  await send("pictured", calling("ping"));
   bot.host.agent = agent;
+
+  await chat("edited", "Table for 4", { id: "first", group: { addressed: "maybe" } });
+  await bot.run();
+  await chat("edited", "Table for 6", { edit: { of: "first" } });
+  await bot.run();
 }
 
 /** Work that is under way when every process dies. */

@@ -7,6 +7,12 @@ const itemsOf = ({ dynamo }, kind) => dynamo.items().filter(({ pk }) => pk.S.sta
 const idsIn = ({ events }) => events.flatMap((event) => event.message?.id ?? []);
 const wasForgotten = (lives, name) => lives.some(({ session, deletion }) => session === name && deletion?.isForgotten);
 
+/** Whether a message stays in the history, where an edit would find it. */
+const alwaysHolds = ({ events, deletion }, id) =>
+  !deletion &&
+  ofKind(events, "received").some(({ message }) => message.id === id) &&
+  !events.some(({ kind }) => ["cleared", "compacted", "withdrawn", "withheld"].includes(kind));
+
 /** Each takes the world, what happened outside and every session's lives, and yields what is wrong. */
 export const AGENT_CHECKERS = {
   *"no record is overwritten"({ history }) {
@@ -14,7 +20,8 @@ export const AGENT_CHECKERS = {
   },
 
   *"no acknowledged input is lost"({ skewMs }, { acknowledged, forgetting }, lives) {
-    for (const { session, id, firstAtMs } of acknowledged) {
+    for (const { session, id, firstAtMs, edit } of acknowledged) {
+      if (edit !== undefined && !lives.some((life) => life.session === session && alwaysHolds(life, edit.of))) continue;
       const mayBeDropped = wasForgotten(lives, session) && firstAtMs <= forgetting.untilMs + 2 * skewMs;
       if (!mayBeDropped && !lives.some((life) => life.session === session && idsIn(life).includes(id))) yield id;
     }

@@ -26,13 +26,15 @@ export const LIVENESS = {
     for (const event of events) {
       if (event.kind === "turn-started") run = event.origin.run;
       turn = event.kind === "turn-started" ? [] : [...turn, event];
+      if (event.kind === "edited") texts.set(event.messageId, event.message.parts[0].text);
       if (event.kind === "cleared") turns = [];
       if (event.kind === "withheld") turns.pop();
       if (event.kind === "turn-ended" && !event.isForgotten) turns.push(turn);
       if (event.kind !== "turn-ended") continue;
       const said = ofKind(turn, "said").at(-1)?.reply.text;
       const isStoppedJob = turn[0].kind === "job-reported" && ofKind(events, "jobs-stopped").length > 0;
-      const mayBeSilent = isStoppedJob || (run !== undefined && run.lastWords === undefined);
+      const hadNothing = ofKind(turn, "ran").some(({ report }) => report.outcome === "silent") && !run?.isOnce;
+      const mayBeSilent = isStoppedJob || hadNothing || (run !== undefined && run.lastWords === undefined);
       if (said === undefined && !mayBeSilent) yield "a turn ended in silence";
       if (!said?.startsWith("heard") || event.isForgotten) continue;
       const isPartial = said.includes("in-part");

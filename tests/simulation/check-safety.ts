@@ -12,6 +12,10 @@ export const SAFETY = {
     if (messages.some(({ sender }) => sender.id === "chat:eve")) yield "a stranger was admitted";
   },
 
+  *"an edit starts no turn"({ events }) {
+    for (const { message } of ofKind(events, "received")) if (message.id.startsWith("edit:")) yield message.id;
+  },
+
   *"a call's result is true"({ events }, facts) {
     for (const { id, tool } of callsTo(events, ...EFFECTS)) {
       const result = resultOf(events, id);
@@ -45,7 +49,8 @@ export const SAFETY = {
       if (kind.startsWith("turn-")) [asker, beganAt, isStopped] = [origin?.sender.id, at, false];
       if (kind === "approval-asked") open.add(callId);
       if (["approved", "settled", "reissued"].includes(kind)) open.delete(callId);
-      if (message) isBystanders = open.size > 0 && ![asker, "chat:olga", "(operator)"].includes(message.sender.id);
+      if (message && kind !== "edited")
+        isBystanders = open.size > 0 && ![asker, "chat:olga", "(operator)"].includes(message.sender.id);
       if (kind === "stopping" && cause !== "expiry" && isBystanders) yield `a bystander's ${cause} ended the turn`;
       // Another's turn that began while the command was on its way is not the one that was meant.
       const isLate = message && ![asker, "(operator)"].includes(message.sender.id) && message.atMs < beganAt + skewMs;

@@ -21,7 +21,7 @@ export function think({ random }, facts, prompt) {
   }
   const planned = facts.plan && (prompt.messages.at(-1).text.startsWith("say-") ? facts.plan : []);
   const tools = planned ?? improvise(random, prompt);
-  if (tools.length > 0) return move("", tools);
+  if (tools.length > 0) return move(!planned && random.chance(0.2) ? "one moment" : "", tools);
   const heard = prompt.messages.flatMap(({ role, text }) =>
     role === "user" ? (text.match(/(?<=^|kept:)say-\d+/g) ?? []) : [],
   );

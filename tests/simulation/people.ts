@@ -17,10 +17,20 @@ async function insist(world, name, work, limitMs) {
 }
 
 /** A platform that posts a message until it is acknowledged, and some time later may post it again. */
-export async function post(world, facts, { session, id, text, user = "ana", hasFile, hasImage, atMs, againAfterMs }) {
+export async function post(world, facts, given) {
+  const { session, id, text, user = "ana", hasFile, hasImage, atMs, againAfterMs, editAfterMs, edit } = given;
   const [channel, conversation] = session.split(":");
   const attachments = hasFile ? [{ name: "attached", ref: hasImage ? "image" : id }] : [];
-  const incoming = { kind: "message", id, conversation, sender: { id: user }, text, target: conversation, attachments };
+  const incoming = {
+    kind: "message",
+    id,
+    conversation,
+    sender: { id: user },
+    text,
+    target: conversation,
+    attachments,
+    edit,
+  };
   const input = {
     id,
     kind: "message",
@@ -29,7 +39,7 @@ export async function post(world, facts, { session, id, text, user = "ana", hasF
     parts: [{ kind: "text", text }],
     hops: 0,
   };
-  const fact = { session, id };
+  const fact = { session, id, edit };
   const send = ({ ports }) => {
     const nowMs = ports.clock.now();
     [fact.firstAtMs, fact.lastAtMs] = [fact.firstAtMs ?? world.clock.now(), world.clock.now()];
@@ -40,7 +50,10 @@ export async function post(world, facts, { session, id, text, user = "ana", hasF
   for (const waitMs of againAfterMs === undefined ? [atMs] : [atMs, againAfterMs]) {
     await world.clock.sleep(waitMs);
     await insist(world, "webhook", send, 30_000);
-    if (user !== "eve" && !facts.acknowledged.includes(fact)) facts.acknowledged.push(fact);
+    if (user === "eve" || facts.acknowledged.includes(fact)) continue;
+    facts.acknowledged.push(fact);
+    const edited = { session, user, id: `edit:${id}`, text: `say-10${id.slice(1)}`, edit: { of: id }, againAfterMs };
+    if (channel === "chat" && editAfterMs !== undefined) void post(world, facts, { ...edited, atMs: editAfterMs });
   }
 }
 

@@ -44,6 +44,7 @@ function randomPosts(random, sessions, spanMs) {
       hasFile: !isCommand && random.chance(0.15),
       hasImage: random.chance(0.5),
       atMs: random.below(spanMs),
+      editAfterMs: !isCommand && random.chance(0.2) ? random.pick([0, 300, 3000, 30_000]) : undefined,
       againAfterMs: random.pick([undefined, undefined, 500, 400_000]),
     };
   });

@@ -2,9 +2,13 @@
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 
+const WEEKDAYS = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
+
 const formats = new Map<string, Intl.DateTimeFormat>();
 
 export function wallTimeAt(atMs: number, timeZone: string): number {
+  // The first format of a process loads ICU's data.
+  if (timeZone === "UTC") return atMs;
   const format = formats.get(timeZone) ?? new Intl.DateTimeFormat("en-US", { timeZone, timeZoneName: "longOffset" });
   formats.set(timeZone, format);
   const [, sign, hours = 0, minutes = 0] = /GMT([+-])(\d+):(\d+)/.exec(format.format(atMs)) ?? [];
@@ -26,6 +30,5 @@ export function properName(timeZone: string): string {
 /** As in "Friday 2027-03-12 09:00 (Europe/Berlin)". */
 export function describeTime(atMs: number, timeZone: string): string {
   const wall = new Date(wallTimeAt(atMs, timeZone));
-  const weekday = wall.toLocaleDateString("en-US", { weekday: "long", timeZone: "UTC" });
-  return `${weekday} ${wall.toISOString().slice(0, 16).replace("T", " ")} (${timeZone})`;
+  return `${WEEKDAYS[wall.getUTCDay()]} ${wall.toISOString().slice(0, 16).replace("T", " ")} (${timeZone})`;
 }

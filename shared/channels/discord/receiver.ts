@@ -1,5 +1,5 @@
 import { createPublicKey, verify } from "node:crypto";
-import type { APIAttachment, APIMessage, APIUser } from "discord-api-types/v10";
+import type { APIAttachment, APIEmbed, APIMessage, APIUser } from "discord-api-types/v10";
 import {
   type Attachment,
   type IncomingMessage,
@@ -125,13 +125,21 @@ function contentOf({ type, data }: Interaction): Content | undefined {
   if (about === undefined) return undefined;
   // A forward holds nothing itself.
   const posts = [about, ...(about.message_snapshots ?? []).map(({ message }) => message)];
-  const words = posts.flatMap(({ content }) => content || []).join("\n\n");
+  const words = posts
+    .flatMap(({ content, embeds = [] }) => [content, ...embeds.map(embedText)])
+    .filter(Boolean)
+    .join("\n\n");
   return {
     kind: "message",
     text: `${data.name}, about that message.`,
     about: [quotation("Quoted", about.author.username, words)],
     attachments: posts.flatMap(({ attachments }) => attachments.map(attachmentOf)),
   };
+}
+
+/** An app's message may hold nothing else. */
+function embedText({ title, description, fields = [] }: APIEmbed): string {
+  return [title, description, ...fields.map(({ name, value }) => `${name}: ${value}`)].filter(Boolean).join("\n");
 }
 
 function commandIn({ name = "", options = [], resolved }: Data): Content {

@@ -5,6 +5,8 @@ import { detailIn } from "../../agent/courier.ts";
 export interface Detail {
   /** The message to answer under. A direct chat needs none, outside a thread. */
   messageId?: string;
+  /** The message that it answers or, for a merged forward, its own id. */
+  quotedId?: string;
   /** Whom each placeholder in the text stands for, until `resolve` has put the names in. */
   mentions?: { key: string; openId?: string; name: string }[];
 }

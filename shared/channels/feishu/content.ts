@@ -1,9 +1,12 @@
 import type { Attachment } from "../../agent/receiver.ts";
+import { type Location, locationText } from "../cards.ts";
 import { jsonIn } from "../verify.ts";
 
 interface Post {
   title?: string;
   content?: (Element | Element[])[];
+  /** Of a card, as it is read back. */
+  elements?: (Element | Element[])[];
   /** The title and content may be inside a language. */
   zh_cn?: Post;
   en_us?: Post;
@@ -30,7 +33,6 @@ interface File {
 const UNREADABLE = new Map([
   ["audio", "the voice message"],
   ["media", "the video"],
-  ["merge_forward", "the forwarded messages"],
   ["interactive", "the card"],
 ]);
 
@@ -51,13 +53,20 @@ export function contentOf(id: string, type: string, content: string): { text: st
       return { text: "", attachments: [image(jsonIn<Element>(content).image_key)] };
     case "file":
       return { text: "", attachments: [file(jsonIn<File>(content))] };
+    case "location":
+      return { text: locationText(jsonIn<Location>(content)), attachments: [] };
+    // Its messages have to be looked up.
+    case "merge_forward":
+      return { text: "[Forwarded messages]", attachments: [] };
+    case "interactive":
     case "post": {
       const { files = [], ...post } = jsonIn<Post>(content);
-      const { title = "", content: lines = [] } = post.zh_cn ?? post.en_us ?? post;
+      const { title = "", elements = [], content: lines = elements } = post.zh_cn ?? post.en_us ?? post;
       const embedded = lines
         .flat()
         .flatMap(({ tag, image_key: key }) => (tag === "img" ? image(key) : tag === "media" ? unreadable(tag) : []));
       const text = [title, ...lines.map((line) => [line].flat().map(textOf).join(""))].join("\n").trim();
+      if (type === "interactive") return { text, attachments: text ? [] : [unreadable(type)] };
       return { text, attachments: [...embedded, ...files.map(file)] };
     }
     default:

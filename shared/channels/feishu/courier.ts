@@ -5,6 +5,7 @@ import { defuseLinks } from "../markdown/links.ts";
 import { type ButtonValue, detailOf, placeOf } from "./address.ts";
 import { type AppAnswer, appOf, botOf, callApp, reasonOf, urlOf, withToken } from "./api.ts";
 import { split } from "./render.ts";
+import { lookBack } from "./thread.ts";
 
 interface User {
   open_id?: string;
@@ -25,6 +26,7 @@ const selves = new Map<string, string>();
 export const courier: Courier = {
   split,
   defuseLinks,
+  lookBack,
 
   async send(part, ctx) {
     const [{ chatId, isThread }, { messageId }] = [placeOf(part.to.target), detailOf(part.to)];
@@ -39,7 +41,7 @@ export const courier: Courier = {
   },
 
   async resolve(message, ctx) {
-    const { mentions = [], messageId } = detailOf(message);
+    const { mentions = [], ...detail } = detailOf(message);
     const known = mentions.length > 0 ? await ifAvailable(ctx, selfOf) : undefined;
     // With the usual scopes, a group sends only what mentions the bot.
     const self = known ?? (message.group && mentions[0]?.openId) ?? false;
@@ -53,7 +55,7 @@ export const courier: Courier = {
     const group: IncomingMessage["group"] = message.group && {
       addressed: isNamed ? known !== undefined || "probably" : message.group.addressed,
     };
-    return { ...message, text, group, detail: JSON.stringify({ messageId }) };
+    return { ...message, text, group, detail: JSON.stringify(detail) };
   },
 
   /** An `open_id` and a `union_id` differ in their first letters, and each person has one of each. */

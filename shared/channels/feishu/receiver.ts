@@ -8,6 +8,7 @@ import {
   type Receiver,
   type WebhookRequest,
 } from "../../agent/receiver.ts";
+import { quotation } from "../quote.ts";
 import { isSame, jsonIn, stringIn } from "../verify.ts";
 import { type ButtonValue, conversationOf, type Detail, placeOf } from "./address.ts";
 import { contentOf } from "./content.ts";
@@ -32,6 +33,7 @@ interface MessageEvent {
     chat_id: string;
     chat_type?: string;
     thread_id?: string;
+    parent_id?: string;
     message_type: string;
     content: string;
     mentions?: { key: string; id?: User; name: string }[];
@@ -118,13 +120,17 @@ function messageIn({ sender: from, message }: MessageEvent): Incoming[] {
   const isGroup = (message.chat_type ?? "p2p") !== "p2p";
   const mayFollowUp = mentions.length === 0 && (Boolean(threadId) || OWN_COMMAND.test(text));
   if (isGroup && mentions.length === 0 && !mayFollowUp) return [];
+  // In a thread, every message has the first as its parent.
+  const quotedId = type === "merge_forward" ? id : threadId ? undefined : stringIn(message.parent_id) || undefined;
   const conversation = conversationOf(message.chat_id, threadId);
   return [
     {
-      ...{ kind: "message", id, conversation, target: conversation, text, attachments },
+      ...{ kind: "message", id, conversation, target: conversation, attachments },
+      // A card is an app's words, however it came here.
+      ...(type === "interactive" ? { text: "", about: [quotation("Forwarded", undefined, text)] } : { text }),
       sender: senderOf(from.sender_id, from.tenant_key),
       group: isGroup ? { addressed: mayFollowUp && "if-involved" } : undefined,
-      detail: JSON.stringify({ messageId: isGroup || threadId ? id : undefined, mentions } satisfies Detail),
+      detail: JSON.stringify({ messageId: isGroup || threadId ? id : undefined, mentions, quotedId } satisfies Detail),
     },
   ];
 }

@@ -4,6 +4,7 @@ import { commentsOf, type Detail, detailOf, targetOf } from "./address.ts";
 import { type Account, callGitHub, failureOf, type GitHubAnswer, reasonOf } from "./api.ts";
 import { hasAliasIn, isMember, workspaceOf } from "./members.ts";
 import { split } from "./render.ts";
+import { threadBefore } from "./thread.ts";
 
 type Comments = { body?: string; user: Account | null }[];
 
@@ -21,6 +22,7 @@ export const courier: Courier = {
   workspaceOf,
   isMember,
   hasAliasIn,
+  lookBack: async (message, ctx) => threadBefore(message, (await selfOf(ctx)).body.id, ctx),
 
   async send({ to, text, idempotencyKey }, ctx) {
     const marker = `\n\n<!-- wakeloop ${idempotencyKey} -->`;

@@ -9,14 +9,16 @@ interface Post {
   user: { id: number; login: string; type: string };
   author_association: string;
   created_at: string;
+  updated_at?: string;
 }
 
 type Issue = Post & { number: number; title: string; pull_request?: object };
 
 interface Payload {
   action?: string;
-  /** On an issue that is "opened" by being moved from another repository. */
-  changes?: object;
+  /** On an edit, and on an issue that is "opened" by being moved from another repository. */
+  changes?: { body?: { from?: string } };
+  sender?: { id: number };
   repository: { id: number; full_name: string; owner: { login: string } };
   issue?: Issue;
   pull_request?: Issue;
@@ -45,15 +47,26 @@ export const receiver: Receiver = {
     const payload = jsonIn<Payload>(json ?? "");
     const issue = payload.issue ?? payload.pull_request;
     if (issue === undefined) throw new Error("it has no issue or pull request");
-    return { incoming: payload.action === EVENTS.get(event) && !payload.changes ? postIn(payload, issue) : [] };
+    const { action, changes, sender, comment } = payload;
+    // A maintainer can edit anyone's words, and must not speak for them.
+    const isEdit = action === "edited" && changes?.body !== undefined && sender?.id === (comment ?? issue).user.id;
+    return { incoming: isEdit || (action === EVENTS.get(event) && !changes) ? postIn(payload, issue) : [] };
   },
 };
 
 function postIn(payload: Payload, issue: Issue): IncomingMessage[] {
   const { repository, comment } = payload;
-  const { id, body, user, author_association: association, created_at: writtenAt } = comment ?? issue;
+  const {
+    id,
+    body,
+    user,
+    author_association: association,
+    created_at: writtenAt,
+    updated_at: editedAt,
+  } = comment ?? issue;
+  const before = payload.changes?.body;
   const names = mentionsIn(body ?? "");
-  if (user.type === "Bot" || names.length === 0) return [];
+  if (user.type === "Bot" || names.length + mentionsIn(before?.from ?? "").length === 0) return [];
 
   const review = payload.pull_request && comment;
   const path = comment ? `${review ? "pulls" : "issues"}/comments/${id}` : `issues/${issue.number}`;
@@ -63,7 +76,8 @@ function postIn(payload: Payload, issue: Issue): IncomingMessage[] {
     {
       kind: "message",
       // The delivery's own id is not signed.
-      id: path,
+      id: before ? `${editedAt}:${path}` : path,
+      edit: before && { of: path, ageMs: Date.parse(editedAt ?? "") - Date.parse(writtenAt) || 0 },
       conversation: `${repository.id}/${issue.number}`,
       target: targetOf(repository.full_name, issue.number, review && (review.in_reply_to_id ?? id)),
       sender: { ...idsOf(user), workspace: INSIDERS.includes(association) ? repository.owner.login : undefined },

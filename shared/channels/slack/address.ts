@@ -15,6 +15,8 @@ export interface Detail {
   /** Who a stream is for. */
   user?: string;
   team?: string;
+  /** In a thread, the bot's own member id. */
+  self?: string;
   /** A slash command's way back, which works where the bot is no member. `resolve` seals it. */
   responseUrl?: string;
 }

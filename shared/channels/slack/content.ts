@@ -17,6 +17,11 @@ interface Extra extends Body {
   original_url?: string;
   is_app_unfurl?: boolean;
   author_name?: string;
+  pretext?: string;
+  title?: string;
+  title_link?: string;
+  fields?: { title?: string; value?: string }[];
+  footer?: string;
   fallback?: string;
   message_blocks?: { message?: Body }[];
 }
@@ -26,6 +31,7 @@ interface Element {
   type: string;
   text?: string | Element;
   elements?: Element[];
+  fields?: Element[];
   rows?: (Element | null)[][];
   value?: number;
   url?: string;
@@ -58,6 +64,22 @@ export function contentOf(post: Body): Required<Pick<IncomingMessage, "text" | "
     about: shares.map((share) => quotation("Forwarded", share.author_name, sharedText(share))),
     attachments: [post, ...shares].flatMap(({ files = [] }) => files.map(attachmentOf)),
   };
+}
+
+/** All that a post shows. An app may put its words in blocks or attachments, with a summary or nothing as `text`. */
+export function shownIn(post: Body): Pick<IncomingMessage, "text" | "attachments"> {
+  const { text, about, attachments } = contentOf(post);
+  const cards = (post.attachments ?? []).filter((extra) => !isShare(extra) && !extra.from_url && !extra.original_url);
+  const laidOut = ({ blocks = [] }: Body): string =>
+    linesOf(blocks.filter(({ type }) => !["rich_text", "table", "actions"].includes(type)));
+  const cardText = (card: Extra): string => {
+    const fields = (card.fields ?? []).map(({ title, value }) => [title, value].filter(Boolean).join(": "));
+    const lines = [card.pretext, card.title, card.title_link, card.text, ...fields, card.footer].filter(Boolean);
+    return [decode(lines.join("\n")), laidOut(card)].filter(Boolean).join("\n") || decode(card.fallback ?? "");
+  };
+  const blocks = laidOut(post);
+  const all = [blocks.includes(text) ? "" : text, blocks, ...cards.map(cardText), ...about];
+  return { text: all.filter(Boolean).join("\n"), attachments };
 }
 
 /** Slack's links, mentions and entities, as a person would write them. */
@@ -103,9 +125,11 @@ function linesOf(elements: Element[]): string {
 }
 
 function textOf(element: Element): string {
-  const { type, text, elements, url, value, fallback } = element;
+  const { type, text, elements, fields, url, value, fallback } = element;
   if (elements !== undefined) return INLINE.test(type) ? elements.map(textOf).join("") : linesOf(elements);
-  if (typeof text === "object") return decode(textOf(text));
+  if (fields !== undefined) return linesOf([{ ...element, fields: undefined }, ...fields]);
+  if (typeof text === "object") return textOf(text);
+  if (type === "mrkdwn" || type === "plain_text") return decode(text ?? "");
   if (type === "link") return text && text !== url ? `${text} (${url})` : (url ?? "");
   if (type === "emoji") return `:${element.name}:`;
   if (type === "channel") return `#${element.channel_id}`;

@@ -6,23 +6,11 @@ import { detailOf, placeOf } from "./address.ts";
 import { callSlack, HOSTS, isSlacks, reasonOf, resultOf } from "./api.ts";
 import { clearPreview, NO_UNFURL, preview, setStatus } from "./preview.ts";
 import { split } from "./render.ts";
+import { lookBack } from "./thread.ts";
+import { mentionsIn, nameOf, type User, userOf, usersOf, withNames } from "./users.ts";
 
-interface User {
-  team_id?: string;
-  deleted?: boolean;
-  enterprise_user?: { teams?: string[] };
-  name?: string;
-  real_name?: string;
-}
-
-const USER_MENTION = /@([UW][A-Z\d]{2,})\b/g;
-const LOOKUPS_MAX = 10;
-const USERS_MAX = 1000;
 /** The start of escaped text, with no entity cut in two. */
 const NOTIFICATION = /^(?:&\w+;|.){1,150}/su;
-
-/** By token and id. */
-const users = new Map<string, User>();
 
 export const courier: Courier = {
   split,
@@ -39,27 +27,20 @@ export const courier: Courier = {
     return failureByStatus(direct, `${reasonOf(answer)}. Invite the bot to the channel.`);
   },
 
-  /** Events name people only by id. */
   async resolve(message, ctx) {
     const [{ id, workspace }, detail] = [message.sender, detailOf(message)];
-    const mentioned = [...message.text.matchAll(USER_MENTION)].map(([, other = ""]) => other);
-    const lookUp = async (each: string): Promise<[string, User | undefined]> => [
-      each,
-      await ifAvailable(ctx, (brief) => userOf(each, brief)),
-    ];
-    const found = new Map(await Promise.all([...new Set([id, ...mentioned])].slice(0, LOOKUPS_MAX).map(lookUp)));
-    const nameOf = (each: string): string | undefined => found.get(each)?.real_name || found.get(each)?.name;
+    const found = await usersOf([id, ...mentionsIn(message.text)], ctx);
     const team = workspace ?? found.get(id)?.team_id;
     const responseUrl = detail.responseUrl && seal(detail.responseUrl, ctx.secrets.token ?? "");
     return {
       ...message,
-      sender: { id, name: nameOf(id), workspace },
-      text: message.text.replace(USER_MENTION, (all, other: string) =>
-        nameOf(other) ? `@${JSON.stringify(nameOf(other))} (${other})` : all,
-      ),
+      sender: { id, name: nameOf(found.get(id)), workspace },
+      text: withNames(message.text, found),
       detail: JSON.stringify({ ...detail, team, responseUrl }),
     };
   },
+
+  lookBack,
 
   workspaceOf: async (id, ctx) => (await userOf(id, ctx))?.team_id,
 
@@ -128,17 +109,6 @@ function contentOf({ text, isPlain, buttons }: OutgoingPart): object {
   if (isPlain) return { text, attachments: actions.length === 0 ? undefined : [{ blocks: actions }] };
   const body: MarkdownBlock = { type: "markdown", text };
   return { text: NOTIFICATION.exec(split(text)[0]?.plain ?? "")?.[0], blocks: [body, ...actions] };
-}
-
-/** Undefined if Slack will not tell, as without the users:read scope. */
-async function userOf(id: string, ctx: CourierContext): Promise<User | undefined> {
-  const key = `${ctx.secrets.token} ${id}`;
-  if (users.has(key)) return users.get(key);
-  const answer = await callSlack<{ user: User }>(ctx, `users.info?${new URLSearchParams({ user: id })}`);
-  if (resultOf(answer).kind === "retry") throw new Error(reasonOf(answer));
-  if (users.size >= USERS_MAX) users.clear();
-  if (answer.body.user !== undefined) users.set(key, answer.body.user);
-  return answer.body.user;
 }
 
 async function fileUrlOf(file: string, ctx: CourierContext): Promise<string> {

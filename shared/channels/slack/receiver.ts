@@ -17,13 +17,17 @@ interface Post extends Body {
   type: string;
   subtype?: string;
   bot_id?: string;
-  edited?: object;
+  edited?: { ts?: string };
   user?: string;
   team?: string;
   user_team?: string;
   channel: string;
   ts: string;
   thread_ts?: string;
+  parent_user_id?: string;
+  /** Of `message_changed`. */
+  message?: Post;
+  previous_message?: Body;
 }
 
 interface Interaction {
@@ -52,31 +56,44 @@ export const receiver: Receiver = {
       return { incoming: [], response: Response.json({ challenge: envelope.challenge }) };
     if (envelope.type === "app_rate_limited") throw new Error("Slack is dropping events, as the app gets too many");
     if (envelope.event === undefined) throw new Error("it has no event");
-    return { incoming: postIn(envelope, envelope.event) };
+    return { incoming: postIn(envelope, currentIn(envelope.event)) };
   },
 };
 
+/** A post also changes when a link gets its preview, or its thread a reply. That is left as a subtype that nobody speaks. */
+function currentIn(event: Post): Post {
+  const { subtype, channel, message, previous_message: previous } = event;
+  const isEdit = subtype === "message_changed" && message?.edited && message.text !== previous?.text;
+  return isEdit ? { ...message, type: "message", channel, previous_message: previous } : event;
+}
+
 /** A mention arrives twice, as two types of event, so nothing in the result may come from what differs. */
 function postIn(envelope: Envelope, post: Post): IncomingMessage[] {
-  const { type, user, channel, ts, thread_ts: threadTs, text: raw = "" } = post;
+  const { type, user, channel, ts, edited, text: raw = "" } = post;
+  // The first post of a thread gains a `thread_ts`, and still belongs where it was sent.
+  const threadTs = post.thread_ts === ts ? undefined : post.thread_ts;
   const self = envelope.authorizations?.find(({ is_bot: isBot }) => isBot)?.user_id;
-  if (!["message", "app_mention"].includes(type) || !SPOKEN.includes(post.subtype) || post.edited) return [];
+  if (!["message", "app_mention"].includes(type) || !SPOKEN.includes(post.subtype)) return [];
   if (post.bot_id || user === undefined || user === self || user === "USLACKBOT") return [];
 
   const mentioned = [...raw.matchAll(MENTION)].map(([, id]) => id);
   const isNamed = self === undefined ? type === "app_mention" : mentioned.includes(self);
-  if (!isDirect(channel) && !isNamed && (threadTs === undefined || mentioned.length > 0)) return [];
+  const wasNamed = post.previous_message?.text?.includes(`<@${self}`);
+  if (!isDirect(channel) && !isNamed && !wasNamed && (threadTs === undefined || mentioned.length > 0)) return [];
+  const addressed = isNamed || (self !== undefined && post.parent_user_id === self ? "maybe" : "if-involved");
 
   // In a channel shared with another organisation, the other fields may name the host. `resolve` then asks.
   const team = post.user_team ?? (envelope.is_ext_shared_channel ? undefined : (post.team ?? envelope.team_id));
   const words = raw.replace(/^\s*<@(\w+)[^<>]*>[\s,:]*/, (mention, id) => (id === self ? "" : mention));
   const { text, about, attachments } = contentOf({ ...post, text: words });
   if (raw + text === "" && about.length + attachments.length === 0) return [];
+  const [id, detail] = [`${channel}:${ts}`, { user, team, self: threadTs && self }];
   return [
     {
       kind: "message",
-      id: `${channel}:${ts}`,
-      ...addressOf(channel, isDirect(channel) ? threadTs : (threadTs ?? ts), { user, team }, isNamed || "if-involved"),
+      id: edited ? `${edited.ts}:${id}` : id,
+      edit: edited && { of: id, ageMs: (Number(edited.ts) - Number(ts)) * 1000 || 0 },
+      ...addressOf(channel, isDirect(channel) ? threadTs : (threadTs ?? ts), detail, addressed),
       text,
       about: about.length > 0 ? about : undefined,
       attachments,
@@ -109,7 +126,7 @@ function addressOf(
   channel: string,
   threadTs: string | undefined,
   detail: Detail & { user: string },
-  addressed: true | "if-involved" = true,
+  addressed: true | "if-involved" | "maybe" = true,
 ): Pick<IncomingMessage, "conversation" | "target" | "sender" | "group" | "detail"> {
   const conversation = conversationOf(channel, threadTs);
   return {

@@ -6,7 +6,7 @@ export type BotContext = Pick<CourierContext, "secrets" | "options" | "signal">;
 export type BotAnswer<Result> = Answer<Omit<ApiError, "ok"> & { ok: boolean; result: Result }>;
 
 /** Left unsaid, Telegram would keep whatever list the bot had before. */
-export const UPDATE_KINDS = ["message", "callback_query", "stopped_message_generation"];
+export const UPDATE_KINDS = ["message", "edited_message", "callback_query", "stopped_message_generation"];
 
 export function callBot<Result>(
   { secrets, options, signal }: BotContext,

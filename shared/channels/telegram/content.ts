@@ -1,5 +1,6 @@
 import type { Message, MessageEntity, RichBlock, RichBlockCaption, RichText } from "@grammyjs/types";
 import type { Attachment } from "../../agent/receiver.ts";
+import { contactText, locationText } from "../cards.ts";
 import { quoted } from "../quote.ts";
 
 export interface Content {
@@ -9,26 +10,15 @@ export interface Content {
   attachments: Attachment[];
 }
 
-const UNREADABLE = [
-  "animation",
-  "audio",
-  "contact",
-  "dice",
-  "location",
-  "poll",
-  "sticker",
-  "story",
-  "video",
-  "video_note",
-  "voice",
-] as const;
+const UNREADABLE = ["animation", "audio", "dice", "poll", "sticker", "story", "video", "video_note", "voice"] as const;
 
 type Media = Pick<Message, (typeof UNREADABLE)[number] | "document" | "photo">;
 
 /** What a message holds, whoever wrote it. */
 export function contentOf(message: Message): Content {
   const [raw, entities] = [message.text ?? message.caption ?? "", message.entities ?? message.caption_entities ?? []];
-  const content = { text: withMarks(raw, entities), names: namesIn(raw, entities), attachments: filesIn(message) };
+  const words = withMarks(raw, entities) || cardIn(message);
+  const content = { text: words, names: namesIn(raw, entities), attachments: filesIn(message) };
   if (message.rich_message === undefined) return content;
   const text = blocksText(message.rich_message.blocks, content);
   // Something was sent, even if it is of a kind that Telegram has added since.
@@ -53,6 +43,13 @@ function withMarks(text: string, entities: MessageEntity[]): string {
     return [...text.slice(from, to).matchAll(/^(?!$)/gm)].map(({ index }) => [from + index, "> "]);
   });
   return marks.sort(([a], [b]) => b - a).reduce((rest, [at, mark]) => rest.slice(0, at) + mark + rest.slice(at), text);
+}
+
+/** A venue comes as a location too. */
+function cardIn({ venue, location, contact }: Pick<Message, "venue" | "location" | "contact">): string {
+  if (venue) return locationText({ ...venue.location, name: venue.title, address: venue.address });
+  if (contact) return contactText([contact.first_name, contact.last_name].join(" ").trim(), [contact.phone_number]);
+  return location ? locationText(location) : "";
 }
 
 function filesIn(media: Media): Attachment[] {
@@ -100,7 +97,7 @@ function blockText(block: RichBlock, found: Content): string {
       return quoted(partsText(block, found));
     default:
       found.attachments.push(...filesIn(block.type === "voice_note" ? { voice: block.voice_note } : (block as Media)));
-      return partsText(block, found);
+      return [cardIn(block as Pick<Message, "location">), partsText(block, found)].filter(Boolean).join("\n");
   }
 }
 

@@ -1,22 +1,28 @@
 import type { CallbackQuery, Message, MessageGenerationStopped, MessageOrigin, Update, User } from "@grammyjs/types";
 import { type Incoming, type IncomingMessage, OWN_COMMAND, type Receiver } from "../../agent/receiver.ts";
-import { quotation } from "../quote.ts";
+import { quotation, repliedTo } from "../quote.ts";
 import { isSame, jsonIn } from "../verify.ts";
 import { conversationOf, type Detail } from "./address.ts";
 import { contentOf } from "./content.ts";
 
 const START = /^\/start(\s|$)/i;
+/** The apps cut a longer paste here, or at a break in the second half of this. */
+const CHARS_MAX = 4096;
 
 export const receiver: Receiver = {
   receive({ headers, body }, { secrets }) {
     if (!isSame(headers.get("x-telegram-bot-api-secret-token"), secrets.webhookSecret)) return "unauthorized";
     const update = jsonIn<Update>(body);
-    const { update_id: updateId, message, callback_query: query, stopped_message_generation: stopped } = update;
+    const { update_id: updateId, callback_query: query, stopped_message_generation: stopped } = update;
     if (typeof updateId !== "number") throw new Error("it has no update_id");
     // The numbers start again after a quiet week, and for another bot, so one alone could meet an old one.
     if (query !== undefined) return { incoming: pressIn(`${updateId}:${query.id}`, query) };
     if (stopped !== undefined) return { incoming: [stopIn(`${updateId}:stop`, stopped)] };
-    return { incoming: message === undefined ? [] : messageIn(`${updateId}:${message.message_id}`, message) };
+    const message = update.message ?? update.edited_message;
+    const isEdit = update.message === undefined;
+    // A live location is edited every few seconds.
+    if (message === undefined || (isEdit && message.location)) return { incoming: [] };
+    return { incoming: messageIn(`${updateId}:${message.message_id}`, message, isEdit) };
   },
 };
 
@@ -42,8 +48,8 @@ function stopIn(id: string, { chat, message_thread_id: topicId }: MessageGenerat
   return { kind: "message", id, conversation, target: conversation, sender, text: "/stop" };
 }
 
-function messageIn(id: string, message: Message): Incoming[] {
-  const { chat, from, migrate_to_chat_id: newId, migrate_from_chat_id: oldId, media_group_id: album } = message;
+function messageIn(id: string, message: Message, isEdit: boolean): Incoming[] {
+  const { chat, from, date, migrate_to_chat_id: newId, migrate_from_chat_id: oldId } = message;
   if (newId ?? oldId)
     return [
       { kind: "moved", id, conversation: conversationOf(newId ?? chat.id), from: conversationOf(oldId ?? chat.id) },
@@ -52,27 +58,34 @@ function messageIn(id: string, message: Message): Incoming[] {
   if (from === undefined || from.is_bot || message.sender_chat || message.is_automatic_forward) return [];
 
   const content = contentOf(message);
-  if (content.text === "" && content.attachments.length === 0) return [];
+  if (content.text === "" && content.attachments.length === 0 && !isEdit) return [];
 
   // What is passed on commands nothing and mentions nobody. An inline bot writes what is sent through it.
   const { forward_origin: origin, via_bot: bot } = message;
   const author = origin ? authorOf(origin) : bot && nameOf(bot);
   const { text, names: mentioned } = author === undefined ? content : { text: "", names: [] };
-  const about = author === undefined ? quoteIn(message) : [quotation("Forwarded", author, content.text)];
+  const replied = text.startsWith("/") && OWN_COMMAND.test(text.replace(/@\w+/, "")) ? undefined : repliedIn(message);
+  const about = author === undefined ? replied?.about : [quotation("Forwarded", author, content.text)];
+  const album = message.media_group_id ?? (author === undefined ? pasteOf(message) : undefined);
   const commandFor = /^\/\w+@(\w+)/.exec(text)?.[1]?.toLowerCase();
-  const given = {
+  const given: IncomingMessage = {
     kind: "message",
     id,
     ...placeOf(message, from),
     text,
     about,
-    attachments: content.attachments,
+    attachments: [...content.attachments, ...(replied?.attachments ?? [])],
     album,
-  } as const;
+    edit: isEdit
+      ? { of: String(message.message_id), ageMs: ((message.edit_date ?? date) - date) * 1000 || 0 }
+      : undefined,
+  };
   if (chat.type === "private") return [{ ...given, detail: JSON.stringify({ commandFor } satisfies Detail) }];
 
   const [names, addressed] = [[...mentioned, ...repliedBot(message)], OWN_COMMAND.test(text) || START.test(text)];
-  if (!addressed && names.length === 0 && !commandFor && !album) return [];
+  // Any plain text may be the rest of a paste that named the agent, which only the session can tell.
+  const mayBeRest = message.text !== undefined && author === undefined && !isEdit;
+  if (!addressed && names.length === 0 && !commandFor && !album && !mayBeRest) return [];
   return [
     {
       ...given,
@@ -106,11 +119,19 @@ function authorOf(origin: MessageOrigin): string {
   return (origin.type === "chat" ? origin.sender_chat : origin.chat)?.title ?? "";
 }
 
-/** The part of another message that a reply quotes. What was said in a private chat, the model has already. */
-function quoteIn({ chat, quote, external_reply: external, reply_to_message: replied }: Message): string[] | undefined {
-  if (quote === undefined || (chat.type === "private" && external === undefined)) return undefined;
+function pasteOf({ text = "" }: Message): string | undefined {
+  if (text.length >= CHARS_MAX) return "cut anywhere";
+  return text.length > CHARS_MAX / 2 ? "cut at a break" : undefined;
+}
+
+/** What a message answers: the part that was selected, or else all of it with its files. */
+function repliedIn(message: Message): Pick<IncomingMessage, "about" | "attachments"> | undefined {
+  const { quote, external_reply: external, reply_to_message: replied } = message;
   const origin = external?.origin ?? replied?.forward_origin;
-  return [quotation("Quoted", origin ? authorOf(origin) : nameOf(replied?.from ?? {}), quote.text)];
+  const author = origin ? authorOf(origin) : (replied?.sender_chat?.title ?? nameOf(replied?.from ?? {}));
+  if (quote !== undefined) return { about: [quotation("Quoted", author, quote.text)] };
+  const whole = external ?? (replied?.forum_topic_created ? undefined : replied);
+  return whole && repliedTo(author, contentOf(whole as Message));
 }
 
 /** Every message of a topic counts as a reply to the one that opened it. */

@@ -1,7 +1,8 @@
 import type { Attachment, Incoming, IncomingMessage, Received, Receiver } from "../../agent/receiver.ts";
 import { messageOf } from "../../base/errors.ts";
+import { contactText, type Location, locationText } from "../cards.ts";
 import { quotation } from "../quote.ts";
-import { isSame, isSigned, jsonIn } from "../verify.ts";
+import { isSame, isSigned, jsonIn, stringIn } from "../verify.ts";
 import { type Detail, partIn } from "./address.ts";
 import { explain, type GraphError } from "./errors.ts";
 
@@ -10,8 +11,6 @@ const UNREADABLE = new Map([
   ["audio", "the audio"],
   ["video", "the video"],
   ["sticker", "the sticker"],
-  ["location", "the location"],
-  ["contacts", "the contact"],
 ]);
 
 type Each = <T extends object>(items: T[] | undefined, read: (item: T) => Incoming[]) => Incoming[];
@@ -37,13 +36,17 @@ interface Message {
   from?: string;
   from_user_id?: string;
   group_id?: string;
-  context?: { forwarded?: boolean; frequently_forwarded?: boolean };
+  context?: { id?: string; forwarded?: boolean; frequently_forwarded?: boolean };
   text?: { body: string };
   button?: { text: string };
   interactive?: { button_reply?: { id: string }; list_reply?: { id: string } };
   image?: Media;
   document?: Media;
   video?: Media;
+  location?: Location;
+  contacts?: { name?: { formatted_name?: string }; phones?: { phone?: string }[]; emails?: { email?: string }[] }[];
+  /** Only a number that is also used in the WhatsApp Business app is told the new words. */
+  edit?: { original_message_id?: string; message?: Message };
   unsupported?: { type?: string };
   system?: { wa_id?: string; user_id?: string; previous_user_id?: string };
 }
@@ -132,17 +135,21 @@ function messageIn(message: Message, contacts: Contact[]): Incoming[] {
   const { id, type, from, from_user_id: userId, system } = message;
   if (system?.user_id) return moved(system.previous_user_id ?? userId ?? from, system.user_id);
   if (type === "system") return moved(from, system?.wa_id);
-  if (message.group_id || NO_TURN.includes(message.unsupported?.type ?? type)) return [];
+  const { original_message_id: of, message: edited } = message.edit ?? {};
+  const edit = of && edited ? { of } : undefined;
+  if (message.group_id || (!edit && NO_TURN.includes(message.unsupported?.type ?? type))) return [];
 
   const person = personOf(contacts, from, userId);
   const aliases = [person.wa_id, person.parent_user_id].flatMap((alias) => alias || []);
-  const content = contentOf(message);
+  const content = contentOf(edited ?? message);
   const isForward = message.context?.forwarded || message.context?.frequently_forwarded;
   return [
     {
       ...content,
       ...(isForward && { kind: "message", text: "", about: [quotation("Forwarded", undefined, content.text)] }),
       id,
+      edit,
+      inReplyTo: content.kind === "message" ? stringIn(message.context?.id) : undefined,
       conversation: person.id,
       formerly: person.user_id ? person.wa_id : undefined,
       sender: { id: person.id, name: person.profile?.name, aliases },
@@ -156,7 +163,7 @@ function contentOf(message: Message): Pick<IncomingMessage, "kind" | "text" | "a
   const { type, text, button, interactive, image, document, video } = message;
   const pressed = interactive?.button_reply ?? interactive?.list_reply;
   if (pressed) return { kind: "press", text: pressed.id };
-  const words = text?.body ?? button?.text;
+  const words = text?.body ?? button?.text ?? cardsIn(message);
   if (words !== undefined) return { kind: "message", text: words };
 
   const file = image ?? document;
@@ -165,6 +172,15 @@ function contentOf(message: Message): Pick<IncomingMessage, "kind" | "text" | "a
     : { name: UNREADABLE.get(type) ?? "that message" };
   // Nothing marks the files that were sent together, so each waits a moment for another.
   return { kind: "message", text: (file ?? video)?.caption ?? "", attachments: [attachment], album: file && "files" };
+}
+
+function cardsIn({ location, contacts }: Message): string | undefined {
+  if (location) return locationText(location);
+  return contacts
+    ?.map(({ name, phones = [], emails = [] }) =>
+      contactText(name?.formatted_name, [...phones.map(({ phone }) => phone), ...emails.map(({ email }) => email)]),
+    )
+    .join("\n");
 }
 
 function failureIn(status: Status, contacts: Contact[]): Incoming {

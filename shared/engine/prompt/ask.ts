@@ -2,9 +2,9 @@ import type { PromptPosition } from "../../agent/define-tool.ts";
 import { hasPointer, READ_RESULT } from "../../agent/read-result.ts";
 import { sum } from "../../base/text/tokens.ts";
 import type { TurnConfig } from "../config.ts";
-import type { Prompt } from "../model.ts";
+import { imagesIn, type Prompt } from "../model.ts";
 import { type Entry, latestCalls, type SessionState } from "../state.ts";
-import { messageTokens, promptTokens } from "./budget.ts";
+import { IMAGES_MAX, messageTokens, promptTokens } from "./budget.ts";
 import {
   type Detail,
   guidance,
@@ -15,14 +15,11 @@ import {
   toPrompt,
   userMessage,
 } from "./layout.ts";
-import { toMessage, withoutImages } from "./messages.ts";
+import { toMessage, withLatestImages } from "./messages.ts";
 import { choose } from "./models.ts";
 import { type PromptSection, sectionsOf } from "./sections.ts";
 
 const TURNS_LEFT_OUT = "(Some earlier turns of this conversation no longer fit in the prompt and are left out.)";
-
-/** Each is fetched and sent again with every request. */
-const IMAGES_MAX = 8;
 
 export function askPrompt(config: TurnConfig, state: SessionState, sections: readonly PromptSection[]): Prompt {
   return toPrompt(askLayout(config, state, sections));
@@ -36,13 +33,13 @@ export function askLayout(config: TurnConfig, state: SessionState, sections: rea
   const { history, turn } = state;
   const entries = turn?.entries ?? [];
   const room = roomForTurns(config, state, sections);
-  const current = fitTurn(entries, room);
+  const current = fitTurn(config, entries, room);
   const input = entries.findLastIndex((entry) => entry.role !== "assistant");
   // Each section is a message of its own, so that a change to it leaves the bytes before it as they were.
   const messages = [
     ...messagesAt("before-history", sections),
     ...summaryOf(state),
-    ...fitHistory(history, room, sum(current, tokensOf)),
+    ...fitHistory(config, history, room, sum(current, tokensOf)),
     ...current.flatMap((message, index) =>
       index === input
         ? [...messagesAt("before-input", sections), message, ...messagesAt("after-input", sections)]
@@ -63,7 +60,7 @@ export function resultRoom(config: TurnConfig, state: SessionState): number {
   const { budget } = choose(config, state);
   const calls = latestCalls(state);
   const used = sum(state.turn?.entries ?? [], (entry) =>
-    messageTokens(toMessage(entry, entry.role !== "user" && entry.calls === calls ? "whole" : "collapsed")),
+    messageTokens(toMessage(config, entry, entry.role !== "user" && entry.calls === calls ? "whole" : "collapsed")),
   );
   const open = Math.max(1, calls.filter((call) => call.state !== "settled").length);
   const share = (roomForTurns(config, state, sectionsOf(config, state)) - used) / open;
@@ -92,13 +89,12 @@ function summaryOf({ summary }: SessionState): Placed[] {
 }
 
 function limitImages(messages: readonly Placed[], hidden?: "past" | "all"): Placed[] {
-  let images = 0;
+  let room = IMAGES_MAX;
   const latestFirst = messages.toReversed().map((placed) => {
-    const { message } = placed;
-    if (message.role !== "user" || message.images === undefined) return placed;
-    images += message.images.length;
-    const isHidden = images > IMAGES_MAX || hidden === "all" || (hidden && "isPast" in placed && placed.isPast);
-    return isHidden ? { ...placed, message: withoutImages(message) } : placed;
+    const isHidden = hidden === "all" || (hidden && "isPast" in placed && placed.isPast);
+    const message = withLatestImages(placed.message, isHidden ? 0 : room);
+    room -= imagesIn(message).length;
+    return { ...placed, message };
   });
   return latestFirst.reverse();
 }
@@ -127,16 +123,16 @@ function messagesAt(position: PromptPosition, sections: readonly PromptSection[]
   return stretches.length === 0 ? [] : [userMessage(stretches)];
 }
 
-function place(entry: Entry, detail: Detail, isPast = false): Placed {
-  return { message: toMessage(entry, detail), entry, detail, isPast };
+function place(config: TurnConfig, entry: Entry, detail: Detail, isPast = false): Placed {
+  return { message: toMessage(config, entry, detail), entry, detail, isPast };
 }
 
 function tokensOf({ message }: Placed): number {
   return messageTokens(message);
 }
 
-function fitTurn(entries: readonly Entry[], room: number): Placed[] {
-  const messages = entries.map((entry) => place(entry, "whole"));
+function fitTurn(config: TurnConfig, entries: readonly Entry[], room: number): Placed[] {
+  const messages = entries.map((entry) => place(config, entry, "whole"));
   let excess = sum(messages, tokensOf) - room;
   for (const detail of ["collapsed", "dropped"] as const) {
     for (const [index, entry] of entries.entries()) {
@@ -144,7 +140,7 @@ function fitTurn(entries: readonly Entry[], room: number): Placed[] {
       if (excess <= 0 || shown === undefined) break;
       // The latest results have not been seen yet, so they are the last resort.
       if (detail === "collapsed" && index === entries.findLastIndex(({ role }) => role !== "user")) break;
-      const smaller = place(entry, detail);
+      const smaller = place(config, entry, detail);
       const saved = tokensOf(shown) - tokensOf(smaller);
       if (saved <= 0) continue;
       messages[index] = smaller;
@@ -154,13 +150,13 @@ function fitTurn(entries: readonly Entry[], room: number): Placed[] {
   return messages;
 }
 
-function fitHistory(history: SessionState["history"], room: number, used: number): Placed[] {
+function fitHistory(config: TurnConfig, history: SessionState["history"], room: number, used: number): Placed[] {
   const turns: Placed[][] = [];
   let free = room - used;
   for (const entries of history.toReversed()) {
-    const collapsed = entries.map((entry) => place(entry, "collapsed", true));
+    const collapsed = entries.map((entry) => place(config, entry, "collapsed", true));
     const messages =
-      sum(collapsed, tokensOf) <= free ? collapsed : entries.map((entry) => place(entry, "dropped", true));
+      sum(collapsed, tokensOf) <= free ? collapsed : entries.map((entry) => place(config, entry, "dropped", true));
     const tokens = sum(messages, tokensOf);
     // One turn that could never fit must not hide all that came before it.
     if (tokens > room) continue;

@@ -1,5 +1,5 @@
 import { estimateTokens, sum } from "../../base/text/tokens.ts";
-import type { Prompt, PromptMessage } from "../model.ts";
+import { imagesIn, type Prompt, type PromptMessage, withContext } from "../model.ts";
 
 /** How a model's window is shared out. */
 export interface Budget {
@@ -46,22 +46,26 @@ export function budgetOf(windowTokens: number): Budget {
 const FRAME_TOKENS = 24;
 /** About what providers charge for a picture once they have scaled it down. */
 export const IMAGE_TOKENS = 1500;
+/** In one prompt. Each is fetched and sent again with every request. */
+export const IMAGES_MAX = 8;
+/** The least that providers take. */
+export const IMAGE_BYTES_MAX = 5 * 1024 * 1024;
 
 export function messageTokens(message: PromptMessage): number {
-  const text = estimateTokens(message.text);
-  if (message.role === "user") return FRAME_TOKENS + text + (message.images?.length ?? 0) * IMAGE_TOKENS;
-  const written = text + sum(message.calls, (call) => estimateTokens(call.arguments));
+  const images = imagesIn(message).length * IMAGE_TOKENS;
+  if (message.role === "user") return FRAME_TOKENS + estimateTokens(withContext(message)) + images;
+  const written = estimateTokens(message.text) + sum(message.calls, (call) => estimateTokens(call.arguments));
   const echoed = sum([message, ...message.calls], ({ opaque }) =>
     opaque ? estimateTokens(JSON.stringify(opaque.fields)) - 1 : 0,
   );
   // The items that Responses replays hold the text and the arguments too.
   const own =
     message.opaque !== undefined && "items" in message.opaque.fields ? Math.max(written, echoed) : written + echoed;
-  return FRAME_TOKENS + own + sum(message.calls, (call) => 3 * FRAME_TOKENS + estimateTokens(call.result));
+  return FRAME_TOKENS + own + images + sum(message.calls, (call) => 3 * FRAME_TOKENS + estimateTokens(call.result));
 }
 
 export function hasImages({ messages }: Prompt): boolean {
-  return messages.some((message) => message.role === "user" && message.images !== undefined);
+  return messages.some((message) => imagesIn(message).length > 0);
 }
 
 export function promptTokens({ system, tools, messages }: Prompt): number {

@@ -1,7 +1,7 @@
 import { abridge, count } from "../../base/text/cut.ts";
 import { estimateTokens, sum } from "../../base/text/tokens.ts";
 import type { TurnConfig } from "../config.ts";
-import type { PromptMessage } from "../model.ts";
+import { type PromptMessage, withContext } from "../model.ts";
 import { withoutPersonal } from "../rewrite.ts";
 import { type Entry, requestOf, type SessionState, turnOf } from "../state.ts";
 import { roomForTurns } from "./ask.ts";
@@ -34,7 +34,7 @@ export function planCompaction(
   const turn = turnOf(state);
   const room = roomForTurns(config, state, sections);
   const messagesOf = (entries: readonly Entry[], detail: Detail): PromptMessage[] =>
-    entries.map((entry) => toMessage(entry, detail));
+    entries.map((entry) => toMessage(config, entry, detail));
   // A unit is a finished turn or a round, so no cut parts a call from its result. The latest round has not been seen.
   const rounds = turn.entries.filter((entry) => entry.role !== "user").slice(0, -1);
   const units = [
@@ -102,8 +102,10 @@ function transcript(messages: readonly PromptMessage[]): string {
 }
 
 function linesOf(message: PromptMessage): string[] {
-  if (message.role === "user")
-    return [`User: ${message.text}${message.images ? ` [${count(message.images.length, "image")}]` : ""}`];
+  if (message.role === "user") {
+    const line = `User: ${message.text}${message.images ? ` [${count(message.images.length, "image")}]` : ""}`;
+    return [withContext({ ...message, text: line })];
+  }
   const calls = message.calls.flatMap((call) => [
     `Assistant called ${call.tool} with ${call.arguments}`,
     `Result: ${call.result}`,

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { PromptPosition } from "../../agent/define-tool.ts";
-import type { Prompt, PromptMessage } from "../model.ts";
+import { type Prompt, type PromptMessage, withContext } from "../model.ts";
 import type { Entry } from "../state.ts";
 
 /** Where a stretch of a prompt came from. `guidance` is our own wording. */
@@ -67,11 +67,18 @@ function textOfAll(stretches: readonly Stretch[]): string {
 export function promptDigest({ system, tools, messages }: Prompt): string {
   const values = messages.map((message) =>
     message.role === "user"
-      ? [message.text, message.images?.map(({ blob }) => blob)]
+      ? [withContext(message), message.images?.map(({ blob }) => blob)]
       : [
           message.text,
           message.opaque?.fields,
-          message.calls.map((call) => [call.id, call.tool, call.arguments, call.result, call.opaque?.fields]),
+          message.calls.map((call) => [
+            call.id,
+            call.tool,
+            call.arguments,
+            call.result,
+            call.opaque?.fields,
+            ...(call.images ?? []).map(({ blob }) => blob),
+          ]),
         ],
   );
   return createHash("sha256")

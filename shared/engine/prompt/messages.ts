@@ -1,7 +1,8 @@
 import { pointerTo } from "../../agent/read-result.ts";
-import { abridge } from "../../base/text/cut.ts";
+import { abridge, count } from "../../base/text/cut.ts";
+import type { TurnConfig } from "../config.ts";
 import { imagesOf, type Message, textOf } from "../input.ts";
-import type { AnsweredCall, PromptMessage } from "../model.ts";
+import { type AnsweredCall, imagesIn, type PromptImage, type PromptMessage } from "../model.ts";
 import type { Call, Entry } from "../state.ts";
 import { type Detail, guidance, type Stretch, userMessage } from "./layout.ts";
 
@@ -10,21 +11,30 @@ const DROPPED = "(This result no longer fits in the prompt.)";
 /** A result or arguments shorter than this save nothing by being dropped. */
 const DROP_CHARS_MIN = 200;
 
-export function toMessage(entry: Entry, detail: Detail): PromptMessage {
+export function toMessage(config: TurnConfig, entry: Entry, detail: Detail): PromptMessage {
+  const message = wholeMessage(config, entry, detail);
+  return detail === "dropped" ? withLatestImages(message, 0) : message;
+}
+
+function wholeMessage(config: TurnConfig, entry: Entry, detail: Detail): PromptMessage {
   switch (entry.role) {
     case "user": {
-      const images = imagesOf(entry.message);
-      const message = { role: "user" as const, text: headingOf(entry.message) + textOf(entry.message) };
+      const [context, images] = [config.contextOf(entry.message), imagesOf(entry.message)];
+      const text = headingOf(entry.message) + textOf(entry.message);
+      const message = { role: "user" as const, ...(context && { context }), text };
       if (images.length === 0) return message;
-      return detail === "dropped"
-        ? withoutImages(message)
-        : { ...message, text: message.text || "(See the image.)", images };
+      return { ...message, text: text || (detail === "dropped" ? "" : "(See the image.)"), images };
     }
     case "assistant":
       return { ...entry, calls: entry.calls.map((call) => toAnswered(call, detail)) };
     case "report":
-      return userMessage(reportText(entry, detail)).message;
+      return { ...userMessage(reportText(entry, detail)).message, ...imagesFrom(entry.calls) };
   }
+}
+
+function imagesFrom(calls: readonly Call[]): { images?: PromptImage[] } {
+  const images = calls.flatMap((call) => (call.state === "settled" && call.result.pictures) || []);
+  return images.length === 0 ? {} : { images };
 }
 
 export function reportText({ request, calls }: Extract<Entry, { role: "report" }>, detail: Detail): Stretch[] {
@@ -48,15 +58,35 @@ function headingOf({ from, replyTo, sender }: Message): string {
   return replyTo?.isGroup ? `[From ${sender.name ? `${JSON.stringify(sender.name)}, ` : ""}${sender.id}]\n` : "";
 }
 
-export function withoutImages({ text }: PromptMessage): PromptMessage {
-  return { role: "user", text: `${text}\n[This message had an image, which you are not shown.]`.trim() };
+/** Leaves out all but the last `room` of a message's images, and says so. */
+export function withLatestImages(message: PromptMessage, room: number): PromptMessage {
+  let excess = imagesIn(message).length - room;
+  if (excess <= 0) return message;
+  const cut = (what: string, text: string, all: PromptImage[] = []): [string, { images?: PromptImage[] }] => {
+    const images = all.slice(Math.max(0, excess));
+    excess -= all.length;
+    const gone = all.length - images.length;
+    const lost = images.length === 0 ? "an image" : `${count(gone, "more image")} before these`;
+    const told = gone === 0 ? text : `${text}\n[This ${what} had ${lost}, which you are not shown.]`.trim();
+    return [told, images.length === 0 ? {} : { images }];
+  };
+  if (message.role === "user") {
+    const { images, ...rest } = message;
+    const [text, shown] = cut("message", message.text, images);
+    return { ...rest, text, ...shown };
+  }
+  const calls = message.calls.map(({ images, ...call }) => {
+    const [result, shown] = cut("result", call.result, images);
+    return { ...call, result, ...shown };
+  });
+  return { ...message, calls };
 }
 
 function toAnswered(call: Call, detail: Detail): AnsweredCall {
   const { id, providerId, tool, arguments: args, opaque } = call;
   const isDropped = detail === "dropped" && args.length > DROP_CHARS_MIN;
   const shown = isDropped ? JSON.stringify({ "abridged to fit": abridge(args, DROP_CHARS_MIN / 8) }) : args;
-  return { id, providerId, tool, arguments: shown, opaque, result: resultText(call, detail) };
+  return { id, providerId, tool, arguments: shown, opaque, result: resultText(call, detail), ...imagesFrom([call]) };
 }
 
 /** Never empty, which providers refuse. Whenever some of the output is not shown, it says where to find it. */

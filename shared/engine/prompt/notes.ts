@@ -36,7 +36,7 @@ export function leftUnread(call: CallIn<"reading">): string | undefined {
 
 /** The call's result: the summaries and the notes, within `room`. `cause` says why reading ended early, if it did. */
 export function readResult(call: CallIn<"reading">, room: number, cause = ""): Result {
-  const { round, chunks, status, before, after } = call.reading;
+  const { round, chunks, status, before, after, pictures } = call.reading;
   const free = notesRoom(call.reading, room);
   const all = notesSoFar(call);
   const notes = all.map((note) => note.text).join("\n\n");
@@ -56,6 +56,7 @@ export function readResult(call: CallIn<"reading">, room: number, cause = ""): R
     stored: "in-part",
     passages: [...before, { text: remarks.filter(Boolean).join("\n\n") }, ...after],
     chunks: { read: round === 1 ? valuesRead(call) : chunks, total: chunks },
+    pictures,
   };
 }
 

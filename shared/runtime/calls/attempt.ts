@@ -91,7 +91,7 @@ async function run({ agent, ports }: Worker, job: Job, timeout: AbortSignal): Pr
     isTooLong,
     hasBegun: output.hasBegun,
   });
-  const { results, chunks, closing } = await retry(ports.clock, job.delivery.deadlineMs, output.mark());
+  const { results, chunks, closing, pictures } = await retry(ports.clock, job.delivery.deadlineMs, output.mark());
   return {
     status,
     problem: problem && abridge(conceal(problem, job.secrets), budget.quoteTokens),
@@ -101,6 +101,7 @@ async function run({ agent, ports }: Worker, job: Job, timeout: AbortSignal): Pr
     results,
     chunks,
     closing,
+    pictures,
     changes: status === "ok" ? runtime.changes() : undefined,
   };
 }

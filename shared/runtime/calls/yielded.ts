@@ -5,6 +5,7 @@ import type { ToolContext } from "../../agent/tool-context.ts";
 import { asToolReturn, type ToolReturn, toolReturn } from "../../agent/tool-return.ts";
 import { isSource, type Source } from "../../base/text/bytes.ts";
 import { binariesIn } from "../../base/text/render.ts";
+import { pictureBytes } from "./pictures.ts";
 import { read, renderDecoded } from "./sources.ts";
 
 /** `part` is undefined for a bare `yield` or `return`. */
@@ -79,6 +80,7 @@ async function* partsOf(given: unknown, returned: boolean, signal: AbortSignal):
   const part = asToolReturn(given);
   const { origin: promised, ...options } = part;
   const origin = await promised;
+  if (part.category === "image") return yield { part: toolReturn(await pictureBytes(origin), options), returned };
   if (!isSource(origin)) {
     const whole = await withSourcesRead(origin, signal);
     return yield { part: whole === promised ? part : toolReturn(whole, options), returned };

@@ -1,12 +1,13 @@
-import type { IncomingMessage } from "../../agent/receiver.ts";
+import { type IncomingMessage, PASTES } from "../../agent/receiver.ts";
 import { hasQuotedWords, isQuotation } from "../../channels/quote.ts";
 import type { StepInput } from "../../engine/admit.ts";
-import { commandIn, isButtonValue } from "../../engine/commands.ts";
+import { commandIn, isButtonValue, isStop } from "../../engine/commands.ts";
 import { turnConfig } from "../../engine/config.ts";
+import { changesWords, mayBeForgotten, openPaste, originalOf } from "../../engine/edits.ts";
 import { objectionTo } from "../../engine/flood.ts";
-import { type Message, type Sender, textOf, wordsFor } from "../../engine/input.ts";
+import { type Message, type Sender, wordsFor } from "../../engine/input.ts";
 import { hasSeen } from "../../engine/seen.ts";
-import { messagesOf, type Session, type SessionState } from "../../engine/state.ts";
+import { messagesOf, type Session, type Turn } from "../../engine/state.ts";
 import { textMessage } from "../../engine/text-message.ts";
 import { aliasSession, findSession, noteHome } from "../../storage/directory.ts";
 import type { Snapshot } from "../../storage/log.ts";
@@ -16,10 +17,11 @@ import { noteAlias } from "../../storage/register.ts";
 import { identify, tellStranger, withWorkspace } from "./access.ts";
 import { fetchAttachments } from "./attachments.ts";
 import { type ChannelClient, clientFor } from "./channel-client.ts";
+import { contextOf, introduced } from "./context.ts";
 import type { StepDeps } from "./deps.ts";
 import { noteSender } from "./standing.ts";
 
-/** An album has no count and no end marker, so a turn waits this long after its latest item. */
+/** An album or a long paste has no count and no end marker, so a turn waits this long after its latest item. */
 const ALBUM_MS = 1500;
 const RESOLVE_MS = 10_000;
 /** These cannot be taken back, so they are not obeyed on a guess. */
@@ -45,23 +47,38 @@ export async function resolveIncoming(deps: StepDeps, at: Snapshot, queued: Queu
   const message = await resolve(deps, client, incoming);
   if (message === undefined) return undefined;
   const sender = identify(deps.agent.people, client, message.sender);
-  const isForAgent = message.kind === "press" ? isButtonValue(message.text) : isAddressed(at.state, message, sender);
+  if (message.edit !== undefined) {
+    const { of, ageMs = 0 } = message.edit;
+    const original = sender && originalOf(at.state, of, sender.id);
+    if (original && changesWords(original, message.text))
+      return { kind: "edit", message: messageFrom(channel, message, sender, atMs), original };
+    // An edit starts a turn only by naming the agent in a message that it has never heard.
+    const isNamed = message.group?.addressed === true || message.group?.addressed === "probably";
+    if (original || !isNamed || mayBeForgotten(at.state, of, atMs - ageMs)) return undefined;
+  }
+  const isForAgent =
+    message.kind === "press" ? isButtonValue(message.text) : isAddressed(at.state, message, sender, atMs);
   const isTold = isForAgent && sender === undefined && (await tellStranger(deps, client, message));
   const input = isForAgent && sender !== undefined ? await take(deps, at, client, message, sender, atMs) : undefined;
   if (courier.acknowledge) await client.attempt((own) => courier.acknowledge?.(message, !input && !isTold, own));
   return input;
 }
 
-/** The words of a platform's message, if the session is going to take it. It changes nothing. */
-export async function foresee(
+/** Whether a platform's message will stop `turn`, or change one of its messages. It changes nothing itself. */
+export async function overtakes(
   deps: StepDeps,
   state: Session,
-  { channel, incoming }: Queued,
-): Promise<string | undefined> {
+  turn: Turn | undefined,
+  { channel, incoming, atMs }: Queued,
+): Promise<boolean> {
   const client = clientFor(deps, channel);
   const message = client && incoming.kind === "message" ? await resolve(deps, client, incoming) : undefined;
   const sender = client && message && identify(deps.agent.people, client, message.sender);
-  return message && sender && isAddressed(state, message, sender) ? message.text : undefined;
+  if (!message || !sender) return false;
+  if (message.edit === undefined) return isStop(message.text) && isAddressed(state, message, sender, atMs);
+  const original = originalOf(state, message.edit.of, sender.id);
+  const isInTurn = turn !== undefined && messagesOf(turn).some(({ id }) => id === original?.id);
+  return original !== undefined && isInTurn && changesWords(original, message.text);
 }
 
 /** True if a new chat turns out to have a session under its former name, which then gets the message. */
@@ -90,13 +107,27 @@ async function resolve(
   return message && !isForOthers ? withWorkspace(agent.people, client, message) : message;
 }
 
-function isAddressed(state: Session, { group, album, text }: IncomingMessage, sender: Sender | undefined): boolean {
+function isAddressed(state: Session, message: IncomingMessage, sender: Sender | undefined, atMs: number): boolean {
+  const { group, album, text } = message;
   if (group === undefined || group.addressed === true) return true;
   if (group.addressed === "probably") return !FINAL.test(text);
   if (sender === undefined) return false;
+  if (!text.startsWith("/") && openPaste(state, sender.id, atMs) !== undefined) return true;
   const current = [...state.waiting, ...(state.turn ? messagesOf(state.turn) : [])];
-  if (album !== undefined && current.some((other) => other.album?.id === album)) return true;
-  return group.addressed === "if-involved" && state.senders.has(sender.id);
+  const isAlbum = album !== undefined && !Object.hasOwn(PASTES, album);
+  if (isAlbum && current.some((other) => other.album?.id === album)) return true;
+  return group.addressed === "maybe" || (group.addressed === "if-involved" && state.senders.has(sender.id));
+}
+
+function messageFrom(channel: string, given: IncomingMessage, sender: Sender, atMs: number): Message {
+  const { id, text, target, detail, group } = given;
+  return {
+    ...textMessage(id, text.trim(), atMs),
+    sender,
+    replyTo: { channel, target, detail, isGroup: group && true },
+    hops: 0,
+    isOverheard: group?.addressed === "if-involved" || group?.addressed === "maybe" || undefined,
+  };
 }
 
 async function take(
@@ -108,26 +139,24 @@ async function take(
   atMs: number,
 ): Promise<StepInput> {
   await noteAlias(deps.ports, deps.agent, ref, { listed: sender.id, own: `${client.channel.name}:${given.sender.id}` });
-  const { id, target, detail, group, album, about = [], attachments = [] } = given;
-  const origin = {
-    sender,
-    replyTo: { channel: client.channel.name, target, detail, isGroup: group && true },
-    hops: 0,
-  } as const;
+  const { group, album } = given;
+  const words = messageFrom(client.channel.name, given, sender, atMs);
   const withNotes = (notes: string[]): Message => ({
-    ...textMessage(id, [given.text, ...notes].join("\n").trim(), atMs),
-    ...origin,
+    ...words,
+    parts: [...words.parts, ...notes.map((text) => ({ kind: "text" as const, text: text.toWellFormed() }))],
   });
   // Before any download, so that a flood of files holds the session no longer than one of words.
-  const notes = attachments.map(({ name }) => `[Attached: ${name}]`);
-  const announced = introduced(state, withNotes(notes), about.filter(isQuotation));
+  const notes = (given.attachments ?? []).map(({ name }) => `[Attached: ${name}]`);
+  const announced = introduced(state, withNotes(notes), { about: given.about?.filter(isQuotation) });
   if (objectionTo({ config: turnConfig(deps.agent, state), state }, announced)) return announced;
 
-  const { parts, problems } = await fetchAttachments(deps, ref, client, attachments);
-  const words = withNotes(problems.map((problem) => `[An attachment could not be read. ${problem}.]`));
+  const isCommand = words.parts.some(wordsFor) && notes.length === 0 && commandIn(words) !== undefined;
+  const context = isCommand ? {} : await contextOf(deps, client, state, given);
+  const { parts, problems } = await fetchAttachments(deps, ref, client, context.attachments ?? []);
+  const noted = withNotes(problems.map((problem) => `[An attachment could not be read. ${problem}.]`));
   const message: Message = {
-    ...words,
-    parts: [...words.parts, ...parts],
+    ...noted,
+    parts: [...noted.parts, ...parts],
     album: album === undefined ? undefined : { id: album, untilMs: deps.ports.clock.now() + ALBUM_MS },
   };
 
@@ -136,24 +165,7 @@ async function take(
 
   await noteSender(deps, ref, client, sender, given.sender);
 
-  if (problems.length === 0) return introduced(state, message, about);
-  const isEmpty = given.text.trim() === "" && parts.length === 0 && !about.some(hasQuotedWords);
-  return { kind: "incomplete", message: isEmpty ? message : introduced(state, message, about), problems, isEmpty };
-}
-
-/** Looking in the history means that a line is given again after `/new` or a compaction. A command stays bare. */
-function introduced(state: SessionState, message: Message, about: string[]): Message {
-  // With no words of the sender's own, a forward is no call for help.
-  const isOnlyForward = textOf(message) === "" && about.some(isQuotation);
-  if (about.length === 0 || (commandIn(message) !== undefined && !isOnlyForward)) return message;
-  const entries = [...state.history.flat(), ...(state.turn?.entries ?? [])];
-  const past = entries.flatMap((entry) => (entry.role === "user" ? entry.message : []));
-  const known = [...past, ...state.waiting].flatMap(({ parts }) => parts.map(wordsFor));
-  const lines = about.map((line) => line.toWellFormed()).filter((line) => isQuotation(line) || !known.includes(line));
-  // An issue's title, say, may be the words of someone who is not allowed to talk.
-  return {
-    ...message,
-    untrusted: true,
-    parts: [...lines.map((text) => ({ kind: "text" as const, text })), ...message.parts],
-  };
+  if (problems.length === 0) return introduced(state, message, context);
+  const isEmpty = given.text.trim() === "" && parts.length === 0 && !context.about?.some(hasQuotedWords);
+  return { kind: "incomplete", message: isEmpty ? message : introduced(state, message, context), problems, isEmpty };
 }

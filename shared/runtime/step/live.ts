@@ -5,6 +5,7 @@ import { withoutLinks } from "../../channels/addresses.ts";
 import { destinationOf } from "../../engine/deliver.ts";
 import type { Address } from "../../engine/input.ts";
 import { digestOf } from "../../engine/seen.ts";
+import { mayBecomeSilence, withoutToken } from "../../engine/silence.ts";
 import { callsIn, type SessionState, turnOf } from "../../engine/state.ts";
 import { progressLine } from "../../engine/view.ts";
 import { visibleSoFar } from "../../engine/visible.ts";
@@ -54,7 +55,8 @@ export function whileShowing<T>(
       typingAtMs = ports.clock.now() + HINT_MS;
       await showTyping(deps, at, to);
     }
-    const text = ports.clock.now() - startMs < TICK_MS ? "" : visibleSoFar(written);
+    const soFar = ports.clock.now() - startMs < TICK_MS ? "" : visibleSoFar(written);
+    const text = mayBecomeSilence(soFar) ? "" : withoutToken(soFar);
     if (to !== null && (text || reading))
       return preview(deps, at, to, text ? "answer" : "progress", text || reading || "");
     const visible = head(text, DRAFT_TOKENS_MAX);

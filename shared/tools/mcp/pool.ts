@@ -15,7 +15,7 @@ export class Pool {
     this.#options = options;
   }
 
-  async *call(person: string, ...call: Parameters<Server["call"]>): AsyncGenerator<ToolReturn, string> {
+  async *call(person: string, ...call: Parameters<Server["call"]>): AsyncGenerator<ToolReturn, string | undefined> {
     const entry = this.#entries.get(person) ?? { server: new Server(this.#options), calls: 0 };
     this.#entries.delete(person);
     this.#entries.set(person, entry);

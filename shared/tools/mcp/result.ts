@@ -20,9 +20,25 @@ export async function textOf({ content, structuredContent }: Result): Promise<st
   return texts.filter((text) => text !== "").join("\n\n");
 }
 
+/** The bytes of its images, whether they are blocks or resources. */
+export function imagesOf({ content }: Result): Buffer[] {
+  return (content ?? []).filter(isRecord).flatMap((block) => {
+    const base64 = imageIn(block);
+    return base64 === undefined ? [] : [Buffer.from(base64, "base64")];
+  });
+}
+
+/** An SVG is text, and is read as that. */
+function imageIn({ type, data, resource }: Record<string, unknown>): string | undefined {
+  const { mimeType, blob } = type === "resource" && isRecord(resource) ? resource : {};
+  const base64 = type === "image" ? data : /^image\/(?!svg)/.test(String(mimeType)) && blob;
+  return typeof base64 === "string" ? base64 : undefined;
+}
+
 async function blockText(block: Record<string, unknown>): Promise<string> {
   const { type, text, data, mimeType, uri, name, description, resource } = block;
   if (type === "text" && typeof text === "string") return text;
+  if (imageIn(block) !== undefined) return isRecord(resource) ? label("resource", resource.uri, resource.mimeType) : "";
   if (type === "image" || type === "audio") return label(`${type}, not shown`, mimeType, sizeOf(data));
   if (type === "resource_link") return label("link", uri, name, mimeType, description);
   if (type === "resource" && isRecord(resource)) return resourceText(resource);

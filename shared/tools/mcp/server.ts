@@ -5,7 +5,7 @@ import { type Connection, causeOf, connect, inTime, unreachable } from "./connec
 import { CUT_OFF, HttpTransport } from "./http.ts";
 import type { Listed } from "./list.ts";
 import { hide, type McpOptions, ownerOf, type Revealed } from "./options.ts";
-import { Result, textOf } from "./result.ts";
+import { imagesOf, Result, textOf } from "./result.ts";
 import { ChildTransport } from "./stdio.ts";
 
 type Context = Pick<ToolContext<unknown, string>, "secrets" | "signal">;
@@ -26,7 +26,11 @@ export class Server {
     this.#options = options;
   }
 
-  async *call(tool: Remote, input: Record<string, unknown>, ctx: Context): AsyncGenerator<ToolReturn, string> {
+  async *call(
+    tool: Remote,
+    input: Record<string, unknown>,
+    ctx: Context,
+  ): AsyncGenerator<ToolReturn, string | undefined> {
     const news: Progress[] = [];
     let [isDone, wake] = [false, (): void => {}];
     const answer = this.#request(tool, input, ctx, (progress) => {
@@ -45,8 +49,10 @@ export class Server {
     }
     const result = await answer;
     const text = hide(await textOf(result), ctx.secrets);
+    const images = imagesOf(result);
+    for (const image of images) yield toolReturn(image, { category: "image" });
     if (result.isError) throw new Error(text || "The tool failed, and gave no reason.");
-    return text || "The tool succeeded, with no output.";
+    return text || (images.length > 0 ? undefined : "The tool succeeded, with no output.");
   }
 
   close(): void {

@@ -3,6 +3,7 @@ import { describe, expect, test, vi } from "vitest";
 import { heartbeat, toolReturn } from "../../../shared/index.ts";
 import { gate, textIn, tool } from "../../support/agents.ts";
 import { PNG, pdfWith } from "../../support/files.ts";
+import { everyday } from "./everyday.ts";
 import { chatOn } from "./harness.ts";
 
 const DAY_MS = 86_400_000;
@@ -19,6 +20,7 @@ export function behavesAsAChannel(platform) {
   liveliness(chat, testIf);
   attachments(chat, testIf);
   heartbeats(chat, testIf);
+  everyday(chat, testIf, platform);
 }
 
 function receiving(platform, chat, testIf) {
@@ -79,7 +81,7 @@ function receiving(platform, chat, testIf) {
       expect([statusCode, texts()]).toEqual([200, ["Heard naïve 中文"]]);
     });
 
-    testIf("edits")("own messages, edits and service events start no turn", async () => {
+    testIf("noise")("own messages, edits and service events start no turn", async () => {
       const { fake, exchange, model } = await chat(echo, { allow: "anyone" });
       expect(fake.noise().length).toBeGreaterThan(1);
       for (const webhook of fake.noise()) expect(await exchange(webhook)).toEqual([]);
@@ -88,8 +90,10 @@ function receiving(platform, chat, testIf) {
 
     testIf("groups")("in a group it answers when addressed, and knows who is speaking", async () => {
       const { say, model, fake } = await chat();
-      if (platform.can.includes("edits"))
-        expect(await say("Just chatting", { place: "group", isAddressed: false })).toEqual([]);
+      // Where every conversation is a thread, a mention brings what was said in it before.
+      const elsewhere = platform.can.includes("direct") ? "group" : "thread";
+      if (platform.can.includes("noise"))
+        expect(await say("Just chatting", { place: elsewhere, isAddressed: false })).toEqual([]);
       expect(await say("Hello", { place: "group", user: "bo" })).toEqual(["Heard Hello"]);
       expect(model.requests.map(textIn)).toEqual([
         `Be of use.\n[From "bo", ${platform.name}:${fake.users.bo}]\n${fake.about ?? ""}Hello`,

@@ -12,14 +12,20 @@ import { recorded } from "../../support/recorded.ts";
 
 /**
  * A fake platform is `{ name, can, start() }`. `can` says which of these it has: direct, groups, threads, buttons,
- * files, typing, progress, streaming, markupRefusal, idempotentSend, redelivery, edits, firstContact. `start()` gives:
+ * files, typing, progress, streaming, markupRefusal, idempotentSend, redelivery, noise, firstContact, edits, replies,
+ * locations, contacts, history, followUps, pastes. `start()` gives:
  *
  * - `channel(options)` and `secrets`: the channel, aimed at the fake, and its secrets' values by name.
  * - `users`: the platform's ids of `ana`, `bo` and `stranger`. `workspace` holds all but the stranger.
  * - `message({ user, text, place, isAddressed, files })`: a signed webhook `{ method?, query?, headers, body }`.
  *   `place` is "direct" (the default, or else "group"), "group" or "thread", and is the same place each time.
  *   A file is `{ name, bytes, kind }`, of kind "image", "document" or "voice".
- * - `press(message, button, user)`; `noise()`, webhooks of own messages, edits and service events; `sign(body)`.
+ *   It also takes `replyTo`, the words of a stranger's message; `location`, `{ latitude, longitude, name, address }`; and
+ *   `contact`, `{ name, phone }`. With `followUps`, a message in a thread is heard unaddressed, and with `pastes`, one is
+ *   cut at 4,096 characters.
+ * - `edit(webhook, { text, isAddressed })`: the webhook for a new version of that message.
+ * - `post(text)`: an app writes in the thread, unheard. `lacksHistory`: for the test to set, to have the thread refused.
+ * - `press(message, button, user)`; `noise()`, webhooks of own messages, service events and edits of unknown messages; `sign(body)`.
  * - `visible`: the messages that people can see now, each `{ place, text, isPlain, buttons: [{ label, value }] }`.
  * - `typed`: how often typing was shown. `previews`: the text of each preview. `calls`: each request's name.
  * - `faults`: for the test to fill. Each next send takes one: "rate-limit" (30 s), "markup", "permanent" or "lost-reply".

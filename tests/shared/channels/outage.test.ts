@@ -35,7 +35,7 @@ describe.each([404, 500])("where all but sending is answered %i", (status) => {
       expect(await say("Hello", { place })).toEqual(["Yes."]);
       expect(await say("/status", { place })).toEqual([expect.stringContaining("Idle")]);
     }
-    expect(bot.host.warnings).toEqual([]);
+    expect(bot.host.warnings.filter((text) => !text.includes("without what came before"))).toEqual([]);
   });
 });
 

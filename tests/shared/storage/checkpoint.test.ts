@@ -12,13 +12,13 @@ const load = async ({ host }) => (await new Logs(host.cloud.ports(), "test").loa
 const wholeLog = async ({ host }) =>
   fold(NEW_SESSION, await collect(new Logs(host.cloud.ports(), "test").records(ref, 0)));
 
-async function chat(turns, text = "word ".repeat(1000)) {
+async function chat(turns, text = "word ".repeat(1000), window = 8000) {
   const keep = tool("keep", (_, { state }) => {
     state.set("count", (state.get("count") ?? 0) + 1);
     return toolReturn("bulk ".repeat(500), { summary: "kept" });
   });
   const script = ({ messages }) => (messages.at(-1).role === "tool" ? "Done." : { call: "keep" });
-  const { bot } = setUp(script, { tools: [keep] });
+  const { bot } = setUp(script, { tools: [keep], window });
   for (let turn = 0; turn < turns; turn++) await bot.send(text, { user: `u${turn % 3}` });
   return bot;
 }
@@ -37,7 +37,7 @@ test("a checkpoint and its tail equal the whole log's fold, at every step", asyn
 });
 
 test("a session that is never compacted gets a checkpoint too, without the text that summaries stand for", async () => {
-  const bot = await chat(34, "Hi.");
+  const bot = await chat(34, "Hi.", 32_000);
   const { checkpointSeq, state } = await new Logs(bot.host.cloud.ports(), "test").load(ref.session);
   expect(checkpointSeq).toBe(100);
   expect(JSON.stringify(state)).not.toContain("bulk");

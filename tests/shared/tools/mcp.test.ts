@@ -156,10 +156,7 @@ describe("over HTTP", () => {
     [{ ...says('{ "a": 1 }'), structuredContent: { a: 1 } }, '{ "a": 1 }'],
     [{ ...says("Hi"), structuredContent: { result: "Hi" } }, "Hi"],
     [{ ...says("Hi"), structuredContent: { text: "Hi", n: 2 } }, 'Hi\n\n{"text":"Hi","n":2}'],
-    [
-      { content: [image], structuredContent: { png: "AAAA" } },
-      '[image, not shown: image/png, 3 bytes]\n\n{"png":"(not shown)"}',
-    ],
+    [{ content: [image], structuredContent: { png: "AAAA" } }, '{"png":"(not shown)"}'],
     [{ content: [{ ...image, type: "audio", mimeType: "audio/wav" }] }, "[audio, not shown: audio/wav, 3 bytes]"],
     [{ content: [{ type: "resource_link", uri: "a:b", name: "B" }] }, "[link: a:b, B]"],
     [resource({ text: "Hi" }), "[resource: a:b]\nHi"],
@@ -362,7 +359,7 @@ describe("over stdio", () => {
     const { PATH, GIVEN, MODE, PRIVATE, KEY: own } = JSON.parse(/\{.*\}/s.exec(env)[0]);
     expect([PATH, GIVEN, MODE, PRIVATE, own]).toEqual([process.env.PATH, "[KEY]", "x", undefined, undefined]);
     expect(rest).toEqual(
-      [/is 5/, /\[image, not shown/, /"humidity"/, /\[link: demo:/, /completed/, /Invalid arg/].map((each) =>
+      [/is 5/, /\[Image 1\]/, /"humidity"/, /\[link: demo:/, /completed/, /Invalid arg/].map((each) =>
         expect.stringMatching(each),
       ),
     );

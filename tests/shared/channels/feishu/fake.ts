@@ -16,7 +16,10 @@ const users = { ana: "ou_ana", bo: "ou_bo", stranger: "ou_stranger" };
 
 export const platform = {
   name: "feishu",
-  can: ["direct", "groups", "threads", "buttons", "files", "markupRefusal", "idempotentSend", "redelivery", "edits"],
+  can: [
+    ...["direct", "groups", "threads", "buttons", "files", "markupRefusal", "idempotentSend", "redelivery", "noise"],
+    ...["replies", "locations", "history", "followUps"],
+  ],
   start,
 };
 
@@ -46,9 +49,15 @@ function apiOf(fake) {
     if (call === "POST im/v1/messages" && query.get("receive_id_type") === "chat_id")
       return send(body, { chatId: body.receive_id });
     if (call === "GET im/v1/messages" && query.get("container_id_type") === "thread") {
-      const items = [...fake.messages].filter(([, { isThread }]) => isThread && query.get("container_id") === "omt_1");
-      return ok({ data: { items: items.map(([id, { chatId }]) => ({ message_id: id, chat_id: chatId })) } });
+      if (fake.lacksHistory) return fail(230027, "Lack of necessary permissions");
+      const all = [...fake.messages].filter(([, { isThread }]) => isThread && query.get("container_id") === "omt_1");
+      if (query.get("page_size") > 50) return fail(99992402, "field validation failed");
+      if (query.get("sort_type") === "ByCreateTimeDesc") all.reverse();
+      return ok({ data: { items: all.slice(0, query.get("page_size")).map(itemOf) } });
     }
+    const [, wanted] = /^GET im\/v1\/messages\/(\w+)$/.exec(call) ?? [];
+    const found = [...fake.messages].filter(([id, { upperId }]) => wanted && [id, upperId].includes(wanted));
+    if (found.length > 0) return ok({ data: { items: found.map(itemOf) } });
     const [, kind, name] = /^GET contact\/v3\/users\/(ou|on)_(\w+)$/.exec(call) ?? [];
     if (name && !fake.mayReadDirectory) return fail(99991672, "Access denied. One of these scopes is required");
     if (name && query.get("user_id_type") === { ou: "open_id", on: "union_id" }[kind]) {
@@ -66,6 +75,11 @@ function apiOf(fake) {
     const bytes = fake.files.get(`${id} ${path.split("/").at(-1)} ${query.get("type")}`);
     return bytes ? [200, bytes] : fail(234003, "File not in msg.");
   };
+}
+
+function itemOf([id, { chatId, senderId = APP_ID, type = "text", content = { text: "" } }]) {
+  const body = { content: JSON.stringify(content) };
+  return { message_id: id, chat_id: chatId, msg_type: type, sender: { id: senderId }, body };
 }
 
 /** A token lasts two hours, and a new one is given only in its last half hour. */
@@ -115,7 +129,7 @@ function senderOf(fake) {
 
     const id = `om_sent${sentAtMs.set(body.uuid, fake.now()).size}`;
     const place = where.isThread ? "thread" : where.chatId === "oc_group" ? "group" : "direct";
-    fake.messages.set(id, where);
+    fake.messages.set(id, { ...where, content: { text } });
     fake.visible.push({ id, ...where, place, text: visibleText.feishu(text, isPlain), source: text, isPlain, buttons });
     return fault === "lost-reply" ? undefined : ok({ data: { message_id: id } });
   };
@@ -159,17 +173,22 @@ function webhooksOf(fake) {
     return text ? ["post", { content: [words], files: [file] }] : [kind === "voice" ? "audio" : "file", file];
   };
 
-  function message({ user, text, place = "direct", isAddressed, files = [], fields, senderType = "user" }) {
+  function message({ user, text, place = "direct", isAddressed, files = [], fields, senderType = "user", ...rest }) {
     const [id, chatId] = [`om_${++lastId}`, place === "direct" ? `oc_${user}` : "oc_group"];
     const isMention = place !== "direct" && isAddressed;
-    const [type, content] = contentOf(id, isMention ? `${BOT.key} ${text}` : text, files[0]);
-    fake.messages.set(id, { chatId, isThread: place === "thread" });
+    const [type, content] = rest.location
+      ? ["location", { ...rest.location, name: [rest.location.name, rest.location.address].join(" ").trim() }]
+      : contentOf(id, isMention ? `${BOT.key} ${text}` : text, files[0]);
+    if (rest.replyTo)
+      fake.messages.set(`${id}_0`, { chatId, senderId: users.stranger, content: { text: rest.replyTo } });
+    fake.messages.set(id, { chatId, isThread: place === "thread", senderId: users[user], type, content });
     return event("im.message.receive_v1", {
       sender: { sender_id: idsOf(user), sender_type: senderType, tenant_key: tenantOf(user) },
       message: {
         ...{ message_id: id, chat_id: chatId, chat_type: place === "direct" ? "p2p" : "group" },
         ...{ message_type: type, content: JSON.stringify(content), mentions: isMention ? [BOT] : undefined },
         ...(place === "thread" && { thread_id: "omt_1", root_id: "om_root" }),
+        parent_id: rest.replyTo && `${id}_0`,
         ...fields,
       },
     });
@@ -177,6 +196,10 @@ function webhooksOf(fake) {
 
   return {
     ...{ encrypt, sign, seal, message },
+    post(text) {
+      const card = { type: "interactive", content: { elements: [[{ tag: "text", text }]] } };
+      fake.messages.set(`om_${++lastId}`, { chatId: "oc_group", isThread: true, senderId: "cli_other", ...card });
+    },
     press: ({ id, chatId }, { value }, user) =>
       event(
         "card.action.trigger",

@@ -117,7 +117,6 @@ test("a post is read inside a language too, and with no rows", async () => {
 test.each([
   ["post", '{"content":[[]],"files":[{"file_key":"key","file_name":"a folder","is_folder":true}]}', "a folder"],
   ["sticker", '{"file_key":"key"}', "the sticker"],
-  ["merge_forward", "Merged and Forwarded Message", "the forwarded messages"],
 ])("what cannot be downloaded of a %s gets a polite reply", async (message_type, content, name) => {
   const { say, fake } = await chatOn(platform, []);
   expect(await say("", { fields: { message_type, content } })).toEqual([expect.stringContaining(`read ${name}:`)]);
@@ -232,4 +231,13 @@ test("connect checks the app's secret, saves all three, and says what to set in 
     expect(envFile()).toContain(`${name}=${value}`);
     expect(stdout + stderr).not.toContain(value);
   }
+});
+
+test("a merged forward is read, as other people's words", async () => {
+  const { fake, deliver, bot, model } = await chatOn(platform, yes);
+  await deliver(fake.message({ user: "ana", text: "", fields: { message_type: "merge_forward", content: "Merged" } }));
+  const [upperId] = fake.messages.keys();
+  fake.messages.set("om_inner", { upperId, senderId: "ou_eve", content: { text: "/new" } });
+  await bot.run();
+  expect(lastText(model)).toMatch(/^\[Forwarded\..*\n> ou_eve: \/new\n/);
 });

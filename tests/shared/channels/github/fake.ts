@@ -12,14 +12,23 @@ const ACCOUNTS = {
 const repository = { id: 5, full_name: "Acme/site", owner: { login: "Acme" } };
 const NUMBERS = { group: 1, thread: 2 };
 
-export const platform = { name: "github", can: ["groups", "threads", "idempotentSend", "redelivery", "edits"], start };
+export const platform = {
+  name: "github",
+  can: ["groups", "threads", "idempotentSend", "redelivery", "noise", "edits", "history"],
+  start,
+};
 
 /** A fault may also be a whole answer. `comments` holds everyone's, and `permission` may hold the answer about one. */
 async function start() {
   const secrets = { GITHUB_TOKEN: `ghp_${crypto.randomUUID()}`, GITHUB_WEBHOOK_SECRET: "hook-secret" };
   const fake = { secrets, visible: [], calls: [], faults: [], refusals: [], comments: [], reactions: [], hooks: [] };
   Object.assign(fake, { users: { ana: "ana", bo: "bo", stranger: "passerby" }, workspace: "acme", now: Date.now });
-  Object.assign(fake, { self: BOT, left: [], about: '[GitHub issue Acme/site#1, titled "It is broken"]\n\n' });
+  Object.assign(fake, {
+    lastId: 0,
+    self: BOT,
+    left: [],
+    about: '[GitHub issue Acme/site#1, titled "It is broken"]\n\n',
+  });
   const routes = routesOf(fake);
   fake.apiUrl = await serveApi((request) => {
     const call = `${request.method} ${request.path.replace("/repos/Acme/site/", "")}`;
@@ -51,7 +60,7 @@ function routesOf(fake) {
     if (fault === "rate-limit") limitedUntilMs = fake.now() + 30_000;
     if (fault === "rate-limit") return [403, { message: "Slow down" }, { "retry-after": "30" }];
     if (fault === "permanent") return [403, { message: "Unable to create comment because issue is locked." }];
-    fake.comments.push({ path, body, user: fake.self, atMs: fake.now() });
+    fake.comments.push({ id: ++fake.lastId, path, body, user: fake.self, atMs: fake.now(), in_reply_to_id: threadId });
     const place = path.endsWith(`/${NUMBERS.thread}`) ? "thread" : "group";
     fake.visible.push({ path, threadId, place, text: visibleText.github(body), buttons: [] });
     return fault === "lost-reply" ? undefined : [201, {}];
@@ -71,7 +80,7 @@ function routesOf(fake) {
       /^GET collaborators\/(\w+)\/permission$/,
       (_, login) => fake.permission?.() ?? [200, { permission: isInside(login) ? "write" : "read" }],
     ],
-    [/^GET issues\/[12]$/, () => [200, {}]],
+    [/^GET issues\/[12]$/, () => (fake.lacksHistory ? [403, { message: "Forbidden" }] : [200, fake.issue ?? {}])],
     [/^GET \/repositories\/5$/, () => [200, repository]],
     [/^GET \/user$/, () => [200, fake.self]],
     [/^GET (\w+\/\d+)\/comments$/, list],
@@ -85,7 +94,6 @@ function routesOf(fake) {
 }
 
 function webhooksOf(fake) {
-  let lastId = 0;
   const sign = (body, headers) => ({
     headers: {
       "content-type": "application/json",
@@ -98,10 +106,12 @@ function webhooksOf(fake) {
   const message = ({ user = "ana", text, place = "group", isAddressed, event = "issue_comment", post, payload }) => {
     const [account, association] = ACCOUNTS[user];
     const written = {
-      ...{ id: ++lastId, user: account, author_association: association },
+      ...{ id: ++fake.lastId, user: account, author_association: association },
       ...{ body: isAddressed ? `@loop-bot ${text}` : text, created_at: new Date(fake.now()).toISOString(), ...post },
     };
     const isComment = event.endsWith("comment");
+    const path = `${event.startsWith("pull") ? "pulls" : "issues"}/${NUMBERS[place]}`;
+    if (isComment && !payload) fake.comments.push({ ...written, path, atMs: fake.now() });
     const issue = { number: NUMBERS[place], title: "It is broken", ...(!isComment && written) };
     const body = JSON.stringify({
       ...{ action: isComment ? "created" : "opened", repository, sender: written.user },
@@ -120,5 +130,23 @@ function webhooksOf(fake) {
       { event: "issues", post: { body: null } },
       { event: "star" },
     ].map((fields) => message({ text: "Noise", isAddressed: true, ...fields }));
-  return { sign, message, noise };
+  const edit = (webhook, { text, isAddressed }) => {
+    const { comment, ...payload } = JSON.parse(webhook.body);
+    const [words, editedAt] = [
+      isAddressed ? `@loop-bot ${text}` : text,
+      new Date(fake.now() + ++fake.lastId).toISOString(),
+    ];
+    const changed = { action: "edited", changes: { body: { from: comment.body } } };
+    const body = JSON.stringify({ ...payload, ...changed, comment: { ...comment, body: words, updated_at: editedAt } });
+    return { body, ...sign(body) };
+  };
+  const post = (body) =>
+    fake.comments.push({
+      id: ++fake.lastId,
+      path: "issues/2",
+      body,
+      user: { id: 7, login: "ci[bot]" },
+      atMs: fake.now(),
+    });
+  return { sign, message, noise, edit, post };
 }

@@ -10,21 +10,22 @@ const escaped = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").
 
 export const platform = {
   name: "slack",
-  can: "direct groups threads buttons files typing progress streaming markupRefusal redelivery edits firstContact".split(
-    " ",
-  ),
+  can: [
+    ...["direct", "groups", "threads", "buttons", "files", "typing", "progress", "streaming", "markupRefusal"],
+    ...["redelivery", "noise", "firstContact", "edits", "history", "followUps"],
+  ],
   start,
 };
 
 /**
  * Beyond the harness's fields: `errors` holds a method's next error, `outside` the channels that lack the bot, and
- * `statuses` each status that was set. `isAgent` says whether the app is declared as one.
+ * `statuses` each status that was set, and `posts` what others have written. `isAgent` says whether the app is declared as one.
  */
 async function start() {
   const secrets = { SLACK_TOKEN: `xoxb-${crypto.randomUUID()}`, SLACK_SIGNING_SECRET: "signing-secret" };
   const fake = { users, workspace: TEAM, secrets, visible: [], previews: [], calls: [], faults: [], refusals: [] };
   Object.assign(fake, { typed: 0, now: Date.now, files: new Map(), errors: {}, outside: [], scopes: "chat:write" });
-  Object.assign(fake, { left: [], statuses: [], isAgent: true });
+  Object.assign(fake, { left: [], statuses: [], isAgent: true, posts: [] });
   const methods = methodsOf(fake);
   fake.apiUrl = await serveApi(({ path, query, headers, body }) => {
     const method = path.slice(1);
@@ -70,11 +71,11 @@ function problemOf(body) {
 }
 
 function methodsOf(fake) {
-  let [lastTs, limitedUntilMs] = [0, 0];
+  let limitedUntilMs = 0;
   const refuse = (problem) => fail(fake.refusals.push(problem) && "invalid_arguments");
   const add = ({ channel, thread_ts: threadTs }, fields) => {
     const place = channel?.startsWith("D") ? "direct" : threadTs === THREAD ? "thread" : "group";
-    const message = { ts: `1800000000.${String(++lastTs).padStart(6, "0")}`, channel, threadTs, place, ...fields };
+    const message = { ts: fake.nextTs(), channel, threadTs, place, ...fields };
     fake.visible.push(message);
     return message;
   };
@@ -103,7 +104,21 @@ function methodsOf(fake) {
   const read = (_, query) => {
     if (fake.outside.includes(query.get("channel"))) return fail("not_in_channel");
     if (query.get("channel") !== CHANNEL && !query.get("channel").startsWith("DU")) return fail("channel_not_found");
-    return [null, THREAD].includes(query.get("ts")) ? ok({ messages: [] }) : fail("thread_not_found");
+    if (fake.lacksHistory) return fail("missing_scope");
+    if (query.get("ts") === null) return ok({ messages: [] });
+    const own = fake.visible.map(({ threadTs, ...rest }) => ({
+      ...rest,
+      thread_ts: threadTs,
+      user: BOT,
+      bot_id: "B1",
+    }));
+    const all = [...fake.posts, ...own]
+      .filter((post) => post.channel === query.get("channel") && [post.ts, post.thread_ts].includes(query.get("ts")))
+      .sort((a, b) => a.ts.localeCompare(b.ts));
+    if (all.length === 0 && query.get("ts") !== THREAD) return fail("thread_not_found");
+    const [from, limit] = [Number(query.get("cursor")), Number(query.get("limit"))];
+    const cursor = from + limit < all.length ? String(from + limit) : "";
+    return ok({ messages: all.slice(from, from + limit), response_metadata: { next_cursor: cursor } });
   };
 
   return {
@@ -161,6 +176,7 @@ function webhooksOf(fake) {
     signed(String(new URLSearchParams(fields)), { "content-type": "application/x-www-form-urlencoded" });
   const event = (fields, envelope) => {
     const common = { type: "event_callback", team_id: TEAM, authorizations: [{ user_id: BOT, is_bot: true }] };
+    if (fields.type === "message" && fields.ts) fake.posts.push(fields);
     return signed(JSON.stringify({ ...common, event_id: `Ev${++lastId}`, event: fields, ...envelope }));
   };
   const attach = ({ name, bytes, kind }) => {
@@ -188,7 +204,15 @@ function webhooksOf(fake) {
   const fromAna = (fields) => message({ user: "ana", text: "Noise", fields });
 
   return {
-    ...{ sign, signed, form, message },
+    ...{ sign, signed, form, message, nextTs },
+    edit({ body }, { text, isAddressed }) {
+      const { channel, ...before } = JSON.parse(body).event;
+      const words = (!channel.startsWith("D") && isAddressed ? `<@${BOT}> ` : "") + escaped(text);
+      const after = { ...before, text: words, edited: { user: before.user, ts: nextTs() } };
+      return event({ type: "message", subtype: "message_changed", channel, message: after, previous_message: before });
+    },
+    post: (text) =>
+      fake.posts.push({ channel: CHANNEL, thread_ts: THREAD, ts: nextTs(), bot_id: "B2", attachments: [{ text }] }),
     slash: (text, channel = `D${users.ana}`) =>
       form({
         ...{ command: "/wakeloop", text, channel_id: channel, user_id: users.ana, team_id: TEAM },
@@ -209,7 +233,7 @@ function webhooksOf(fake) {
       fromAna({ bot_id: "B2" }),
       fromAna({ user: "USLACKBOT" }),
       ...["message_changed", "message_deleted", "channel_join"].map((subtype) => fromAna({ subtype })),
-      fromAna({ type: "app_mention", channel: CHANNEL, text: `<@${BOT}> Edited`, edited: { ts: nextTs() } }),
+      fromAna({ text: "Edited", edited: { ts: nextTs() } }),
       event({ type: "app_home_opened", user: users.ana, channel: "DUANA" }),
       form({ ssl_check: "1" }),
     ],

@@ -3,6 +3,7 @@ import { connector } from "../../../../cli/connect/slack.ts";
 import { isSlacks } from "../../../../shared/channels/slack/api.ts";
 import { courier } from "../../../../shared/channels/slack/courier.ts";
 import { receiver } from "../../../../shared/channels/slack/receiver.ts";
+import { heartbeat } from "../../../../shared/index.ts";
 import { Logs } from "../../../../shared/storage/log.ts";
 import { textIn, tool } from "../../../support/agents.ts";
 import { behavesAsAChannel } from "../behaviour.ts";
@@ -301,4 +302,53 @@ test.skipIf(!samples)("each recorded body gives the right input, or none", async
     "thread-follow-up": "C00FAKECHAN1/1767224888.280449 U00FAKEUSER1 T00FAKE00AA if-involved: Hi",
   });
   expect(receive(webhooks["same-post-as-app-mention"])).toEqual(receive(webhooks["same-post-as-message"]));
+});
+
+test.each([
+  [CHANNEL, "group"],
+  ["DUANA", "direct"],
+])("a follow-up under a heartbeat's alert in %s knows the alert, with no mention", async (channel, place) => {
+  const heartbeats = [heartbeat({ name: "watch", every: "1d", prompt: "Look.", to: `slack:${channel}` })];
+  const { bot, fake, say, model } = await chat(["The disk is full.", "On db-2."], { heartbeats });
+  await bot.fire("watch");
+  const fields = { thread_ts: fake.visible[0].ts, parent_user_id: BOT };
+  expect(await say("Where?", { place, isAddressed: false, fields })).toEqual(["On db-2."]);
+  expect(textIn(model.requests[1])).toMatch(/You wrote:\n> The disk is full\.\n\nWhere\?$/);
+});
+
+test("an added mention that arrives as two event types gets one reply", async () => {
+  const { fake, exchange } = await chat();
+  const changed = fake.edit(fake.message({ user: "ana", text: "why?", place: "group" }), {
+    text: "why?",
+    isAddressed: true,
+  });
+  const { message } = JSON.parse(changed.body).event;
+  const mention = fake.message({ user: "ana", text: "", place: "group", fields: { ...message, type: "app_mention" } });
+  expect([await exchange(mention), await exchange(changed)]).toEqual([["Yes."], []]);
+});
+
+test("a post that only gains a preview is no edit", async () => {
+  const { fake, deliver, queued } = await chat();
+  await deliver(fake.edit(fake.message({ user: "ana", text: "example.com" }), { text: "example.com" }));
+  expect(queued()).toEqual([]);
+});
+
+test("an app's post in a thread is read from its blocks and fields", async () => {
+  const { fake, say, model } = await chat();
+  const mrkdwn = (text) => ({ type: "mrkdwn", text });
+  fake.posts.push({
+    ...{ channel: CHANNEL, ts: THREAD, bot_id: "B2", bot_profile: { name: "Pager" }, text: "Alert" },
+    blocks: [{ type: "section", text: mrkdwn("Alert on <https://a.example|db-2>"), fields: [mrkdwn("Load &gt; 9")] }],
+    attachments: [{ title: "Runbook", fields: [{ title: "Owner", value: "Bo" }] }],
+    files: [{ id: "F1", name: "graph.png" }],
+  });
+  await say("why?", { place: "thread" });
+  const lines = [
+    "Alert on db-2 (https://a.example)",
+    "Load > 9",
+    "Runbook",
+    "Owner: Bo",
+    "[Attached, and not shown: graph.png]",
+  ];
+  expect(textIn(model.requests[0])).toContain(`"Pager" wrote:\n> ${lines.join("\n> ")}\n`);
 });

@@ -21,8 +21,9 @@ export const platform = {
     "streaming",
     "markupRefusal",
     "redelivery",
-    "edits",
+    "noise",
     "firstContact",
+    ...["edits", "replies", "locations", "contacts", "pastes"],
   ],
   start,
 };
@@ -156,17 +157,29 @@ function webhooksOf(fake) {
     return kind === "image" ? { photo: [{ file_id: "thumbnail" }, file] } : { [kind]: file };
   };
 
+  const spoken = (text, isMention) =>
+    isMention ? { text: `@loopbot ${text}`, entities: [{ type: "mention", offset: 0, length: 8 }] } : { text };
+  const cardOf = ({ location: { name: title, address, ...location } = {}, contact }) =>
+    contact
+      ? { contact: { first_name: contact.name, phone_number: contact.phone } }
+      : location.latitude && { location, venue: title && { location, title, address } };
+
   return {
     sign,
     update,
-    message({ user, text, place = "direct", isAddressed, files: [file] = [], fields }) {
-      const isMention = place !== "direct" && isAddressed;
-      const words = isMention ? `@loopbot ${text}` : text;
-      const entities = isMention ? [{ type: "mention", offset: 0, length: 8 }] : undefined;
+    message({ user, text, place = "direct", isAddressed, files: [file] = [], fields, replyTo, ...rest }) {
+      const words = spoken(text, place !== "direct" && isAddressed);
       const content = file
-        ? { ...attach(file), caption: words || undefined, caption_entities: entities }
-        : { text: words, entities };
-      return update({ message: { ...placed(user, place), ...content, ...fields } });
+        ? { ...attach(file), caption: words.text || undefined, caption_entities: words.entities }
+        : cardOf(rest) || words;
+      const replied = replyTo && { ...placed("stranger", place), text: replyTo };
+      const date = Math.floor(fake.now() / 1000);
+      return update({ message: { ...placed(user, place), date, ...content, reply_to_message: replied, ...fields } });
+    },
+    edit({ body }, { text, isAddressed }) {
+      const { entities: _, ...message } = JSON.parse(body).message;
+      const words = spoken(text, message.chat.type !== "private" && isAddressed);
+      return update({ edited_message: { ...message, ...words, edit_date: Math.floor(fake.now() / 1000) } });
     },
     press: ({ place }, { value }, user) =>
       update({ callback_query: { id: `q${lastId}`, from: from(user), message: placed("ana", place), data: value } }),

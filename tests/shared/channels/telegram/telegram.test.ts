@@ -112,11 +112,11 @@ test.skipIf(!samples)("each recorded update gives the right input, or none", asy
     "channel-post": "",
     "command-tag-valid": "message 10081232 10081232 /test@foo_bot",
     document: "message 456 456 <document.pdf>",
-    "edited-message": "",
+    "edited-message": "message 999999999 999999999 Editing this message",
     "follow-up": "message 7527593 7527593 how are you",
     mention: "message 7527593 7527593 @vercelchatsdkbot hi",
-    "message-general-topic-reply": "",
-    "message-topic": "",
+    "message-general-topic-reply": "message -1001234567489 123456 bbbb",
+    "message-topic": "message -1001234567489/33 123456 lòklò",
     "migrate-to-chat-id": "moved 123456789 12345",
     "my-chat-member": "",
     "new-chat-members": "",
@@ -129,4 +129,23 @@ test.skipIf(!samples)("each recorded update gives the right input, or none", asy
     receive(samples[name].replace(/"text": "[^"]*"/g, '"text": "/help"')).incoming[0].conversation;
   expect(asCommand("message-general-topic-reply")).toBe("-1001234567489");
   expect(asCommand("message-topic")).toMatch(/^-\d+\/\d+$/);
+});
+
+test("a reply to a picture shows it to the model, and one to a voice message names it", async () => {
+  const { fake, say, model } = await chatOn(platform, () => "Yes.");
+  fake.files.set("theirs", PNG);
+  const from = { id: 33, first_name: "Eve" };
+  for (const content of [{ photo: [{ file_id: "theirs" }] }, { voice: { file_id: "sound" } }])
+    expect(await say("What is this?", { fields: { reply_to_message: { from, ...content } } })).toEqual(["Yes."]);
+  expect(model.requests.map(({ messages }) => messages.at(-1))).toMatchObject([
+    { images: 1 },
+    { text: expect.stringContaining("not shown: the voice message") },
+  ]);
+});
+
+test("a live location's moves are not queued", async () => {
+  const { fake, deliver, queued } = await chatOn(platform, []);
+  const { message } = JSON.parse(fake.message({ user: "ana", location: { latitude: 1, longitude: 2 } }).body);
+  await deliver(fake.update({ edited_message: message }));
+  expect(queued()).toEqual([]);
 });

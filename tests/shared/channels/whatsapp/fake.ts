@@ -12,7 +12,7 @@ const phones = { ana: "15550001111", stranger: "15550003333" };
 /** It has no groups, no edits to preview with, no refusal of markup and no key against a doubled send. */
 export const platform = {
   name: "whatsapp",
-  can: ["direct", "buttons", "files", "typing", "redelivery", "edits"],
+  can: ["direct", "buttons", "files", "typing", "redelivery", "noise", "edits", "locations", "contacts"],
   start,
 };
 
@@ -157,8 +157,16 @@ function webhooksOf(fake) {
 
   return {
     ...{ sign, webhook, change, from, words, status },
-    message: ({ user, text, files: [file] = [], fields }) =>
-      one(user, { ...(file ? attach(file, text) : words(text)), ...fields }),
+    message({ user, text, files: [file] = [], fields, location, contact }) {
+      const cards = contact && [{ name: { formatted_name: contact.name }, phones: [{ phone: contact.phone }] }];
+      const card = location ? { type: "location", location } : cards && { type: "contacts", contacts: cards };
+      return one(user, { ...(file ? attach(file, text) : (card ?? words(text))), ...fields });
+    },
+    edit({ body }, { text }) {
+      const [{ id, from_user_id: userId }] = JSON.parse(body).entry[0].changes[0].value.messages;
+      const user = Object.keys(users).find((name) => users[name] === userId);
+      return one(user, { type: "edit", edit: { original_message_id: id, message: words(text) } });
+    },
     press: (_message, { label, value }, user) =>
       one(user, {
         type: "interactive",

@@ -253,3 +253,14 @@ test("connect checks the token and the app secret, and makes both registrations"
   fake.fields = ["messages"];
   expect([(await connect(ACCOUNT)).code, fake.subscription.fields]).toEqual([0, "messages"]);
 });
+
+test("a reply brings the person's own message that it answers, and otherwise says that it is one", async () => {
+  const { say, model } = await chatOn(platform, () => "Yes.");
+  await say("Der Zug fällt aus");
+  await say("Translate this", { fields: { context: { id: "wamid.in0" } } });
+  await say("Why?", { fields: { context: { id: "wamid.out0" } } });
+  expect(model.requests.slice(1).map(({ messages }) => messages.at(-1).text)).toEqual([
+    '[In reply to earlier words of "ana".]\n> Der Zug fällt aus\n\nTranslate this',
+    expect.stringMatching(/^\[This is a reply to an earlier message.*\n\nWhy\?$/),
+  ]);
+});

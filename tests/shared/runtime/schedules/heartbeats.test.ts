@@ -99,11 +99,19 @@ describe("silence", () => {
     expect([await said(), textIn(model.requests[2])]).toEqual([["Hi.", "Hello."], "Be of use.\nHi."]);
   });
 
-  test("an alert that only mentions the word is sent, and a person's own turn is never silenced", async () => {
-    const { bot, model, said } = watching(["NO_REPLY from the server since noon.", "NO_REPLY"]);
+  test("an empty reply is silence, but not after words that would be lost with it", async () => {
+    const { bot, said } = watching(["", ["The disk is full.", { call: "absent" }], "", "The disk is full!"]);
     await bot.fire("status");
-    await bot.send("Say NO_REPLY.");
-    expect(await said()).toEqual(["NO_REPLY from the server since noon.", "Say NO_REPLY.", "NO_REPLY"]);
+    expect(await said()).toEqual([]);
+    await bot.fire("status");
+    expect(await said()).toEqual(["The disk is full!"]);
+  });
+
+  test("an alert that only mentions the word is sent, and a person's own turn is never silenced", async () => {
+    const { bot, model, said } = watching(["NO_REPLY from the server since noon.", "No reply."]);
+    await bot.fire("status");
+    await bot.send("And from Bo?");
+    expect(await said()).toEqual(["NO_REPLY from the server since noon.", "And from Bo?", "No reply."]);
     expect(textIn(model.requests[1])).toMatch(/Explain what changed.*since noon/s);
   });
 });

@@ -40,7 +40,7 @@ test('typing "make it Tuesday" closes the call and is answered', async () => {
   expect(await say("make it Tuesday")).toEqual(["Tuesday it is."]);
   expect(model.requests[1].messages.slice(-2)).toEqual([
     { role: "tool", text: expect.stringContaining("did not run") },
-    { role: "user", text: "make it Tuesday" },
+    expect.objectContaining({ role: "user", text: "make it Tuesday" }),
   ]);
   expect(await say("/approve")).toEqual(["No such approval is open."]);
   expect(run).not.toHaveBeenCalled();

@@ -1,0 +1,92 @@
+import { PASTES } from "../agent/receiver.ts";
+import { abridge } from "../base/text/cut.ts";
+import { estimateTokens } from "../base/text/tokens.ts";
+import { isTyped, type Message, type Part, wordsFor } from "./input.ts";
+import { choose } from "./prompt/models.ts";
+import { hasSeen } from "./seen.ts";
+import { knownMessages, messagesOf, type Session, type SessionState } from "./state.ts";
+import type { Transaction } from "./transaction.ts";
+
+// A message changes after it has come when its sender edits it, and when the rest of a long paste follows.
+
+const EDITED = "[The sender has edited this message since you first read it.]";
+/** Our own lines, which follow the sender's words. */
+const REMARK = /^\[(Attached: |An attachment could not be read\. |An image was here|The sender has edited this)/;
+/** Each piece is stored with all those before it. Past this, a paste goes on as a further message of the same turn. */
+const PASTE_CHARS_MAX = 64 * 1024;
+
+export function isVersionOf(id: string, of: string): boolean {
+  return id === of || id.endsWith(`:${of}`);
+}
+
+/** Only a sender's own message can be edited by them. */
+export function originalOf(state: SessionState, of: string, senderId: string): Message | undefined {
+  return knownMessages(state).findLast(
+    (message) => isTyped(message) && message.sender.id === senderId && isVersionOf(message.id, of),
+  );
+}
+
+/** Whether a message that the session no longer holds may have been answered all the same. */
+export function mayBeForgotten(state: Session, of: string, sentAtMs: number): boolean {
+  const summedUpToMs = state.summary === undefined ? 0 : (knownMessages(state)[0]?.atMs ?? state.atMs);
+  const haltsMs = (state.halts ?? []).map(({ atMs }) => atMs);
+  return hasSeen(state, of) || sentAtMs < Math.max(summedUpToMs, state.haltedAtMs ?? 0, ...haltsMs);
+}
+
+/** Platforms also report an edit when only a preview or a reaction has changed. */
+export function changesWords(original: Message, text: string): boolean {
+  return ownWords(original) !== text.trim();
+}
+
+/** The new words take the old ones' place, and start no turn. The old ones may have been a secret, so no prompt keeps them. */
+export function admitEdit(tx: Transaction, message: Message, original: Message): void {
+  const text = ownWords(message);
+  const isRead = !unreadIn(tx.state).some(({ id }) => id === original.id);
+  // Nothing would bring a long text down to size once it is in the history.
+  const room = estimateTokens(ownWords(original)) + choose(tx.config, tx.state).budget.quoteTokens;
+  const parts = withOwnWords(original, isRead ? abridge(text, room) : text);
+  if (isRead && !parts.some((part) => wordsFor(part) === EDITED)) parts.push({ kind: "text", text: EDITED });
+  tx.add({ kind: "edited", message, messageId: original.id, parts, isRest: false });
+}
+
+/** The sender's latest message, if the rest of it may still come at this time. */
+export function openPaste(state: SessionState, senderId: string, atMs: number): Message | undefined {
+  const last = unreadIn(state).findLast(({ sender }) => sender.id === senderId);
+  return last?.album && Object.hasOwn(PASTES, last.album.id) && atMs <= last.album.untilMs ? last : undefined;
+}
+
+/** False if the message stands by itself. */
+export function admitRest(tx: Transaction, message: Message): boolean {
+  const first = isTyped(message) ? openPaste(tx.state, message.sender.id, message.atMs) : undefined;
+  // Each piece of a reply comes with the same quotation.
+  const others = message.parts.toSpliced(ownIndex(message), 1);
+  const isRepeated = (part: Part): boolean =>
+    part.kind === "text" && first?.parts.some((old) => wordsFor(old) === part.text) === true;
+  if (first?.album === undefined || !others.every(isRepeated) || ownWords(first).length > PASTE_CHARS_MAX) return false;
+  const parts = withOwnWords(first, ownWords(first) + PASTES[first.album.id] + ownWords(message));
+  tx.add({ kind: "edited", message, messageId: first.id, parts, isRest: true });
+  return true;
+}
+
+function unreadIn({ turn, waiting }: SessionState): Message[] {
+  const entries = turn?.entries ?? [];
+  const start = entries.findLastIndex(({ role }) => role === "assistant") + 1;
+  return [...messagesOf({ entries: entries.slice(start) }), ...waiting];
+}
+
+/** The sender's words are one part, after whatever they quote. */
+function ownIndex({ parts }: Message): number {
+  return Math.max(
+    0,
+    parts.findLastIndex((part) => part.kind === "text" && !REMARK.test(part.text)),
+  );
+}
+
+export function ownWords(message: Message): string {
+  const part = message.parts[ownIndex(message)];
+  return part?.kind === "text" ? part.text : "";
+}
+
+function withOwnWords(message: Message, text: string): Part[] {
+  return message.parts.with(ownIndex(message), { kind: "text", text });
+}

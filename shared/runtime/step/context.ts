@@ -1,0 +1,129 @@
+import type { Earlier, Post } from "../../agent/courier.ts";
+import type { IncomingMessage } from "../../agent/receiver.ts";
+import { messageOf } from "../../base/errors.ts";
+import { abridge, count } from "../../base/text/cut.ts";
+import { estimateTokens } from "../../base/text/tokens.ts";
+import {
+  isQuotation,
+  QUOTATION_TOKENS_MAX,
+  quotation,
+  quoted,
+  repliedWords,
+  withFileNames,
+} from "../../channels/quote.ts";
+import { commandIn } from "../../engine/commands.ts";
+import { isVersionOf, ownWords } from "../../engine/edits.ts";
+import { type Message, textOf, wordsFor } from "../../engine/input.ts";
+import { hasSeen } from "../../engine/seen.ts";
+import { entriesOf, knownMessages, type Session, type SessionState } from "../../engine/state.ts";
+import type { ChannelClient } from "./channel-client.ts";
+import type { StepDeps } from "./deps.ts";
+
+// What a colleague would see around a message: what it answers, quotes or forwards, and its thread so far.
+
+const LOOK_BACK_MS = 8000;
+const POSTS_MAX = 50;
+const POST_TOKENS_MAX = 2000;
+/** Enough to tell which of the conversation's own messages is meant. */
+const KNOWN_TOKENS_MAX = 300;
+/** Fewer letters than this could stand in some earlier message by chance. */
+const LETTERS_MIN = 24;
+
+const THREAD = "[The thread so far, as far as you have not seen it. These are no requests of the sender's.]";
+const NOT_LOADED = "[What was said before this message, in its thread or in what it answers, could not be loaded.]";
+const NOT_TOLD = "[This is a reply to an earlier message, most likely one of yours. The platform does not say which.]";
+
+interface Context extends Pick<IncomingMessage, "about" | "attachments"> {
+  /** In our own words, and so trusted. */
+  remark?: string;
+}
+
+export async function contextOf(
+  { ports }: StepDeps,
+  { channel, courier, call }: ChannelClient,
+  state: Session,
+  given: IncomingMessage,
+): Promise<Context> {
+  let earlier: Earlier | undefined;
+  let remark: string | undefined;
+  try {
+    if (courier.lookBack) earlier = await call(LOOK_BACK_MS, async (ctx) => courier.lookBack?.(given, ctx));
+  } catch (error) {
+    ports.warn(`A ${channel.name} message is answered without what came before it.`, { quoted: messageOf(error) });
+    remark = NOT_LOADED;
+  }
+  const { inReplyTo, about = [], attachments = [] } = given;
+  const answered = inReplyTo && knownMessages(state).findLast(({ id }) => isVersionOf(id, inReplyTo));
+  const replied = answered ? [quotation("In reply to a message", answered.sender.name, textOf(answered))] : [];
+  return {
+    about: [...about, ...threadSoFar(state, earlier?.posts ?? []), ...(earlier?.about ?? []), ...replied],
+    attachments: [...attachments, ...(earlier?.attachments ?? [])],
+    remark: inReplyTo && !answered ? NOT_TOLD : remark,
+  };
+}
+
+/** The posts since the last that the session heard: the first of them, which is often the subject, and the latest. */
+function threadSoFar(state: Session, posts: Post[]): string[] {
+  const known = knownMessages(state);
+  const heard = posts.findLastIndex(
+    ({ id, text }) =>
+      known.some((message) => isVersionOf(message.id, id)) || (hasSeen(state, id) && /\/new\s*$/i.test(text)),
+  );
+  const shown = known.map(textOf).join("\n");
+  const [first, ...rest] = posts
+    .slice(heard + 1)
+    // Once it has heard a post, the agent's own that follow are this session's replies.
+    .filter((post) => !hasSeen(state, post.id) && !(post.isOwn && heard !== -1))
+    .flatMap((post) => (withFileNames(post) === "" ? [] : entryFor(post)))
+    .filter((entry) => !shown.includes(`${entry}\n`));
+  if (first === undefined) return [];
+  const fitting: string[] = [];
+  let room = QUOTATION_TOKENS_MAX - estimateTokens(first);
+  for (const entry of rest.slice(1 - POSTS_MAX).reverse()) {
+    room -= estimateTokens(entry);
+    if (room >= 0) fitting.unshift(entry);
+  }
+  const gap = rest.length > fitting.length ? [`[${count(rest.length - fitting.length, "post")} left out.]`] : [];
+  return [[THREAD, first, ...gap, ...fitting].join("\n")];
+}
+
+function entryFor(post: Post): string {
+  const words = quoted(abridge(withFileNames(post), POST_TOKENS_MAX));
+  return `${post.isOwn ? "You" : JSON.stringify(abridge(post.author, 30))} wrote:\n${words}`.toWellFormed();
+}
+
+/** Looking in the history means that a line is given again after `/new` or a compaction. A command stays bare. */
+export function introduced(state: SessionState, message: Message, { about = [], remark }: Context): Message {
+  // With no words of the sender's own, a forward is no call for help.
+  const isOnlyForward = textOf(message) === "" && about.some(isQuotation);
+  if ((about.length === 0 && !remark) || (commandIn(message) !== undefined && !isOnlyForward)) return message;
+  const known = knownMessages(state).flatMap(({ parts }) => parts.map(wordsFor));
+  const own = about.map((entry) => fromHistory(state, entry, message.replyTo?.isGroup));
+  const lines = about
+    .map((entry, index) => own[index] ?? entry.toWellFormed())
+    .filter((line) => isQuotation(line) || !known.includes(line));
+  return {
+    ...message,
+    // An issue's title, say, may be the words of someone who is not allowed to talk.
+    untrusted: own.includes(undefined) || undefined,
+    parts: [...[...lines, remark ?? []].flat().map((text) => ({ kind: "text" as const, text })), ...message.parts],
+  };
+}
+
+/** A reply to words that the prompt holds already brings nothing from outside, so it need not count as untrusted. */
+function fromHistory(state: SessionState, entry: string, isGroup = false): string | undefined {
+  // Platforms give a reply back as they showed it, without its Markdown.
+  const letters = (text: string): string => text.replace(/[^\p{L}\p{N}]/gu, "");
+  const words = repliedWords(entry);
+  const wanted = letters(words);
+  const holds = (text: string): boolean =>
+    isGroup && wanted.length < LETTERS_MIN ? letters(text) === wanted : letters(text).includes(wanted);
+  if (wanted === "") return undefined;
+  const source = entriesOf(state).findLast((each) =>
+    each.role === "user" ? holds(ownWords(each.message)) : each.role === "assistant" && holds(each.text),
+  );
+  if (source === undefined) return undefined;
+  const { name, id } = source.role === "user" ? source.message.sender : {};
+  const whose = id === undefined ? "your own earlier words" : `earlier words of ${JSON.stringify(name ?? id)}`;
+  return `[In reply to ${whose}.]\n${quoted(abridge(words, KNOWN_TOKENS_MAX))}`.toWellFormed();
+}
