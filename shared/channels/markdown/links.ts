@@ -1,10 +1,21 @@
 import { ADDRESS } from "../addresses.ts";
 import { GFM } from "./gfm.ts";
+import { escapeLiterals } from "./lex.ts";
 import { type Block, parse, type Run, textOf } from "./parse.ts";
-import { groupBy, write } from "./write.ts";
+import { type Dialect, groupBy, write } from "./write.ts";
 
 /** Another parser may find a link or an image here, where ours finds text. */
 const FOREIGN_LINK = /<[a-z]|!\[|\][(:]/i;
+
+/** What is written here is parsed again. Where escapes would then look like a path, as in `.\*`, entities stand in. */
+const REREAD: Dialect = {
+  ...GFM,
+  text(text) {
+    const escaped = GFM.text(text);
+    if (escapeLiterals(escaped) === escaped) return escaped;
+    return escaped.replace(/\\(.)/g, (_, char: string) => `&#${char.charCodeAt(0)};`);
+  },
+};
 
 /**
  * The Markdown with no link but the safe ones, and with every other address as code.
@@ -19,9 +30,10 @@ export async function defuseLinks(markdown: string, isSafe: (address: string) =>
   const defused = (given: Block[]): Block[] =>
     given.map((block) => withRuns(block, (runs) => addressesAsCode(unlinked(runs, safe))));
   const isHarmless = (given: Block[]): boolean => write(defused(given), GFM) === write(given, GFM);
-  if (isHarmless(blocks) && !FOREIGN_LINK.test(markdown)) return markdown;
+  // Another parser would drop the literals, and so could join an address that they part.
+  if (isHarmless(blocks) && !FOREIGN_LINK.test(markdown) && escapeLiterals(markdown) === markdown) return markdown;
 
-  const written = write(defused(blocks), GFM);
+  const written = write(defused(blocks), REREAD);
   // The parser has bounds, and beyond them a code span is text again. A fence always holds.
   return isHarmless(parse(written)) ? written : GFM.code(markdown, "");
 }

@@ -1,5 +1,6 @@
 import type { MarkedToken, Token, Tokens } from "marked";
 import { lexBlocks, lexInline } from "./lex.ts";
+import { hide, showLiterals } from "./literals.ts";
 
 /** Text in one style. Since styles do not nest, a paragraph can be cut anywhere. */
 export interface Run {
@@ -55,18 +56,29 @@ function place(content: Content, within: Container[]): Block[] {
   return isBlank(content) ? [] : [{ ...content, within, opens: [] }];
 }
 
-function blocksOf(tokens: Token[], within: Container[]): Block[] {
+/** Models indent by two spaces even under `1.`, where CommonMark wants three. That too is inside the item. */
+function blocksOf(tokens: Token[], outer: Container[]): Block[] {
+  let last: { indent: number; within: Container[] } | undefined;
+  const isUnderLast = (raw: string): boolean => last !== undefined && raw.search(/[^ ]/) >= last.indent + 2;
   return (tokens as MarkedToken[]).flatMap((token) => {
-    switch (token.type) {
-      case "blockquote":
-        return contained(token.tokens, within, { kind: "quote" });
-      case "list":
-        return token.items.flatMap((item, index) =>
-          itemOf(item, token.start === "" ? undefined : token.start + index, within),
-        );
-      default:
-        return contentsOf(token).flatMap((content) => place(content, within));
+    if (token.type === "space") return [];
+    if (token.type === "list") {
+      const next = new Map<Container[], number>();
+      return token.items.flatMap((item) => {
+        const { raw } = item;
+        const within = (isUnderLast(raw) && last?.within) || outer;
+        const number = token.ordered ? (next.get(within) ?? Number.parseInt(raw, 10)) : undefined;
+        if (number !== undefined) next.set(within, number + 1);
+        const blocks = itemOf(item, number, within);
+        if (within === outer)
+          last = { indent: raw.search(/[^ ]/), within: blocks[0]?.within.slice(0, outer.length + 1) ?? outer };
+        return blocks;
+      });
     }
+    if (!isUnderLast(token.raw)) last = undefined;
+    const within = last?.within ?? outer;
+    if (token.type === "blockquote") return contained(token.tokens, within, { kind: "quote" });
+    return contentsOf(token).flatMap((content) => place(content, within));
   });
 }
 
@@ -79,7 +91,7 @@ function contained(tokens: Token[], within: Container[], container: Container): 
 function itemOf(item: Tokens.ListItem, number: number | undefined, within: Container[]): Block[] {
   const blocks = contained(item.tokens, within, { kind: "item", number });
   // "42." is an answer, not an empty list.
-  if (blocks[0] === undefined) return place({ kind: "text", runs: [{ text: item.raw.trim() }] }, within);
+  if (blocks[0] === undefined) return place({ kind: "text", runs: [{ text: showLiterals(item.raw).trim() }] }, within);
   if (item.task && "runs" in blocks[0]) blocks[0].runs.unshift({ text: item.checked ? "☑ " : "☐ " });
   return blocks;
 }
@@ -92,19 +104,24 @@ function contentsOf(token: MarkedToken): Content[] {
     case "heading":
       return [{ kind: "heading", runs: inline(token.text), level: token.depth }];
     case "code": {
-      const info = token.lang ?? "";
+      const info = showLiterals(token.lang ?? "");
       const language = /^[\w+#.-]{1,30}(?!\S)/.exec(info)?.[0] ?? "";
       // What follows a fence may be a file's name, or words that missed their line.
       const caption = { text: info === language && token.text.trim() !== "" ? "" : info };
       return [
         { kind: "text", runs: [caption] },
-        { kind: "code", text: token.text, language },
+        { kind: "code", text: showLiterals(token.text), language },
       ];
     }
     case "table": {
       const lines = token.raw.split("\n").filter((line) => line.trim() !== "");
+      // GFM would make rows of the sentences that follow with no blank line.
+      const after = lines.splice(Math.max(2, lines.findLastIndex((line) => line.includes("|")) + 1));
       const [header = [], , ...rows] = lines.map((line) => rowOf(line, token.header.length));
-      return [{ kind: "table", header, rows, align: token.align }];
+      return [
+        { kind: "table", header, rows, align: token.align },
+        { kind: "text", runs: inline(after.join("\n")) },
+      ];
     }
     case "hr":
       return [{ kind: "rule" }];
@@ -113,14 +130,23 @@ function contentsOf(token: MarkedToken): Content[] {
   }
 }
 
-/** GFM drops the cells that the header has no column for. Here they join the last one. */
+/** GFM drops the cells that the header has no column for. Here a pipe in code then parts none, and the rest join the last. */
 function rowOf(line: string, columns: number): Row {
-  const cells = line
-    .trim()
-    .replace(/^\||(?<!\\)\|$/g, "")
-    .split(/(?<!\\)\|/);
+  const cellsOf = (row: string): string[] => row.split(/(?<!\\)\|/);
+  const row = line.trim().replace(/^\||(?<!\\)\|$/g, "");
+  const cells = cellsOf(cellsOf(row).length > columns ? row.replace(/`[^`]+`/g, hidePipes) : row);
   const kept = [...cells.slice(0, columns - 1), cells.slice(columns - 1).join("|")];
-  return kept.map((cell) => inline(cell.trim().replaceAll("\\|", "|")));
+  return kept.map((cell) => inline(cell.trim().replaceAll("\\|", "|")).map(withoutBreaks));
+}
+
+function hidePipes(code: string): string {
+  return code.replace(/\\?\|/g, hide("|"));
+}
+
+/** A cell is one line on every platform. A `<br>` that stands as a word is being spoken of. */
+function withoutBreaks(run: Run, _index: number, cell: Run[]): Run {
+  if (run.code || (cell.length === 1 && /^<br ?\/?>$/.test(run.text))) return run;
+  return { ...run, text: run.text.replace(/(?<! )<br ?\/?> ?| <br ?\/?>(?! )/g, " ") };
 }
 
 /** Neighbours in one style are joined, so that an escape or an entity hides no mention. */
@@ -131,7 +157,7 @@ function inline(text: string): Run[] {
     if (last !== undefined && TRAITS.every((trait) => last[trait] === run[trait])) last.text += run.text;
     else runs.push(run);
   }
-  return runs;
+  return runs.map((run) => ({ ...run, text: showLiterals(run.text) }));
 }
 
 function runsOf(tokens: Token[], style: Omit<Run, "text">): Run[] {
@@ -161,7 +187,7 @@ function runsOf(tokens: Token[], style: Omit<Run, "text">): Run[] {
 /** An image becomes a link, and an address that is not to be linked is shown as text. */
 function linkOf(token: Tokens.Link | Tokens.Image, style: Omit<Run, "text">): Run[] {
   const isLinked = LINKABLE.test(token.href) && style.href === undefined;
-  const address = decode(token.href);
+  const address = showLiterals(decode(token.href));
   const inner = isLinked ? { ...style, href: address.replace(/[\s<>"`|\\\p{Cc}]/gu, encodeURIComponent) } : style;
   const isBare = !/^!?\[/.test(token.raw);
   const label = isBare ? [{ ...inner, text: decode(token.text) }] : runsOf(token.tokens, inner);

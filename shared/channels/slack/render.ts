@@ -1,5 +1,7 @@
 import type { ReplyPart } from "../../agent/courier.ts";
+import { withoutLinks } from "../addresses.ts";
 import { GFM } from "../markdown/gfm.ts";
+import { escapeLiterals } from "../markdown/lex.ts";
 import { defuse, PLAIN } from "../markdown/plain.ts";
 import { splitReply } from "../markdown/split.ts";
 import type { Dialect } from "../markdown/write.ts";
@@ -24,4 +26,9 @@ const plain: Dialect = {
 /** `markup` is for one `markdown` block, and `plain` is for `text` with `mrkdwn: false`. */
 export function split(markdown: string): ReplyPart[] {
   return splitReply(markdown, { markup, plain, fits: (message) => message.length <= CHARS_MAX });
+}
+
+/** For a stream, which can only grow, so the Markdown is not written afresh. */
+export function draftOf(markdown: string): string {
+  return withoutLinks(escapeLiterals(markdown.replace(/[\ud800-\udbff]$/, "")));
 }
