@@ -2,9 +2,10 @@ import { runInNewContext } from "node:vm";
 import { DefuddleClass } from "defuddle/node";
 import { parseHTML } from "linkedom";
 import { sum } from "../../base/text/tokens.ts";
-import { type Element, markdownOf } from "./markdown.ts";
+import { absolute, type Element, markdownOf } from "./markdown.ts";
 import type { Content } from "./page.ts";
 import { plainText } from "./plain-text.ts";
+import { threadIn } from "./thread.ts";
 
 /** For each way of reading. Above `tags`, it would run out of time or memory, and is not tried. */
 const LIMITS = { main: { tags: 25_000, ms: 8000 }, whole: { tags: 150_000, ms: 8000 } };
@@ -51,6 +52,7 @@ function mainContent(html: string, url: URL): Content | undefined {
   if (depthOf(document.body) > DEPTH_MAX || Math.max(base.href.length, url.href.length) > URL_CHARS_MAX)
     return undefined;
   const page = withoutChrome(document.body.cloneNode(true));
+  const next = absolute(document.querySelector("link[rel~=next], a[rel~=next]")?.getAttribute("href") ?? null, base);
   // The extractor expects these of a browser.
   Object.assign(document, { URL: url.href, styleSheets: [] });
   // It takes a heading whose id is "comments" or "footer" for the thing itself.
@@ -58,8 +60,14 @@ function mainContent(html: string, url: URL): Content | undefined {
   // It would copy the address into each of any number of sources, too.
   for (const image of document.querySelectorAll("[srcset]")) image.removeAttribute("srcset");
   const found = new DefuddleClass(document, { url: url.href, ...EXTRACTOR }).parse();
-  if (!isFairShare(parse(found.content, url).document.body, page)) return undefined;
-  return { text: markdownOf(found.content, base), isMarkdown: true, title: title || found.title };
+  const extract: Element = parse(found.content, url).document.body;
+  const isFair = isFairShare(extract, page);
+  const thread = threadIn(page, { html: found.content, text: extract.textContent, isTailored: !!found.extractorType });
+  if (thread === undefined && !isFair) return undefined;
+  const content = { text: markdownOf(thread ?? found.content, base), isMarkdown: true, title: title || found.title };
+  return thread === undefined || next === undefined
+    ? content
+    : { ...content, text: `${content.text}\n\n[Next page](${next})` };
 }
 
 function wholePage(html: string, url: URL): Content {

@@ -9,9 +9,17 @@ export interface Element {
   parentNode: Element;
   previousElementSibling: Element | null;
   children: ArrayLike<Element>;
+  childNodes: ArrayLike<Element>;
+  nodeType: number;
+  outerHTML: string;
   getAttribute(name: string): string | null;
   querySelector(selector: string): Element | null | undefined;
   querySelectorAll(selector: string): ArrayLike<Element>;
+  setAttribute(name: string, value: string): void;
+  closest(selector: string): Element | null;
+  matches(selector: string): boolean;
+  insertAdjacentHTML(position: "beforebegin", html: string): void;
+  prepend(text: string): void;
   remove(): void;
   replaceWith(text: string): void;
 }
@@ -71,7 +79,7 @@ export function markdownOf(html: string, base: URL): string {
 const block = (text: string): string => `\n\n${text.trim()}\n\n`;
 const oneLine = (text: string): string => text.replace(/\s+/g, " ").trim();
 
-function absolute(target: string | null, base: URL): string | undefined {
+export function absolute(target: string | null, base: URL): string | undefined {
   if (!target || !URL.canParse(target, base.href)) return undefined;
   const { protocol, href } = new URL(target, base);
   if (protocol === "data:" || protocol === "javascript:") return undefined;
@@ -102,7 +110,7 @@ function codeBlock(pre: Element): string {
 
 /** Undefined for a table that only lays a page out, or holds what no Markdown cell can. */
 function tableOf(table: Element, cells: Map<Element, string>, spend: (chars: number) => void): string | undefined {
-  if (table.querySelector("table, pre, h1, h2, h3")) return undefined;
+  if (table.getAttribute("role") === "presentation" || table.querySelector("table, pre, h1, h2, h3")) return undefined;
   const rows = Array.from(table.querySelectorAll("tr"));
   const grid: string[][] = rows.map(() => []);
   for (const [top, row] of rows.entries()) {
