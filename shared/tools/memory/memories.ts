@@ -6,6 +6,7 @@ import type { ToolContext } from "../../index.ts";
 import { DIMENSIONS_MAX, type Memory, PAGE_MEMORIES_MAX, type Store } from "./format.ts";
 import { type LoadedPage, type PageCache, Pages } from "./pages.ts";
 import { type Embedding, type Indexed, isComparable, packed, search } from "./search.ts";
+import { newestFirst, shortlist } from "./shortlist.ts";
 import { Writer } from "./writer.ts";
 
 const MEMORIES_MAX = 10_000;
@@ -29,6 +30,8 @@ interface Placed extends LoadedPage {
 export interface Recalled {
   /** Best first. */
   found: Indexed[];
+  /** Up to `limit` to show, newest first. */
+  shown(limit: number): Indexed[];
   total: number;
   /** How the search fell short, if it did. */
   remark?: string;
@@ -48,15 +51,17 @@ export class Memories {
     this.#patienceMs = patienceMs;
   }
 
-  /** The id follows from the text, so neither a retry nor a second telling makes a second memory. */
+  /** The id follows from the text, so neither a retry nor a second telling makes a second memory. It makes it the newest. */
   async remember(text: string): Promise<{ id: string; problem?: string }> {
     const id = createHash("sha256").update(text).digest("hex").slice(0, 12);
+    // Before the provider is asked, whose answers may come in any order.
+    const atMs = Date.now();
     const { embeddings, problem } = await this.#embed([text]);
-    const memory = { id, text, atMs: Date.now(), vector: embeddings[0] && packed(embeddings[0]) };
-    const [{ store, pages }, ...others] = await this.#shelves();
-    const elsewhere = all(await load(others));
-    if (elsewhere.some((other) => other.id === id)) return { id, problem };
-    const room = MEMORIES_MAX - elsewhere.length;
+    const memory = { id, text, atMs, vector: embeddings[0] && packed(embeddings[0]) };
+    const [home, ...others] = await this.#shelves();
+    const elsewhere = await load(others);
+    const { store, pages } = elsewhere.findLast((page) => holds([page], id))?.shelf ?? home;
+    const room = MEMORIES_MAX - all(elsewhere).length;
     await new Writer(store, pages, room, this.#ctx.signal).submit({ id, memory });
     // Pages are never taken away, so while there are few of them it had room.
     if ((await pages.count()) * PAGE_MEMORIES_MAX >= room && !holds(await pages.load(), id)) {
@@ -83,15 +88,19 @@ export class Memories {
     const pages = await load(await this.#shelves());
     const [memories, query] = [all(pages), endsOf(asked.trim())];
     const total = memories.length;
-    if (total === 0 || query === "") return { found: memories.reverse().sort((a, b) => b.atMs - a.atMs), total };
+    if (total === 0 || query === "") {
+      const found = newestFirst(memories);
+      return { found, shown: (limit) => found.slice(0, limit), total };
+    }
     const { embeddings, problem } = await this.#embed([query]);
     const [embedding] = embeddings;
     const found = search(memories, query, embedding);
-    if (embedding === undefined) return { found, total, remark: `Searched by keywords alone, because ${problem}` };
+    const recalled = { found, shown: (limit: number) => shortlist(found, memories, embedding, limit), total };
+    if (embedding === undefined) return { ...recalled, remark: `Searched by keywords alone, because ${problem}` };
     const waiting = memories.filter((memory) => !isComparable(memory, embedding)).length;
-    if (waiting === 0) return { found, total };
+    if (waiting === 0) return recalled;
     const remark = `${waiting} of ${total} were searched by keywords alone, because they have no vector from ${embedding.model} yet.`;
-    return { found, total, remark, renew: () => this.#renew(pages, embedding) };
+    return { ...recalled, remark, renew: () => this.#renew(pages, embedding) };
   }
 
   /** Accounts that have become one person each keep the memories that they came with. */

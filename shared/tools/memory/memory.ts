@@ -71,18 +71,21 @@ export function memory(options: MemoryOptions = {}): Tool[] {
       description: "Search what you have remembered about the person. Each memory comes with its id and date.",
       input: z.object({ query: z.string().describe('A question or some keywords, or "" for the newest memories.') }),
       async run({ query }, ctx) {
-        const { found, total, remark, renew } = await open(ctx).recall(query);
+        const { shown, total, remark, renew } = await open(ctx).recall(query);
         await renew?.().catch(leaveForLater);
-        const lines = found.slice(0, RESULT_MEMORIES_MAX).map(lineOf);
-        const heading = total === 0 ? "Nothing is remembered about the person." : `Found ${lines.length} of ${total}.`;
+        const lines = shown(RESULT_MEMORIES_MAX).map(lineOf);
+        const heading =
+          total === 0
+            ? "Nothing is remembered about the person."
+            : `Found ${lines.length} of ${total}.${orderOf(lines)}`;
         return [heading, ...lines, remark ?? []].flat().join("\n");
       },
       async prepare(ctx) {
         const said = ctx.intermediate.messages.flatMap(({ role, text }) => (role === "user" ? text : [])).join("\n");
         if (isOff(ctx) || said.trim() === "") return;
         const startMs = performance.now();
-        const { found, remark, renew } = await open(ctx, PREPARE_PATIENCE_MS).recall(said);
-        const lines = found.slice(0, SECTION_MEMORIES_MAX).map((each) => ({ id: each.id, line: lineOf(each) }));
+        const { shown, remark, renew } = await open(ctx, PREPARE_PATIENCE_MS).recall(said);
+        const lines = shown(SECTION_MEMORIES_MAX).map((each) => ({ id: each.id, line: lineOf(each) }));
         if (lines.length > 0)
           ctx.intermediate.set(SECTION_KEY, { lines, isByKeywords: remark !== undefined } satisfies Section);
         if (performance.now() - startMs < PREPARE_PATIENCE_MS) await renew?.().catch(leaveForLater);
@@ -94,7 +97,7 @@ export function memory(options: MemoryOptions = {}): Tool[] {
         if (lines.length === 0) return undefined;
         const how = section?.isByKeywords ? " Some or all were searched by keywords alone." : "";
         return [
-          `Your earlier notes on this person, which may bear on the next message. Recall finds more.${how}`,
+          `Your earlier notes on this person, which may bear on the next message. Recall finds more.${orderOf(lines)}${how}`,
           ...lines,
         ].join("\n");
       },
@@ -123,6 +126,11 @@ function tidy(given: string): string {
   throw new Error(
     `This was not kept: it has ${text.length} characters, and the limit is ${TEXT_CHARS_MAX}. Split it into separate facts.`,
   );
+}
+
+/** Two of one day bear the same date, so only their order tells. */
+function orderOf(lines: string[]): string {
+  return lines.length > 1 ? " They are listed newest first. Where two disagree, the newer one holds." : "";
 }
 
 function lineOf({ id, atMs, text }: Indexed): string {

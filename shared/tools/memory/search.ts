@@ -67,16 +67,21 @@ function byMeaning(memories: Indexed[], embedding: Embedding): Indexed[] {
 function byKeywords(memories: Indexed[], query: string): Indexed[] {
   const wanted = new Set(termsOf(query));
   const matches = memories.map((memory) => ({ memory, terms: memory.terms.filter((term) => wanted.has(term)) }));
-  const holders = new Map<string, number>();
-  for (const { terms } of matches) for (const term of terms) holders.set(term, (holders.get(term) ?? 0) + 1);
   const meanTerms = memories.reduce((total, { terms }) => total + terms.length, 0) / memories.length;
-  const rarity = (term: string): number => Math.log((memories.length + 1) / ((holders.get(term) ?? 0) + 0.5));
+  const rarity = rarityAmong(matches);
   return best(
     matches.map(({ memory, terms }) => ({
       memory,
       score: terms.reduce((total, term) => total + rarity(term), 0) / (1.3 + (0.9 * memory.terms.length) / meanTerms),
     })),
   );
+}
+
+/** A term's weight, by how few of the memories hold it. */
+export function rarityAmong(memories: { terms: string[] }[]): (term: string) => number {
+  const holders = new Map<string, number>();
+  for (const { terms } of memories) for (const term of terms) holders.set(term, (holders.get(term) ?? 0) + 1);
+  return (term) => Math.log((memories.length + 1) / ((holders.get(term) ?? 0) + 0.5));
 }
 
 function best(scored: Scored[]): Indexed[] {

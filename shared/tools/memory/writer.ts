@@ -91,16 +91,20 @@ function changeFor(pages: LoadedPage[], requests: ReadonlyMap<string, Asked>, ro
   const change: Required<Change> = { page: -1, put: [], drop: [], answers: [] };
   // Requests about one memory keep their order, by taking a change each.
   const touched = new Set<string>();
+  let added = 0;
   for (const [key, { id, memory }] of requests) {
     if (touched.has(id)) continue;
     const place = places.get(id);
-    const isNeeded = memory ? place === undefined && places.size + change.put.length < room : place !== undefined;
+    const held = pages[place ?? -1]?.memories.find((each) => each.id === id);
+    const isNew = memory !== undefined && held === undefined;
+    const isNeeded = isNew ? places.size + added < room : held !== undefined && (memory?.atMs ?? Infinity) > held.atMs;
     if (isNeeded) {
       touched.add(id);
       const page = place ?? (roomy === -1 ? pages.length : roomy);
-      const isFull = (pages[page]?.memories.length ?? 0) + change.put.length >= PAGE_MEMORIES_MAX;
-      if ((change.page !== -1 && change.page !== page) || (memory && isFull)) continue;
+      const isFull = (pages[page]?.memories.length ?? 0) + added >= PAGE_MEMORIES_MAX;
+      if ((change.page !== -1 && change.page !== page) || (isNew && isFull)) continue;
       change.page = page;
+      added += Number(isNew);
       if (memory) change.put.push(memory);
       else change.drop.push(id);
     }

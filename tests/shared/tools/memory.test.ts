@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { scriptedModel, testAgent } from "../../../infra/testing/index.ts";
 import { textMessage } from "../../../shared/engine/text-message.ts";
 import { defineAgent, runTool } from "../../../shared/index.ts";
@@ -158,6 +158,71 @@ describe("in a conversation", () => {
   ])("text that cannot be kept is refused", async (text, problem) => {
     await expect(collect(runTool(memory()[0], { text }))).rejects.toThrow(problem);
   });
+});
+
+describe.each([
+  ["no embedding model", undefined],
+  ["an embedding model", (texts) => texts.map((text) => [/dentist|teeth/i.test(text) ? 1 : 0, text.length / 200, 0.1])],
+])("a correction, with %s,", (_name, embed) => {
+  const OLD = "My dentist is Dr Amsel.";
+  const NEW = "Since May I go to Dr Birke, who replaced my old dentist.";
+  const notes = (length, kind) => Array.from({ length }, (_, index) => `Dentist ${kind} ${index}.`);
+
+  /** The prompt's section, and the tool's result. */
+  async function shownAfter(texts) {
+    const { say, call } = chat({ embed });
+    for (const text of texts) await call("remember", { text });
+    const query = "Who is my dentist?";
+    return [textIn(await say(query)), await call("recall", { query })];
+  }
+
+  test.each([
+    ["alone", [OLD, NEW]],
+    ["with more matches than are shown", [...notes(11, "bill number"), OLD, NEW]],
+    ["with later notes on the subject", [OLD, NEW, ...notes(11, "bill number")]],
+    ["without the question's words", [OLD, "I left Dr Amsel for Dr Birke.", ...facts(11)]],
+    ["without a word of change", [...notes(11, "bill number"), OLD, "Dr Birke, by the old station, is my dentist."]],
+  ])("%s, comes first, and the model is told why", async (_case, texts) => {
+    const [section, result] = await shownAfter(texts);
+    for (const shown of [section, result]) expect(shown).toMatch(/newest first.*newer one holds.*Birke.*is Dr Amsel/s);
+    expect(section.match(/^\w{12} \(/gm).length).toBeLessThanOrEqual(5);
+  });
+
+  test("is shown wherever the outdated one is, down to the last place", async () => {
+    for (const count of [3, 4, 9])
+      for (const shown of await shownAfter([...notes(count, ""), OLD, NEW]))
+        expect(shown).not.toMatch(/^(?!.*Birke).*Amsel/s);
+  });
+
+  test("can be undone by saying the first thing again", async () => {
+    for (const shown of await shownAfter([OLD, NEW, OLD]))
+      expect(shown.match(/Amsel|Birke/g)).toEqual(["Amsel", "Birke"]);
+  });
+
+  test("does not let newer notes crowd out the best match", async () => {
+    const texts = [OLD, ...facts(12).map((text) => `New ${text}`)];
+    for (const shown of await shownAfter(texts)) expect(shown).toMatch("Amsel");
+  });
+});
+
+test("of two memories of one millisecond, the one that was kept later comes first", async () => {
+  const now = vi.spyOn(Date, "now").mockReturnValue(1);
+  onTestFinished(() => now.mockRestore());
+  const memories = open(newStore());
+  for (const text of ["Likes tea.", "Likes green tea best."]) await memories.remember(text);
+  expect((await memories.recall("tea")).shown(5).map(({ text }) => text)).toEqual([
+    "Likes green tea best.",
+    "Likes tea.",
+  ]);
+});
+
+test("a memory on a full page can be told again", async () => {
+  const memories = open(newStore());
+  for (const text of facts(32)) await memories.remember(text);
+  const now = vi.spyOn(Date, "now").mockReturnValue(Date.now() + 1000);
+  onTestFinished(() => now.mockRestore());
+  await memories.remember("Fact 0.");
+  expect(await textsIn(memories)).toEqual(["Fact 0.", ...facts(32).slice(1).reverse()]);
 });
 
 function newStore() {
