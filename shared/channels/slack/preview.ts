@@ -1,8 +1,8 @@
 import type { CourierContext, Destination, Preview } from "../../agent/courier.ts";
 import { digestOf } from "../../engine/seen.ts";
-import { withoutLinks } from "../addresses.ts";
 import { detailOf, placeOf } from "./address.ts";
 import { callSlack, resultOf, type SlackAnswer, waitMsOf } from "./api.ts";
+import { draftOf } from "./render.ts";
 
 export const NO_UNFURL = { unfurl_links: false, unfurl_media: false };
 
@@ -29,7 +29,7 @@ type Result = { handle?: string; waitMs?: number };
 /** An answer in a thread is streamed. Progress, and whatever a stream cannot take, is posted and then updated. */
 export async function preview({ to, kind, text: whole, handle }: Preview, ctx: CourierContext): Promise<Result> {
   // Streams and updates cannot be told not to unfurl, and the renderer's output does not grow by appending.
-  const text = withoutLinks(whole.replace(/[\ud800-\udbff]$/, ""));
+  const text = draftOf(whole);
   const shown = JSON.parse(handle ?? "{}") as Shown;
   const place = placeOf(to.target);
   const canStream = kind === "answer" && place.thread_ts !== undefined && text.length <= CHARS_MAX;
