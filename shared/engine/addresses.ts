@@ -2,12 +2,16 @@ import { READ_RESULT } from "../agent/read-result.ts";
 import { holdsAddress } from "../base/text/address.ts";
 import { NESTING_MAX } from "../base/text/nesting.ts";
 import type { TurnConfig } from "./config.ts";
-import { isTyped, type Message, textOf } from "./input.ts";
+import { othersWords, ownWords } from "./edits.ts";
+import { isTyped, type Message } from "./input.ts";
 import { sectionsOf } from "./prompt/sections.ts";
 import { type CallIn, type Entry, entriesOf, messagesOf, type SessionState } from "./state.ts";
 
 // Untrusted text can have the model put private data into an address, and whoever visits that address delivers it.
 // One that somebody else wrote out whole can hold nothing that they did not know.
+
+/** In a thread so far. The model may have written it in another session. */
+const OWN_POST = /^You wrote:(?:\n>.*)*/gm;
 
 /**
  * True if the state shows that an address can be visited unasked. Otherwise it gives the calls, the latest first, whose
@@ -18,13 +22,16 @@ export function vouchFor(config: TurnConfig, state: SessionState, address: strin
   const holds = (text: string): boolean => holdsAddress(text, address);
   const entries = entriesOf(state);
   const messages = messagesOf({ entries });
-  if (holds(config.instructions) || messages.filter(isNotTheModels).map(textOf).some(holds)) return true;
+  if (holds(config.instructions) || messages.filter(isNotTheModels).map(ownWords).some(holds)) return true;
 
-  // A tool may repeat what it is given, so only what came before the model first wrote the address counts.
+  // A tool may repeat what it is given, and a reply may quote the model, so only what came before the model first wrote the address counts.
   const first = entries.findIndex((entry) => writtenIn(entry).some(holds));
   const isNew = first === -1 || first === entries.length - 1;
   if (isNew && sectionsOf(config, state).some(({ text }) => holds(text))) return true;
-  const calls = (first === -1 ? entries : entries.slice(0, first)).flatMap(suppliersIn);
+  const earlier = first === -1 ? entries : entries.slice(0, first);
+  const quotations = messagesOf({ entries: earlier }).map((message) => othersWords(message).replace(OWN_POST, ""));
+  if (quotations.some(holds)) return true;
+  const calls = earlier.flatMap(suppliersIn);
   // A result that is not whole may be the model's own notes.
   const isWhole = ({ result }: CallIn<"settled">): boolean => result.stored !== "in-part";
   if (calls.some((call) => isWhole(call) && call.result.passages.some(({ text }) => holds(text)))) return true;

@@ -4,7 +4,7 @@ import { answerApproval, makeWayFor } from "./approvals.ts";
 import { admitOutcome, askAgain } from "./calls.ts";
 import { commandIn, HELP, statusOf } from "./commands.ts";
 import { bounce } from "./deliver.ts";
-import { admitEdit, admitRest } from "./edits.ts";
+import { admitEdit, admitRest, type Original } from "./edits.ts";
 import { isTooFast, refuseFlood } from "./flood.ts";
 import { type Address, type Input, isTyped, type Message, textOf } from "./input.ts";
 import { NOTICES } from "./notices.ts";
@@ -26,7 +26,7 @@ export type StepInput =
   /** A person's message, some of whose attachments could not be read. With `isEmpty`, nothing else is left of it. */
   | { kind: "incomplete"; message: Message; problems: string[]; isEmpty: boolean }
   /** A new version of a message that the session holds. */
-  | { kind: "edit"; message: Message; original: Message }
+  | { kind: "edit"; message: Message; original: Original }
   /** A tool's message to a chat that cannot be found. */
   | { kind: "undeliverable"; post: Message; from: string }
   /** A failure that the owner whose session this is should know of. */

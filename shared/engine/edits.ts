@@ -19,11 +19,23 @@ export function isVersionOf(id: string, of: string): boolean {
   return id === of || id.endsWith(`:${of}`);
 }
 
-/** Only a sender's own message can be edited by them. */
-export function originalOf(state: SessionState, of: string, senderId: string): Message | undefined {
-  return knownMessages(state).findLast(
-    (message) => isTyped(message) && message.sender.id === senderId && isVersionOf(message.id, of),
-  );
+/** A message that has been edited, and the stretch of its sender's words that the edit replaces. */
+export interface Original {
+  message: Message;
+  from: number;
+  to: number;
+}
+
+/** Only a sender's own message can be edited by them, and not one that a provider has refused. */
+export function originalOf(state: SessionState, of: string, senderId: string): Original | undefined {
+  const own = knownMessages(state).filter((message) => isTyped(message) && message.sender.id === senderId);
+  return own
+    .flatMap((message) => piecesOf(message).map((piece) => ({ ...piece, message })))
+    .findLast(({ id, message }) => isVersionOf(id, of) && !ownWords(message).startsWith("[The provider refused"));
+}
+
+function piecesOf(message: Message): NonNullable<Message["pasted"]> {
+  return message.pasted ?? [{ id: message.id, from: 0, to: ownWords(message).length }];
 }
 
 /** Whether a message that the session no longer holds may have been answered all the same. */
@@ -34,19 +46,22 @@ export function mayBeForgotten(state: Session, of: string, sentAtMs: number): bo
 }
 
 /** Platforms also report an edit when only a preview or a reaction has changed. */
-export function changesWords(original: Message, text: string): boolean {
-  return ownWords(original) !== text.trim();
+export function changesWords({ message, from, to }: Original, text: string): boolean {
+  return ownWords(message).slice(from, to) !== text.trim();
 }
 
 /** The new words take the old ones' place, and start no turn. The old ones may have been a secret, so no prompt keeps them. */
-export function admitEdit(tx: Transaction, message: Message, original: Message): void {
-  const text = ownWords(message);
+export function admitEdit(tx: Transaction, message: Message, { message: original, from, to }: Original): void {
+  const old = ownWords(original);
   const isRead = !unreadIn(tx.state).some(({ id }) => id === original.id);
   // Nothing would bring a long text down to size once it is in the history.
-  const room = estimateTokens(ownWords(original)) + choose(tx.config, tx.state).budget.quoteTokens;
-  const parts = withOwnWords(original, isRead ? abridge(text, room) : text);
+  const room = estimateTokens(old.slice(from, to)) + choose(tx.config, tx.state).budget.quoteTokens;
+  const text = isRead ? abridge(ownWords(message), room) : ownWords(message);
+  const parts = withOwnWords(original, old.slice(0, from) + text + old.slice(to));
   if (isRead && !parts.some((part) => wordsFor(part) === EDITED)) parts.push({ kind: "text", text: EDITED });
-  tx.add({ kind: "edited", message, messageId: original.id, parts, isRest: false });
+  const moved = (at: number): number => (at <= from ? at : at + text.length - (to - from));
+  const pasted = original.pasted?.map((piece) => ({ id: piece.id, from: moved(piece.from), to: moved(piece.to) }));
+  tx.add({ kind: "edited", message, messageId: original.id, parts, pasted, isRest: false });
 }
 
 /** The sender's latest message, if the rest of it may still come at this time. */
@@ -63,8 +78,16 @@ export function admitRest(tx: Transaction, message: Message): boolean {
   const isRepeated = (part: Part): boolean =>
     part.kind === "text" && first?.parts.some((old) => wordsFor(old) === part.text) === true;
   if (first?.album === undefined || !others.every(isRepeated) || ownWords(first).length > PASTE_CHARS_MAX) return false;
-  const parts = withOwnWords(first, ownWords(first) + PASTES[first.album.id] + ownWords(message));
-  tx.add({ kind: "edited", message, messageId: first.id, parts, isRest: true });
+  const [start, rest] = [ownWords(first) + PASTES[first.album.id], ownWords(message)];
+  const pasted = [...piecesOf(first), { id: message.id, from: start.length, to: start.length + rest.length }];
+  tx.add({
+    kind: "edited",
+    message,
+    messageId: first.id,
+    parts: withOwnWords(first, start + rest),
+    pasted,
+    isRest: true,
+  });
   return true;
 }
 
@@ -85,6 +108,11 @@ function ownIndex({ parts }: Message): number {
 export function ownWords(message: Message): string {
   const part = message.parts[ownIndex(message)];
   return part?.kind === "text" ? part.text : "";
+}
+
+/** What stands before the sender's words: quotations, the thread so far and the like. */
+export function othersWords(message: Message): string {
+  return message.parts.slice(0, ownIndex(message)).map(wordsFor).join("\n");
 }
 
 function withOwnWords(message: Message, text: string): Part[] {

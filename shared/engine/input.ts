@@ -61,6 +61,8 @@ export const Message = z.extend(Origin, {
   isBounce: z.optional(z.literal(true)),
   /** It is one of several that come apart, so the model is not asked before `untilMs`. */
   album: z.optional(z.object({ id: z.string(), untilMs: z.number() })),
+  /** Of a paste that came as several messages: where each lies in the sender's words. */
+  pasted: z.optional(z.array(z.object({ id: z.string(), from: z.number(), to: z.number() }))),
   /** It was said among others without naming the agent, so no answer is owed. */
   isOverheard: z.optional(z.literal(true)),
 });

@@ -161,7 +161,12 @@ export const Event = z.discriminatedUnion("kind", [
    */
   event("commanded", { message: Message, refusal: z.optional(z.string()) }),
   /** The earlier message `messageId` now has these parts, since `message` is a new version of it, or the rest of it. */
-  event("edited", { message: Message, messageId: z.string(), parts: Message.shape.parts, isRest: z.boolean() }),
+  event("edited", {
+    message: Message,
+    messageId: z.string(),
+    ...z.pick(Message, { parts: true, pasted: true }).shape,
+    isRest: z.boolean(),
+  }),
   /** A message that was still waiting is dropped: a beat for the next, or a person's by their own `/stop`. */
   event("withdrawn", { messageId: z.string() }),
   event("turn-started", { id: z.string(), origin: Origin, seq: z.optional(z.number()) }),

@@ -26,12 +26,16 @@ export function withoutPersonal(entry: Entry): Entry {
   return entry.role === "user" ? entry : { ...entry, calls: entry.calls.map(hide) };
 }
 
-export function edited(state: SessionState, { message, messageId, parts, isRest }: EventOf<"edited">): SessionState {
+export function edited(
+  state: SessionState,
+  { message, messageId, parts, pasted, isRest }: EventOf<"edited">,
+): SessionState {
   const change = (old: Message): Message =>
     old.id === messageId
       ? {
           ...old,
           parts,
+          pasted,
           album: isRest ? message.album : old.album,
           isOverheard: old.isOverheard && message.isOverheard,
         }
@@ -98,7 +102,10 @@ export function setAside(state: SessionState, { messageId, excerpt, call }: Even
   const entries = turn.entries.map((entry): Entry => {
     if (entry.role !== "user" || entry.message.id !== messageId) return entry;
     const others = entry.message.parts.filter((part) => part.kind !== "text");
-    return { ...entry, message: { ...entry.message, parts: [{ kind: "text", text: excerpt }, ...others] } };
+    return {
+      ...entry,
+      message: { ...entry.message, parts: [{ kind: "text", text: excerpt }, ...others], pasted: undefined },
+    };
   });
   return {
     ...state,

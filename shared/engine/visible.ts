@@ -38,6 +38,9 @@ export function visibleSoFar(text: string): string {
 }
 
 const TAIL_CHARS = 256;
+/** Prose that shows a call, or asks leave for it. */
+const OFFERED =
+  /\b(?:example|would|like this|(?:shall|should|may) I|(?:will|can) ?not|won't)\b[^\n]*[:?]\s*$|[?？]\s*$/i;
 const LAST_TOKEN = new RegExp(String.raw`(?<=\S)(?:${TOKEN.source})\s*$`, "i");
 
 const whole = ({ source }: RegExp): RegExp => new RegExp(`^(?:${source})$`, "i");
@@ -118,11 +121,11 @@ class Scan {
   #block(block: Block, open: Span): number {
     const [text, isCall] = [this.#text, block.kind === "call"];
     const [close, lineEnd] = [this.#closeOf(block, open), this.#find(LINE_END, open.to)];
-    const { isQuoted, isNamed, isIntroduced } = surroundings(text, open);
+    const { isQuoted, isNamed, isIntroduced, isAttached } = surroundings(text, open);
     const hasPayload = isCall && /^\s*[{[<]|^[\w.-]+[{[<]/.test(text.slice(open.to, open.to + 120));
     if (close !== undefined && close.from < (lineEnd?.from ?? text.length)) {
       if (isExample(text, open, close, isCall)) return text[open.to] === " " ? open.to : close.to;
-    } else if (isQuoted || isNamed) {
+    } else if (isQuoted || isNamed || (isAttached && !isCall && close === undefined && !this.#isPartial)) {
       return open.to;
     } else if (!hasPayload && isMentioned(text, open)) {
       const isWord = close === undefined ? !this.#isPartial || lineEnd !== undefined : isMentioned(text, close);
@@ -132,7 +135,14 @@ class Scan {
       this.#hasReasoned = true;
       return this.#drop(open.from, close?.to ?? text.length);
     }
-    this.#isDoubtful ||= isIntroduced;
+    this.#isDoubtful ||=
+      isIntroduced ||
+      OFFERED.test(
+        text
+          .slice(Math.max(0, open.from - TAIL_CHARS), open.from)
+          .split(REASONING_END)
+          .at(-1) ?? "",
+      );
     return this.#call({ from: open.from, to: close?.to ?? this.#paragraphEnd(open) });
   }
 

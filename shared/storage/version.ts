@@ -19,7 +19,7 @@ export const ADDITIONS: readonly ReadonlySet<string>[] = [
     ...["senderIds", "callIds", "halts"],
     ...["callers", "isBounce"],
     ...["diffPlace"],
-    ...["kind=edited", "edit", "inReplyTo"],
+    ...["kind=edited", "edit", "pasted", "inReplyTo"],
     ...["isOverheard", "addressed=maybe"],
     ...["pictures"],
   ]),

@@ -65,8 +65,10 @@ function postIn(payload: Payload, issue: Issue): IncomingMessage[] {
     updated_at: editedAt,
   } = comment ?? issue;
   const before = payload.changes?.body;
-  const names = mentionsIn(body ?? "");
-  if (user.type === "Bot" || names.length + mentionsIn(before?.from ?? "").length === 0) return [];
+  const namedBefore = mentionsIn(before?.from ?? "");
+  // An edit names only those whom it adds.
+  const names = mentionsIn(body ?? "").filter((name) => !namedBefore.includes(name));
+  if (user.type === "Bot" || names.length + namedBefore.length === 0) return [];
 
   const review = payload.pull_request && comment;
   const path = comment ? `${review ? "pulls" : "issues"}/comments/${id}` : `issues/${issue.number}`;

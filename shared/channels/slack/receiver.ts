@@ -80,7 +80,9 @@ function postIn(envelope: Envelope, post: Post): IncomingMessage[] {
   const isNamed = self === undefined ? type === "app_mention" : mentioned.includes(self);
   const wasNamed = post.previous_message?.text?.includes(`<@${self}`);
   if (!isDirect(channel) && !isNamed && !wasNamed && (threadTs === undefined || mentioned.length > 0)) return [];
-  const addressed = isNamed || (self !== undefined && post.parent_user_id === self ? "maybe" : "if-involved");
+  const isUnderOwn = self !== undefined && post.parent_user_id === self;
+  // An edit names the agent only if it adds the mention.
+  const addressed = !wasNamed && (isNamed || (isUnderOwn ? "maybe" : "if-involved"));
 
   // In a channel shared with another organisation, the other fields may name the host. `resolve` then asks.
   const team = post.user_team ?? (envelope.is_ext_shared_channel ? undefined : (post.team ?? envelope.team_id));
@@ -126,7 +128,7 @@ function addressOf(
   channel: string,
   threadTs: string | undefined,
   detail: Detail & { user: string },
-  addressed: true | "if-involved" | "maybe" = true,
+  addressed: boolean | "if-involved" | "maybe" = true,
 ): Pick<IncomingMessage, "conversation" | "target" | "sender" | "group" | "detail"> {
   const conversation = conversationOf(channel, threadTs);
   return {

@@ -20,6 +20,8 @@ interface Page {
 }
 
 const PAGES_MAX = 10;
+/** A deleted post, and the heading of a chat in the assistant's pane. */
+const UNSAID = ["tombstone", "assistant_app_thread"];
 
 export async function lookBack(message: IncomingMessage, ctx: CourierContext): Promise<Earlier | undefined> {
   const [{ channel, thread_ts: root }, { self }] = [placeOf(message.target), detailOf(message)];
@@ -27,7 +29,9 @@ export async function lookBack(message: IncomingMessage, ctx: CourierContext): P
   if (root === undefined || root === latest) return undefined;
   const all = await repliesTo({ channel, ts: root, latest, limit: "200" }, ctx);
   // Times of equal length compare as text, and would lose digits as numbers.
-  const replies = all.filter(({ ts, subtype }) => ts.padStart(20) < latest.padStart(20) && subtype !== "tombstone");
+  const replies = all.filter(
+    ({ ts, subtype }) => ts.padStart(20) < latest.padStart(20) && !UNSAID.includes(subtype ?? ""),
+  );
   const people = replies.flatMap(({ user, bot_id: bot }) => (user && !bot ? user : []));
   const found = await usersOf([...people.slice(0, 1), ...people.reverse()], ctx);
   return {

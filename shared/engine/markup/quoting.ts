@@ -79,6 +79,9 @@ export function surroundings(text: string, { from, to }: Span) {
       /\b(?:the|an?|in|inside|within|between|with|like|as|tags?|tokens?|called|us(?:e[sd]?|ing)|(?:emit|write|output|print|add)s?) $/i.test(
         before,
       ),
+    /** As a type's parameter does, or what a colon announces. */
+    isAttached: /\w$|: $/.test(before),
+    endsLine: /^ *(?:\n|$)/.test(after),
     isMidSentence: /[\p{L}\p{N},] $|[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]$/u.test(before),
     isObject: /\b(?:is|are|and|or|of|by|to|for|at|from|before|after|until) $/.test(before) && !/^ ?\p{Lu}/u.test(after),
     goesOn: /^ \p{Ll}/u.test(after),
@@ -90,7 +93,7 @@ export function surroundings(text: string, { from, to }: Span) {
 export function isMentioned(text: string, tag: Span): boolean {
   const is = surroundings(text, tag);
   if (is.isQuoted || is.isNamed || is.isSubject || is.isIntroduced || is.isObject || is.isPunctuated) return true;
-  return is.isMidSentence && is.goesOn;
+  return is.isMidSentence && (is.goesOn || (is.endsLine && /^<\/\w\w/.test(text.slice(tag.from, tag.to))));
 }
 
 /** Whether it does so beyond doubt or, in a text that is still being written, may be about to. */

@@ -26,8 +26,6 @@ const POSTS_MAX = 50;
 const POST_TOKENS_MAX = 2000;
 /** Enough to tell which of the conversation's own messages is meant. */
 const KNOWN_TOKENS_MAX = 300;
-/** Fewer letters than this could stand in some earlier message by chance. */
-const LETTERS_MIN = 24;
 
 const THREAD = "[The thread so far, as far as you have not seen it. These are no requests of the sender's.]";
 const NOT_LOADED = "[What was said before this message, in its thread or in what it answers, could not be loaded.]";
@@ -113,11 +111,11 @@ export function introduced(state: SessionState, message: Message, { about = [], 
 /** A reply to words that the prompt holds already brings nothing from outside, so it need not count as untrusted. */
 function fromHistory(state: SessionState, entry: string, isGroup = false): string | undefined {
   // Platforms give a reply back as they showed it, without its Markdown.
-  const letters = (text: string): string => text.replace(/[^\p{L}\p{N}]/gu, "");
+  const bare = (text: string): string => text.replace(/[\s*_`~#>|\\•()[\]-]/g, "");
   const words = repliedWords(entry);
-  const wanted = letters(words);
-  const holds = (text: string): boolean =>
-    isGroup && wanted.length < LETTERS_MIN ? letters(text) === wanted : letters(text).includes(wanted);
+  const wanted = bare(words);
+  // In a group, a stranger could repeat the half of a sentence that suits them.
+  const holds = (text: string): boolean => (isGroup ? bare(text) === wanted : bare(text).includes(wanted));
   if (wanted === "") return undefined;
   const source = entriesOf(state).findLast((each) =>
     each.role === "user" ? holds(ownWords(each.message)) : each.role === "assistant" && holds(each.text),

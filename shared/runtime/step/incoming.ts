@@ -1,13 +1,13 @@
-import { type IncomingMessage, PASTES } from "../../agent/receiver.ts";
+import { type IncomingMessage, OWN_COMMAND, PASTES } from "../../agent/receiver.ts";
 import { hasQuotedWords, isQuotation } from "../../channels/quote.ts";
 import type { StepInput } from "../../engine/admit.ts";
 import { commandIn, isButtonValue, isStop } from "../../engine/commands.ts";
 import { turnConfig } from "../../engine/config.ts";
-import { changesWords, mayBeForgotten, openPaste, originalOf } from "../../engine/edits.ts";
+import { changesWords, isVersionOf, mayBeForgotten, openPaste, originalOf } from "../../engine/edits.ts";
 import { objectionTo } from "../../engine/flood.ts";
 import { type Message, type Sender, wordsFor } from "../../engine/input.ts";
 import { hasSeen } from "../../engine/seen.ts";
-import { messagesOf, type Session, type Turn } from "../../engine/state.ts";
+import { knownMessages, messagesOf, type Session, type Turn } from "../../engine/state.ts";
 import { textMessage } from "../../engine/text-message.ts";
 import { aliasSession, findSession, noteHome } from "../../storage/directory.ts";
 import type { Snapshot } from "../../storage/log.ts";
@@ -23,6 +23,7 @@ import { noteSender } from "./standing.ts";
 
 /** An album or a long paste has no count and no end marker, so a turn waits this long after its latest item. */
 const ALBUM_MS = 1500;
+const MENTION_AGE_MS_MAX = 24 * 60 * 60_000;
 const RESOLVE_MS = 10_000;
 /** These cannot be taken back, so they are not obeyed on a guess. */
 const FINAL = /^\s*\/(approve|new)\b/i;
@@ -52,9 +53,13 @@ export async function resolveIncoming(deps: StepDeps, at: Snapshot, queued: Queu
     const original = sender && originalOf(at.state, of, sender.id);
     if (original && changesWords(original, message.text))
       return { kind: "edit", message: messageFrom(channel, message, sender, atMs), original };
-    // An edit starts a turn only by naming the agent in a message that it has never heard.
+    // An edit starts a turn only by naming the agent in a recent message that it has never heard, and that is no command.
     const isNamed = message.group?.addressed === true || message.group?.addressed === "probably";
-    if (original || !isNamed || mayBeForgotten(at.state, of, atMs - ageMs)) return undefined;
+    const isStale = ageMs > MENTION_AGE_MS_MAX || mayBeForgotten(at.state, of, atMs - ageMs);
+    if (original || !isNamed || isStale || OWN_COMMAND.test(message.text.trim())) return undefined;
+  } else if (knownMessages(at.state).some(({ id }) => isVersionOf(id, message.id))) {
+    // Its own edit has overtaken it.
+    return undefined;
   }
   const isForAgent =
     message.kind === "press" ? isButtonValue(message.text) : isAddressed(at.state, message, sender, atMs);
@@ -77,7 +82,7 @@ export async function overtakes(
   if (!message || !sender) return false;
   if (message.edit === undefined) return isStop(message.text) && isAddressed(state, message, sender, atMs);
   const original = originalOf(state, message.edit.of, sender.id);
-  const isInTurn = turn !== undefined && messagesOf(turn).some(({ id }) => id === original?.id);
+  const isInTurn = turn !== undefined && messagesOf(turn).some(({ id }) => id === original?.message.id);
   return original !== undefined && isInTurn && changesWords(original, message.text);
 }
 
@@ -103,7 +108,7 @@ async function resolve(
     return undefined;
   });
   // Most of what a busy repository sends is for someone else, and is not worth a lookup.
-  const isForOthers = message?.group?.addressed === false && message.album === undefined;
+  const isForOthers = message?.group?.addressed === false && !message.album && !message.edit;
   return message && !isForOthers ? withWorkspace(agent.people, client, message) : message;
 }
 
@@ -112,7 +117,7 @@ function isAddressed(state: Session, message: IncomingMessage, sender: Sender | 
   if (group === undefined || group.addressed === true) return true;
   if (group.addressed === "probably") return !FINAL.test(text);
   if (sender === undefined) return false;
-  if (!text.startsWith("/") && openPaste(state, sender.id, atMs) !== undefined) return true;
+  if (!/^\/\w+(@\w+)?$/.test(text) && openPaste(state, sender.id, atMs) !== undefined) return true;
   const current = [...state.waiting, ...(state.turn ? messagesOf(state.turn) : [])];
   const isAlbum = album !== undefined && !Object.hasOwn(PASTES, album);
   if (isAlbum && current.some((other) => other.album?.id === album)) return true;

@@ -78,6 +78,10 @@ const UNMARKED = [
 ];
 
 const KEPT = [
+  "In C#: List<Thought> items = new(); then add to it.",
+  "The field has type Option<Reasoning>\n\nSo it may be absent.",
+  "The XML lacks a closing tag: <reasoning>\nAdd it at the end.",
+  "Two causes.\n\n1. A proxy.\n2. The server strips </think>\n\nUpdate it.",
   "End it with </think>",
   "Use `</think>` or <think>.",
   "Use ``<think>a ` b</think>`` there.",

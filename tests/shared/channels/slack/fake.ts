@@ -165,6 +165,7 @@ function methodsOf(fake) {
 
 function webhooksOf(fake) {
   let lastId = 0;
+  const writtenAtMs = new Map();
   const nextTs = () => `1700000001.${String(++lastId * 10).padStart(6, "0")}`;
   const sign = (body, { "content-type": type = "application/json" } = {}, atMs = fake.now()) => {
     const seconds = String(Math.floor(atMs / 1000));
@@ -176,6 +177,7 @@ function webhooksOf(fake) {
     signed(String(new URLSearchParams(fields)), { "content-type": "application/x-www-form-urlencoded" });
   const event = (fields, envelope) => {
     const common = { type: "event_callback", team_id: TEAM, authorizations: [{ user_id: BOT, is_bot: true }] };
+    writtenAtMs.set(fields.ts, fake.now());
     if (fields.type === "message" && fields.ts) fake.posts.push(fields);
     return signed(JSON.stringify({ ...common, event_id: `Ev${++lastId}`, event: fields, ...envelope }));
   };
@@ -208,7 +210,8 @@ function webhooksOf(fake) {
     edit({ body }, { text, isAddressed }) {
       const { channel, ...before } = JSON.parse(body).event;
       const words = (!channel.startsWith("D") && isAddressed ? `<@${BOT}> ` : "") + escaped(text);
-      const after = { ...before, text: words, edited: { user: before.user, ts: nextTs() } };
+      const editedTs = (Number(nextTs()) + (fake.now() - writtenAtMs.get(before.ts)) / 1000).toFixed(6);
+      const after = { ...before, text: words, edited: { user: before.user, ts: editedTs } };
       return event({ type: "message", subtype: "message_changed", channel, message: after, previous_message: before });
     },
     post: (text) =>

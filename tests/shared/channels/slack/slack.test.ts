@@ -352,3 +352,25 @@ test("an app's post in a thread is read from its blocks and fields", async () =>
   ];
   expect(textIn(model.requests[0])).toContain(`"Pager" wrote:\n> ${lines.join("\n> ")}\n`);
 });
+
+test("a mention that was there before an edit starts no turn, and a message that its edit overtook starts no second", async () => {
+  const { fake, exchange } = await chat();
+  const six = { text: "Table for 6", isAddressed: true };
+  const write = (isAddressed) => fake.message({ user: "ana", text: "Table for 4", place: "thread", isAddressed });
+  expect(await exchange(fake.edit(write(true), six))).toEqual([]);
+  const late = write(false);
+  expect([await exchange(fake.edit(late, six)), await exchange(late)]).toEqual([["Yes."], []]);
+});
+
+test("the heading of a chat in the assistant's pane is no post", async () => {
+  const { fake, say, model } = await chat();
+  fake.posts.push({
+    channel: "DUANA",
+    ts: THREAD,
+    user: BOT,
+    subtype: "assistant_app_thread",
+    text: "New Assistant Thread",
+  });
+  await say("Pay", { fields: { thread_ts: THREAD } });
+  expect(textIn(model.requests[0])).toBe("Be of use.\nPay");
+});

@@ -184,7 +184,7 @@ function webhooksOf(fake) {
     press: ({ place }, { value }, user) =>
       update({ callback_query: { id: `q${lastId}`, from: from(user), message: placed("ana", place), data: value } }),
     noise: () => [
-      update({ edited_message: { ...placed("ana"), text: "Edited" } }),
+      update({ edited_message: { ...placed("ana"), text: "Edited", edit_date: 1 } }),
       update({ message: { ...placed("ana"), from: BOT, text: "My own" } }),
       update({ message: { ...placed("ana", "group"), new_chat_members: [BOT] } }),
       update({ message: { ...placed("ana", "group"), sender_chat: { id: GROUP }, text: "/help" } }),

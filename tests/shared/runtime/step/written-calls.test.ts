@@ -66,6 +66,8 @@ test.each([
   ["is passed off as done", `${CALL}\nYour table is booked!`],
   ["comes with a made-up result", `${CALL}<tool_response>ok</tool_response>`],
   ["may be an example", `A call looks like ${CALL}`],
+  ["is shown", `I will not run it. For example, a call would look like this:\n\n${CALL}`],
+  ["is offered", `Shall I go ahead?\n${CALL}`],
   ["has no tags, and follows prose", `I would send this:\n${JSON_CALL}`],
 ])("a written call that %s is neither run nor shown, and the model is asked again", async (_why, text) => {
   const { bot, requests, inputs } = booking([text]);
