@@ -5,7 +5,7 @@ const SIGNATURES: [string, RegExp][] = [
   ["image/gif", /^474946383[79]61/],
   ["image/webp", /^52494646.{8}57454250/],
   ["application/pdf", /^(efbbbf)?(0d|0a|20)*255044462d/],
-  ["text/plain", /^(fffe|feff)/],
+  ["text/plain", /^(fffe(?!0000)|feff)/],
 ];
 
 /** Undefined for whatever is not an image, a PDF or text. */

@@ -10,7 +10,7 @@ export const TEXT_CHARS_MAX = 16 * MB;
 const BUFFERS_BYTES_MAX = 2 * STREAM_BYTES_MAX + 8 * MB;
 const HEAP_MB_MAX = 128;
 
-const TOO_LARGE = "its contents unpack to more than can be read, so it must be split or saved anew";
+export const TOO_LARGE = "its contents unpack to more than can be read, so it must be split or saved anew";
 
 /**
  * The parser has no limits, swallows errors and never waits, so it gets a thread that can be ended. Whatever the

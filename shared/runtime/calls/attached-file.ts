@@ -1,17 +1,24 @@
 import * as z from "zod/mini";
 import { asTool, defineTool, type Tool } from "../../agent/define-tool.ts";
 import { toolReturn } from "../../agent/tool-return.ts";
+import { messageOf } from "../../base/errors.ts";
 import type { Blobs } from "../../base/ports.ts";
-import { decodeText } from "../../base/text/decode.ts";
-import { pagesOf } from "../../base/text/pdf.ts";
-import { render } from "../../base/text/render.ts";
+import { decodeDocument } from "../../base/text/decode.ts";
+import { DAMAGED, LOCKED, OFFICE_TYPE } from "../../base/text/office/recognise.ts";
+import { textOfOffice } from "../../base/text/office/thread.ts";
+import { pagesOf, TOO_LARGE } from "../../base/text/pdf.ts";
 import { ATTACHED_FILE } from "../../engine/state.ts";
 import { getBlob } from "../../storage/format.ts";
 
 /** Shorter text stays in later prompts whole. Longer text collapses to its name, and can be reopened. */
 const KEEP_CHARS_MAX = 4000;
 
-/** Extracts the text of a file that `step` has stored. No model is offered it. */
+const SCAN = "it holds no text and may be a scan, so please send its pages as images";
+
+/**
+ * Extracts the text of a file that `step` has stored. No model is offered it. An error is `NAME: REASON`, in words for
+ * the person, and never in a parser's, which may quote the file.
+ */
 export function attachedFileTool(blobs: Blobs): Tool {
   const tool = defineTool({
     name: "attached_file",
@@ -20,10 +27,10 @@ export function attachedFileTool(blobs: Blobs): Tool {
     async *run(input, { signal }) {
       const { name, mediaType, blob } = input as Record<"name" | "mediaType" | "blob", string>;
       const bytes = Buffer.from(await getBlob(blobs, blob, z.string()), "base64");
-      const text =
-        mediaType === "application/pdf"
-          ? await textOfPdf(name, bytes, signal)
-          : (await decodeText(bytes)).replaceAll("\r\n", "\n");
+      const text = await textOf(bytes, mediaType, signal).catch((error: unknown) => {
+        signal.throwIfAborted();
+        throw new Error(`${name}: ${reasonFor(messageOf(error))}`);
+      });
       const summary = text.length > KEEP_CHARS_MAX ? `The attached file ${name}` : undefined;
       yield toolReturn(`[The text of ${name}]\n${text.trim() ? text : "(It holds no text.)"}`, {
         category: "map",
@@ -34,14 +41,24 @@ export function attachedFileTool(blobs: Blobs): Tool {
   return { ...asTool(tool), name: ATTACHED_FILE };
 }
 
-async function textOfPdf(name: string, bytes: Uint8Array, signal: AbortSignal): Promise<string> {
+async function textOf(bytes: Buffer, mediaType: string, signal: AbortSignal): Promise<string> {
+  if (mediaType === "application/pdf") return textOfPdf(bytes, signal);
+  if (mediaType === OFFICE_TYPE) return textOfOffice(bytes, signal);
+  const { text, guess } = await decodeDocument(bytes);
+  const note = `[Its encoding was guessed to be ${guess}. If it looks garbled, say so, and ask for it in UTF-8.]\n`;
+  return (guess ? note : "") + text.replace(/\r\n?/g, "\n").replaceAll("\0", "");
+}
+
+async function textOfPdf(bytes: Uint8Array, signal: AbortSignal): Promise<string> {
   const pages: string[] = [];
-  try {
-    for await (const page of pagesOf(bytes, signal)) pages.push(page);
-  } catch (error) {
-    throw new Error(`${name} could not be opened (${render(error)}). Tell the person.`);
-  }
-  if (pages.join("").trim() === "")
-    throw new Error(`${name} holds no text, and may be a scan. Ask for its pages as images.`);
-  return pages.map((page, index) => `[Page ${index + 1}]\n${page}`).join("\n\n");
+  for await (const page of pagesOf(bytes, signal)) pages.push(page);
+  if (pages.join("").trim() === "") throw new Error(SCAN);
+  return pages
+    .map((page, index) => `[Page ${index + 1}]\n${page.trim() ? page : "(It holds no text, and may be a scan.)"}`)
+    .join("\n\n");
+}
+
+function reasonFor(problem: string): string {
+  if (problem === TOO_LARGE || problem === SCAN) return problem;
+  return problem === "No password given" ? LOCKED : DAMAGED;
 }

@@ -1,7 +1,10 @@
 import type { Attachment } from "../../agent/receiver.ts";
 import { messageOf } from "../../base/errors.ts";
 import type { Logger } from "../../base/ports.ts";
+import { isText } from "../../base/text/bytes.ts";
 import { head } from "../../base/text/cut.ts";
+import { decodeDocument } from "../../base/text/decode.ts";
+import { isOffice, OFFICE_TYPE, officeProblem } from "../../base/text/office/recognise.ts";
 import { mediaTypeOf } from "../../channels/media.ts";
 import type { Part } from "../../engine/input.ts";
 import { putBlob } from "../../storage/format.ts";
@@ -18,8 +21,9 @@ const DOWNLOAD_MS = 25_000;
 /** The session waits meanwhile, so no download of a message begins later than this. */
 const DOWNLOADS_MS = 30_000;
 const NAME_TOKENS_MAX = 40;
+const SAMPLE_BYTES = 8192;
 
-const UNREADABLE = "I can read only images, PDFs and text files";
+const UNREADABLE = "I can read only images, PDFs and text files, as well as Word, Excel and PowerPoint files";
 const NOT_FETCHED = "it could not be downloaded, so please send it again";
 const TOO_SLOW = "the files before it took too long, so please send it again";
 const TOO_LARGE = `it is too large: I take files of up to ${FILE_BYTES_MAX / MB} MB and images of up to ${IMAGE_BYTES_MAX / MB} MB`;
@@ -58,7 +62,7 @@ export async function fetchAttachments(
 async function fetchFile(
   ports: Logger,
   { channel, courier, call }: ChannelClient,
-  { ref, bytes: declared = 0 }: Attachment,
+  { ref, name, bytes: declared = 0 }: Attachment,
 ): Promise<{ bytes: Buffer; mediaType: string } | string> {
   if (ref === undefined || courier.download === undefined) return UNREADABLE;
   if (declared > FILE_BYTES_MAX) return TOO_LARGE;
@@ -72,9 +76,18 @@ async function fetchFile(
     return NOT_FETCHED;
   }
   if (bytes === undefined) return TOO_LARGE;
-  const mediaType = mediaTypeOf(bytes);
-  if (mediaType === undefined) return UNREADABLE;
+  const mediaType = mediaTypeOf(bytes) ?? (await documentTypeOf(bytes));
+  if (mediaType === undefined) return officeProblem(name, bytes) ?? UNREADABLE;
   return mediaType.startsWith("image/") && bytes.length > IMAGE_BYTES_MAX ? TOO_LARGE : { bytes, mediaType };
+}
+
+/** For what looks binary by its bytes, as UTF-16 with no byte order mark does, and an export that is padded with NULs. */
+async function documentTypeOf(bytes: Buffer): Promise<string | undefined> {
+  if (isOffice(bytes)) return OFFICE_TYPE;
+  const { text, guess } = await decodeDocument(bytes.subarray(0, SAMPLE_BYTES));
+  const unpadded = text.replaceAll("\0", "");
+  const hasShape = guess?.startsWith("UTF-16") || unpadded.includes("\n");
+  return hasShape && unpadded.length >= text.length * 0.9 && isText(unpadded) ? "text/plain" : undefined;
 }
 
 /** Undefined once it passes the limit, whatever size was declared. */

@@ -13,6 +13,7 @@ import { sendInput } from "../../../shared/storage/queue/send.ts";
 import { GROUP } from "../../shared/channels/telegram/fake.ts";
 import { collect } from "../../support/agents.ts";
 import { PNG, pdfWith } from "../../support/files.ts";
+import { docxWith, pptxOf, shape, xlsxOf } from "../../support/office.js";
 import { TOKEN } from "../../support/processes.ts";
 import { textOf } from "../../support/strict-model.ts";
 import { calling, NOTE } from "./deploy.ts";
@@ -87,6 +88,15 @@ export const SCENARIOS = {
     await shown(agent, /And this\?.*image_url/s);
     await tell({ user: "ana", text: "Read.", files: [{ name: "a.pdf", bytes: pdfWith("On tea"), kind: "document" }] });
     await agent.until(() => model.requests.some((request) => textOf(request).includes("On tea")));
+    const files = Object.entries({
+      "a.docx": docxWith("On oolong"),
+      "a.xlsx": xlsxOf({ Tea: '<row><c s="1"><v>46082</v></c></row>' }, { formats: [14] }),
+      "a.pptx": pptxOf({ shapes: shape("On sencha") }),
+      "a.txt": Buffer.from("On matcha, with no mark", "utf16le"),
+    }).map(([name, bytes]) => ({ name, bytes, kind: "document" }));
+    for (const file of files) await tell({ user: "ana", text: "Read.", files: [file] });
+    for (const text of ["On oolong", "2026-03-01", "On sencha", "On matcha"])
+      await agent.until(() => model.requests.some((request) => textOf(request).includes(text)));
   },
 
   async "each function that meets a change in people notes it"(agent) {

@@ -2,6 +2,7 @@
 import { buffer } from "node:stream/consumers";
 import { createDeflate, deflateSync } from "node:zlib";
 import { toolReturn } from "../../../dist/shared/index.js";
+import { docxOf, xlsxOf } from "../../support/office.js";
 import { cpuMsSince, peakMb } from "./cost.js";
 import { rig, splitters } from "./rig.js";
 
@@ -15,6 +16,9 @@ function packed(megabytes) {
   for (let written = 0; written < megabytes; written++) deflate.write(block);
   return buffer(deflate.end());
 }
+
+/** A zip's part of 400 MB that says it has `size` bytes. It goes without zlib's header and checksum. */
+const bomb = async (size) => ({ packed: (await packed(400)).subarray(2, -4), size });
 
 /** One page whose contents are this stream, `times` over. The parser rebuilds the missing index. */
 function pdfOf(filter, stream, times = 1) {
@@ -76,6 +80,14 @@ const CASES = {
   "a PDF that is packed twice": async () =>
     rig().attach(pdfOf("[/FlateDecode /FlateDecode]", deflateSync(await packed(400)))),
   "a PDF of many large streams": async () => rig().attach(pdfOf("/FlateDecode", await packed(10), 100)),
+  "a document that unpacks to 400 MB": async () =>
+    rig().attach(docxOf("", { "word/document.xml": await bomb(400 * MB) })),
+  "a sheet of 400 MB that says 1 MB": async () =>
+    rig().attach(xlsxOf({ A: "" }, { parts: { "xl/0.xml": await bomb(MB) } })),
+  "a sheet of one long string, a million times": () => {
+    const rows = `<row>${'<c t="s"><v>0</v></c>'.repeat(10_000)}</row>`.repeat(100);
+    return rig().attach(xlsxOf({ A: rows }, { strings: [`<t>${"a".repeat(32_000)}</t>`] }));
+  },
   "a tool's output": () => yielding(256, "a line of output\n".repeat(MB / 16)),
   "a tool's chunks": () => yielding(1_000_000, toolReturn("a", { category: "map" })),
   async "waiting text"() {

@@ -6,7 +6,7 @@ const CAP_MB = 256;
 const NODE_OPTIONS = "--max-old-space-size=160 --max-semi-space-size=8";
 
 const TOO_DEEP = "nested more than 128 levels deep";
-const TOO_PACKED = /could not be opened .*must be split/;
+const TOO_PACKED = /file: .*must be split/;
 
 test.each([
   ["an http body", /^413 .*E_BODY_TOO_LARGE.*4,194,304/],
@@ -23,6 +23,9 @@ test.each([
   ["a PDF that unpacks to 400 MB", TOO_PACKED],
   ["a PDF that is packed twice", TOO_PACKED],
   ["a PDF of many large streams", TOO_PACKED],
+  ["a document that unpacks to 400 MB", TOO_PACKED],
+  ["a sheet of 400 MB that says 1 MB", /file: .*damaged/],
+  ["a sheet of one long string, a million times", TOO_PACKED],
   ["a tool's output", /^E_TOOL_LIMIT: .*256 MB/],
   ["a tool's chunks", /^E_TOOL_LIMIT: .*1,000,000 values/],
   ["waiting text", /^E_BACKLOG: .*\nStopped\.$/],

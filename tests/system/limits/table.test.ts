@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { NESTING_MAX } from "../../../shared/base/text/nesting.ts";
+import { UNPACKED_BYTES_MAX, WORD_BYTES_MAX } from "../../../shared/base/text/office/limits.ts";
 import { STREAM_BYTES_MAX, TEXT_CHARS_MAX } from "../../../shared/base/text/pdf.ts";
 import { DEPTH_MAX } from "../../../shared/channels/markdown/lex.ts";
 import { CALLS_MAX } from "../../../shared/engine/calls.ts";
@@ -38,6 +39,7 @@ test("the table of limits has the numbers that the code goes by", () => {
     "An attached image": [IMAGE_BYTES_MAX],
     Attachments: [ATTACHMENTS_MAX],
     "A PDF, unpacked": [STREAM_BYTES_MAX, TEXT_CHARS_MAX],
+    "An Office file, unpacked": [UNPACKED_BYTES_MAX, WORD_BYTES_MAX, TEXT_CHARS_MAX],
     "Nesting of JSON": [NESTING_MAX],
     "Nesting of Markdown": [DEPTH_MAX],
     Calls: [CALLS_MAX],
