@@ -1,11 +1,10 @@
-import { isUtf8 } from "node:buffer";
 import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { parse } from "dotenv";
 import { decodeBuffer } from "encoding-sniffer";
 import { messageOf, WakeloopError } from "../../shared/base/errors.ts";
-import { GUESSES, sampleOf, snifferOptions } from "../../shared/base/text/decode.ts";
+import { GUESSES, guessDocument, sampleOf, snifferOptions } from "../../shared/base/text/decode.ts";
+import { parseEnv } from "./env-syntax.ts";
 
 /** The variables that came from a file, and not from the shell. */
 const loaded = new Set<string>();
@@ -36,7 +35,7 @@ export function unloadEnvFiles(): () => void {
 
 export function readEnvFile(file: string): Record<string, string> {
   // Python projects often have a folder of this name.
-  return existsSync(file) && !statSync(file).isDirectory() ? parse(decode(read(file))) : {};
+  return existsSync(file) && !statSync(file).isDirectory() ? parseEnv(decode(read(file)), file, process.env) : {};
 }
 
 /** Adds variables at the end, where they win over an empty one of the same name, and keeps all else that is there. */
@@ -45,9 +44,10 @@ export function addToEnvFile(file: string, variables: ReadonlyMap<string, string
   const old = decode(bytes);
   const end = old.includes("\r\n") ? "\r\n" : "\n";
   const lines = [...variables].map(([name, value]) => {
-    const line = ["", "'", "`", '"']
+    // Other programs read this file too, and may cut a bare value at `#` or expand its `$`.
+    const line = [...(/[#$]/.test(value) ? [] : [""]), "'", "`", '"']
       .map((quote) => `${name}=${quote}${value}${quote}`)
-      .find((each) => parse(each)[name] === value);
+      .find((each) => readsAs(each, name, value));
     if (line === undefined)
       throw new WakeloopError(
         "E_ENV_FILE",
@@ -56,14 +56,25 @@ export function addToEnvFile(file: string, variables: ReadonlyMap<string, string
     return line + end;
   });
   const added = (old === "" || old.endsWith("\n") ? "" : end) + lines.join("");
-  const isUtf16 = !isUtf8(bytes) && bytes.includes(0);
+  const isUtf16 = bytes.includes(0);
   writeFileSync(file, isUtf16 ? old + added : added, { mode: 0o600, flag: isUtf16 ? "w" : "a" });
+}
+
+function readsAs(line: string, name: string, value: string): boolean {
+  try {
+    return parseEnv(line, ".env")[name] === value;
+  } catch {
+    return false;
+  }
 }
 
 /** `decodeText` without its waiting, which `testAgent` cannot do. */
 function decode(bytes: Buffer): string {
+  const detector = (): typeof import("jschardet") => createRequire(import.meta.url)("jschardet");
   const sample = sampleOf(bytes);
-  const guess = sample && createRequire(import.meta.url)("jschardet").detect(sample, GUESSES).encoding;
+  const guess = bytes.includes(0)
+    ? guessDocument(detector(), bytes)
+    : sample && detector().detect(sample, GUESSES).encoding;
   return decodeBuffer(bytes, snifferOptions(guess ?? undefined));
 }
 
