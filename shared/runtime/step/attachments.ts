@@ -85,9 +85,10 @@ async function fetchFile(
 async function documentTypeOf(bytes: Buffer): Promise<string | undefined> {
   if (isOffice(bytes)) return OFFICE_TYPE;
   const { text, guess } = await decodeDocument(bytes.subarray(0, SAMPLE_BYTES));
-  const unpadded = text.replaceAll("\0", "");
-  const hasShape = guess?.startsWith("UTF-16") || unpadded.includes("\n");
-  return hasShape && unpadded.length >= text.length * 0.9 && isText(unpadded) ? "text/plain" : undefined;
+  const unpadded = guess?.startsWith("UTF-16") ? text : text.replaceAll("\0", "");
+  // Almost any bytes can be read as UTF-16, so there must be some sign of words.
+  const isWords = /[\n ]/.test(text) && unpadded.length >= text.length * 0.9 && isText(unpadded);
+  return isWords ? "text/plain" : undefined;
 }
 
 /** Undefined once it passes the limit, whatever size was declared. */

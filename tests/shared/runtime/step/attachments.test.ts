@@ -32,7 +32,7 @@ test.each([
   ["costs.xlsx", xlsxOf({ Costs: "<row><c><v>84</v></c></row>" }), "| 1 | 84 |"],
   ["plan.pptx", pptxOf({ shapes: shape("The plan") }), "[Slide 1]\nThe plan"],
   ["an export.xls", Buffer.from("a\tb\r1\t2"), "a\tb\n1\t2"],
-  ["padded.csv", Buffer.from("name,town\nJürgen\0,Köln\n"), "\nJürgen,Köln"],
+  ["padded.csv", Buffer.from(`name,town\nJürgen\0,Köln\n${"Ana,Graz\n".repeat(9)}`), "\nJürgen,Köln"],
   ["partly scanned.pdf", pdfWith("Cover", ""), "[Page 2]\n(It holds no text, and may be a scan.)"],
 ])("the model gets the text of %s", async (name, bytes, expected) => {
   const { said, prompt } = await attach(name, bytes);
@@ -61,6 +61,7 @@ test.each([
   ["locked.xlsx", compound("EncryptedPackage"), "a password, so please send a copy without one"],
   ["cut.docx", docxWith("Hello").subarray(0, -30), "damaged, so please save it anew"],
   ["photos.zip", zipOf({ "a.png": "" }), "I can read only"],
+  ["a scrap with a NUL", Buffer.from("name,town\nJürgen\0,Köln\n"), "I can read only"],
   ["sound.raw", sound, "I can read only"],
   ["utf-32.txt", encode("Hello there", "utf-32le", { addBOM: true }), "I can read only"],
 ])("the person is told why %s is not read, with no request to the model", async (name, bytes, reason) => {
