@@ -88,6 +88,8 @@ const CASES = {
     const rows = `<row>${'<c t="s"><v>0</v></c>'.repeat(10_000)}</row>`.repeat(100);
     return rig().attach(xlsxOf({ A: rows }, { strings: [`<t>${"a".repeat(32_000)}</t>`] }));
   },
+  "a sheet with a row of two million cells": () =>
+    rig().attach(xlsxOf({ A: "" }, { parts: { "xl/0.xml": Buffer.alloc(8 * MB, "<c/>").fill("<row   >", 0, 8) } })),
   "a tool's output": () => yielding(256, "a line of output\n".repeat(MB / 16)),
   "a tool's chunks": () => yielding(1_000_000, toolReturn("a", { category: "map" })),
   async "waiting text"() {

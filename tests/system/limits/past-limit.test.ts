@@ -26,6 +26,7 @@ test.each([
   ["a document that unpacks to 400 MB", TOO_PACKED],
   ["a sheet of 400 MB that says 1 MB", /file: .*damaged/],
   ["a sheet of one long string, a million times", TOO_PACKED],
+  ["a sheet with a row of two million cells", TOO_PACKED],
   ["a tool's output", /^E_TOOL_LIMIT: .*256 MB/],
   ["a tool's chunks", /^E_TOOL_LIMIT: .*1,000,000 values/],
   ["waiting text", /^E_BACKLOG: .*\nStopped\.$/],

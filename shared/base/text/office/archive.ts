@@ -6,6 +6,9 @@ import { TOO_LARGE } from "../pdf.ts";
 import { UNPACKED_BYTES_MAX } from "./limits.ts";
 import { type Element, localName } from "./markup.ts";
 
+/** In one row or slide. The widest row that Excel can write has about a quarter of that. */
+const ELEMENTS_MAX = 200_000;
+
 interface Relation {
   /** The last word of its URI, which the strict and the usual form of the standard share. */
   type: string;
@@ -59,7 +62,10 @@ export class Archive {
   async *elements(path: string, ...names: string[]): AsyncGenerator<Element, void> {
     const [open, ended]: [Element[], Element[]] = [[], []];
     const parser = new SaxesParser();
+    let held = 0;
     parser.on("opentag", ({ name, attributes }) => {
+      held = open.length === 0 ? 0 : held + 1;
+      if (held > ELEMENTS_MAX) throw new Error(TOO_LARGE);
       const element = { name: localName(name), attributes, children: [], text: "" };
       open.at(-1)?.children.push(element);
       if (open.length > 0 || names.includes(element.name)) open.push(element);
