@@ -1,6 +1,6 @@
 import { abridge, count, headLines } from "../base/text/cut.ts";
 import { withLoopWarning } from "./loops.ts";
-import { NOTICES } from "./notices.ts";
+import { NOTICES, type Notice } from "./notices.ts";
 import {
   type Outcome,
   outlastsLog,
@@ -15,6 +15,7 @@ import { IMAGE_TOKENS } from "./prompt/budget.ts";
 import { partTokens } from "./prompt/notes.ts";
 import { charsToLoad } from "./prompt/reading.ts";
 import type { Reading } from "./record.ts";
+import { ATTACHED_FILE, latestCalls } from "./state.ts";
 import type { Deciding, Transaction } from "./transaction.ts";
 import { say } from "./turn.ts";
 
@@ -25,7 +26,8 @@ const PICTURES_SHARE = 3 / 4;
 /** Turns a call's outcome into its result or, where its chunks do not fit, starts the reading of them. */
 export function* settle(tx: Transaction, callId: string, outcome: Outcome): Deciding {
   const { status, results, chunks } = outcome;
-  if (outcome.limit !== undefined) say(tx, tx.turn.origin.replyTo, NOTICES.toolLimit(outcome.limit));
+  const notice = noticeOf(tx, callId, outcome);
+  if (notice !== undefined) say(tx, tx.turn.origin.replyTo, notice);
   const whole = resultRoom(tx.config, tx.state);
   const pictures = outcome.pictures?.slice(0, Math.max(1, Math.floor((whole * PICTURES_SHARE) / IMAGE_TOKENS)));
   const share = Math.max(whole * (1 - PICTURES_SHARE), whole - (pictures?.length ?? 0) * IMAGE_TOKENS);
@@ -46,6 +48,16 @@ export function* settle(tx: Transaction, callId: string, outcome: Outcome): Deci
   }
   const before = (yield* excerpt(tx, results, Math.floor(room / 2))).map(toResultPart);
   startReading(tx, callId, chunks, { status, before, after, pictures });
+}
+
+/** What the person is told of a call, whatever the model goes on to say. */
+function noticeOf(tx: Transaction, callId: string, { status, problem, limit }: Outcome): Notice | undefined {
+  const call = latestCalls(tx.state).find(({ id }) => id === callId);
+  if (call?.tool !== ATTACHED_FILE) return limit === undefined ? undefined : NOTICES.toolLimit(limit);
+  if (status === "ok" || tx.turn.stopping !== undefined) return undefined;
+  const { name } = JSON.parse(call.arguments);
+  const otherwise = `${name}: it could not be opened, so please send it again, or in smaller parts`;
+  return NOTICES.unreadable([problem?.startsWith(`${name}: `) ? problem : otherwise]);
 }
 
 export function startReading(

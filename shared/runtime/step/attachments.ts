@@ -7,6 +7,7 @@ import { decodeDocument } from "../../base/text/decode.ts";
 import { isOffice, OFFICE_TYPE, officeProblem } from "../../base/text/office/recognise.ts";
 import { mediaTypeOf } from "../../channels/media.ts";
 import type { Part } from "../../engine/input.ts";
+import { IMAGE_BYTES_MAX } from "../../engine/prompt/budget.ts";
 import { putBlob } from "../../storage/format.ts";
 import { blobKey, type SessionRef } from "../../storage/keys.ts";
 import type { ChannelClient } from "./channel-client.ts";
@@ -14,8 +15,6 @@ import type { StepDeps } from "./deps.ts";
 
 const MB = 1024 * 1024;
 export const FILE_BYTES_MAX = 20 * MB;
-/** The least that providers take. */
-export const IMAGE_BYTES_MAX = 5 * MB;
 export const ATTACHMENTS_MAX = 10;
 const DOWNLOAD_MS = 25_000;
 /** The session waits meanwhile, so no download of a message begins later than this. */

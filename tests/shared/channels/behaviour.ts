@@ -3,6 +3,7 @@ import { describe, expect, test, vi } from "vitest";
 import { heartbeat, toolReturn } from "../../../shared/index.ts";
 import { gate, textIn, tool } from "../../support/agents.ts";
 import { PNG, pdfWith } from "../../support/files.ts";
+import { docxWith } from "../../support/office.js";
 import { everyday } from "./everyday.ts";
 import { chatOn } from "./harness.ts";
 
@@ -301,6 +302,8 @@ function attachments(chat, testIf) {
     test.each([
       ["notes.txt", Buffer.from("\ufeffThe code is 4711.\r\n")],
       ["report.pdf", pdfWith("Cover", "The code is 4711.")],
+      ["lease.docx", docxWith("The code is 4711.")],
+      ["notes-utf16.txt", Buffer.from("The code is 4711.", "utf16le")],
     ])("the text of %s reaches the model", async (name, bytes) => {
       const { say, model } = await chat(["Read."]);
       expect(await say("Read this.", { files: [{ name, bytes, kind: "document" }] })).toEqual(["Read."]);

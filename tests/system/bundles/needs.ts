@@ -38,7 +38,7 @@ const SERVICES = {
       return [{ action: "s3:ListBucket", resource: `arn:aws:s3:::${pathname.split("/")[1]}` }];
     return (
       operation &&
-      searchParams.size === 0 && [
+      [...searchParams.keys()].every((name) => name === "x-id") && [
         { action: `s3:${operation}`, resource: `arn:aws:s3:::${decodeURIComponent(pathname.slice(1))}` },
       ]
     );

@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import { CALLS_MAX } from "../../../shared/engine/calls.ts";
+import { IMAGE_BYTES_MAX } from "../../../shared/engine/prompt/budget.ts";
 import { IMAGES_MAX } from "../../../shared/runtime/http/images.ts";
 import { TEXT_CHARS_MAX } from "../../../shared/runtime/schedules/schedules.ts";
-import { ATTACHMENTS_MAX, IMAGE_BYTES_MAX } from "../../../shared/runtime/step/attachments.ts";
+import { ATTACHMENTS_MAX } from "../../../shared/runtime/step/attachments.ts";
 import { chatOn } from "../../shared/channels/harness.ts";
 import { platform } from "../../shared/channels/slack/fake.ts";
 import { resultsIn, setUp, tool } from "../../support/agents.ts";

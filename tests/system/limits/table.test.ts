@@ -7,13 +7,14 @@ import { STREAM_BYTES_MAX, TEXT_CHARS_MAX } from "../../../shared/base/text/pdf.
 import { DEPTH_MAX } from "../../../shared/channels/markdown/lex.ts";
 import { CALLS_MAX } from "../../../shared/engine/calls.ts";
 import { WAITING_CHARS_MAX, WAITING_MESSAGES_MAX, WAITING_SHARES_MAX } from "../../../shared/engine/flood.ts";
+import { IMAGE_BYTES_MAX } from "../../../shared/engine/prompt/budget.ts";
 import { defineAgent } from "../../../shared/index.ts";
 import { OUTPUT_BYTES_MAX, OUTPUT_VALUES_MAX } from "../../../shared/runtime/calls/output.ts";
 import { BODY_BYTES_MAX } from "../../../shared/runtime/http/body.ts";
 import { IMAGES_MAX } from "../../../shared/runtime/http/images.ts";
 import { PLAIN_BYTES_MAX } from "../../../shared/runtime/http/request.ts";
 import { TEXT_CHARS_MAX as REMINDER_CHARS_MAX } from "../../../shared/runtime/schedules/schedules.ts";
-import { ATTACHMENTS_MAX, FILE_BYTES_MAX, IMAGE_BYTES_MAX } from "../../../shared/runtime/step/attachments.ts";
+import { ATTACHMENTS_MAX, FILE_BYTES_MAX } from "../../../shared/runtime/step/attachments.ts";
 import { CHECKOUT } from "../../support/folders.ts";
 
 const { limits } = defineAgent({ name: "test" });

@@ -82,5 +82,7 @@ test.each([
   ["locked.pdf", Buffer.from(locked, "latin1"), "it is protected by a password, so please send a copy without one"],
   ["scan.pdf", pdfWith(""), "it holds no text and may be a scan, so please send its pages as images"],
 ])("%s fails once it is opened, with its name and the next step", async (name, bytes, reason) => {
-  expect((await attach(name, bytes)).prompt).toContain(`${name}: ${reason}`);
+  const { said, prompt } = await attach(name, bytes);
+  expect(said).toEqual([`Sorry, I could not read ${name}: ${reason}.`, "Read."]);
+  expect(prompt).toContain(`${name}: ${reason}`);
 });
