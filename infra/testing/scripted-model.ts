@@ -9,7 +9,7 @@ export interface ModelRequest {
   purpose: Prompt["purpose"];
   /** The agent's option that names the model which it was meant for. */
   model: ModelRole;
-  /** `context` says who sent a message and when. A provider gets it as the line before `text`. */
+  /** `context` says who sent a message and when. A provider gets it as a message of its own, just before. */
   messages: { role: "system" | "user" | "assistant" | "tool"; context?: string; text: string; images?: number }[];
   tools: string[];
 }

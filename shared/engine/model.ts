@@ -23,7 +23,7 @@ export interface PromptImage {
 }
 
 export type PromptMessage =
-  /** `context` is ours, and is sent as a line before the text. */
+  /** `context` is ours, and is sent as a message of its own before this one. */
   | { role: "user"; context?: string; text: string; images?: PromptImage[] }
   | { role: "assistant"; text: string; calls: AnsweredCall[]; opaque?: ProviderMetadata };
 

@@ -43,11 +43,13 @@ function groupsOf(placed: Placed): Group[] {
       entry.role === "report"
         ? reportText(entry, placed.detail).map((stretch) => ({ ...stretch, ...aboutResult(calls, stretch) }))
         : [{ source: isPast ? "history" : "input", text: message.text }];
-    const parts = [
-      guidance(message.context === undefined ? "" : `${message.context}\n`),
-      ...said.map((part, index) => (index === said.length - 1 ? { ...part, ...typesOf(message.images) } : part)),
-    ];
-    return [["user", parts.map((part) => ({ ...part, ...when }))]];
+    const parts = said.map((part, index) =>
+      index === said.length - 1 ? { ...part, ...typesOf(message.images) } : part,
+    );
+    return [[guidance(message.context ?? "")], parts].map((each) => [
+      "user",
+      each.map((part) => ({ ...part, ...when })),
+    ]);
   }
   const reasoning = ({ opaque }: { opaque?: ProviderMetadata }): Group[] =>
     opaque === undefined || Object.keys(opaque.fields).length === 0

@@ -32,6 +32,8 @@ export interface ModelPorts extends Pick<Ports, "secrets" | "clock" | "blobs"> {
 
 export const ADAPTERS: Record<ModelSettings["api"], ModelAdapter> = { chat, responses };
 
+const MUST_ALTERNATE = /\balternat(e|ing)\b|(successive|consecutive) .{0,20}(user|role)|role .?user.? after role/i;
+
 const NEVER_BEGAN: ModelFailure = {
   ...failure("garbled", "no reply began within 300 s; keep stream on for a slow model"),
   wasStarted: true,
@@ -39,7 +41,7 @@ const NEVER_BEGAN: ModelFailure = {
 
 /** `settingsOf` is called on each request, so that a bad setting fails a turn and not the function. */
 export function modelClient(settingsOf: (role: ModelRole) => ModelSettings, ports: ModelPorts): Model {
-  const uncapped = new Set<string>();
+  const [uncapped, alternating] = [new Set<string>(), new Set<string>()];
   return async (prompt, options) => {
     const { role, signal } = options;
     let settings: ModelSettings | undefined;
@@ -55,12 +57,27 @@ export function modelClient(settingsOf: (role: ModelRole) => ModelSettings, port
       key = await keyOf(settings.authentication, ports.secrets, "model");
       const loaded = { ...prompt, ...options, imageData: await loadImages(prompt, ports.blobs) };
       const own = { ...settings, key };
-      return withDefaultCap(prompt, settings, uncapped, (maxOutputTokens) =>
-        exchange(loaded, { ...own, maxOutputTokens }, options, { ...ports, transport }),
+      return withRolesAsWanted(own, alternating, (alternateRoles) =>
+        withDefaultCap(prompt, own, uncapped, (maxOutputTokens) =>
+          exchange(loaded, { ...own, alternateRoles, maxOutputTokens }, options, { ...ports, transport }),
+        ),
       );
     }).catch((error: unknown) => (signal.aborted ? aborted(signal, sentTo !== undefined) : failureFrom(error)));
     return result.kind === "reply" ? wellFormed(result) : { ...result, reason: explain(result, settings, key, sentTo) };
   };
+}
+
+/** Some chat templates refuse two messages of one role in a row. `known` remembers the models that have. */
+async function withRolesAsWanted(
+  { identity, alternateRoles }: ModelSettings,
+  known: Set<string>,
+  ask: (alternateRoles: boolean) => Promise<ModelReply | ModelFailure>,
+): Promise<ModelReply | ModelFailure> {
+  if (alternateRoles || known.has(identity)) return ask(true);
+  const result = await ask(false);
+  if (result.kind === "reply" || !MUST_ALTERNATE.test(result.reason)) return result;
+  known.add(identity);
+  return ask(true);
 }
 
 /** One request out, and its reply back. */

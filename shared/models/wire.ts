@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { ModelSettings } from "../agent/model-settings.ts";
 import { parseJson } from "../base/fields.ts";
 import { isRecord } from "../base/options.ts";
-import { imagesIn, type PromptMessage, withContext } from "../engine/model.ts";
+import { imagesIn, type PromptMessage } from "../engine/model.ts";
 import type { ProviderMetadata } from "../engine/record.ts";
 import type { LoadedPrompt } from "./adapter.ts";
 
@@ -46,7 +46,13 @@ export function toWire(
     imagesIn(message).map(({ mediaType, blob }) => ({ mediaType, base64: imageData.get(blob) ?? "" }));
   const wire = messages.flatMap((message): WireMessage[] => {
     const images = loaded(message);
-    if (message.role === "user") return [{ role: "user", text: withContext(message), images }];
+    if (message.role === "user") {
+      const { context, text } = message;
+      return [
+        ...(context ? [{ role: "user" as const, text: context, images: [] }] : []),
+        { role: "user", text, images },
+      ];
+    }
     const isOwn = message.opaque?.provider === settings.identity;
     const calls = message.calls.map((call): WireCall => {
       const { providerId } = call;

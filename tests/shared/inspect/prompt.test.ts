@@ -45,6 +45,7 @@ function received({ tools, system, messages }) {
     ["system", system, 0],
     ...messages.flatMap(({ calls = [], ...message }) => [
       ...reasoning(message),
+      ["user", message.context ?? "", 0],
       [message.role, message.text, message.images?.length ?? 0],
       ...calls.flatMap((call) => [...reasoning(call), ["call", call.arguments, 0]]),
       ...calls.map((call) => ["tool", call.result, 0]),
@@ -180,10 +181,12 @@ test("each segment names where it came from, and a collapsed result opens", asyn
   expect(view.segments.filter(({ role }) => role !== "definition")).toMatchObject([
     { role: "system", source: "instructions", text: "Be of use.\n\n" },
     { role: "system", source: "section", tool: "pin", position: "system", text: "Pinned.", tokens: 2 },
+    { role: "user", source: "guidance", text: expect.stringMatching(/^\[Sent on/), isPast: true },
     { role: "user", source: "history", text: "Read them.", isPast: true },
     { role: "call", source: "tool-call", tool: "files", text: "{}" },
     { role: "tool", source: "tool-result", isCollapsed: true, text: expect.stringContaining("file 0\n\nfile 1") },
     { role: "assistant", source: "history", text: "Read." },
+    { role: "user", source: "guidance" },
     { role: "user", source: "input", text: "And now?" },
     { role: "user", source: "section", tool: "pin", position: "after-input" },
   ]);

@@ -156,7 +156,7 @@ test("Ctrl-C stops the turn of run", async () => {
 
 test("chat keeps its session from one start to the next, and joins a running dev", async () => {
   const model = await modelThat(
-    ({ messages }) => `That makes ${messages.filter(({ role }) => role === "user").length}.`,
+    ({ messages }) => `That makes ${messages.filter(({ role }) => role === "assistant").length + 1}.`,
   );
   const cwd = folderWith({ "agent.ts": agentSource({ model }) });
   expect((await wakeloop(["chat"], { cwd, input: "one\r\n\r\ntwo\r\n" })).stdout).toBe(

@@ -30,7 +30,7 @@ test("connect checks the token, saves the secrets and registers the webhook", as
   expect((await wakeloop(["connect", "telegram", "--url", "https://agent.invalid/"], { cwd })).code).toBe(0);
   expect(fake.webhook).toMatchObject({
     url: "https://agent.invalid/webhooks/telegram",
-    allowed_updates: ["message", "callback_query", "stopped_message_generation"],
+    allowed_updates: ["message", "edited_message", "callback_query", "stopped_message_generation"],
   });
   expect(envFile()).toMatch(new RegExp(`^KEPT=1\r\n.*TELEGRAM_WEBHOOK_SECRET=${fake.webhook.secret_token}\r\n$`, "s"));
 });

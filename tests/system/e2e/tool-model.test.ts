@@ -23,8 +23,9 @@ test("what run prefetched is in its place after a kill, and in no other session"
 
   const second = await dev(cwd);
   await second.answered("s", "one");
-  expect(model.requests[2].messages.slice(1, 3)).toEqual([
+  expect(model.requests[2].messages.slice(1, 4)).toEqual([
     { role: "user", content: "TICKET 7" },
+    { role: "user", content: expect.stringMatching(/^\[Sent on/) },
     { role: "user", content: "Open it." },
   ]);
   await second.post("other", { id: "one", text: "Anything?" });
