@@ -64,6 +64,7 @@ export interface Post {
   author: string;
   /** The agent wrote it, perhaps in another session. */
   isOwn: boolean;
+  isEdited?: boolean;
   text: string;
   attachments?: Attachment[];
 }

@@ -33,6 +33,7 @@ export function* decide(session: Session, input: StepInput, agent: Agent, facts:
   const isPaused = isModelsTurn && facts.mayAsk && (yield* askIfDue(tx));
   yield* tx.commit();
 
+  // Only after a fresh input can the step trust that what it found waiting has been armed.
   const isFresh = isNew && !isModelsTurn && tx.nowMs - session.atMs <= SUSPICIOUS_MS;
   yield* deliver(tx);
   if (isFresh) yield* armNew(tx);

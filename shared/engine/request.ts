@@ -15,7 +15,7 @@ import type { Deciding, Transaction } from "./transaction.ts";
 
 /** A `/stop` or an edit is on its way, so nothing comes of the request. */
 type Stopped = { kind: "stopped"; reason: string };
-const OVERTAKEN: Stopped = { kind: "stopped", reason: "a /stop or an edit ended it" };
+const OVERTAKEN: Stopped = { kind: "stopped", reason: "a /stop or a later message ended it" };
 
 /** A reply has text for people to read, calls that may be run or, when the model has only commented or may be silent, neither. */
 type Judged = ModelReply | CutPrompt | Stopped;

@@ -24,7 +24,7 @@ export type * from "./prompt-types.ts";
 
 const ADVICE = 'Run "wakeloop trace" for the address of each model request.';
 const CHANGED =
-  "The agent's code has changed since this request, so the prompt that was sent may differ from this one.";
+  "The agent's code has changed since this request, or it has MCP tools, which are not listed here. So the prompt that was sent may differ from this one.";
 
 /** The prompt of a past request, built again by the code that built it then. `address` is a model span's. */
 export async function readPrompt(

@@ -1,4 +1,5 @@
 import { OPERATOR } from "../agent/people.ts";
+import type { IncomingMessage } from "../agent/receiver.ts";
 import { messageOf } from "../base/errors.ts";
 import type { Ports } from "../base/ports.ts";
 import { textMessage } from "../engine/text-message.ts";
@@ -11,31 +12,36 @@ import { sendToInbox } from "./queue/send.ts";
 const LIKE_A_STOP = /^.{0,200}(?:@[^\s/]{0,100}|(?<![\w./-]))\/(stop|new)\b.{0,200}$/is;
 const KEEP_SECONDS = 3600;
 /** Keeps a copy small enough never to need a blob. */
-const EDIT_CHARS_MAX = 8000;
+const COPY_CHARS_MAX = 8000;
 
-/** Queues a message. An edit, and what may be a `/stop`, is also left where a step that is waiting for the model looks. */
+/** Queues a message. An edit, a forward, and what may be a `/stop`, is also left where a step that is waiting for the model looks. */
 export async function sendAndInterrupt(ports: Ports, agent: string, message: InboxMessage): Promise<void> {
   await sendToInbox(ports, agent, message);
-  const { senderId = "", text = "", isEdit } = wordsOf(message);
-  if (isEdit ? JSON.stringify(message).length > EDIT_CHARS_MAX : !LIKE_A_STOP.test(text)) return;
+  const { senderId = "", text = "", isChange } = wordsOf(message);
+  if (isChange ? JSON.stringify(message).length > COPY_CHARS_MAX : !LIKE_A_STOP.test(text)) return;
   const name = { agent, session: message.session };
   try {
-    const item = await toItem(ports, "stop", name, stopKey(name, isEdit ? `edit ${senderId}` : senderId), message);
+    const item = await toItem(ports, "stop", name, stopKey(name, isChange ? `change ${senderId}` : senderId), message);
     await ports.table.put({ ...item, expiresAtSeconds: Math.floor(ports.clock.now() / 1000) + KEEP_SECONDS }, "always");
   } catch (error) {
     ports.warn(
-      `${isEdit ? "An edit" : "A stop"} is queued, and lands once the model has answered. ${messageOf(error)}`,
+      `${isChange ? "An edit or a forward" : "A stop"} is queued, and lands once the model has answered. ${messageOf(error)}`,
       name,
     );
   }
 }
 
-function wordsOf(message: InboxMessage): { senderId?: string; text?: string; isEdit?: boolean } {
+/** Telegram sends the comment on a forward first, and then the forward with no words of the sender's. */
+function isChangeOf({ edit, text, about = [] }: IncomingMessage): boolean {
+  return edit !== undefined || (text === "" && about.length > 0);
+}
+
+function wordsOf(message: InboxMessage): { senderId?: string; text?: string; isChange?: boolean } {
   if (message.kind === "incoming" && message.incoming.kind === "message")
     return {
       senderId: message.incoming.sender.id,
       text: message.incoming.text,
-      isEdit: message.incoming.edit !== undefined,
+      isChange: isChangeOf(message.incoming),
     };
   if (message.kind !== "input" || message.input.kind !== "message" || message.input.from !== undefined) return {};
   const [part] = message.input.parts;

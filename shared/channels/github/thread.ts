@@ -8,6 +8,8 @@ interface Comment {
   body?: string | null;
   user?: Account | null;
   in_reply_to_id?: number;
+  created_at?: string;
+  updated_at?: string;
 }
 
 const PAGE_SIZE = 100;
@@ -27,10 +29,11 @@ export async function threadBefore(
     commentsAt(path, Number(ownId), ctx),
   ]);
   if (issue.status !== 200) throw new Error(reasonOf(issue));
-  const postOf = (postId: string, { body, user }: Partial<Comment>): Post => ({
+  const postOf = (postId: string, { body, user, ...times }: Partial<Comment>): Post => ({
     id: postId,
     author: user?.login ?? "ghost",
     isOwn: selfId !== undefined && user?.id === selfId,
+    isEdited: times.updated_at !== times.created_at,
     text: withoutHidden(body ?? ""),
   });
   const earlier = comments.filter((each) => threadId === undefined || (each.in_reply_to_id ?? each.id) === threadId);

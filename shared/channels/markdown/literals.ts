@@ -136,6 +136,8 @@ function isEmphasis(opener: Delimiter, closer: Delimiter, text: string): boolean
   const before = text.slice(Math.max(0, opener.at - 12), opener.at);
   const inner = text.slice(opener.at + opener.marks.length, closer.at);
   const after = text.slice(closer.at + closer.marks.length).slice(0, 12);
+  // _id or class_  _private_var to file_name_, but not _one_name_
+  if (opener.marks === "_" && /^(?:id|[a-z\d]+_\w+)\W.*\w$/s.test(inner)) return false;
   // **/dist/**
   if (opener.marks === "**" && /^\/.+\/$/s.test(inner)) return false;
   // 体积=长*宽*高

@@ -8,6 +8,7 @@ import { nameOf, usersOf, withNames } from "./users.ts";
 interface Reply extends Body {
   ts: string;
   subtype?: string;
+  edited?: object;
   user?: string;
   username?: string;
   bot_id?: string;
@@ -39,7 +40,14 @@ export async function lookBack(message: IncomingMessage, ctx: CourierContext): P
       const [{ ts, user, username, bot_profile: bot }, { text, attachments }] = [reply, shownIn(reply)];
       const author = nameOf(found.get(user ?? "")) ?? username ?? bot?.name ?? user ?? "an app";
       const isOwn = self !== undefined && user === self;
-      return { id: `${channel}:${ts}`, author, isOwn, text: withNames(text, found), attachments };
+      return {
+        id: `${channel}:${ts}`,
+        author,
+        isOwn,
+        isEdited: "edited" in reply,
+        text: withNames(text, found),
+        attachments,
+      };
     }),
   };
 }

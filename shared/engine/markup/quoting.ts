@@ -85,6 +85,7 @@ export function surroundings(text: string, { from, to }: Span) {
     isMidSentence: /[\p{L}\p{N},] $|[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]$/u.test(before),
     isObject: /\b(?:is|are|and|or|of|by|to|for|at|from|before|after|until) $/.test(before) && !/^ ?\p{Lu}/u.test(after),
     goesOn: /^ \p{Ll}/u.test(after),
+    isAmongHan: /\p{sc=Han} $/u.test(before) && /^ \p{sc=Han}/u.test(after),
     isPunctuated: /^(?:[,;:?)，。、]|[.!](?![.\w[]))/.test(after),
   };
 }
@@ -92,7 +93,8 @@ export function surroundings(text: string, { from, to }: Span) {
 /** Whether a sentence speaks of this tag, which stands alone. */
 export function isMentioned(text: string, tag: Span): boolean {
   const is = surroundings(text, tag);
-  if (is.isQuoted || is.isNamed || is.isSubject || is.isIntroduced || is.isObject || is.isPunctuated) return true;
+  if (is.isQuoted || is.isNamed || is.isSubject || is.isIntroduced || is.isObject || is.isPunctuated || is.isAmongHan)
+    return true;
   return is.isMidSentence && (is.goesOn || (is.endsLine && /^<\/\w\w/.test(text.slice(tag.from, tag.to))));
 }
 

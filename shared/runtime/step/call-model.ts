@@ -15,13 +15,14 @@ import { whileShowing } from "./live.ts";
 
 // A `/stop` waits in the queue behind the step that it is meant to end. So its sender leaves a copy in the table, and
 // a step that finds one gives its request up. The command itself is still admitted in its turn, by the next step.
-// So it is with an edit of one of the turn's messages, after which the model is asked again.
+// So it is with an edit of one of the turn's messages, and with a forward that follows its comment.
+// After those, the model is asked again.
 
 const LOOK_MS = 1000;
 /** A command that has not arrived by then may be among the dead letters, and must not end every later request. */
 const PATIENCE_MS = 15_000;
 
-const BROKEN_OFF: ModelFailure = { ...failure("busy", "a /stop or an edit ended it"), wasStarted: true };
+const BROKEN_OFF: ModelFailure = { ...failure("busy", "a /stop or a later message ended it"), wasStarted: true };
 
 /** Makes the requests, and meanwhile shows the work and looks for a `/stop`. */
 export function callModel(

@@ -27,7 +27,8 @@ const POST_TOKENS_MAX = 2000;
 /** Enough to tell which of the conversation's own messages is meant. */
 const KNOWN_TOKENS_MAX = 300;
 
-const THREAD = "[The thread so far, as far as you have not seen it. These are no requests of the sender's.]";
+const THREAD =
+  "[The thread so far, as far as you have not seen it or it has been edited. These are no requests of the sender's.]";
 const NOT_LOADED = "[What was said before this message, in its thread or in what it answers, could not be loaded.]";
 const NOT_TOLD = "[This is a reply to an earlier message, most likely one of yours. The platform does not say which.]";
 
@@ -63,15 +64,20 @@ export async function contextOf(
 /** The posts since the last that the session heard: the first of them, which is often the subject, and the latest. */
 function threadSoFar(state: Session, posts: Post[]): string[] {
   const known = knownMessages(state);
-  const heard = posts.findLastIndex(
-    ({ id, text }) =>
-      known.some((message) => isVersionOf(message.id, id)) || (hasSeen(state, id) && /\/new\s*$/i.test(text)),
+  const cleared = posts.findLastIndex(({ id, text }) => hasSeen(state, id) && /\/new\s*$/i.test(text));
+  const heard = Math.max(
+    cleared,
+    posts.findLastIndex(({ id }) => known.some((message) => isVersionOf(message.id, id))),
   );
   const shown = known.map(textOf).join("\n");
+  // An earlier post comes again if it has been edited since it was shown.
+  const mayHaveChanged = (post: Post, index: number): boolean =>
+    index > cleared && post.isEdited === true && shown.includes(headingOf(post));
   const [first, ...rest] = posts
-    .slice(heard + 1)
+    .filter((post, index) => index > heard || mayHaveChanged(post, index))
     // Once it has heard a post, the agent's own that follow are this session's replies.
     .filter((post) => !hasSeen(state, post.id) && !(post.isOwn && heard !== -1))
+    .filter(({ id }) => !known.some((message) => isVersionOf(message.id, id)))
     .flatMap((post) => (withFileNames(post) === "" ? [] : entryFor(post)))
     .filter((entry) => !shown.includes(`${entry}\n`));
   if (first === undefined) return [];
@@ -87,7 +93,11 @@ function threadSoFar(state: Session, posts: Post[]): string[] {
 
 function entryFor(post: Post): string {
   const words = quoted(abridge(withFileNames(post), POST_TOKENS_MAX));
-  return `${post.isOwn ? "You" : JSON.stringify(abridge(post.author, 30))} wrote:\n${words}`.toWellFormed();
+  return `${headingOf(post)}\n${words}`.toWellFormed();
+}
+
+function headingOf({ isOwn, author }: Post): string {
+  return `${isOwn ? "You" : JSON.stringify(abridge(author, 30))} wrote:`;
 }
 
 /** Looking in the history means that a line is given again after `/new` or a compaction. A command stays bare. */

@@ -69,7 +69,7 @@ export async function resolveIncoming(deps: StepDeps, at: Snapshot, queued: Queu
   return input;
 }
 
-/** Whether a platform's message will stop `turn`, or change one of its messages. It changes nothing itself. */
+/** Whether a platform's message will stop `turn`, change one of its messages, or belongs to its last. It changes nothing itself. */
 export async function overtakes(
   deps: StepDeps,
   state: Session,
@@ -80,7 +80,12 @@ export async function overtakes(
   const message = client && incoming.kind === "message" ? await resolve(deps, client, incoming) : undefined;
   const sender = client && message && identify(deps.agent.people, client, message.sender);
   if (!message || !sender) return false;
-  if (message.edit === undefined) return isStop(message.text) && isAddressed(state, message, sender, atMs);
+  if (message.edit === undefined) {
+    const last = turn?.entries.at(-1);
+    const comment = last?.role === "user" && last.message.sender.id === sender.id ? last.message : undefined;
+    const isCommentedOn = message.text === "" && comment !== undefined && atMs - comment.atMs < ALBUM_MS;
+    return (isStop(message.text) || isCommentedOn) && isAddressed(state, message, sender, atMs);
+  }
   const original = originalOf(state, message.edit.of, sender.id);
   const isInTurn = turn !== undefined && messagesOf(turn).some(({ id }) => id === original?.message.id);
   return original !== undefined && isInTurn && changesWords(original, message.text);

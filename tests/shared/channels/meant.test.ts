@@ -16,6 +16,8 @@ const lines = (strings) => strings.raw[0].trim().split("\n");
 /** Each is shown with every character. */
 const LITERAL = lines`
 __main__.py
+Use _id or class_ here
+Rename _private_var to file_name_.txt
 __init__
 __init__ and __del__
 if __name__ == "__main__":

@@ -78,6 +78,7 @@ const UNMARKED = [
 ];
 
 const KEPT = [
+  "模型会输出 </think> 来结束推理。",
   "In C#: List<Thought> items = new(); then add to it.",
   "The field has type Option<Reasoning>\n\nSo it may be absent.",
   "The XML lacks a closing tag: <reasoning>\nAdd it at the end.",

@@ -374,3 +374,16 @@ test("the heading of a chat in the assistant's pane is no post", async () => {
   await say("Pay", { fields: { thread_ts: THREAD } });
   expect(textIn(model.requests[0])).toBe("Be of use.\nPay");
 });
+
+test("someone's post that is edited after it was shown comes again, once", async () => {
+  const { fake, say, model } = await chat();
+  await say("Table for 4", { place: "thread", user: "stranger", isAddressed: false });
+  await say("Book that.", { place: "thread" });
+  Object.assign(fake.posts[0], { text: "Table for 6", edited: {} });
+  for (const text of ["For how many?", "Sure?"]) await say(text, { place: "thread" });
+  expect(textIn(model.requests[2]).match(/> Table.*|For how many/g)).toEqual([
+    "> Table for 4",
+    "> Table for 6",
+    "For how many",
+  ]);
+});

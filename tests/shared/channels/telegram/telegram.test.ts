@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { textIn, tool } from "../../../support/agents.ts";
+import { gate, textIn, tool } from "../../../support/agents.ts";
 import { PNG } from "../../../support/files.ts";
 import { behavesAsAChannel } from "../behaviour.ts";
 import { chatOn, samplesOf } from "../harness.ts";
@@ -148,4 +148,22 @@ test("a live location's moves are not queued", async () => {
   const { message } = JSON.parse(fake.message({ user: "ana", location: { latitude: 1, longitude: 2 } }).body);
   await deliver(fake.update({ edited_message: message }));
   expect(queued()).toEqual([]);
+});
+
+test("a comment and the forward that follows it get one answer", async () => {
+  const slow = gate();
+  const { fake, deliver, bot, model, texts } = await chatOn(platform, [
+    () => slow.opened.then(() => "What?"),
+    "The train is off.",
+  ]);
+  await deliver(fake.message({ user: "ana", text: "Translate this" }));
+  await bot.run(() => model.requests.length === 1);
+  const fields = { forward_origin: { type: "hidden_user", sender_user_name: "Eve" } };
+  await deliver(fake.message({ user: "ana", text: "Der Zug fällt aus", fields }));
+  slow.open();
+  await bot.run();
+  expect([texts(), textIn(model.requests[1])]).toEqual([
+    ["The train is off."],
+    expect.stringMatching(/Translate this.*> Der Zug/s),
+  ]);
 });
