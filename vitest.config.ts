@@ -21,6 +21,13 @@ const TIERS = [
   // Its files share their processes, since loading the source anew takes longer than most of them run.
   { name: "quick", include: ["{tests,examples}/**/*.test.ts"], exclude: [...SLOW, INSTALLED], isolate: false },
   { name: "slow", include: [...SLOW, CONTRACTS], exclude: [INSTALLED] },
+  // A part of the quick tier, for a second version of Node.
+  {
+    name: "node",
+    include: ["tests/shared/{aws,base,models}/**/*.test.ts", "tests/infra/*.test.ts"],
+    exclude: SLOW,
+    isolate: false,
+  },
 ];
 
 const LONGEST = /\/(lifecycle|install|load-check|kills|every-fault|budgets)\.test\.ts$/;

@@ -9,6 +9,7 @@ import { channelFiles, type Half } from "../project/channels.ts";
 import type { Project } from "../project/load-agent.ts";
 import type { FunctionName } from "../settings.ts";
 
+const TOOLS_FOLDER = fileURLToPath(new URL("../../shared/tools/", import.meta.url));
 const HALVES: Partial<Record<FunctionName, Half>> = { webhook: "receiver", step: "courier" };
 
 export interface Bundle {
@@ -48,7 +49,7 @@ export async function bundleFunction(
     metafile: true,
     define: definitionsOf(built),
     banner: requireBanner(),
-    plugins: [anyEncoding, nativeAddons],
+    plugins: [anyEncoding, nativeAddons, ...(name === "step" ? [withoutToolsWork] : [])],
     minify: true,
     // An agent's code, or a library of its, may go by the name of a class.
     keepNames: name !== "webhook" || channels.some(({ isOwn }) => isOwn),
@@ -76,6 +77,16 @@ function lazyChunksOf({ inputs, outputs }: Metafile): Bundle["lazyChunks"] {
     return { file: basename(path), source, importer: importers.includes(undefined) ? undefined : importers[0] };
   });
 }
+
+/** What the built-in tools import as they run is most of a bundle, and `step` runs none of them. */
+const withoutToolsWork: Plugin = {
+  name: "without-tools-work",
+  setup(build) {
+    build.onResolve({ filter: /^\.\/[\w-]+\.js$/, namespace: "file" }, ({ path, kind, importer }) =>
+      kind === "dynamic-import" && importer.startsWith(TOOLS_FOLDER) ? { path, external: true } : undefined,
+    );
+  },
+};
 
 /** Left out, an addon fails only if it is required. So a package that can do without it does, and any other is named. */
 const nativeAddons: Plugin = {

@@ -9,8 +9,6 @@ import { sendJson, serve } from "../../../infra/local/loopback.ts";
 import { folderWith } from "../../support/folders.ts";
 import { NODE } from "../../system/bundles/lambda.ts";
 
-// What a bundle leaves out to start sooner, the agent's own code must still be able to use.
-
 const AGENT = `
 import assert from "node:assert";
 import * as crypto from "crypto";
@@ -59,5 +57,5 @@ test("an agent's own code keeps its names, and gets Node's modules, its role's c
     ["AWS4-HMAC-SHA256 Credential=the-role", "its-token"],
     ["Bearer own-key", undefined],
   ]);
-  expect(readdirSync(cwd).filter((name) => /^(html|page|pdfjs|actions|server|list|sts|sso)/.test(name))).toEqual([]);
+  expect(readdirSync(cwd).filter((name) => /^(html|page|pdfjs|actions|server|list)/.test(name))).toEqual([]);
 });

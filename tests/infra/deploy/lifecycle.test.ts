@@ -28,13 +28,12 @@ const SLOW = { timeout: 900_000 };
 const agentWith = (
   apiUrl,
   { instructions = "Be of use.", runOn = "laptop" } = {},
-) => `import { defineAgent, secret } from "wakeloop";
+) => `import { defineAgent, defineTool, secret } from "wakeloop";
 import { http, telegram } from "wakeloop/channels";
-import { gitDiff } from "wakeloop/tools";
 export default defineAgent({
   name: "team_bot",
   instructions: "${instructions}",
-  tools: [gitDiff(${runOn ? `{ runOn: "${runOn}" }` : ""})],
+  tools: [defineTool({ name: "diff", description: "Diff.", run: () => "", localOnly: "runs git", ${runOn ? `runOn: "${runOn}"` : ""} })],
   channels: [
     http({ token: secret("WAKELOOP_TOKEN") }),
     telegram({ token: secret("TELEGRAM_TOKEN"), webhookSecret: secret("TELEGRAM_WEBHOOK_SECRET"), apiUrl: "${apiUrl}" }),
