@@ -7,10 +7,10 @@ const itemsOf = ({ dynamo }, kind) => dynamo.items().filter(({ pk }) => pk.S.sta
 const idsIn = ({ events }) => events.flatMap((event) => event.message?.id ?? []);
 const wasForgotten = (lives, name) => lives.some(({ session, deletion }) => session === name && deletion?.isForgotten);
 
-/** Whether a message stays in the history, where an edit would find it. */
-const alwaysHolds = ({ events, deletion }, id) =>
+/** Whether a message stays in the history, where an edit would find it. One from the dead letters may come after its edit. */
+const alwaysHolds = ({ events, deletion }, id, editedAtMs) =>
   !deletion &&
-  ofKind(events, "received").some(({ message }) => message.id === id) &&
+  ofKind(events, "received").some(({ message, at }) => message.id === id && at < editedAtMs + 600_000) &&
   !events.some(({ kind }) => ["cleared", "compacted", "withdrawn", "withheld"].includes(kind));
 
 /** Each takes the world, what happened outside and every session's lives, and yields what is wrong. */
@@ -21,7 +21,11 @@ export const AGENT_CHECKERS = {
 
   *"no acknowledged input is lost"({ skewMs }, { acknowledged, forgetting }, lives) {
     for (const { session, id, firstAtMs, edit } of acknowledged) {
-      if (edit !== undefined && !lives.some((life) => life.session === session && alwaysHolds(life, edit.of))) continue;
+      if (
+        edit !== undefined &&
+        !lives.some((life) => life.session === session && alwaysHolds(life, edit.of, firstAtMs))
+      )
+        continue;
       const mayBeDropped = wasForgotten(lives, session) && firstAtMs <= forgetting.untilMs + 2 * skewMs;
       if (!mayBeDropped && !lives.some((life) => life.session === session && idsIn(life).includes(id))) yield id;
     }

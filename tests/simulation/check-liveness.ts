@@ -54,10 +54,11 @@ export const LIVENESS = {
     }
   },
 
-  *"a stop drops only its own sender's messages"({ events }) {
-    const messages = new Map(ofKind(events, "received").map(({ message }) => [message.id, message]));
-    for (const [at, { kind }] of events.entries()) {
-      if (kind !== "halted" || events[at - 1]?.kind !== "commanded") continue;
+  *"a stop drops only its own sender's messages"({ events: all, records }) {
+    const messages = new Map(ofKind(all, "received").map(({ message }) => [message.id, message]));
+    for (const { events } of records) {
+      const at = events.findIndex(({ kind }) => kind === "halted");
+      if (events[at - 1]?.kind !== "commanded") continue;
       const { sender } = events[at - 1].message;
       const end = events.findIndex(
         (event, index) => index > at && !["jobs-stopped", "said", "joined", "withdrawn"].includes(event.kind),
