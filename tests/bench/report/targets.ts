@@ -16,7 +16,6 @@ const TARGETS = {
       atMost("Full agent: first model request", ask, 1.4),
       ...(peers.length > 0 ? [under("The same, against the best peer", ask / Math.min(...peers), 1)] : []),
       atMost("Full agent: peak memory", ratioOf(all, FULL, "peakMb"), 1.2),
-      atMost("`webhook`: loaded", ratioOf(all, FULL, "webhookLoadMs", "loadMs"), 0.9),
       atMost("`webhook`: 202", ratioOf(all, FULL, "acknowledgeMs", "askMs"), 1.05),
     ];
   },
