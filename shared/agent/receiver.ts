@@ -79,7 +79,7 @@ export interface IncomingMessage extends InConversation {
    * `ageMs` is the time from the first version to this one.
    */
   edit?: { of: string; ageMs?: number };
-  /** The id of the message that this one answers, for a platform that does not tell that message's words. */
+  /** @internal The id of the message that this one answers, for a platform that does not tell that message's words. */
   inReplyTo?: string;
 }
 

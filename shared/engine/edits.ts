@@ -50,7 +50,7 @@ export function changesWords({ message, from, to }: Original, text: string): boo
   return ownWords(message).slice(from, to) !== text.trim();
 }
 
-/** The new words take the old ones' place, and start no turn. The old ones may have been a secret, so no prompt keeps them. */
+/** The new words take the old ones' place, and start no turn. The old ones may have been a secret, so the message does not keep them. */
 export function admitEdit(tx: Transaction, message: Message, { message: original, from, to }: Original): void {
   const old = ownWords(original);
   const isRead = !unreadIn(tx.state).some(({ id }) => id === original.id);

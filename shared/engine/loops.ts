@@ -2,7 +2,7 @@ import { parseOrUndefined } from "../base/json.ts";
 import { isRecord } from "../base/options.ts";
 import { isTooDeep } from "../base/text/nesting.ts";
 import type { Result } from "./outcome.ts";
-import type { Call, CallIn, Turn } from "./state.ts";
+import { type Call, type CallIn, sinceLastMessage, type Turn } from "./state.ts";
 
 // A model may make one failing call again and again. A call whose result changes is polling, and is left alone.
 
@@ -16,10 +16,10 @@ const WARNING = {
 };
 
 /** The result of an open call of the latest round, as the model is to get it. */
-export function withLoopWarning({ entries }: Turn, callId: string, result: Result): Result {
+export function withLoopWarning(turn: Turn, callId: string, result: Result): Result {
   if (result.status === "ok") return result;
   const settled = (call: Call): Call => (call.id === callId ? { ...call, state: "settled", result } : call);
-  const rounds = roundsOf(entries).map((calls) => calls.map(settled));
+  const rounds = roundsOf(turn).map((calls) => calls.map(settled));
   const { call, failures } = loopIn([...rounds.slice(0, -1), rounds.at(-1)?.filter(({ id }) => id === callId) ?? []]);
   return call?.id === callId && failures >= FAILURES.warned
     ? { ...result, passages: [...result.passages, WARNING] }
@@ -27,15 +27,14 @@ export function withLoopWarning({ entries }: Turn, callId: string, result: Resul
 }
 
 /** The call that the turn is stuck on, if it is to end for that. */
-export function stuckOn({ entries }: Turn): { tool: string; failures: number; problem: string } | undefined {
-  const { call, failures } = loopIn(roundsOf(entries));
+export function stuckOn(turn: Turn): { tool: string; failures: number; problem: string } | undefined {
+  const { call, failures } = loopIn(roundsOf(turn));
   return call && failures >= FAILURES.max ? { tool: call.tool, failures, problem: wordsOf(call.result) } : undefined;
 }
 
 /** Those since a person last wrote, who may have mended the cause. */
-function roundsOf(entries: Turn["entries"]): (readonly Call[])[] {
-  const start = entries.findLastIndex(({ role }) => role === "user") + 1;
-  return entries.slice(start).map((entry) => (entry.role === "user" ? [] : entry.calls));
+function roundsOf(turn: Turn): (readonly Call[])[] {
+  return sinceLastMessage(turn).map(({ calls }) => calls);
 }
 
 /** A failed call of the last round, and one more than the rounds that have failed since anything new came of a call. */

@@ -1,4 +1,4 @@
-import { messagesOf, type Turn } from "./state.ts";
+import { messagesOf, sinceLastMessage, type Turn } from "./state.ts";
 
 // When the model may say nothing, and how it says so.
 
@@ -11,9 +11,8 @@ export function mayBeSilent(turn: Turn): boolean {
 }
 
 /** What the model has written beside its calls since the turn's last message. */
-export function saidSoFar({ entries }: Turn): string[] {
-  const start = entries.findLastIndex(({ role }) => role === "user") + 1;
-  return entries.slice(start).flatMap((entry) => (entry.role === "assistant" && entry.text) || []);
+export function saidSoFar(turn: Turn): string[] {
+  return sinceLastMessage(turn).flatMap((entry) => (entry.role === "assistant" && entry.text) || []);
 }
 
 /** Whether an empty reply is the end of the turn, and no failure. A run sends only its last words, so it must not drop earlier ones. */

@@ -205,6 +205,12 @@ export function messagesOf({ entries }: Pick<Turn, "entries">): Message[] {
   return entries.flatMap((entry) => (entry.role === "user" ? entry.message : []));
 }
 
+/** What has happened in the turn since its last message. */
+export function sinceLastMessage({ entries }: Turn): Exclude<Entry, { role: "user" }>[] {
+  const start = entries.findLastIndex(({ role }) => role === "user") + 1;
+  return entries.slice(start).filter((entry) => entry.role !== "user");
+}
+
 /** What the turn is meant to do, in the person's words. */
 export function requestOf({ entries }: Turn): string {
   const texts = entries.flatMap((entry) =>

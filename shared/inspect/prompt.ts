@@ -45,11 +45,14 @@ export async function readPrompt(
   const drafted = events.slice(0, events.findIndex(isRequest));
   const state = drafted.reduce(apply, await stateBefore(storage, ref, position.seq));
   const config = turnConfig(agent, state);
-  const layouts = await Promise.all(
-    // The first release said nothing of a message's sender and time, and only a request's digest tells whose it is.
-    [config, { ...config, contextOf: () => undefined }].map((each) => layoutOf(storage, each, state, event)),
-  );
-  const layout = layouts.find((each) => each && promptDigest(toPrompt(each)) === event.request.digest) ?? layouts[0];
+  const wasSent = (layout?: Layout): boolean =>
+    layout !== undefined && promptDigest(toPrompt(layout)) === event.request.digest;
+  const today = await layoutOf(storage, config, state, event);
+  // The first release said nothing of a message's sender and time, and only a request's digest tells whose it is.
+  const first = wasSent(today)
+    ? undefined
+    : await layoutOf(storage, { ...config, contextOf: () => undefined }, state, event);
+  const layout = wasSent(first) ? first : today;
   if (layout === undefined) {
     const cause = `The agent's code has changed since, and would make no ${event.purpose} request at ${address}.`;
     throw new WakeloopError("E_PROMPT_CHANGED", `${cause} Check out the code that was running then.`);

@@ -8,6 +8,8 @@ export interface Account {
   login: string;
 }
 
+/** The most that a list gives at once. */
+export const PAGE_SIZE = 100;
 /** What GitHub advises for a limit that names no time. */
 const LIMIT_MS = 60_000;
 

@@ -1,14 +1,13 @@
 import type { Courier, CourierContext, Destination, SendResult } from "../../agent/courier.ts";
 import { ifAvailable } from "../api.ts";
 import { commentsOf, type Detail, detailOf, targetOf } from "./address.ts";
-import { type Account, callGitHub, failureOf, type GitHubAnswer, reasonOf } from "./api.ts";
+import { type Account, callGitHub, failureOf, type GitHubAnswer, PAGE_SIZE, reasonOf } from "./api.ts";
 import { hasAliasIn, isMember, workspaceOf } from "./members.ts";
 import { split } from "./render.ts";
 import { threadBefore } from "./thread.ts";
 
 type Comments = { body?: string; user: Account | null }[];
 
-const PAGE_SIZE = 100;
 const PAGES_MAX = 25;
 const SKEW_MS = 60_000;
 const OPENING = /^\s*@([\w-]+)[\s,:]*/;

@@ -1,7 +1,7 @@
 import type { CourierContext, Earlier, Post } from "../../agent/courier.ts";
 import type { IncomingMessage } from "../../agent/receiver.ts";
 import { commentsOf } from "./address.ts";
-import { type Account, callGitHub, reasonOf } from "./api.ts";
+import { type Account, callGitHub, PAGE_SIZE, reasonOf } from "./api.ts";
 
 interface Comment {
   id: number;
@@ -12,7 +12,6 @@ interface Comment {
   updated_at?: string;
 }
 
-const PAGE_SIZE = 100;
 const PAGES_MAX = 10;
 
 /** The or pull request's own text, and then the comments before this one: all, or those of its review thread. */

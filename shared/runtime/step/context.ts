@@ -63,12 +63,11 @@ export async function contextOf(
 
 /** The posts since the last that the session heard: the first of them, which is often the subject, and the latest. */
 function threadSoFar(state: Session, posts: Post[]): string[] {
+  if (posts.length === 0) return [];
   const known = knownMessages(state);
+  const isKnown = ({ id }: Post): boolean => known.some((message) => isVersionOf(message.id, id));
   const cleared = posts.findLastIndex(({ id, text }) => hasSeen(state, id) && /\/new\s*$/i.test(text));
-  const heard = Math.max(
-    cleared,
-    posts.findLastIndex(({ id }) => known.some((message) => isVersionOf(message.id, id))),
-  );
+  const heard = Math.max(cleared, posts.findLastIndex(isKnown));
   const shown = known.map(textOf).join("\n");
   // An earlier post comes again if it has been edited since it was shown.
   const mayHaveChanged = (post: Post, index: number): boolean =>
@@ -77,7 +76,7 @@ function threadSoFar(state: Session, posts: Post[]): string[] {
     .filter((post, index) => index > heard || mayHaveChanged(post, index))
     // Once it has heard a post, the agent's own that follow are this session's replies.
     .filter((post) => !hasSeen(state, post.id) && !(post.isOwn && heard !== -1))
-    .filter(({ id }) => !known.some((message) => isVersionOf(message.id, id)))
+    .filter((post) => !isKnown(post))
     .flatMap((post) => (withFileNames(post) === "" ? [] : entryFor(post)))
     .filter((entry) => !shown.includes(`${entry}\n`));
   if (first === undefined) return [];
