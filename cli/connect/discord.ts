@@ -4,8 +4,8 @@ import type { Connector, Setup } from "./connector.ts";
 
 const OPTION = { text: 3, integer: 4, attachment: 11 };
 const CHAT_INPUT = 1;
-/** View Channel, Send Messages and Send Messages in Threads, for a reply that outlasts its interaction. */
-const PERMISSIONS = (1n << 10n) | (1n << 11n) | (1n << 38n);
+/** View Channel, Send Messages, Attach Files and Send Messages in Threads, for files and for late replies. */
+const PERMISSIONS = (1n << 10n) | (1n << 11n) | (1n << 15n) | (1n << 38n);
 
 const WHICH = [
   { type: OPTION.integer, name: "number", description: "Only this one of several", min_value: 1, max_value: 999 },
@@ -16,7 +16,7 @@ const COMMANDS = [
     description: "Write to me",
     options: [
       { type: OPTION.text, name: "text", description: "Your message", required: true },
-      { type: OPTION.attachment, name: "file", description: "An image, a PDF or a text file" },
+      { type: OPTION.attachment, name: "file", description: "A file to go with it" },
     ],
   },
   { name: "stop", description: "End what I am doing" },

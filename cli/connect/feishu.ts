@@ -6,6 +6,7 @@ const SCOPES = [
   "im:message.p2p_msg:readonly",
   "im:message.group_at_msg:readonly",
   "im:message:readonly",
+  "im:resource",
 ];
 
 export const connector: Connector = {

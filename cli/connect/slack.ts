@@ -7,6 +7,7 @@ const SCOPES = [
   "chat:write",
   "commands",
   "files:read",
+  "files:write",
   "groups:history",
   "im:history",
   "im:write",

@@ -6,6 +6,8 @@ export interface Courier {
   split?(markdown: string): ReplyPart[];
   /** A throw means that the outcome is unknown, and the part is sent again. */
   send(part: OutgoingPart, ctx: CourierContext): Promise<SendResult>;
+  /** Uploads a file, after its reply's text. A throw is as for `send`. Without it, or if `refused`, a link is sent. */
+  sendFile?(file: OutgoingFile, ctx: CourierContext): Promise<SendResult>;
 
   /** Finishes what `receive` could not without calling the platform. After a throw, the session waits for another try. */
   resolve?(message: IncomingMessage, ctx: CourierContext): Promise<IncomingMessage>;
@@ -110,6 +112,18 @@ export interface OutgoingPart {
   /** On the last part of a request for approval. A press comes back with its button's `value` as its text. */
   buttons: { label: string; value: string }[];
   /** The same on every try at this part, and up to 50 characters. */
+  idempotencyKey: string;
+}
+
+export interface OutgoingFile {
+  to: Destination;
+  name: string;
+  mediaType: string;
+  /** Up to 20 MB, and perhaps none. */
+  bytes: Uint8Array;
+  /** A PNG or JPEG that is to be shown, for which a platform may compress it. Any other file keeps its bytes. */
+  isPicture: boolean;
+  /** The same on every try at this file, and up to 50 characters. */
   idempotencyKey: string;
 }
 

@@ -19,16 +19,18 @@ export interface ApiRequest {
   /** Defaults to POST with a `body`, and to GET without. */
   method?: string;
   headers?: Record<string, string>;
+  /** Sent as JSON, unless it is a form. */
   body?: unknown;
   signal: AbortSignal;
 }
 
-/** One request, in JSON. It throws only when the outcome is unknown. */
+/** One request. It throws only when the outcome is unknown. */
 export async function callApi<Body>(url: string, { method, headers, body, signal }: ApiRequest): Promise<Answer<Body>> {
+  const isJson = body !== undefined && !(body instanceof FormData);
   const response = await fetch(url, {
     method: method ?? (body === undefined ? "GET" : "POST"),
-    headers: { ...(body !== undefined && { "content-type": "application/json; charset=utf-8" }), ...headers },
-    body: JSON.stringify(body),
+    headers: { ...(isJson && { "content-type": "application/json; charset=utf-8" }), ...headers },
+    body: body instanceof FormData ? body : JSON.stringify(body),
     signal,
   });
   const parsed = parseOrUndefined(await response.text());

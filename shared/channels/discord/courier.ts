@@ -1,8 +1,10 @@
 import { createHash } from "node:crypto";
+import { parse } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import type { Courier, CourierContext, Destination, OutgoingPart, SendResult } from "../../agent/courier.ts";
 import { downloadFrom, failureByStatus, ifAvailable, secondsAsMs } from "../api.ts";
 import { seal, unseal } from "../seal.ts";
+import { EMPTY, formWith } from "../upload.ts";
 import { channelOf, detailOf, targetOf } from "./address.ts";
 import { callDiscord, type DiscordAnswer, reasonOf } from "./api.ts";
 import { split } from "./render.ts";
@@ -18,6 +20,8 @@ const UNKNOWN = [10015, 10062];
 const USE_CHANNEL = [...UNKNOWN, 50027, 40094, 10008];
 /** Unknown channel, missing access. */
 const OUT_OF_REACH = [10003, 50001];
+/** Those, a DM that is closed to the bot, and a missing permission. */
+const USE_FOLLOW_UP = [...OUT_OF_REACH, 50007, 50013];
 /** Unknown member, unknown user. */
 const NO_MEMBER = [10007, 10013];
 const DM = 1;
@@ -36,12 +40,24 @@ export const courier: Courier = {
     const answer = await (isOriginalFree(to)
       ? callInteraction(ctx, to, "PATCH", ORIGINAL, message)
       : callInteraction(ctx, to, "POST", "", message));
-    if (answer && isEarly(answer, to, ctx)) return { kind: "retry", reason: reasonOf(answer) };
-    if (answer && answer.status !== 404 && !USE_CHANNEL.includes(answer.body.code ?? 0)) return resultOf(answer);
+    return (
+      outcomeOf(answer, to, ctx) ?? resultOf(await postInChannel(ctx, to, { ...message, ...once(idempotencyKey) }))
+    );
+  },
 
-    const nonce = createHash("sha256").update(idempotencyKey).digest("base64url").slice(0, NONCE_CHARS_MAX);
-    const path = `/channels/${channelOf(to.target)}/messages`;
-    return resultOf(await callDiscord(ctx, "POST", path, { ...message, nonce, enforce_nonce: true }));
+  /** A follow-up comes last, as the one way to send that a repeat would double. */
+  async sendFile(file, ctx) {
+    const { to, name, bytes, idempotencyKey } = file;
+    if (bytes.length === 0) return EMPTY;
+    // Discord keeps only ASCII in a file's name, and shows its title. An edit drops the files that it does not list.
+    const message = { content: "", attachments: [{ id: 0, filename: name, title: parse(name).name }], ...QUIET };
+    const form = (more?: object): FormData => formWith("files[0]", file, { payload_json: { ...message, ...more } });
+    const edited = isOriginalFree(to) && outcomeOf(await callInteraction(ctx, to, "PATCH", ORIGINAL, form()), to, ctx);
+    if (edited) return edited;
+
+    const posted = await postInChannel(ctx, to, form(once(idempotencyKey)));
+    if (!USE_FOLLOW_UP.includes(posted.body.code ?? 0)) return resultOf(posted);
+    return outcomeOf(await callInteraction(ctx, to, "POST", "", form()), to, ctx) ?? resultOf(posted);
   },
 
   async resolve(message, { secrets }) {
@@ -113,6 +129,22 @@ async function callInteraction(
     await setTimeout(pauseMs, undefined, { signal: ctx.signal });
   }
   return call();
+}
+
+/** Undefined where the interaction is of no use for this message. */
+function outcomeOf(answer: DiscordAnswer | undefined, to: Destination, ctx: CourierContext): SendResult | undefined {
+  if (answer === undefined) return undefined;
+  if (isEarly(answer, to, ctx)) return { kind: "retry", reason: reasonOf(answer) };
+  return answer.status === 404 || USE_CHANNEL.includes(answer.body.code ?? 0) ? undefined : resultOf(answer);
+}
+
+function postInChannel(ctx: CourierContext, to: Destination, body: object): Promise<DiscordAnswer> {
+  return callDiscord(ctx, "POST", `/channels/${channelOf(to.target)}/messages`, body);
+}
+
+function once(idempotencyKey: string): object {
+  const nonce = createHash("sha256").update(idempotencyKey).digest("base64url").slice(0, NONCE_CHARS_MAX);
+  return { nonce, enforce_nonce: true };
 }
 
 function rowsOf(buttons: OutgoingPart["buttons"]): object[] {

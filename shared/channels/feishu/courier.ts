@@ -1,7 +1,8 @@
-import type { Courier, CourierContext, OutgoingPart, SendResult } from "../../agent/courier.ts";
+import type { Courier, CourierContext, OutgoingFile, OutgoingPart, SendResult } from "../../agent/courier.ts";
 import type { IncomingMessage } from "../../agent/receiver.ts";
 import { failureByStatus, ifAvailable, secondsAsMs } from "../api.ts";
 import { defuseLinks } from "../markdown/links.ts";
+import { EMPTY, forFile, formWith, MB } from "../upload.ts";
 import { type ButtonValue, detailOf, placeOf } from "./address.ts";
 import { type AppAnswer, appOf, botOf, callApp, reasonOf, urlOf, withToken } from "./api.ts";
 import { split } from "./render.ts";
@@ -18,6 +19,7 @@ const RATE_LIMITED = [99991400, 230020];
 const GONE = [230011, 231003];
 /** A card was rejected, the content is invalid, or it is too long. */
 const BAD_CONTENT = [230099, 230001, 230025];
+const IMAGE_BYTES_MAX = 10 * MB;
 
 /** The bot's own `open_id`, by `appOf`. */
 const selves = new Map<string, string>();
@@ -28,16 +30,16 @@ export const courier: Courier = {
   defuseLinks,
   lookBack,
 
-  async send(part, ctx) {
-    const [{ chatId, isThread }, { messageId }] = [placeOf(part.to.target), detailOf(part.to)];
-    const [type, content] = contentOf(part);
-    const message = { msg_type: type, content: JSON.stringify(content), uuid: part.idempotencyKey };
-    if (messageId !== undefined) {
-      const path = `im/v1/messages/${encodeURIComponent(messageId)}/reply`;
-      const answer = await callApp(ctx, path, { ...message, reply_in_thread: isThread });
-      if (answer.status !== 404 && !GONE.includes(answer.body.code ?? 0)) return resultOf(answer);
+  send: (part, ctx) => post(ctx, part, ...contentOf(part)),
+
+  async sendFile(file, ctx) {
+    if (file.bytes.length === 0) return EMPTY;
+    if (file.isPicture && file.bytes.length <= IMAGE_BYTES_MAX) {
+      const result = await upload(ctx, file, "image", { image_type: "message" });
+      // A picture with too many pixels can still be a file.
+      if (result.kind !== "refused") return result;
     }
-    return resultOf(await callApp(ctx, "im/v1/messages?receive_id_type=chat_id", { ...message, receive_id: chatId }));
+    return upload(ctx, file, "file", { file_type: "stream", file_name: file.name });
   },
 
   async resolve(message, ctx) {
@@ -89,6 +91,35 @@ export const courier: Courier = {
     throw new Error(reasonOf(answer));
   },
 };
+
+async function post(
+  ctx: CourierContext,
+  { to, idempotencyKey }: OutgoingPart | OutgoingFile,
+  type: string,
+  content: object,
+): Promise<SendResult> {
+  const [{ chatId, isThread }, { messageId }] = [placeOf(to.target), detailOf(to)];
+  const message = { msg_type: type, content: JSON.stringify(content), uuid: idempotencyKey };
+  if (messageId !== undefined) {
+    const path = `im/v1/messages/${encodeURIComponent(messageId)}/reply`;
+    const answer = await callApp(ctx, path, { ...message, reply_in_thread: isThread });
+    if (answer.status !== 404 && !GONE.includes(answer.body.code ?? 0)) return resultOf(answer);
+  }
+  return resultOf(await callApp(ctx, "im/v1/messages?receive_id_type=chat_id", { ...message, receive_id: chatId }));
+}
+
+/** An upload shows nowhere until a message names its key. */
+async function upload(
+  ctx: CourierContext,
+  file: OutgoingFile,
+  type: "image" | "file",
+  fields: object,
+): Promise<SendResult> {
+  const answer = await callApp<{ data: Record<string, string> }>(ctx, `im/v1/${type}s`, formWith(type, file, fields));
+  if (answer.body.code !== 0) return forFile(resultOf(answer));
+  const key = `${type}_key`;
+  return forFile(await post(ctx, file, type, { [key]: answer.body.data?.[key] }));
+}
 
 /** Only a card can have buttons. In plain text they are left out, and the request itself names the commands. */
 function contentOf({ to, text, isPlain, buttons }: OutgoingPart): [type: string, content: object] {

@@ -6,7 +6,7 @@ export type SlackAnswer<Body = { ts: string }> = Answer<Body & { ok: boolean; er
 export const HOSTS = /(^|\.)slack(-gov|-files|-edge)?\.com$/;
 
 const BAD_MARKUP = /^(invalid_blocks|msg_(blocks_)?too_long|no_text)/;
-const PASSING = /^(rate_?limited|fatal_error|internal_error|service_unavailable|request_timeout)$/;
+const PASSING = /^(rate_?limited|fatal_error|internal_error|service_unavailable|request_timeout|file_update_failed)$/;
 
 /** The methods that only read take no JSON, so their arguments go in `method` as a query. */
 export function callSlack<Body = { ts: string }>(

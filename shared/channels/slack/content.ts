@@ -29,6 +29,7 @@ interface Extra extends Body {
 /** A block, or anything inside one. */
 interface Element {
   type: string;
+  block_id?: string;
   text?: string | Element;
   elements?: Element[];
   fields?: Element[];

@@ -7,6 +7,7 @@ import { callSlack, HOSTS, isSlacks, reasonOf, resultOf } from "./api.ts";
 import { clearPreview, NO_UNFURL, preview, setStatus } from "./preview.ts";
 import { split } from "./render.ts";
 import { lookBack } from "./thread.ts";
+import { sendFile } from "./upload.ts";
 import { mentionsIn, nameOf, type User, userOf, usersOf, withNames } from "./users.ts";
 
 /** The start of escaped text, with no entity cut in two. */
@@ -26,6 +27,8 @@ export const courier: Courier = {
     if (direct.status === 200) return { kind: "sent" };
     return failureByStatus(direct, `${reasonOf(answer)}. Invite the bot to the channel.`);
   },
+
+  sendFile,
 
   async resolve(message, ctx) {
     const [{ id, workspace }, detail] = [message.sender, detailOf(message)];

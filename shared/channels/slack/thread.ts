@@ -52,7 +52,7 @@ export async function lookBack(message: IncomingMessage, ctx: CourierContext): P
   };
 }
 
-async function repliesTo(query: Record<string, string>, ctx: CourierContext): Promise<Reply[]> {
+export async function repliesTo(query: Record<string, string>, ctx: CourierContext): Promise<Reply[]> {
   // Every page begins with the thread's first post.
   const replies = new Map<string, Reply>();
   let cursor: string | undefined;

@@ -1,8 +1,9 @@
 import type { ChatMember, File, Message, UserFromGetMe } from "@grammyjs/types";
-import type { Courier, CourierContext, Preview } from "../../agent/courier.ts";
+import type { Courier, CourierContext, Destination, OutgoingFile, Preview, SendResult } from "../../agent/courier.ts";
 import type { IncomingMessage } from "../../agent/receiver.ts";
 import { withoutLinks } from "../addresses.ts";
 import { failureByStatus, ifAvailable, secondsAsMs } from "../api.ts";
+import { EMPTY, formWith, MB } from "../upload.ts";
 import { chatOf, detailOf } from "./address.ts";
 import { type BotAnswer, callBot, reasonOf, resultOf } from "./api.ts";
 import { CHARS_MAX, split } from "./render.ts";
@@ -10,6 +11,7 @@ import { CHARS_MAX, split } from "./render.ts";
 const NO_UNFURL = { link_preview_options: { is_disabled: true } };
 /** A group takes 20 messages a minute, edits included, and the reply needs some of them. */
 const GROUP_PREVIEW_MS = 5000;
+const PHOTO_BYTES_MAX = 10 * MB;
 
 /** By token. */
 const selves = new Map<string | undefined, UserFromGetMe>();
@@ -18,20 +20,27 @@ export const courier: Courier = {
   split,
 
   async send({ to, text, isPlain, buttons }, ctx) {
-    const { messageId } = detailOf(to);
     const keys = buttons.map(({ label, value }) => ({ text: label, callback_data: value }));
     const answer = await sendMessage(ctx, {
-      ...chatOf(to.target),
+      ...placeOf(to),
       text,
       parse_mode: isPlain ? undefined : "HTML",
-      reply_parameters: messageId && { message_id: messageId, allow_sending_without_reply: true },
       reply_markup: keys.length === 0 ? undefined : { inline_keyboard: [keys] },
     });
-    const [{ ok, description = "", parameters }, reason] = [answer.body, reasonOf(answer)];
-    if (ok) return { kind: "sent" };
-    if (parameters?.retry_after) return { kind: "retry", reason, afterMs: secondsAsMs(parameters.retry_after) };
+    const { description = "" } = answer.body;
     const isMarkup = answer.status === 400 && /entit|too long|is empty|non-empty|url/i.test(description);
-    return isMarkup ? { kind: "bad-markup", reason } : failureByStatus(answer, reason);
+    return isMarkup ? { kind: "bad-markup", reason: reasonOf(answer) } : outcomeOf(answer);
+  },
+
+  async sendFile(file, ctx) {
+    if (file.bytes.length === 0) return EMPTY;
+    if (file.isPicture && file.bytes.length <= PHOTO_BYTES_MAX) {
+      const answer = await upload(ctx, "sendPhoto", "photo", file);
+      // A picture that is too long or too narrow for a photo can still be a document.
+      if (answer.status !== 400) return outcomeOf(answer);
+    }
+    // Telegram would otherwise make a video of a GIF, and a sticker of a WebP.
+    return outcomeOf(await upload(ctx, "sendDocument", "document", file, { disable_content_type_detection: true }));
   },
 
   async resolve(message, ctx) {
@@ -133,12 +142,40 @@ function draftOf(text = ""): string {
   return withoutLinks(text).slice(-CHARS_MAX).toWellFormed();
 }
 
+function placeOf(to: Destination): object {
+  const { messageId } = detailOf(to);
+  const replied = messageId && { message_id: messageId, allow_sending_without_reply: true };
+  return { ...chatOf(to.target), reply_parameters: replied };
+}
+
+function sendMessage(ctx: CourierContext, message: object): Promise<BotAnswer<Message>> {
+  return followingChat((moved) => callBot(ctx, "sendMessage", { ...message, ...NO_UNFURL, ...moved }));
+}
+
+function upload(
+  ctx: CourierContext,
+  method: string,
+  field: string,
+  file: OutgoingFile,
+  more?: object,
+): Promise<BotAnswer<Message>> {
+  return followingChat((moved) =>
+    callBot(ctx, method, formWith(field, file, { ...placeOf(file.to), ...more, ...moved })),
+  );
+}
+
 /** A group that has become a supergroup has a new id, which the error names. */
-async function sendMessage(ctx: CourierContext, message: object): Promise<BotAnswer<Message>> {
-  const answer = await callBot<Message>(ctx, "sendMessage", { ...message, ...NO_UNFURL });
+async function followingChat(send: (moved?: object) => Promise<BotAnswer<Message>>): Promise<BotAnswer<Message>> {
+  const answer = await send();
   const newId = answer.body.parameters?.migrate_to_chat_id;
-  if (newId === undefined) return answer;
-  return callBot(ctx, "sendMessage", { ...message, ...NO_UNFURL, chat_id: newId, reply_parameters: undefined });
+  return newId === undefined ? answer : send({ chat_id: newId, reply_parameters: undefined });
+}
+
+function outcomeOf(answer: BotAnswer<Message>): SendResult {
+  const [{ ok, parameters }, reason] = [answer.body, reasonOf(answer)];
+  if (ok) return { kind: "sent" };
+  if (parameters?.retry_after) return { kind: "retry", reason, afterMs: secondsAsMs(parameters.retry_after) };
+  return failureByStatus(answer, reason);
 }
 
 async function selfOf(ctx: CourierContext): Promise<UserFromGetMe> {

@@ -1,7 +1,9 @@
-import type { Courier, CourierContext, OutgoingPart, SendResult } from "../../agent/courier.ts";
+import type { Courier, CourierContext, OutgoingFile, OutgoingPart, SendResult } from "../../agent/courier.ts";
 import { downloadFrom, failureByStatus } from "../api.ts";
+import { EMPTY, formWith } from "../upload.ts";
 import { callbackData, detailOf } from "./address.ts";
 import { callGraph, type GraphAnswer, reasonOf, resultOf } from "./api.ts";
+import { isTrueColour, uploadTypeOf } from "./media.ts";
 import { split } from "./render.ts";
 
 const BUTTONS_BODY_CHARS_MAX = 1024;
@@ -23,6 +25,24 @@ export const courier: Courier = {
     if (result.kind === "sent" && buttons.length > 0)
       await post(ctx, part, withButtons("Your answer?", buttons)).catch(() => {});
     return result;
+  },
+
+  async sendFile(file, ctx) {
+    const { name, mediaType, bytes, isPicture } = file;
+    if (bytes.length === 0) return EMPTY;
+    const type = uploadTypeOf(file);
+    if (type === undefined)
+      return { kind: "refused", reason: `WhatsApp takes no ${mediaType} of ${bytes.length} bytes` };
+    const form = formWith("file", { ...file, mediaType: type }, { messaging_product: "whatsapp", type });
+    const answer = await callGraph<{ id: string }>(ctx, `${ctx.options.phoneNumberId}/media`, form);
+    const { id } = answer.body;
+    if (id === undefined) return failureOf(answer);
+    const isImage = isPicture && isTrueColour(bytes);
+    return post(
+      ctx,
+      file,
+      isImage ? { type: "image", image: { id } } : { type: "document", document: { id, filename: name } },
+    );
   },
 
   /** A person's own chat has their id and their number, though not the id that a parent business knows them by. */
@@ -65,15 +85,22 @@ function withButtons(text: string, given: OutgoingPart["buttons"]): object {
   return { type: "interactive", interactive: { type: "button", body: { text }, action: { buttons } } };
 }
 
-async function post(ctx: CourierContext, { to, idempotencyKey }: OutgoingPart, content: object): Promise<SendResult> {
+async function post(
+  ctx: CourierContext,
+  { to, idempotencyKey }: OutgoingPart | OutgoingFile,
+  content: object,
+): Promise<SendResult> {
   const { phone } = detailOf(to);
   const answer = await callMessages(ctx, {
     ...(phone ? { to: phone } : { recipient: to.target }),
     ...content,
     biz_opaque_callback_data: callbackData(to.target, idempotencyKey),
   });
-  if (answer.status < 300) return { kind: "sent" };
-  // The status says little: a throttled send can be a 400.
+  return answer.status < 300 ? { kind: "sent" } : failureOf(answer);
+}
+
+/** The status says little: a throttled send can be a 400. */
+function failureOf(answer: GraphAnswer): SendResult {
   const [code, reason] = [answer.body.error?.code ?? 0, reasonOf(answer)];
   if (THROTTLED.includes(code)) return { kind: "retry", reason, afterMs: THROTTLED_MS };
   if (TRANSIENT.includes(code)) return { kind: "retry", reason };

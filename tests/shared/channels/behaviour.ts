@@ -6,6 +6,7 @@ import { PNG, pdfWith } from "../../support/files.ts";
 import { docxWith } from "../../support/office.js";
 import { everyday } from "./everyday.ts";
 import { chatOn } from "./harness.ts";
+import { uploads } from "./uploads.ts";
 
 const DAY_MS = 86_400_000;
 const echo = ({ messages }) => `Heard ${messages.at(-1).text.split("\n").at(-1)}`;
@@ -20,6 +21,7 @@ export function behavesAsAChannel(platform) {
   sending(chat, testIf);
   liveliness(chat, testIf);
   attachments(chat, testIf);
+  uploads(platform);
   heartbeats(chat, testIf);
   everyday(chat, testIf, platform);
 }

@@ -13,7 +13,7 @@ import { recorded } from "../../support/recorded.ts";
 /**
  * A fake platform is `{ name, can, start() }`. `can` says which of these it has: direct, groups, threads, buttons,
  * files, typing, progress, streaming, markupRefusal, idempotentSend, redelivery, noise, firstContact, edits, replies,
- * locations, contacts, history, followUps, pastes. `start()` gives:
+ * locations, contacts, history, followUps, pastes, uploads, idempotentUpload, uploadScope. `start()` gives:
  *
  * - `channel(options)` and `secrets`: the channel, aimed at the fake, and its secrets' values by name.
  * - `users`: the platform's ids of `ana`, `bo` and `stranger`. `workspace` holds all but the stranger.
@@ -27,6 +27,8 @@ import { recorded } from "../../support/recorded.ts";
  * - `post(text)`: an app writes in the thread, unheard. `lacksHistory`: for the test to set, to have the thread refused.
  * - `press(message, button, user)`; `noise()`, webhooks of own messages, service events and edits of unknown messages; `sign(body)`.
  * - `visible`: the messages that people can see now, each `{ place, text, isPlain, buttons: [{ label, value }] }`.
+ *   A file that was sent also has `file`: `{ name, bytes, isPicture }`. `mayUpload`: for the test to clear, where that
+ *   takes a scope or a permission.
  * - `typed`: how often typing was shown. `previews`: the text of each preview. `calls`: each request's name.
  * - `faults`: for the test to fill. Each next send takes one: "rate-limit" (30 s), "markup", "permanent" or "lost-reply".
  * - `refusals`: whatever broke the platform's rules, or could have pinged someone or unfurled a link.
@@ -69,7 +71,7 @@ export async function chatOn(platform, script, { allow, ...options } = {}) {
     return fake.visible.filter((message) => !known.has(message)).map(({ text }) => text);
   };
   return {
-    ...{ fake, bot, agent, model, receiver, appWith, deliver, exchange, texts },
+    ...{ fake, bot, agent, model, receiver, courier, appWith, deliver, exchange, texts },
     /** Delivers a message, runs until nothing is left to do, and returns the new texts. */
     say: (text, rest = {}) => exchange(fake.message({ user: "ana", isAddressed: true, text, ...rest })),
     queued: () => [...bot.host.cloud.queues.inbox.messages.values()].map(({ body }) => JSON.parse(body).message),
@@ -80,10 +82,7 @@ export async function chatOn(platform, script, { allow, ...options } = {}) {
 export async function serveApi(answer) {
   const server = await serve(0, async (request, response) => {
     const [url, raw] = [new URL(request.url, "http://fake"), await buffer(request)];
-    const body =
-      /json/.test(request.headers["content-type"]) && raw.length > 0
-        ? JSON.parse(raw)
-        : Object.fromEntries(new URLSearchParams(String(raw)));
+    const body = bodyOf(request.headers["content-type"] ?? "", raw);
     const given = await answer({
       method: request.method,
       path: url.pathname,
@@ -99,6 +98,36 @@ export async function serveApi(answer) {
   });
   onTestFinished(server.close);
   return server.url;
+}
+
+function bodyOf(type, raw) {
+  if (type === "application/octet-stream") return raw;
+  if (type.startsWith("multipart/form-data")) return formIn(type, raw);
+  return /json/.test(type) && raw.length > 0 ? JSON.parse(raw) : Object.fromEntries(new URLSearchParams(String(raw)));
+}
+
+/** A file is `{ name, type, bytes }`. As on most servers, no escape in its name is undone. */
+function formIn(type, raw) {
+  const parts = raw
+    .toString("latin1")
+    .split(`--${type.split("boundary=")[1]}`)
+    .slice(1, -1);
+  return Object.fromEntries(
+    parts.map((part) => {
+      const end = part.indexOf("\r\n\r\n");
+      const [head, bytes] = [part.slice(0, end), part.slice(end + 4, -2)].map((text) => Buffer.from(text, "latin1"));
+      const [, field, name] = / name="([^"]*)"(?:; filename="([^"]*)")?/.exec(head);
+      return [field, name === undefined ? String(bytes) : { name, type: /content-type: (.*)/i.exec(head)[1], bytes }];
+    }),
+  );
+}
+
+export const MB = 1024 * 1024;
+
+/** A PNG's width and height. Undefined for what is no picture. */
+export function pixelsOf(bytes) {
+  if (bytes.toString("latin1", 1, 4) === "PNG") return [bytes.readUInt32BE(16), bytes.readUInt32BE(20)];
+  return bytes.toString("hex", 0, 3) === "ffd8ff" ? [1, 1] : undefined;
 }
 
 export const hmac = (key, text) => createHmac("sha256", key).update(text).digest("hex");

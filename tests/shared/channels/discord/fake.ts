@@ -1,7 +1,8 @@
 import { generateKeyPairSync, sign as signBytes } from "node:crypto";
+import { extname } from "node:path";
 import { discord } from "../../../../shared/channels/index.ts";
 import { secret } from "../../../../shared/index.ts";
-import { serveApi } from "../harness.ts";
+import { MB, pixelsOf, serveApi } from "../harness.ts";
 import { problemIn, visibleText } from "../markup.ts";
 
 const [APP, GUILD] = ["900", "800"];
@@ -23,6 +24,7 @@ export const platform = {
     "streaming",
     "idempotentSend",
     "firstContact",
+    ...["uploads", "idempotentUpload"],
   ],
   start,
 };
@@ -32,7 +34,16 @@ async function start() {
   const keys = generateKeyPairSync("ed25519");
   const publicKey = Buffer.from(keys.publicKey.export({ format: "jwk" }).x, "base64url").toString("hex");
   const secrets = { DISCORD_TOKEN: crypto.randomUUID(), DISCORD_PUBLIC_KEY: publicKey };
-  const fake = { users, workspace: GUILD, secrets, now: Date.now, typed: 0, lag: 0, followUpsMax: Infinity };
+  const fake = {
+    users,
+    workspace: GUILD,
+    secrets,
+    now: Date.now,
+    typed: 0,
+    lag: 0,
+    followUpsMax: Infinity,
+    mayUpload: true,
+  };
   Object.assign(fake, { visible: [], notes: [], previews: [], calls: [], faults: [], refusals: [], commands: [] });
   Object.assign(fake, {
     interactions: new Map(),
@@ -53,10 +64,10 @@ const fail = (status, code, message, rest) => [status, { code, message, ...rest 
 const placeOf = (channelId) => Object.keys(CHANNELS).find((place) => CHANNELS[place] === channelId) ?? "direct";
 const remove = (list, item) => list.includes(item) && list.splice(list.indexOf(item), 1);
 
-function problemOf({ content, allowed_mentions: mentions, flags, components = [], nonce = "" }) {
+function problemOf({ file, attachments, content, allowed_mentions: mentions, flags, components = [], nonce = "" }) {
   const isBad = ({ label, custom_id: id }) => label.length > 80 || !/^.{1,100}$/.test(id);
   return (
-    problemIn.discord(content) ||
+    (file ? attachments?.[0]?.id !== 0 && "the file is not listed" : problemIn.discord(content)) ||
     (mentions?.parse?.length !== 0 && "a mention could ping") ||
     (!(flags & 4) && "a link could unfurl") ||
     (components.some((row) => row.components.length > 5 || row.components.some(isBad)) && "a bad button") ||
@@ -64,15 +75,24 @@ function problemOf({ content, allowed_mentions: mentions, flags, components = []
   );
 }
 
+/** Without a title, a name is shown with only its ASCII. */
+function fileIn({ file: { bytes }, attachments: [{ filename, title }] }) {
+  const name = title ? title + extname(filename) : filename.replaceAll(" ", "_").replace(/[^\w.-]/g, "");
+  return { name, bytes, isPicture: pixelsOf(bytes) !== undefined };
+}
+
 function apiOf(fake) {
   let limitedUntilMs = 0;
   const refuse = (problem) => fail(400, 50035, fake.refusals[fake.refusals.push(problem) - 1]);
 
-  /** Only a preview comes with no list of components, and it takes no fault. */
+  /** Only a preview comes with neither a file nor a list of components, and it takes no fault. */
   function write(body, channelId, via, existing) {
     if (problemOf(body)) return refuse(problemOf(body));
     if (fake.now() < limitedUntilMs) return refuse("sent before retry_after");
-    const fault = body.components && fake.faults.shift();
+    if (body.file?.bytes.length > 10 * MB) return fail(413, 40005, "Request entity too large");
+    if (body.file && via === "channel" && !fake.mayUpload) return fail(403, 50013, "Missing Permissions");
+    const isPreview = !body.components && !body.file;
+    const fault = !isPreview && fake.faults.shift();
     if (fault === "rate-limit") limitedUntilMs = fake.now() + 29_500;
     if (fault === "rate-limit") return fail(429, 0, "You are being rate limited.", { retry_after: 29.5 });
     if (fault === "permanent") return fail(403, 50013, "Missing Permissions");
@@ -81,7 +101,8 @@ function apiOf(fake) {
     const buttons = (body.components?.[0]?.components ?? []).map(({ label, custom_id: value }) => ({ label, value }));
     const [text, nonce] = [visibleText.discord(body.content), body.nonce];
     Object.assign(message, { channelId, place: placeOf(channelId), text, buttons, via, nonce });
-    if (!body.components) fake.previews.push(text);
+    if (body.file) message.file = fileIn(body);
+    if (isPreview) fake.previews.push(text);
     return fault === "lost-reply" ? undefined : [200, { id: "1" }];
   }
 
@@ -122,7 +143,8 @@ function apiOf(fake) {
     },
   };
 
-  return ({ method, path, headers, body }) => {
+  return ({ method, path, headers, body: given }) => {
+    const body = given.payload_json ? { ...JSON.parse(given.payload_json), file: given["files[0]"] } : given;
     fake.calls.push(`${method} ${path}`);
     if (fake.files.has(path)) return headers.authorization ? refuse("a token went to the CDN") : fake.files.get(path);
     if (!/^DiscordBot \(.+, .+\)/.test(headers["user-agent"])) return refuse("no User-Agent");

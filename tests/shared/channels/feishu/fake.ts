@@ -1,7 +1,7 @@
 import { createCipheriv, createHash, randomBytes, randomUUID } from "node:crypto";
 import { feishu } from "../../../../shared/channels/index.ts";
 import { secret } from "../../../../shared/index.ts";
-import { serveApi } from "../harness.ts";
+import { MB, pixelsOf, serveApi } from "../harness.ts";
 import { problemIn, visibleText } from "../markup.ts";
 
 export const APP_ID = "cli_test";
@@ -18,7 +18,7 @@ export const platform = {
   name: "feishu",
   can: [
     ...["direct", "groups", "threads", "buttons", "files", "markupRefusal", "idempotentSend", "redelivery", "noise"],
-    ...["replies", "locations", "history", "followUps"],
+    ...["replies", "locations", "history", "followUps", "uploads", "idempotentUpload", "uploadScope"],
   ],
   start,
 };
@@ -28,6 +28,7 @@ async function start() {
   const fake = { users, workspace: "tenant", secrets, visible: [], calls: [], faults: [], refusals: [], now: Date.now };
   // `tokens` holds when each expires, and `messages` where each is. One that is missing there was recalled.
   Object.assign(fake, { tokens: new Map(), messages: new Map(), files: new Map(), left: [], mayReadDirectory: true });
+  Object.assign(fake, { uploads: new Map(), mayUpload: true });
   const apiUrl = await serveApi(apiOf(fake));
   const own = Object.fromEntries(Object.entries(VARIABLES).map(([option, name]) => [option, secret(name)]));
   const channel = (options) => feishu({ ...own, appId: APP_ID, apiUrl, ...options });
@@ -46,6 +47,8 @@ function apiOf(fake) {
     if (!(fake.tokens.get(headers.authorization?.replace("Bearer ", "")) > fake.now()))
       return fail(99991663, "Invalid access token for authorization");
     if (call === "GET bot/v3/info") return ok({ bot: { open_id: BOT.id.open_id, app_name: BOT.name } });
+    if (call === "POST im/v1/images") return upload(fake, "image", body);
+    if (call === "POST im/v1/files") return upload(fake, "file", body);
     if (call === "POST im/v1/messages" && query.get("receive_id_type") === "chat_id")
       return send(body, { chatId: body.receive_id });
     if (call === "GET im/v1/messages" && query.get("container_id_type") === "thread") {
@@ -77,6 +80,20 @@ function apiOf(fake) {
   };
 }
 
+function upload(fake, type, { [type]: { bytes } = {}, image_type, file_type, file_name: name }) {
+  if (!fake.mayUpload) return fail(99991672, "Access denied. One of the following scopes is required: [im:resource]");
+  const isPicture = type === "image";
+  const isWhole = isPicture ? image_type === "message" : name && /^(opus|mp4|pdf|doc|xls|ppt|stream)$/.test(file_type);
+  if (!bytes || !isWhole) return fail(234001, "Invalid request param.");
+  if (bytes.length === 0) return fail(234010, "File's size can't be 0.");
+  if (bytes.length > (isPicture ? 10 : 30) * MB) return fail(234006, "The file size exceed the max value.");
+  if (isPicture && !pixelsOf(bytes)) return fail(234011, "Can't recognize image format.");
+  if (isPicture && Math.max(...pixelsOf(bytes)) > 12_000) return fail(234039, "Image resolution exceeds limit.");
+  const key = `${type}_${fake.uploads.size}`;
+  fake.uploads.set(key, { name, bytes, isPicture });
+  return ok({ data: { [`${type}_key`]: key } });
+}
+
 function itemOf([id, { chatId, senderId = APP_ID, type = "text", content = { text: "" } }]) {
   const body = { content: JSON.stringify(content) };
   return { message_id: id, chat_id: chatId, msg_type: type, sender: { id: senderId }, body };
@@ -94,6 +111,8 @@ function grant(fake, { app_id, app_secret }) {
 }
 
 const READERS = {
+  image: ({ image_key: key }) => ({ text: "", buttons: [], key }),
+  file: ({ file_key: key }) => ({ text: "", buttons: [], key }),
   text: ({ text }) => ({ text, buttons: [] }),
   post: ({ zh_cn: { content } }) => ({ text: content[0].find(({ tag }) => tag === "md").text, buttons: [] }),
   interactive: ({ body: { elements } }) => ({
@@ -110,9 +129,13 @@ function senderOf(fake) {
   const refuse = (problem) => fail(230001, fake.refusals[fake.refusals.push(problem) - 1]);
 
   return (body, where) => {
-    const [{ text, buttons }, isPlain] = [READERS[body.msg_type](JSON.parse(body.content)), body.msg_type === "text"];
+    const [{ text, buttons, key }, isPlain] = [
+      READERS[body.msg_type](JSON.parse(body.content)),
+      body.msg_type === "text",
+    ];
+    const file = fake.uploads.get(key);
     const problem =
-      problemIn.feishu(text, isPlain) ||
+      (file ? !key.startsWith(body.msg_type) && "a key of another type" : problemIn.feishu(text, isPlain)) ||
       (Buffer.byteLength(JSON.stringify(body)) > (isPlain ? 150_000 : 30_000) && "the request is too large") ||
       (!(body.uuid?.length <= 50) && "no uuid of up to 50 characters") ||
       (!where.chatId.startsWith("oc_") && "no such chat") ||
@@ -130,7 +153,16 @@ function senderOf(fake) {
     const id = `om_sent${sentAtMs.set(body.uuid, fake.now()).size}`;
     const place = where.isThread ? "thread" : where.chatId === "oc_group" ? "group" : "direct";
     fake.messages.set(id, { ...where, content: { text } });
-    fake.visible.push({ id, ...where, place, text: visibleText.feishu(text, isPlain), source: text, isPlain, buttons });
+    fake.visible.push({
+      id,
+      ...where,
+      place,
+      text: visibleText.feishu(text, isPlain),
+      source: text,
+      isPlain,
+      buttons,
+      file,
+    });
     return fault === "lost-reply" ? undefined : ok({ data: { message_id: id } });
   };
 }

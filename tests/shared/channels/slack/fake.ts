@@ -1,6 +1,6 @@
 import { slack } from "../../../../shared/channels/index.ts";
 import { secret } from "../../../../shared/index.ts";
-import { hmac, serveApi } from "../harness.ts";
+import { hmac, pixelsOf, serveApi } from "../harness.ts";
 import { problemIn, visibleText } from "../markup.ts";
 
 export const [BOT, TEAM, CHANNEL, THREAD] = ["UBOT", "THOME", "CROOM", "1700000000.000100"];
@@ -13,6 +13,7 @@ export const platform = {
   can: [
     ...["direct", "groups", "threads", "buttons", "files", "typing", "progress", "streaming", "markupRefusal"],
     ...["redelivery", "noise", "firstContact", "edits", "history", "followUps"],
+    ...["uploads", "idempotentUpload", "uploadScope"],
   ],
   start,
 };
@@ -25,13 +26,14 @@ async function start() {
   const secrets = { SLACK_TOKEN: `xoxb-${crypto.randomUUID()}`, SLACK_SIGNING_SECRET: "signing-secret" };
   const fake = { users, workspace: TEAM, secrets, visible: [], previews: [], calls: [], faults: [], refusals: [] };
   Object.assign(fake, { typed: 0, now: Date.now, files: new Map(), errors: {}, outside: [], scopes: "chat:write" });
-  Object.assign(fake, { left: [], statuses: [], isAgent: true, posts: [] });
+  Object.assign(fake, { left: [], statuses: [], isAgent: true, posts: [], uploads: new Map(), mayUpload: true });
   const methods = methodsOf(fake);
   fake.apiUrl = await serveApi(({ path, query, headers, body }) => {
     const method = path.slice(1);
     const isKnown = headers.authorization === `Bearer ${secrets.SLACK_TOKEN}`;
     fake.calls.push(method);
     if (method === "response") return methods.respond(body);
+    if (method.startsWith("upload/")) return methods.upload(method.slice(7), body, headers);
     if (method.startsWith("files/")) {
       const bytes = isKnown && fake.files.get(method.slice(6));
       return bytes ? [200, bytes] : [200, Buffer.from("<html>Sign in</html>"), { "content-type": "text/html" }];
@@ -105,13 +107,14 @@ function methodsOf(fake) {
     if (fake.outside.includes(query.get("channel"))) return fail("not_in_channel");
     if (query.get("channel") !== CHANNEL && !query.get("channel").startsWith("DU")) return fail("channel_not_found");
     if (fake.lacksHistory) return fail("missing_scope");
-    if (query.get("ts") === null) return ok({ messages: [] });
     const own = fake.visible.map(({ threadTs, ...rest }) => ({
       ...rest,
       thread_ts: threadTs,
       user: BOT,
       bot_id: "B1",
     }));
+    if (query.get("ts") === null)
+      return ok({ messages: own.filter((post) => post.channel === query.get("channel") && !post.thread_ts).reverse() });
     const all = [...fake.posts, ...own]
       .filter((post) => post.channel === query.get("channel") && [post.ts, post.thread_ts].includes(query.get("ts")))
       .sort((a, b) => a.ts.localeCompare(b.ts));
@@ -120,8 +123,42 @@ function methodsOf(fake) {
     const cursor = from + limit < all.length ? String(from + limit) : "";
     return ok({ messages: all.slice(from, from + limit), response_metadata: { next_cursor: cursor } });
   };
+  const unlessFaulty = (send) => {
+    if (fake.now() < limitedUntilMs) return refuse("sent before Retry-After");
+    const fault = fake.faults.shift();
+    if (fault === "rate-limit") limitedUntilMs = fake.now() + 30_000;
+    const error = { "rate-limit": "ratelimited", markup: "msg_blocks_too_long", permanent: "is_archived" }[fault];
+    const answer = error ? fail(error) : send();
+    return fault === "lost-reply" ? undefined : answer;
+  };
 
   return {
+    "files.getUploadURLExternal"(_, query) {
+      if (!fake.mayUpload) return fail("missing_scope");
+      const [id, length] = [`FUP${fake.uploads.size}`, Number(query.get("length"))];
+      if (!query.get("filename") || !(length > 0)) return refuse("missing_argument");
+      fake.uploads.set(id, { length });
+      return ok({ file_id: id, upload_url: `${fake.uploadUrl ?? fake.apiUrl}/upload/${id}` });
+    },
+    upload(id, bytes, { authorization }) {
+      if (authorization) fake.refusals.push("a token went with the bytes");
+      if (fake.uploads.get(id)?.length !== bytes.length) return [400, Buffer.from("Bad length")];
+      fake.uploads.get(id).bytes = bytes;
+      return [200, Buffer.from(`OK - ${bytes.length}`)];
+    },
+    "files.completeUploadExternal"({ files: [{ id, title }], channel_id: channel, thread_ts, blocks = [] }) {
+      const { bytes, isDone } = fake.uploads.get(id) ?? {};
+      if (!bytes || isDone) return refuse("file_not_found");
+      if (blocks.some(({ text }) => text.type !== "plain_text")) return refuse("a file's name could ping or unfurl");
+      if (!/^[CDG][A-Z\d]+$/.test(channel)) return fail("invalid_channel");
+      if (fake.outside.includes(channel)) return fail("not_in_channel");
+      return unlessFaulty(() => {
+        fake.uploads.get(id).isDone = true;
+        const file = { name: title, bytes, isPicture: pixelsOf(bytes) !== undefined };
+        add({ channel, thread_ts }, { text: "", buttons: [], blocks, file });
+        return ok({ files: [{ id, title }] });
+      });
+    },
     "auth.test": () =>
       ok({ user: "loop", team: "Home", team_id: TEAM, bot_id: "B1" }, { "x-oauth-scopes": fake.scopes }),
     "users.info"(_, query) {
@@ -142,12 +179,7 @@ function methodsOf(fake) {
       if (problemOf(body)) return refuse(problemOf(body));
       if (fake.outside.includes(body.channel)) return fail("not_in_channel");
       if (body.blocks?.[0].block_id === "preview") return show(add(body), body.blocks[0].text);
-      if (fake.now() < limitedUntilMs) return refuse("sent before Retry-After");
-      const fault = fake.faults.shift();
-      if (fault === "rate-limit") limitedUntilMs = fake.now() + 30_000;
-      const error = { "rate-limit": "ratelimited", markup: "msg_blocks_too_long", permanent: "is_archived" }[fault];
-      const answer = error ? fail(error) : post(body);
-      return fault === "lost-reply" ? undefined : answer;
+      return unlessFaulty(() => post(body));
     },
     respond: (body) => (problemOf(body) ? refuse(problemOf(body)) : post(body, { place: "ephemeral" })),
     "chat.startStream": (body) =>

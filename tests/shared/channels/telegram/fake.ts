@@ -1,6 +1,6 @@
 import { telegram } from "../../../../shared/channels/index.ts";
 import { secret } from "../../../../shared/index.ts";
-import { serveApi } from "../harness.ts";
+import { MB, pixelsOf, serveApi } from "../harness.ts";
 import { problemIn, visibleText } from "../markup.ts";
 
 export const GROUP = -1001;
@@ -23,7 +23,7 @@ export const platform = {
     "redelivery",
     "noise",
     "firstContact",
-    ...["edits", "replies", "locations", "contacts", "pastes"],
+    ...["edits", "replies", "locations", "contacts", "pastes", "uploads"],
   ],
   start,
 };
@@ -69,7 +69,44 @@ function methodsOf(fake) {
   const isKnown = (id) => id === GROUP || Object.values(users).includes(String(id));
   const preview = (text) => ok(Boolean(fake.previews.push(text)));
 
+  function post(body, content) {
+    const chatId = Number(body.chat_id);
+    if (fake.now() < limitedUntilMs) return refuse("sent before retry_after");
+    if (fake.migrated.has(chatId))
+      return fail(400, "Bad Request: group chat was upgraded", { migrate_to_chat_id: fake.migrated.get(chatId) });
+    const fault = body.disable_notification ? undefined : fake.faults.shift();
+    if (fault === "rate-limit") limitedUntilMs = fake.now() + 30_000;
+    if (fault === "rate-limit") return fail(429, "Too Many Requests: retry after 30", { retry_after: 30 });
+    if (fault === "markup") return fail(400, "Bad Request: can't parse entities: Unsupported start tag");
+    if (fault === "permanent") return fail(403, "Forbidden: bot was blocked by the user");
+
+    const place = chatId > 0 ? "direct" : body.message_thread_id ? "thread" : "group";
+    fake.visible.push({ id: ++lastId, chatId, place, ...content });
+    if (body.disable_notification) fake.previews.push(content.text);
+    return fault === "lost-reply" ? undefined : ok({ message_id: lastId });
+  }
+
+  /** Telegram makes spaces of a name's quotes and the like. */
+  function upload(body, { name, bytes } = {}, isPicture) {
+    if (!body.chat_id || !bytes) return refuse("there is no chat or no file in the request");
+    if (bytes.length === 0) return refuse("file must be non-empty");
+    if (bytes.length > (isPicture ? 10 : 50) * MB) return refuse("the file is too big");
+    if (body.reply_parameters && !JSON.parse(body.reply_parameters).message_id) return refuse("bad reply_parameters");
+    const file = { name: name.replace(/[<>:"/\\|?*&`']/g, " "), bytes, isPicture };
+    return post(body, { text: "", buttons: [], file });
+  }
+
   return {
+    sendDocument: (body) =>
+      body.disable_content_type_detection === "true"
+        ? upload(body, body.document, false)
+        : refuse("a document could be converted"),
+    sendPhoto(body) {
+      const [width, height] = pixelsOf(body.photo.bytes) ?? [];
+      if (width === undefined) return fail(400, "Bad Request: IMAGE_PROCESS_FAILED");
+      const isOdd = width + height > 10_000 || Math.max(width / height, height / width) > 20;
+      return isOdd ? fail(400, "Bad Request: PHOTO_INVALID_DIMENSIONS") : upload(body, body.photo, true);
+    },
     getMe: () => ok(fake.self),
     getChat: ({ chat_id }) => (isKnown(chat_id) ? ok({ id: chat_id }) : fail(400, "Bad Request: chat not found")),
     getChatMember: ({ chat_id, user_id }) =>
@@ -96,27 +133,13 @@ function methodsOf(fake) {
     },
     sendMessage(body) {
       if (problemOf(body)) return refuse(problemOf(body));
-      if (fake.now() < limitedUntilMs) return refuse("sent before retry_after");
-      if (fake.migrated.has(body.chat_id))
-        return fail(400, "Bad Request: group chat was upgraded", {
-          migrate_to_chat_id: fake.migrated.get(body.chat_id),
-        });
-      const fault = body.disable_notification ? undefined : fake.faults.shift();
-      if (fault === "rate-limit") limitedUntilMs = fake.now() + 30_000;
-      if (fault === "rate-limit") return fail(429, "Too Many Requests: retry after 30", { retry_after: 30 });
-      if (fault === "markup") return fail(400, "Bad Request: can't parse entities: Unsupported start tag");
-      if (fault === "permanent") return fail(403, "Forbidden: bot was blocked by the user");
-
       const isPlain = body.parse_mode === undefined;
       const text = visibleText.telegram(body.text, isPlain);
       const buttons = (body.reply_markup?.inline_keyboard.flat() ?? []).map((key) => ({
         label: key.text,
         value: key.callback_data,
       }));
-      const place = body.chat_id > 0 ? "direct" : body.message_thread_id ? "thread" : "group";
-      fake.visible.push({ id: ++lastId, chatId: body.chat_id, place, text, isPlain, buttons });
-      if (body.disable_notification) fake.previews.push(text);
-      return fault === "lost-reply" ? undefined : ok({ message_id: lastId });
+      return post(body, { text, isPlain, buttons });
     },
     setWebhook(body) {
       if (!/^[\w-]{1,256}$/.test(body.secret_token))

@@ -1,6 +1,6 @@
 import { whatsapp } from "../../../../shared/channels/index.ts";
 import { secret } from "../../../../shared/index.ts";
-import { hmac, serveApi } from "../harness.ts";
+import { hmac, MB, serveApi } from "../harness.ts";
 import { problemIn, visibleText } from "../markup.ts";
 
 export const [NUMBER, ACCOUNT, APP] = ["1001", "2002", "3003"];
@@ -12,7 +12,7 @@ const phones = { ana: "15550001111", stranger: "15550003333" };
 /** It has no groups, no edits to preview with, no refusal of markup and no key against a doubled send. */
 export const platform = {
   name: "whatsapp",
-  can: ["direct", "buttons", "files", "typing", "redelivery", "noise", "edits", "locations", "contacts"],
+  can: ["direct", "buttons", "files", "typing", "redelivery", "noise", "edits", "locations", "contacts", "uploads"],
   start,
 };
 
@@ -25,7 +25,7 @@ async function start() {
   };
   const fake = { users, secrets, now: Date.now, typed: 0, fields: ["messages", "user_id_update"] };
   Object.assign(fake, { visible: [], previews: [], calls: [], faults: [], refusals: [] });
-  Object.assign(fake, { files: new Map(), lastHeardMs: new Map(), messageIds: new Set() });
+  Object.assign(fake, { files: new Map(), lastHeardMs: new Map(), messageIds: new Set(), uploads: new Map() });
   const apiUrl = await serveApi(apiOf(fake));
   const own = {
     ...{ phoneNumberId: NUMBER, apiUrl, token: secret("WHATSAPP_TOKEN") },
@@ -40,10 +40,26 @@ async function start() {
 
 const fail = (status, code, message) => [status, { error: { code, message, type: "OAuthException" } }];
 
-function problemOf({ to, recipient, text, interactive, biz_opaque_callback_data: data = "" }) {
+const OFFICE = ["wordprocessingml.document", "spreadsheetml.sheet", "presentationml.presentation"];
+/** What can be uploaded, by the megabytes that it may have. */
+const UPLOADS = {
+  5: ["image/jpeg", "image/png"],
+  16: ["audio/aac", "audio/mp4", "audio/mpeg", "audio/amr", "audio/ogg", "video/mp4", "video/3gpp"],
+  100: [
+    ...["text/plain", "application/pdf", "application/msword", "application/vnd.ms-excel"],
+    "application/vnd.ms-powerpoint",
+    ...OFFICE.map((kind) => `application/vnd.openxmlformats-officedocument.${kind}`),
+  ],
+};
+
+function problemOf({ to, recipient, text, interactive, biz_opaque_callback_data: data = "" }, file) {
   const buttons = interactive?.action.buttons ?? [];
   return (
-    problemIn.whatsapp(text?.body ?? interactive.body.text) ||
+    (!file && problemIn.whatsapp(text?.body ?? interactive?.body.text ?? "")) ||
+    (file?.isPicture &&
+      file.type === "image/png" &&
+      !/^080[26]$/.test(file.bytes.toString("hex", 24, 26)) &&
+      "an image that is not 8-bit RGB or RGBA would fail later") ||
     (!(to ? /^\d+$/.test(to) : /^[A-Z]{2}\./.test(recipient)) && "a phone goes in to, and an id in recipient") ||
     (text?.preview_url && "a link could unfurl") ||
     (interactive?.body.text.length > 1024 && "too long for buttons") ||
@@ -64,7 +80,10 @@ function apiOf(fake) {
       if (body.typing_indicator?.type === "text") fake.typed++;
       return [200, { success: true }];
     }
-    if (problemOf(body)) return refuse(problemOf(body));
+    const media = body[body.type];
+    const uploaded = fake.uploads.get(media?.id);
+    const file = uploaded && { ...uploaded, name: media.filename, isPicture: body.type === "image" };
+    if (problemOf(body, file)) return refuse(problemOf(body, file));
     const fault = fake.now() < limitedUntilMs ? [400, 131056] : fake.faults.shift();
     if (fault === "rate-limit") limitedUntilMs = fake.now() + 30_000;
     if (fault === "rate-limit") return fail(429, 130429, "Rate limit hit");
@@ -74,17 +93,26 @@ function apiOf(fake) {
     if (!(fake.now() < fake.lastHeardMs.get(to) + DAY_MS)) return fail(400, 131047, "Re-engagement message");
 
     const id = `wamid.out${fake.visible.length}`;
-    const text = visibleText.whatsapp(body.text?.body ?? body.interactive.body.text);
+    const text = visibleText.whatsapp(body.text?.body ?? body.interactive?.body.text ?? "");
     const buttons = (body.interactive?.action.buttons ?? []).map(({ reply }) => ({
       label: reply.title,
       value: reply.id,
     }));
-    fake.visible.push({ id, to, place: "direct", text, buttons, data: body.biz_opaque_callback_data });
+    fake.visible.push({ id, to, place: "direct", text, buttons, file, data: body.biz_opaque_callback_data });
     return fault === "lost-reply" ? undefined : [200, { messages: [{ id }] }];
   }
 
   const routes = {
     [`POST /${NUMBER}/messages`]: send,
+    [`POST /${NUMBER}/media`]({ messaging_product: product, type, file }) {
+      if (product !== "whatsapp" || !file?.bytes.length || type !== file.type) return refuse("a field is missing");
+      const megabytes = Object.keys(UPLOADS).find((most) => UPLOADS[most].includes(file.type));
+      if (!megabytes) return refuse(`Param file must be a file with one of the following types. Received ${file.type}`);
+      if (file.bytes.length > megabytes * MB) return refuse("File Too Large");
+      const id = String(7000 + fake.uploads.size);
+      fake.uploads.set(id, file);
+      return [200, { id }];
+    },
     [`GET /${NUMBER}`]: () => [200, { display_phone_number: "+1 555 000 9999", verified_name: "Loop" }],
     "GET /app": () => [200, { id: APP }],
     [`GET /${APP}/subscriptions`]: () => [200, { data: [] }],
