@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { loadProject } from "../infra/project/load-agent.ts";
 import { messageOf, WakeloopError } from "../shared/base/errors.ts";
-import { parseImages } from "../shared/runtime/http/images.ts";
+import { parseImages } from "../shared/runtime/http/enclosures.ts";
 import { withDoor } from "./hosting.ts";
 import { runTurn } from "./turn.ts";
 

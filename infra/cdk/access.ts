@@ -14,7 +14,7 @@ export interface Access {
 export const ACCESS: Record<FunctionName, Access> = {
   webhook: {
     items: { GetItem: ["directory", "checkpoint", "live"], PutItem: ["stop"], Query: ["log"] },
-    blobs: { GetObject: ["log", "checkpoint"], PutObject: ["message", "image"] },
+    blobs: { GetObject: ["log", "checkpoint", "bytes"], PutObject: ["message", "image", "upload"] },
     schedules: [],
     sendsTo: ["inbox", "work"],
     secrets: ["webhook"],
@@ -53,8 +53,8 @@ export const ACCESS: Record<FunctionName, Access> = {
       Query: ["log", "claim", "live", "stop", "cache"],
     },
     blobs: {
-      GetObject: ["log", "checkpoint", "message", "output", "claim", "image"],
-      PutObject: ["log", "checkpoint", "message", "output", "claim", "image", "file"],
+      GetObject: ["log", "checkpoint", "message", "output", "claim", "image", "bytes", "upload"],
+      PutObject: ["log", "checkpoint", "message", "output", "claim", "bytes"],
       DeleteObject: ["*"],
     },
     schedules: ["CreateSchedule"],
@@ -70,8 +70,8 @@ export const ACCESS: Record<FunctionName, Access> = {
       Query: ["store", "reminder"],
     },
     blobs: {
-      GetObject: ["message", "claim", "output", "cache", "file"],
-      PutObject: ["message", "claim", "output", "cache"],
+      GetObject: ["message", "claim", "output", "cache", "image", "file", "bytes"],
+      PutObject: ["message", "claim", "output", "cache", "bytes"],
     },
     schedules: ["CreateSchedule", "DeleteSchedule"],
     sendsTo: ["inbox", "work"],
@@ -102,6 +102,6 @@ export function httpItems({ hasToken, hasJwt }: HttpSettings): Access["items"] {
 export const WORKER_ACCESS: Access = {
   ...ACCESS.tool,
   items: { ...ACCESS.tool.items, PutItem: ["claim", "live", "store", "cache", "reminder", "people"] },
-  blobs: { ...ACCESS.tool.blobs, GetObject: ["message", "claim", "cache"] },
+  blobs: { ...ACCESS.tool.blobs, GetObject: ["message", "claim", "cache", "image", "bytes"] },
   secrets: [],
 };

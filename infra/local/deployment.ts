@@ -11,9 +11,11 @@ import type { Runtime } from "../../shared/aws/connect.ts";
 import { connect } from "../../shared/aws/connect.ts";
 import type { StreamHandler } from "../../shared/aws/response-stream.ts";
 import { messageOf } from "../../shared/base/errors.ts";
+import type { Blobs } from "../../shared/base/ports.ts";
 import { http } from "../../shared/channels/index.ts";
 import { updateRegister } from "../../shared/storage/register.ts";
 import { ownCredentials } from "../account/own-credentials.ts";
+import type { PresignedBucket } from "../memory/presigned.ts";
 import type { ChannelCode } from "../project/channels.ts";
 import { secretsOf } from "../secrets.ts";
 import { type Settings, settingsOf, workersOf } from "../settings.ts";
@@ -36,6 +38,7 @@ export interface Site {
   hasWorkers: boolean;
   doorToken: string;
   demoUrl(): Promise<string>;
+  bucket: PresignedBucket;
   warn(text: string): void;
 }
 
@@ -47,6 +50,7 @@ export interface Deployment {
   tool: Invoke<SQSEvent, SQSBatchResponse>;
   heartbeat: Invoke<unknown, void>;
   runtime: Runtime;
+  blobs: Blobs;
   cloudEnv: Cloud["env"];
   /** The model's id and address, or undefined for the demo model. */
   model: string | undefined;
@@ -76,10 +80,12 @@ export async function planOf(version: Version, site: Site): Promise<Plan> {
     const runtime: Runtime = {
       env: { ...cloudEnv, OPENAI_BASE_URL, OPENAI_MODEL, OPENAI_EMBEDDING_MODEL, WAKELOOP_LOG },
       warn: site.warn,
+      presign: async (request) => site.bucket.sign(cloudEnv.WAKELOOP_URL?.replace(/\/$/, "") ?? "", request),
       modelCredentials: () => ownCredentials(process.env),
     };
+    const ports = connect(runtime);
     // A register that cannot be read fails the calls that need it, and need not keep the agent from starting.
-    await updateRegister(connect(runtime), agent).catch((error: unknown) => site.warn(messageOf(error)));
+    await updateRegister(ports, agent).catch((error: unknown) => site.warn(messageOf(error)));
     const { functions } = settings;
     const webhook = async (manifest: Manifest): Promise<InvokeUrl> => {
       const handler = webhookHandler(manifest, runtime, channels?.receivers, localStreaming);
@@ -96,6 +102,7 @@ export async function planOf(version: Version, site: Site): Promise<Plan> {
       tool: await localFunction("tool", functions.tool, toolHandler(agent, runtime)),
       heartbeat: await localFunction("heartbeat", functions.heartbeat, heartbeatHandler(agent, runtime)),
       runtime,
+      blobs: ports.blobs,
       cloudEnv,
       model: isDemo ? undefined : `${model.id} at ${new URL(model.baseUrl).host}`,
     };

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { APIGatewayProxyResult, LambdaEvent } from "hono/aws-lambda";
 import type { StreamingRuntime } from "../../shared/aws/response-stream.ts";
+import { PRESIGNED_PATH } from "../memory/presigned.ts";
 import { type Listener, refuse, type Server, serve } from "./loopback.ts";
 
 const PAYLOAD_BYTES_MAX = 6 * 1024 * 1024;
@@ -22,13 +23,15 @@ export const localStreaming: StreamingRuntime = {
   },
 };
 
-/** Turns HTTP requests into the events of a Function URL, and results back into responses. */
+/** Turns HTTP requests into the events of a Function URL, and results back into responses. `bucket` gets those for presigned addresses. */
 export function serveFunctionUrl(
   port: number,
   invoke: InvokeUrl,
   allows?: (origin: string) => boolean,
+  bucket?: Listener,
 ): Promise<Server> {
   const listener: Listener = async (request, response) => {
+    if (bucket && request.url?.startsWith(PRESIGNED_PATH)) return bucket(request, response);
     const body = await readBody(request);
     if (body === undefined) {
       return refuse(response, 413, "E_BODY_TOO_LARGE", "The body is over Lambda's limit of 6 MB. Send a shorter one.");

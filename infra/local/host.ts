@@ -5,6 +5,7 @@ import { lazy } from "../../shared/base/async.ts";
 import { WakeloopError } from "../../shared/base/errors.ts";
 import { systemClock } from "../../shared/base/time/clock.ts";
 import { standingSchedules } from "../../shared/runtime/schedules/deployed-schedules.ts";
+import { PresignedBucket } from "../memory/presigned.ts";
 import { Cleanup } from "./cleanup.ts";
 import { type Cloud, startCloud } from "./cloud.ts";
 import { openDataFolder, removeHostFile } from "./data-folder.ts";
@@ -14,6 +15,7 @@ import { deploySchedules, startFiring } from "./firing.ts";
 import { serveFunctionUrl } from "./function-url.ts";
 import type { Server } from "./loopback.ts";
 import { startMapping } from "./mapping.ts";
+import { servePresigned } from "./presigned.ts";
 import { expireClaims } from "./recover.ts";
 import { Swappable } from "./swappable.ts";
 
@@ -70,7 +72,8 @@ async function start(options: HostOptions, cleanup: Cleanup): Promise<Host> {
     return server.url;
   };
   const demoUrl = lazy(() => urlOf(serveDemoModel()));
-  const site: Site = { servesChannels: port !== undefined, hasWorkers, doorToken: randomUUID(), demoUrl, warn };
+  const bucket = new PresignedBucket(systemClock);
+  const site: Site = { servesChannels: port !== undefined, hasWorkers, doorToken: randomUUID(), demoUrl, bucket, warn };
   const plan = await planOf(options, site);
   const cloud = await startCloud({ agentName: agent.name, folder, ...plan.resources }, cleanup);
   const isListed = (origin: string): boolean =>
@@ -82,6 +85,7 @@ async function start(options: HostOptions, cleanup: Cleanup): Promise<Host> {
         at,
         async (...call) => (await deployed()).current[name](...call),
         name === "webhook" ? isListed : undefined,
+        async (...call) => servePresigned(bucket, (await deployed()).current.blobs, ...call),
       ),
     );
   const urls = serveWebhook("door", 0).then(

@@ -11,6 +11,7 @@ import type {
 } from "../../shared/base/ports.ts";
 import { MemoryBlobs, MemoryTable } from "../../shared/storage/memory.ts";
 import type { QueueName, Settings } from "../settings.ts";
+import { PresignedBucket } from "./presigned.ts";
 import { MemoryQueue } from "./queue.ts";
 import { checkLambdaInput, checkName, MemoryScheduler } from "./scheduler.ts";
 
@@ -33,10 +34,12 @@ export class MemoryCloud {
   readonly blobs = new MemoryBlobs();
   readonly scheduler = new MemoryScheduler();
   readonly queues: Record<QueueName, MemoryQueue>;
+  readonly presigned: PresignedBucket;
   readonly #options: MemoryCloudOptions;
 
   constructor(options: MemoryCloudOptions) {
     this.#options = options;
+    this.presigned = new PresignedBucket(options.clock);
     const queue = (name: QueueName): MemoryQueue => {
       const { fifo, visibilitySeconds, maxReceiveCount } = options.settings.queues[name];
       return Object.assign(new MemoryQueue(fifo), {
@@ -89,6 +92,7 @@ export class MemoryCloud {
       },
       secrets: { get: (kind, name) => around(`reveal ${kind}`, async () => secret(kind, name)) },
       clock: { now: () => clock.now(), sleep: (ms, signal) => around("sleep", () => clock.sleep(ms, signal)) },
+      presign: async (request) => this.presigned.sign("https://bucket.test", request),
       randomId,
       url: "https://agent.test",
       ...plainLogger(warn),

@@ -1,12 +1,13 @@
 import { type Agent, checkAsRoot } from "../../shared/agent/define-agent.ts";
 import { compilePattern } from "../../shared/agent/event-pattern.ts";
-import { portsFor } from "../../shared/agent/manifest.ts";
+import { manifestOf, portsFor } from "../../shared/agent/manifest.ts";
 import { checkModel, type ModelOptions } from "../../shared/agent/model-options.ts";
 import { alwaysOffered } from "../../shared/agent/toolbox.ts";
 import * as is from "../../shared/base/options.ts";
 import { unknownSession } from "../../shared/inspect/sessions.ts";
+import { webhookApp } from "../../shared/runtime/http/app.ts";
+import { parseFiles, parseImages } from "../../shared/runtime/http/enclosures.ts";
 import { postCallback, postEvent, queueTrigger } from "../../shared/runtime/http/events.ts";
-import { parseImages } from "../../shared/runtime/http/images.ts";
 import { type Page, readPage } from "../../shared/runtime/http/page.ts";
 import { requestBeat, submit } from "../../shared/runtime/http/request.ts";
 import { findSession } from "../../shared/storage/directory.ts";
@@ -36,6 +37,8 @@ interface SendOptions {
   id?: string;
   /** As data URLs. */
   images?: string[];
+  /** Each with its bytes, or its text. */
+  files?: { name: string; data: Uint8Array | string }[];
 }
 
 /** An agent in memory, on a fake clock. Each step and each call starts from storage, as a new process would. */
@@ -48,6 +51,8 @@ export interface TestAgent<Output = unknown> {
   run(until?: () => unknown): Promise<void>;
   /** What `GET /v1/sessions/{id}/messages` would answer, in one page. */
   read(session?: string): Promise<Omit<Page<Output>, "next">>;
+  /** The bytes behind the `url` of a message's file. */
+  download(url: string): Promise<Buffer>;
   /** Fires a heartbeat now, as `POST /v1/heartbeats/{name}` does, and runs until nothing is left to do. */
   fire(heartbeat: string): Promise<void>;
   /** Gives a trigger an event, and runs until nothing is left to do. Two with the same `id` are one. */
@@ -74,6 +79,10 @@ export interface TestAgent<Output = unknown> {
 
 function isScript(model: unknown): model is ScriptedModel {
   return is.isRecord(model) && typeof model.model === "function";
+}
+
+function isFile(file: unknown): boolean {
+  return is.isRecord(file) && (typeof file.data === "string" || file.data instanceof Uint8Array);
 }
 
 const aModel: is.Rule = {
@@ -113,12 +122,20 @@ export function testAgent<Output>(agent: Agent<Output>, options: TestAgentOption
   const post: TestAgent["post"] = async (text, given = {}) => {
     const aName = is.optional(is.aString);
     const someImages = is.optional(is.listOf(is.aString.test, "a list of data URLs"));
-    is.checkOptions("testAgent, a message", given, { session: aName, user: aName, id: aName, images: someImages });
-    const { session = "test", images, ...rest } = given;
+    const someFiles = is.optional(is.listOf(isFile, 'a list such as [{ name: "costs.csv", data: "a,b" }]'));
+    is.checkOptions("testAgent, a message", given, {
+      session: aName,
+      user: aName,
+      id: aName,
+      images: someImages,
+      files: someFiles,
+    });
+    const { session = "test", images, files = [], ...rest } = given;
+    const enclosed = files.map(({ name, data }) => ({ name, data: Buffer.from(data).toString("base64") }));
     await submit(
       ports,
       { agent: agent.name, session: `http:${session}` },
-      { text, images: parseImages(images), ...rest },
+      { text, images: parseImages(images), files: parseFiles(enclosed), ...rest },
     );
   };
 
@@ -126,7 +143,7 @@ export function testAgent<Output>(agent: Agent<Output>, options: TestAgentOption
     const logs = new Logs(ports, agent.name);
     const messages: Page["messages"] = [];
     for (let after: string | undefined; ; ) {
-      const { next, ...page } = await readPage(ports, logs, `http:${session}`, { after });
+      const { next, ...page } = await readPage(ports, logs, `http:${session}`, { after, url: ports.url });
       if (next === undefined) return { ...page, messages: messages as Page<Output>["messages"] };
       messages.push(...page.messages);
       after = next;
@@ -150,6 +167,12 @@ export function testAgent<Output>(agent: Agent<Output>, options: TestAgentOption
     },
     post,
     read,
+    async download(url) {
+      const redirect = await webhookApp(ports, manifestOf(agent)).request(url);
+      const location = redirect.headers.get("location");
+      if (location === null) throw new Error(((await redirect.json()) as { error: Error }).error.message);
+      return Buffer.from(await (await host.cloud.presigned.serve(ports.blobs, new Request(location))).arrayBuffer());
+    },
     run: (until) => host.run(until),
     async fire(name) {
       await requestBeat(ports, agent, name);

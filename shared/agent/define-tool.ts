@@ -1,5 +1,5 @@
 import { brand } from "../base/brand.ts";
-import type { HANDOFF, SUBAGENT } from "../base/hidden.ts";
+import type { HANDOFF, SCRIPTED, SUBAGENT } from "../base/hidden.ts";
 import * as is from "../base/options.ts";
 import type { Agent } from "./define-agent.ts";
 import {
@@ -136,6 +136,8 @@ export interface Tool
   mergeContext?: boolean;
   /** @internal */
   [SUBAGENT]?: Agent;
+  /** @internal */
+  [SCRIPTED]?: true;
   /** @internal */
   [HANDOFF]?: { to?: string; timeoutSeconds: number };
 }

@@ -76,6 +76,14 @@ export interface Embeddings {
   vectors: number[][];
 }
 
+/** What people have attached in this session and what its tools have given, as of when the call was made. */
+export interface SessionFiles {
+  /** Oldest first. Of several with one name, the newest has it, and the others are numbered, as in "costs (1).csv". */
+  list(): Promise<{ name: string; type: string; size: number }[]>;
+  /** It throws if there is none of that name. */
+  read(name: string): Promise<Buffer>;
+}
+
 export interface ToolContext<State = Record<string, unknown>, SecretKey extends string = never> {
   /** Whose turn it is. Unlike an argument, the model cannot choose it. */
   readonly person: Person;
@@ -91,6 +99,7 @@ export interface ToolContext<State = Record<string, unknown>, SecretKey extends 
   readonly secrets: Readonly<Record<SecretKey, string>>;
   /** When a call is resumed, the last cursor that was stored. Go on with what comes after it. */
   readonly cursor: string | undefined;
+  readonly files: SessionFiles;
   /** The tool's own, in this session. Changes are kept only if the call succeeds. */
   readonly state: Values<State>;
   /** The tool's own, in this session and for this version. */

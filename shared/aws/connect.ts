@@ -15,6 +15,8 @@ export interface Runtime {
   warn?(text: string): void;
   /** Who signs requests to Bedrock, where that is not who reaches the storage. */
   modelCredentials?: () => Promise<Credentials>;
+  /** For a host whose bucket nobody else can reach. */
+  presign?: Ports["presign"];
   /** For a worker: its name, and its secrets, which stay on its own machine. */
   worker?: { name: string; secrets: Secrets };
 }
@@ -25,10 +27,11 @@ export interface AwsPorts extends Ports {
   workers: ReadonlyMap<string, SqsQueue>;
 }
 
-export function connect({ env, warn, worker }: Runtime): AwsPorts {
+export function connect({ env, warn, worker, presign }: Runtime): AwsPorts {
   const sqs = sqsClient(env);
   // Most invocations need none of these clients. The import is of our module, since a bundler would keep all of the SDK's.
   const blobs = lazy(async () => (await import("./blobs.ts")).s3Blobs(env));
+  const presigner = lazy(async () => presign ?? (await import("./presign.ts")).s3Presigner(env));
   const scheduler = lazy(async () => (await import("./scheduler.ts")).eventBridgeScheduler(env));
   const secrets = lazy(async () => (await import("./secrets.ts")).parameterStore(env, systemClock));
   return {
@@ -41,6 +44,7 @@ export function connect({ env, warn, worker }: Runtime): AwsPorts {
         yield* (await blobs()).list(prefix);
       },
     },
+    presign: async (request) => (await presigner())(request),
     inbox: new SqsQueue(sqs, setting(env, "WAKELOOP_INBOX_URL")),
     work: new SqsQueue(sqs, setting(env, "WAKELOOP_WORK_URL")),
     scheduler: {

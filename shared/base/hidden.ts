@@ -8,13 +8,38 @@ export const PARKS = Symbol.for("wakeloop.parks");
 export const SUBAGENT = Symbol.for("wakeloop.subagent");
 export const HANDOFF = Symbol.for("wakeloop.handoff");
 
+/** On a tool that runs a script, which may call the agent's other tools. Its context has a `ScriptContext` under it. */
+export const SCRIPTED = Symbol.for("wakeloop.scripted");
+
+/** A file that a script can read. */
+interface ScriptFile {
+  name: string;
+  type: string;
+  size: number;
+  read(): Promise<Uint8Array>;
+}
+
+/** It is the same for each run of one script, except that `rounds` grows by what the last run asked for. */
+export interface ScriptContext {
+  seed: string;
+  nowMs: number;
+  tools: string[];
+  files: ScriptFile[];
+  rounds: { tool: string; arguments: string; isOk: boolean; text: string; files: ScriptFile[] }[][];
+}
+
 export type Parks =
+  | { on: "calls"; calls: { tool: string; arguments: string }[] }
   | { on: "event"; key?: string; timeoutSeconds: number }
   | { on: "agent"; task: string }
   | { on: "human"; reason: string };
 
 export function parksOf(value: unknown): Parks | undefined {
   return (value as { [PARKS]?: Parks } | null | undefined)?.[PARKS];
+}
+
+export function scriptContextOf(ctx: object): Promise<ScriptContext> {
+  return (ctx as { [SCRIPTED]: () => Promise<ScriptContext> })[SCRIPTED]();
 }
 
 /** Stands for the person whose turn it is. Unlike their name, it cannot pass to someone else. */

@@ -9,6 +9,8 @@ export interface Ports extends Logger {
   scheduler: Scheduler;
   secrets: Secrets;
   clock: Clock;
+  /** An address by which anyone can put or get one object, for a while. */
+  presign(request: Presigned): Promise<string>;
   /** 24 random hexadecimal digits. */
   randomId(): string;
   /** Where `webhook` is reached from outside, with no slash at the end. */
@@ -87,6 +89,12 @@ export interface Blobs {
   /** One that is not there is no error. */
   delete(key: string): Promise<void>;
 }
+
+export type Presigned = { key: string; seconds: number } & (
+  | { method: "PUT"; size: number }
+  /** With the response's headers. */
+  | { method: "GET"; type: string; disposition: string }
+);
 
 export interface SendOptions {
   groupId?: string;

@@ -27,18 +27,23 @@ export interface HeldCall {
 export function askApproval(tx: Transaction, calls: readonly HeldCall[], why?: string): void {
   if (calls.length === 0) return;
   const [askedAtMs, code] = [tx.nowMs, newCode(tx)];
+  // A script may ask while another request is open, and a number must mean one call.
+  const taken = Math.max(0, ...callsIn(tx.state, "awaiting-approval").map(({ approval }) => approval.number));
   const shown = calls.map(({ call, input }, index) => {
     const { approvers, approvalTimeoutSeconds = 0 } = toolOf(tx.config, call.tool) ?? {};
     const expiresAtMs = askedAtMs + approvalTimeoutSeconds * 1000;
-    const approval = { number: index + 1, code, input, askedAtMs, expiresAtMs, approvers: approvers?.slice() };
+    const approval = { number: taken + index + 1, code, input, askedAtMs, expiresAtMs, approvers: approvers?.slice() };
     tx.add({ kind: "approval-asked", callId: call.id, approval });
     const who = approvers === undefined ? "" : ` (for ${approvers.join(" or ")} to answer)`;
-    return `${calls.length > 1 ? `${approval.number}. ` : ""}${call.tool}${who}\n\`\`\`json\n${exactly(approval.input)}\n\`\`\``;
+    return `${taken + calls.length > 1 ? `${approval.number}. ` : ""}${call.tool}${who}\n\`\`\`json\n${exactly(approval.input)}\n\`\`\``;
   });
   const [question, how] =
-    calls.length === 1
+    taken + calls.length === 1
       ? ["May I run this?", "Answer /approve or /deny."]
-      : ["May I run these?", "Answer /approve or /deny for all of them, or add a number for one, as in /approve 2."];
+      : [
+          taken > 0 ? "Beside what I have asked, may I run this too?" : "May I run these?",
+          "Answer /approve or /deny for all of them, or add a number for one, as in /approve 2.",
+        ];
   const { length } = tx.state.waiting;
   const queue = length === 0 ? "" : ` Until then, ${count(length, "other message")} must wait.`;
   const { replyTo } = tx.turn.origin;

@@ -43,7 +43,7 @@ function effectsOf(tx: Transaction, wait: Wait, nowMs: number): Effect[] {
   if (needsWake(wait, nowMs)) return [{ kind: "enqueueWake" }];
   if ("call" in wait) {
     const job = tx.state.jobs.find(({ call }) => call.id === wait.key);
-    return [{ kind: "enqueueCall", call: wait.call, context: job?.surroundings ?? callContextOf(tx, wait.call.tool) }];
+    return [{ kind: "enqueueCall", call: wait.call, context: job?.surroundings ?? callContextOf(tx, wait.call) }];
   }
   if (wait.untilMs === undefined) return [];
   if (wait.kind === "parked" || wait.kind === "human") {

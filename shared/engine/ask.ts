@@ -75,7 +75,8 @@ function* answer(tx: Transaction, reply: ModelReply): Deciding {
   // Providers refuse an empty message.
   const kept = reply.text || (mayBeSilent(tx.turn) ? SILENCE : NOTHING_MORE);
   tx.add({ kind: "answered", text: kept, calls: [], opaque: reply.text ? opaque : undefined });
-  answerTurn(tx, words);
+  // An answer that `beforeReply` has taken away takes its files with it.
+  answerTurn(tx, { ...words, files: isNew && words.text === "" ? undefined : tx.turn.toSend });
 }
 
 /**

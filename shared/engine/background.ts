@@ -8,17 +8,18 @@ import { NOTICES } from "./notices.ts";
 import { type Changes, hopLimit, type Outcome, type ResultPart } from "./outcome.ts";
 import { startPreparing } from "./prepare.ts";
 import type { CallRequest } from "./record.ts";
+import { continueScripts } from "./scripts.ts";
 import { refuse, settle } from "./settle.ts";
-import { type Job, requestOf } from "./state.ts";
+import { type Job, requestOf, type SessionState } from "./state.ts";
 import type { Deciding, Transaction } from "./transaction.ts";
 import { abandonReading, STOPPED, say, startTurn } from "./turn.ts";
 
 const STARTED = "Started in the background. Its result will come in a later message, so do not wait or call it again.";
 const REQUEST_TOKENS_MAX = 500;
 
-/** Lets a call run. An ordinary one needs nothing more. A background one is answered now, and becomes a job. */
+/** Lets a call run. An ordinary one needs nothing more. A background one is answered now and becomes a job, unless a script awaits it. */
 export function start(tx: Transaction, call: CallRequest): void {
-  if (!toolOf(tx.config, call.tool)?.background) return;
+  if (!toolOf(tx.config, call.tool)?.background || call.calledBy !== undefined) return;
   const { origin } = tx.turn;
   // Each result starts a turn with fresh limits, so without this a job that starts another would never end.
   if (origin.hops >= tx.config.limits.hops) {
@@ -33,7 +34,7 @@ export function start(tx: Transaction, call: CallRequest): void {
 /** Answers an open call with these words, and keeps it as a job. */
 export function detach(tx: Transaction, call: CallRequest, passages: ResultPart[]): void {
   const request = abridge(requestOf(tx.turn), REQUEST_TOKENS_MAX);
-  tx.add({ kind: "job-started", callId: call.id, request, surroundings: callContextOf(tx, call.tool) });
+  tx.add({ kind: "job-started", callId: call.id, request, surroundings: callContextOf(tx, call) });
   tx.add({ kind: "settled", callId: call.id, result: { status: "ok", passages } });
 }
 
@@ -45,9 +46,18 @@ export function applyJobChanges(tx: Transaction, job: Job, changes: Changes): vo
   post(tx, job.call.id, { ...origin, chain: origin.chain ?? job.turnId }, changes, job.isStopped);
 }
 
+/** Whether a job has something to report. A script has, once none of its calls is open, and they report nothing themselves. */
+export function isOver(state: SessionState, job: Job): boolean {
+  return job.call.calledBy === undefined && awaitedBy(state, job).every(({ outcome }) => outcome !== undefined);
+}
+
+function awaitedBy({ jobs }: SessionState, job: Job): Job[] {
+  return job.script === undefined ? [job] : jobs.filter(({ call }) => call.calledBy?.id === job.call.id);
+}
+
 /** A background call's result starts a turn. If the person stopped it, it only goes into the history. */
-export function* reportJob(tx: Transaction, job: Job, outcome: Outcome): Deciding {
-  const { origin } = job.surroundings;
+export function* reportJob(tx: Transaction, job: Job): Deciding {
+  const [{ origin }, ended] = [job.surroundings, awaitedBy(tx.state, job)];
   startTurn(tx, {
     ...origin,
     hops: origin.hops + 1,
@@ -56,9 +66,10 @@ export function* reportJob(tx: Transaction, job: Job, outcome: Outcome): Decidin
     run: isTriggered(origin) ? origin.run : origin.run && { schedule: origin.run.schedule, id: origin.run.id },
   });
   tx.add({ kind: "job-reported", callId: job.call.id });
-  yield* settle(tx, job.call.id, outcome);
+  for (const { call, outcome } of ended) yield* settle(tx, call.id, outcome as Outcome);
   if (job.isStopped) {
+    continueScripts(tx, "stop");
     abandonReading(tx, STOPPED);
     tx.add({ kind: "turn-ended", remark: "[The person had stopped this call, so it got no answer.]" });
-  } else if (configure(tx)) startPreparing(tx);
+  } else if (configure(tx)) (job.script ? continueScripts : startPreparing)(tx);
 }

@@ -1,17 +1,23 @@
 import { FIND_TOOLS } from "../agent/find-tools.ts";
+import { SCRIPTED } from "../base/hidden.ts";
 import { type TurnConfig, toolOf } from "./config.ts";
+import { filesOf } from "./files.ts";
+import { callableIn, scriptOf } from "./inner-calls.ts";
 import { toMessage } from "./prompt/messages.ts";
 import { choose } from "./prompt/models.ts";
-import type { CallContext } from "./record.ts";
+import type { CallContext, CallRequest } from "./record.ts";
 import { type Entry, stateOf, turnOf } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 
 type TurnMessage = NonNullable<CallContext["turn"]>["messages"][number];
 
 /** What a tool is shown of its session. It travels with the call, so the tool function never reads the log. */
-export function callContextOf({ config, state }: Transaction, toolName: string): CallContext {
+export function callContextOf(
+  { config, state }: Transaction,
+  call: Pick<CallRequest, "tool" | "calledBy">,
+): CallContext {
   const { id, origin, entries, scratch } = turnOf(state);
-  const seesTurn = toolOf(config, toolName)?.mergeContext;
+  const [toolName, tool, files] = [call.tool, toolOf(config, call.tool), filesOf(state)];
   return {
     origin,
     turnId: id,
@@ -19,7 +25,9 @@ export function callContextOf({ config, state }: Transaction, toolName: string):
     isTainted: state.isTainted || undefined,
     state: [...stateOf(state, toolName)],
     allowedTools: toolName === FIND_TOOLS.name ? state.configured?.allowedTools : undefined,
-    turn: seesTurn
+    files: files.length > 0 ? files : undefined,
+    ...(tool?.[SCRIPTED] && { callable: callableIn(config).map(({ name }) => name), script: scriptOf(state, call) }),
+    turn: tool?.mergeContext
       ? { messages: entries.flatMap((entry) => messagesOf(config, entry)), scratch: [...scratch] }
       : undefined,
   };

@@ -1,12 +1,14 @@
 import { askApproval, type HeldCall, hasChanged } from "./approvals.ts";
 import { applyJobChanges, start } from "./background.ts";
-import { post } from "./changes.ts";
+import { applyChanges, post } from "./changes.ts";
 import { toolOf } from "./config.ts";
 import { askElsewhere } from "./far-approvals.ts";
+import { isRerun } from "./inner-calls.ts";
 import type { ModelCall, ModelReply } from "./model.ts";
 import type { Outcome } from "./outcome.ts";
 import { park } from "./park.ts";
 import type { CallRequest } from "./record.ts";
+import { endScript, makeCalls } from "./scripts.ts";
 import { refuse, settle, taint } from "./settle.ts";
 import { callsIn, type Job } from "./state.ts";
 import type { Deciding, Transaction } from "./transaction.ts";
@@ -37,7 +39,7 @@ export function* askAgain(tx: Transaction, changed: readonly (CallRequest & { st
   askApproval(tx, yield* startOrHold(tx, calls, asked), asked.length > 0 ? why : undefined);
 }
 
-function toRequest(tx: Transaction, call: ModelCall): CallRequest {
+export function toRequest(tx: Transaction, call: ModelCall & Pick<CallRequest, "calledBy">): CallRequest {
   const { version, untrusted, personal } = toolOf(tx.config, call.tool) ?? {};
   return {
     id: `call_${tx.facts.newId()}`,
@@ -45,6 +47,7 @@ function toRequest(tx: Transaction, call: ModelCall): CallRequest {
     tool: call.tool,
     arguments: call.arguments,
     opaque: call.opaque,
+    calledBy: call.calledBy,
     version,
     untrusted: untrusted || undefined,
     personal: personal || undefined,
@@ -53,7 +56,7 @@ function toRequest(tx: Transaction, call: ModelCall): CallRequest {
 }
 
 /** Refuses the calls that are not valid, starts those that need no approval, and returns those to ask about here. */
-function* startOrHold(tx: Transaction, calls: CallRequest[], mustAsk: string[] = []): Deciding<HeldCall[]> {
+export function* startOrHold(tx: Transaction, calls: CallRequest[], mustAsk: string[] = []): Deciding<HeldCall[]> {
   const verdicts = yield* tx.perform({ kind: "checkCalls", state: tx.state, calls, mustAsk });
   const held: HeldCall[] = [];
   for (const { call, problem, toApprove, hooked: verdict } of verdicts) {
@@ -77,9 +80,13 @@ export function* admitOutcome(tx: Transaction, callId: string, given: Outcome): 
   if (call.untrusted || outcome.untrusted) taint(tx);
   if (changes !== undefined && job !== undefined) applyJobChanges(tx, job, changes);
   else if (changes !== undefined) {
-    tx.add({ kind: "proposed", callId, changes: { ...changes, posts: [] } });
+    // A script's next call must see them, long before the round is over.
+    if (call.calledBy !== undefined) applyChanges(tx, call.tool, changes);
+    else tx.add({ kind: "proposed", callId, changes: { ...changes, posts: [] } });
     post(tx, callId, tx.turn.origin, changes, tx.turn.stopping !== undefined);
   }
+  if (parks?.on === "calls") return yield* makeCalls(tx, call, outcome, parks);
+  if (isRerun(call)) return yield* endScript(tx, call, outcome);
   const end = parks === undefined ? outcome : yield* park(tx, call, job, outcome, parks);
   if (end !== undefined) yield* endCall(tx, call, job, end);
 }

@@ -4,10 +4,11 @@ import { admit, type StepInput } from "./admit.ts";
 import { expireApprovals } from "./approvals.ts";
 import { armAll, armNew } from "./arm.ts";
 import { ask, nextPrompts } from "./ask.ts";
-import { reportJob } from "./background.ts";
+import { isOver, reportJob } from "./background.ts";
 import { mergeRound } from "./changes.ts";
 import { configure, isConfigured } from "./configure.ts";
 import { deliver } from "./deliver.ts";
+import { sendFilesNow } from "./files.ts";
 import { isTriggered, type Message } from "./input.ts";
 import { charge, chargeCarried, endAtLimit, readBudgets } from "./limits.ts";
 import { STOP_NOTICES } from "./notices.ts";
@@ -17,13 +18,14 @@ import { promptTokens, type TokenBudget } from "./prompt/budget.ts";
 import { choose } from "./prompt/models.ts";
 import { planRound, read, unread } from "./read.ts";
 import { rewind } from "./rewind.ts";
+import { continueScripts } from "./scripts.ts";
 import { type CallIn, callsIn, isWatched, type Session } from "./state.ts";
 import { nextBatch } from "./storms.ts";
 import { reportToParent } from "./subagents.ts";
 import { timeOutTakeover } from "./takeover.ts";
 import { type Deciding, type Facts, Transaction } from "./transaction.ts";
 import { endTurn, join, STOPPED, startTurn, yieldTurn } from "./turn.ts";
-import { hasWait, isForModel, roundWaits, waitsAt, waitsOf } from "./waits.ts";
+import { hasWait, isForModel, roundWaits, waitingFor, waitsAt, waitsOf } from "./waits.ts";
 
 /** After this long without a record, a busy session may be waiting for a message that is among the dead letters. */
 const SUSPICIOUS_MS = 5 * 60_000;
@@ -80,15 +82,15 @@ function* makeRound(tx: Transaction): Deciding {
   const lostTokens = cutOffs > 0 ? yield* countLostRound(tx, reading, before) : 0;
   const budgets = before.map((budget) => ({ ...budget, left: budget.left - lostTokens }));
 
-  const isOver = yield* endAtLimit(tx, budgets, cutOffs, reading && unread(reading));
-  if (isOver) yield* endAndStartTurns(tx);
-  if (cutOffs > 0 || (reading !== undefined && !isOver)) {
-    if (!isOver) tx.add({ kind: "attempted" });
+  const isEnded = yield* endAtLimit(tx, budgets, cutOffs, reading && unread(reading));
+  if (isEnded) yield* endAndStartTurns(tx);
+  if (cutOffs > 0 || (reading !== undefined && !isEnded)) {
+    if (!isEnded) tx.add({ kind: "attempted" });
     yield* tx.commit();
     // After the commit, so that a step which keeps failing does not charge its guess each time.
     yield* charge(tx, lostTokens, origin.sender.id);
   }
-  if (isOver) return;
+  if (isEnded) return;
   if (reading === undefined) yield* ask(tx);
   else yield* read(tx, reading, budgets);
 }
@@ -111,7 +113,9 @@ function* countLostRound(
 
 /** What follows from any change: a round that is over, a stopped turn that can end, a turn that can begin. */
 function* endAndStartTurns(tx: Transaction): Deciding {
+  continueScripts(tx);
   makeRoom(tx);
+  if (waitingFor(tx.state) !== undefined || tx.state.turn?.stopping === "takeover") sendFilesNow(tx);
   if (roundWaits(tx.state).length === 0) {
     mergeRound(tx);
     const stopping = tx.state.turn?.stopping;
@@ -126,7 +130,7 @@ function* endAndStartTurns(tx: Transaction): Deciding {
 
 function* startTurns(tx: Transaction): Deciding {
   for (const job of tx.state.jobs) {
-    if (tx.state.turn === undefined && job.outcome !== undefined) yield* reportJob(tx, job, job.outcome);
+    if (tx.state.turn === undefined && isOver(tx.state, job)) yield* reportJob(tx, job);
   }
   for (const message of tx.state.waiting) {
     if (tx.state.turn !== undefined) return;

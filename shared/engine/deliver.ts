@@ -12,6 +12,7 @@ import { report } from "./turn.ts";
 
 /** How long a platform has for one send. A part may take two, if its markup is refused. */
 export const SEND_MS = 15_000;
+export const UPLOAD_MS = 60_000;
 /** With the backoff, about an hour. */
 const FAILURES_MAX = 64;
 
@@ -20,7 +21,8 @@ export function* deliver(tx: Transaction): Deciding {
   yield* sendPosts(tx);
   const isPreviewOver = tx.state.unsent.length > 0 || tx.state.turn === undefined;
   for (let [reply] = tx.state.unsent; reply !== undefined; [reply] = tx.state.unsent) {
-    if (reply.retryAtMs > tx.nowMs || tx.nowMs + 2 * SEND_MS > tx.facts.deadlineMs) break;
+    const longestMs = 2 * SEND_MS + (reply.files ? UPLOAD_MS : 0);
+    if (reply.retryAtMs > tx.nowMs || tx.nowMs + longestMs > tx.facts.deadlineMs) break;
     addReceipt(tx, reply, yield* tx.perform({ kind: "sendReply", reply, to: destinationOf(tx.state, reply.to) }));
     yield* tx.commit();
   }

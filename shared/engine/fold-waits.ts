@@ -1,7 +1,15 @@
 import { sum } from "../base/text/tokens.ts";
 import { textOf } from "./input.ts";
 import type { Matter } from "./record.ts";
-import { changeCall, changeDelegator, changeJob, changeTurn, type Reducers, withoutState } from "./reducers.ts";
+import {
+  changeCall,
+  changeDelegator,
+  changeJob,
+  changeTurn,
+  type Reducers,
+  withHeard,
+  withoutState,
+} from "./reducers.ts";
 import { callsIn, type Entry, type SessionState, type Storm } from "./state.ts";
 
 /** What a turn is told of a storm, beyond its first event. The log has every one. */
@@ -35,10 +43,9 @@ export const WAITS = {
     const heard = state.waiting.filter(({ id }) => ids.has(id));
     const entries = heard.map((message): Entry => ({ role: "user", message }));
     return {
-      ...state,
+      ...withHeard(state, heard),
       takeover: undefined,
       waiting: state.waiting.filter(({ id }) => !ids.has(id)),
-      isTainted: state.isTainted || heard.some(({ untrusted }) => untrusted),
       history: [...state.history, [...entries, { role: "assistant", text: remark, calls: [] }]],
     };
   },

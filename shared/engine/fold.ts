@@ -1,4 +1,5 @@
 import { withChanges } from "../agent/values.ts";
+import { SCRIPTS, scriptJob, withoutInnerCalls, withScriptBack } from "./fold-scripts.ts";
 import { WAITS } from "./fold-waits.ts";
 import { paced } from "./rate-window.ts";
 import type { Event, LogRecord } from "./record.ts";
@@ -11,6 +12,7 @@ import {
   jobOf,
   type Reducer,
   type Reducers,
+  withHeard,
   withoutState,
 } from "./reducers.ts";
 import { rewound } from "./rewind.ts";
@@ -28,6 +30,7 @@ import {
   type UnsentReply,
   withUsage,
 } from "./state.ts";
+import { type StoredFile, withFiles } from "./stored-file.ts";
 
 /** The session after `records`, which follow those already in `session`. */
 export function fold(session: Session, records: readonly LogRecord[]): Session {
@@ -88,9 +91,8 @@ const TURNS = {
     const ids = new Set(messageIds);
     const joining = state.waiting.filter(({ id }) => ids.has(id));
     const waiting = state.waiting.filter(({ id }) => !ids.has(id));
-    const isTainted = state.isTainted || joining.some((message) => message.untrusted);
     return addEntries(
-      { ...state, waiting, isTainted },
+      { ...withHeard(state, joining), waiting },
       joining.map((message) => ({ role: "user", message })),
     );
   },
@@ -118,6 +120,7 @@ const TURNS = {
     return {
       ...changeDelegator(state, (old) => ({ tokens: old.tokens + tokens })),
       turn: undefined,
+      files: state.files?.filter(({ personal }) => !personal),
       unsent: withCallers(state),
       history: isForgotten ? state.history : [...state.history, entries.map(collapsed)],
     };
@@ -128,6 +131,7 @@ const TURNS = {
     summary: undefined,
     history: [],
     jobs: [],
+    files: undefined,
     tools: [],
     isTainted: false,
     calibrations: [],
@@ -213,14 +217,22 @@ const CALLS = {
   },
   reissued: (state, { callId, call }) => changeCall(state, callId, () => ({ ...call, state: "running" })),
   "reading-started": (state, { callId, reading }) =>
-    changeCall(withoutAttempts(state), callId, (call) => ({
+    changeCall(withoutInnerCalls(withoutAttempts(state), callId), callId, (call) => ({
       ...withoutState(call),
       state: "reading",
       reading,
       notes: [],
     })),
   settled: (state, { callId, result }) =>
-    changeCall(withoutAttempts(state), callId, (call) => ({ ...withoutState(call), state: "settled", result })),
+    changeCall(withoutInnerCalls(withoutAttempts(state), callId), callId, (call) => ({
+      ...withoutState(call),
+      state: "settled",
+      result,
+    })),
+  gave: (state, { files }) => ({
+    ...changeTurn(state, ({ toSend }) => ({ toSend: withFiles(toSend, files) })),
+    files: withFiles(state.files, files),
+  }),
   tainted: (state) => ({ ...state, isTainted: true }),
   proposed: (state, { callId, changes }) =>
     changeTurn(state, (turn) => ({ proposals: [...turn.proposals, { callId, changes }] })),
@@ -244,16 +256,15 @@ const JOBS = {
     expect(call !== undefined, `call ${callId} is not open`);
     const job = { call: withoutState(call), turnId: turnOf(state).id, request, surroundings };
     const waits = call.state === "parked" && { parked: call.parked, isTask: hasTask(turnOf(state)) || undefined };
-    return { ...state, jobs: [...state.jobs, { ...job, ...waits }] };
+    return { ...state, jobs: [...state.jobs, { ...job, ...waits, ...scriptJob(state, call) }] };
   },
   "job-ended": (state, { callId, outcome }) =>
     changeJob(state, callId, ({ parked: _, ...job }) => ({ ...job, outcome })),
   "job-reported"(state, { callId }) {
     const job = jobOf(state, callId);
-    const jobs = state.jobs.filter((other) => other !== job);
-    return addEntries({ ...state, jobs }, [
-      { role: "report", request: job.request, calls: [{ ...job.call, state: "running" }], isTask: job.isTask },
-    ]);
+    const jobs = state.jobs.filter((other) => other !== job && other.call.calledBy?.id !== callId);
+    const calls = withScriptBack(state, job) ?? [{ ...job.call, state: "running" }];
+    return addEntries({ ...state, jobs }, [{ role: "report", request: job.request, calls, isTask: job.isTask }]);
   },
   "jobs-stopped": (state, { callIds }) => ({
     ...state,
@@ -262,11 +273,14 @@ const JOBS = {
 } satisfies Partial<Reducers>;
 
 const SENDING = {
-  said(state, { reply }) {
-    const { to, text, typed, error } = reply;
-    return to === null
-      ? changeDelegator(state, () => ({ last: { text, typed, error } }))
-      : { ...state, unsent: [...state.unsent, { ...reply, to, partsSent: 0, failures: 0, retryAtMs: 0 }] };
+  said(before, { reply }) {
+    const [{ to, text, typed, error, files }, state] = [reply, withFilesSent(before, reply.files)];
+    if (to !== null)
+      return { ...state, unsent: [...state.unsent, { ...reply, to, partsSent: 0, failures: 0, retryAtMs: 0 }] };
+    return changeDelegator(state, (old) => ({
+      last: text === "" ? old.last : { text, typed, error },
+      files: withFiles(old.files, files),
+    }));
   },
   sent(state, { replyId, last }) {
     const target = digestOf(state.unsent[0]?.to.target ?? "");
@@ -291,7 +305,7 @@ const SENDING = {
   "runs-recorded": (state) => ({ ...state, reports: [] }),
 } satisfies Partial<Reducers>;
 
-const REDUCERS: Reducers = { ...TURNS, ...MODEL, ...CALLS, ...JOBS, ...WAITS, ...SENDING };
+const REDUCERS: Reducers = { ...TURNS, ...MODEL, ...CALLS, ...JOBS, ...WAITS, ...SCRIPTS, ...SENDING };
 
 const TARGETS_KEPT = 64;
 const RECOVERED = { attempts: 0, retry: undefined };
@@ -307,6 +321,21 @@ function withCallers(state: SessionState): SessionState["unsent"] {
   const callers = messagesOf(turn).flatMap(({ from, sender }) => (from ? { session: from, sender } : []));
   const hasReply = last !== undefined && last.to.target === turn.origin.replyTo?.target;
   return hasReply && callers.length > 0 ? state.unsent.with(-1, { ...last, callers }) : state.unsent;
+}
+
+/** A job's files may go out with no turn of its own, and join the session's only then. */
+function withFilesSent(state: SessionState, sent: StoredFile[] | undefined): SessionState {
+  if (sent === undefined) return state;
+  const isIn = (files: StoredFile[] | undefined, { blob }: StoredFile): boolean =>
+    files?.some((file) => file.blob === blob) === true;
+  const { turn } = state;
+  const toSend = turn?.toSend?.filter((file) => !isIn(sent, file));
+  const added = sent.filter((file) => !file.personal && !isIn(turn?.toSend, file));
+  return {
+    ...state,
+    files: withFiles(state.files, added),
+    turn: turn && { ...turn, toSend: toSend?.length ? toSend : undefined },
+  };
 }
 
 function addEntries(state: SessionState, entries: Entry[]): SessionState {

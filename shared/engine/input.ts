@@ -1,6 +1,7 @@
 import * as z from "zod/mini";
 import { TRIGGERED } from "../agent/trigger.ts";
 import { Changes, Outcome, Status } from "./outcome.ts";
+import { Files } from "./stored-file.ts";
 
 /** Where a channel sends replies. `target` and `detail` mean something only to that channel. */
 export const Address = z.object({
@@ -105,6 +106,8 @@ export const Message = z.extend(Origin, {
   id: z.string(),
   kind: z.literal("message"),
   parts: z.array(Part),
+  /** Its attachments, whether or not `parts` show them. A sub-agent's task and its answer have their session's. */
+  files: Files,
   /** When it reached us, which may be long before a step admits it. */
   atMs: z.number(),
   /** The session whose tool sent it, if a person did not, and whether that session held untrusted text. */

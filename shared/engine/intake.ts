@@ -1,3 +1,4 @@
+import { SCRIPTED } from "../base/hidden.ts";
 import { count, head, tail } from "../base/text/cut.ts";
 import { estimateTokens, sum } from "../base/text/tokens.ts";
 import { type Message, textOf } from "./input.ts";
@@ -58,11 +59,12 @@ export function* readLongMessage(tx: Transaction, message: Message): Deciding {
 /** Has `tool` extract the text of the turn's files. False if there is none left to open. */
 export function openFiles(tx: Transaction): boolean {
   const files = messagesOf(tx.turn).flatMap(({ parts }) => parts.filter((part) => part.kind === "file"));
+  const hasCode = tx.config.tools.some((tool) => tool[SCRIPTED]) || undefined;
   const calls = files.map(
     ({ name, mediaType, blob }): CallRequest => ({
       id: `call_${tx.facts.newId()}`,
       tool: ATTACHED_FILE,
-      arguments: JSON.stringify({ name, mediaType, blob }),
+      arguments: JSON.stringify({ name, mediaType, blob, hasCode }),
       queue: tx.facts.queueOf(ATTACHED_FILE),
       untrusted: true,
       providerId: "",

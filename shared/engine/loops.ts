@@ -2,7 +2,7 @@ import { parseOrUndefined } from "../base/json.ts";
 import { isRecord } from "../base/options.ts";
 import { isTooDeep } from "../base/text/nesting.ts";
 import type { Result } from "./outcome.ts";
-import { type Call, type CallIn, sinceLastMessage, type Turn } from "./state.ts";
+import { type Call, type CallIn, modelsCalls, sinceLastMessage, type Turn } from "./state.ts";
 
 // A model may make one failing call again and again. A call whose result changes is polling, and is left alone.
 
@@ -34,7 +34,7 @@ export function stuckOn(turn: Turn): { tool: string; failures: number; problem: 
 
 /** Those since a person last wrote, who may have mended the cause. */
 function roundsOf(turn: Turn): (readonly Call[])[] {
-  return sinceLastMessage(turn).map(({ calls }) => calls);
+  return sinceLastMessage(turn).map(modelsCalls);
 }
 
 /** A failed call of the last round, and one more than the rounds that have failed since anything new came of a call. */

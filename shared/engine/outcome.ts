@@ -2,6 +2,7 @@ import * as z from "zod/mini";
 import { Pair } from "../agent/values.ts";
 import { count } from "../base/text/cut.ts";
 import { estimateTokens, sum } from "../base/text/tokens.ts";
+import { Files, ListedFile } from "./stored-file.ts";
 
 /** Text for the model. Once its turn has ended, the model sees the `summary` in its place, if there is one. */
 export const ResultPart = z.object({ text: z.string(), summary: z.optional(z.string()) });
@@ -44,12 +45,21 @@ export const Changes = z.object({
 });
 export type Changes = z.infer<typeof Changes>;
 
+/** What a script's first run was shown, and so what each later run must be. */
+export const ScriptStart = z.object({ atMs: z.number(), files: z.array(ListedFile) });
+export type ScriptStart = z.infer<typeof ScriptStart>;
+
 /** What a tool has returned in place of a result. Its call stays open until that comes. */
 const Parks = z.discriminatedUnion("on", [
   /** `sinceMs` is when the tool began. */
   z.object({ on: z.literal("event"), key: z.optional(z.string()), timeoutSeconds: z.number(), sinceMs: z.number() }),
   z.object({ on: z.literal("agent"), task: z.string() }),
   z.object({ on: z.literal("human"), reason: z.string() }),
+  z.object({
+    on: z.literal("calls"),
+    calls: z.array(z.object({ tool: z.string(), arguments: z.string() })),
+    script: ScriptStart,
+  }),
 ]);
 export type Parks = z.infer<typeof Parks>;
 
@@ -74,6 +84,7 @@ export const Outcome = z.object({
   /** What the tool returned after yielding. */
   closing: z.optional(ResultPart),
   pictures: Pictures,
+  files: Files,
 });
 export type Outcome = z.infer<typeof Outcome>;
 
@@ -85,6 +96,7 @@ export const Result = z.object({
   stored: z.optional(z.enum(["in-full", "in-part"])),
   chunks: z.optional(z.object({ read: z.number(), total: z.number() })),
   pictures: Pictures,
+  files: Files,
 });
 export type Result = z.infer<typeof Result>;
 
@@ -93,6 +105,7 @@ export const StoredOutput = z.object({
   chunks: z.optional(PagedOutput),
   closing: z.optional(ResultPart),
   pictures: Pictures,
+  files: Files,
   values: z.number(),
   bytes: z.number(),
 });

@@ -2,14 +2,16 @@ import { abridge } from "../base/text/cut.ts";
 import { detach } from "./background.ts";
 import { endCall } from "./calls.ts";
 import { withdrawRequest } from "./far-approvals.ts";
+import { keepFiles, markedFor } from "./files.ts";
 import type { Outcome, Parks, ResultPart } from "./outcome.ts";
 import { choose } from "./prompt/models.ts";
 import { charsToLoad } from "./prompt/reading.ts";
 import type { CallRequest } from "./record.ts";
-import type { Job } from "./state.ts";
+import { callsIn, type Job } from "./state.ts";
 import { cancelSubagent, startSubagent } from "./subagents.ts";
 import { handOff } from "./takeover.ts";
 import type { Deciding, Transaction } from "./transaction.ts";
+import { say } from "./turn.ts";
 import { mayGoOnWithout, type ParkedWait, parkedIn, roundWaits, waitsOf } from "./waits.ts";
 
 // A parked call is open and has no worker: it waits for an event, a sub-agent or an approval from elsewhere.
@@ -19,6 +21,7 @@ const LATER = "Its result will come in a later message, so do not wait or call i
 const STILL = {
   event: `It is waiting for an event. ${LATER}`,
   agent: `It is still at work. ${LATER}`,
+  calls: `It is waiting for a call that it made, and will then go on. ${LATER}`,
   approval: `It is waiting for someone's approval, and has not run. ${LATER}`,
 };
 
@@ -30,9 +33,12 @@ export function* park(
   call: CallRequest,
   job: Job | undefined,
   outcome: Outcome,
-  parks: Parks,
+  parks: Exclude<Parks, { on: "calls" }>,
 ): Deciding<Outcome | undefined> {
   if (job ? job.isStopped : isHalting(tx)) return CANCELLED;
+  const { files } = outcome;
+  if (job && files) say(tx, job.surroundings.origin.replyTo, { text: "", files: markedFor(call, files) });
+  else keepFiles(tx, call, files);
   if (parks.on === "agent") return startSubagent(tx, call, job, parks.task);
   if (parks.on === "human") return handOff(tx, call, parks.reason);
   const { key, sinceMs, timeoutSeconds } = parks;
@@ -110,4 +116,5 @@ export function makeRoom(tx: Transaction): void {
     const { request, parked } = wait;
     detach(tx, request, [...(parked.on === "event" ? parked.lead : []), { text: STILL[parked.on] }]);
   }
+  for (const script of callsIn(tx.state, "calling")) detach(tx, script, [{ text: STILL.calls }]);
 }

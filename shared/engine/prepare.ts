@@ -35,7 +35,10 @@ export function startPreparing(tx: Transaction, prepareTry?: number): void {
 /** A later try is delayed by its backoff. */
 export function prepareOn(tx: Transaction, queue: string, untilMs: number): Effect {
   const { id: turnId, prepareTry } = tx.turn;
-  const tools = toPrepare(tx, tx.turn, queue).map(({ name }) => ({ name, surroundings: callContextOf(tx, name) }));
+  const tools = toPrepare(tx, tx.turn, queue).map(({ name }) => ({
+    name,
+    surroundings: callContextOf(tx, { tool: name }),
+  }));
   const delaySeconds = prepareTry && Math.max(0, Math.ceil((untilMs - PREPARE_WAIT_MS - tx.nowMs) / 1000));
   return { kind: "enqueuePrepare", request: { turnId, untilMs, prepareTry, tools }, delaySeconds };
 }

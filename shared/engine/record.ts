@@ -1,7 +1,8 @@
 import * as z from "zod/mini";
 import { Pair } from "../agent/values.ts";
 import { Address, Assignment, Message, Origin, Peer, Sender, Unprepared, WaitingFor } from "./input.ts";
-import { Changes, Outcome, PagedOutput, Result, ResultPart, Status } from "./outcome.ts";
+import { Changes, Outcome, PagedOutput, Result, ResultPart, ScriptStart, Status } from "./outcome.ts";
+import { Files, ListedFile, StoredFile } from "./stored-file.ts";
 
 /** Fields that a provider wants back unchanged, such as reasoning. No other provider is shown them. */
 export const ProviderMetadata = z.object({ provider: z.string(), fields: z.record(z.string(), z.unknown()) });
@@ -58,6 +59,8 @@ export const CallRequest = z.extend(Invocation, {
   personal: z.optional(z.literal(true)),
   providerId: z.string(),
   opaque: z.optional(ProviderMetadata),
+  /** The script that made it, in which of its runs. Without `run`, this is that script's own next run. */
+  calledBy: z.optional(z.object({ id: z.string(), run: z.optional(z.number()) })),
 });
 export type CallRequest = z.infer<typeof CallRequest>;
 
@@ -69,6 +72,12 @@ export const CallContext = z.object({
   windowTokens: z.number(),
   isTainted: z.optional(z.boolean()),
   state: z.array(Pair),
+  files: z.optional(z.array(ListedFile)),
+  /** For a script: the tools that it may call and, from its second run on, what came of each earlier run's calls. */
+  callable: z.optional(z.array(z.string())),
+  script: z.optional(
+    z.extend(ScriptStart, { id: z.string(), runs: z.array(z.array(z.extend(Invocation, { result: Result }))) }),
+  ),
   /** For `find_tools`: of the tools with `when`, those that the turn has. */
   allowedTools: z.optional(z.array(z.string())),
   turn: z.optional(
@@ -186,6 +195,8 @@ export const Reply = z.object({
   text: z.string(),
   /** The JSON of an answer that fits the agent's `output`. */
   typed: z.optional(z.string()),
+  /** They follow the text, which may then be empty. */
+  files: Files,
   /** It is the answer to a task, which a channel may deliver in a form of its own. */
   isResult: z.optional(z.literal(true)),
   /** The error's code, if the reply reports a failure or a limit. */
@@ -298,6 +309,10 @@ export const Event = z.discriminatedUnion("kind", [
   event("proposed", { callId: z.string(), changes: Changes }),
   event("changed", { tool: z.string(), state: z.array(Pair), scratch: z.array(Pair) }),
   event("merged", {}),
+  /** A call's files join the session's, and wait to go with the turn's answer. */
+  event("gave", { files: z.array(StoredFile) }),
+  /** A script has made these calls or, with no `script`, is run again with their results. */
+  event("called", { callId: z.string(), calls: z.array(CallRequest), script: z.optional(ScriptStart) }),
   /** A job is a background call, from when it is answered "started" until its result joins a turn. */
   event("job-started", { callId: z.string(), request: z.string(), surroundings: CallContext }),
   event("job-ended", { callId: z.string(), outcome: Outcome }),

@@ -1,5 +1,7 @@
+import type { Message } from "./input.ts";
 import { CallRequest, type Event } from "./record.ts";
 import { type Call, type Delegator, type Job, type SessionState, type Turn, turnOf } from "./state.ts";
+import { withFiles } from "./stored-file.ts";
 
 // What the fold's reducers have in common.
 
@@ -25,6 +27,18 @@ export function changeCall(state: SessionState, id: string, change: (call: Call)
     expect(entry !== undefined && entry.role !== "user" && entry.calls.some(isOpen), `call ${id} is not open`);
     return { entries: entries.with(at, { ...entry, calls: entry.calls.map((c) => (isOpen(c) ? change(c) : c)) }) };
   });
+}
+
+/** For messages that the model is now shown. */
+export function withHeard(state: SessionState, messages: readonly Message[]): SessionState {
+  return {
+    ...state,
+    isTainted: state.isTainted || messages.some(({ untrusted }) => untrusted),
+    files: withFiles(
+      state.files,
+      messages.flatMap(({ files = [] }) => files),
+    ),
+  };
 }
 
 export function withoutState(call: Call): CallRequest {

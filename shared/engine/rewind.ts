@@ -1,3 +1,5 @@
+import type { Tool } from "../agent/define-tool.ts";
+import { SCRIPTED } from "../base/hidden.ts";
 import { toolOf } from "./config.ts";
 import type { Message } from "./input.ts";
 import type { Event } from "./record.ts";
@@ -14,12 +16,15 @@ export function rewind(tx: Transaction, { replaces }: Message): void {
   if (cut === undefined) return;
   const calls = cut.lost.flatMap((entry) => (entry.role === "user" ? [] : entry.calls));
   const acted = calls.filter(
-    (call) =>
-      !toolOf(tx.config, call.tool)?.idempotent && !(call.state === "settled" && call.result.status === "refused"),
+    (call) => mayAct(toolOf(tx.config, call.tool)) && !(call.state === "settled" && call.result.status === "refused"),
   );
   const tools = [...new Set(acted.map(({ tool }) => tool))].join(", ");
   const remark = `[The person has gone back to here. The answers that are left out had called ${tools}, which is not undone.]`;
   tx.add({ kind: "rewound", messageId, remark: tools === "" ? undefined : remark });
+}
+
+function mayAct(tool: Tool | undefined): boolean {
+  return !tool?.idempotent || tool[SCRIPTED] === true;
 }
 
 export function rewound(state: SessionState, { messageId, remark }: Extract<Event, { kind: "rewound" }>): SessionState {

@@ -1,5 +1,7 @@
 import { abridge, count, headLines } from "../base/text/cut.ts";
+import { keepFiles } from "./files.ts";
 import { endOf } from "./ids.ts";
+import { resultForScript } from "./inner-calls.ts";
 import { withLoopWarning } from "./loops.ts";
 import { NOTICES, type Notice } from "./notices.ts";
 import {
@@ -16,7 +18,7 @@ import { IMAGE_TOKENS } from "./prompt/budget.ts";
 import { partTokens } from "./prompt/notes.ts";
 import { charsToLoad } from "./prompt/reading.ts";
 import type { Reading } from "./record.ts";
-import { ATTACHED_FILE, latestCalls } from "./state.ts";
+import { ATTACHED_FILE, type Call, latestCalls } from "./state.ts";
 import type { Deciding, Transaction } from "./transaction.ts";
 import { say } from "./turn.ts";
 
@@ -29,8 +31,11 @@ export function* settle(tx: Transaction, callId: string, outcome: Outcome): Deci
   const { status, results, chunks, hooked, lead = [], delegatedTokens: tokens } = outcome;
   if (tokens) tx.add({ kind: "delegated", tokens });
   if (hooked !== undefined) tx.add({ kind: "hooked", hook: "afterTool", verdict: hooked, callId });
-  const notice = noticeOf(tx, callId, outcome);
+  const call = latestCalls(tx.state).find(({ id }) => id === callId) as Call;
+  const notice = noticeOf(tx, call, outcome);
   if (notice !== undefined) say(tx, tx.turn.origin.replyTo, notice);
+  keepFiles(tx, call, outcome.files);
+  if (call.calledBy !== undefined) return addResult(tx, callId, resultForScript(outcome));
   const whole = resultRoom(tx.config, tx.state);
   const pictures = outcome.pictures?.slice(0, Math.max(1, Math.floor((whole * PICTURES_SHARE) / IMAGE_TOKENS)));
   const share = Math.max(whole * (1 - PICTURES_SHARE), whole - (pictures?.length ?? 0) * IMAGE_TOKENS);
@@ -55,9 +60,8 @@ export function* settle(tx: Transaction, callId: string, outcome: Outcome): Deci
 }
 
 /** What the person is told of a call, whatever the model goes on to say. */
-function noticeOf(tx: Transaction, callId: string, { status, problem, limit }: Outcome): Notice | undefined {
-  const call = latestCalls(tx.state).find(({ id }) => id === callId);
-  if (call?.tool !== ATTACHED_FILE) return limit === undefined ? undefined : NOTICES.toolLimit(limit);
+function noticeOf(tx: Transaction, call: Call, { status, problem, limit }: Outcome): Notice | undefined {
+  if (call.tool !== ATTACHED_FILE) return limit === undefined ? undefined : NOTICES.toolLimit(limit);
   if (status === "ok" || tx.turn.stopping !== undefined) return undefined;
   const { name } = JSON.parse(call.arguments);
   const otherwise = `${name}: it could not be opened, so please send it again, or in smaller parts`;

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import { Pair } from "../agent/values.ts";
 import { Address, Assignment, Message, Origin, textOf, Unprepared, WaitingFor } from "./input.ts";
-import { Changes, Outcome, Result } from "./outcome.ts";
+import { Changes, Outcome, Result, ScriptStart } from "./outcome.ts";
 import { RateWindow } from "./rate-window.ts";
 import {
   Approval,
@@ -25,6 +25,7 @@ import {
   Usage,
 } from "./record.ts";
 import { SeenIds } from "./seen.ts";
+import { Files } from "./stored-file.ts";
 
 // The state has schemas, and not only types, because a checkpoint stores it.
 
@@ -36,6 +37,8 @@ const Call = z.discriminatedUnion("state", [
   z.extend(CallRequest, { state: z.literal("awaiting-approval"), approval: Approval }),
   z.extend(CallRequest, { state: z.literal("running") }),
   z.extend(CallRequest, { state: z.literal("parked"), parked: Parked }),
+  /** A script, whose own calls stand beside it until it is settled. */
+  z.extend(CallRequest, { state: z.literal("calling"), script: ScriptStart }),
   z.extend(CallRequest, { state: z.literal("reading"), reading: Reading, notes: list(Note) }),
   z.extend(CallRequest, { state: z.literal("settled"), result: Result }),
 ]);
@@ -64,6 +67,8 @@ const Turn = z.object({
   entries: list(Entry),
   scratch: list(Pair),
   proposals: list(z.object({ callId: z.string(), changes: Changes })),
+  /** Its calls' files, until they are sent. */
+  toSend: Files,
   preparing: z.optional(z.object({ untilMs: z.number(), on: list(z.string()) })),
   prepareTry: z.optional(z.number()),
   unprepared: z.optional(list(Unprepared)),
@@ -98,6 +103,8 @@ const Job = z.object({
   /** A task's turn had to go on without it, so the task's result is still to come. */
   isTask: Message.shape.isTask,
   parked: z.optional(Parked),
+  /** Of a script: its calls so far. Those that it waits for are jobs too. */
+  script: z.optional(z.extend(ScriptStart, { calls: list(Call) })),
   outcome: z.optional(Outcome),
 });
 export type Job = z.infer<typeof Job>;
@@ -118,6 +125,8 @@ const Delegator = z.object({
   assignment: Assignment,
   tokens: z.number(),
   last: z.optional(z.pick(Reply, { text: true, typed: true, error: true })),
+  /** Those that it has sent. */
+  files: Files,
   isStopped: z.optional(z.boolean()),
   waitingFor: z.optional(WaitingFor),
   isAnswered: z.optional(z.boolean()),
@@ -161,6 +170,7 @@ export const SessionState = z.object({
   configured: z.optional(Configured),
   waiting: list(Message),
   jobs: list(Job),
+  files: Files,
   tools: list(z.object({ name: z.string(), state: list(Pair) })),
   isTainted: z.boolean(),
   calibrations: list(Calibration),
@@ -220,6 +230,11 @@ export const NEW_SESSION: Session = {
 /** The calls of the model's latest answer, or the latest report. All earlier ones are settled. */
 export function latestCalls({ turn }: SessionState): readonly Call[] {
   return turn?.entries.findLast((entry) => entry.role !== "user")?.calls ?? [];
+}
+
+/** Without those of scripts, which no prompt shows. */
+export function modelsCalls({ calls }: { calls: readonly Call[] }): Call[] {
+  return calls.filter(({ calledBy }) => calledBy === undefined);
 }
 
 export function callsIn<State extends Call["state"]>(conversation: SessionState, state: State): CallIn<State>[] {

@@ -44,6 +44,7 @@ export function startSubagent(
     { kind: "task", assignment },
     {
       text: task,
+      files: tx.state.files?.length ? tx.state.files : undefined,
       sender: origin.sender,
       inGroup: isInGroup(origin) || undefined,
       hops: origin.hops + 1,
@@ -111,7 +112,7 @@ export function reportToParent(tx: Transaction): void {
       tx,
       { session },
       { kind: "answer", callId, status, tokens },
-      { sender, text, untrusted: isTainted || undefined },
+      { sender, text, files: delegator.files, untrusted: isTainted || undefined },
     );
     tx.add({ kind: "told-parent", isAnswered: true });
   } else if (waitingFor(tx.state) !== delegator.waitingFor) {

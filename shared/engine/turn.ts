@@ -2,7 +2,7 @@ import { OPERATOR, personOf } from "../agent/people.ts";
 import { TRIGGERED } from "../agent/trigger.ts";
 import { abridge } from "../base/text/cut.ts";
 import type { Address, Message, Origin } from "./input.ts";
-import type { Notice } from "./notices.ts";
+import { NOTICES, type Notice } from "./notices.ts";
 import { resultRoom } from "./prompt/ask.ts";
 import { readResult } from "./prompt/notes.ts";
 import type { Reply, RunReport } from "./record.ts";
@@ -50,8 +50,9 @@ export function join(tx: Transaction, messages: readonly Message[]): void {
 }
 
 export function say(tx: Transaction, to: Address | null, words: Omit<Reply, "id" | "to">): void {
-  const { text, typed, isResult, error, run, buttons } = words;
-  tx.add({ kind: "said", reply: { id: `reply_${tx.facts.newId()}`, to, text, typed, isResult, error, run, buttons } });
+  const { text, typed, files, isResult, error, run, buttons } = words;
+  const id = `reply_${tx.facts.newId()}`;
+  tx.add({ kind: "said", reply: { id, to, text, typed, files, isResult, error, run, buttons } });
 }
 
 /** Ends the turn without the model's answer. The person is told now, and the model in its next prompt. */
@@ -79,7 +80,8 @@ export function endTurn(tx: Transaction, notice: Notice, cause = "the turn faile
     tx.add({ kind: "turn-ended", isForgotten: true });
     return;
   }
-  say(tx, replyTo, { text, error });
+  const isWithheld = notice === NOTICES.replyUnchecked || tx.turn.stopping === "stop" || tx.turn.stopping === "new";
+  say(tx, replyTo, { text, error, files: isWithheld ? undefined : tx.turn.toSend });
   if (run !== undefined) report(tx, run, { outcome: "stopped" });
   // Every other failure has its cause in an event of its own.
   const fault = error === "E_TURN_CONFIG" && !isForOwner ? whole : undefined;
@@ -102,20 +104,24 @@ function isOwnersOwn({ people, committed, turn: { origin } }: Transaction): bool
 }
 
 /** Ends the turn with the model's answer, which may be to say nothing. A silent run leaves nothing in the history. */
-export function answerTurn(tx: Transaction, { text: answer, typed }: Pick<Reply, "text" | "typed">): void {
+export function answerTurn(
+  tx: Transaction,
+  { text: answer, typed, files }: Pick<Reply, "text" | "typed" | "files">,
+): void {
   const { replyTo, run } = tx.turn.origin;
-  const text = answer || (run?.isOnce && run.lastWords);
+  const text = answer || (run?.isOnce && run.lastWords) || "";
+  const isSaid = text !== "" || files !== undefined;
   const isEarly = tx.state.jobs.some(
     ({ isTask, surroundings }) => isTask && surroundings.origin.replyTo?.target === replyTo?.target,
   );
   const isResult = (hasTask(tx.turn) && !isEarly) || undefined;
-  if (text) say(tx, replyTo, { text, typed, isResult, run: run && { schedule: run.schedule, id: run.id } });
+  if (isSaid) say(tx, replyTo, { text, typed, files, isResult, run: run && { schedule: run.schedule, id: run.id } });
   if (run !== undefined)
     report(tx, run, {
-      outcome: text ? "answered" : "silent",
-      delivery: text && replyTo === null ? "sent" : undefined,
+      outcome: isSaid ? "answered" : "silent",
+      delivery: isSaid && replyTo === null ? "sent" : undefined,
     });
-  tx.add({ kind: "turn-ended", isForgotten: text || run === undefined ? undefined : true });
+  tx.add({ kind: "turn-ended", isForgotten: isSaid || run === undefined ? undefined : true });
 }
 
 export function report(

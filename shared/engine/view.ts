@@ -1,7 +1,15 @@
 import { imagesOf, textOf } from "./input.ts";
 import type { LogRecord } from "./record.ts";
 import { type Call, latestCalls, type SessionState, valuesRead } from "./state.ts";
+import type { Linker, StoredFile } from "./stored-file.ts";
 import { hasWait, type Wait, waitsOf } from "./waits.ts";
+
+export interface ChatFile {
+  name: string;
+  type: string;
+  /** It needs no token, and expires. */
+  url: string;
+}
 
 export interface ChatMessage<Output = unknown> {
   id: string;
@@ -10,13 +18,31 @@ export interface ChatMessage<Output = unknown> {
   /** The answer as a value, where the agent has `output`. */
   output?: Output;
   images?: number;
+  files?: ChatFile[];
   error?: string;
   /** The id of the message whose place it takes. */
   replaces?: string;
 }
 
+export function hasFiles({ events }: LogRecord): boolean {
+  return events.some((event) =>
+    "message" in event ? event.message.files : event.kind === "said" && event.reply.files,
+  );
+}
+
+export function linked(files: readonly StoredFile[] | undefined, linker: Linker | undefined): ChatFile[] {
+  return (files ?? []).flatMap((file) => {
+    const url = linker?.(file);
+    return url === undefined ? [] : { name: file.name, type: file.type, url };
+  });
+}
+
 /** What a record adds to the chat window. */
-export function chatMessages({ events }: LogRecord): ChatMessage[] {
+export function chatMessages({ events }: LogRecord, linker?: Linker): ChatMessage[] {
+  const filesIn = (message: { files?: StoredFile[] }): Pick<ChatMessage, "files"> => {
+    const files = linked(message.files, linker);
+    return files.length > 0 ? { files } : {};
+  };
   return events.flatMap((event): ChatMessage[] => {
     if ("message" in event) {
       const { run, isBounce, errand } = event.message;
@@ -29,6 +55,7 @@ export function chatMessages({ events }: LogRecord): ChatMessage[] {
           role: "user",
           text: (event.kind === "edited" && !event.isRest ? "(edited) " : "") + textOf(event.message),
           ...(images > 0 && { images }),
+          ...filesIn(event.message),
           ...(error && { error }),
           ...(event.message.replaces?.messageId && { replaces: event.message.replaces.messageId }),
         },
@@ -36,7 +63,16 @@ export function chatMessages({ events }: LogRecord): ChatMessage[] {
     }
     if (event.kind !== "said") return [];
     const { id, text, typed, error } = event.reply;
-    return [{ id, role: "assistant", text, ...(typed && { output: JSON.parse(typed) }), ...(error && { error }) }];
+    return [
+      {
+        id,
+        role: "assistant",
+        text,
+        ...(typed && { output: JSON.parse(typed) }),
+        ...filesIn(event.reply),
+        ...(error && { error }),
+      },
+    ];
   });
 }
 
@@ -84,6 +120,7 @@ function callProgress(call: Call, status: string | undefined): string[] {
   switch (call.state) {
     case "awaiting-approval":
     case "parked":
+    case "calling":
       return [];
     case "running":
       return [`${call.tool} ${status ?? "running"}`];

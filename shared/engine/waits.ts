@@ -28,7 +28,7 @@ export function waitsOf(state: SessionState): Wait[] {
     takeover === undefined && (turn === undefined || (turn.stopping === undefined && mayGoOnWithout(round)));
   return [
     ...round,
-    ...state.jobs.flatMap((job) => (job.outcome ? [] : jobWait(state, job))),
+    ...state.jobs.flatMap((job) => (job.outcome || job.script ? [] : jobWait(state, job))),
     ...(takeover ? [{ kind: "human", key: takeover.code, untilMs: takeover.untilMs } as const] : []),
     ...storms.flatMap((storm) => (storm.latest ? stormWait(storm, isFree) : [])),
     ...matters.map(({ code }): Wait => ({ kind: "matter", key: code })),

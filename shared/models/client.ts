@@ -1,4 +1,3 @@
-import * as z from "zod/mini";
 import { keepsPromptWhole, type ModelSettings } from "../agent/model-settings.ts";
 import { messageOf, WakeloopError } from "../base/errors.ts";
 import type { Blobs, Ports } from "../base/ports.ts";
@@ -12,7 +11,7 @@ import {
   type Prompt,
   type RequestOptions,
 } from "../engine/model.ts";
-import { getBlob } from "../storage/format.ts";
+import { getFile } from "../storage/files.ts";
 import type { LoadedPrompt, ModelAdapter } from "./adapter.ts";
 import { messages } from "./anthropic/messages.ts";
 import { onBedrock } from "./bedrock.ts";
@@ -100,7 +99,9 @@ async function exchange(
 async function loadImages(prompt: Prompt, blobs: Blobs): Promise<LoadedPrompt["imageData"]> {
   const images = prompt.messages.flatMap(imagesIn);
   return new Map(
-    await Promise.all(images.map(async ({ blob }) => [blob, await getBlob(blobs, blob, z.string())] as const)),
+    await Promise.all(
+      images.map(async ({ blob }) => [blob, (await getFile(blobs, { blob })).toString("base64")] as const),
+    ),
   );
 }
 

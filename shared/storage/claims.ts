@@ -194,6 +194,6 @@ export async function readOutcome(storage: Storage, ref: SessionRef, callId: str
 
 /** The end of a call that no worker holds any more. What it had stored with its last cursor is kept. */
 function abandoned({ saved }: Held, isStopped: boolean | undefined): Claim {
-  const { results, chunks } = saved?.output ?? {};
-  return { state: "done", outcome: { ...(saved && isStopped ? CUT_SHORT : UNKNOWN), results, chunks } };
+  const { results, chunks, files } = saved?.output ?? {};
+  return { state: "done", outcome: { ...(saved && isStopped ? CUT_SHORT : UNKNOWN), results, chunks, files } };
 }

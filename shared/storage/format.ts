@@ -83,7 +83,7 @@ export function putBlob(blobs: Blobs, key: string, value: unknown): Promise<void
   return blobs.put(key, deflate({ format: formatOf(value), value }));
 }
 
-export async function getBlob<T>(blobs: Blobs, key: string, schema: z.ZodMiniType<T>): Promise<T> {
+export async function getBlob<T>(blobs: Pick<Blobs, "get">, key: string, schema: z.ZodMiniType<T>): Promise<T> {
   const what = `The object ${key}`;
   return validate(schema, versioned(parse(await blobs.get(key), what), what).value, what);
 }

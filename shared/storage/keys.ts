@@ -38,7 +38,7 @@ export type ItemKind =
 
 /** The items whose body may go to a blob. No role may store an object of any other item's kind. */
 export const LARGE_ITEM_KINDS = ["log", "checkpoint", "claim", "cache"] as const satisfies ItemKind[];
-export const BLOB_KINDS = [...LARGE_ITEM_KINDS, "message", "output", "image", "file"] as const;
+export const BLOB_KINDS = [...LARGE_ITEM_KINDS, "message", "output", "image", "file", "bytes", "upload"] as const;
 export type BlobKind = (typeof BLOB_KINDS)[number];
 
 /** Before every sort key that is in use. */

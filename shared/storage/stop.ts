@@ -53,7 +53,13 @@ function wordsOf(message: InboxMessage): { senderId?: string; text?: string; isC
       text: message.incoming.text,
       isChange: isChangeOf(message.incoming),
     };
-  if (message.kind !== "input" || message.input.kind !== "message" || !mayInterrupt(message.input)) return {};
+  if (
+    message.kind !== "input" ||
+    message.enclosures ||
+    message.input.kind !== "message" ||
+    !mayInterrupt(message.input)
+  )
+    return {};
   const [part] = message.input.parts;
   return part?.kind === "text" ? { senderId: message.input.sender.id, text: part.text } : {};
 }

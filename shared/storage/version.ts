@@ -32,6 +32,8 @@ export const ADDITIONS: readonly ReadonlySet<string>[] = [
     ...["kind=assigned", "kind=told-parent", "kind=delegated", "delegator", "delegatedTokens", "subagents", "inGroup"],
     ...["kind=taken-over", "kind=released", "takeover", "cause=takeover", "stopping=takeover"],
     ...["kind=trigger", "kind=triggered", "kind=batched", "storms"],
+    ...["files", "kind=gave", "toSend", "enclosures"],
+    ...["kind=called", "state=calling", "calledBy", "script", "callable"],
   ]),
 ];
 

@@ -3,7 +3,7 @@ import { abridge, count } from "../../base/text/cut.ts";
 import type { TurnConfig } from "../config.ts";
 import { imagesOf, type Message, textOf } from "../input.ts";
 import { type AnsweredCall, imagesIn, type PromptImage, type PromptMessage } from "../model.ts";
-import type { Call, Entry } from "../state.ts";
+import { type Call, type Entry, modelsCalls } from "../state.ts";
 import { type Detail, guidance, type Stretch, userMessage } from "./layout.ts";
 
 const NO_OUTPUT = "(The call finished and gave no output.)";
@@ -20,16 +20,24 @@ function wholeMessage(config: TurnConfig, entry: Entry, detail: Detail): PromptM
   switch (entry.role) {
     case "user": {
       const [context, images] = [config.contextOf(entry.message), imagesOf(entry.message)];
-      const text = headingOf(entry.message) + textOf(entry.message);
+      const text = headingOf(entry.message) + textOf(entry.message) + namesOf(config, entry.message);
       const message = { role: "user" as const, ...(context && { context }), text };
       if (images.length === 0) return message;
       return { ...message, text: text || (detail === "dropped" ? "" : "(See the image.)"), images };
     }
     case "assistant":
-      return { ...entry, calls: entry.calls.map((call) => toAnswered(call, detail)) };
+      return { ...entry, calls: modelsCalls(entry).map((call) => toAnswered(call, detail)) };
     case "report":
       return { ...userMessage(reportText(entry, detail)).message, ...imagesFrom(entry.calls) };
   }
+}
+
+/** The names of the files that its words do not name, which only a tool has a use for. */
+function namesOf({ allTools }: TurnConfig, message: Message): string {
+  const { files = [], errand } = message;
+  const shown = new Set(imagesOf(message).map(({ blob }) => blob));
+  const names = files.flatMap(({ name, blob }) => (errand || shown.has(blob) ? JSON.stringify(name) : []));
+  return allTools.length === 0 || names.length === 0 ? "" : `\n[Among the session's files: ${names.join(", ")}]`;
 }
 
 function imagesFrom(calls: readonly Call[]): { images?: PromptImage[] } {
@@ -38,7 +46,7 @@ function imagesFrom(calls: readonly Call[]): { images?: PromptImage[] } {
 }
 
 export function reportText({ request, calls }: Extract<Entry, { role: "report" }>, detail: Detail): Stretch[] {
-  return calls.flatMap((call, index) => {
+  return modelsCalls({ calls }).flatMap((call, index) => {
     const gap = index === 0 ? "" : "\n\n";
     // The call itself was answered "started" long ago, and a provider takes one result for each call.
     const heading =

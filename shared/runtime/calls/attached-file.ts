@@ -1,4 +1,3 @@
-import * as z from "zod/mini";
 import { asTool, defineTool, type Tool } from "../../agent/define-tool.ts";
 import { toolReturn } from "../../agent/tool-return.ts";
 import { messageOf } from "../../base/errors.ts";
@@ -9,9 +8,10 @@ import { DAMAGED, LOCKED, OFFICE_TYPE } from "../../base/text/office/recognise.t
 import { textOfOffice } from "../../base/text/office/thread.ts";
 import { pagesOf, TOO_LARGE } from "../../base/text/pdf.ts";
 import { ATTACHED_FILE } from "../../engine/state.ts";
-import { getBlob } from "../../storage/format.ts";
+import { getFile } from "../../storage/files.ts";
 import { loadHooks } from "../hooks/load.ts";
 import type { HookScope } from "../hooks/run-hook.ts";
+import { tablePreview } from "./table-preview.ts";
 
 /** Shorter text stays in later prompts whole. Longer text collapses to its name, and can be reopened. */
 const KEEP_CHARS_MAX = 4000;
@@ -28,8 +28,8 @@ export function attachedFileTool(blobs: Blobs, onMessage?: HookScope): Tool {
     description: "Read a file that came with a message.",
     idempotent: true,
     async *run(input, { signal }) {
-      const { name, mediaType, blob } = input as Record<"name" | "mediaType" | "blob", string>;
-      const bytes = Buffer.from(await getBlob(blobs, blob, z.string()), "base64");
+      const { name, mediaType, blob, hasCode } = input as Record<"name" | "mediaType" | "blob" | "hasCode", string>;
+      const bytes = await getFile(blobs, { blob });
       const extracted = await textOf(bytes, mediaType, signal).catch((error: unknown) => {
         signal.throwIfAborted();
         throw new Error(`${name}: ${reasonFor(messageOf(error))}`);
@@ -41,6 +41,12 @@ export function attachedFileTool(blobs: Blobs, onMessage?: HookScope): Tool {
           : { text: extracted };
       if ("problem" in screened) throw new Error(`${name}: ${screened.problem}`);
       const { text } = screened;
+      const isLarge = hasCode && text.length > KEEP_CHARS_MAX;
+      const preview = isLarge ? tablePreview(name, bytes.length, text, mediaType === OFFICE_TYPE) : undefined;
+      if (preview !== undefined) {
+        yield preview;
+        return;
+      }
       if (mediaType === DIFF_TYPE && text.length > KEEP_CHARS_MAX) {
         for (const file of filesOfDiff(text)) yield toolReturn(file.text, { category: "map", summary: file.heading });
         return;

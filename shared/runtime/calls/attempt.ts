@@ -74,7 +74,8 @@ async function run({ agent, ports }: Worker, job: Job, timeout: AbortSignal): Pr
   const keep = async (part: ToolReturn, returned: boolean): Promise<boolean> => {
     const wait = parksOf(part.origin);
     if (wait !== undefined) {
-      parks = wait.on === "event" ? { ...wait, sinceMs: startedAtMs } : wait;
+      if (wait.on === "calls") parks = { ...wait, script: runtime.scriptStart };
+      else parks = wait.on === "event" ? { ...wait, sinceMs: startedAtMs } : wait;
       return true;
     }
     if (!(await output.add(part, returned))) return false;
@@ -108,12 +109,16 @@ async function run({ agent, ports }: Worker, job: Job, timeout: AbortSignal): Pr
     isTooLong,
     hasBegun: output.hasBegun,
   });
-  const { results, chunks, closing, pictures } = await retry(ports.clock, job.delivery.deadlineMs, output.mark());
+  const { results, chunks, closing, pictures, files } = await retry(
+    ports.clock,
+    job.delivery.deadlineMs,
+    output.mark(),
+  );
   return {
     status,
     problem: problem && abridge(conceal(problem, job.secrets), budget.quoteTokens),
     limit: limit ?? runtime.limit(),
-    untrusted: tool.untrusted || undefined,
+    untrusted: tool.untrusted || runtime.hasUsedFiles() || undefined,
     personal: tool.personal || undefined,
     parks: status === "ok" ? parks : undefined,
     hooked: afterTool?.verdict,
@@ -121,6 +126,7 @@ async function run({ agent, ports }: Worker, job: Job, timeout: AbortSignal): Pr
     chunks,
     closing,
     pictures,
+    files,
     changes: status === "ok" ? runtime.changes() : undefined,
   };
 }

@@ -7,7 +7,7 @@ import type { ResultPart, StoredOutput } from "../../engine/outcome.ts";
 import type { Storage } from "../../storage/items.ts";
 import type { SessionName } from "../../storage/keys.ts";
 import { PagedWriter } from "../../storage/paged-output.ts";
-import { storePicture } from "./pictures.ts";
+import { storeFile, storePicture } from "./binaries.ts";
 import { renderDecoded } from "./sources.ts";
 
 export const OUTPUT_BYTES_MAX = 256 * 1024 * 1024;
@@ -23,8 +23,10 @@ export class Output {
   readonly #chunks: PagedWriter;
   readonly #closingTokensMax: number;
   readonly #secrets: Record<string, string>;
-  readonly #store: (bytes: Uint8Array, earlier: number) => ReturnType<typeof storePicture>;
+  readonly #storage: Storage;
+  readonly #owner: SessionName;
   #pictures: StoredOutput["pictures"];
+  #files: StoredOutput["files"];
   #closing: ResultPart | undefined;
   #values: number;
   #bytes: number;
@@ -41,8 +43,10 @@ export class Output {
     this.#chunks = new PagedWriter(storage, owner, earlier?.chunks);
     this.#closingTokensMax = closingTokensMax;
     this.#secrets = secrets;
-    this.#store = (bytes, count) => storePicture(storage, owner, bytes, count);
+    this.#storage = storage;
+    this.#owner = owner;
     this.#pictures = earlier?.pictures;
+    this.#files = earlier?.files;
     this.#values = earlier?.values ?? 0;
     this.#bytes = earlier?.bytes ?? 0;
   }
@@ -54,9 +58,7 @@ export class Output {
   /** False if the value would take the output past its limits, in which case it is not kept. */
   async add(part: ToolReturn, returned: boolean): Promise<boolean> {
     const clean = (given: unknown): string => concealInResult(render(given), this.#secrets);
-    const text = clean(
-      await (part.category === "image" ? this.#keep(part.origin as Uint8Array) : renderDecoded(part.origin)),
-    );
+    const text = clean(await this.#wordsFor(part));
     if (part.category === "progress" && !returned) {
       this.status = abridge(text, STATUS_TOKENS_MAX).replace(/\s+/g, " ").trim() || undefined;
       return true;
@@ -76,16 +78,30 @@ export class Output {
     return true;
   }
 
-  async #keep(image: Uint8Array): Promise<string> {
-    const { text, picture } = await this.#store(image, this.#pictures?.length ?? 0);
-    if (picture !== undefined) this.#pictures = [...(this.#pictures ?? []), picture];
+  /** An image or a file is stored apart, and words stand in its place. */
+  async #wordsFor(part: ToolReturn): Promise<string> {
+    if (part.category === "image") {
+      const bytes = part.origin as Uint8Array;
+      const { text, picture } = await storePicture(this.#storage, this.#owner, bytes, this.#pictures?.length ?? 0);
+      if (picture !== undefined) this.#pictures = [...(this.#pictures ?? []), picture];
+      return text;
+    }
+    if (part.category !== "file") return renderDecoded(part.origin);
+    const { text, file } = await storeFile(this.#storage, this.#owner, part, this.#files?.length ?? 0);
+    if (file !== undefined) this.#files = [...(this.#files ?? []), file];
     return text;
   }
 
   /** Costs almost nothing. The function that it returns stores the output as it is now, whatever is added since. */
   mark(): () => Promise<StoredOutput> {
     const [results, chunks] = [this.#results.mark(), this.#chunks.mark()];
-    const rest = { closing: this.#closing, pictures: this.#pictures, values: this.#values, bytes: this.#bytes };
+    const rest = {
+      closing: this.#closing,
+      pictures: this.#pictures,
+      files: this.#files,
+      values: this.#values,
+      bytes: this.#bytes,
+    };
     return async () => ({ results: await results(), chunks: await chunks(), ...rest });
   }
 }

@@ -6,9 +6,10 @@ import type { MergedContext, ToolContext } from "../../agent/tool-context.ts";
 import { isInGroup } from "../../agent/turn.ts";
 import { trackedValues } from "../../agent/values.ts";
 import { WakeloopError } from "../../base/errors.ts";
+import { SCRIPTED, type ScriptContext } from "../../base/hidden.ts";
 import { checkKey, toJson } from "../../base/json.ts";
 import type { Ports } from "../../base/ports.ts";
-import { type Changes, hopLimit } from "../../engine/outcome.ts";
+import { type Changes, hopLimit, type ScriptStart } from "../../engine/outcome.ts";
 import type { CallContext } from "../../engine/record.ts";
 import { belongingsOf } from "../../storage/belongings.ts";
 import { toolCache } from "../../storage/cache.ts";
@@ -19,6 +20,7 @@ import { toolStore } from "../../storage/store.ts";
 import { whileAlive } from "../operate/late.ts";
 import { toolSchedules } from "../schedules/schedules.ts";
 import { toolEmbed } from "./embed.ts";
+import { toolFiles } from "./files.ts";
 
 /** Where and for whom a tool runs. */
 export interface Scope {
@@ -41,6 +43,8 @@ export interface ToolRuntime {
   changes(): Changes | undefined;
   /** A limit that the tool ran into, in words for the person. */
   limit(): string | undefined;
+  hasUsedFiles(): boolean;
+  scriptStart: ScriptStart;
 }
 
 const SIGNALS_MAX = 100;
@@ -61,7 +65,14 @@ export function toolRuntime(tool: Tool, scope: Scope): ToolRuntime {
     resume?.changes?.scratch,
   );
   const [signals, posts] = [[...(resume?.changes?.signals ?? [])], [...(resume?.changes?.posts ?? [])]];
-  let limit: string | undefined;
+  let [limit, hasUsedFiles]: [string | undefined, boolean] = [undefined, false];
+  const onFileUse = (): void => {
+    hasUsedFiles = true;
+  };
+  const { atMs = storage.clock.now(), files = [] } = { ...surroundings, ...surroundings.script };
+  const scriptStart = { atMs, files };
+  const script = async (): Promise<ScriptContext> =>
+    (await import("./script.ts")).scriptContext(scope, scriptStart, onFileUse);
 
   const merged: MergedContext = {
     toolCallId: scope.id,
@@ -102,6 +113,7 @@ export function toolRuntime(tool: Tool, scope: Scope): ToolRuntime {
       secrets: scope.secrets,
       // The types allow only strings. Code that gives a number gets a number back.
       cursor: resume?.cursor as string | undefined,
+      files: toolFiles(storage.blobs, files, onFileUse),
       state: state.values,
       cache: toolCache(storage, ref, tool),
       store: { ...personStore(storage, ref.agent, belongings), agent: toolStore(storage, ref.agent, undefined) },
@@ -117,12 +129,15 @@ export function toolRuntime(tool: Tool, scope: Scope): ToolRuntime {
       embed: toolEmbed(scope, senderId),
       ...withAccounts(agent.people, senderId),
       ...(tool.mergeContext && merged),
+      ...(tool[SCRIPTED] && { [SCRIPTED]: script }),
     },
     changes() {
       const changes = { state: state.changes(), scratch: scratch.changes(), signals: [...signals], posts: [...posts] };
       return Object.values(changes).some((list) => list.length > 0) ? changes : undefined;
     },
     limit: () => limit,
+    hasUsedFiles: () => hasUsedFiles,
+    scriptStart,
   };
 }
 

@@ -6,7 +6,7 @@ import { asToolReturn, type ToolReturn, toolReturn } from "../../agent/tool-retu
 import { parksOf } from "../../base/hidden.ts";
 import { isSource, type Source } from "../../base/text/bytes.ts";
 import { binariesIn } from "../../base/text/render.ts";
-import { pictureBytes } from "./pictures.ts";
+import { bytesOf } from "./binaries.ts";
 import { read, renderDecoded } from "./sources.ts";
 
 /** `part` is undefined for a bare `yield` or `return`. */
@@ -83,7 +83,8 @@ async function* partsOf(given: unknown, returned: boolean, signal: AbortSignal):
   const origin = await promised;
   if (parksOf(origin) && !returned)
     throw new Error("The tool yielded waitFor(). It must return that, as its last act.");
-  if (part.category === "image") return yield { part: toolReturn(await pictureBytes(origin), options), returned };
+  if (part.category === "image" || part.category === "file")
+    return yield { part: toolReturn(await bytesOf(origin, part.category), options), returned };
   if (!isSource(origin)) {
     const whole = await withSourcesRead(origin, signal);
     return yield { part: whole === promised ? part : toolReturn(whole, options), returned };

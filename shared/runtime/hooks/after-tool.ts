@@ -37,12 +37,13 @@ export class AfterTool {
   }
 
   async #part(part: ToolReturn): Promise<ToolReturn> {
-    const { origin, category, summary, cursor } = part;
+    const { origin, summary, ...options } = part;
+    const { category } = options;
     if (parksOf(origin)) return part;
     const shown = async (): Promise<unknown> => (binariesIn(origin).length > 0 ? renderDecoded(origin) : origin);
     const kind = category === "progress" ? category : "result";
-    const value = category === "image" ? origin : await this.#pass(await shown(), kind);
-    return toolReturn(value, { category, cursor, summary: summary && render(await this.#pass(summary, "summary")) });
+    const value = category === "image" || category === "file" ? origin : await this.#pass(await shown(), kind);
+    return toolReturn(value, { ...options, summary: summary && render(await this.#pass(summary, "summary")) });
   }
 
   async #pass(value: unknown, kind: HookInputs["afterTool"]["kind"]): Promise<unknown> {

@@ -24,6 +24,12 @@ export function webhookApp(given: Ports, manifest: Manifest, receivers: Readonly
     await (await import("./events.ts")).postCallback(ports, manifest.name, c.req.raw);
     return c.json({}, 202);
   });
+  app.get("/files/:session/:id/:expires/:signature/:name", async (c) => {
+    const location = await (await import("./files.ts")).followLink(ports, manifest.name, c.req.param());
+    // The link is its own permission, so any page that has it may follow it.
+    const headers = { location, "cache-control": "no-store", "access-control-allow-origin": "*" };
+    return c.text("The file is at the address in the Location header.", 302, headers);
+  });
 
   for (const channel of manifest.channels) {
     const receiver = Object.hasOwn(receivers, channel.name) ? receivers[channel.name] : undefined;

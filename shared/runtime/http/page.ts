@@ -1,8 +1,11 @@
+import { lazy } from "../../base/async.ts";
 import type { WaitingFor } from "../../engine/input.ts";
 import { hasSeen } from "../../engine/seen.ts";
 import type { SessionState } from "../../engine/state.ts";
-import { type ChatMessage, chatMessages, progressLine } from "../../engine/view.ts";
+import type { Linker } from "../../engine/stored-file.ts";
+import { type ChatMessage, chatMessages, hasFiles, progressLine } from "../../engine/view.ts";
 import { hasWait, isWorking, runningIn, waitingFor, waitsOf } from "../../engine/waits.ts";
+import { LINK_HOURS, linkerFor } from "../../storage/file-links.ts";
 import type { Storage } from "../../storage/items.ts";
 import type { SessionRef } from "../../storage/keys.ts";
 import { readStatuses, readTurnView } from "../../storage/live.ts";
@@ -31,13 +34,14 @@ export async function readPage(
   storage: Storage,
   logs: Logs,
   session: string,
-  query: { after?: string; awaiting?: string },
+  query: { after?: string; awaiting?: string; url?: string },
   onUnseen?: (ref: SessionRef) => void,
 ): Promise<Page> {
   // The status is read first, so the messages are never older than an "idle".
   const snapshot = await logs.load(session);
   const { ref, state } = snapshot;
-  const messages = await readMessages(logs, snapshot, seqOf(query.after, ref.epoch));
+  const linker = lazy(() => linkerFor(storage, ref, query.url ?? "", LINK_HOURS.client));
+  const messages = await readMessages(logs, snapshot, seqOf(query.after, ref.epoch), linker);
   const isQueued = Boolean(query.awaiting) && !hasSeen(state, query.awaiting ?? "");
   const waits = waitsOf(state);
   const awaited = waitingFor(state);
@@ -65,12 +69,13 @@ async function readMessages(
   logs: Logs,
   { ref, state }: Snapshot,
   afterSeq: number,
+  linker: () => Promise<Linker>,
 ): Promise<Pick<Page, "messages" | "next">> {
   const page: Pick<Page, "messages" | "next"> = { messages: [] };
   if (afterSeq >= state.seq) return page;
   let bytes = 0;
   for await (const record of logs.records(ref, afterSeq)) {
-    const messages = chatMessages(record);
+    const messages = chatMessages(record, hasFiles(record) ? await linker() : undefined);
     if (messages.length === 0) continue;
     page.messages.push(...messages);
     page.next = `${ref.epoch}-${record.seq}`;

@@ -8,13 +8,14 @@ import { partsToFollow } from "../../engine/own-words.ts";
 import { textMessage } from "../../engine/text-message.ts";
 import { putBlob } from "../../storage/format.ts";
 import { blobKey, type SessionName } from "../../storage/keys.ts";
+import type { Enclosure } from "../../storage/queue/messages.ts";
 import { sendToWork } from "../../storage/queue/send.ts";
 import { sendAndInterrupt } from "../../storage/stop.ts";
 import { BODY_BYTES_MAX, checkNesting, textOfBody } from "./body.ts";
-import { type Image, parseImages } from "./images.ts";
+import { type Image, parseFiles, parseImages } from "./enclosures.ts";
 import { badRequest, Refusal } from "./refusal.ts";
 
-/** Only images may take a body past this. */
+/** Only images and files may take a body past this. */
 export const PLAIN_BYTES_MAX = 1024 * 1024;
 export const NAME_CHARS_MAX = 1024;
 
@@ -24,7 +25,10 @@ const MISREAD: [RegExp, string][] = [
   [/^(message|client|request)?id$|^idempotency(key)?$/, 'Give the message\'s id in "id".'],
   [/^(messages?|contents?|texts?|input|prompt|query|parts|history)$/, 'Send one message, with its words in "text".'],
   [/^(image|img|picture|photo)s?(urls?)?$/, 'Put images in the list "images", in base64.'],
-  [/^(file|attachment|document|audio|video|media)s?(urls?|ids?)?$/, 'Only "text" and "images" are read.'],
+  [
+    /^(file|attachment|document|audio|video|media)s?(urls?|ids?)?$/,
+    'Put files in the list "files", each with "name" and "data".',
+  ],
   [/^(session|thread|conversation|chat)(id)?$/, "Name the session in the path."],
   [/^(system(prompt|message)?|instructions?|model|tools?|toolchoice|context)$/, "The agent's own code sets that."],
   [/^stream$/, 'Read the answer with GET and "?wait=", or stream it from /v1/ai-sdk or /v1/chat/completions.'],
@@ -33,6 +37,7 @@ const MISREAD: [RegExp, string][] = [
 export interface Post {
   text: string;
   images: Image[];
+  files?: Enclosure[];
   id?: string;
   user?: string;
 }
@@ -41,20 +46,23 @@ export function parsePost(body: Uint8Array): Post {
   const json = textOfBody(body);
   checkNesting(json);
   const value = parseOrUndefined(json);
-  const given: unknown[] = isRecord(value) && Array.isArray(value.images) ? value.images : [];
-  if (body.length - sum(given, (image) => (typeof image === "string" ? image.length : 0)) > PLAIN_BYTES_MAX) tooLarge();
+  const listed = (name: string): unknown[] => (isRecord(value) && Array.isArray(value[name]) ? value[name] : []);
+  const bulk = [...listed("images"), ...listed("files").map((file) => isRecord(file) && file.data)];
+  if (body.length - sum(bulk, (data) => (typeof data === "string" ? data.length : 0)) > PLAIN_BYTES_MAX) tooLarge();
   if (value === undefined) throw badRequest('The body is not valid JSON. Send UTF-8 such as {"text": "Hello"}.');
   if (!isRecord(value)) throw badRequest('The body must be a JSON object, such as {"text": "Hello"}.');
 
-  const { images: pictures, id, user, text: words, ...others } = value;
+  const { images: pictures, files: enclosed, id, user, text: words, ...others } = value;
   checkOtherFields(others);
-  const images = parseImages(pictures);
-  const text = words === undefined && images.length > 0 ? "" : words;
+  const [images, files] = [parseImages(pictures), parseFiles(enclosed)];
+  const hasMore = images.length + files.length > 0;
+  const text = words === undefined && hasMore ? "" : words;
   if (typeof text !== "string") throw badRequest('"text" must be a string, as in {"text": "Hello"}.');
-  if (text.trim() === "" && images.length === 0) throw badRequest('"text" is empty. Give the agent something to read.');
+  if (text.trim() === "" && !hasMore) throw badRequest('"text" is empty. Give the agent something to read.');
   return {
     text,
     images,
+    files,
     id: id === undefined || id === null ? undefined : checkName('"id"', id),
     user: user === undefined || user === null ? undefined : checkName('"user"', user),
   };
@@ -74,7 +82,7 @@ export function issuedAtMs(messageId: string): number {
 export async function submit(
   ports: Ports,
   to: SessionName,
-  { text, images, id, user = "" }: Post,
+  { text, images, files = [], id, user = "" }: Post,
   { quotation, ...more }: Partial<Pick<Message, "sender" | "isWatched" | "replaces">> & { quotation?: string } = {},
 ): Promise<string> {
   const message: Message = {
@@ -91,7 +99,8 @@ export async function submit(
     await putBlob(ports.blobs, blob, base64);
     message.parts.push({ kind: "image", mediaType, blob });
   }
-  await sendAndInterrupt(ports, to.agent, { kind: "input", session: to.session, input: message });
+  const enclosures = files.length > 0 ? files : undefined;
+  await sendAndInterrupt(ports, to.agent, { kind: "input", session: to.session, input: message, enclosures });
   return message.id;
 }
 
@@ -105,6 +114,11 @@ export async function requestBeat(ports: Ports, { name: agent, heartbeats }: Man
   return manualId;
 }
 
+/** On AWS, `webhook` cannot be told its own address, which exists only once the function does. */
+export function urlOf({ url }: Ports, request: Request): string {
+  return url ?? new URL(request.url).origin;
+}
+
 export function checkName(what: string, value: unknown): string {
   if (typeof value === "string" && value !== "" && value.length <= NAME_CHARS_MAX) return value.toWellFormed();
   throw badRequest(`${what} must be a string of 1 to ${NAME_CHARS_MAX} characters.`);
@@ -115,7 +129,7 @@ export function tooLarge(): never {
   throw new Refusal(
     413,
     "E_BODY_TOO_LARGE",
-    `The body is over the limit of ${plain} bytes, or ${whole} with its images. Send less.`,
+    `The body is over the limit of ${plain} bytes, or ${whole} with its images and files. Send less, or send a file through /v1/sessions/ID/uploads.`,
   );
 }
 

@@ -4,9 +4,9 @@ import type { Manifest } from "../../agent/manifest.ts";
 import { lazy } from "../../base/async.ts";
 import type { Ports } from "../../base/ports.ts";
 import { authenticator, type Caller, checkOperator, senderOf, sessionOf } from "./auth.ts";
-import { BODY_BYTES_MAX } from "./body.ts";
+import { BODY_BYTES_MAX, jsonOf } from "./body.ts";
 import { badRequest } from "./refusal.ts";
-import { parsePost, requestBeat, submit, tooLarge } from "./request.ts";
+import { parsePost, requestBeat, submit, tooLarge, urlOf } from "./request.ts";
 import type { Chat } from "./stream/chat.ts";
 
 type Signed = { Variables: { caller: Caller } };
@@ -45,7 +45,13 @@ export function httpRoutes(ports: Ports, manifest: Manifest, channel: Manifest["
   app.get(MESSAGES, async (c) => {
     const { after, awaiting, wait, seen } = c.req.query();
     c.header("cache-control", "no-store");
-    return c.json(await (await reader())(sessionOf(c.var.caller, c.req.param("id")), { after, awaiting, wait, seen }));
+    const query = { after, awaiting, wait, seen, url: urlOf(ports, c.req.raw) };
+    return c.json(await (await reader())(sessionOf(c.var.caller, c.req.param("id")), query));
+  });
+
+  app.post("/sessions/:id/uploads", limited, async (c) => {
+    const to = { agent, session: sessionOf(c.var.caller, c.req.param("id")) };
+    return c.json(await (await import("./files.ts")).startUpload(ports, to, await jsonOf(c.req.raw)), 201);
   });
 
   app.get("/sessions", async (c) => {

@@ -14,7 +14,7 @@ const PAUSE_MS = { first: 100, longest: 1000 };
 /** A message is usually admitted by then, and asking after it would cost a step. */
 const ARRIVAL_MS = 2000;
 
-type Query = { after?: string; awaiting?: string; wait?: string; seen?: string };
+type Query = { after?: string; awaiting?: string; wait?: string; seen?: string; url?: string };
 /** `unseenIn` is set if the awaited message should have arrived by now. */
 type Look = { page: Page; unseenIn?: SessionRef };
 type Answer = Promise<Page & { seen?: string }>;

@@ -1,5 +1,5 @@
 import { BUILT_IN, type Channel } from "../../agent/channel.ts";
-import type { Courier, CourierContext, Destination, SendResult } from "../../agent/courier.ts";
+import type { Courier, CourierContext, Destination, ReplyPart, SendResult } from "../../agent/courier.ts";
 import { revealAll } from "../../agent/secret.ts";
 import { messageOf } from "../../base/errors.ts";
 import { conceal } from "../../base/text/conceal.ts";
@@ -64,6 +64,10 @@ function withDefusing(courier: Courier): Courier {
   });
 }
 
+export function partsOf(courier: Courier, { text, isResult }: Pick<Reply, "text" | "isResult">): ReplyPart[] {
+  return (isResult && courier.sendResult ? undefined : courier.split?.(text)) ?? [{ markup: text, plain: text }];
+}
+
 /** Sends one part of a reply, and again as plain text if its markup is refused. It does not throw. */
 export async function sendPart(
   { courier, call, clean }: ChannelClient,
@@ -73,7 +77,7 @@ export async function sendPart(
 ): Promise<PartResult> {
   try {
     const sendResult = isResult && courier.sendResult?.bind(courier);
-    const parts = (sendResult ? undefined : courier.split?.(text)) ?? [{ markup: text, plain: text }];
+    const parts = partsOf(courier, { text, isResult });
     const [part, isLast] = [parts[index], index >= parts.length - 1];
     if (part === undefined) return { kind: "sent", isLast };
 

@@ -9,6 +9,7 @@ import { withTimeout } from "../../base/time/timers.ts";
 import { vouchFor } from "../../engine/addresses.ts";
 import { type TurnConfig, turnConfig } from "../../engine/config.ts";
 import type { CallVerdict, EffectOf, ResultOf } from "../../engine/effects.ts";
+import { callableIn, isRerun } from "../../engine/inner-calls.ts";
 import { choose } from "../../engine/prompt/models.ts";
 import { offeredSpecs, offeredTools } from "../../engine/prompt/offer.ts";
 import type { CallRequest } from "../../engine/record.ts";
@@ -44,11 +45,12 @@ export function checkCalls(
   };
 
   const judge = async (call: CallRequest): Promise<CallVerdict & { checked?: CheckedCall }> => {
-    const tool = offered.find(({ name }) => name === call.tool) ?? builtIn(call.tool);
+    const own = call.calledBy === undefined ? offered : isRerun(call) ? config.tools : callableIn(config);
+    const tool = own.find(({ name }) => name === call.tool) ?? (call.calledBy ? undefined : builtIn(call.tool));
     if (tool === undefined) return { call, problem: notOffered(config, state, call) };
     const checked = await checkCall(ports.clock, [tool], call);
     if ("problem" in checked) return { call, problem: checked.problem };
-    if (agent.hooks.beforeTool === undefined || !offered.includes(tool)) return { call, checked };
+    if (agent.hooks.beforeTool === undefined || !own.includes(tool)) return { call, checked };
     const { beforeTool } = await loadHooks();
     return beforeTool(hookScope(deps, ref, turnOf(state).origin), call, checked);
   };

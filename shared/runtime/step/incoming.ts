@@ -5,7 +5,7 @@ import { commandIn, isButtonValue, isStop } from "../../engine/commands.ts";
 import { turnConfig } from "../../engine/config.ts";
 import { changesWords, isVersionOf, mayBeForgotten, openPaste, originalOf } from "../../engine/edits.ts";
 import { objectionTo } from "../../engine/flood.ts";
-import { type Message, type Sender, wordsFor } from "../../engine/input.ts";
+import { type Message, type Part, type Sender, wordsFor } from "../../engine/input.ts";
 import { hasSeen } from "../../engine/seen.ts";
 import { knownMessages, messagesOf, type Session, type Turn } from "../../engine/state.ts";
 import { textMessage } from "../../engine/text-message.ts";
@@ -15,10 +15,11 @@ import type { InboxMessage } from "../../storage/queue/messages.ts";
 import { sendToInbox } from "../../storage/queue/send.ts";
 import { noteAlias } from "../../storage/register.ts";
 import { identify, tellStranger, withWorkspace } from "./access.ts";
-import { fetchAttachments } from "./attachments.ts";
+import { withAttachments } from "./attachments.ts";
 import { type ChannelClient, clientFor } from "./channel-client.ts";
 import { contextOf, introduced } from "./context.ts";
 import type { StepDeps } from "./deps.ts";
+import { fromPlatform } from "./download.ts";
 import { noteSender } from "./standing.ts";
 import { takeTask } from "./task.ts";
 
@@ -163,22 +164,20 @@ async function take(
   await noteAlias(deps.ports, deps.agent, ref, { listed: sender.id, own: `${client.channel.name}:${given.sender.id}` });
   const { group, album } = given;
   const words = withQuotedCode(messageFrom(client.channel.name, given, sender, atMs), given);
-  const withNotes = (notes: string[]): Message => ({
-    ...words,
-    parts: [...words.parts, ...notes.map((text) => ({ kind: "text" as const, text: text.toWellFormed() }))],
-  });
   // Before any download, so that a flood of files holds the session no longer than one of words.
-  const notes = (given.attachments ?? []).map(({ name }) => `[Attached: ${name}]`);
-  const announced = introduced(state, withNotes(notes), { about: given.about?.filter(isQuotation) });
+  const notes = (given.attachments ?? []).map(
+    ({ name }): Part => ({ kind: "text", text: `[Attached: ${name.toWellFormed()}]` }),
+  );
+  const noted = { ...words, parts: [...words.parts, ...notes] };
+  const announced = introduced(state, noted, { about: given.about?.filter(isQuotation) });
   if (objectionTo({ config: turnConfig(deps.agent, state), state }, announced)) return announced;
 
   const isCommand = words.parts.some(wordsFor) && notes.length === 0 && commandIn(words) !== undefined;
   const context = isCommand ? {} : await contextOf(deps, client, state, given);
-  const { parts, problems } = await fetchAttachments(deps, ref, words, client, context.attachments ?? []);
-  const noted = withNotes(problems.map((problem) => `[An attachment could not be read. ${problem}.]`));
+  const attachments = (context.attachments ?? []).map((each) => fromPlatform(deps.ports, client, each));
+  const { problems, hasContent, ...taken } = await withAttachments(deps, ref, words, attachments);
   const message: Message = {
-    ...noted,
-    parts: [...noted.parts, ...parts],
+    ...taken.message,
     album: album === undefined ? undefined : { id: album, untilMs: deps.ports.clock.now() + ALBUM_MS },
   };
 
@@ -188,6 +187,6 @@ async function take(
   await noteSender(deps, ref, client, sender, given.sender);
 
   if (problems.length === 0) return introduced(state, message, context);
-  const isEmpty = given.text.trim() === "" && parts.length === 0 && !context.about?.some(hasQuotedWords);
+  const isEmpty = given.text.trim() === "" && !hasContent && !context.about?.some(hasQuotedWords);
   return { kind: "incomplete", message: isEmpty ? message : introduced(state, message, context), problems, isEmpty };
 }

@@ -32,7 +32,9 @@ export async function resolveInput(
     case "wake":
       return message;
     case "input": {
-      const { input } = message;
+      const { input, enclosures } = message;
+      if (input.kind === "message" && enclosures !== undefined)
+        return (await import("./enclosures.ts")).takeEnclosures(deps, at, input, enclosures);
       if (input.kind !== "message" || input.from === undefined) return input;
       if (input.errand?.kind === "answer") return (await loadWaits()).resolveAnswer(deps, at, input, input.errand);
       const post = await resolvePost(deps, at, input, input.from);

@@ -85,10 +85,12 @@ const PERFORMERS: Performers = {
   },
 
   defuseLinks,
-  async sendReply({ reply, to }, deps) {
-    const client = clientFor(deps, reply.to.channel);
-    if (client !== undefined) return sendPart(client, to, reply, reply.partsSent);
-    return { kind: "refused", reason: `The agent no longer has a ${reply.to.channel} channel.` };
+  async sendReply(effect, deps, { ref }) {
+    const [{ reply, to }, client] = [effect, clientFor(deps, effect.reply.to.channel)];
+    if (client === undefined)
+      return { kind: "refused", reason: `The agent no longer has a ${reply.to.channel} channel.` };
+    if (reply.files === undefined) return sendPart(client, to, reply, reply.partsSent);
+    return (await import("./send-files.ts")).sendWithFiles(deps, ref, client, effect);
   },
   clearPreview: ({ to }, deps, at) => clearPreview(deps, at, to),
   sendMessage: ({ session, post }, { agent, ports }) =>

@@ -44,6 +44,10 @@ export function handleInbox(given: StepDeps, delivery: Delivery): Promise<Verdic
       if (message.kind === "event") return void (await (await loadWaits()).deliverEvent(deps, message));
       where.session = message.session;
       await step(deps, message, delivery, where).catch((error: unknown) => alertAndThrow(deps, message, error));
+      if (message.kind === "input" && message.enclosures !== undefined) {
+        const owner = { agent: deps.agent.name, session: message.session };
+        await (await import("./enclosures.ts")).discardUploads(ports, owner, message.enclosures);
+      }
       return undefined;
     }),
   );

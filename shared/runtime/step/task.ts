@@ -54,5 +54,6 @@ export async function takeTask(
     await noteSender(deps, ref, client, known, given.sender);
   }
   await client.attempt((ctx) => courier.acknowledge?.(given, false, ctx));
-  return { ...message, parts: [...message.parts, await store(deps, ref, file.name, content)] };
+  const { part, file: stored } = await store(deps, ref, file.name, content);
+  return { ...message, parts: [...message.parts, part], files: [stored] };
 }

@@ -7,9 +7,12 @@ import { endOf } from "../../engine/ids.ts";
 import { type ErrandOf, type Message, type Origin, textOf } from "../../engine/input.ts";
 import type { Outcome } from "../../engine/outcome.ts";
 import type { CallRequest } from "../../engine/record.ts";
+import type { StoredFile } from "../../engine/stored-file.ts";
 import { openCall } from "../../engine/waits.ts";
 import { CallClaim } from "../../storage/claims.ts";
 import * as events from "../../storage/events.ts";
+import { getFile, putFile } from "../../storage/files.ts";
+import { isUnreadable } from "../../storage/format.ts";
 import type { SessionRef } from "../../storage/keys.ts";
 import type { Snapshot } from "../../storage/log.ts";
 import { PagedWriter } from "../../storage/paged-output.ts";
@@ -77,10 +80,22 @@ export async function resolveAnswer(
   const [{ callId, status, tokens }, text] = [errand, textOf(message)];
   const open = openCall(at.state, callId);
   if (open?.parked?.on !== "agent") return { kind: "duplicate" };
-  const more = { untrusted: message.untrusted, delegatedTokens: tokens };
+  // The sub-agent's session may be deleted before this one.
+  const copy = async (file: StoredFile): Promise<StoredFile> => ({
+    ...file,
+    ...(await putFile(deps.ports, at.ref, { ...file, bytes: await getFile(deps.ports.blobs, file) })),
+  });
+  const files: StoredFile[] = [];
+  for (const file of message.files ?? []) files.push(...(await copy(file).then((own) => [own], unlessGone)));
+  const more = { untrusted: message.untrusted, delegatedTokens: tokens, files: files.length > 0 ? files : undefined };
   const outcome =
     status === "ok" ? await recordEnd(deps, at.ref, open, text, more) : { status, problem: text, ...more };
   return { kind: "outcome", id: endOf(callId), outcome };
+}
+
+function unlessGone(error: unknown): never[] {
+  if (!isUnreadable(error)) throw error;
+  return [];
 }
 
 /** Stores the text as the call's output, after `afterTool`. It gives the outcome that stands, which is the first. */

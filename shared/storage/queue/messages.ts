@@ -12,9 +12,22 @@ import { entryKeyOfBlob, isBlobUpTo } from "../keys.ts";
 /** A hint that something may be left of a deleted session. Only `step` may delete it, so the work queue passes it on. */
 const Purge = z.object({ kind: z.literal("purge"), session: z.string() });
 
+/** A file that came over HTTP: its bytes in base64, or the end of the key to which it was uploaded. */
+const Enclosure = z.union([
+  z.object({ name: z.string(), data: z.string() }),
+  z.object({ name: z.string(), upload: z.string() }),
+]);
+export type Enclosure = z.infer<typeof Enclosure>;
+
 export const InboxMessage = z.discriminatedUnion("kind", [
   /** What a tool sends has the `epoch` of its call. */
-  z.object({ kind: z.literal("input"), session: z.string(), epoch: z.optional(z.number()), input: Input }),
+  z.object({
+    kind: z.literal("input"),
+    session: z.string(),
+    epoch: z.optional(z.number()),
+    input: Input,
+    enclosures: z.optional(z.array(Enclosure)),
+  }),
   /** A hint that something may be due. Any number of them may arrive. */
   z.object({ kind: z.literal("wake"), session: z.string() }),
   /** What a platform sent. `step` decides whether it becomes an input. */

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { CALLS_MAX } from "../../../shared/engine/calls.ts";
 import { IMAGE_BYTES_MAX } from "../../../shared/engine/prompt/budget.ts";
-import { IMAGES_MAX } from "../../../shared/runtime/http/images.ts";
+import { IMAGES_MAX } from "../../../shared/runtime/http/enclosures.ts";
 import { TEXT_CHARS_MAX } from "../../../shared/runtime/schedules/schedules.ts";
 import { ATTACHMENTS_MAX } from "../../../shared/runtime/step/attachments.ts";
 import { chatOn } from "../../shared/channels/harness.ts";

@@ -5,7 +5,7 @@ import type { Snapshot } from "../../../storage/log.ts";
 import { badRequest } from "../refusal.ts";
 import { type Chat, type Earlier, isKnown, type Said } from "./chat.ts";
 import { type Content, Id, parseBody, readable, saidOf, trailing, wordsIn } from "./parse.ts";
-import type { End, Piece } from "./pieces.ts";
+import { type End, type Piece, withLinks } from "./pieces.ts";
 import { ALIVE, type Frame, sse } from "./sse.ts";
 import type { Subject } from "./telling.ts";
 
@@ -18,6 +18,8 @@ const Part = z.object({
   /** Of the kind `binary`, which clients from before 1.0 send. */
   data: z.optional(z.string()),
   mimeType: z.optional(z.string()),
+  filename: z.optional(z.string()),
+  metadata: z.optional(z.unknown()),
 });
 const UserContent = z.union([z.string(), z.array(Part)]);
 const Message = z.looseObject({
@@ -59,7 +61,7 @@ export async function run(chat: Chat): Promise<Response> {
     yield { type: "RUN_STARTED", threadId, runId };
     const encoder = new Encoder(subject.ids[0] ?? "", kept);
     if (kept.length < body.messages.length) yield encoder.snapshot();
-    for await (const piece of chat.follow(following, gone))
+    for await (const piece of withLinks(chat.follow(following, gone)))
       yield* piece.kind === "end" ? endOf(piece, body) : encoder.eventsOf(piece);
   });
 }
@@ -109,8 +111,10 @@ function isApproval({ status, payload }: z.infer<typeof Answer>): boolean {
 function contentsOf({ content }: Message): Content[] {
   const parts = parseBody(z.object({ content: UserContent }), { content }, EXAMPLE).content;
   if (typeof parts === "string") return [{ text: parts }];
-  return parts.map(({ type, text = "", source, data, mimeType }) => {
+  return parts.map(({ type, text = "", source, data, mimeType, filename, metadata }) => {
     if (type === "image" || mimeType?.startsWith("image/")) return { image: source?.value ?? data };
+    const name = filename ?? (isRecord(metadata) ? (metadata.filename ?? metadata.name) : undefined);
+    if (["document", "audio", "video", "binary"].includes(type)) return { file: { name, data: source?.value ?? data } };
     return type === "text" ? { text } : { other: type };
   });
 }

@@ -18,6 +18,7 @@ const Part = z.object({
   text: z.optional(z.string()),
   url: z.optional(z.string()),
   mediaType: z.optional(z.string()),
+  filename: z.optional(z.string()),
   toolCallId: z.optional(z.string()),
   state: z.optional(z.string()),
   approval: z.optional(z.object({ id: z.string(), approved: z.optional(z.boolean()) })),
@@ -103,9 +104,9 @@ async function restartedIn({ ports }: Chat, at: Snapshot): Promise<string | unde
 }
 
 function contentsOf({ parts }: UIMessage): Content[] {
-  return parts.flatMap(({ type, text = "", url, mediaType = "" }): Content[] => {
+  return parts.flatMap(({ type, text = "", url, mediaType = "", filename }): Content[] => {
     if (type !== "file") return type === "text" ? [{ text }] : [];
-    return [mediaType.startsWith("image/") ? { image: url } : { other: mediaType }];
+    return [/^image\/(png|jpeg|gif|webp)$/.test(mediaType) ? { image: url } : { file: { name: filename, data: url } }];
   });
 }
 
@@ -157,6 +158,8 @@ class Encoder {
       case "text-end":
         if (this.#textId === piece.id) yield { type: "text-end", id: piece.id };
         return;
+      case "file":
+        return yield { type: "file", url: piece.url, mediaType: piece.type };
       case "call":
         this.#open.add(piece.id);
         return yield { type: "tool-input-available", ...call, toolName: piece.tool, input: piece.input };

@@ -1,5 +1,4 @@
 import { type Manifest, streamSecondsOf } from "../../../agent/manifest.ts";
-import { parseOrUndefined } from "../../../base/json.ts";
 import type { Ports } from "../../../base/ports.ts";
 import { tail } from "../../../base/text/cut.ts";
 import { quoted } from "../../../channels/quote.ts";
@@ -11,11 +10,12 @@ import { knownMessages } from "../../../engine/state.ts";
 import { textMessage } from "../../../engine/text-message.ts";
 import { hash } from "../../../storage/keys.ts";
 import { Logs, type Snapshot } from "../../../storage/log.ts";
+import type { Enclosure } from "../../../storage/queue/messages.ts";
 import { type Caller, senderOf, sessionOf } from "../auth.ts";
-import { checkNesting, textOfBody } from "../body.ts";
-import type { Image } from "../images.ts";
+import { jsonOf } from "../body.ts";
+import type { Image } from "../enclosures.ts";
 import { badRequest } from "../refusal.ts";
-import { PLAIN_BYTES_MAX, submit, tooLarge } from "../request.ts";
+import { PLAIN_BYTES_MAX, submit, tooLarge, urlOf } from "../request.ts";
 import { type Following, follow, type Reader } from "./follow.ts";
 import type { Piece } from "./pieces.ts";
 import type { Subject } from "./telling.ts";
@@ -25,6 +25,7 @@ export interface Said {
   id: string;
   text: string;
   images: Image[];
+  files?: Enclosure[];
 }
 
 /** A message of the client's history. It can only ever be quoted. */
@@ -57,9 +58,9 @@ export class Chat {
   readonly request: Request;
   /** Whom the operator's request names. */
   user: string | undefined;
-  readonly #reading: Omit<Reader, "signal">;
+  readonly #reading: Omit<Reader, "signal" | "url">;
 
-  constructor(reading: Omit<Reader, "signal">, agent: string, caller: Caller, request: Request) {
+  constructor(reading: Omit<Reader, "signal" | "url">, agent: string, caller: Caller, request: Request) {
     [this.#reading, this.ports, this.agent, this.caller, this.request] = [
       reading,
       reading.ports,
@@ -69,12 +70,8 @@ export class Chat {
     ];
   }
 
-  async json(): Promise<unknown> {
-    const text = textOfBody(new Uint8Array(await this.request.arrayBuffer()));
-    checkNesting(text);
-    const value = parseOrUndefined(text);
-    if (value === undefined) throw badRequest("The body is not valid JSON. Send it as UTF-8.");
-    return value;
+  json(): Promise<unknown> {
+    return jsonOf(this.request);
   }
 
   open(id: unknown, what: string): Promise<Snapshot> {
@@ -153,13 +150,13 @@ export class Chat {
 
   follow(following: Following, gone?: AbortSignal): AsyncGenerator<Piece> {
     const signal = AbortSignal.any([this.request.signal, ...(gone ? [gone] : [])]);
-    return follow({ ...this.#reading, signal }, following);
+    return follow({ ...this.#reading, signal, url: urlOf(this.ports, this.request) }, following);
   }
 }
 
-export function checkSaid({ text, images }: Said): void {
+export function checkSaid({ text, images, files = [] }: Said): void {
   if (Buffer.byteLength(text) > PLAIN_BYTES_MAX) tooLarge();
-  if (text.trim() === "" && images.length === 0)
+  if (text.trim() === "" && images.length + files.length === 0)
     throw badRequest("The message is empty. Give the agent something to read.");
 }
 

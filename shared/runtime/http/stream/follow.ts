@@ -3,7 +3,9 @@ import type { Ports } from "../../../base/ports.ts";
 import { retry } from "../../../base/time/timers.ts";
 import { digestOf } from "../../../engine/seen.ts";
 import { callsIn, type SessionState } from "../../../engine/state.ts";
+import { hasFiles } from "../../../engine/view.ts";
 import { hasWait, isWorking, roundWaits, runningIn, waitingFor, waitsOf } from "../../../engine/waits.ts";
+import { LINK_HOURS, linkerFor } from "../../../storage/file-links.ts";
 import type { SessionRef } from "../../../storage/keys.ts";
 import { readDraftTail, readStatuses, readTurnView } from "../../../storage/live.ts";
 import type { Logs, Snapshot } from "../../../storage/log.ts";
@@ -26,6 +28,8 @@ export interface Reader {
   limitMs: number;
   isDiscreet: boolean;
   signal: AbortSignal;
+  /** Where links to files begin. */
+  url: string;
 }
 
 const POLL_MS = 80;
@@ -104,8 +108,9 @@ class Watch {
 
   /** Adds to `pieces` as it goes, so that a try which fails halfway loses nothing. */
   async #look(pieces: Piece[], isSlow: boolean): Promise<void> {
-    const [{ ports, logs, isDiscreet }, telling, { ref }] = [this.#reader, this.#telling, this.#at];
+    const [{ ports, logs, isDiscreet, url }, telling, { ref }] = [this.#reader, this.#telling, this.#at];
     for await (const record of logs.records(ref, this.#seq)) {
+      if (hasFiles(record)) telling.linker ??= await linkerFor(ports, ref, url, LINK_HOURS.client);
       pieces.push(...telling.record(record));
       this.#seq = record.seq;
       if (telling.phase === "over" && telling.hasAll) return;

@@ -33,7 +33,12 @@ export async function ask(
   const digestOf = (history: Earlier[]): string =>
     hash(scope, chatId, ...history.map(({ role, text }) => `${role}:${text.trim()}`));
   const history: Earlier[] = [...earlier, { role: "user", text: question.text }];
-  const request = hash(digestOf(history), retryKey ?? "", ...question.images.map(({ base64 }) => base64));
+  const request = hash(
+    digestOf(history),
+    retryKey ?? "",
+    ...question.images.map(({ base64 }) => base64),
+    ...(question.files ?? []).map((file) => JSON.stringify(file)),
+  );
 
   const found = retryKey !== undefined || isRetry ? await readBookmark(ports, agent, request) : undefined;
   // Without a key, the same words long before were another request, and this one's first try never came.

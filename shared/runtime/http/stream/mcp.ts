@@ -4,7 +4,7 @@ import { warnOf } from "../../../base/logger.ts";
 import { Refusal } from "../refusal.ts";
 import { NAME_CHARS_MAX } from "../request.ts";
 import type { Chat } from "./chat.ts";
-import { type Piece, Prose } from "./pieces.ts";
+import { type Piece, Prose, withLinks } from "./pieces.ts";
 
 // The agent as an MCP server with one tool. It keeps no state of the protocol's own.
 
@@ -40,7 +40,7 @@ async function ask(
   const id = await chat.send(at, { id: `message_${chat.ports.randomId()}`, text, images: [] });
   const [prose, progressToken] = [new Prose(), mcpReq._meta?.progressToken];
   let progress = 0;
-  for await (const piece of chat.follow(await chat.find(at, { ids: [id] }), mcpReq.signal)) {
+  for await (const piece of withLinks(chat.follow(await chat.find(at, { ids: [id] }), mcpReq.signal))) {
     if (piece.kind === "text") prose.add(piece);
     if (piece.kind === "retract") prose.retract();
     const message = progressOf(piece);

@@ -6,7 +6,7 @@ import { checkName } from "../request.ts";
 import type { Chat, Earlier } from "./chat.ts";
 import { type Asked, ask } from "./history.ts";
 import { type Content, Id, parseBody, readable, saidOf, trailing, wordsIn } from "./parse.ts";
-import { type End, type Failure, failure, Prose } from "./pieces.ts";
+import { type End, type Failure, failure, Prose, withLinks } from "./pieces.ts";
 import { ALIVE, type Frame, sse } from "./sse.ts";
 
 // OpenAI's Chat Completions. The agent's own code sets the instructions, the tools and the sampling.
@@ -15,6 +15,8 @@ const Part = z.object({
   type: z.string(),
   text: z.optional(z.string()),
   image_url: z.optional(z.object({ url: z.string() })),
+  file: z.optional(z.object({ filename: z.optional(z.string()), file_data: z.optional(z.string()) })),
+  input_audio: z.optional(z.object({ data: z.string(), format: z.string() })),
 });
 const Message = z.object({ role: z.string(), content: z.nullish(z.union([z.string(), z.array(Part)])) });
 type Message = z.infer<typeof Message>;
@@ -59,7 +61,7 @@ export async function complete(chat: Chat): Promise<Response> {
   if (stream) return sse((gone) => chunks(chat, asked, head, options?.include_usage ?? false, gone), session);
 
   const prose = new Prose();
-  for await (const piece of chat.follow(asked.following)) {
+  for await (const piece of withLinks(chat.follow(asked.following))) {
     if (piece.kind === "text") prose.add(piece);
     if (piece.kind === "retract") prose.retract();
     if (piece.kind !== "end") continue;
@@ -87,7 +89,7 @@ async function* chunks(
   });
   const prose = new Prose();
   yield chunk({ role: "assistant", content: "" });
-  for await (const piece of chat.follow(asked.following, gone)) {
+  for await (const piece of withLinks(chat.follow(asked.following, gone))) {
     if (piece.kind === "text") yield chunk({ content: prose.add(piece) });
     if (piece.kind === "alive") yield ALIVE;
     // The protocol cannot take words back.
@@ -122,9 +124,11 @@ function usageOf({ usage: { inputTokens, outputTokens } }: End): object {
 
 function contentsOf({ content }: Message): Content[] {
   if (!Array.isArray(content)) return [{ text: content ?? "" }];
-  return content.map(({ type, text = "", image_url: image }) =>
-    type === "text" ? { text } : type === "image_url" ? { image: image?.url } : { other: type },
-  );
+  return content.map(({ type, text = "", image_url: image, file, input_audio: audio }) => {
+    if (type === "file") return { file: { name: file?.filename, data: file?.file_data } };
+    if (type === "input_audio") return { file: { name: `recording.${audio?.format}`, data: audio?.data } };
+    return type === "text" ? { text } : type === "image_url" ? { image: image?.url } : { other: type };
+  });
 }
 
 /** The person's messages in a row were sent as one. Those of any other role are not read. */

@@ -1,5 +1,5 @@
 import * as z from "zod/mini";
-import { parseImages } from "../images.ts";
+import { parseFiles, parseImages } from "../enclosures.ts";
 import { badRequest } from "../refusal.ts";
 import { NAME_CHARS_MAX } from "../request.ts";
 import { checkSaid, type Said } from "./chat.ts";
@@ -25,8 +25,9 @@ export function trailing<Message extends { role: string }>(messages: Message[]):
   return own.filter(({ role }) => role === "user").slice(-TRAILING_MAX);
 }
 
-/** One piece of a message: words, an image as a data URL, or a kind that cannot be read. */
-export type Content = { text: string } | { image: unknown } | { other: string };
+/** One piece of a message: words, an image or a file as a data URL, or a kind that cannot be read. */
+export type Content =
+  { text: string } | { image: unknown } | { file: { name: unknown; data: unknown } } | { other: string };
 
 export function wordsIn(contents: Content[]): string {
   return contents.flatMap((content) => ("text" in content ? content.text : [])).join("\n\n");
@@ -36,10 +37,12 @@ export function saidOf(id: string, contents: Content[]): Said {
   const other = contents.find((content) => "other" in content);
   if (other)
     throw badRequest(
-      `A part of the kind ${JSON.stringify(other.other.slice(0, 40))} cannot be read. Send text and images.`,
+      `A part of the kind ${JSON.stringify(other.other.slice(0, 40))} cannot be read. Send text, images and files.`,
     );
   const images = parseImages(contents.flatMap((content) => ("image" in content ? [content.image] : [])));
-  return { id: id.toWellFormed(), text: wordsIn(contents), images };
+  const given = contents.flatMap((content) => ("file" in content ? content.file : []));
+  const files = parseFiles(given.map(({ name, data }) => ({ name: name || "file", data })));
+  return { id: id.toWellFormed(), text: wordsIn(contents), images, files };
 }
 
 /** A client keeps a message that was refused, and brings it again with each later one. So only the last can be refused. */

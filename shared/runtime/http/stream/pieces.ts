@@ -1,6 +1,8 @@
 import type { WaitingFor } from "../../../engine/input.ts";
 import type { Status } from "../../../engine/outcome.ts";
 import type { Usage } from "../../../engine/record.ts";
+import type { ChatFile } from "../../../engine/view.ts";
+import { markdownLink } from "../../../storage/file-links.ts";
 
 // The one stream, which each protocol encodes.
 
@@ -12,6 +14,7 @@ export type Piece =
   | { kind: "text-end"; id: string }
   /** The text `id` will never be stored: the turn has failed, or else the model has begun again with other words. */
   | { kind: "retract"; id: string; failure?: Failure }
+  | ({ kind: "file"; id: string } & ChatFile)
   | { kind: "call"; id: string; tool: string; input: unknown }
   | { kind: "progress"; id: string; status: string }
   | { kind: "result"; id: string; status: Status; text: string }
@@ -47,6 +50,17 @@ export interface Failure {
 
 export function failure(code: `E_${string}`, text: string): Failure {
   return { code, message: `${code}: ${text}` };
+}
+
+/** For the protocols that have no files: each becomes a text that holds its link. */
+export async function* withLinks(pieces: AsyncIterable<Piece>): AsyncGenerator<Exclude<Piece, { kind: "file" }>> {
+  for await (const piece of pieces) {
+    if (piece.kind !== "file") yield piece;
+    else {
+      yield { kind: "text", id: piece.id, delta: markdownLink(piece.name, piece.url) };
+      yield { kind: "text-end", id: piece.id };
+    }
+  }
 }
 
 /** For the protocols that have only words: each text as a paragraph. */

@@ -2,7 +2,10 @@ import { parseOrUndefined } from "../../../base/json.ts";
 import { abridge } from "../../../base/text/cut.ts";
 import { isTooDeep } from "../../../base/text/nesting.ts";
 import { commandIn } from "../../../engine/commands.ts";
+import { isRerun } from "../../../engine/inner-calls.ts";
 import type { Event, LogRecord, Reply, Usage } from "../../../engine/record.ts";
+import type { Linker } from "../../../engine/stored-file.ts";
+import { linked } from "../../../engine/view.ts";
 import type { Failure, Piece } from "./pieces.ts";
 
 /** What a stream tells of: the answer to these messages, or a turn that began without one. */
@@ -27,6 +30,8 @@ export class Telling {
   readonly open: Set<string>;
   /** What the client has been sent of the model's draft. */
   drafted = "";
+  /** Set before any record that has files. */
+  linker: Linker | undefined;
   readonly #unseen: Set<string>;
   readonly #waiting = new Set<string>();
   readonly #said: string[] = [];
@@ -35,6 +40,7 @@ export class Telling {
   #greeting: Reply[] = [];
   #hasStep = false;
   #texts = 0;
+  #files = 0;
 
   /** With `isDiscreet`, no call's input or result is told, since those would get past `beforeReply`. */
   constructor({ ids, callIds }: Subject, isDiscreet: boolean) {
@@ -110,6 +116,9 @@ export class Telling {
         this.#hasStep = event.calls.length === 0;
         for (const call of event.calls) yield this.#call(call.id, call.tool, call.arguments);
         return;
+      case "called":
+        for (const call of event.calls) if (!isRerun(call)) yield this.#call(call.id, call.tool, call.arguments);
+        return;
       case "approved":
         if (this.open.has(event.callId)) yield { kind: "progress", id: event.callId, status: "approved" };
         return;
@@ -123,7 +132,7 @@ export class Telling {
         const { status, passages } = event.result;
         const text = this.#isDiscreet
           ? status
-          : abridge(passages.map(({ text }) => text).join("\n\n"), RESULT_TOKENS_MAX);
+          : abridge(passages.map(({ text }) => text).join("\n\n"), RESULT_TOKENS_MAX) || status;
         yield { kind: "result", id: event.callId, status, text };
         return;
       }
@@ -141,7 +150,12 @@ export class Telling {
     return { kind: "call", id, tool, input };
   }
 
-  *#say({ text, typed, error }: Reply, isRequest: boolean): Generator<Piece> {
+  *#say(reply: Reply, isRequest: boolean): Generator<Piece> {
+    if (reply.text !== "") yield* this.#sayWords(reply, isRequest);
+    for (const file of linked(reply.files, this.linker)) yield { kind: "file", id: `file-${this.#files++}`, ...file };
+  }
+
+  *#sayWords({ text, typed, error }: Reply, isRequest: boolean): Generator<Piece> {
     if (error !== undefined) {
       this.failure = { code: error, message: text };
       return;
