@@ -94,9 +94,11 @@ export const PASTES: Readonly<Record<string, string>> = { "cut anywhere": "", "c
 export interface Attachment {
   /** A file name, or a description such as "voice message". */
   name: string;
-  /** What `download` takes. Without it, the person is told that this cannot be read. */
+  /** What `download` takes, for anything that has bytes. Without it, the person is told that this cannot be read. */
   ref?: string;
   bytes?: number;
+  /** A voice note that the sender recorded. One that is forwarded or quoted is a file like any other. */
+  isVoice?: boolean;
 }
 
 /** From now on, `conversation` goes on with the session of the one that it was before. */

@@ -21,7 +21,12 @@ export function quotation(
 
 type Content = Pick<IncomingMessage, "text" | "attachments">;
 
-/** A message that is answered, with its files. Only the model hears of one that cannot be read, since the sender did not send it. */
+/** Files that the sender did not make, so that no voice in them speaks for the sender. */
+export function passedOn(attachments: Attachment[] = []): Attachment[] {
+  return attachments.map(({ isVoice: _isVoice, ...file }) => file);
+}
+
+/** A message that is answered, with its files. Only the model hears of one that cannot be fetched, since the sender did not send it. */
 export function repliedTo(
   author: string,
   { text, attachments = [] }: Content,
@@ -29,7 +34,7 @@ export function repliedTo(
   const words = withFileNames({ text, attachments: attachments.filter(({ ref }) => ref === undefined) });
   return {
     about: [quotation("In reply to a message", author, words)],
-    attachments: attachments.filter(({ ref }) => ref !== undefined),
+    attachments: passedOn(attachments.filter(({ ref }) => ref !== undefined)),
   };
 }
 

@@ -8,7 +8,7 @@ import {
   type Receiver,
   type WebhookRequest,
 } from "../../agent/receiver.ts";
-import { quotation } from "../quote.ts";
+import { passedOn, quotation } from "../quote.ts";
 import { isFresh, jsonIn, stringIn } from "../verify.ts";
 import { type Detail, targetOf } from "./address.ts";
 
@@ -133,7 +133,7 @@ function contentOf({ type, data }: Interaction): Content | undefined {
     kind: "message",
     text: `${data.name}, about that message.`,
     about: [quotation("Quoted", about.author.username, words)],
-    attachments: posts.flatMap(({ attachments }) => attachments.map(attachmentOf)),
+    attachments: passedOn(posts.flatMap(({ attachments }) => attachments.map(attachmentOf))),
   };
 }
 
@@ -161,6 +161,9 @@ function commandIn({ name = "", options = [], resolved }: Data): Content {
   return { kind: "message", text, attachments };
 }
 
-function attachmentOf({ filename, url, size, content_type: mediaType = "" }: APIAttachment): Attachment {
-  return { name: filename, ref: /^(audio|video)\//.test(mediaType) ? undefined : url, bytes: size };
+/** `filename` has only the ASCII of a name. `title` then has the rest, usually without the extension. */
+function attachmentOf({ filename, title, url, size, waveform }: APIAttachment): Attachment {
+  const extension = /\.\w+$/.exec(filename)?.[0] ?? "";
+  const name = title ? (title.endsWith(extension) ? title : title + extension) : filename;
+  return { name, ref: url, bytes: size, ...(waveform !== undefined && { isVoice: true }) };
 }

@@ -13,7 +13,7 @@ interface Post {
   files?: File[];
 }
 
-interface Element {
+interface Element extends File {
   tag: string;
   text?: string;
   href?: string;
@@ -30,12 +30,6 @@ interface File {
   is_folder?: boolean;
 }
 
-const UNREADABLE = new Map([
-  ["audio", "the voice message"],
-  ["media", "the video"],
-  ["interactive", "the card"],
-]);
-
 /** What a message says, with its mentions still as placeholders. `content` is JSON in a string. */
 export function contentOf(id: string, type: string, content: string): { text: string; attachments: Attachment[] } {
   const resource = (key: string | undefined, kind: string): string | undefined =>
@@ -45,6 +39,7 @@ export function contentOf(id: string, type: string, content: string): { text: st
     name,
     ref: isFolder ? undefined : resource(key, "file"),
   });
+  const video = (given: File): Attachment => file({ file_name: "the video", ...given });
 
   switch (type) {
     case "text":
@@ -53,6 +48,10 @@ export function contentOf(id: string, type: string, content: string): { text: st
       return { text: "", attachments: [image(jsonIn<Element>(content).image_key)] };
     case "file":
       return { text: "", attachments: [file(jsonIn<File>(content))] };
+    case "audio":
+      return { text: "", attachments: [{ ...file(jsonIn<File>(content)), name: "the voice message", isVoice: true }] };
+    case "media":
+      return { text: "", attachments: [video(jsonIn<File>(content))] };
     case "location":
       return { text: locationText(jsonIn<Location>(content)), attachments: [] };
     // Its messages have to be looked up.
@@ -64,18 +63,15 @@ export function contentOf(id: string, type: string, content: string): { text: st
       const { title = "", elements = [], content: lines = elements } = post.zh_cn ?? post.en_us ?? post;
       const embedded = lines
         .flat()
-        .flatMap(({ tag, image_key: key }) => (tag === "img" ? image(key) : tag === "media" ? unreadable(tag) : []));
+        .flatMap((each) => (each.tag === "img" ? image(each.image_key) : each.tag === "media" ? video(each) : []));
       const text = [title, ...lines.map((line) => [line].flat().map(textOf).join(""))].join("\n").trim();
-      if (type === "interactive") return { text, attachments: text ? [] : [unreadable(type)] };
+      if (type === "interactive") return { text, attachments: text ? [] : [{ name: "the card" }] };
       return { text, attachments: [...embedded, ...files.map(file)] };
     }
+    // Feishu gives out no sticker's bytes.
     default:
-      return { text: "", attachments: [unreadable(type)] };
+      return { text: "", attachments: [{ name: `the ${type.replaceAll("_", " ")}` }] };
   }
-}
-
-function unreadable(type: string): Attachment {
-  return { name: UNREADABLE.get(type) ?? `the ${type.replaceAll("_", " ")}` };
 }
 
 function textOf({

@@ -3,6 +3,7 @@ import { quotation } from "../quote.ts";
 
 /** What a post and a message that it shares have in common. */
 export interface Body {
+  user?: string;
   text?: string;
   blocks?: Element[];
   files?: File[];
@@ -47,7 +48,9 @@ interface Element {
 interface File {
   id: string;
   name?: string;
-  mimetype?: string;
+  subtype?: string;
+  /** Who made it, which need not be who posts it. */
+  user?: string;
   size?: number;
   url_private?: string;
   is_external?: boolean;
@@ -63,7 +66,10 @@ export function contentOf(post: Body): Required<Pick<IncomingMessage, "text" | "
   return {
     text: [decode(post.text ?? ""), ...tablesIn(post)].filter(Boolean).join("\n\n"),
     about: shares.map((share) => quotation("Forwarded", share.author_name, sharedText(share))),
-    attachments: [post, ...shares].flatMap(({ files = [] }) => files.map(attachmentOf)),
+    attachments: [
+      ...(post.files ?? []).map((file) => ({ ...attachmentOf(file), ...(isVoice(file, post) && { isVoice: true }) })),
+      ...shares.flatMap(({ files = [] }) => files.map(attachmentOf)),
+    ],
   };
 }
 
@@ -138,12 +144,16 @@ function textOf(element: Element): string {
   return mentioned === undefined ? String(text ?? value ?? fallback ?? "") : `@${mentioned}`;
 }
 
+/** A clip's media type tells nothing, as it may be that of a video. */
+function isVoice({ subtype, user }: File, post: Body): boolean {
+  return subtype === "slack_audio" && (user ?? post.user) === post.user;
+}
+
 /** A file from another organisation comes with nothing but its id. */
 function attachmentOf(file: File): Attachment {
-  const isUnreadable = file.is_external || /^(audio|video)\//.test(file.mimetype ?? "");
   return {
     name: file.name ?? "the file",
-    ref: isUnreadable ? undefined : (file.url_private ?? file.id),
+    ref: file.is_external ? undefined : (file.url_private ?? file.id),
     bytes: file.size,
   };
 }

@@ -71,7 +71,9 @@ export const courier: Courier = {
   async download(ref, ctx) {
     const url = URL.canParse(ref) ? ref : await fileUrlOf(ref, ctx);
     const response = await downloadFrom(url, HOSTS, ctx, { authorization: `Bearer ${ctx.secrets.token}` });
-    if (!response.ok || !response.headers.get("content-type")?.includes("text/html")) return response;
+    // A file that is itself a web page comes with its name.
+    const isPage = response.headers.get("content-type")?.includes("text/html");
+    if (!response.ok || !isPage || response.headers.has("content-disposition")) return response;
     await response.body?.cancel();
     throw new Error("Slack sent its login page: the app may lack the files:read scope");
   },

@@ -18,7 +18,6 @@ interface Post extends Body {
   subtype?: string;
   bot_id?: string;
   edited?: { ts?: string };
-  user?: string;
   team?: string;
   user_team?: string;
   channel: string;

@@ -9,7 +9,6 @@ interface Reply extends Body {
   ts: string;
   subtype?: string;
   edited?: object;
-  user?: string;
   username?: string;
   bot_id?: string;
   bot_profile?: { name?: string };

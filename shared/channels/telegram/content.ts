@@ -1,7 +1,7 @@
-import type { Message, MessageEntity, RichBlock, RichBlockCaption, RichText } from "@grammyjs/types";
+import type { Document, Message, MessageEntity, RichBlock, RichBlockCaption, RichText } from "@grammyjs/types";
 import type { Attachment } from "../../agent/receiver.ts";
 import { contactText, locationText } from "../cards.ts";
-import { quoted } from "../quote.ts";
+import { passedOn, quoted } from "../quote.ts";
 
 export interface Content {
   text: string;
@@ -10,9 +10,23 @@ export interface Content {
   attachments: Attachment[];
 }
 
-const UNREADABLE = ["animation", "audio", "dice", "poll", "sticker", "story", "video", "video_note", "voice"] as const;
+/** An animation comes as a document too. The last three have no file. */
+const KINDS = [
+  "animation",
+  "audio",
+  "document",
+  "photo",
+  "sticker",
+  "video",
+  "video_note",
+  "voice",
+  "dice",
+  "poll",
+  "story",
+] as const;
+const NAMES: Record<string, string> = { photo: "picture", voice: "voice message" };
 
-type Media = Pick<Message, (typeof UNREADABLE)[number] | "document" | "photo">;
+type Media = Pick<Message, (typeof KINDS)[number]>;
 
 /** What a message holds, whoever wrote it. */
 export function contentOf(message: Message): Content {
@@ -53,13 +67,12 @@ function cardIn({ venue, location, contact }: Pick<Message, "venue" | "location"
 }
 
 function filesIn(media: Media): Attachment[] {
-  // An animation comes as a document too.
-  const kind = UNREADABLE.find((field) => media[field] !== undefined);
-  if (kind !== undefined) return [{ name: `the ${kind === "voice" ? "voice message" : kind.replace("_", " ")}` }];
-  const file = media.document ?? media.photo?.at(-1);
-  return file === undefined
-    ? []
-    : [{ name: media.document?.file_name ?? "the picture", ref: file.file_id, bytes: file.file_size }];
+  const kind = KINDS.find((field) => media[field] !== undefined);
+  if (kind === undefined) return [];
+  const file: Partial<Document> | undefined =
+    kind === "photo" ? media.photo?.at(-1) : (media[kind] as Partial<Document>);
+  const name = file?.file_name ?? `the ${NAMES[kind] ?? kind.replace("_", " ")}`;
+  return [{ name, ref: file?.file_id, bytes: file?.file_size, ...(kind === "voice" && { isVoice: true }) }];
 }
 
 /** As Markdown. Mentions and files are added to `found`. */
@@ -95,9 +108,11 @@ function blockText(block: RichBlock, found: Content): string {
     case "expandable_blockquote":
     case "pullquote":
       return quoted(partsText(block, found));
-    default:
-      found.attachments.push(...filesIn(block.type === "voice_note" ? { voice: block.voice_note } : (block as Media)));
+    default: {
+      const media = block.type === "voice_note" ? { voice: block.voice_note } : (block as Media);
+      found.attachments.push(...passedOn(filesIn(media)));
       return [cardIn(block as Pick<Message, "location">), partsText(block, found)].filter(Boolean).join("\n");
+    }
   }
 }
 

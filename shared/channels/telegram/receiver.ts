@@ -1,6 +1,6 @@
 import type { CallbackQuery, Message, MessageGenerationStopped, MessageOrigin, Update, User } from "@grammyjs/types";
 import { type Incoming, type IncomingMessage, OWN_COMMAND, type Receiver } from "../../agent/receiver.ts";
-import { quotation, repliedTo } from "../quote.ts";
+import { passedOn, quotation, repliedTo } from "../quote.ts";
 import { isSame, jsonIn } from "../verify.ts";
 import { conversationOf, type Detail } from "./address.ts";
 import { contentOf } from "./content.ts";
@@ -63,7 +63,11 @@ function messageIn(id: string, message: Message, isEdit: boolean): Incoming[] {
   // What is passed on commands nothing and mentions nobody. An inline bot writes what is sent through it.
   const { forward_origin: origin, via_bot: bot } = message;
   const author = origin ? authorOf(origin) : bot && nameOf(bot);
-  const { text, names: mentioned } = author === undefined ? content : { text: "", names: [] };
+  const {
+    text,
+    names: mentioned,
+    attachments,
+  } = author === undefined ? content : { text: "", names: [], attachments: passedOn(content.attachments) };
   const replied = text.startsWith("/") && OWN_COMMAND.test(text.replace(/@\w+/, "")) ? undefined : repliedIn(message);
   const about = author === undefined ? replied?.about : [quotation("Forwarded", author, content.text)];
   const album = message.media_group_id ?? (author === undefined ? pasteOf(message) : undefined);
@@ -74,7 +78,7 @@ function messageIn(id: string, message: Message, isEdit: boolean): Incoming[] {
     ...placeOf(message, from),
     text,
     about,
-    attachments: [...content.attachments, ...(replied?.attachments ?? [])],
+    attachments: [...attachments, ...(replied?.attachments ?? [])],
     album,
     edit: isEdit
       ? { of: String(message.message_id), ageMs: ((message.edit_date ?? date) - date) * 1000 || 0 }

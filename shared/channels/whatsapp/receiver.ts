@@ -1,17 +1,13 @@
 import type { Attachment, Incoming, IncomingMessage, Received, Receiver } from "../../agent/receiver.ts";
 import { messageOf } from "../../base/errors.ts";
 import { contactText, type Location, locationText } from "../cards.ts";
-import { quotation } from "../quote.ts";
+import { passedOn, quotation } from "../quote.ts";
 import { isSame, isSigned, jsonIn, stringIn } from "../verify.ts";
 import { type Detail, partIn } from "./address.ts";
 import { explain, type GraphError } from "./errors.ts";
 
 const NO_TURN = ["reaction", "edit", "revoke", "request_welcome"];
-const UNREADABLE = new Map([
-  ["audio", "the audio"],
-  ["video", "the video"],
-  ["sticker", "the sticker"],
-]);
+const MEDIA = ["image", "document", "audio", "video", "sticker"] as const;
 
 type Each = <T extends object>(items: T[] | undefined, read: (item: T) => Incoming[]) => Incoming[];
 
@@ -30,7 +26,7 @@ interface Contact {
   profile?: { name?: string };
 }
 
-interface Message {
+interface Message extends Partial<Record<(typeof MEDIA)[number], Media>> {
   id: string;
   type: string;
   from?: string;
@@ -40,9 +36,6 @@ interface Message {
   text?: { body: string };
   button?: { text: string };
   interactive?: { button_reply?: { id: string }; list_reply?: { id: string } };
-  image?: Media;
-  document?: Media;
-  video?: Media;
   location?: Location;
   contacts?: { name?: { formatted_name?: string }; phones?: { phone?: string }[]; emails?: { email?: string }[] }[];
   /** Only a number that is also used in the WhatsApp Business app is told the new words. */
@@ -55,6 +48,7 @@ interface Media {
   id: string;
   caption?: string;
   filename?: string;
+  voice?: boolean;
 }
 
 interface Status {
@@ -146,7 +140,12 @@ function messageIn(message: Message, contacts: Contact[]): Incoming[] {
   return [
     {
       ...content,
-      ...(isForward && { kind: "message", text: "", about: [quotation("Forwarded", undefined, content.text)] }),
+      ...(isForward && {
+        kind: "message",
+        text: "",
+        about: [quotation("Forwarded", undefined, content.text)],
+        attachments: passedOn(content.attachments),
+      }),
       id,
       edit,
       inReplyTo: content.kind === "message" ? stringIn(message.context?.id) : undefined,
@@ -160,18 +159,21 @@ function messageIn(message: Message, contacts: Contact[]): Incoming[] {
 }
 
 function contentOf(message: Message): Pick<IncomingMessage, "kind" | "text" | "attachments" | "album"> {
-  const { type, text, button, interactive, image, document, video } = message;
+  const { text, button, interactive } = message;
   const pressed = interactive?.button_reply ?? interactive?.list_reply;
   if (pressed) return { kind: "press", text: pressed.id };
   const words = text?.body ?? button?.text ?? cardsIn(message);
   if (words !== undefined) return { kind: "message", text: words };
 
-  const file = image ?? document;
-  const attachment: Attachment = file
-    ? { name: file.filename ?? (image ? "the picture" : "the document"), ref: file.id }
-    : { name: UNREADABLE.get(type) ?? "that message" };
+  const kind = MEDIA.find((field) => message[field] !== undefined);
+  const file = kind && message[kind];
+  if (!file) return { kind: "message", text: "", attachments: [{ name: "that message" }] };
+  const attachment: Attachment = file.voice
+    ? { name: "the voice message", ref: file.id, isVoice: true }
+    : { name: file.filename ?? `the ${kind === "image" ? "picture" : kind}`, ref: file.id };
   // Nothing marks the files that were sent together, so each waits a moment for another.
-  return { kind: "message", text: (file ?? video)?.caption ?? "", attachments: [attachment], album: file && "files" };
+  const album = file.voice || kind === "sticker" ? undefined : "files";
+  return { kind: "message", text: file.caption ?? "", attachments: [attachment], album };
 }
 
 function cardsIn({ location, contacts }: Message): string | undefined {

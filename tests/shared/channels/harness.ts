@@ -19,7 +19,7 @@ import { recorded } from "../../support/recorded.ts";
  * - `users`: the platform's ids of `ana`, `bo` and `stranger`. `workspace` holds all but the stranger.
  * - `message({ user, text, place, isAddressed, files })`: a signed webhook `{ method?, query?, headers, body }`.
  *   `place` is "direct" (the default, or else "group"), "group" or "thread", and is the same place each time.
- *   A file is `{ name, bytes, kind }`, of kind "image", "document" or "voice".
+ *   A file is `{ name, bytes, kind }`, of kind "image", "document", "voice", "audio" or "video".
  *   It also takes `replyTo`, the words of a stranger's message; `location`, `{ latitude, longitude, name, address }`; and
  *   `contact`, `{ name, phone }`. With `followUps`, a message in a thread is heard unaddressed, and with `pastes`, one is
  *   cut at 4,096 characters.
@@ -74,6 +74,12 @@ export async function chatOn(platform, script, { allow, ...options } = {}) {
     ...{ fake, bot, agent, model, receiver, courier, appWith, deliver, exchange, texts },
     /** Delivers a message, runs until nothing is left to do, and returns the new texts. */
     say: (text, rest = {}) => exchange(fake.message({ user: "ana", isAddressed: true, text, ...rest })),
+    /** What `step` would give the courier now. */
+    context() {
+      const [{ secrets, options }] = agent.channels;
+      const values = Object.entries(secrets.courier).map(([key, { secretName }]) => [key, fake.secrets[secretName]]);
+      return { secrets: Object.fromEntries(values), options, nowMs: fake.now(), signal: AbortSignal.timeout(60_000) };
+    },
     queued: () => [...bot.host.cloud.queues.inbox.messages.values()].map(({ body }) => JSON.parse(body).message),
   };
 }

@@ -19,15 +19,7 @@ export function pictureOf({ width = 800, height = 600, colour = 6, size = PNG.le
 /** A chat in which the agent has just answered. `send` hands its courier a file for the same place, as `step` would. */
 export async function uploadOn(platform, place, { isFirst = false } = {}) {
   const chat = await chatOn(platform, ["Here it is."]);
-  const { fake, bot, agent, courier } = chat;
-  const [{ secrets, options }] = agent.channels;
-  const values = Object.entries(secrets.courier).map(([key, { secretName }]) => [key, fake.secrets[secretName]]);
-  const ctx = () => ({
-    secrets: Object.fromEntries(values),
-    options,
-    nowMs: fake.now(),
-    signal: AbortSignal.timeout(60_000),
-  });
+  const { fake, bot, courier, context: ctx } = chat;
   await chat.deliver(fake.message({ user: "ana", isAddressed: true, text: "The file, please.", place }));
   const [{ incoming }] = chat.queued();
   const { target, detail } = (await courier.resolve?.(incoming, ctx())) ?? incoming;

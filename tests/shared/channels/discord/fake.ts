@@ -194,11 +194,12 @@ function webhooksOf(fake, privateKey) {
   };
   const attach = ({ name, bytes, kind, url }) => {
     fake.files.set(`/attachments/${lastId}`, [200, bytes]);
-    const content_type = kind === "voice" ? "audio/ogg" : undefined;
+    const content_type = { voice: "audio/ogg", audio: "audio/mpeg", video: "video/mp4" }[kind];
     return {
       filename: name,
       size: bytes?.length,
       content_type,
+      waveform: kind === "voice" ? "AAAA" : undefined,
       url: url ?? `${fake.apiUrl}/attachments/${lastId}?ex=1`,
     };
   };

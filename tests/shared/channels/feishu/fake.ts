@@ -202,7 +202,9 @@ function webhooksOf(fake) {
       return text
         ? ["post", { content: [words, [{ tag: "img", image_key: "key" }]] }]
         : ["image", { image_key: "key" }];
-    return text ? ["post", { content: [words], files: [file] }] : [kind === "voice" ? "audio" : "file", file];
+    return text
+      ? ["post", { content: [words], files: [file] }]
+      : [{ voice: "audio", video: "media" }[kind] ?? "file", file];
   };
 
   function message({ user, text, place = "direct", isAddressed, files = [], fields, senderType = "user", ...rest }) {

@@ -219,7 +219,8 @@ function webhooksOf(fake) {
     return {
       id,
       name,
-      mimetype: kind === "voice" ? "audio/webm" : undefined,
+      mimetype: { voice: "video/mp4", audio: "audio/mpeg", video: "video/mp4" }[kind],
+      subtype: kind === "voice" ? "slack_audio" : undefined,
       url_private: `${fake.apiUrl}/files/${id}`,
     };
   };

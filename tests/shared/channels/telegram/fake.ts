@@ -176,7 +176,7 @@ function webhooksOf(fake) {
   });
   const attach = ({ name, bytes, kind }) => {
     fake.files.set(`file${lastId}`, bytes);
-    const file = { file_id: `file${lastId}`, file_name: name };
+    const file = { file_id: `file${lastId}`, file_name: kind === "voice" ? undefined : name };
     return kind === "image" ? { photo: [{ file_id: "thumbnail" }, file] } : { [kind]: file };
   };
 

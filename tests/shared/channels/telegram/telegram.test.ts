@@ -121,7 +121,7 @@ test.skipIf(!samples)("each recorded update gives the right input, or none", asy
     "my-chat-member": "",
     "new-chat-members": "",
     "photo-captured": "message 100000001 100000001 <the picture>",
-    voice: "message 12345 12345 <the voice message unread>",
+    voice: "message 12345 12345 <the voice message>",
   });
 
   // The two in a forum address nobody. As commands they show which of them is in a topic.
@@ -131,15 +131,15 @@ test.skipIf(!samples)("each recorded update gives the right input, or none", asy
   expect(asCommand("message-topic")).toMatch(/^-\d+\/\d+$/);
 });
 
-test("a reply to a picture shows it to the model, and one to a voice message names it", async () => {
+test("a reply to a picture shows it to the model, and one to a poll names it", async () => {
   const { fake, say, model } = await chatOn(platform, () => "Yes.");
   fake.files.set("theirs", PNG);
   const from = { id: 33, first_name: "Eve" };
-  for (const content of [{ photo: [{ file_id: "theirs" }] }, { voice: { file_id: "sound" } }])
+  for (const content of [{ photo: [{ file_id: "theirs" }] }, { poll: { question: "When?" } }])
     expect(await say("What is this?", { fields: { reply_to_message: { from, ...content } } })).toEqual(["Yes."]);
   expect(model.requests.map(({ messages }) => messages.at(-1))).toMatchObject([
     { images: 1 },
-    { text: expect.stringContaining("not shown: the voice message") },
+    { text: expect.stringContaining("not shown: the poll") },
   ]);
 });
 

@@ -178,7 +178,8 @@ function webhooksOf(fake) {
   const attach = ({ name, bytes, kind }, caption) => {
     const [id, type] = [String(9000 + fake.files.size), kind === "voice" ? "audio" : kind];
     fake.files.set(id, bytes);
-    return { type, [type]: { id, caption: caption || undefined, filename: kind === "document" ? name : undefined } };
+    const [filename, voice] = [kind === "document" ? name : undefined, type === "audio" ? kind === "voice" : undefined];
+    return { type, [type]: { id, caption: caption || undefined, filename, voice } };
   };
   const status = ({ id, to, data }, fields) =>
     webhook([change({ statuses: [{ id, recipient_id: to, biz_opaque_callback_data: data, ...fields }] })]);

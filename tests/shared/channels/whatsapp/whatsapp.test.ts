@@ -222,7 +222,7 @@ test.skipIf(!samples)("each recorded body gives the right input, or none", async
     "message-status-failed": expect.stringMatching(`^undelivered ${id} .*130472.*part of an experiment`),
     "message-text": `message ${id} 972987654321 Body Text`,
     "message-unsupported": `message ${id} 972987654321 <that message unread>`,
-    "message-voice": `message ${id} 972987654321 <the audio unread>`,
+    "message-voice": `message ${id} 972987654321 <the voice message 1234567890987654321>`,
     "text-bsuid": `message ${id} 15551234567 Hello from a username user`,
     "text-phone-only": "message 15550002222 15550002222 What is Vercel?",
   });
