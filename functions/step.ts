@@ -2,6 +2,7 @@ import type { Courier } from "../shared/agent/courier.ts";
 import type { Agent } from "../shared/agent/define-agent.ts";
 import { modelSettings } from "../shared/agent/model-settings.ts";
 import { modelAt } from "../shared/agent/subagents.ts";
+import type { Transcriber } from "../shared/agent/transcribe-options.ts";
 import { bedrockSigner } from "../shared/aws/bedrock.ts";
 import type { Runtime } from "../shared/aws/connect.ts";
 import { connect } from "../shared/aws/connect.ts";
@@ -21,6 +22,13 @@ export function stepHandler(
     ...ports,
     sign: bedrockSigner(runtime),
   });
-  const deps = { agent, ports, model, couriers, logs: new Logs(ports, agent.name) };
+  const { transcriptionModel: speech } = agent;
+  const transcribe: Transcriber | undefined =
+    speech &&
+    (async (audio, signal) => {
+      const { transcriptionClient } = await import("../shared/models/transcribe.ts");
+      return transcriptionClient(speech, runtime.env, ports.secrets)(audio, signal);
+    });
+  const deps = { agent, ports, model, transcribe, couriers, logs: new Logs(ports, agent.name) };
   return queueHandler(ports.inbox, (delivery) => handleInbox(deps, delivery));
 }

@@ -12,6 +12,7 @@ import type { Heartbeat } from "./schedules/heartbeat.ts";
 import { aSchema, type InputSchema, type Parameters, parametersOf } from "./schema.ts";
 import { familyOf } from "./subagents.ts";
 import { alwaysOffered, checkAwaited, checkNamed, checkTools } from "./toolbox.ts";
+import { checkTranscriptionModel, type TranscriptionModelOptions } from "./transcribe-options.ts";
 import type { Trigger } from "./trigger.ts";
 import type { TurnContext } from "./turn.ts";
 
@@ -60,6 +61,8 @@ export interface AgentOptions<Schema = InputSchema | undefined, SecretKey extend
   readingModel?: ModelOptions;
   /** For `ctx.embed`, and so for `memory()`. */
   embeddingModel?: EmbeddingModelOptions;
+  /** Turns a voice note into its message's text. */
+  transcriptionModel?: TranscriptionModelOptions;
   /** An entry may itself be a list, as `reminders()` is. */
   tools?: readonly (DefinedTool | readonly DefinedTool[])[];
   people?: People;
@@ -75,7 +78,7 @@ export interface AgentOptions<Schema = InputSchema | undefined, SecretKey extend
 
 declare const OUTPUT: unique symbol;
 
-type Optional = "output" | "fallbackModel" | "readingModel" | "embeddingModel" | "retentionDays";
+type Optional = "output" | "fallbackModel" | "readingModel" | "embeddingModel" | "transcriptionModel" | "retentionDays";
 
 export interface Agent<Output = unknown> extends Readonly<Required<Omit<AgentOptions, Optional | "hooks">>> {
   /** Only a type. */
@@ -94,6 +97,7 @@ export interface Agent<Output = unknown> extends Readonly<Required<Omit<AgentOpt
   readonly fallbackModel?: ModelConfig;
   readonly readingModel?: ModelConfig;
   readonly embeddingModel?: EmbeddingModelOptions;
+  readonly transcriptionModel?: TranscriptionModelOptions;
   readonly retentionDays?: number;
   /** @internal Whoever runs the tools connects it. */
   readonly embedder?: Embedder;
@@ -130,6 +134,7 @@ export function defineAgent<Schema extends InputSchema | undefined = undefined, 
     fallbackModel: aModel,
     readingModel: aModel,
     embeddingModel: aModel,
+    transcriptionModel: aModel,
     tools: is.optional(
       is.listOf(
         (entry) => [entry].flat().every((tool) => hasBrand("tool", tool)),
@@ -200,6 +205,7 @@ export function defineAgent<Schema extends InputSchema | undefined = undefined, 
     fallbackModel: options.fallbackModel && checkModel("fallbackModel", options.fallbackModel, alwaysOffered(tools)),
     readingModel: options.readingModel && checkModel("readingModel", options.readingModel),
     embeddingModel: options.embeddingModel && checkEmbeddingModel(options.embeddingModel),
+    transcriptionModel: options.transcriptionModel && checkTranscriptionModel(options.transcriptionModel, model),
     tools,
     people,
     channels,

@@ -1,5 +1,6 @@
 import type { Courier } from "../../agent/courier.ts";
 import type { Agent } from "../../agent/define-agent.ts";
+import type { Transcriber } from "../../agent/transcribe-options.ts";
 import type { Ports } from "../../base/ports.ts";
 import type { Origin } from "../../engine/input.ts";
 import type { Model } from "../../engine/model.ts";
@@ -12,6 +13,7 @@ export interface StepDeps {
   agent: Agent;
   ports: Ports;
   model: Model;
+  transcribe?: Transcriber;
   logs: Logs;
   /** By the name of their channel. */
   couriers: Readonly<Record<string, Courier>>;
