@@ -5,6 +5,7 @@ import type { ModelOptions } from "../shared/agent/model-options.ts";
 import { authenticationOf, type Environment } from "../shared/agent/model-settings.ts";
 import type { Secret } from "../shared/agent/secret.ts";
 import { familyOf } from "../shared/agent/subagents.ts";
+import { speechModelOf } from "../shared/agent/transcribe-options.ts";
 import type { SecretKind } from "../shared/base/ports.ts";
 
 export interface DeclaredSecret {
@@ -32,6 +33,7 @@ export function secretsOf(
   };
   const all = [
     ...modelsOf(agent).flatMap((model) => keyOf("model", model)),
+    ...keyOf("model", speechModelOf(agent)),
     ...agent.channels.flatMap(({ secrets }) => [
       ...declare("webhook", Object.values(secrets.receiver)),
       ...declare("channel", Object.values(secrets.courier)),

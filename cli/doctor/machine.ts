@@ -7,6 +7,7 @@ import { type Agent, modelsOf } from "../../shared/agent/define-agent.ts";
 import type { ModelConfig } from "../../shared/agent/model-options.ts";
 import { modelSettings, namesProvider } from "../../shared/agent/model-settings.ts";
 import { familyOf } from "../../shared/agent/subagents.ts";
+import { checkTranscribes, speechModelOf } from "../../shared/agent/transcribe-options.ts";
 import { bedrockSigner } from "../../shared/aws/bedrock.ts";
 import { count } from "../../shared/base/text/cut.ts";
 import { systemClock } from "../../shared/base/time/clock.ts";
@@ -27,7 +28,11 @@ export function checkNode(version: string): Verdict {
 }
 
 export function checkConfiguration({ agent }: Project, forAws: (text: string) => Verdict): Verdict[] {
-  const obstacles = [() => checkRunsOnLambda(agent), () => alarmEmailIn(process.env)].flatMap((check) => {
+  const obstacles = [
+    () => checkRunsOnLambda(agent),
+    () => alarmEmailIn(process.env),
+    () => checkTranscribes(speechModelOf(agent), process.env),
+  ].flatMap((check) => {
     try {
       check();
       return [];

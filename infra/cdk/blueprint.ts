@@ -11,6 +11,7 @@ import {
 } from "../../shared/agent/model-settings.ts";
 import type { Api } from "../../shared/agent/providers.ts";
 import { familyOf } from "../../shared/agent/subagents.ts";
+import { checkTranscribes, speechModelOf } from "../../shared/agent/transcribe-options.ts";
 import { WakeloopError } from "../../shared/base/errors.ts";
 import type { ScheduleDefinition } from "../../shared/base/ports.ts";
 import { standingSchedules } from "../../shared/runtime/schedules/deployed-schedules.ts";
@@ -60,6 +61,7 @@ export async function drawBlueprint(
   for (const model of modelsOf(agent)) checkReachable(model, env);
   const embedding = embeddingModelOf(agent, env);
   if (embedding !== undefined) checkEmbeds(embedding, env);
+  checkTranscribes(speechModelOf(agent), env);
   // It goes into the template, where a password must not.
   if (env.OPENAI_BASE_URL && !aWebAddress.test(env.OPENAI_BASE_URL))
     throw new WakeloopError("E_MODEL_URL", `OPENAI_BASE_URL must be ${aWebAddress.expected}.`);
@@ -141,8 +143,9 @@ export function modelProblems(agent: Agent, env: Environment): string[] {
   return [
     familyOf(agent).some(({ model }) => !(model.id ?? env.OPENAI_MODEL)) &&
       "No model is named, and the demo model is not deployed. Set OPENAI_MODEL or model.id.",
-    [...modelsOf(agent), embeddingModelOf(agent, env)].some((model) => model && isLocal(addressOf(model, env))) &&
-      "A model is on this machine, where Lambda cannot reach it. Set its baseUrl.",
+    [...modelsOf(agent), embeddingModelOf(agent, env), speechModelOf(agent)].some(
+      (model) => model && isLocal(addressOf(model, env)),
+    ) && "A model is on this machine, where Lambda cannot reach it. Set its baseUrl.",
   ].filter((problem) => problem !== false);
 }
 
@@ -151,8 +154,9 @@ export function cautions(agent: Agent, env: Environment): string[] {
   return [
     agent.channels.length + agent.triggers.length === 0 &&
       "The agent has no channel, so nobody could reach it. Add http({ token }).",
-    [...modelsOf(agent), agent.embeddingModel].some((model) => typeof model?.apiKey === "string") &&
-      'A model\'s apiKey is a plain string, which ends up in the deployed code. Use secret("NAME").',
+    [...modelsOf(agent), agent.embeddingModel, agent.transcriptionModel].some(
+      (model) => typeof model?.apiKey === "string",
+    ) && 'A model\'s apiKey is a plain string, which ends up in the deployed code. Use secret("NAME").',
     Boolean(env.OPENAI_BASE_URL?.includes("?")) &&
       "OPENAI_BASE_URL has a query, which ends up in the template. If that holds a key, put it in OPENAI_API_KEY.",
   ].filter((caution) => caution !== false);

@@ -7,6 +7,7 @@ import { type Agent, modelsOf } from "../../shared/agent/define-agent.ts";
 import { type Manifest, manifestOf } from "../../shared/agent/manifest.ts";
 import { checkReachable, type Environment, modelSettings, namesProvider } from "../../shared/agent/model-settings.ts";
 import { missingSecret, secret } from "../../shared/agent/secret.ts";
+import { checkTranscribes, speechModelOf } from "../../shared/agent/transcribe-options.ts";
 import type { Runtime } from "../../shared/aws/connect.ts";
 import { connect } from "../../shared/aws/connect.ts";
 import type { StreamHandler } from "../../shared/aws/response-stream.ts";
@@ -74,6 +75,7 @@ export async function planOf(version: Version, site: Site): Promise<Plan> {
   const secrets = secretValues(agent, env, site.servesChannels).set(`webhook/${DOOR_TOKEN}`, site.doorToken);
   const model = modelSettings(agent.model, env);
   for (const each of modelsOf(agent)) checkReachable(each, env);
+  checkTranscribes(speechModelOf(agent), env);
 
   async function deploy(cloudEnv: Cloud["env"]): Promise<Deployment> {
     const { OPENAI_BASE_URL, OPENAI_MODEL, OPENAI_EMBEDDING_MODEL, WAKELOOP_LOG } = env;

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { setImmediate, setTimeout } from "node:timers/promises";
 import type { Courier } from "../../shared/agent/courier.ts";
 import { type Agent, toolsOf } from "../../shared/agent/define-agent.ts";
+import type { Transcriber } from "../../shared/agent/transcribe-options.ts";
 import { messageOf } from "../../shared/base/errors.ts";
 import type { Model } from "../../shared/engine/model.ts";
 import { loadToolSearch } from "../../shared/runtime/calls/find-tools.ts";
@@ -29,6 +30,7 @@ export class MemoryHost {
   /** Replacing it stands for a deploy. */
   agent: Agent;
   couriers: Record<string, Courier> = {};
+  transcribe: Transcriber | undefined;
   /** While this holds, the clock skips nothing, not even in `advance`. */
   needsRealTime = (): boolean => false;
 
@@ -138,10 +140,13 @@ export class MemoryHost {
   }
 
   async #invoke(name: QueueName, receipt: Receipt, around: Around, isAlive: () => boolean): Promise<void> {
-    const { agent, couriers } = this;
+    const { agent, couriers, transcribe } = this;
     const [ports, delivery] = [this.cloud.ports(around), this.cloud.delivery(name, receipt, around)];
     const verdict = await (name === "inbox"
-      ? handleInbox({ agent, ports, couriers, model: this.#model, logs: new Logs(ports, agent.name) }, delivery)
+      ? handleInbox(
+          { agent, ports, couriers, transcribe, model: this.#model, logs: new Logs(ports, agent.name) },
+          delivery,
+        )
       : handleWork({ agent, ports }, delivery));
     if (verdict === "done" && isAlive()) this.cloud.queues[name].delete(receipt.receipt);
   }

@@ -2,6 +2,7 @@ import { type Agent, modelsOf } from "../../shared/agent/define-agent.ts";
 import { checkEmbeds, type EmbeddingModelOptions, embeddingModelOf } from "../../shared/agent/embed-options.ts";
 import { authenticationOf, type Environment, modelSettings, namesProvider } from "../../shared/agent/model-settings.ts";
 import { modelAt } from "../../shared/agent/subagents.ts";
+import { checkTranscribes, speechModelOf, type Transcriber } from "../../shared/agent/transcribe-options.ts";
 import { lazy } from "../../shared/base/async.ts";
 import { WakeloopError } from "../../shared/base/errors.ts";
 import type { Blobs, Secrets } from "../../shared/base/ports.ts";
@@ -18,6 +19,7 @@ const WAIT_MS_MAX = 60_000;
 export class RealModels {
   readonly model: Model;
   readonly embedder: Agent["embedder"];
+  readonly transcribe: Transcriber | undefined;
 
   readonly #underWay = new Set<AbortController>();
   #limitedTimes = 0;
@@ -43,6 +45,14 @@ export class RealModels {
       this.#track(options.signal, async (signal) => this.#heed(await (await client())(prompt, { ...options, signal })));
     const embed = embedding && embeddingClient(embedding, env, secrets);
     this.embedder = embed && ((texts, given) => this.#track(given, (signal) => embed(texts, signal)));
+    const { transcriptionModel: speech } = agent;
+    this.transcribe =
+      speech &&
+      ((audio, given) =>
+        this.#track(given, async (signal) => {
+          const { transcriptionClient } = await import("../../shared/models/transcribe.ts");
+          return transcriptionClient(speech, env, secrets)(audio, signal);
+        }));
   }
 
   /** A provider's work and its rate limit both take real time, which no fake clock can skip. */
@@ -86,7 +96,8 @@ function checkSettings(agent: Agent, embedding: EmbeddingModelOptions | undefine
   }
   for (const model of modelsOf(agent)) modelSettings(model, env);
   if (embedding !== undefined) checkEmbeds(embedding, env);
-  for (const model of [...modelsOf(agent), embedding]) {
+  checkTranscribes(speechModelOf(agent), env);
+  for (const model of [...modelsOf(agent), embedding, speechModelOf(agent)]) {
     const how = model && authenticationOf(model, env);
     if (how?.kind !== "key" || how.isOptional || typeof how.key === "string" || env[how.key.secretName]?.trim())
       continue;

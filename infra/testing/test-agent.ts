@@ -3,6 +3,7 @@ import { compilePattern } from "../../shared/agent/event-pattern.ts";
 import { manifestOf, portsFor } from "../../shared/agent/manifest.ts";
 import { checkModel, type ModelOptions } from "../../shared/agent/model-options.ts";
 import { alwaysOffered } from "../../shared/agent/toolbox.ts";
+import type { Recording, Transcriber, Transcript } from "../../shared/agent/transcribe-options.ts";
 import * as is from "../../shared/base/options.ts";
 import { unknownSession } from "../../shared/inspect/sessions.ts";
 import { webhookApp } from "../../shared/runtime/http/app.ts";
@@ -28,6 +29,8 @@ export interface TestAgentOptions {
   secrets?: Readonly<Record<string, string>>;
   /** Answers `ctx.embed` with a vector for each text. Without it, an agent with a script has no embedding model. */
   embed?(texts: string[]): number[][] | Promise<number[][]>;
+  /** Gives the words of a voice note. Without it, an agent with a script has no transcription model. */
+  transcribe?(audio: Recording): string | Transcript | Promise<string | Transcript>;
 }
 
 interface SendOptions {
@@ -93,7 +96,7 @@ const aModel: is.Rule = {
   test: (model) => isScript(model) || (is.isRecord(model) && model.constructor?.name === "Object"),
 };
 
-function hostOf(given: Agent, { model, secrets = {}, embed }: TestAgentOptions): [MemoryHost, RealModels?] {
+function hostOf(given: Agent, { model, secrets = {}, embed, transcribe }: TestAgentOptions): [MemoryHost, RealModels?] {
   const embedder: Agent["embedder"] =
     embed && (async (texts) => ({ model: given.embeddingModel?.id ?? "test", vectors: await embed(texts) }));
   if (isScript(model)) return [new MemoryHost({ ...given, embedder }, model.model, secrets)];
@@ -103,10 +106,18 @@ function hostOf(given: Agent, { model, secrets = {}, embed }: TestAgentOptions):
       ? given
       : { ...given, model: checkModel("model", model, alwaysOffered(given.tools), "testAgent") };
   const env = { ...readEnvFile(".env"), ...process.env, ...secrets };
-  const real: RealModels = new RealModels(agent, env, embedder === undefined, () => host.cloud.blobs);
+  const asked = transcribe ? { ...agent, transcriptionModel: undefined } : agent;
+  const real: RealModels = new RealModels(asked, env, embedder === undefined, () => host.cloud.blobs);
   const host = new MemoryHost({ ...agent, embedder: embedder ?? real.embedder }, real.model, secrets);
   host.needsRealTime = () => real.needsRealTime();
   return [host, real];
+}
+
+function transcriberFor(script: NonNullable<TestAgentOptions["transcribe"]>): Transcriber {
+  return async (audio) => {
+    const given = await script(audio);
+    return typeof given === "string" ? { text: given } : given;
+  };
 }
 
 export function testAgent<Output>(agent: Agent<Output>, options: TestAgentOptions = {}): TestAgent<Output> {
@@ -114,9 +125,11 @@ export function testAgent<Output>(agent: Agent<Output>, options: TestAgentOption
     model: is.optional(aModel),
     secrets: is.optional(is.anObject),
     embed: is.optional(is.aFunction),
+    transcribe: is.optional(is.aFunction),
   });
   checkAsRoot(agent);
   const [host, real] = hostOf(agent, options);
+  host.transcribe = options.transcribe ? transcriberFor(options.transcribe) : real?.transcribe;
   const ports = portsFor(agent, host.cloud.ports());
 
   const post: TestAgent["post"] = async (text, given = {}) => {
