@@ -43,6 +43,9 @@ export function fold(session: Session, records: readonly LogRecord[]): Session {
       conversation = apply(conversation, event);
       if (event.kind === "undelivered" || event.kind === "alerted") seen = seen.with(event.id, atMs);
       if (!("message" in event)) continue;
+      const usage = event.message.transcription;
+      if (usage)
+        conversation = { ...conversation, used: withUsage(conversation.used, { role: "transcriptionModel", usage }) };
       seen = seen.with(event.message.id, atMs, event.kind === "commanded" && event.refusal !== undefined);
       if (!senders.has(event.message.sender.id)) senders = new Set(senders).add(event.message.sender.id);
     }
@@ -63,6 +66,8 @@ const TURNS = {
   }),
   commanded: (state, { message, refusal }) => ({
     ...state,
+    // What no model could be shown is still there for the tools.
+    files: refusal === undefined ? withFiles(state.files, message.files) : state.files,
     paces: paced(state.paces, message, refusal === undefined ? undefined : true),
   }),
   edited: (state, event) => ({ ...edited(state, event), paces: paced(state.paces, event.message, false) }),

@@ -18,7 +18,16 @@ export const Incoming: z.ZodMiniType<Given> = z.discriminatedUnion("kind", [
       workspace: z.optional(text),
     }),
     text: text,
-    attachments: z.optional(z.array(z.object({ name: text, ref: z.optional(text), bytes: z.optional(z.number()) }))),
+    attachments: z.optional(
+      z.array(
+        z.object({
+          name: text,
+          ref: z.optional(text),
+          bytes: z.optional(z.number()),
+          isVoice: z.optional(z.boolean()),
+        }),
+      ),
+    ),
     about: z.optional(z.array(text)),
     target: text,
     detail: z.optional(text),

@@ -102,12 +102,17 @@ const Errand = z.discriminatedUnion("kind", [
 export type Errand = z.infer<typeof Errand>;
 export type ErrandOf<Kind extends Errand["kind"]> = Extract<Errand, { kind: Kind }>;
 
+/** What it took to turn a message's recordings into text. */
+export const Transcription = z.object({ inputTokens: z.number(), outputTokens: z.number(), seconds: z.number() });
+export type Transcription = z.infer<typeof Transcription>;
+
 export const Message = z.extend(Origin, {
   id: z.string(),
   kind: z.literal("message"),
   parts: z.array(Part),
   /** Its attachments, whether or not `parts` show them. A sub-agent's task and its answer have their session's. */
   files: Files,
+  transcription: z.optional(Transcription),
   /** When it reached us, which may be long before a step admits it. */
   atMs: z.number(),
   /** The session whose tool sent it, if a person did not, and whether that session held untrusted text. */

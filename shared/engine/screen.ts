@@ -18,6 +18,7 @@ export function* screenMessage(tx: Transaction, message: Message): Deciding<Mess
   const saying = (text: string, hooked?: Message["hooked"]): Message => ({
     ...message,
     parts: [{ kind: "text", text }],
+    files: undefined,
     hooked,
   });
   // A flood is refused for less than a hook may cost.

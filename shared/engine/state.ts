@@ -146,17 +146,21 @@ const Storm = z.object({
 });
 export type Storm = z.infer<typeof Storm>;
 
-const Used = z.object({ role: ModelRole, usage: Usage });
+const Used = z.object({
+  role: z.union([ModelRole, z.literal("transcriptionModel")]),
+  usage: z.extend(Usage, { seconds: z.optional(z.number()) }),
+});
 export type Used = z.infer<typeof Used>;
 
 export function withUsage(used: readonly Used[], { role, usage }: Used): Used[] {
   const old = used.find((each) => each.role === role)?.usage;
-  const add = (name: keyof Usage): number => (old?.[name] ?? 0) + (usage[name] ?? 0);
+  const add = (name: keyof Used["usage"]): number => (old?.[name] ?? 0) + (usage[name] ?? 0);
   const total = {
     inputTokens: add("inputTokens"),
     outputTokens: add("outputTokens"),
     cachedTokens: add("cachedTokens"),
     cacheWriteTokens: add("cacheWriteTokens"),
+    ...(usage.seconds !== undefined && { seconds: add("seconds") }),
   };
   return [...used.filter((each) => each.role !== role), { role, usage: total }];
 }

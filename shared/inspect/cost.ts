@@ -142,6 +142,9 @@ async function* spendingOf(ports: Ports, ref: SessionRef, fromMs: number): Async
       for (const event of events.toReversed()) {
         if (event.kind === "spent" && atMs >= fromMs)
           pending.push({ day: dateOf(atMs), role: event.role, usage: event.usage });
+        const { message } = "message" in event ? event : {};
+        if (message?.transcription && atMs >= fromMs)
+          yield { day: dateOf(atMs), role: "transcriptionModel", usage: message.transcription, origin: message };
         if (event.kind !== "turn-started") continue;
         yield* pending.map((spent) => ({ ...spent, origin: event.origin }));
         pending = [];
@@ -174,6 +177,16 @@ export function dollarsFor(agent: Agent, used: readonly Used[]): number | undefi
   if (!modelsOf(agent).some(({ prices }) => prices !== undefined)) return undefined;
   let dollars = 0;
   for (const { role, usage } of used) {
+    if (role === "transcriptionModel") {
+      const { prices } = agent.transcriptionModel ?? {};
+      if (prices === undefined) return undefined;
+      const { inputTokens, outputTokens, seconds = 0 } = usage;
+      dollars +=
+        "perMinute" in prices
+          ? (seconds / 60) * prices.perMinute
+          : (inputTokens * prices.input + outputTokens * prices.output) / 1e6;
+      continue;
+    }
     const model = agent[role];
     if (model?.prices === undefined) return undefined;
     const { read, write } = cacheShares(model);

@@ -32,7 +32,7 @@ export const ADDITIONS: readonly ReadonlySet<string>[] = [
     ...["kind=assigned", "kind=told-parent", "kind=delegated", "delegator", "delegatedTokens", "subagents", "inGroup"],
     ...["kind=taken-over", "kind=released", "takeover", "cause=takeover", "stopping=takeover"],
     ...["kind=trigger", "kind=triggered", "kind=batched", "storms"],
-    ...["files", "kind=gave", "toSend", "enclosures"],
+    ...["files", "kind=gave", "toSend", "enclosures", "isVoice", "transcription", "role=transcriptionModel"],
     ...["kind=called", "state=calling", "calledBy", "script", "callable"],
   ]),
 ];

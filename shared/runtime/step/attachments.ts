@@ -3,8 +3,8 @@ import { count } from "../../base/text/cut.ts";
 import { decodeDocument } from "../../base/text/decode.ts";
 import { fileName, hasExtension } from "../../base/text/file-name.ts";
 import { isOffice, OFFICE_TYPE, officeProblem } from "../../base/text/office/recognise.ts";
-import { mediaTypeOf } from "../../channels/media.ts";
-import type { Message, Origin, Part } from "../../engine/input.ts";
+import { audioTypeOf, mediaTypeOf } from "../../channels/media.ts";
+import type { Message, Origin, Part, Transcription } from "../../engine/input.ts";
 import { IMAGE_BYTES_MAX } from "../../engine/prompt/budget.ts";
 import type { StoredFile } from "../../engine/stored-file.ts";
 import { ATTACHMENTS_MAX, FILE_BYTES_MAX, putFile } from "../../storage/files.ts";
@@ -34,10 +34,14 @@ export interface Attached {
 type File = { bytes: Buffer; mediaType: string };
 
 /** What comes of one attachment. It may be kept for the tools, and yet have a problem. */
-interface Taken {
+export interface Taken {
   file?: StoredFile;
   part?: Part;
   problem?: string;
+  /** A recording's words: the sender's own, or else anyone's, as a quotation. */
+  spoken?: string;
+  quotation?: string;
+  used?: Transcription;
 }
 
 /** Stores the attachments, since a platform's links soon expire. `problems` says which cannot be read, and why. */
@@ -55,7 +59,7 @@ export async function withAttachments(
     const name = fileName(given) || "a file";
     const bytes = skipped ?? (await attached.fetch());
     const { problem, ...rest } =
-      typeof bytes === "string" ? { problem: bytes } : await take(deps, ref, words, name, bytes);
+      typeof bytes === "string" ? { problem: bytes } : await take(deps, ref, words, { ...attached, name }, bytes);
     taken.push({ ...rest, problem: problem && `${name}: ${problem}` });
   }
   const problems = taken.flatMap(({ problem }) => problem ?? []);
@@ -63,15 +67,31 @@ export async function withAttachments(
     (problem): Part => ({ kind: "text", text: `[An attachment could not be read. ${problem}.]` }),
   );
   const [parts, files] = [taken.flatMap(({ part }) => part ?? []), taken.flatMap(({ file }) => file ?? [])];
+  const heard = taken.some(({ used }) => used) ? (await import("./voice.ts")).withRecordings(words, taken) : words;
   const message = {
-    ...words,
-    parts: [...words.parts, ...notes, ...parts],
+    ...heard,
+    parts: [...heard.parts, ...notes, ...parts],
     files: files.length > 0 ? files : undefined,
   };
-  return { message, problems, hasContent: parts.length > 0 };
+  return { message, problems, hasContent: taken.some(({ part, spoken, quotation }) => part ?? spoken ?? quotation) };
 }
 
-async function take(deps: StepDeps, ref: SessionRef, origin: Origin, name: string, bytes: Buffer): Promise<Taken> {
+async function take(
+  deps: StepDeps,
+  ref: SessionRef,
+  origin: Origin,
+  attached: Attached,
+  bytes: Buffer,
+): Promise<Taken> {
+  const { name, isVoice } = attached;
+  const audioType = audioTypeOf(bytes);
+  // These two hold video as well.
+  const mayBeVideo = /mp4|webm/.test(audioType ?? "") && !isVoice && !/\.(m4a|weba)$/i.test(name);
+  if (audioType !== undefined && !mayBeVideo) {
+    if (deps.transcribe === undefined && !isVoice && deps.agent.tools.length > 0)
+      return forToolsOnly(deps, ref, name, bytes);
+    return (await import("./voice.ts")).takeRecording(deps, ref, origin, attached, { bytes, mediaType: audioType });
+  }
   const mediaType = mediaTypeOf(bytes) ?? (await documentTypeOf(bytes));
   if (mediaType === undefined) return forToolsOnly(deps, ref, name, bytes, officeProblem(name, bytes));
   if (mediaType.startsWith("image/") && bytes.length > IMAGE_BYTES_MAX)

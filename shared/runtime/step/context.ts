@@ -113,7 +113,7 @@ export function introduced(state: SessionState, message: Message, { about = [], 
   return {
     ...message,
     // An issue's title, say, may be the words of someone who is not allowed to talk.
-    untrusted: own.includes(undefined) || undefined,
+    untrusted: own.includes(undefined) || message.untrusted,
     parts: [
       ...[...lines, remark ?? []].flat().map((text) => ({ kind: "text" as const, text })),
       ...partsToFollow(message),

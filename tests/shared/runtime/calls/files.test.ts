@@ -56,7 +56,9 @@ test("the model is told an image's name, and of a file that only a tool could re
 test("an image with no name is among the files", async () => {
   const { bot } = agentWith();
   await bot.send("Look.", { images: [PNG.toString("base64")] });
-  expect(JSON.parse(await seen(bot, "Call list"))).toEqual([{ name: "image.png", type: "image/png", size: PNG.length }]);
+  expect(JSON.parse(await seen(bot, "Call list"))).toEqual([
+    { name: "image.png", type: "image/png", size: PNG.length },
+  ]);
 });
 
 test("the newest file has a name, and no attachment is lost to it", async () => {
@@ -78,9 +80,13 @@ test("a name is found however its accents are spelt, and a wrong one gets the li
 });
 
 test("files are one session's, until /new, and the list is bounded", async () => {
-  const many = tool("many", function* ({ from }) {
-    for (let index = 0; index < 20; index++) yield fileOf("x", `${from + index}.txt`);
-  }, { input: { type: "object" } });
+  const many = tool(
+    "many",
+    function* ({ from }) {
+      for (let index = 0; index < 20; index++) yield fileOf("x", `${from + index}.txt`);
+    },
+    { input: { type: "object" } },
+  );
   const { bot } = serving({ tools: [many, list] });
   for (let from = 0; from <= FILES_MAX; from += 20) await bot.send(`Call many {"from":${from}}`);
   expect((await namesIn(bot)).length).toBe(FILES_MAX);
@@ -131,7 +137,9 @@ test("a turn sends only the last version of a file, and sends it when it fails t
 
 test("a file does not wait for an approval or an event", async () => {
   const pay = tool("pay", () => "Paid.", { approval: "always" });
-  const { bot } = setUp([{ call: "give", input: { name: "quote.txt" } }, { call: "pay" }, "Done."], { tools: [give, pay] });
+  const { bot } = setUp([{ call: "give", input: { name: "quote.txt" } }, { call: "pay" }, "Done."], {
+    tools: [give, pay],
+  });
   await bot.send("Go.");
   expect(await sentIn(bot)).toMatchObject([{ name: "quote.txt" }]);
   await bot.send("/approve");

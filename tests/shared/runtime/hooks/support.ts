@@ -26,6 +26,7 @@ export function watchWrites({ host: { cloud } }) {
   cloud.table.put = (item, ...rest) =>
     texts.push(item.body.length > 0 ? inflateRawSync(item.body) : "") && putItem(item, ...rest);
   cloud.blobs.put = (key, body) => {
+    if (key.startsWith("bytes/")) return texts.push(Buffer.from(body)) && putBlob(key, body);
     const json = String(inflateRawSync(body));
     const { value } = JSON.parse(json);
     texts.push(json, typeof value === "string" ? Buffer.from(value, "base64") : "");

@@ -53,6 +53,7 @@ test("no route lets one user read, list, stop, approve or speak in another's ses
       [`sessions/${path}/messages`, { text: "/approve", user: "ana" }],
     ],
     "GET /v1/sessions/:id/messages": (_id, path) => [[`sessions/${path}/messages`]],
+    "POST /v1/sessions/:id/uploads": (_id, path) => [[`sessions/${path}/uploads`, { size: 1 }]],
     "GET /v1/sessions": () => [["sessions"], ["sessions?user=ana"]],
     "POST /v1/events/:key{.+}": () => [["events/key", {}, 403]],
     "POST /v1/heartbeats/:name": () => [["heartbeats/beat", {}, 403]],
@@ -96,7 +97,7 @@ test("no route lets one user read, list, stop, approve or speak in another's ses
       const response = await stranger(path, body);
       expect(await response.text(), path).not.toMatch(/PRIVATE|4242/);
       if (status) expect(response.status, path).toBe(status);
-      else expect([200, 202, 204, ...(body?.text && body.user ? [400] : [])], path).toContain(response.status);
+      else expect([200, 201, 202, 204, ...(body?.text && body.user ? [400] : [])], path).toContain(response.status);
     }
   }
   await until(() => bot.host.cloud.queues.inbox.messages.size === 0);

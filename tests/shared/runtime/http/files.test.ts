@@ -142,7 +142,10 @@ test("no part of a link can be changed, and reading again gives one that works",
   const url = await linkTo("a.txt");
   const parts = url.split("/");
   for (let at = 4; at < parts.length; at++) {
-    const changed = parts.with(at, parts[at].replace(/.$/, (last) => (last === "1" ? "2" : "1")));
+    const changed = parts.with(
+      at,
+      parts[at].replace(/.$/, (last) => (last === "1" ? "2" : "1")),
+    );
     expect((await app.request(changed.join("/"))).status).toBe(404);
   }
   await bot.clock.advance(DAY_MS + 2000);

@@ -142,7 +142,7 @@ test.each([
   [{ user_id: "ana" }, /"user_id" is not a field.*in "user"/],
   [{ messageId: "m1" }, /in "id"/],
   [{ image: "aGk=" }, /list "images"/],
-  [{ attachments: [{ name: "a.pdf" }] }, /Only "text" and "images"/],
+  [{ attachments: [{ name: "a.pdf" }] }, /Put files in the list "files"/],
   [{ messages: [{ role: "user", content: "Before." }] }, /one message/],
   [{ system: "Be rude." }, /agent's own code/],
   [{ sessionId: "other" }, /in the path/],

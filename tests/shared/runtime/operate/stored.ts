@@ -6,7 +6,9 @@ export function scan({ table, blobs, scheduler }) {
   const inflate = (body) => (body.length > 0 ? String(inflateRawSync(body)) : "");
   const texts = [
     ...items.map(({ pk, sk, body }) => `${pk} ${sk} ${inflate(body)}`),
-    ...[...blobs.objects].map(([key, body]) => `${key} ${inflate(body)}`),
+    ...[...blobs.objects].map(
+      ([key, body]) => `${key} ${/^(bytes|upload)\//.test(key) ? Buffer.from(body) : inflate(body)}`,
+    ),
     JSON.stringify([...scheduler.schedules]),
   ];
   const kinds = [...items.map(({ pk }) => pk), ...blobs.objects.keys()].map((key) => /^\w+./.exec(key)[0]);

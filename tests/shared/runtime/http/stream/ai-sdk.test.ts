@@ -70,7 +70,7 @@ test("a message that was refused does not hold up those after it", async () => {
   const world = serveAgent(["Hello."]);
   const chat = clientOf(world);
   await chat.sendMessage({ text: "Read.", files: [{ type: "file", mediaType: "application/pdf", url: "data:," }] });
-  expect(chat.error.message).toContain("application/pdf");
+  expect(chat.error.message).toContain('no "data" in base64');
   await chat.sendMessage({ text: "Hi." });
   expect([shown(chat).at(-1), textIn(world.model.requests[0]).includes("Read.")]).toEqual(["Hello.", false]);
 });

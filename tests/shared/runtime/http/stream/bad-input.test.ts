@@ -104,7 +104,7 @@ test.each([
   [
     "ai-sdk",
     { id: "t", messages: [parts("1", "user", { type: "file", mediaType: "audio/wav", url: "data:," })] },
-    "audio/wav",
+    'no "data" in base64',
   ],
   [
     "ai-sdk",
@@ -115,11 +115,7 @@ test.each([
   ["ag-ui", { threadId: "t", runId: "r", messages: [{ id: "1", role: "user", content: 5 }] }, "content"],
   ["chat/completions", { model: "shop", messages: [{ role: "assistant", content: "Hi." }] }, "must end with"],
   ["chat/completions", { model: "shop", n: 2, messages: [{ role: "user", content: "Hi." }] }, '"n'],
-  [
-    "chat/completions",
-    { model: "shop", messages: [{ role: "user", content: [{ type: "input_audio" }] }] },
-    "input_audio",
-  ],
+  ["chat/completions", { model: "shop", messages: [{ role: "user", content: [{ type: "video_url" }] }] }, "video_url"],
 ])("%s names what is wrong with %j", async (path, body, cause) => {
   const response = await serveAgent([]).call(path, body);
   expect([response.status, (await response.text()).replaceAll('\\"', '"')]).toEqual([
