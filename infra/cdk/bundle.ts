@@ -1,13 +1,15 @@
-import { rm, writeFile } from "node:fs/promises";
+import { readFile, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Metafile, Plugin } from "esbuild";
 import { definitionsOf, partFile } from "../../shared/agent/build-time.ts";
 import { manifestOf } from "../../shared/agent/manifest.ts";
-import { buildWithAgent, packageOf, readSource, requireBanner, SOURCE_FILE } from "../project/build.ts";
+import { buildWithAgent, packageOf, readSource, requireBanner } from "../project/build.ts";
 import { channelFiles, type Half } from "../project/channels.ts";
 import type { Project } from "../project/load-agent.ts";
 import { type FunctionName, type HttpSettings, httpSettingsOf } from "../settings.ts";
+import { Assets } from "./assets.ts";
+import { stow } from "./cargo.ts";
 
 const TOOLS_FOLDER = fileURLToPath(new URL("../../shared/tools/", import.meta.url));
 const HTTP_FOLDER = fileURLToPath(new URL("../../shared/runtime/http/", import.meta.url));
@@ -17,6 +19,7 @@ export interface Bundle {
   folder: string;
   /** The files that `import()` loads. `importer` is the package that asks for one, if only packages do. */
   lazyChunks: { file: string; source: string; importer: string | undefined }[];
+  warnings: string[];
 }
 
 /** Writes one function's code, with the SDK inside, to a folder under `root`. Its handler is `index.handler`. */
@@ -38,6 +41,7 @@ export async function bundleFunction(
     `export const handler = ${name}Handler(agent, { env: process.env }, { ${code} });`,
   ].join("\n");
   const outdir = join(root, name);
+  const assets = new Assets(file);
   const { metafile } = await buildWithAgent({
     stdin: { contents, resolveDir: dirname(file) },
     outdir,
@@ -51,7 +55,7 @@ export async function bundleFunction(
     define: definitionsOf(built),
     banner: requireBanner(),
     plugins: [
-      anyEncoding,
+      assets.plugin,
       nativeAddons,
       withoutUnusedApi(httpSettingsOf(agent)),
       ...(name === "step" ? [withoutToolsWork] : []),
@@ -65,7 +69,18 @@ export async function bundleFunction(
   });
   if (name === "tool")
     for (const [at, json] of built.parts.entries()) await writeFile(join(outdir, partFile(at)), json);
-  return { folder: outdir, lazyChunks: metafile ? lazyChunksOf(await withoutDeadChunks(metafile)) : [] };
+  const live = await withoutDeadChunks(metafile as Metafile);
+  // Only `tool` runs the built-in tools.
+  const { cargo, warnings } = assets.namedIn(
+    await codeOf(live),
+    (path) => name === "tool" || !path.startsWith(TOOLS_FOLDER),
+  );
+  await stow(name, outdir, cargo);
+  return { folder: outdir, lazyChunks: lazyChunksOf(live), warnings };
+}
+
+async function codeOf({ outputs }: Metafile): Promise<string> {
+  return (await Promise.all(Object.keys(outputs).map((path) => readFile(path, "utf8")))).join("\n");
 }
 
 /** esbuild writes a chunk for every `import()` that it sees, even in code that it then drops. Those are removed. */
@@ -135,12 +150,5 @@ const nativeAddons: Plugin = {
     build.onLoad({ filter: /\.node$/ }, ({ path }) => ({
       contents: `throw new Error(${JSON.stringify(`${basename(path)} is a native addon`)});`,
     }));
-  },
-};
-
-const anyEncoding: Plugin = {
-  name: "any-encoding",
-  setup(build) {
-    build.onLoad({ filter: SOURCE_FILE }, ({ path }) => (path.includes("node_modules") ? undefined : readSource(path)));
   },
 };

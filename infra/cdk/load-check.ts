@@ -38,7 +38,7 @@ export async function checkLoads(
   bundle: Bundle,
   { env, hasWorkers }: { env: Environment; hasWorkers: boolean },
 ): Promise<string[]> {
-  const warnings: string[] = [];
+  const warnings = [...bundle.warnings];
   for (const failure of await probe(name, bundle, env)) {
     const chunk = bundle.lazyChunks.find(({ file }) => file === failure.module);
     const problem = describe(failure, chunk?.source);
@@ -79,7 +79,7 @@ function describe(failure: LoadFailure, source: string | undefined): string {
 
 function adviceFor(failure: LoadFailure, source: string | undefined): string {
   return culpritOf(failure, source) === undefined
-    ? "A function has only its bundled JavaScript: no other file of yours, and no .env. Import a package by a name that is spelt out, read a file with atBuildTime, and a variable with secret()."
+    ? 'A function has only what its code spells out, and no .env. Import a package by its name, name a file as in new URL("./file", import.meta.url) or read it with atBuildTime, and read a variable with secret().'
     : NATIVE_ADVICE;
 }
 

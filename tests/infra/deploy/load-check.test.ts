@@ -55,8 +55,8 @@ test.each([
   ["such a package in a tool's import()", { tools: lazily() }, /package "pixels"/],
   ["an import by a computed name", { prelude: 'await import(["bin", "ary"].join(""));' }, /agent's code.*'binary'/],
   [
-    "a file that is read as the agent loads",
-    { prelude: 'import fs from "node:fs"; fs.readFileSync(new URL("prompt.md", import.meta.url));' },
+    "a file that is read by a computed name as the agent loads",
+    { prelude: 'import fs from "node:fs"; fs.readFileSync(new URL(["prompt", "md"].join("."), import.meta.url));' },
     /agent's code.*prompt\.md.*atBuildTime/,
   ],
   ["a variable that Lambda lacks", { prelude: "process.env.REGION_CODE.trim();" }, /agent's code.*trim/],
