@@ -12,6 +12,7 @@ const SLOW = [
   "tests/system/package/install.test.ts",
   "tests/shared/{inspect/{paging,prompt},runtime/{step/long-session,waits/many}}.test.ts",
   "tests/shared/tools/{mcp-revisions,memory-e2e,workspace-processes}.test.ts",
+  "tests/shared/tools/sandbox/{chart,run-code,sandbox}.test.ts",
   "tests/simulation/{breaks,every-fault}.test.ts",
 ];
 /** The quick tier runs these on our stand-ins for AWS, and the slow tier on moto. */

@@ -4,6 +4,7 @@ export { handoff } from "./handoff.ts";
 export { mcp } from "./mcp/mcp.ts";
 export { memory } from "./memory/memory.ts";
 export { reminders } from "./reminders.ts";
+export { runCode } from "./sandbox/run-code.ts";
 export { skills } from "./skills/skills.ts";
 export { webFetch } from "./web/web-fetch.ts";
 export { workspace } from "./workspace/workspace.ts";

@@ -11,14 +11,13 @@ const DAYS_FROM_1900_TO_1904 = 1462;
 
 type NumberFormat = (value: number) => string;
 
-interface Workbook {
+export interface Workbook {
   strings: string[];
   /** By a cell's style. */
   formats: NumberFormat[];
 }
 
-/** Each sheet under its name, as a table whose rows begin with their numbers. */
-export async function* readWorkbook(archive: Archive, main: string): AsyncGenerator<string, void> {
+export async function openBook(archive: Archive, main: string): Promise<{ sheets: Element[]; workbook: Workbook }> {
   const sheets: Element[] = [];
   let is1904 = false;
   for await (const element of archive.elements(main, "workbookPr", "sheet")) {
@@ -30,7 +29,12 @@ export async function* readWorkbook(archive: Archive, main: string): AsyncGenera
     for await (const item of archive.elements(path, "si")) workbook.strings.push(stringOf(item));
   for (const path of await archive.related(main, "styles"))
     workbook.formats = (await patternsIn(archive, path)).map((pattern) => numberFormat(pattern, is1904));
+  return { sheets, workbook };
+}
 
+/** Each sheet under its name, as a table whose rows begin with their numbers. */
+export async function* readWorkbook(archive: Archive, main: string): AsyncGenerator<string, void> {
+  const { sheets, workbook } = await openBook(archive, main);
   const relations = await archive.relations(main);
   for (const sheet of sheets) {
     const { name, state = "visible" } = sheet.attributes;
@@ -66,12 +70,12 @@ function cellsOf(row: Element, workbook: Workbook): string[] {
 }
 
 /** From 1 for `A7`, and 0 for no address. */
-function columnOf(address: string): number {
+export function columnOf(address: string): number {
   const [letters = ""] = /^[A-Z]+/.exec(address) ?? [];
   return [...letters].reduce((column, letter) => column * 26 + Number.parseInt(letter, 36) - 9, 0);
 }
 
-function shownIn(cell: Element, { strings, formats }: Workbook): string {
+export function shownIn(cell: Element, { strings, formats }: Workbook): string {
   const child = (name: string): Element | undefined => cell.children.find((each) => each.name === name);
   const [{ t: type = "n", s: style = 0 }, inline, value] = [cell.attributes, child("is"), child("v")?.text];
   if (inline) return stringOf(inline);
