@@ -1,4 +1,5 @@
 import { brand, hasBrand } from "../base/brand.ts";
+import { BUILT_IN_GUARD, SUBAGENT } from "../base/hidden.ts";
 import * as is from "../base/options.ts";
 import type { Channel } from "./channel.ts";
 import { asTool, type DefinedTool, isSync, type ShapeOf, type Tool } from "./define-tool.ts";
@@ -91,6 +92,8 @@ export interface Agent<Output = unknown> extends Readonly<Required<Omit<AgentOpt
   readonly masksMessages?: boolean;
   /** @internal */
   readonly screensReplies?: boolean;
+  /** @internal One of its own tools has a `guard`, or one of its sub-agents' has. */
+  readonly hasGuards?: boolean;
   readonly model: ModelConfig;
   /** @internal Without one, it has its parent's where it is a sub-agent. */
   readonly hasOwnModel?: boolean;
@@ -200,6 +203,7 @@ export function defineAgent<Schema extends InputSchema | undefined = undefined, 
     hooks,
     masksMessages: hooks.onMessage && true,
     screensReplies: hooks.beforeReply && true,
+    hasGuards: tools.some((tool) => (tool.guard && !tool[BUILT_IN_GUARD]) || tool[SUBAGENT]?.hasGuards),
     model: checkModel("model", model, alwaysOffered(tools)),
     hasOwnModel: options.model !== undefined,
     fallbackModel: options.fallbackModel && checkModel("fallbackModel", options.fallbackModel, alwaysOffered(tools)),

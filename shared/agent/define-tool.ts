@@ -1,7 +1,8 @@
 import { brand } from "../base/brand.ts";
-import type { HANDOFF, SCRIPTED, SUBAGENT } from "../base/hidden.ts";
+import type { BUILT_IN_GUARD, HANDOFF, READS_OUTSIDE, SCRIPTED, SUBAGENT } from "../base/hidden.ts";
 import * as is from "../base/options.ts";
 import type { Agent } from "./define-agent.ts";
+import { checkGuard } from "./guard.ts";
 import {
   aSchema,
   type InputSchema,
@@ -30,13 +31,6 @@ export type ShapeOf<Schema, Side extends "input" | "output"> = Schema extends St
   ? NonNullable<Schema["~standard"]["types"]>[Side]
   : Record<string, unknown>;
 
-export interface ApprovalContext {
-  /** @internal */
-  isTainted: boolean;
-  /** @internal False once the session holds untrusted text, for an address that the model has composed. */
-  isSafeAddress(address: string): Promise<boolean>;
-}
-
 /** The parts of a tool that are code. */
 interface Behaviour<Input, State, Context> {
   /** A function or a generator, sync or async. If it throws, the model gets what it yielded and then the error. */
@@ -55,7 +49,7 @@ interface Behaviour<Input, State, Context> {
   /** Whether a turn has the tool at all. It is pure and synchronous, and a throw counts as false. */
   when?(turn: TurnContext): boolean;
   /** When a person must agree before a call runs. A predicate asks unless it returns false within 5 s. */
-  approval?: "always" | "after-untrusted" | ((input: Input, session: ApprovalContext) => boolean | Promise<boolean>);
+  approval?: "always" | "after-untrusted" | ((input: Input) => boolean | Promise<boolean>);
 }
 
 interface Settings {
@@ -78,6 +72,11 @@ interface Settings {
   background?: boolean;
   /** Its output may hold someone else's words, as a web page does. */
   untrusted?: boolean;
+  /**
+   * The arguments that outside content must not choose, as in `["account"]` or `["payee.iban"]`. With
+   * `approval: "after-untrusted"`, a call then asks only if a value of theirs cannot be traced to a trusted source.
+   */
+  guard?: readonly string[];
   /** Its output is for the person whose turn it is. No later turn, and no summary, is shown it. */
   personal?: boolean;
   /** Who may answer an approval, by name in `people` or by id, in place of the person who asked and the owners. */
@@ -137,6 +136,10 @@ export interface Tool
   /** @internal */
   [SUBAGENT]?: Agent;
   /** @internal */
+  [BUILT_IN_GUARD]?: "text" | "link";
+  /** @internal */
+  [READS_OUTSIDE]?: true;
+  /** @internal */
   [SCRIPTED]?: true;
   /** @internal */
   [HANDOFF]?: { to?: string; timeoutSeconds: number };
@@ -182,6 +185,8 @@ export function defineTool<
   ) {
     throw is.badOption(owner, 'it has settings for an approval that it never asks for. Add approval: "always".');
   }
+  const parameters = parametersOf(owner, input);
+  if (options.guard !== undefined) checkGuard(owner, options.guard, options.approval, parameters.json);
   return brand("tool", {
     ...rest,
     timeoutSeconds: options.timeoutSeconds ?? TIMEOUT_SECONDS_DEFAULT,
@@ -189,7 +194,7 @@ export function defineTool<
     promptPosition: positions,
     cache: { maxSize: cache.maxSize ?? 100, ttlSeconds: cache.ttlSeconds ?? 300 },
     secrets: options.secrets ?? {},
-    parameters: parametersOf(owner, input),
+    parameters,
   } satisfies Omit<Tool, keyof Behaviour<unknown, unknown, unknown>>);
 }
 
@@ -230,6 +235,10 @@ const RULES: Record<keyof ToolOptions<unknown, unknown, string, boolean>, is.Rul
   approval: is.optional({
     expected: '"always", "after-untrusted" or a function of the arguments',
     test: (value) => is.oneOf("always", "after-untrusted").test(value) || is.aFunction.test(value),
+  }),
+  guard: is.optional({
+    expected: 'a list of one or more arguments, such as ["account"] or ["payee.iban"]',
+    test: (value) => Array.isArray(value) && value.length > 0 && value.every(is.someText.test),
   }),
   approvers: is.optional({
     expected: 'a list of names in "people" or ids, such as ["ana"]',

@@ -17,6 +17,11 @@ export interface ToolReturnOptions {
   name?: string;
   /** A chat is to show this PNG or JPEG file as a picture, and may compress it for that. */
   asPicture?: boolean;
+  /**
+   * Says that outside content cannot choose this value or, with a list such as `["from"]`, those fields of it.
+   * They then vouch for a guarded argument, whatever the rest of the result is.
+   */
+  trusted?: boolean | readonly string[];
   /** Stands in for the value once the model has read it, and in later turns. */
   summary?: string;
   /** Where an `idempotent` tool has got to, this value included. A resumed call finds it in `ctx.cursor`. */
@@ -36,6 +41,10 @@ export function toolReturn<Origin>(origin: Origin, options: ToolReturnOptions = 
     category: optional(oneOf("result", "map", "progress", "image", "file")),
     name: optional(aString),
     asPicture: optional(aBoolean),
+    trusted: optional({
+      expected: 'true, or a list of the value\'s fields, such as ["from"]',
+      test: (value) => aBoolean.test(value) || (Array.isArray(value) && value.every(aString.test)),
+    }),
     summary: optional(aString),
     cursor: optional({
       expected: `a string of up to ${CURSOR_CHARS_MAX} characters`,

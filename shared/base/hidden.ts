@@ -8,6 +8,13 @@ export const PARKS = Symbol.for("wakeloop.parks");
 export const SUBAGENT = Symbol.for("wakeloop.subagent");
 export const HANDOFF = Symbol.for("wakeloop.handoff");
 
+/**
+ * On a built-in tool with a `guard`. It asks only where "after-untrusted" alone would, and makes no agent keep track of
+ * its results. With "link", a value may also be a link that the session was shown whole.
+ */
+export const BUILT_IN_GUARD = Symbol.for("wakeloop.builtInGuard");
+/** On a tool that is not `untrusted`, but whose results are no better than a file's for a guard. */
+export const READS_OUTSIDE = Symbol.for("wakeloop.readsOutside");
 /** On a tool that runs a script, which may call the agent's other tools. Its context has a `ScriptContext` under it. */
 export const SCRIPTED = Symbol.for("wakeloop.scripted");
 

@@ -1,7 +1,9 @@
 import { READ_RESULT } from "../agent/read-result.ts";
+import { SCRIPTED, SUBAGENT } from "../base/hidden.ts";
 import { holdsAddress } from "../base/text/address.ts";
 import { NESTING_MAX } from "../base/text/nesting.ts";
-import type { TurnConfig } from "./config.ts";
+import { folded } from "../base/text/whole-value.ts";
+import { type TurnConfig, toolOf } from "./config.ts";
 import { othersWords } from "./edits.ts";
 import { isTyped, type Message } from "./input.ts";
 import { ownWords } from "./own-words.ts";
@@ -23,7 +25,8 @@ export function vouchFor(config: TurnConfig, state: SessionState, address: strin
   const holds = (text: string): boolean => holdsAddress(text, address);
   const entries = entriesOf(state);
   const messages = messagesOf({ entries });
-  if (holds(config.instructions) || messages.filter(isNotTheModels).map(ownWords).some(holds)) return true;
+  const kept = state.sources?.flatMap(({ sort, text }) => (sort === "typed" ? text : [])) ?? [];
+  if ([config.instructions, ...kept, ...messages.filter(isNotTheModels).map(ownWords)].some(holds)) return true;
 
   // A tool may repeat what it is given, and a reply may quote the model, so only what came before the model first wrote the address counts.
   const first = entries.findIndex((entry) => writtenIn(entry).some(holds));
@@ -32,7 +35,8 @@ export function vouchFor(config: TurnConfig, state: SessionState, address: strin
   const earlier = first === -1 ? entries : entries.slice(0, first);
   const quotations = messagesOf({ entries: earlier }).map((message) => othersWords(message).replace(OWN_POST, ""));
   if (quotations.some(holds)) return true;
-  const calls = earlier.flatMap(suppliersIn);
+  const host = folded(URL.parse(/^https?:/i.test(address) ? address : `https://${address}`)?.hostname ?? address);
+  const calls = suppliersIn(config, earlier, host);
   // A result that is not whole may be the model's own notes.
   const isWhole = ({ result }: CallIn<"settled">): boolean => result.stored !== "in-part";
   if (calls.some((call) => isWhole(call) && call.result.passages.some(({ text }) => holds(text)))) return true;
@@ -51,14 +55,25 @@ function writtenIn(entry: Entry): string[] {
 }
 
 /** JSON can spell any character as an escape, and a string may itself be JSON, which is decoded when a call is mended. */
-function spellings(json: string, depth = 0): string[] {
+export function spellings(json: string, depth = 0): string[] {
   const text = json.replace(/\\(u[\da-fA-F]{4}|["\\/bfnrt])/g, (sequence) => JSON.parse(`"${sequence}"`));
   return text === json || depth === NESTING_MAX ? [text] : [text, ...spellings(text, depth + 1)];
 }
 
-/** An error and a search may quote a part of their arguments. */
-function suppliersIn(entry: Entry): CallIn<"settled">[] {
-  return (entry.role === "user" ? [] : entry.calls).flatMap((call) =>
-    call.state === "settled" && call.result.status === "ok" && call.tool !== READ_RESULT.name ? call : [],
-  );
+/**
+ * An error and a search may quote a part of their arguments, and code and a sub-agent give what a model has made.
+ * One of the agent's own tools may have put the address together, once the model has given such a tool its host.
+ */
+function suppliersIn(config: TurnConfig, entries: readonly Entry[], host: string): CallIn<"settled">[] {
+  let isGiven = false;
+  return entries.flatMap((entry) => {
+    const calls = entry.role === "user" ? [] : entry.calls;
+    isGiven ||= calls.some((call) => !call.untrusted && folded(spellings(call.arguments).at(-1) ?? "").includes(host));
+    return calls.flatMap((call) => {
+      const tool = toolOf(config, call.tool);
+      const isMade =
+        call.tool === READ_RESULT.name || tool?.[SCRIPTED] || tool?.[SUBAGENT] || (isGiven && !call.untrusted);
+      return call.state === "settled" && call.result.status === "ok" && !isMade ? call : [];
+    });
+  });
 }

@@ -21,6 +21,8 @@ const EXPIRED = "The request for approval expired before it was answered, and th
 export interface HeldCall {
   call: CallRequest;
   input: string;
+  /** Why a guard asks. */
+  reasons: string[];
 }
 
 /** One request shows all of a round's calls. Asked one by one, a doubled `/approve` would pass the next unseen. */
@@ -29,13 +31,14 @@ export function askApproval(tx: Transaction, calls: readonly HeldCall[], why?: s
   const [askedAtMs, code] = [tx.nowMs, newCode(tx)];
   // A script may ask while another request is open, and a number must mean one call.
   const taken = Math.max(0, ...callsIn(tx.state, "awaiting-approval").map(({ approval }) => approval.number));
-  const shown = calls.map(({ call, input }, index) => {
+  const shown = calls.map(({ call, input, reasons }, index) => {
     const { approvers, approvalTimeoutSeconds = 0 } = toolOf(tx.config, call.tool) ?? {};
     const expiresAtMs = askedAtMs + approvalTimeoutSeconds * 1000;
     const approval = { number: taken + index + 1, code, input, askedAtMs, expiresAtMs, approvers: approvers?.slice() };
     tx.add({ kind: "approval-asked", callId: call.id, approval });
     const who = approvers === undefined ? "" : ` (for ${approvers.join(" or ")} to answer)`;
-    return `${taken + calls.length > 1 ? `${approval.number}. ` : ""}${call.tool}${who}\n\`\`\`json\n${exactly(approval.input)}\n\`\`\``;
+    const request = `${taken + calls.length > 1 ? `${approval.number}. ` : ""}${call.tool}${who}\n\`\`\`json\n${exactly(approval.input)}\n\`\`\``;
+    return [request, ...reasons].join("\n\n");
   });
   const [question, how] =
     taken + calls.length === 1

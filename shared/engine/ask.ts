@@ -11,6 +11,8 @@ import { type Compaction, planCompaction } from "./prompt/compaction.ts";
 import { toPrompt } from "./prompt/layout.ts";
 import { choose } from "./prompt/models.ts";
 import { sectionsOf } from "./prompt/sections.ts";
+import { keptSources } from "./provenance/keep.ts";
+import { exposeToPrompt } from "./provenance/trust.ts";
 import { adapt, confirmImagesRefused, forgetWindow, recover } from "./recover.ts";
 import { wordsToSend } from "./reply.ts";
 import { request } from "./request.ts";
@@ -38,6 +40,7 @@ export function* ask(tx: Transaction): Deciding {
   // A stream shows no draft until the log says that its message has joined the turn.
   if (isWatched(tx.state) && tx.state.waiting.length < waiting) yield* tx.commit();
   if (openFiles(tx)) return;
+  exposeToPrompt(tx);
   if (long !== undefined) return yield* readLongMessage(tx, long);
   const compaction = planCompaction(tx.config, tx.state, sections);
   if (compaction !== undefined) return yield* compact(tx, compaction);
@@ -88,7 +91,8 @@ function* compact(tx: Transaction, { layout, turns, rounds, isEnough, summaryTok
   const [{ reply }] = yield* request(tx, choice, [{ prompt }]);
   if (reply.kind === "stopped") return;
   if (reply.kind === "reply" && !reply.cut) {
-    tx.add({ kind: "compacted", summary: abridge(reply.text, summaryTokens), turns, rounds, isEnough });
+    const sources = keptSources(tx.config, tx.state, turns, rounds);
+    tx.add({ kind: "compacted", summary: abridge(reply.text, summaryTokens), turns, rounds, isEnough, sources });
     return;
   }
   const failed = reply.kind === "failure" ? reply : failure("garbled", "its summary was cut off");

@@ -5,8 +5,9 @@ import { filesOf } from "./files.ts";
 import { callableIn, scriptOf } from "./inner-calls.ts";
 import { toMessage } from "./prompt/messages.ts";
 import { choose } from "./prompt/models.ts";
+import { isExposed } from "./provenance/trust.ts";
 import type { CallContext, CallRequest } from "./record.ts";
-import { type Entry, stateOf, turnOf } from "./state.ts";
+import { type Entry, latestCalls, type SessionState, stateOf, turnOf } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 
 type TurnMessage = NonNullable<CallContext["turn"]>["messages"][number];
@@ -14,7 +15,7 @@ type TurnMessage = NonNullable<CallContext["turn"]>["messages"][number];
 /** What a tool is shown of its session. It travels with the call, so the tool function never reads the log. */
 export function callContextOf(
   { config, state }: Transaction,
-  call: Pick<CallRequest, "tool" | "calledBy">,
+  call: Pick<CallRequest, "id" | "tool" | "calledBy">,
 ): CallContext {
   const { id, origin, entries, scratch } = turnOf(state);
   const [toolName, tool, files] = [call.tool, toolOf(config, call.tool), filesOf(state)];
@@ -23,6 +24,7 @@ export function callContextOf(
     turnId: id,
     windowTokens: choose(config, state).windowTokens,
     isTainted: state.isTainted || undefined,
+    custody: config.hasGuards && tool ? custodyOf(state, call.id) : undefined,
     state: [...stateOf(state, toolName)],
     allowedTools: toolName === FIND_TOOLS.name ? state.configured?.allowedTools : undefined,
     files: files.length > 0 ? files : undefined,
@@ -31,6 +33,12 @@ export function callContextOf(
       ? { messages: entries.flatMap((entry) => messagesOf(config, entry)), scratch: [...scratch] }
       : undefined,
   };
+}
+
+/** `prepare` is no call, and has no arguments. */
+function custodyOf(state: SessionState, callId: string): CallContext["custody"] {
+  const call = latestCalls(state).find(({ id }) => id === callId);
+  return { isExposed: isExposed(state), isClean: call === undefined || call.provenance?.isClean === true };
 }
 
 /** A round's results appear only once it is over, so a call sees the same however late it is sent. */

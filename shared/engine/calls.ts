@@ -7,6 +7,7 @@ import { isRerun } from "./inner-calls.ts";
 import type { ModelCall, ModelReply } from "./model.ts";
 import type { Outcome } from "./outcome.ts";
 import { park } from "./park.ts";
+import { expose, reasonsFor } from "./provenance/trust.ts";
 import type { CallRequest } from "./record.ts";
 import { endScript, makeCalls } from "./scripts.ts";
 import { refuse, settle, taint } from "./settle.ts";
@@ -59,10 +60,11 @@ export function toRequest(tx: Transaction, call: ModelCall & Pick<CallRequest, "
 export function* startOrHold(tx: Transaction, calls: CallRequest[], mustAsk: string[] = []): Deciding<HeldCall[]> {
   const verdicts = yield* tx.perform({ kind: "checkCalls", state: tx.state, calls, mustAsk });
   const held: HeldCall[] = [];
-  for (const { call, problem, toApprove, hooked: verdict } of verdicts) {
+  for (const { call, problem, toApprove, hooked: verdict, provenance } of verdicts) {
+    if (provenance) tx.add({ kind: "traced", callId: call.id, provenance });
     if (verdict) tx.add({ kind: "hooked", hook: "beforeTool", verdict, callId: call.id, rewritten: call.rewritten });
     if (problem !== undefined) refuse(tx, call.id, verdict === "refused" ? "refused" : "error", problem);
-    else if (toApprove !== undefined) held.push({ call, input: toApprove });
+    else if (toApprove !== undefined) held.push({ call, input: toApprove, reasons: reasonsFor({ provenance }) });
     else start(tx, call);
   }
   return askElsewhere(tx, held);
@@ -78,6 +80,7 @@ export function* admitOutcome(tx: Transaction, callId: string, given: Outcome): 
     return yield* askAgain(tx, [call]);
   const { changes, parks, ...outcome } = given;
   if (call.untrusted || outcome.untrusted) taint(tx);
+  if (outcome.isDoubtful) expose(tx);
   if (changes !== undefined && job !== undefined) applyJobChanges(tx, job, changes);
   else if (changes !== undefined) {
     // A script's next call must see them, long before the round is over.

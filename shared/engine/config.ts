@@ -18,6 +18,7 @@ export interface TurnConfig {
   allTools: readonly Tool[];
   output?: Parameters;
   hooks: Hooks;
+  hasGuards: boolean;
   models: { model: ModelConfig; fallbackModel?: ModelConfig; readingModel?: ModelConfig };
   /** `tokensPerPersonPerDay` is that of the turn's own person, and a sub-agent's `tokensPerTurn` is within its share. */
   limits: Limits;
@@ -44,6 +45,7 @@ export function turnConfig(agent: Agent, { turn, configured, delegator }: Sessio
     allTools: tools,
     output,
     hooks,
+    hasGuards: agent.hasGuards === true,
     models: { model, fallbackModel, readingModel },
     limits: { ...limits, ...own },
     readParallel,

@@ -3,6 +3,7 @@ import type { HookInputs, HookVerdicts } from "../agent/hooks.ts";
 import type { Address, Message, Origin } from "./input.ts";
 import type { ModelFailure, ModelReply, ModelRole, Prompt } from "./model.ts";
 import type { Outcome, PagedOutput, Section } from "./outcome.ts";
+import type { Provenance } from "./provenance/source.ts";
 import type { CallContext, CallRequest, Event, Parked, RunReport } from "./record.ts";
 import type { SessionState, UnsentReply } from "./state.ts";
 
@@ -98,6 +99,7 @@ export interface CallVerdict {
   call: CallRequest;
   problem?: string;
   toApprove?: string;
+  provenance?: Provenance;
   /** What `beforeTool` did, if anything. If it changed the input, `call` has that as `rewritten`. */
   hooked?: Extract<Event, { kind: "hooked" }>["verdict"];
 }

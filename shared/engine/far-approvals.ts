@@ -60,7 +60,12 @@ function ownDesk({ state, turn: { origin }, facts }: Transaction): (Peer & { cal
   );
 }
 
-function askAt(tx: Transaction, { call, input }: HeldCall, { session, toPerson, replyTo }: Peer, via?: string): void {
+function askAt(
+  tx: Transaction,
+  { call, input, reasons }: HeldCall,
+  { session, toPerson, replyTo }: Peer,
+  via?: string,
+): void {
   const { approvers, approvalTimeoutSeconds = 0 } = toolOf(tx.config, call.tool) ?? {};
   const [code, desk, { sender }] = [newCode(tx), { session, toPerson, replyTo }, tx.turn.origin];
   const untilMs = tx.nowMs + approvalTimeoutSeconds * 1000;
@@ -73,6 +78,7 @@ function askAt(tx: Transaction, { call, input }: HeldCall, { session, toPerson, 
   const text = [
     `Request #${code}. ${question}`,
     `${call.tool}${who}\n\`\`\`json\n${exactly(input)}\n\`\`\``,
+    ...reasons,
     `Answer /approve #${code} or /deny #${code}.`,
   ].join("\n\n");
   send(tx, desk, { kind: "ask", code, approvers: approvers?.slice(), via }, { sender, text });

@@ -1,6 +1,7 @@
 import { withChanges } from "../agent/values.ts";
 import { SCRIPTS, scriptJob, withoutInnerCalls, withScriptBack } from "./fold-scripts.ts";
 import { WAITS } from "./fold-waits.ts";
+import { TRUST, withApprovedValues } from "./provenance/fold.ts";
 import { paced } from "./rate-window.ts";
 import type { Event, LogRecord } from "./record.ts";
 import {
@@ -139,6 +140,9 @@ const TURNS = {
     files: undefined,
     tools: [],
     isTainted: false,
+    isExposed: undefined,
+    sources: undefined,
+    approvedValues: undefined,
     calibrations: [],
   }),
 } satisfies Partial<Reducers>;
@@ -206,7 +210,8 @@ const CALLS = {
     callId && rewritten ? changeCall(state, callId, (call) => ({ ...call, rewritten })) : state,
   "approval-asked": (state, { callId, approval }) =>
     changeCall(state, callId, (call) => ({ ...call, state: "awaiting-approval", approval })),
-  approved(state, { callId }) {
+  approved(before, { callId }) {
+    const state = withApprovedValues(before, callId);
     const { parked } = state.jobs.find(({ call }) => call.id === callId) ?? {};
     if (parked?.on === "approval")
       return changeJob(state, callId, (job) => ({
@@ -310,7 +315,7 @@ const SENDING = {
   "runs-recorded": (state) => ({ ...state, reports: [] }),
 } satisfies Partial<Reducers>;
 
-const REDUCERS: Reducers = { ...TURNS, ...MODEL, ...CALLS, ...JOBS, ...WAITS, ...SCRIPTS, ...SENDING };
+const REDUCERS: Reducers = { ...TURNS, ...MODEL, ...CALLS, ...JOBS, ...WAITS, ...SCRIPTS, ...TRUST, ...SENDING };
 
 const TARGETS_KEPT = 64;
 const RECOVERED = { attempts: 0, retry: undefined };

@@ -159,6 +159,7 @@ const Prepared = z.object({
   tools: z.array(z.object({ tool: z.string(), changes: Changes })),
   unprepared: z.optional(z.array(Unprepared)),
   prepareTry: z.optional(z.number()),
+  isDoubtful: Outcome.shape.isDoubtful,
 });
 
 /** Something that happened outside a session, and that the session admits exactly once. */

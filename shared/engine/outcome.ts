@@ -72,6 +72,10 @@ export const Outcome = z.object({
   limit: z.optional(z.string()),
   untrusted: z.optional(z.literal(true)),
   personal: z.optional(z.literal(true)),
+  /** It has read something that was kept, and that outside content may have chosen. */
+  isDoubtful: z.optional(z.literal(true)),
+  /** The parts of its output that the tool has marked as trusted. */
+  marked: z.optional(z.string()),
   /** What `afterTool` did to its output, if anything. */
   hooked: z.optional(z.enum(["changed", "failed"])),
   parks: z.optional(Parks),
@@ -106,6 +110,7 @@ export const StoredOutput = z.object({
   closing: z.optional(ResultPart),
   pictures: Pictures,
   files: Files,
+  marked: z.optional(z.string()),
   values: z.number(),
   bytes: z.number(),
 });

@@ -6,6 +6,7 @@ import { toolOf } from "./config.ts";
 import type { Effect } from "./effects.ts";
 import type { Input, Unprepared } from "./input.ts";
 import { NOTICES } from "./notices.ts";
+import { expose } from "./provenance/trust.ts";
 import { taint } from "./settle.ts";
 import type { Turn } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
@@ -37,7 +38,7 @@ export function prepareOn(tx: Transaction, queue: string, untilMs: number): Effe
   const { id: turnId, prepareTry } = tx.turn;
   const tools = toPrepare(tx, tx.turn, queue).map(({ name }) => ({
     name,
-    surroundings: callContextOf(tx, { tool: name }),
+    surroundings: callContextOf(tx, { id: "", tool: name }),
   }));
   const delaySeconds = prepareTry && Math.max(0, Math.ceil((untilMs - PREPARE_WAIT_MS - tx.nowMs) / 1000));
   return { kind: "enqueuePrepare", request: { turnId, untilMs, prepareTry, tools }, delaySeconds };
@@ -48,6 +49,7 @@ export function admitPrepared(tx: Transaction, input: Extract<Input, { kind: "pr
   if (turn?.id !== id || !turn.preparing?.on.includes(on) || turn.prepareTry !== input.prepareTry) return;
   noteFailures(tx, toPrepare(tx, turn, on), input.unprepared ?? []);
   tx.add({ kind: "prepared", on });
+  if (input.isDoubtful) expose(tx);
   for (const { tool, changes } of input.tools) {
     // A signal or a message takes the tool's words where its own section would not.
     const isUntrusted = toolOf(tx.config, tool)?.untrusted;

@@ -2,6 +2,7 @@ import * as z from "zod/mini";
 import { Pair } from "../agent/values.ts";
 import { Address, Assignment, Message, Origin, Peer, Sender, Unprepared, WaitingFor } from "./input.ts";
 import { Changes, Outcome, PagedOutput, Result, ResultPart, ScriptStart, Status } from "./outcome.ts";
+import { Provenance, Source } from "./provenance/source.ts";
 import { Files, ListedFile, StoredFile } from "./stored-file.ts";
 
 /** Fields that a provider wants back unchanged, such as reasoning. No other provider is shown them. */
@@ -59,6 +60,7 @@ export const CallRequest = z.extend(Invocation, {
   personal: z.optional(z.literal(true)),
   providerId: z.string(),
   opaque: z.optional(ProviderMetadata),
+  provenance: z.optional(Provenance),
   /** The script that made it, in which of its runs. Without `run`, this is that script's own next run. */
   calledBy: z.optional(z.object({ id: z.string(), run: z.optional(z.number()) })),
 });
@@ -71,6 +73,8 @@ export const CallContext = z.object({
   /** The window that its result has to fit in. */
   windowTokens: z.number(),
   isTainted: z.optional(z.boolean()),
+  /** In an agent with guards: whether outside content can have shaped the session, and the call's arguments. */
+  custody: z.optional(z.object({ isExposed: z.boolean(), isClean: z.boolean() })),
   state: z.array(Pair),
   files: z.optional(z.array(ListedFile)),
   /** For a script: the tools that it may call and, from its second run on, what came of each earlier run's calls. */
@@ -288,8 +292,14 @@ export const Event = z.discriminatedUnion("kind", [
   event("withheld", {}),
   /** A request with images was refused, so this turn asks this model without them. The history keeps them. */
   event("images-hidden", { scope: ImageScope }),
-  /** A summary replaces the oldest turns, and then the running turn's oldest rounds. */
-  event("compacted", { summary: z.string(), turns: z.number(), rounds: z.number(), isEnough: z.boolean() }),
+  /** A summary replaces the oldest turns, and then the running turn's oldest rounds. `sources` stand for theirs. */
+  event("compacted", {
+    summary: z.string(),
+    turns: z.number(),
+    rounds: z.number(),
+    isEnough: z.boolean(),
+    sources: z.optional(z.array(Source)),
+  }),
   event("compaction-failed", {}),
   /** A message too long for the prompt is cut down to an excerpt, and its text is read as this call's output. */
   event("set-aside", { messageId: z.string(), excerpt: z.string(), call: CallRequest }),
@@ -305,6 +315,10 @@ export const Event = z.discriminatedUnion("kind", [
   event("reissued", { callId: z.string(), call: CallRequest }),
   /** The prompt now holds untrusted text, and is taken to until the history is cleared. */
   event("tainted", {}),
+  /** The same for guards alone, of such content as an image or another person's words. */
+  event("exposed", {}),
+  /** It adds to what is known of the call. */
+  event("traced", { callId: z.string(), provenance: Provenance }),
   /** A call's changes wait for the rest of its round. They are then applied as `changed`, and `merged` drops them. */
   event("proposed", { callId: z.string(), changes: Changes }),
   event("changed", { tool: z.string(), state: z.array(Pair), scratch: z.array(Pair) }),

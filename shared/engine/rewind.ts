@@ -32,7 +32,8 @@ export function rewound(state: SessionState, { messageId, remark }: Extract<Even
   const first = lost.find((entry) => entry.role === "user");
   const note: Entry[][] =
     first && remark ? [[{ role: "user", message: { ...first.message, ...asNote(first.message.id, remark) } }]] : [];
-  return { ...state, summary: messageId === undefined ? undefined : state.summary, history: [...kept, ...note] };
+  const { summary, sources } = messageId === undefined ? { summary: undefined, sources: undefined } : state;
+  return { ...state, summary, sources, history: [...kept, ...note] };
 }
 
 /** It is nobody's words, so it cannot be edited in its turn. */

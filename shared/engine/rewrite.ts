@@ -22,7 +22,13 @@ export function collapsed(entry: Entry): Entry {
 export function withoutPersonal(entry: Entry): Entry {
   const passages = [{ text: "(This result was personal, and is no longer shown.)" }];
   const hide = (call: Call): Call =>
-    call.personal && call.state === "settled" ? { ...call, result: { status: call.result.status, passages } } : call;
+    call.personal && call.state === "settled"
+      ? {
+          ...call,
+          provenance: call.provenance && { isClean: call.provenance.isClean },
+          result: { status: call.result.status, passages },
+        }
+      : call;
   return entry.role === "user" ? entry : { ...entry, calls: entry.calls.map(hide) };
 }
 
@@ -52,7 +58,7 @@ export function edited(
 
 export function compacted(
   state: SessionState,
-  { summary, turns, rounds, isEnough }: EventOf<"compacted">,
+  { summary, turns, rounds, isEnough, sources }: EventOf<"compacted">,
 ): SessionState {
   const turn = turnOf(state);
   const gone = new Set<Entry>(turn.entries.filter((entry) => entry.role !== "user").slice(0, rounds));
@@ -61,6 +67,7 @@ export function compacted(
   return {
     ...state,
     summary,
+    sources,
     history: state.history.slice(turns),
     turn: { ...turn, entries, compaction, attempts: 0 },
   };

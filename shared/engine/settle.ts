@@ -17,6 +17,7 @@ import { resultRoom } from "./prompt/ask.ts";
 import { IMAGE_TOKENS } from "./prompt/budget.ts";
 import { partTokens } from "./prompt/notes.ts";
 import { charsToLoad } from "./prompt/reading.ts";
+import { noteResult } from "./provenance/trust.ts";
 import type { Reading } from "./record.ts";
 import { ATTACHED_FILE, type Call, latestCalls } from "./state.ts";
 import type { Deciding, Transaction } from "./transaction.ts";
@@ -35,6 +36,7 @@ export function* settle(tx: Transaction, callId: string, outcome: Outcome): Deci
   const notice = noticeOf(tx, call, outcome);
   if (notice !== undefined) say(tx, tx.turn.origin.replyTo, notice);
   keepFiles(tx, call, outcome.files);
+  noteResult(tx, call, outcome);
   if (call.calledBy !== undefined) return addResult(tx, callId, resultForScript(outcome));
   const whole = resultRoom(tx.config, tx.state);
   const pictures = outcome.pictures?.slice(0, Math.max(1, Math.floor((whole * PICTURES_SHARE) / IMAGE_TOKENS)));

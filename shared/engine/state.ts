@@ -2,6 +2,7 @@ import * as z from "zod/mini";
 import { Pair } from "../agent/values.ts";
 import { Address, Assignment, Message, Origin, textOf, Unprepared, WaitingFor } from "./input.ts";
 import { Changes, Outcome, Result, ScriptStart } from "./outcome.ts";
+import { Source } from "./provenance/source.ts";
 import { RateWindow } from "./rate-window.ts";
 import {
   Approval,
@@ -177,6 +178,11 @@ export const SessionState = z.object({
   files: Files,
   tools: list(z.object({ name: z.string(), state: list(Pair) })),
   isTainted: z.boolean(),
+  isExposed: z.optional(z.literal(true)),
+  /** What vouches for guarded values, of all that `summary` stands for. */
+  sources: z.optional(list(Source)),
+  /** Digests of the latest guarded values that a person has approved. */
+  approvedValues: z.optional(list(z.string())),
   calibrations: list(Calibration),
   /** Where the latest turn was answered. */
   address: z.nullable(Address),

@@ -8,6 +8,7 @@ import { toolOf } from "./config.ts";
 import { send } from "./errands.ts";
 import type { ErrandOf, Message, Sender } from "./input.ts";
 import type { Outcome } from "./outcome.ts";
+import { isExposed } from "./provenance/trust.ts";
 import type { CallRequest, Parked } from "./record.ts";
 import { callsIn, type Delegator, type Job, latestCalls } from "./state.ts";
 import { stop } from "./stop.ts";
@@ -49,7 +50,7 @@ export function startSubagent(
       inGroup: isInGroup(origin) || undefined,
       hops: origin.hops + 1,
       chain: origin.chain ?? job?.turnId ?? tx.turn.id,
-      untrusted: tx.state.isTainted || undefined,
+      untrusted: isExposed(tx.state) || undefined,
     },
   );
   return undefined;
@@ -96,7 +97,7 @@ export function admitStatus(tx: Transaction, message: Message, { callId, waiting
 
 /** After any change in a sub-agent's session: its answer once it is done, and until then whether it waits for the outside. */
 export function reportToParent(tx: Transaction): void {
-  const { delegator, turn, jobs, waiting, isTainted } = tx.state;
+  const { delegator, turn, jobs, waiting } = tx.state;
   if (delegator === undefined || delegator.isAnswered) return;
   const [
     {
@@ -112,7 +113,7 @@ export function reportToParent(tx: Transaction): void {
       tx,
       { session },
       { kind: "answer", callId, status, tokens },
-      { sender, text, files: delegator.files, untrusted: isTainted || undefined },
+      { sender, text, files: delegator.files, untrusted: isExposed(tx.state) || undefined },
     );
     tx.add({ kind: "told-parent", isAnswered: true });
   } else if (waitingFor(tx.state) !== delegator.waitingFor) {

@@ -2,7 +2,8 @@ import * as z from "zod/mini";
 import type { Cache, CacheLimits } from "../agent/tool-context.ts";
 import { toJson } from "../base/json.ts";
 import type { Key } from "../base/ports.ts";
-import { fromItem, overwrite, type Storage, toItem } from "./items.ts";
+import { noteRead, stamped, type ToolStorage } from "./custody.ts";
+import { fromItem, overwrite, toItem } from "./items.ts";
 import { cacheKey, hash, type SessionRef } from "./keys.ts";
 
 const VALUE_BYTES_MAX = 16 * 1024 * 1024;
@@ -13,7 +14,7 @@ const Entry = z.object({ value: z.unknown(), untilMs: z.number() });
 const Index = z.array(z.string());
 
 export function toolCache(
-  storage: Storage,
+  storage: ToolStorage,
   ref: SessionRef,
   tool: { name: string; version?: string; cache: CacheLimits },
 ): Cache {
@@ -50,7 +51,9 @@ export function toolCache(
       const item = await table.get(keyOf(nameOf(key)));
       if (item === undefined || (item.expiresAtSeconds ?? 0) * 1000 <= clock.now()) return undefined;
       const { value, untilMs } = await fromItem(storage, item, Entry);
-      return untilMs > clock.now() ? (value as Value) : undefined;
+      if (untilMs <= clock.now()) return undefined;
+      noteRead(storage, item);
+      return value as Value;
     },
 
     async set(key, given) {
@@ -60,7 +63,7 @@ export function toolCache(
           value,
           untilMs: clock.now() + ttlSeconds * 1000,
         });
-        await overwrite(storage, { ...item, ...expiry() });
+        await overwrite(storage, stamped(storage, { ...item, ...expiry() }));
         if (!(await reindex((names) => [...names.filter((other) => other !== name), name])))
           await table.delete(keyOf(name));
       });

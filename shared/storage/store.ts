@@ -3,8 +3,9 @@ import type { Store, StoreEntry } from "../agent/tool-context.ts";
 import { checkKey, toJson } from "../base/json.ts";
 import { aString, checkOptions, optional, wholeNumber } from "../base/options.ts";
 import type { Item } from "../base/ports.ts";
+import { noteRead, stamped, type ToolStorage } from "./custody.ts";
 import { deflate } from "./format.ts";
-import { fromItem, overwrite, type Storage } from "./items.ts";
+import { fromItem, overwrite } from "./items.ts";
 import { storeKey } from "./keys.ts";
 import { FIRST_FORMAT } from "./version.ts";
 
@@ -13,14 +14,13 @@ export const PAGE_ENTRIES = 100;
 const PAGE_ENTRIES_MAX = 1000;
 
 /** One shelf, or without `label` the agent's own. Values never go to a blob, so deleting one leaves nothing. */
-export function toolStore(storage: Storage, agent: string, label: string | undefined): Store {
+export function toolStore(storage: ToolStorage, agent: string, label: string | undefined): Store {
   const keyOf = (key: string): ReturnType<typeof storeKey> => storeKey(agent, label, checkKey(WHAT, key));
   const keyIn = (item: Item): string => item.sk.slice(keyOf("").sk.length);
-  const entryOf = async <Value>(item: Item): Promise<StoreEntry<Value>> => ({
-    key: keyIn(item),
-    value: (await fromItem(storage, item, z.unknown())) as Value,
-    version: item.attempt,
-  });
+  const entryOf = async <Value>(item: Item): Promise<StoreEntry<Value>> => {
+    noteRead(storage, item);
+    return { key: keyIn(item), value: (await fromItem(storage, item, z.unknown())) as Value, version: item.attempt };
+  };
 
   return {
     async get(key) {
@@ -31,7 +31,7 @@ export function toolStore(storage: Storage, agent: string, label: string | undef
     async put(key, value, options = {}) {
       checkPut(options);
       const body = deflate(JSON.parse(toJson(WHAT, key, value)));
-      const item = { ...keyOf(key), format: FIRST_FORMAT, attempt: storage.randomId(), body };
+      const item = stamped(storage, { ...keyOf(key), format: FIRST_FORMAT, attempt: storage.randomId(), body });
       // `{ ifVersion: entry?.version }` for a missing entry must not become an unconditional write.
       if (!("ifVersion" in options)) return overwrite(storage, item).then(() => true);
       const { ifVersion } = options;

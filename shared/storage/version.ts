@@ -34,6 +34,8 @@ export const ADDITIONS: readonly ReadonlySet<string>[] = [
     ...["kind=trigger", "kind=triggered", "kind=batched", "storms"],
     ...["files", "kind=gave", "toSend", "enclosures", "isVoice", "transcription", "role=transcriptionModel"],
     ...["kind=called", "state=calling", "calledBy", "script", "callable"],
+    ...["kind=exposed", "isExposed", "kind=traced", "provenance", "sources", "approvedValues"],
+    ...["custody", "isDoubtful", "marked"],
   ]),
 ];
 

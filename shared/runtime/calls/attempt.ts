@@ -109,7 +109,7 @@ async function run({ agent, ports }: Worker, job: Job, timeout: AbortSignal): Pr
     isTooLong,
     hasBegun: output.hasBegun,
   });
-  const { results, chunks, closing, pictures, files } = await retry(
+  const { results, chunks, closing, pictures, files, marked } = await retry(
     ports.clock,
     job.delivery.deadlineMs,
     output.mark(),
@@ -118,7 +118,10 @@ async function run({ agent, ports }: Worker, job: Job, timeout: AbortSignal): Pr
     status,
     problem: problem && abridge(conceal(problem, job.secrets), budget.quoteTokens),
     limit: limit ?? runtime.limit(),
-    untrusted: tool.untrusted || runtime.hasUsedFiles() || undefined,
+    ...runtime.doubts(),
+    // What an earlier attempt read is not known.
+    ...(resume && job.surroundings.custody && { isDoubtful: true }),
+    marked: job.surroundings.custody && marked,
     personal: tool.personal || undefined,
     parks: status === "ok" ? parks : undefined,
     hooked: afterTool?.verdict,

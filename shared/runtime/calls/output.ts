@@ -8,6 +8,7 @@ import type { Storage } from "../../storage/items.ts";
 import type { SessionName } from "../../storage/keys.ts";
 import { PagedWriter } from "../../storage/paged-output.ts";
 import { storeFile, storePicture } from "./binaries.ts";
+import { withMarked } from "./marked.ts";
 import { renderDecoded } from "./sources.ts";
 
 export const OUTPUT_BYTES_MAX = 256 * 1024 * 1024;
@@ -27,6 +28,7 @@ export class Output {
   readonly #owner: SessionName;
   #pictures: StoredOutput["pictures"];
   #files: StoredOutput["files"];
+  #marked: string | undefined;
   #closing: ResultPart | undefined;
   #values: number;
   #bytes: number;
@@ -47,6 +49,7 @@ export class Output {
     this.#owner = owner;
     this.#pictures = earlier?.pictures;
     this.#files = earlier?.files;
+    this.#marked = earlier?.marked;
     this.#values = earlier?.values ?? 0;
     this.#bytes = earlier?.bytes ?? 0;
   }
@@ -67,6 +70,7 @@ export class Output {
     this.#values += 1;
     this.#bytes += Buffer.byteLength(text) + Buffer.byteLength(summary ?? "");
     if (this.#values > OUTPUT_VALUES_MAX || this.#bytes > OUTPUT_BYTES_MAX) return false;
+    this.#marked = withMarked(this.#marked, part, text);
 
     if (returned && this.#values > 1 && estimateTokens(text) <= this.#closingTokensMax) {
       this.#closing = { text, summary };
@@ -99,6 +103,7 @@ export class Output {
       closing: this.#closing,
       pictures: this.#pictures,
       files: this.#files,
+      marked: this.#marked,
       values: this.#values,
       bytes: this.#bytes,
     };

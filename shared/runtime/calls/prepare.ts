@@ -13,6 +13,11 @@ import { sendInput } from "../../storage/queue/send.ts";
 import type { Worker } from "./attempt.ts";
 import { toolRuntime } from "./runtime.ts";
 
+interface Prepared {
+  changes?: Changes;
+  isDoubtful?: true;
+}
+
 /** Runs every tool's `prepare` side by side. It takes no claim, since each may run twice. */
 export async function prepareTurn(
   worker: Worker,
@@ -34,6 +39,7 @@ export async function prepareTurn(
     tools: ends.flatMap(({ tool, changes }) => (changes === undefined ? [] : { tool, changes })),
     unprepared: unprepared.length > 0 ? unprepared : undefined,
     prepareTry,
+    isDoubtful: ends.some(({ isDoubtful }) => isDoubtful) || undefined,
   });
 }
 
@@ -48,16 +54,17 @@ async function prepareTool(
   tool: Tool,
   id: string,
   surroundings: CallContext,
-): Promise<{ changes?: Changes; reason?: string }> {
+): Promise<Prepared & { reason?: string }> {
   let secrets: Record<string, string> = {};
-  const prepare = async (signal: AbortSignal): Promise<Changes | undefined> => {
+  const prepare = async (signal: AbortSignal): Promise<Prepared> => {
     secrets = await revealAll(ports.secrets, "tool", tool.secrets);
     const runtime = toolRuntime(tool, { agent, storage: ports, ref, id, surroundings, secrets, signal });
     await tool.prepare?.(runtime.ctx);
-    return runtime.changes();
+    const [changes, { untrusted, isDoubtful }] = [runtime.changes(), runtime.doubts()];
+    return { changes, isDoubtful: surroundings.custody && changes && (untrusted ?? isDoubtful) };
   };
   try {
-    return { changes: await withTimeout(ports.clock, Math.min(PREPARE_MS, tool.timeoutSeconds * 1000), prepare) };
+    return await withTimeout(ports.clock, Math.min(PREPARE_MS, tool.timeoutSeconds * 1000), prepare);
   } catch (error) {
     const reason = abridge(conceal(render(error), secrets), 100);
     ports.warn(`The prepare of ${tool.name} failed:`, { quoted: reason });

@@ -21,6 +21,7 @@ import { whileAlive } from "../operate/late.ts";
 import { toolSchedules } from "../schedules/schedules.ts";
 import { toolEmbed } from "./embed.ts";
 import { toolFiles } from "./files.ts";
+import { type Watch, watchOver } from "./watch-reads.ts";
 
 /** Where and for whom a tool runs. */
 export interface Scope {
@@ -43,7 +44,8 @@ export interface ToolRuntime {
   changes(): Changes | undefined;
   /** A limit that the tool ran into, in words for the person. */
   limit(): string | undefined;
-  hasUsedFiles(): boolean;
+  /** How far its output can be trusted, by what it has read. */
+  doubts: Watch["doubts"];
   scriptStart: ScriptStart;
 }
 
@@ -53,7 +55,8 @@ const SESSION_CHARS_MAX = 1100;
 
 export function toolRuntime(tool: Tool, scope: Scope): ToolRuntime {
   const { agent, ref, surroundings, resume } = scope;
-  const storage = whileAlive(scope.storage, ref);
+  const watch = watchOver(tool, surroundings);
+  const storage = { ...whileAlive(scope.storage, ref), custody: watch.custody };
   const senderId = surroundings.origin.sender.id;
   const person = personOf(agent.people, senderId, surroundings.origin.sender);
   const belongings = belongingsOf(storage, { name: ref.agent, people: agent.people }, senderId);
@@ -65,20 +68,20 @@ export function toolRuntime(tool: Tool, scope: Scope): ToolRuntime {
     resume?.changes?.scratch,
   );
   const [signals, posts] = [[...(resume?.changes?.signals ?? [])], [...(resume?.changes?.posts ?? [])]];
-  let [limit, hasUsedFiles]: [string | undefined, boolean] = [undefined, false];
-  const onFileUse = (): void => {
-    hasUsedFiles = true;
-  };
+  let limit: string | undefined;
   const { atMs = storage.clock.now(), files = [] } = { ...surroundings, ...surroundings.script };
   const scriptStart = { atMs, files };
   const script = async (): Promise<ScriptContext> =>
-    (await import("./script.ts")).scriptContext(scope, scriptStart, onFileUse);
+    (await import("./script.ts")).scriptContext(scope, scriptStart, watch.onFileUse);
 
   const merged: MergedContext = {
     toolCallId: scope.id,
     intermediate: {
-      ...scratch.values,
-      messages: surroundings.turn?.messages ?? [],
+      ...watch.over(scratch.values, surroundings.turn?.scratch ?? []),
+      get messages() {
+        watch.onSessionRead();
+        return surroundings.turn?.messages ?? [];
+      },
       person,
       isGroup: isInGroup(surroundings.origin),
     },
@@ -113,8 +116,8 @@ export function toolRuntime(tool: Tool, scope: Scope): ToolRuntime {
       secrets: scope.secrets,
       // The types allow only strings. Code that gives a number gets a number back.
       cursor: resume?.cursor as string | undefined,
-      files: toolFiles(storage.blobs, files, onFileUse),
-      state: state.values,
+      files: toolFiles(storage.blobs, files, watch.onFileUse),
+      state: watch.over(state.values, surroundings.state),
       cache: toolCache(storage, ref, tool),
       store: { ...personStore(storage, ref.agent, belongings), agent: toolStore(storage, ref.agent, undefined) },
       schedules: toolSchedules({
@@ -136,7 +139,7 @@ export function toolRuntime(tool: Tool, scope: Scope): ToolRuntime {
       return Object.values(changes).some((list) => list.length > 0) ? changes : undefined;
     },
     limit: () => limit,
-    hasUsedFiles: () => hasUsedFiles,
+    doubts: watch.doubts,
     scriptStart,
   };
 }

@@ -20,6 +20,7 @@ import type { Ports } from "../../base/ports.ts";
 import { count } from "../../base/text/cut.ts";
 import type { CallContext } from "../../engine/record.ts";
 import type { FindBelongings } from "../../storage/belongings.ts";
+import type { ToolStorage } from "../../storage/custody.ts";
 import { toItem } from "../../storage/items.ts";
 import { hash, reminderKey, type SessionName } from "../../storage/keys.ts";
 import { isPaused, readHistory } from "../../storage/runs.ts";
@@ -27,7 +28,7 @@ import { armReminder, cancelReminder, type Reminder, readReminder, reminderId, r
 import { type Tally, tallyOf } from "./tally.ts";
 
 interface Scope {
-  ports: Pick<Ports, "table" | "blobs" | "clock" | "randomId" | "work" | "scheduler">;
+  ports: Pick<Ports, "table" | "blobs" | "clock" | "randomId" | "work" | "scheduler"> & ToolStorage;
   limits: Limits;
   name: SessionName;
   person: Person;
@@ -53,6 +54,7 @@ export function toolSchedules(scope: Scope): Schedules {
     },
     async list() {
       const visible = (await allOf(scope)).filter(isVisible);
+      if (visible.some(({ untrusted }) => untrusted)) ports.custody?.doubt();
       return (await Promise.all(visible.map((each) => describe(scope, each)))).sort((a, b) => a.nextAtMs - b.nextAtMs);
     },
     async cancel(given) {
@@ -108,7 +110,8 @@ async function create(scope: Scope, options: ScheduleOptions): Promise<Schedule>
     timing,
     session: name.session,
     origin: { ...origin, hops },
-    untrusted: surroundings.isTainted,
+    untrusted:
+      surroundings.isTainted || surroundings.custody?.isExposed || ports.custody?.isClean() === false || undefined,
   };
   await armReminder(ports, name, reminder);
   await store(scope, reminder);

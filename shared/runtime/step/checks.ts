@@ -1,7 +1,9 @@
-import type { ApprovalContext, Tool } from "../../agent/define-tool.ts";
+import type { Tool } from "../../agent/define-tool.ts";
 import { FIND_TOOLS } from "../../agent/find-tools.ts";
 import { READ_RESULT } from "../../agent/read-result.ts";
+import { lazy } from "../../base/async.ts";
 import { messageOf } from "../../base/errors.ts";
+import { BUILT_IN_GUARD } from "../../base/hidden.ts";
 import type { Clock } from "../../base/ports.ts";
 import { holdsAddress } from "../../base/text/address.ts";
 import { render } from "../../base/text/render.ts";
@@ -12,6 +14,8 @@ import type { CallVerdict, EffectOf, ResultOf } from "../../engine/effects.ts";
 import { callableIn, isRerun } from "../../engine/inner-calls.ts";
 import { choose } from "../../engine/prompt/models.ts";
 import { offeredSpecs, offeredTools } from "../../engine/prompt/offer.ts";
+import type { Provenance } from "../../engine/provenance/source.ts";
+import { isExposed } from "../../engine/provenance/trust.ts";
 import type { CallRequest } from "../../engine/record.ts";
 import { type SessionState, turnOf } from "../../engine/state.ts";
 import { readOutcome } from "../../storage/claims.ts";
@@ -38,7 +42,7 @@ export function checkCalls(
 ): Promise<CallVerdict[]> {
   const [{ agent, ports }, config] = [deps, turnConfig(deps.agent, state)];
   const offered = offeredTools(config, state);
-  const session = { isTainted: state.isTainted, isSafeAddress: addressGuard(ports, ref, config, state) };
+  const trace = provenanceFinder(deps, ref, state, addressGuard(ports, ref, config, state));
   const builtIn = (name: string): Tool | undefined => {
     if (name === READ_RESULT.name) return readResultTool(ports, ref, choose(config, state).windowTokens);
     return name === FIND_TOOLS.name && config.tools.some(({ deferred }) => deferred) ? findToolsTool([]) : undefined;
@@ -57,8 +61,10 @@ export function checkCalls(
   return Promise.all(
     calls.map(async (call) => {
       const { checked, ...verdict } = await judge(call);
-      const asks = checked && (mustAsk.includes(call.id) || (await needsApproval(ports.clock, checked, session)));
-      return { ...verdict, toApprove: asks ? render(checked.input) : undefined };
+      if (checked === undefined) return verdict;
+      const provenance = await trace(checked);
+      const asks = mustAsk.includes(call.id) || (await needsApproval(ports.clock, checked, state, provenance));
+      return { ...verdict, provenance, toApprove: asks ? render(checked.input) : undefined };
     }),
   );
 }
@@ -80,15 +86,40 @@ export async function checkOutput(
   );
 }
 
+/** Until outside content has come there is nothing to trace, and none of the code for it is loaded. */
+function provenanceFinder(
+  deps: StepDeps,
+  ref: SessionRef,
+  state: SessionState,
+  isKnownLink: (address: string) => Promise<boolean>,
+): (checked: CheckedCall) => Promise<Provenance | undefined> {
+  const load = lazy(async () => {
+    const code = await import("./tracing/trace-call.ts");
+    return { ...code, tracer: new code.Tracer(deps, ref, state) };
+  });
+  return async (checked) => {
+    const [{ guard, [BUILT_IN_GUARD]: isBuiltIn }, { hasGuards }] = [checked.tool, deps.agent];
+    const isGuarded = guard !== undefined && (isBuiltIn ? state.isTainted : isExposed(state));
+    if (!isGuarded && !(hasGuards && isExposed(state))) return hasGuards ? { isClean: true } : undefined;
+    const { tracer, traceGuarded, isClean } = await load();
+    const tracing = { tracer, approved: state.approvedValues ?? [], isKnownLink };
+    const traces = isGuarded ? await traceGuarded(tracing, checked) : undefined;
+    const clean = (hasGuards && (await isClean(tracer, checked))) || undefined;
+    return clean || traces ? { isClean: clean, traces } : undefined;
+  };
+}
+
 /** Only a clear and prompt "false" from a predicate spares the question. */
 async function needsApproval(
   clock: Clock,
-  { tool: { approval }, input }: { tool: Tool; input: unknown },
-  session: ApprovalContext,
+  { tool: { approval, guard }, input }: CheckedCall,
+  { isTainted }: SessionState,
+  provenance: Provenance | undefined,
 ): Promise<boolean> {
-  if (typeof approval !== "function")
-    return approval === "always" || (approval === "after-untrusted" && session.isTainted);
-  return (await withTimeout(clock, CHECK_MS, async () => approval(input, session)).catch(() => true)) !== false;
+  if (typeof approval === "function")
+    return (await withTimeout(clock, CHECK_MS, async () => approval(input)).catch(() => true)) !== false;
+  if (approval !== "after-untrusted") return approval === "always";
+  return guard === undefined ? isTainted : provenance?.traces?.some(({ digest }) => digest !== undefined) === true;
 }
 
 export async function defuseLinks(

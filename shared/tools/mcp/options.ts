@@ -19,6 +19,8 @@ interface CommonOptions {
     | "after-untrusted"
     | "never"
     | ((input: Record<string, unknown>, tool: string) => boolean | Promise<boolean>);
+  /** As on `defineTool`, for each tool by the server's name for it: `{ send_mail: ["to"] }`. */
+  guard?: Readonly<Record<string, readonly string[]>>;
   /** Believe the server when it marks a tool read-only or idempotent, and so run it again after a crash. */
   trustHints?: boolean;
   /** One connection for everybody, where each person would otherwise have their own. */
@@ -142,6 +144,7 @@ const COMMON_RULES: Record<keyof CommonOptions, is.Rule> = {
     expected: '"always", "after-untrusted", "never" or a function of the arguments and the name of the tool',
     test: (value) => is.oneOf("always", "after-untrusted", "never").test(value) || is.aFunction.test(value),
   }),
+  guard: is.optional(is.recordOf(Array.isArray, 'an object with a list for each tool, such as { send_mail: ["to"] }')),
   trustHints: is.optional(is.aBoolean),
   shared: is.optional(is.aBoolean),
   timeoutSeconds: is.optional(is.positiveNumber(840)),

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { BUILT_IN_GUARD } from "../../base/hidden.ts";
 import * as is from "../../base/options.ts";
 import { defineTool, type MergedContext, type Tool, type ToolContext } from "../../index.ts";
 import { TEXT_CHARS_MAX } from "./format.ts";
@@ -9,7 +10,10 @@ import type { Indexed } from "./search.ts";
 export interface MemoryOptions {
   /** Lets memory be used where others can read the answer. Defaults to false. */
   inGroups?: boolean;
-  /** When `remember` and `forget` ask first. Defaults to "after-untrusted", so that a web page cannot plant a memory. */
+  /**
+   * When `remember` and `forget` ask first. Defaults to "after-untrusted", so that a web page cannot plant a memory.
+   * The person's own words are then still remembered unasked.
+   */
   approval?: "after-untrusted" | "always" | "never";
   runOn?: string;
 }
@@ -52,6 +56,7 @@ export function memory(options: MemoryOptions = {}): Tool[] {
   return [
     defineTool({
       ...changing,
+      ...(approval === "after-untrusted" && { guard: ["text"], [BUILT_IN_GUARD]: "text" }),
       name: "remember",
       description:
         "Keep one lasting fact about the person, or one wish of theirs, for later conversations. " +

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import * as z from "zod";
+import { BUILT_IN_GUARD } from "../../base/hidden.ts";
 import * as is from "../../base/options.ts";
 import { head } from "../../base/text/cut.ts";
 import { estimateTokens } from "../../base/text/tokens.ts";
@@ -49,10 +50,8 @@ export function webFetch(options: WebFetchOptions = {}): Tool<{ url: string }> {
     input: z.object({ url: z.string().max(8192).describe("A whole http or https URL.") }),
     idempotent: true,
     untrusted: true,
-    approval:
-      approval === "never"
-        ? undefined
-        : (approval ?? (async ({ url }, session) => !(await session.isSafeAddress(url)))),
+    approval: approval === "never" ? undefined : (approval ?? "after-untrusted"),
+    ...(approval === undefined && { guard: ["url"], [BUILT_IN_GUARD]: "link" }),
     timeoutSeconds: timeoutSeconds + READING_SECONDS,
     cache: { maxSize: 50, ttlSeconds: 300 },
     runOn,

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { BUILT_IN_GUARD, READS_OUTSIDE } from "../../base/hidden.ts";
 import * as is from "../../base/options.ts";
 import { defineTool, type Tool } from "../../index.ts";
 import { latestIn } from "./latest.ts";
@@ -33,6 +34,8 @@ export interface WorkspaceOptions {
   hidden?: readonly string[];
   /** Defaults to "changes": edits, undo and commands ask. */
   approval?: "changes" | "always" | "after-untrusted" | "never" | ((input: Input) => boolean | Promise<boolean>);
+  /** With "after-untrusted", the arguments that outside content must not choose. Defaults to `["path", "command"]`. */
+  guard?: readonly string[];
   approvers?: readonly string[];
   runOn?: string;
 }
@@ -77,6 +80,8 @@ export function workspace(options: WorkspaceOptions): Tool<Input> {
     runOn,
     localOnly: "works on a folder of your own machine",
     approval: approval === "never" ? undefined : approval === "changes" ? isChange : approval,
+    guard: options.guard ?? (approval === "after-untrusted" ? ["path", "command"] : undefined),
+    ...{ [BUILT_IN_GUARD]: "text", [READS_OUTSIDE]: true },
     approvers,
     // The waits inside end first, so that an edit or a command's output is still reported.
     timeoutSeconds: Math.max(options.commandTimeoutSeconds ?? SECONDS_DEFAULT.command, ...waits) + 60,
@@ -106,6 +111,7 @@ function check(options: WorkspaceOptions): void {
       expected: `${aPolicy.expected}, or a function of the arguments`,
       test: (value) => aPolicy.test(value) || is.aFunction.test(value),
     }),
+    guard: is.optional(is.listOf(is.someText.test, 'a list of its arguments, such as ["path", "command", "text"]')),
     approvers: is.optional(is.listOf(is.someText.test, 'a list of names, such as ["ana"]')),
     runOn: is.optional(is.someText),
   });

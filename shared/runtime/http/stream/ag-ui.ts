@@ -121,11 +121,11 @@ function contentsOf({ content }: Message): Content[] {
 
 function* endOf({ failure, approvals, output, waitingFor }: End, { threadId, runId }: Body): Generator<Frame> {
   if (failure !== undefined) return yield { type: "RUN_ERROR", ...failure };
-  const interrupts = approvals.map(({ id, callId, tool, input }) => ({
+  const interrupts = approvals.map(({ id, callId, tool, input, reasons }) => ({
     id,
     reason: "tool_call",
     toolCallId: callId,
-    message: `May I run ${tool}?`,
+    message: [`May I run ${tool}?`, ...reasons].join(" "),
     responseSchema: VERDICT,
     metadata: { tool, input },
   }));

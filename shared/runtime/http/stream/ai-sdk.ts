@@ -180,9 +180,10 @@ class Encoder {
   }
 
   *#end({ approvals, failure, output, waitingFor }: End): Generator<Frame> {
-    for (const { id, callId: toolCallId, tool: toolName, input } of approvals) {
+    for (const { id, callId: toolCallId, tool: toolName, input, reasons } of approvals) {
       this.#answered.delete(toolCallId);
       this.#open.delete(toolCallId);
+      if (reasons.length > 0) yield { type: "data-reasons", id, data: { toolCallId, reasons } };
       // A hook or the schema may have changed what the model wrote.
       yield { type: "tool-input-available", toolCallId, toolName, input, providerExecuted: true };
       yield { type: "tool-approval-request", approvalId: id, toolCallId };

@@ -1,6 +1,7 @@
 import { warnOf } from "../../../base/logger.ts";
 import type { Ports } from "../../../base/ports.ts";
 import { retry } from "../../../base/time/timers.ts";
+import { reasonsFor } from "../../../engine/provenance/trust.ts";
 import { digestOf } from "../../../engine/seen.ts";
 import { callsIn, type SessionState } from "../../../engine/state.ts";
 import { hasFiles } from "../../../engine/view.ts";
@@ -163,10 +164,11 @@ function isBusy(state: SessionState): boolean {
 }
 
 function approvalsIn(state: SessionState): OpenApproval[] {
-  return callsIn(state, "awaiting-approval").map(({ id, tool, approval: { code, number, input } }) => ({
+  return callsIn(state, "awaiting-approval").map(({ id, tool, provenance, approval: { code, number, input } }) => ({
     id: `${code}-${number}`,
     callId: id,
     tool,
     input: JSON.parse(input),
+    reasons: reasonsFor({ provenance }),
   }));
 }

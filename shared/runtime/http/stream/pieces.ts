@@ -40,6 +40,8 @@ export interface OpenApproval {
   tool: string;
   /** Exactly what the tool would be given. */
   input: unknown;
+  /** Why a guard asks, in sentences. */
+  reasons: string[];
 }
 
 export interface Failure {

@@ -1,0 +1,64 @@
+import { personOf } from "../../agent/people.ts";
+import { SCRIPTED, SUBAGENT } from "../../base/hidden.ts";
+import { count } from "../../base/text/cut.ts";
+import { asCode } from "../alerts.ts";
+import { toolOf } from "../config.ts";
+import { imagesOf } from "../input.ts";
+import type { Outcome } from "../outcome.ts";
+import type { CallRequest } from "../record.ts";
+import { type Entry, entriesOf, type SessionState } from "../state.ts";
+import type { Transaction } from "../transaction.ts";
+import { hasQuotedLines, vouchingFor } from "./sources.ts";
+
+// What the engine files about trust. None of it is stored for an agent with no `guard` of its own.
+
+const REASONS_SHOWN = 5;
+
+/** Whether the model may have been shown a value that nobody trusted chose. */
+export function isExposed({ isTainted, isExposed }: SessionState): boolean {
+  return isTainted || isExposed === true;
+}
+
+/** For outside content that does not make every "after-untrusted" tool ask, but that a guard must reckon with. */
+export function expose(tx: Transaction): void {
+  if (tx.config.hasGuards && !isExposed(tx.state)) tx.add({ kind: "exposed" });
+}
+
+/** Before a request: images, lines that were typed as a quotation, and the words of anyone but the turn's person. */
+export function exposeToPrompt(tx: Transaction): void {
+  if (!tx.config.hasGuards || isExposed(tx.state)) return;
+  const personFor = (senderId: string): string => personOf(tx.people, senderId).id;
+  const isOutside = (entry: Entry): boolean => {
+    if (entry.role !== "user") return entry.calls.some((call) => call.state === "settled" && call.result.pictures);
+    const { sender, errand, files } = entry.message;
+    const isOthers =
+      vouchingFor(sender.id) !== undefined && personFor(sender.id) !== personFor(tx.turn.origin.sender.id);
+    const hasFiles = imagesOf(entry.message).length > 0 || (files !== undefined && !entry.message.transcription);
+    return (isOthers && errand === undefined) || hasFiles || hasQuotedLines(entry.message);
+  };
+  if (entriesOf(tx.state).some(isOutside)) expose(tx);
+}
+
+/** Files what a call's result vouches for. */
+export function noteResult(tx: Transaction, call: CallRequest, outcome: Outcome): void {
+  const tool = toolOf(tx.config, call.tool);
+  if (!tx.config.hasGuards || tool === undefined || outcome.status !== "ok") return;
+  // These give what a model has made, or what came from elsewhere while they waited.
+  const isRelayed = tool[SCRIPTED] || tool[SUBAGENT] || outcome.lead !== undefined;
+  const isDoubtful = isRelayed || call.untrusted || outcome.untrusted || outcome.isDoubtful;
+  const isWhole = call.provenance?.isClean && !isDoubtful;
+  if (!isWhole && outcome.marked === undefined) return;
+  const vouches = { senderId: vouchingFor(tx.turn.origin.sender.id), marked: isWhole ? undefined : outcome.marked };
+  tx.add({ kind: "traced", callId: call.id, provenance: { vouches } });
+}
+
+/** For a request for approval: a line for each value that could not be traced. */
+export function reasonsFor({ provenance }: Pick<CallRequest, "provenance">): string[] {
+  const untraced = provenance?.traces?.filter(({ digest }) => digest !== undefined) ?? [];
+  const isAlone = (path: string): boolean => provenance?.traces?.filter((trace) => trace.path === path).length === 1;
+  const lines = untraced
+    .slice(0, REASONS_SHOWN)
+    .map(({ path, shown, source }) => `This ${path}${isAlone(path) ? "" : `, ${asCode(shown)},`} ${source}.`);
+  const more = untraced.length - lines.length;
+  return more > 0 ? [...lines, `And ${count(more, "more value")} could not be traced.`] : lines;
+}
