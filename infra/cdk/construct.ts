@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { Annotations, Stack } from "aws-cdk-lib";
 import type { Alarm } from "aws-cdk-lib/aws-cloudwatch";
 import type { ITable } from "aws-cdk-lib/aws-dynamodb";
+import type { Connections, IConnectable } from "aws-cdk-lib/aws-ec2";
 import { type IGrantable, type IPrincipal, ManagedPolicy } from "aws-cdk-lib/aws-iam";
 import * as lambda from "aws-cdk-lib/aws-lambda";
 import { SqsEventSource } from "aws-cdk-lib/aws-lambda-event-sources";
@@ -19,6 +20,7 @@ import { DEFAULT_STAGE, parameterPath } from "../stage.ts";
 import { createAlarms, mailAlarms, STEPS_PER_HOUR } from "./alarms.ts";
 import { drawApart } from "./draw-apart.ts";
 import { createFunction, type Resources } from "./functions.ts";
+import { type Placement, placementOf } from "./network.ts";
 import { acknowledge, type Parts, WILDCARD_REASON, workerPolicy } from "./policies.ts";
 import { checkProps, type WakeloopAgentProps } from "./props.ts";
 import { Schedules } from "./schedules.ts";
@@ -26,7 +28,7 @@ import { createBucket, createKeptNote, createQueues, createTable } from "./stora
 import { createRules } from "./triggers.ts";
 
 /** One agent on AWS. What is granted to it, as in `bucket.grantRead(agent)`, is granted to its tools. */
-export class WakeloopAgent extends Construct implements IGrantable {
+export class WakeloopAgent extends Construct implements IGrantable, IConnectable {
   /** The Function URL, which ends in a slash. */
   readonly url: string;
   readonly functions: Readonly<Record<"webhook" | "step" | "tool" | "heartbeat", lambda.Function>>;
@@ -42,6 +44,7 @@ export class WakeloopAgent extends Construct implements IGrantable {
   constructor(scope: Construct, id: string, props: WakeloopAgentProps) {
     super(scope, id);
     checkProps(props);
+    const placement = placementOf(this, props);
     const folder = mkdtempSync(join(tmpdir(), "wakeloop-"));
     try {
       const blueprint = props.blueprint ?? drawApart(props.agent, folder);
@@ -59,11 +62,12 @@ export class WakeloopAgent extends Construct implements IGrantable {
 
       const { table, bucket } = this;
       const parts: Parts = { blueprint, parameterPath: this.#parameterPath, table, bucket, queues, schedules };
-      const { functions, env, url } = wireFunctions(this, parts, props);
+      const { functions, env, url } = wireFunctions(this, parts, props, placement);
       createRules(this, parts);
       this.functions = functions;
       this.url = url;
       this.grantPrincipal = this.functions.tool.grantPrincipal;
+      for (const statement of props.toolPolicy ?? []) functions.tool.addToRolePolicy(statement);
 
       const made = {
         table: props.table ? undefined : table.tableName,
@@ -101,6 +105,12 @@ export class WakeloopAgent extends Construct implements IGrantable {
     }
   }
 
+  /** Those of the tool function, as in `database.connections.allowDefaultPortFrom(agent)`. It needs a `vpc`. */
+  get connections(): Connections {
+    if (this.functions.tool.isBoundToVpc) return this.functions.tool.connections;
+    throw badOption("WakeloopAgent", 'it has no connections outside a VPC. Give it a "vpc".');
+  }
+
   /** Two of one name and stage would share their secrets, and CloudFormation would fail only halfway through. */
   #checkAlone(agentName: string): void {
     const twin = Stack.of(this)
@@ -119,6 +129,7 @@ function wireFunctions(
   scope: Construct,
   parts: Parts,
   props: WakeloopAgentProps,
+  toolPlacement: Placement,
 ): { functions: Record<FunctionName, lambda.Function>; env: Resources; url: string } {
   const { blueprint, queues, schedules } = parts;
   const workerUrls = Object.fromEntries([...queues.workers].map(([name, { queueUrl }]) => [name, queueUrl]));
@@ -131,8 +142,8 @@ function wireFunctions(
     WAKELOOP_SCHEDULE_GROUP: schedules.group.ref,
     WAKELOOP_SECRETS_PATH: parts.parameterPath,
   };
-  const create = (name: FunctionName, own?: Resources): lambda.Function =>
-    createFunction(scope, name, parts, { ...common, ...own }, props.logRetention ?? RetentionDays.ONE_MONTH);
+  const create = (name: FunctionName, own?: Resources, placement?: Placement): lambda.Function =>
+    createFunction(scope, name, parts, { ...common, ...own }, props.logRetention ?? RetentionDays.ONE_MONTH, placement);
 
   const dead = {
     WAKELOOP_INBOX_DEAD_URL: queues.inbox.dead.queueUrl,
@@ -151,7 +162,7 @@ function wireFunctions(
   const functions = {
     webhook,
     step: create("step", target),
-    tool: create("tool", { ...target, WAKELOOP_URL: url }),
+    tool: create("tool", { ...target, WAKELOOP_URL: url }, toolPlacement),
     heartbeat,
   };
 

@@ -1,5 +1,7 @@
 import { Token } from "aws-cdk-lib";
 import type { ITable } from "aws-cdk-lib/aws-dynamodb";
+import type { ISecurityGroup, IVpc, SubnetSelection } from "aws-cdk-lib/aws-ec2";
+import type { PolicyStatement } from "aws-cdk-lib/aws-iam";
 import { RetentionDays } from "aws-cdk-lib/aws-logs";
 import type { IBucket } from "aws-cdk-lib/aws-s3";
 import { Construct } from "constructs";
@@ -24,6 +26,14 @@ export interface WakeloopAgentProps {
   readonly table?: ITable;
   /** In place of a new one. The table points into the bucket, so the two belong together. */
   readonly bucket?: IBucket;
+  /** The tool function runs in it, and no other. It must still reach AWS, through a NAT gateway or endpoints. */
+  readonly vpc?: IVpc;
+  /** Defaults to the VPC's private subnets. */
+  readonly vpcSubnets?: SubnetSelection;
+  /** They must let HTTPS out. Defaults to a new one, which lets everything out and nothing in. */
+  readonly securityGroups?: readonly ISecurityGroup[];
+  /** What the tool function may do besides, where a construct has no `grant` method for it. */
+  readonly toolPolicy?: readonly PolicyStatement[];
   /** @internal From a command that has loaded the agent already. */
   readonly blueprint?: Blueprint;
   /** @internal The stack takes up kept data, so the note of it exists already. */
@@ -45,7 +55,17 @@ export function checkProps(props: WakeloopAgentProps): void {
     }),
     table: is.optional({ expected: "a table construct", test: Construct.isConstruct }),
     bucket: is.optional({ expected: "a bucket construct", test: Construct.isConstruct }),
+    vpc: is.optional({ expected: "a VPC construct", test: (vpc) => "selectSubnets" in Object(vpc) }),
+    vpcSubnets: is.optional({
+      expected: "a selection, such as { subnets: [subnet] }",
+      test: (selection) => is.isRecord(selection) && !Construct.isConstruct(selection),
+    }),
+    securityGroups: is.optional(is.listOf(Construct.isConstruct, "a list of security group constructs")),
+    toolPolicy: is.optional(is.listOf((each) => "toStatementJson" in Object(each), "a list of PolicyStatement")),
     blueprint: is.optional(is.anObject),
     isNoted: is.optional(is.aBoolean),
   });
+  for (const name of ["vpcSubnets", "securityGroups"] as const)
+    if (props[name] !== undefined && props.vpc === undefined)
+      throw is.badOption("WakeloopAgent", `"${name}" has no effect outside a VPC. Give "vpc" too.`);
 }

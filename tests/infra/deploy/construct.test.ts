@@ -2,6 +2,13 @@ import { join } from "node:path";
 import { App, Stack, Validations } from "aws-cdk-lib";
 import { Annotations, Match, Template } from "aws-cdk-lib/assertions";
 import { Table } from "aws-cdk-lib/aws-dynamodb";
+import {
+  GatewayVpcEndpointAwsService,
+  InterfaceVpcEndpointAwsService,
+  SecurityGroup,
+  SubnetType,
+  Vpc,
+} from "aws-cdk-lib/aws-ec2";
 import { Bucket } from "aws-cdk-lib/aws-s3";
 import { AwsSolutionsChecks } from "cdk-nag";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -102,10 +109,49 @@ test("what is granted to the agent goes to its tools alone, and cdk-nag can fail
   expect(policies.filter(([, policy]) => JSON.stringify(policy).includes("Reports")).map(([id]) => id)).toEqual([
     expect.stringMatching(/^BotToolRole/),
   ]);
+  expect(() => agent.connections).toThrow(/Give it a "vpc"/);
   expect(() => new WakeloopAgent(stack, "Twin", props)).toThrow(/Mine\/Bot is also the agent "test"/);
 
   Validations.of(app).addPlugins(new AwsSolutionsChecks(app));
   expect(() => app.synth({ force: true })).toThrow(/Mine\/Reports.*AwsSolutions-S1/s);
+});
+
+test("subnets from which tools could not reach AWS are refused, until they have every endpoint", async () => {
+  const { stack } = newStack();
+  const [props, vpc] = [await unbundled(), new Vpc(stack, "Closed", { natGateways: 0 })];
+  const inPublic = { ...props, vpc, vpcSubnets: { subnetType: SubnetType.PUBLIC } };
+  expect(() => new WakeloopAgent(stack, "Public", inPublic)).toThrow(/no public address/);
+  expect(
+    new WakeloopAgent(stack, "Routed", { ...props, stage: "a", vpc: new Vpc(stack, "Open") }).node.validate(),
+  ).toEqual([]);
+
+  const securityGroups = [new SecurityGroup(stack, "Tools", { vpc })];
+  const agent = new WakeloopAgent(stack, "Bot", { ...props, vpc, securityGroups });
+  expect(agent.connections.securityGroups).toEqual(securityGroups);
+  for (const name of ["DYNAMODB", "S3"]) vpc.addGatewayEndpoint(name, { service: GatewayVpcEndpointAwsService[name] });
+  vpc.addInterfaceEndpoint("Sqs", { service: InterfaceVpcEndpointAwsService.SQS });
+  expect(agent.node.validate()).toEqual([expect.stringMatching(/^E_VPC.*cannot reach SSM, EventBridge Scheduler\./)]);
+  vpc.addInterfaceEndpoint("Ssm", { service: InterfaceVpcEndpointAwsService.SSM });
+  vpc.addInterfaceEndpoint("Scheduler", { service: new InterfaceVpcEndpointAwsService("scheduler") });
+  expect(agent.node.validate()).toEqual([]);
+  expect(agent.node.metadata.map(({ data }) => data)).toContainEqual(expect.stringContaining("no web page"));
+});
+
+test("in the example, only `tool` joins the VPC and gets the rights, and cdk-nag finds nothing", async () => {
+  vi.stubEnv("CDK_OUTDIR", folderWith());
+  onTestFinished(() => vi.unstubAllEnvs());
+  const { stack } = await import("../../../examples/own-stack/vpc.ts");
+  Validations.of(stack.node.root).addPlugins(new AwsSolutionsChecks(stack.node.root));
+  const resources = Object.entries(stack.node.root.synth().getStackArtifact("Platform").template.Resources);
+  const holding = (text) =>
+    resources.flatMap(([id, each]) => (JSON.stringify(each).includes(text) ? id.slice(0, -8) : []));
+  expect(holding("VpcConfig")).toEqual(["AssistantTool"]);
+  for (const right of ["rds-db:connect", "ec2:CreateNetworkInterface", "lambda:SourceFunctionArn"])
+    expect(holding(right)).toEqual(["AssistantToolRoleDefaultPolicy"]);
+  expect(resources.map(([, { Type }]) => Type).filter((type) => type.includes("EC2"))).toEqual([
+    "AWS::EC2::SecurityGroup",
+    "AWS::EC2::SecurityGroupIngress",
+  ]);
 });
 
 test("a stack of one's own leaves a note of the data that it made, and of no other", async () => {
@@ -160,6 +206,9 @@ test.each([
   [{ agent: "agent.ts", stage: "Prod/1" }, /"stage" is 'Prod\/1'/],
   [{ agent: "agent.ts", maxConcurrency: 1 }, /from 2 to 1000/],
   [{ agent: "agent.ts", alarmEmail: "ops" }, /e-mail address/],
+  [{ agent: "agent.ts", vpc: "vpc-0123" }, /a VPC construct/],
+  [{ agent: "agent.ts", securityGroups: [] }, /"securityGroups" has no effect outside a VPC/],
+  [{ agent: "agent.ts", toolPolicy: [{ Action: "s3:*" }] }, /a list of PolicyStatement/],
   [{ file: "agent.ts" }, /no option "file"/],
 ])("the props %j are refused", (props, error) => {
   expect(() => new WakeloopAgent(newStack().stack, "Bot", props)).toThrow(error);
