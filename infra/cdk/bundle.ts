@@ -1,33 +1,75 @@
-import { readFile, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Metafile, Plugin } from "esbuild";
 import { definitionsOf, partFile } from "../../shared/agent/build-time.ts";
+import type { Agent } from "../../shared/agent/define-agent.ts";
 import { manifestOf } from "../../shared/agent/manifest.ts";
+import { familyOf } from "../../shared/agent/subagents.ts";
 import { buildWithAgent, packageOf, readSource, requireBanner } from "../project/build.ts";
 import { channelFiles, type Half } from "../project/channels.ts";
 import type { Project } from "../project/load-agent.ts";
-import { type FunctionName, type HttpSettings, httpSettingsOf } from "../settings.ts";
+import { type FunctionName, type HttpSettings, httpSettingsOf, workersOf } from "../settings.ts";
 import { Assets } from "./assets.ts";
-import { stow } from "./cargo.ts";
+import { type Cargo, stow } from "./cargo.ts";
+import { type NativeImport, NativeImports } from "./native/imports.ts";
 
 const TOOLS_FOLDER = fileURLToPath(new URL("../../shared/tools/", import.meta.url));
 const HTTP_FOLDER = fileURLToPath(new URL("../../shared/runtime/http/", import.meta.url));
+const STEP_HOOKS = ["onMessage", "beforeTool", "beforeReply"] as const;
 const HALVES: Partial<Record<FunctionName, Half>> = { webhook: "receiver", step: "courier" };
 
 export interface Bundle {
   folder: string;
+  /** The folder of the same code with stand-ins for native packages, which any machine can load. */
+  trial: string;
   /** The files that `import()` loads. `importer` is the package that asks for one, if only packages do. */
   lazyChunks: { file: string; source: string; importer: string | undefined }[];
   warnings: string[];
 }
 
 /** Writes one function's code, with the SDK inside, to a folder under `root`. Its handler is `index.handler`. */
-export async function bundleFunction(
+export async function bundleFunction(name: FunctionName, project: Project, root: string): Promise<Bundle> {
+  const [folder, home] = [join(root, name), dirname(project.file)];
+  const natives = new NativeImports(home);
+  // A channel's own code is all of the project's that `webhook` has, so a stand-in would only put off the failure.
+  const draft = await write(name, project, folder, natives.plugin(name === "webhook" ? new Map() : undefined));
+  const imports = natives.usedIn(draft.metafile);
+  const bundle = { folder, trial: folder, lazyChunks: lazyChunksOf(draft.metafile), warnings: draft.warnings };
+  if (imports.length === 0) return bundle;
+  if (!carriesPackages(name, project.agent))
+    return {
+      ...bundle,
+      warnings: [...draft.warnings, ...(name === "step" ? hookWarnings(project.agent, imports) : [])],
+    };
+
+  const [trial, scratch] = [`${folder}-trial`, await mkdtemp(`${folder}-`)];
+  const { carry } = await import("./native/carry.ts");
+  const carried = await carry(imports, { project: home, scratch, hasWorkers: workersOf(project.agent).length > 0 });
+  await rename(folder, trial);
+  await write(name, project, folder, natives.plugin(carried.names), carried.cargo);
+  return { ...bundle, trial, warnings: [...draft.warnings, ...carried.warnings] };
+}
+
+function carriesPackages(name: FunctionName, { heartbeats }: Agent): boolean {
+  return name === "tool" || (name === "heartbeat" && heartbeats.some(({ options }) => options.check));
+}
+
+/** Which code uses a package cannot be told from a bundle. */
+function hookWarnings(agent: Agent, imports: NativeImport[]): string[] {
+  const hooks = STEP_HOOKS.filter((hook) => familyOf(agent).some(({ hooks }) => hooks[hook]));
+  const names = imports.flatMap(({ package: { name }, isOptional }) => (isOptional ? [] : `"${name}"`));
+  if (hooks.length === 0 || names.length === 0) return [];
+  return [`The step function carries no native package, so ${hooks.join(" and ")} must not use ${names.join(" or ")}.`];
+}
+
+async function write(
   name: FunctionName,
   { agent, file, built }: Project,
-  root: string,
-): Promise<Bundle> {
+  outdir: string,
+  nativeImports: Plugin,
+  packages: Cargo[] = [],
+): Promise<{ metafile: Metafile; warnings: string[] }> {
   const handlerFile = fileURLToPath(new URL(`../../functions/${name}.js`, import.meta.url));
   const half = HALVES[name];
   const channels = half === undefined ? [] : channelFiles(agent, file, half);
@@ -39,8 +81,8 @@ export async function bundleFunction(
       ? `const agent = ${JSON.stringify(manifestOf(agent))};`
       : `import agent from ${JSON.stringify(file)};`,
     `export const handler = ${name}Handler(agent, { env: process.env }, { ${code} });`,
+    'globalThis[Symbol.for("wakeloop.loaded")] = true;',
   ].join("\n");
-  const outdir = join(root, name);
   const assets = new Assets(file);
   const { metafile } = await buildWithAgent({
     stdin: { contents, resolveDir: dirname(file) },
@@ -56,7 +98,7 @@ export async function bundleFunction(
     banner: requireBanner(),
     plugins: [
       assets.plugin,
-      nativeAddons,
+      nativeImports,
       withoutUnusedApi(httpSettingsOf(agent)),
       ...(name === "step" ? [withoutToolsWork] : []),
       ...(name === "webhook" ? [zodApartForMcp] : []),
@@ -75,8 +117,8 @@ export async function bundleFunction(
     await codeOf(live),
     (path) => name === "tool" || !path.startsWith(TOOLS_FOLDER),
   );
-  await stow(name, outdir, cargo);
-  return { folder: outdir, lazyChunks: lazyChunksOf(live), warnings };
+  await stow(name, outdir, [...cargo, ...packages]);
+  return { metafile: live, warnings };
 }
 
 async function codeOf({ outputs }: Metafile): Promise<string> {
@@ -140,15 +182,5 @@ const zodApartForMcp: Plugin = {
     build.onLoad({ filter: /zod/ }, async (file) =>
       file.suffix === suffix ? { ...(await readSource(file.path)), pluginData: suffix } : undefined,
     );
-  },
-};
-
-/** Left out, an addon fails only if it is required. So a package that can do without it does, and any other is named. */
-const nativeAddons: Plugin = {
-  name: "native-addons",
-  setup(build) {
-    build.onLoad({ filter: /\.node$/ }, ({ path }) => ({
-      contents: `throw new Error(${JSON.stringify(`${basename(path)} is a native addon`)});`,
-    }));
   },
 };

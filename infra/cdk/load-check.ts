@@ -41,6 +41,14 @@ export async function checkLoads(
   const warnings = [...bundle.warnings];
   for (const failure of await probe(name, bundle, env)) {
     const chunk = bundle.lazyChunks.find(({ file }) => file === failure.module);
+    if (failure.message.startsWith("E_NATIVE: ")) {
+      // A module that is imported on demand may use one as it loads, since it is a tool that imports it.
+      if (chunk !== undefined) continue;
+      throw new WakeloopError(
+        "E_NATIVE",
+        `The ${name} function would fail to load. ${failure.message.replace("E_NATIVE: ", "")}`,
+      );
+    }
     const problem = describe(failure, chunk?.source);
     if (failure.isAwsError) warnings.push(`${problem}. It calls AWS as it loads, so it was not checked any further.`);
     else if (chunk?.importer !== undefined)
@@ -51,7 +59,11 @@ export async function checkLoads(
   return warnings;
 }
 
-async function probe(name: FunctionName, { folder, lazyChunks }: Bundle, env: Environment): Promise<LoadFailure[]> {
+async function probe(
+  name: FunctionName,
+  { trial: folder, lazyChunks }: Bundle,
+  env: Environment,
+): Promise<LoadFailure[]> {
   const [script, resultFile] = [fileURLToPath(new URL("./probe.js", import.meta.url)), `${folder}.json`];
   const modules = ["index.mjs", ...lazyChunks.map(({ file }) => file)];
   const child = spawn(process.execPath, ["--enable-source-maps", "--no-warnings", script, resultFile, ...modules], {

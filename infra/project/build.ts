@@ -11,8 +11,8 @@ export const OWN_PACKAGE = /^wakeloop(\/|$)/;
 export const SOURCE_FILE = /\.[cm]?[jt]sx?$/i;
 
 export const NATIVE_ADVICE =
-  "A function runs on Linux on arm64, and has only its bundled JavaScript: no native addon, and no other file of a package. " +
-  "Use a package that is pure JavaScript, or import this one with import() inside a tool that has runOn.";
+  "A function runs on Linux on arm64, and has only the bundled JavaScript of a package that comes with no binary for that. " +
+  "Use another package, or import this one with import() inside a tool that has runOn.";
 
 /** The package that a path lies in, unless that is Wakeloop. */
 export function packageOf(path: string): string | undefined {

@@ -36,7 +36,7 @@ async function check(parts) {
   const file = agentIn(parts);
   const bundle = await bundleFunction(
     "heartbeat",
-    { agent: { channels: [] }, file, built: { values: new Map(), parts: [] } },
+    { agent: { channels: [], heartbeats: [] }, file, built: { values: new Map(), parts: [] } },
     join(dirname(file), "tmp"),
   );
   return checkLoads("heartbeat", bundle, { env: {}, hasWorkers: false });

@@ -1,4 +1,5 @@
 import { json } from "node:stream/consumers";
+import sharp from "sharp";
 import { expect, onTestFinished, test } from "vitest";
 import { defineAgent, runTool } from "wakeloop";
 import { scriptedModel, testAgent } from "wakeloop/testing";
@@ -8,6 +9,7 @@ import research from "../../../examples/research/agent.ts";
 import watcher from "../../../examples/status-watcher/agent.ts";
 import support from "../../../examples/support/agent.ts";
 import team from "../../../examples/team-assistant/agent.ts";
+import { badge } from "../../../examples/tools/badge.ts";
 import { build } from "../../../examples/tools/build.ts";
 import { closeTicket } from "../../../examples/tools/close-ticket.ts";
 import { readLogs } from "../../../examples/tools/read-logs.ts";
@@ -31,6 +33,17 @@ test("read_logs yields each file of the day, and then its instruction", async ()
     "second",
     expect.stringContaining("List the incidents"),
   ]);
+});
+
+test("the badge is drawn with a native package from a file beside the tool", async () => {
+  const input = { colour: "#00aa77", pixels: 32 };
+  const [{ origin }] = await collect(runTool(badge, input));
+  const pixels = await sharp(origin).raw().toBuffer();
+  expect([pixels.length, ...pixels.subarray(0, 3)]).toEqual([32 * 32 * 3, 0x00, 0xaa, 0x77]);
+
+  const model = scriptedModel([{ call: "badge", input }, "Done."]);
+  await testAgent(defineAgent({ name: "artist", tools: [badge] }), { model }).send("Draw it.");
+  expect(model.requests[1].messages.at(-1)).toMatchObject({ role: "tool", images: 1 });
 });
 
 test("a ticket is fetched once, stays in view, and is closed only with approval", async () => {
