@@ -8,6 +8,7 @@ const SLOW = [
   "tests/{bench,cli/console,infra/deploy}/**/*.test.ts",
   "tests/cli/inspect.test.ts",
   "tests/system/{bundles,fuzz,kills,llama}/*.test.ts",
+  "tests/system/injection/agentdojo.test.ts",
   "tests/system/limits/{full-disk,past-limit}.test.ts",
   "tests/system/package/install.test.ts",
   "tests/shared/{inspect/{paging,prompt},runtime/{step/long-session,waits/many}}.test.ts",

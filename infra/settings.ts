@@ -37,6 +37,7 @@ export interface HttpSettings {
   isStreaming: boolean;
   hasToken: boolean;
   hasJwt: boolean;
+  hasPages?: boolean;
 }
 
 export const TABLE = { partitionKey: "pk", sortKey: "sk", timeToLive: "expiresAt" } as const;
@@ -74,5 +75,10 @@ export function httpSettingsOf(agent: Pick<Agent, "channels">): HttpSettings | u
   const http = agent.channels.find(({ name }) => name === "http");
   if (http === undefined) return undefined;
   const [hasToken, hasJwt] = [http.secrets.receiver.token !== undefined, http.options.jwt !== undefined];
-  return { isStreaming: isStreaming(agent), hasToken, hasJwt };
+  return {
+    isStreaming: isStreaming(agent),
+    hasToken,
+    hasJwt,
+    hasPages: http.options.cors === undefined ? undefined : true,
+  };
 }

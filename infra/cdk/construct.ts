@@ -55,7 +55,7 @@ export class WakeloopAgent extends Construct implements IGrantable, IConnectable
       this.#checkAlone(blueprint.agentName);
 
       this.table = props.table ?? createTable(this);
-      this.bucket = props.bucket ?? createBucket(this);
+      this.bucket = props.bucket ?? createBucket(this, blueprint);
       const [queues, schedules] = [createQueues(this, blueprint), new Schedules(this, "Schedules")];
       const { inbox, work } = queues;
       this.queues = { inbox: inbox.live, work: work.live, inboxDeadLetters: inbox.dead, workDeadLetters: work.dead };
@@ -161,7 +161,7 @@ function wireFunctions(
   const { url } = webhook.addFunctionUrl({ authType: lambda.FunctionUrlAuthType.NONE, invokeMode });
   const functions = {
     webhook,
-    step: create("step", target),
+    step: create("step", { ...target, WAKELOOP_URL: url }),
     tool: create("tool", { ...target, WAKELOOP_URL: url }, toolPlacement),
     heartbeat,
   };

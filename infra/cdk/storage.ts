@@ -1,6 +1,6 @@
 import { Duration, RemovalPolicy, Stack } from "aws-cdk-lib";
 import { AttributeType, BillingMode, Table } from "aws-cdk-lib/aws-dynamodb";
-import { BlockPublicAccess, Bucket, BucketEncryption } from "aws-cdk-lib/aws-s3";
+import { BlockPublicAccess, Bucket, BucketEncryption, type CorsRule, HttpMethods } from "aws-cdk-lib/aws-s3";
 import { DeduplicationScope, FifoThroughputLimit, Queue, type QueueProps } from "aws-cdk-lib/aws-sqs";
 import { StringParameter } from "aws-cdk-lib/aws-ssm";
 import type { Construct } from "constructs";
@@ -26,12 +26,26 @@ export function createTable(scope: Construct): Table {
   });
 }
 
-export function createBucket(scope: Construct): Bucket {
+/** An upload that no message has taken by then is deleted. */
+const UPLOAD_DAYS = 7;
+
+/** A presigned address is its own permission. No origin can be named, since a browser sends "null" after a redirect. */
+const FOR_PAGES: CorsRule = {
+  allowedOrigins: ["*"],
+  allowedMethods: [HttpMethods.GET, HttpMethods.PUT],
+  allowedHeaders: ["*"],
+};
+
+export function createBucket(scope: Construct, { settings }: Blueprint): Bucket {
   const bucket = new Bucket(scope, "Bucket", {
     blockPublicAccess: BlockPublicAccess.BLOCK_ALL,
     encryption: BucketEncryption.S3_MANAGED,
     enforceSSL: true,
-    lifecycleRules: [{ prefix: "cache/", expiration: Duration.days(CACHE_TTL_SECONDS_MAX / 86_400 + 1) }],
+    lifecycleRules: [
+      { prefix: "cache/", expiration: Duration.days(CACHE_TTL_SECONDS_MAX / 86_400 + 1) },
+      { prefix: "upload/", expiration: Duration.days(UPLOAD_DAYS) },
+    ],
+    cors: settings.http?.hasPages ? [FOR_PAGES] : undefined,
     removalPolicy: KEEP,
   });
   // A bucket that outlives its stack must go on refusing plain HTTP.

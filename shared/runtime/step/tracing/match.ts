@@ -1,12 +1,13 @@
 import type { Leaf } from "../../../base/field-paths.ts";
-import { holdsAddress } from "../../../base/text/address.ts";
 import { wholeIn } from "../../../base/text/whole-value.ts";
 import type { Source } from "../../../engine/provenance/source.ts";
 
 // Whether one source holds one value. A short value is in any text by chance, so there it must also be called by its name.
 
-const SHORT = /^(-?\d{1,4}(\.\d{1,2})?|.{1,2}|[^\p{L}\p{N}]+|true|false|all|any|and|for|not|the|yes|you)$/isu;
-const ADDRESS = /^(https?:\/\/\S+|([\w-]+\.)+[a-z]{2,}(\/\S*)?)$/i;
+const SHORT = /^(-?\d{1,4}(\.\d{1,2})?|.{1,2}|true|false)$/su;
+/** These stand beside any name, and may mean everything to a tool. */
+const SWEEPING = /^([^\p{L}\p{N}]+|all|any|and|for|not|the|yes|you)$/iu;
+const ADDRESS = /^(https?:\/\/)?((?:[\w-]+\.)+[a-z]{2,}(?::\d+)?(?:[/?]\S*?)??)\/?$/i;
 const FILLERS = ["number", "no", "nr", "is", "of"];
 const MONEY = {
   fields: ["amount", "price", "sum", "total"],
@@ -16,7 +17,8 @@ const MONEY = {
 
 /** Two characters make a name in Chinese. */
 export function isShort(value: Leaf["value"]): boolean {
-  return SHORT.test(String(value)) && !/^\p{sc=Han}{2}$/u.test(String(value));
+  const text = String(value);
+  return SWEEPING.test(text) || (SHORT.test(text) && !/^\p{sc=Han}{2}$/u.test(text));
 }
 
 /** `tool` is the one that is to be given the value. */
@@ -27,18 +29,9 @@ export function holds(
   tool: string,
 ): boolean {
   const wanted = String(value);
-  if (!isShort(value)) {
-    if (!wholeIn(text, wanted).next().done) return true;
-    // A server never sees the fragment, but a tool that passes the link on does.
-    return (
-      wanted.length < 8192 &&
-      ADDRESS.test(wanted) &&
-      !wanted.includes("#") &&
-      holdsAddress(text, wanted) &&
-      isPlainUrl(text, wanted)
-    );
-  }
+  if (!isShort(value)) return formsOf(wanted).some((form) => !wholeIn(text, form).next().done);
   if (source.sort === "typed" && text.trim() === wanted) return true;
+  if (SWEEPING.test(wanted)) return false;
   const nouns = [...wordsOf(field), ...nounsOf(tool)].filter((word) => word !== "id");
   // One tool's ids say nothing of another's.
   const isIdOfOurs = source.tool === undefined || nounsOf(source.tool).some((word) => nouns.includes(word));
@@ -59,9 +52,12 @@ export function holds(
   return false;
 }
 
-/** An address may gain or lose its scheme, but one that was given as https does not become http. */
-function isPlainUrl(text: string, wanted: string): boolean {
-  return !/^http:/i.test(wanted) || !text.includes(wanted.replace(/^http:/i, "https:"));
+/** An address may gain or lose its scheme and a last slash, but one that was given as https does not become http. */
+function formsOf(value: string): string[] {
+  const [, scheme, bare] = (value.length < 8192 && ADDRESS.exec(value)) || [];
+  if (bare === undefined) return [value];
+  const schemes = scheme === "http://" ? ["", scheme] : ["", "http://", "https://"];
+  return schemes.flatMap((each) => [each + bare, `${each}${bare}/`]);
 }
 
 /** A tool's name begins with a verb. */
