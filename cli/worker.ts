@@ -9,6 +9,7 @@ import { settingsOf, workersOf } from "../infra/settings.ts";
 import { type Agent, toolsOf as allToolsOf } from "../shared/agent/define-agent.ts";
 import { missingSecret } from "../shared/agent/secret.ts";
 import { familyOf } from "../shared/agent/subagents.ts";
+import { telemetryVariables } from "../shared/agent/telemetry.ts";
 import type { AwsEnvironment } from "../shared/aws/config.ts";
 import { type Runtime, workerUrls } from "../shared/aws/connect.ts";
 import { messageOf, WakeloopError } from "../shared/base/errors.ts";
@@ -102,7 +103,7 @@ function handlerOf(agent: Agent, name: string, env: AwsEnvironment): Handler {
   toolsOf(agent, name);
   const own = { ...process.env };
   const runtime: Runtime = {
-    env,
+    env: { ...env, ...telemetryVariables(own) },
     warn: tell,
     worker: { name, secrets: { get: async (_kind, secretName) => own[secretName]?.trim() || undefined } },
   };

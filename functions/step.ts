@@ -7,6 +7,7 @@ import { bedrockSigner } from "../shared/aws/bedrock.ts";
 import type { Runtime } from "../shared/aws/connect.ts";
 import { connect } from "../shared/aws/connect.ts";
 import { type QueueHandler, queueHandler } from "../shared/aws/events.ts";
+import { telemetryFor } from "../shared/aws/telemetry.ts";
 import { modelClient } from "../shared/models/client.ts";
 import { handleInbox } from "../shared/runtime/step/step.ts";
 import { Logs } from "../shared/storage/log.ts";
@@ -29,6 +30,7 @@ export function stepHandler(
       const { transcriptionClient } = await import("../shared/models/transcribe.ts");
       return transcriptionClient(speech, runtime.env, ports.secrets)(audio, signal);
     });
-  const deps = { agent, ports, model, transcribe, couriers, logs: new Logs(ports, agent.name) };
+  const telemetry = telemetryFor(runtime, ports, agent.name, "step");
+  const deps = { agent, ports, model, transcribe, telemetry, couriers, logs: new Logs(ports, agent.name) };
   return queueHandler(ports.inbox, (delivery) => handleInbox(deps, delivery));
 }

@@ -5,6 +5,7 @@ import type { ModelOptions } from "../shared/agent/model-options.ts";
 import { authenticationOf, type Environment } from "../shared/agent/model-settings.ts";
 import type { Secret } from "../shared/agent/secret.ts";
 import { familyOf } from "../shared/agent/subagents.ts";
+import { telemetrySettings } from "../shared/agent/telemetry.ts";
 import { speechModelOf } from "../shared/agent/transcribe-options.ts";
 import type { SecretKind } from "../shared/base/ports.ts";
 
@@ -31,6 +32,7 @@ export function secretsOf(
     const how = model && authenticationOf(model, env);
     return how?.kind === "key" && typeof how.key === "object" ? declare(kind, [how.key], how.isOptional) : [];
   };
+  const headers = telemetrySettings(env)?.headersSecret;
   const all = [
     ...modelsOf(agent).flatMap((model) => keyOf("model", model)),
     ...keyOf("model", speechModelOf(agent)),
@@ -53,6 +55,7 @@ export function secretsOf(
       ...declare("tool", onMessage || afterTool ? Object.values(secrets) : []),
     ]),
     ...keyOf("tool", embeddingModelOf(agent, env)),
+    ...(["model", "tool"] as const).flatMap((kind) => (headers ? { kind, name: headers, isOptional: false } : [])),
   ];
   return all.filter(
     (one, index) => all.findIndex((other) => other.kind === one.kind && other.name === one.name) === index,

@@ -11,6 +11,7 @@ import {
 } from "../../shared/agent/model-settings.ts";
 import type { Api } from "../../shared/agent/providers.ts";
 import { familyOf } from "../../shared/agent/subagents.ts";
+import { telemetrySettings, telemetryVariables } from "../../shared/agent/telemetry.ts";
 import { checkTranscribes, speechModelOf } from "../../shared/agent/transcribe-options.ts";
 import { WakeloopError } from "../../shared/base/errors.ts";
 import type { ScheduleDefinition } from "../../shared/base/ports.ts";
@@ -114,10 +115,12 @@ export async function buildFunctions(
 function environmentOf(agent: Agent, env: Environment): Blueprint["environment"] {
   const variables = (...names: string[]): Record<string, string> =>
     Object.fromEntries([...names, "WAKELOOP_LOG"].flatMap((name) => (env[name] ? [[name, env[name]]] : [])));
+  const telemetry = isLocal(telemetrySettings(env)?.url ?? "") ? {} : telemetryVariables(env);
+  const embedding = embeddingModelOf(agent, env) ? ["OPENAI_EMBEDDING_MODEL", "OPENAI_BASE_URL"] : [];
   return {
-    webhook: variables(),
-    step: variables("OPENAI_MODEL", "OPENAI_BASE_URL"),
-    tool: embeddingModelOf(agent, env) ? variables("OPENAI_EMBEDDING_MODEL", "OPENAI_BASE_URL") : variables(),
+    webhook: { ...variables(), ...telemetry },
+    step: { ...variables("OPENAI_MODEL", "OPENAI_BASE_URL"), ...telemetry },
+    tool: { ...variables(...embedding), ...telemetry },
     heartbeat: variables(),
   };
 }
@@ -136,10 +139,12 @@ export function checkRunsOnLambda(agent: Agent): void {
   );
 }
 
+function isLocal(address: string): boolean {
+  return /\/\/(localhost[:/]|localhost$|127\.|0\.0\.0\.0|\[::1\])/i.test(address);
+}
+
 /** Why the deployed agent could answer nobody. */
 export function modelProblems(agent: Agent, env: Environment): string[] {
-  const isLocal = (address: string): boolean =>
-    /\/\/(localhost[:/]|localhost$|127\.|0\.0\.0\.0|\[::1\])/i.test(address);
   return [
     familyOf(agent).some(({ model }) => !(model.id ?? env.OPENAI_MODEL)) &&
       "No model is named, and the demo model is not deployed. Set OPENAI_MODEL or model.id.",
@@ -157,6 +162,8 @@ export function cautions(agent: Agent, env: Environment): string[] {
     [...modelsOf(agent), agent.embeddingModel, agent.transcriptionModel].some(
       (model) => typeof model?.apiKey === "string",
     ) && 'A model\'s apiKey is a plain string, which ends up in the deployed code. Use secret("NAME").',
+    isLocal(telemetrySettings(env)?.url ?? "") &&
+      "The collector for traces is on this machine, where Lambda cannot reach it, so the stage is not traced.",
     Boolean(env.OPENAI_BASE_URL?.includes("?")) &&
       "OPENAI_BASE_URL has a query, which ends up in the template. If that holds a key, put it in OPENAI_API_KEY.",
   ].filter((caution) => caution !== false);

@@ -4,6 +4,7 @@ import { PolicyStatement } from "aws-cdk-lib/aws-iam";
 import type { IBucket } from "aws-cdk-lib/aws-s3";
 import type { IQueue } from "aws-cdk-lib/aws-sqs";
 import type { Construct } from "constructs";
+import { telemetrySettings } from "../../shared/agent/telemetry.ts";
 import type { FunctionName } from "../settings.ts";
 import { ACCESS, type Access, httpItems, WORKER_ACCESS } from "./access.ts";
 import { bedrockPolicy } from "./bedrock.ts";
@@ -21,9 +22,12 @@ export interface Parts {
   schedules: Schedules;
 }
 
+/** X-Ray has no resource to name. */
+const XRAY_ACTIONS = ["xray:PutTraceSegments", "xray:PutSpans", "xray:PutSpansForIndexing"];
+
 export const WILDCARD_REASON =
   "Objects, secrets and schedules are named as the agent runs, so each is granted by its kind's prefix. " +
-  "A Bedrock model may be a profile that spans regions.";
+  "A Bedrock model may be a profile that spans regions, and X-Ray has no resources.";
 
 /** Tells cdk-nag, in an app that uses it, why one of its AwsSolutions rules does not hold for `scope`. */
 export function acknowledge(scope: Construct, rule: string, reason: string): void {
@@ -40,6 +44,10 @@ export function functionPolicy(name: FunctionName, parts: Parts): PolicyStatemen
     ...dataPolicy({ ...ACCESS[name], items }, parts),
     ...allow(["ssm:GetParameters"], secrets),
     ...(name === "step" ? [...allow(["sqs:SendMessage"], arnsOf(workers.values())), ...bedrock] : []),
+    ...allow(
+      XRAY_ACTIONS,
+      name !== "webhook" && telemetrySettings(parts.blueprint.environment[name])?.xrayRegion ? ["*"] : [],
+    ),
     ...(name === "heartbeat"
       ? [
           ...allow(["sqs:ReceiveMessage", "sqs:DeleteMessage"], arnsOf([inbox.dead, work.dead])),

@@ -7,6 +7,7 @@ import { type Agent, modelsOf } from "../../shared/agent/define-agent.ts";
 import { type Manifest, manifestOf } from "../../shared/agent/manifest.ts";
 import { checkReachable, type Environment, modelSettings, namesProvider } from "../../shared/agent/model-settings.ts";
 import { missingSecret, secret } from "../../shared/agent/secret.ts";
+import { telemetryVariables } from "../../shared/agent/telemetry.ts";
 import { checkTranscribes, speechModelOf } from "../../shared/agent/transcribe-options.ts";
 import type { Runtime } from "../../shared/aws/connect.ts";
 import { connect } from "../../shared/aws/connect.ts";
@@ -80,7 +81,14 @@ export async function planOf(version: Version, site: Site): Promise<Plan> {
   async function deploy(cloudEnv: Cloud["env"]): Promise<Deployment> {
     const { OPENAI_BASE_URL, OPENAI_MODEL, OPENAI_EMBEDDING_MODEL, WAKELOOP_LOG } = env;
     const runtime: Runtime = {
-      env: { ...cloudEnv, OPENAI_BASE_URL, OPENAI_MODEL, OPENAI_EMBEDDING_MODEL, WAKELOOP_LOG },
+      env: {
+        ...cloudEnv,
+        ...telemetryVariables(env),
+        OPENAI_BASE_URL,
+        OPENAI_MODEL,
+        OPENAI_EMBEDDING_MODEL,
+        WAKELOOP_LOG,
+      },
       warn: site.warn,
       presign: async (request) => site.bucket.sign(cloudEnv.WAKELOOP_URL?.replace(/\/$/, "") ?? "", request),
       modelCredentials: () => ownCredentials(process.env),

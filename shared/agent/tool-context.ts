@@ -95,6 +95,8 @@ export interface ToolContext<State = Record<string, unknown>, SecretKey extends 
   readonly idempotencyKey: string;
   /** A POST to it ends this call's `waitFor`, once, and needs no token. It too is the same on every attempt. */
   readonly callbackUrl: string;
+  /** Where turns are traced, this call's W3C `traceparent`. Send it as a header, and that service's spans join the trace. */
+  readonly traceparent: string | undefined;
   /** The values of the secrets that the tool declared. */
   readonly secrets: Readonly<Record<SecretKey, string>>;
   /** When a call is resumed, the last cursor that was stored. Go on with what comes after it. */

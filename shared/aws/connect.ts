@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { isTraced } from "../agent/telemetry.ts";
 import { lazy } from "../base/async.ts";
 import { plainLogger } from "../base/logger.ts";
 import type { Ports, Secrets } from "../base/ports.ts";
@@ -54,6 +55,7 @@ export function connect({ env, warn, worker, presign }: Runtime): AwsPorts {
     workers: new Map(Object.entries(workerUrls(env)).map(([name, url]) => [name, new SqsQueue(sqs, url)])),
     secrets: worker?.secrets ?? { get: async (kind, name) => (await secrets()).get(kind, name) },
     url: env.WAKELOOP_URL?.replace(/\/$/, ""),
+    isTraced: isTraced(env),
     clock: systemClock,
     // A UUID draws on a pool, where `randomBytes` would ask OpenSSL each time. Its third and fourth groups are not all random.
     randomId: () => randomUUID().replace(/-\w{4}-\w{4}-(?=\w{12})|-/g, ""),

@@ -15,6 +15,8 @@ export interface Ports extends Logger {
   randomId(): string;
   /** Where `webhook` is reached from outside, with no slash at the end. */
   url?: string;
+  /** Turns are traced, so a message keeps its caller's `traceparent`. */
+  isTraced?: boolean;
   /** The agent has `onMessage`, so a queued message leaves no readable copy in the table or the bucket. */
   masksMessages?: boolean;
 }
@@ -50,6 +52,29 @@ export interface Report {
 }
 
 export type Metrics = Record<"Tokens" | "ModelTime" | "FailedTurns" | "FailedCalls", number>;
+
+/** A span that is over. */
+export interface Span {
+  name: string;
+  traceId: string;
+  spanId: string;
+  parentId?: string;
+  isClient?: boolean;
+  startMs: number;
+  endMs: number;
+  /** The kind of its failure, and none of its words. */
+  error?: string;
+  attributes: Record<string, string | number | boolean | undefined>;
+}
+
+export interface Telemetry {
+  /** Whether spans may hold what was said. */
+  capturesText: boolean;
+  /** What names the models. */
+  env: Readonly<Record<string, string | undefined>>;
+  /** It never fails, and gives up at its time limit. */
+  send(spans: readonly Span[]): Promise<void>;
+}
 
 export interface Key {
   pk: string;

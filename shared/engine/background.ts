@@ -57,14 +57,18 @@ function awaitedBy({ jobs }: SessionState, job: Job): Job[] {
 
 /** A background call's result starts a turn. If the person stopped it, it only goes into the history. */
 export function* reportJob(tx: Transaction, job: Job): Deciding {
-  const [{ origin }, ended] = [job.surroundings, awaitedBy(tx.state, job)];
-  startTurn(tx, {
-    ...origin,
-    hops: origin.hops + 1,
-    chain: origin.chain ?? job.turnId,
-    // A trigger has no next run that would make up for this one, so its failure is still told.
-    run: isTriggered(origin) ? origin.run : origin.run && { schedule: origin.run.schedule, id: origin.run.id },
-  });
+  const [{ origin, traceparent }, ended] = [job.surroundings, awaitedBy(tx.state, job)];
+  startTurn(
+    tx,
+    {
+      ...origin,
+      hops: origin.hops + 1,
+      chain: origin.chain ?? job.turnId,
+      // A trigger has no next run that would make up for this one, so its failure is still told.
+      run: isTriggered(origin) ? origin.run : origin.run && { schedule: origin.run.schedule, id: origin.run.id },
+    },
+    { atMs: tx.nowMs, traceparent },
+  );
   tx.add({ kind: "job-reported", callId: job.call.id });
   for (const { call, outcome } of ended) yield* settle(tx, call.id, outcome as Outcome);
   if (job.isStopped) {

@@ -9,19 +9,21 @@ import { isExposed } from "./provenance/trust.ts";
 import type { CallContext, CallRequest } from "./record.ts";
 import { type Entry, latestCalls, type SessionState, stateOf, turnOf } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
+import { traceparentOf } from "./turn-span.ts";
 
 type TurnMessage = NonNullable<CallContext["turn"]>["messages"][number];
 
 /** What a tool is shown of its session. It travels with the call, so the tool function never reads the log. */
 export function callContextOf(
   { config, state }: Transaction,
-  call: Pick<CallRequest, "id" | "tool" | "calledBy">,
+  call: Pick<CallRequest, "id" | "tool" | "calledBy" | "madeAtMs">,
 ): CallContext {
-  const { id, origin, entries, scratch } = turnOf(state);
+  const { id, origin, entries, scratch, span } = turnOf(state);
   const [toolName, tool, files] = [call.tool, toolOf(config, call.tool), filesOf(state)];
   return {
     origin,
     turnId: id,
+    traceparent: traceparentOf(span, call.madeAtMs === undefined ? (call.calledBy?.id ?? id) : call.id),
     windowTokens: choose(config, state).windowTokens,
     isTainted: state.isTainted || undefined,
     custody: config.hasGuards && tool ? custodyOf(state, call.id) : undefined,

@@ -49,6 +49,7 @@ export function toRequest(tx: Transaction, call: ModelCall & Pick<CallRequest, "
     arguments: call.arguments,
     opaque: call.opaque,
     calledBy: call.calledBy,
+    madeAtMs: tx.turn.span && tx.nowMs,
     version,
     untrusted: untrusted || undefined,
     personal: personal || undefined,

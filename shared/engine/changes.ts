@@ -7,6 +7,7 @@ import { isExposed } from "./provenance/trust.ts";
 import { latestCalls, messagesOf, stateOf } from "./state.ts";
 import { textMessage } from "./text-message.ts";
 import type { Transaction } from "./transaction.ts";
+import { traceparentOf } from "./turn-span.ts";
 
 /**
  * Applies the changes of a round's calls once the last of them has ended, in the order in which the model made
@@ -51,6 +52,9 @@ export function post(tx: Transaction, sourceId: string, origin: Origin, { posts 
   const { halts, haltedAtMs: allAtMs } = tx.state;
   const haltedAtMs = halts?.find(({ senderId }) => senderId === origin.sender.id)?.atMs ?? allAtMs;
   const chainAtMs = first?.chainAtMs ?? first?.atMs ?? (isStopped ? haltedAtMs : undefined) ?? tx.nowMs;
+  const { turn, jobs } = tx.state;
+  const job = jobs.find(({ call }) => call.id === sourceId);
+  const traceparent = job ? job.surroundings.traceparent : turn && traceparentOf(turn.span, turn.id);
   for (const [index, { session, text }] of posts.entries()) {
     tx.add({
       kind: "posted",
@@ -63,6 +67,7 @@ export function post(tx: Transaction, sourceId: string, origin: Origin, { posts 
         chain: origin.chain ?? tx.state.turn?.id,
         from: tx.facts.session,
         chainAtMs,
+        traceparent,
         untrusted: isExposed(tx.state) || undefined,
       },
     });

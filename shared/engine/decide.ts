@@ -145,16 +145,20 @@ function* startTurns(tx: Transaction): Deciding {
 function startAnswering(tx: Transaction, message: Message): void {
   const { sender, from, replyTo, inGroup, hops, chain, run } = message;
   rewind(tx, message);
-  startTurn(tx, {
-    sender,
-    // A tool's message is answered where the session last was, if it has been anywhere.
-    replyTo: (from && tx.state.address) || replyTo,
-    inGroup,
-    hops,
-    // A reminder begins a chain of its own, since there is a limit to how many there can be.
-    chain: from ? chain : undefined,
-    run,
-  });
+  startTurn(
+    tx,
+    {
+      sender,
+      // A tool's message is answered where the session last was, if it has been anywhere.
+      replyTo: (from && tx.state.address) || replyTo,
+      inGroup,
+      hops,
+      // A reminder begins a chain of its own, since there is a limit to how many there can be.
+      chain: from ? chain : undefined,
+      run,
+    },
+    message,
+  );
   join(tx, [message]);
   if (configure(tx)) startPreparing(tx);
 }

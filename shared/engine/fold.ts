@@ -73,12 +73,13 @@ const TURNS = {
   }),
   edited: (state, event) => ({ ...edited(state, event), paces: paced(state.paces, event.message, false) }),
   withdrawn: (state, { messageId }) => ({ ...state, waiting: state.waiting.filter(({ id }) => id !== messageId) }),
-  "turn-started"(state, { id, origin, seq }) {
+  "turn-started"(state, { id, origin, seq, span }) {
     expect(state.turn === undefined, "a turn starts inside another");
     const turn = {
       id,
       origin,
       seq,
+      span,
       entries: [],
       scratch: [],
       proposals: [],
@@ -171,6 +172,7 @@ const MODEL = {
   spent: (state, { role, usage, request }) => ({
     ...changeTurn(state, (turn) => ({
       tokens: turn.tokens + usage.inputTokens + usage.outputTokens,
+      usage: turn.span && withUsage(turn.usage ? [{ role, usage: turn.usage }] : [], { role, usage })[0]?.usage,
       attempts: request === undefined ? turn.attempts : 0,
     })),
     used: withUsage(state.used, { role, usage }),

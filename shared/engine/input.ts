@@ -132,6 +132,8 @@ export const Message = z.extend(Origin, {
   isTask: z.optional(z.literal(true)),
   /** It came as a new version of that message, which the session had not heard. */
   editOf: z.optional(z.string()),
+  /** The span that its turn is part of. */
+  traceparent: z.optional(z.string()),
   /** It came with a stream, which wants the answer as it is written. */
   isWatched: z.optional(z.literal(true)),
   /** It takes the place of that message and of all after it or, without an id, of the whole history. */

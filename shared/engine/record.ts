@@ -4,6 +4,7 @@ import { Address, Assignment, Message, Origin, Peer, Sender, Unprepared, Waiting
 import { Changes, Outcome, PagedOutput, Result, ResultPart, ScriptStart, Status } from "./outcome.ts";
 import { Provenance, Source } from "./provenance/source.ts";
 import { Files, ListedFile, StoredFile } from "./stored-file.ts";
+import { TurnSpan } from "./turn-span.ts";
 
 /** Fields that a provider wants back unchanged, such as reasoning. No other provider is shown them. */
 export const ProviderMetadata = z.object({ provider: z.string(), fields: z.record(z.string(), z.unknown()) });
@@ -61,6 +62,8 @@ export const CallRequest = z.extend(Invocation, {
   providerId: z.string(),
   opaque: z.optional(ProviderMetadata),
   provenance: z.optional(Provenance),
+  /** In a traced turn, where it has a span of its own. */
+  madeAtMs: z.optional(z.number()),
   /** The script that made it, in which of its runs. Without `run`, this is that script's own next run. */
   calledBy: z.optional(z.object({ id: z.string(), run: z.optional(z.number()) })),
 });
@@ -70,6 +73,7 @@ export type CallRequest = z.infer<typeof CallRequest>;
 export const CallContext = z.object({
   origin: Origin,
   turnId: z.optional(z.string()),
+  traceparent: z.optional(z.string()),
   /** The window that its result has to fit in. */
   windowTokens: z.number(),
   isTainted: z.optional(z.boolean()),
@@ -251,7 +255,7 @@ export const Event = z.discriminatedUnion("kind", [
   }),
   /** A message that was still waiting is dropped: a beat for the next, or a person's by their own `/stop`. */
   event("withdrawn", { messageId: z.string() }),
-  event("turn-started", { id: z.string(), origin: Origin, seq: z.optional(z.number()) }),
+  event("turn-started", { id: z.string(), origin: Origin, seq: z.optional(z.number()), span: z.optional(TurnSpan) }),
   /** It holds until the next such event, so a turn that is like the one before it stores nothing. */
   event("configured", Configured.shape),
   /** A hook has had its say. All but `rewritten` is for the operator: the verdict itself is in the events around it. */

@@ -51,7 +51,11 @@ export function continueScripts(tx: Transaction, stopping = tx.state.turn?.stopp
       continue;
     }
     const rerun = { ...CallRequest.parse(script), id: `call_${tx.facts.newId()}`, calledBy: { id: script.id } };
-    tx.add({ kind: "called", callId: script.id, calls: [{ ...rerun, providerId: "", opaque: undefined }] });
+    tx.add({
+      kind: "called",
+      callId: script.id,
+      calls: [{ ...rerun, providerId: "", opaque: undefined, madeAtMs: undefined }],
+    });
   }
 }
 

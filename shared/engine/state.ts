@@ -27,6 +27,7 @@ import {
 } from "./record.ts";
 import { SeenIds } from "./seen.ts";
 import { Files } from "./stored-file.ts";
+import { TurnSpan } from "./turn-span.ts";
 
 // The state has schemas, and not only types, because a checkpoint stores it.
 
@@ -65,6 +66,9 @@ const Turn = z.object({
   origin: Origin,
   /** The record that started it. */
   seq: z.optional(z.number()),
+  span: z.optional(TurnSpan),
+  /** Kept for that span. */
+  usage: z.optional(Usage),
   entries: list(Entry),
   scratch: list(Pair),
   proposals: list(z.object({ callId: z.string(), changes: Changes })),

@@ -13,6 +13,7 @@ import type { CallRequest, Parked } from "./record.ts";
 import { callsIn, type Delegator, type Job, latestCalls } from "./state.ts";
 import { stop } from "./stop.ts";
 import type { Deciding, Transaction } from "./transaction.ts";
+import { traceparentOf } from "./turn-span.ts";
 import { parkedIn, waitingFor } from "./waits.ts";
 
 // A sub-agent is a session of its own, whose one message is its task. Once it has nothing left to do, it sends its
@@ -45,6 +46,7 @@ export function startSubagent(
     { kind: "task", assignment },
     {
       text: task,
+      traceparent: job ? job.surroundings.traceparent : traceparentOf(tx.turn.span, call.id),
       files: tx.state.files?.length ? tx.state.files : undefined,
       sender: origin.sender,
       inGroup: isInGroup(origin) || undefined,

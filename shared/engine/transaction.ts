@@ -19,6 +19,7 @@ export interface Facts {
   isRedelivery: boolean;
   /** False after a write conflict, since the step may have called the model already. */
   mayAsk: boolean;
+  isTraced?: boolean;
   newId(): string;
   /** The name of the queue on which a tool runs. */
   queueOf(tool: string): string;

@@ -8,6 +8,7 @@ import { readResult } from "./prompt/notes.ts";
 import type { Reply, RunReport } from "./record.ts";
 import { callsIn, hasTask } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
+import { turnSpan } from "./turn-span.ts";
 
 const PROBLEM_TOKENS_MAX = 80;
 /** Why a reading was abandoned, in words for the model. */
@@ -143,6 +144,8 @@ export function abandonReading(tx: Transaction, cause: string): void {
   }
 }
 
-export function startTurn(tx: Transaction, origin: Origin): void {
-  tx.add({ kind: "turn-started", id: `turn_${tx.facts.newId()}`, origin, seq: tx.committed.seq + 1 });
+/** `cause` is when it was set off, and by which span. */
+export function startTurn(tx: Transaction, origin: Origin, cause: { atMs: number; traceparent?: string }): void {
+  const span = turnSpan(tx.facts, cause.atMs, cause.traceparent);
+  tx.add({ kind: "turn-started", id: `turn_${tx.facts.newId()}`, origin, seq: tx.committed.seq + 1, span });
 }

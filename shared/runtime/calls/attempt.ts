@@ -2,7 +2,7 @@ import type { Agent } from "../../agent/define-agent.ts";
 import type { Tool } from "../../agent/define-tool.ts";
 import type { ToolReturn } from "../../agent/tool-return.ts";
 import { parksOf } from "../../base/hidden.ts";
-import type { Delivery, Ports } from "../../base/ports.ts";
+import type { Delivery, Ports, Telemetry } from "../../base/ports.ts";
 import { conceal } from "../../base/text/conceal.ts";
 import { abridge, count } from "../../base/text/cut.ts";
 import { retry, withDeadline, withInterval } from "../../base/time/timers.ts";
@@ -27,6 +27,7 @@ export interface Worker {
   name?: string;
   agent: Agent;
   ports: Ports;
+  telemetry?: Telemetry;
 }
 
 /** A call that is ready to run, and whose claim this worker holds. */

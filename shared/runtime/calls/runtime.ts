@@ -113,6 +113,7 @@ export function toolRuntime(tool: Tool, scope: Scope): ToolRuntime {
       signal: scope.signal,
       idempotencyKey: scope.id,
       callbackUrl: (storage.url ?? "http://localhost") + (scope.callback ?? "/callbacks/none"),
+      traceparent: surroundings.traceparent,
       secrets: scope.secrets,
       // The types allow only strings. Code that gives a number gets a number back.
       cursor: resume?.cursor as string | undefined,

@@ -19,6 +19,7 @@ import { decodeUnlessDeleted, WorkMessage } from "../../storage/queue/messages.t
 import { sendInput, sendToInbox, sendToWork } from "../../storage/queue/send.ts";
 import { DELAY_SECONDS_MAX } from "../../storage/queue/timers.ts";
 import { fire } from "../schedules/fire.ts";
+import { type Run, traced } from "../telemetry/run-span.ts";
 import { attachedFileTool } from "./attached-file.ts";
 import { attempt, CLAIM_MARGIN_MS, hookScope, type Job, type Worker } from "./attempt.ts";
 import { checkCall } from "./check-call.ts";
@@ -48,7 +49,9 @@ export function handleWork(given: Worker, delivery: Delivery): Promise<Verdict> 
       epoch,
     });
     if (message.kind === "call")
-      return unlessDeleted(worker, refOf(message), () => handleCall(worker, delivery, refOf(message), message));
+      return traced(worker, message, (onRun) =>
+        unlessDeleted(worker, refOf(message), () => handleCall(worker, delivery, refOf(message), message, onRun)),
+      );
     if (message.kind === "prepare") await prepareTurn(worker, refOf(message), message);
     else if (message.kind === "watch") await watch(worker, refOf(message), message);
     else if (message.kind === "purge") await sendToInbox(ports, agent.name, message);
@@ -82,6 +85,7 @@ async function handleCall(
   delivery: Delivery,
   ref: SessionRef,
   { call, surroundings }: CallMessage,
+  onRun: (run: Run) => void,
 ): Promise<{ againAtMs: number } | undefined> {
   const { ports } = worker;
   const ready = await getReady(worker, ref, call, surroundings);
@@ -109,6 +113,7 @@ async function handleCall(
             delivery,
           });
     const status = "status" in end ? end.status : "to be resumed";
+    if ("tool" in ready) onRun({ tool: ready.tool.name, startMs, status });
     ports.report({
       message: "call",
       durationMs: ports.clock.now() - startMs,

@@ -3,6 +3,7 @@ import { parseOrUndefined } from "../../base/json.ts";
 import { isRecord } from "../../base/options.ts";
 import type { Ports } from "../../base/ports.ts";
 import { sum } from "../../base/text/tokens.ts";
+import { formatTraceparent, parseTraceparent } from "../../base/trace-context.ts";
 import type { Message } from "../../engine/input.ts";
 import { partsToFollow } from "../../engine/own-words.ts";
 import { textMessage } from "../../engine/text-message.ts";
@@ -83,7 +84,10 @@ export async function submit(
   ports: Ports,
   to: SessionName,
   { text, images, files = [], id, user = "" }: Post,
-  { quotation, ...more }: Partial<Pick<Message, "sender" | "isWatched" | "replaces">> & { quotation?: string } = {},
+  {
+    quotation,
+    ...more
+  }: Partial<Pick<Message, "sender" | "isWatched" | "replaces" | "traceparent">> & { quotation?: string } = {},
 ): Promise<string> {
   const message: Message = {
     ...textMessage(id ?? newMessageId(ports), text, ports.clock.now()),
@@ -117,6 +121,12 @@ export async function requestBeat(ports: Ports, { name: agent, heartbeats }: Man
 /** On AWS, `webhook` cannot be told its own address, which exists only once the function does. */
 export function urlOf({ url }: Ports, request: Request): string {
   return url ?? new URL(request.url).origin;
+}
+
+/** One that is not valid counts as none. */
+export function traceparentIn({ isTraced }: Ports, { headers }: Request): string | undefined {
+  const parent = isTraced ? parseTraceparent(headers.get("traceparent")) : undefined;
+  return parent && formatTraceparent(parent);
 }
 
 export function checkName(what: string, value: unknown): string {

@@ -6,7 +6,7 @@ import type { Ports } from "../../base/ports.ts";
 import { authenticator, type Caller, checkOperator, senderOf, sessionOf } from "./auth.ts";
 import { BODY_BYTES_MAX, jsonOf } from "./body.ts";
 import { badRequest } from "./refusal.ts";
-import { parsePost, requestBeat, submit, tooLarge, urlOf } from "./request.ts";
+import { parsePost, requestBeat, submit, tooLarge, traceparentIn, urlOf } from "./request.ts";
 import type { Chat } from "./stream/chat.ts";
 
 type Signed = { Variables: { caller: Caller } };
@@ -39,7 +39,8 @@ export function httpRoutes(ports: Ports, manifest: Manifest, channel: Manifest["
     const post = parsePost(new Uint8Array(await c.req.arrayBuffer()));
     if (caller.endUser && post.user !== undefined)
       throw badRequest('"user" cannot be chosen, since the token says who is speaking. Leave it out.');
-    return c.json({ id: await submit(ports, { agent, session }, post, { sender: senderOf(caller, post.user) }) }, 202);
+    const more = { sender: senderOf(caller, post.user), traceparent: traceparentIn(ports, c.req.raw) };
+    return c.json({ id: await submit(ports, { agent, session }, post, more) }, 202);
   });
 
   app.get(MESSAGES, async (c) => {

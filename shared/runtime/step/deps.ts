@@ -1,7 +1,7 @@
 import type { Courier } from "../../agent/courier.ts";
 import type { Agent } from "../../agent/define-agent.ts";
 import type { Transcriber } from "../../agent/transcribe-options.ts";
-import type { Ports } from "../../base/ports.ts";
+import type { Ports, Telemetry } from "../../base/ports.ts";
 import type { Origin } from "../../engine/input.ts";
 import type { Model } from "../../engine/model.ts";
 import type { SessionRef } from "../../storage/keys.ts";
@@ -14,6 +14,7 @@ export interface StepDeps {
   ports: Ports;
   model: Model;
   transcribe?: Transcriber;
+  telemetry?: Telemetry;
   logs: Logs;
   /** By the name of their channel. */
   couriers: Readonly<Record<string, Courier>>;

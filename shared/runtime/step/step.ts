@@ -82,6 +82,7 @@ async function step(
         deadlineMs: delivery.deadlineMs - (agent.hooks.beforeTool || agent.hooks.beforeReply ? 2 : 1) * COMMIT_MS,
         isRedelivery: delivery.receiveCount > 1,
         mayAsk: conflicts === 0,
+        isTraced: deps.telemetry !== undefined,
         newId: () => ports.randomId(),
         queueOf: (tool) => queueName(workerOf(deps, tool)),
       };
@@ -92,7 +93,7 @@ async function step(
         continue;
       if (!(error instanceof WriteConflict) || conflicts === CONFLICTS_MAX) throw error;
     } finally {
-      observer.onEnd(ports.clock.now() - startMs);
+      await observer.onEnd(ports.clock.now() - startMs);
     }
   }
 }

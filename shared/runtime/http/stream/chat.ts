@@ -15,7 +15,7 @@ import { type Caller, senderOf, sessionOf } from "../auth.ts";
 import { jsonOf } from "../body.ts";
 import type { Image } from "../enclosures.ts";
 import { badRequest } from "../refusal.ts";
-import { PLAIN_BYTES_MAX, submit, tooLarge, urlOf } from "../request.ts";
+import { PLAIN_BYTES_MAX, submit, tooLarge, traceparentIn, urlOf } from "../request.ts";
 import { type Following, follow, type Reader } from "./follow.ts";
 import type { Piece } from "./pieces.ts";
 import type { Subject } from "./telling.ts";
@@ -90,7 +90,8 @@ export class Chat {
     const isPlain = earlier.length === 0 || commandOf(said);
     const { agent, session } = at.ref;
     const quotation = isPlain ? undefined : quoteHistory(earlier);
-    return submit(this.ports, { agent, session }, said, { sender, replaces, isWatched: true, quotation });
+    const traceparent = traceparentIn(this.ports, this.request);
+    return submit(this.ports, { agent, session }, said, { sender, replaces, isWatched: true, quotation, traceparent });
   }
 
   /**
