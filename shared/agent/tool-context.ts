@@ -111,7 +111,14 @@ export interface ToolContext<State = Record<string, unknown>, SecretKey extends 
   /** Those of the person whose turn it is. */
   readonly schedules: Schedules;
   /** Undefined where the agent has no embedding model. It throws if the provider fails, and does not try again. */
-  embed(texts: readonly string[], options?: { signal?: AbortSignal }): Promise<Embeddings | undefined>;
+  embed(
+    texts: readonly string[],
+    options?: {
+      signal?: AbortSignal;
+      /** @internal The vectors serve everybody, so their tokens count toward the agent's day and not the person's. */
+      isShared?: boolean;
+    },
+  ): Promise<Embeddings | undefined>;
 }
 
 /** What `mergeContext: true` adds. Its changes too are kept only if the call succeeds. */

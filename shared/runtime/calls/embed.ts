@@ -31,7 +31,7 @@ export function toolEmbed({ agent, storage, ref, signal }: Scope, senderId: stri
       texts.map((text) => text.toWellFormed()),
       AbortSignal.any([signal, options.signal ?? signal]),
     );
-    const accounts = accountsOf(agent, senderId);
+    const accounts = options.isShared ? [undefined] : accountsOf(agent, senderId);
     if (tokens > 0) await Promise.all(accounts.map((account) => addSpend(storage, ref.agent, tokens, account)));
     const isWhole = (vector: number[]): boolean =>
       Array.isArray(vector) &&

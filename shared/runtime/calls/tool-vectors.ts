@@ -90,7 +90,7 @@ async function* embedded(missing: Wanted[], size: number, ctx: Context): AsyncGe
   const embed = async (batch: Wanted[]): Promise<Omit<Entry, "usedAtMs">[]> => {
     ctx.signal.throwIfAborted();
     const texts = batch.map(({ text }) => text);
-    const { vectors = [] } = (await ctx.embed(texts, { signal: ctx.signal })) ?? {};
+    const { vectors = [] } = (await ctx.embed(texts, { signal: ctx.signal, isShared: true })) ?? {};
     return batch.flatMap(({ name, digest }, at) =>
       vectors[at] ? { name, digest, vector: packVector(vectors[at]) } : [],
     );
