@@ -11,6 +11,9 @@ export type Stamps = Record<string, string>;
  * mounted folders, and misses no edit made between the reading of a file and the start of a watch.
  */
 const POLL_MS = 100;
+/** A folder of documents may have thousands, so each look is followed by a rest this many times as long. */
+const REST_FACTOR = 20;
+const REST_MS_MAX = 2000;
 
 /** Loads an agent again and again, and knows when that is needed. */
 export class Reloader {
@@ -72,8 +75,12 @@ export class Reloader {
 
   /** Waits for a change, and then for the writing to end. False if `stop` comes first. */
   async #edited(stop: AbortSignal): Promise<boolean> {
-    for (let seen: Stamps | undefined; !stop.aborted; await systemClock.sleep(POLL_MS, stop)) {
-      if (areCurrent(this.stamps)) continue;
+    let restMs = POLL_MS;
+    for (let seen: Stamps | undefined; !stop.aborted; await systemClock.sleep(restMs, stop)) {
+      const startMs = performance.now();
+      const isCurrent = areCurrent(this.stamps);
+      restMs = Math.min(Math.max(POLL_MS, REST_FACTOR * (performance.now() - startMs)), REST_MS_MAX);
+      if (isCurrent) continue;
       if (seen !== undefined && areCurrent(seen)) return true;
       seen = Object.fromEntries(Object.keys(this.stamps).map((path) => [path, stampOf(path)]));
     }
