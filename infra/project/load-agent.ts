@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { type Plugin, transform } from "esbuild";
-import { type BuiltValues, rememberBuiltValues } from "../../shared/agent/build-time.ts";
+import { type BuiltValues, finishBuilding, rememberBuiltValues } from "../../shared/agent/build-time.ts";
 import { type Agent, checkAsRoot, isAgent } from "../../shared/agent/define-agent.ts";
 import { WakeloopError } from "../../shared/base/errors.ts";
 import { render } from "../../shared/base/text/render.ts";
@@ -61,6 +61,7 @@ export async function loadProject(given: string, { runsTools = true, observer }:
   checkAsRoot(agent);
   for (const { file: module, isOwn } of channelFiles(agent, file, "receiver")) if (isOwn) observer?.onRead(module);
   const channels = await loadChannels(agent, file, (own) => importSource(own, plugins));
+  if (runsTools) await finishBuilding(built);
   return { agent, file, channels, built, sourceDigest: sha256(digests.sort().join()) };
 }
 

@@ -1,17 +1,24 @@
+import { lazy } from "../base/async.ts";
 import { WakeloopError } from "../base/errors.ts";
 import { badOption, someText } from "../base/options.ts";
 
 export interface BuiltValues {
   /** The JSON of each value, by key. */
   values: Map<string, string>;
-  /** The JSON of each part that `fromDisk` was given. */
-  parts: string[];
+  /** The JSON of each part that `fromDisk` was given, by its id. It is filled by `finishBuilding`. */
+  parts: Map<string, string>;
+  /** For each call of `fromDisk`, the way to the JSON of its parts, by their names. */
+  makers: (() => Promise<Map<string, string>>)[];
 }
+
+/** A list, or an object whose keys are small letters, digits and "-". */
+type Parts<Part> = readonly Part[] | Readonly<Record<string, Part>>;
 
 /** What was read from the disk: a little that every function needs, and the bulk, which only a call does. */
 interface Contents<Index, Part> {
   index: Index;
-  parts: readonly Part[];
+  /** A function is for slow work. It is awaited once the agent has loaded or, in a test, when a part is asked for. */
+  parts: Parts<Part> | (() => Promise<Parts<Part>>);
 }
 
 type Reader<Index, Part> = (watch: (path: string) => void) => Contents<Index, Part>;
@@ -54,29 +61,36 @@ async function computed<Value>(key: string, compute: () => Value | Promise<Value
 /**
  * The same for files, with no `await`. `read` calls `watch` before it opens a file or a folder, so that `wakeloop dev`
  * reloads when that changes. Only the `tool` function has the parts, and it reads one when it is asked for.
- * Calls that share a name are told apart by their order. A command that runs no tool takes `standIn` if `read` throws.
+ * Calls that share a name are told apart by their order, which `key` includes.
+ * A command that runs no tool takes `standIn` if `read` throws.
  */
 function fromDisk<Index, Part>(
   name: string,
   read: Reader<Index, Part>,
   standIn?: Index,
-): { index: Index; part(at: number): Promise<Part> } {
+): { key: string; index: Index; part(at: number | string): Promise<Part> } {
   if (!someText.test(name) || typeof read !== "function") {
     throw badOption("atBuildTime.fromDisk", "it takes a name, and a function that returns { index, parts }.");
   }
   if (typeof WAKELOOP_BUILT === "string") {
     const key = freeKey(name, taken);
     taken.add(key);
-    const { index, first } = bundled<{ index: Index; first: number }>(key);
-    return { index, part: (at) => bundledPart(first + at) };
+    const { index, call } = bundled<{ index: Index; call: number }>(key);
+    return { key, index, part: (at) => bundledPart(`${call}-${at}`) };
   }
-  const contents = readOr(read, standIn);
-  const built: BuiltValues = shared[BUILT] ?? { values: new Map(), parts: [] };
-  const json = jsonOf(name, { index: contents.index, first: built.parts.length });
-  const parts = contents.parts.map((part) => jsonOf(name, part));
-  built.values.set(freeKey(name, built.values), json);
-  built.parts = built.parts.concat(parts);
-  return { index: JSON.parse(json).index, part: async (at) => JSON.parse(parts[at] as string) };
+  const { index, parts } = readOr(read, standIn);
+  const built = shared[BUILT] ?? nothingBuilt();
+  const [key, json] = [freeKey(name, built.values), jsonOf(name, { index, call: built.makers.length })];
+  const make = lazy(async () => jsonOfParts(name, typeof parts === "function" ? await parts() : parts));
+  built.values.set(key, json);
+  built.makers.push(make);
+  return { key, index: JSON.parse(json).index, part: async (at) => JSON.parse((await make()).get(`${at}`) as string) };
+}
+
+function jsonOfParts(name: string, parts: Parts<unknown>): Map<string, string> {
+  const odd = Object.keys(parts).find((at) => !/^[a-z\d-]+$/.test(at));
+  if (odd === undefined) return new Map(Object.entries(parts).map(([at, part]) => [at, jsonOf(name, part)]));
+  throw badOption("atBuildTime.fromDisk", `a part is named "${odd}". Use small letters, digits and "-".`);
 }
 
 /** `trace` needs the index to show a prompt, while `pause` must work whatever is wrong with the files. */
@@ -93,8 +107,17 @@ function readOr<Index, Part>(read: Reader<Index, Part>, standIn: Index | undefin
 export function rememberBuiltValues(runsTools = true, watch?: (path: string) => void): BuiltValues {
   shared[IS_IDLE] = !runsTools;
   shared[WATCH] = watch;
-  shared[BUILT] = { values: new Map(), parts: [] };
+  shared[BUILT] = nothingBuilt();
   return shared[BUILT];
+}
+
+function nothingBuilt(): BuiltValues {
+  return { values: new Map(), parts: new Map(), makers: [] };
+}
+
+/** Makes every part, so that what is wrong with the files shows before the agent runs. */
+export async function finishBuilding({ parts, makers }: BuiltValues): Promise<void> {
+  for (const [call, make] of makers.entries()) for (const [at, json] of await make()) parts.set(`${call}-${at}`, json);
 }
 
 /** For esbuild's `define`. Sorted, so that a bundle does not change with the order in which the values came. */
@@ -103,13 +126,13 @@ export function definitionsOf({ values }: BuiltValues): Record<string, string> {
 }
 
 /** Where a part lies, beside a bundle's code. */
-export function partFile(at: number): string {
-  return `part-${at}.json`;
+export function partFile(id: string): string {
+  return `part-${id}.json`;
 }
 
-async function bundledPart<Part>(at: number): Promise<Part> {
+async function bundledPart<Part>(id: string): Promise<Part> {
   const { readFile } = await import("node:fs/promises");
-  return JSON.parse(await readFile(new URL(partFile(at), import.meta.url), "utf8"));
+  return JSON.parse(await readFile(new URL(partFile(id), import.meta.url), "utf8"));
 }
 
 function freeKey(name: string, used: { has(key: string): boolean }): string {

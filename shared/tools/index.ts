@@ -1,6 +1,7 @@
 export { agentTool } from "./agent-tool.ts";
 export { gitDiff } from "./git/git-diff.ts";
 export { handoff } from "./handoff.ts";
+export { knowledge } from "./knowledge/knowledge.ts";
 export { mcp } from "./mcp/mcp.ts";
 export { memory } from "./memory/memory.ts";
 export { reminders } from "./reminders.ts";

@@ -57,6 +57,11 @@ function termsOf(text: string): string[] {
   );
 }
 
+/** A text's terms without its stop words. */
+export function keywordsOf(text: string): string[] {
+  return termsOf(text).filter((term) => !isMinor(term));
+}
+
 /** The whole stays too, so that "github" finds "GitHub". */
 function withParts(word: string): string {
   const parts = word.split(HUMP);

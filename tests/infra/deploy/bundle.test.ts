@@ -87,6 +87,23 @@ test("`tool` holds the skills' bodies apart from its code, `step` holds none, an
   });
 });
 
+test("only `tool` holds the knowledge's index, and no function holds its readers or a secret file", async () => {
+  const folder = folderWith({
+    "agent.ts": `import { defineAgent } from "wakeloop";
+      import { knowledge } from "wakeloop/tools";
+      export default defineAgent({ name: "own", tools: [knowledge({ folder: "help" })] });`,
+    "help/tea.html": "<p>the-passage</p>",
+    "help/.notes.md": "the-secret",
+  });
+  const project = await loadProject(join(folder, "agent.ts"));
+  const held = {};
+  for (const name of ["step", "tool", "heartbeat"]) {
+    const bundle = await bundleFunction(name, project, join(folder, "out"));
+    held[name] = textIn(bundle.folder).match(/the-(passage|secret)|YAMLParseError|sphinxsidebar/g);
+  }
+  expect(held).toEqual({ step: null, tool: ["the-passage"], heartbeat: null });
+});
+
 test.each([
   ["no http", "", []],
   ["a token", 'http({ token: secret("T") })', ["mcp", "openai"]],

@@ -70,7 +70,7 @@ test.each([
   ],
   [
     "../../../shared/tools/index.ts",
-    ["agentTool", "gitDiff", "handoff", "mcp", "memory", "reminders", "skills", "webFetch", "workspace"],
+    ["agentTool", "gitDiff", "handoff", "knowledge", "mcp", "memory", "reminders", "skills", "webFetch", "workspace"],
   ],
   ["../../../infra/testing/index.ts", ["scriptedModel", "testAgent"]],
 ])("%s exports only what we have promised to keep", async (entry, names) => {

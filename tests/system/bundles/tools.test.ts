@@ -112,6 +112,22 @@ const CASES = {
     };
   },
 
+  // It has the embedding model of memory's case, to which oolong is what the thirsty want.
+  knowledge() {
+    const folder = folderWith({
+      "help/tea.md": "# Kinds\nWe sell oolong.",
+      "help/post.pdf": pdfWith("Parcels go by rail"),
+    });
+    return {
+      source: `knowledge({ folder: ${JSON.stringify(join(folder, "help"))} })`,
+      async use(call) {
+        rmSync(join(folder, "help"), { recursive: true });
+        expect(await call("search_knowledge", { query: "parcel" })).toContain("[post.pdf, page 1]\nParcels go by rail");
+        expect(await call("search_knowledge", { query: "thirsty" })).toContain("[tea.md › Kinds]\nWe sell oolong.");
+      },
+    };
+  },
+
   async mcp() {
     const server = await mcpServer(["brew"]);
     return {
@@ -136,7 +152,7 @@ test("the bundles run a turn with every built-in tool, and read a large output",
   const cases = await Promise.all(Object.values(CASES).map((start) => start()));
   const tools = [...cases.map(({ source }) => source), OWN_TOOLS].join(", ");
   const options = cases.map(({ options }) => options).join("");
-  const prelude = 'import { mcp, memory, skills, webFetch } from "wakeloop/tools";';
+  const prelude = 'import { knowledge, mcp, memory, skills, webFetch } from "wakeloop/tools";';
   const agent = await deploy((model) => agentSource({ prelude, tools, model, options }), { secrets: SECRETS });
   const called = new Set();
   const callIn = (session) => (name, input) => {

@@ -59,6 +59,18 @@ test("a skill is found from any working directory, and is read again when it cha
   expect(await edit({ "app/skills/milk/SKILL.md": skill("milk", "Pour.") })).toContain("Reloaded");
 });
 
+test("documents are found from any working directory, and are indexed again when they change", async () => {
+  const tools = `${saying('(await runTool(help, { query: "tea" }).next()).value.origin')}, help`;
+  const prelude = `import { runTool } from "wakeloop"; import { knowledge } from "wakeloop/tools";
+    const help = knowledge({ folder: "help" });`;
+  const files = { "app/agent.ts": agentSource({ prelude, tools }), "app/help/a.md": "Boil tea." };
+  const { edit, ask } = await start(files, {}, ["--agent", "app/agent.ts"]);
+  expect(await ask("show")).toMatch(/Boil tea\.$/);
+  expect(await edit({ "app/help/a.md": "" })).toMatch(/holds no document with text.*Not reloaded/s);
+  expect(await edit({ "app/help/new/b.html": "<p>Steep tea." })).toContain("Reloaded");
+  expect(await ask("show")).toMatch(/new\/b\.html\]\nSteep tea\.$/);
+});
+
 test("a broken edit is reported, the old code and its variables stay, and the mend is noticed", async () => {
   const good = agentSource({ tools: saying("process.env.WORD") });
   const { cwd, edit, ask } = await start({ "agent.ts": good, ".env": "WORD=old" });
