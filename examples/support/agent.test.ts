@@ -52,6 +52,13 @@ test("a skill is read only when it is needed", async () => {
   expect(model.requests.map((request) => JSON.stringify(request).includes("Unopened tea"))).toEqual([false, true]);
 });
 
+test("an answer comes from the help centre, with its page and heading", async () => {
+  const search = { call: "search_knowledge", input: { query: "How hot should the water be for green tea?" } };
+  const model = scriptedModel([search, answer("75 °C. See Brewing, under Green tea.")]);
+  await testAgent(agent, { model }).send("Why is my sencha bitter?");
+  expect(model.requests[1]?.messages.at(-1)?.text).toMatch(/^\[tea\/brewing\.md › Brewing › Green tea\]\n.*75 °C/);
+});
+
 test("a refund waits for finance, and not for the customer", async () => {
   const model = scriptedModel([
     { call: "refund", input: { id: "A-100", reason: "Stale." } },

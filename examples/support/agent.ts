@@ -1,6 +1,6 @@
 import { defineAgent, secret } from "wakeloop";
 import { http } from "wakeloop/channels";
-import { handoff, skills } from "wakeloop/tools";
+import { handoff, knowledge, skills } from "wakeloop/tools";
 import * as z from "zod";
 import { maskCards } from "./cards.ts";
 import { accountTools, expedite, listOrders, refund } from "./tools.ts";
@@ -22,7 +22,15 @@ export default defineAgent({
       return { text: answer, output: { ...output, answer } };
     },
   },
-  tools: [listOrders, expedite, refund, accountTools, handoff({ to: "http:staff" }), skills({ folder: "skills" })],
+  tools: [
+    listOrders,
+    expedite,
+    refund,
+    accountTools,
+    handoff({ to: "http:staff" }),
+    skills({ folder: "skills" }),
+    knowledge({ folder: "help", description: "Search the help centre: delivery, payment, plans, and making tea." }),
+  ],
   people: { ana: { ids: ["http:ana"], claims: { plan: "pro" } } },
   channels: [http({ token: secret("WAKELOOP_TOKEN") })],
 });
