@@ -17,10 +17,18 @@ import { Logs } from "../../shared/storage/log.ts";
 import { type QueueName, settingsOf } from "../settings.ts";
 import { FakeClock } from "./clock.ts";
 import { type Around, MemoryCloud, type Receipt } from "./cloud.ts";
+import { deliverWith, type Fault, withFault } from "./faults.ts";
 import { startingLater } from "./scheduler.ts";
 
 /** A new one each time: a shared one would keep alive every host that ever waited on it. */
 const never = (): Promise<never> => new Promise(() => {});
+
+/** Something that a process is about to do. */
+export interface Place {
+  /** Such as "step" or "tool refund". */
+  process: string;
+  action: string;
+}
 
 /** Runs the real step and tool code on a `MemoryCloud`. Nothing moves except inside `run` and `advance`. */
 export class MemoryHost {
@@ -33,6 +41,8 @@ export class MemoryHost {
   transcribe: Transcriber | undefined;
   /** While this holds, the clock skips nothing, not even in `advance`. */
   needsRealTime = (): boolean => false;
+
+  faultAt: ((place: Place) => Fault | undefined) | undefined;
 
   readonly #model: Model;
   readonly #running = new Set<object>();
@@ -122,33 +132,44 @@ export class MemoryHost {
     for (const name of ["inbox", "work"] as const) {
       const receipt = this.cloud.queues[name].receive(this.clock.now());
       if (receipt === undefined) continue;
-      return this.#spawn((around, isAlive) => this.#invoke(name, receipt, around, isAlive));
+      const process = name === "inbox" ? "step" : workIn(receipt.body);
+      deliverWith(this.faultAt?.({ process, action: "receive" }), (mayDelete) =>
+        this.#spawn(process, (around, isAlive) => this.#invoke(name, receipt, around, () => mayDelete && isAlive())),
+      );
+      return setImmediate(true);
     }
     const firing = this.cloud.scheduler.take(this.clock.now());
-    return firing !== undefined && this.#spawn((around) => this.#fire(firing.input, around));
+    if (firing === undefined) return false;
+    this.#spawn("heartbeat", (around) => this.#fire(firing.input, around));
+    return setImmediate(true);
   }
 
-  async #spawn(run: (around: Around, isAlive: () => boolean) => Promise<void>): Promise<true> {
+  #spawn(name: string, run: (around: Around, isAlive: () => boolean) => Promise<void>): void {
     const process = {};
     const isAlive = (): boolean => this.#running.has(process);
-    const around: Around = (_action, perform) =>
-      isAlive() ? perform().then((value) => (isAlive() ? value : never())) : never();
+    const kill = (): Promise<never> => {
+      this.#running.delete(process);
+      return never();
+    };
+    const around: Around = (action, perform) => {
+      if (!isAlive()) return never();
+      const fault = action === "sleep" ? undefined : this.faultAt?.({ process: name, action });
+      const result =
+        fault === undefined ? perform() : withFault(fault, perform, { kill, beforeRepeat: () => setImmediate() });
+      return result.then((value) => (isAlive() ? value : never()));
+    };
     this.#running.add(process);
     void run(around, isAlive).then(() => this.#running.delete(process));
-    await setImmediate();
-    return true;
   }
 
-  async #invoke(name: QueueName, receipt: Receipt, around: Around, isAlive: () => boolean): Promise<void> {
+  async #invoke(name: QueueName, receipt: Receipt, around: Around, mayDelete: () => boolean): Promise<void> {
     const { agent, couriers, transcribe } = this;
     const [ports, delivery] = [this.cloud.ports(around), this.cloud.delivery(name, receipt, around)];
+    const model: Model = (...request) => around("ask model", () => this.#model(...request));
     const verdict = await (name === "inbox"
-      ? handleInbox(
-          { agent, ports, couriers, transcribe, model: this.#model, logs: new Logs(ports, agent.name) },
-          delivery,
-        )
+      ? handleInbox({ agent, ports, couriers, transcribe, model, logs: new Logs(ports, agent.name) }, delivery)
       : handleWork({ agent, ports }, delivery));
-    if (verdict === "done" && isAlive()) this.cloud.queues[name].delete(receipt.receipt);
+    if (verdict === "done" && mayDelete()) this.cloud.queues[name].delete(receipt.receipt);
   }
 
   async #fire(input: string, around: Around): Promise<void> {
@@ -164,4 +185,10 @@ export class MemoryHost {
     const isDead = Object.values(this.cloud.queues).some((queue) => queue.redrive?.to.messages.size);
     if (isDead) throw new Error(`A message ended among the dead letters. ${this.warnings.at(-1)}`);
   }
+}
+
+/** A large message's tool is not in its body. */
+function workIn(body: string): string {
+  const [, tool] = /^\{"format":\d+,"message":\{"kind":"call".*?"tool":"([^"]*)"/.exec(body) ?? [];
+  return tool === undefined ? "tool" : `tool ${tool}`;
 }

@@ -80,7 +80,7 @@ export interface TestAgent<Output = unknown> {
   readonly host: MemoryHost;
 }
 
-function isScript(model: unknown): model is ScriptedModel {
+export function isScript(model: unknown): model is ScriptedModel {
   return is.isRecord(model) && typeof model.model === "function";
 }
 
