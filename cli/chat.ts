@@ -1,64 +1,89 @@
 import { clearLine, createInterface, cursorTo } from "node:readline";
 import { setTimeout } from "node:timers/promises";
 import { loadProject } from "../infra/project/load-agent.ts";
-import { messageOf } from "../shared/base/errors.ts";
+import { messageOf, WakeloopError } from "../shared/base/errors.ts";
 import { abridge } from "../shared/base/text/cut.ts";
 import { POLL_MS, SessionClient } from "./client.ts";
+import { Downloads, type LocalFile, readAttachment, typedPath } from "./files.ts";
 import { withDoor } from "./hosting.ts";
-import { answer, fit, inert, showProgress, tell } from "./terminal.ts";
-import { AWAITED, PAUSE_NOTICE, printReply, reportPause, waitNotice } from "./turn.ts";
+import { answer, fit, inert, tell } from "./terminal.ts";
+import { AWAITED, PAUSE_NOTICE, printer, reportPause, waitNotice } from "./turn.ts";
 
 export interface ChatOptions {
   agent: string;
   data: string;
   session: string;
+  saveTo?: string;
 }
 
 const RECAP_MESSAGES = 4;
 const LEAVE = /^\s*\/(exit|quit)\s*$/i;
+const ATTACH = /^\/attach(?:\s+|$)/i;
+const COMMAND = /^\/[a-z]+(\s|$)/i;
+
+/** Takes each line that is typed. Files wait for the next message, or for an empty line. Resolves with whether one was sent. */
+function composer(client: SessionClient, say: (text: string) => void): (line: string) => Promise<boolean> {
+  let files: LocalFile[] = [];
+  return async (line) => {
+    const text = line.trim();
+    if (ATTACH.test(text)) {
+      const path = typedPath(text.replace(ATTACH, ""));
+      if (path === "") throw new WakeloopError("E_USAGE", "Name the file, as in: /attach sales.csv");
+      files.push(await readAttachment(path, files.length));
+      say(`(${files.map(({ name }) => name).join(", ")} will go with your next message, or with an empty line.)`);
+      return false;
+    }
+    if (text === "" && files.length === 0) return false;
+    // Beside a file, it would be no command.
+    const isCommand = COMMAND.test(text);
+    await client.send(text, isCommand ? {} : { files });
+    if (!isCommand) files = [];
+    return true;
+  };
+}
 
 export async function chat(options: ChatOptions): Promise<void> {
   await withDoor(await loadProject(options.agent), options.data, (door) => {
     const client = new SessionClient(door, options.session);
-    return process.stdin.isTTY && process.stdout.isTTY
-      ? interactive(client, options.session)
-      : piped(client, options.session);
+    const converse = process.stdin.isTTY && process.stdout.isTTY ? interactive : piped;
+    return converse(client, options.session, new Downloads(options.saveTo));
   });
 }
 
 /** Each line is answered before the next is sent. */
-async function piped(client: SessionClient, session: string): Promise<void> {
+async function piped(client: SessionClient, session: string, downloads: Downloads): Promise<void> {
+  const take = composer(client, tell);
   await client.catchUp();
   for await (const line of createInterface({ input: process.stdin, crlfDelay: Number.POSITIVE_INFINITY })) {
     if (LEAVE.test(line)) break;
-    if (line.trim() === "") continue;
-    await client.send(line.trim());
-    await client.follow({ onReply: printReply, onProgress: showProgress });
+    if (await take(line)) await client.follow(printer(client, downloads));
   }
   if (client.isPaused) reportPause(session);
   else if (client.waitingFor !== undefined) tell(waitNotice(client.waitingFor, session));
 }
 
 /** Progress is shown in the prompt, so the person can go on typing while the agent works. */
-async function interactive(client: SessionClient, session: string): Promise<void> {
-  tell("/stop or Ctrl-C ends a turn, /new starts afresh, and /exit or Ctrl-D leaves.\n");
-  for (const { role, text } of (await client.catchUp()).messages.slice(-RECAP_MESSAGES)) {
-    answer(role === "user" ? `> ${abridge(text, 100)}` : `${abridge(text, 300)}\n`);
+async function interactive(client: SessionClient, session: string, downloads: Downloads): Promise<void> {
+  tell("/attach PATH adds a file, /stop or Ctrl-C ends a turn, /new starts afresh, and /exit or Ctrl-D leaves.\n");
+  for (const { role, text, files = [] } of (await client.catchUp()).messages.slice(-RECAP_MESSAGES)) {
+    const reply = [abridge(text, 300), ...files.map(({ name }) => `[File: ${name}]`)].filter(Boolean).join("\n");
+    answer(role === "user" ? `> ${abridge(text, 100)}` : `${reply}\n`);
   }
   const lines = createInterface({ input: process.stdin, output: process.stdout });
-  let [isOpen, sending] = [true, Promise.resolve()];
+  let [isOpen, sending] = [true, Promise.resolve<unknown>(undefined)];
   const print = (text: string): void => {
     cursorTo(process.stdout, 0);
     clearLine(process.stdout, 0);
     answer(`${text}\n`);
     if (isOpen) lines.prompt(true);
   };
+  const take = composer(client, print);
   const send = (text: string): void => {
-    sending = sending.then(() => client.send(text)).catch((error: unknown) => print(messageOf(error)));
+    sending = sending.then(() => take(text)).catch((error: unknown) => print(messageOf(error)));
   };
   lines.on("line", (line) => {
     if (!isOpen || LEAVE.test(line)) return lines.close();
-    if (line.trim() !== "") send(line);
+    send(line);
     lines.prompt();
   });
   // A wait for the outside may be days old, and is not to be lost by a key that is also the way out.
@@ -72,7 +97,8 @@ async function interactive(client: SessionClient, session: string): Promise<void
   while (isOpen) {
     const wasPaused = client.isPaused;
     await client.poll({
-      onReply: ({ text }) => print(text),
+      onReply: async (reply) =>
+        print([reply.text, ...(await client.save(reply, downloads))].filter(Boolean).join("\n")),
       onProgress(text) {
         lines.setPrompt(text === undefined ? "> " : `(${fit(inert(text), process.stdout.columns - 20)}) > `);
         if (isOpen) lines.prompt(true);

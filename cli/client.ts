@@ -1,16 +1,27 @@
 import { setTimeout } from "node:timers/promises";
 import type { Door } from "../infra/local/host.ts";
-import { WakeloopError } from "../shared/base/errors.ts";
+import { messageOf, WakeloopError } from "../shared/base/errors.ts";
 import type { ChatMessage } from "../shared/engine/view.ts";
+import type { Upload } from "../shared/runtime/http/files.ts";
 import type { Page } from "../shared/runtime/http/page.ts";
+import type { Downloads, LocalFile } from "./files.ts";
 
 export interface Observer {
-  onReply(reply: ChatMessage): void;
+  onReply(reply: ChatMessage): void | Promise<void>;
   /** Called when the progress line changes. Undefined means that there is none. */
   onProgress(text: string | undefined): void;
 }
 
+export interface Enclosed {
+  /** In base64. */
+  images?: string[];
+  files?: LocalFile[];
+}
+
 export const POLL_MS = 50;
+
+/** The end of a file's link, or of an address in the local bucket. */
+const FILE_PATH = /\/(files(\/[^/]+){5}|presigned(\/[^/]+){2})$/;
 
 /** One session, over the `http` channel. */
 export class SessionClient {
@@ -31,8 +42,9 @@ export class SessionClient {
     this.#session = session;
   }
 
-  async send(text: string, images?: string[]): Promise<void> {
-    const { id } = await this.#request<{ id: string }>("", { method: "POST", body: JSON.stringify({ text, images }) });
+  async send(text: string, { images, files: local = [] }: Enclosed = {}): Promise<void> {
+    const files = await Promise.all(local.map((file) => this.#upload(file)));
+    const { id } = await this.#request<{ id: string }>("messages", { text, images, files });
     [this.#awaiting, this.isBusy, this.isPaused] = [id, true, false];
   }
 
@@ -41,7 +53,7 @@ export class SessionClient {
     const messages: ChatMessage[] = [];
     for (;;) {
       const awaiting = this.#awaiting;
-      const page = await this.#request<Page>(`?${new URLSearchParams({ after: this.#after, awaiting })}`);
+      const page = await this.#request<Page>(`messages?${new URLSearchParams({ after: this.#after, awaiting })}`);
       if (page.next === undefined) {
         // An idle session has progress while a background call runs.
         this.isBusy = page.status === "working" || page.progress !== undefined || awaiting !== this.#awaiting;
@@ -58,7 +70,7 @@ export class SessionClient {
 
   async poll(observer: Observer): Promise<void> {
     const { messages, progress } = await this.catchUp();
-    for (const message of messages) if (message.role === "assistant") observer.onReply(message);
+    for (const message of messages) if (message.role === "assistant") await observer.onReply(message);
     if (progress !== this.#progress) observer.onProgress(progress);
     this.#progress = progress;
   }
@@ -68,16 +80,54 @@ export class SessionClient {
     for (await this.poll(observer); this.isBusy && !this.isPaused; await this.poll(observer)) await setTimeout(POLL_MS);
   }
 
-  async #request<T>(query: string, init?: RequestInit): Promise<T> {
+  /** Saves a reply's files, and gives a line on each. One that fails sets the exit code, and the rest are still saved. */
+  async save({ files = [] }: ChatMessage, downloads: Downloads): Promise<string[]> {
+    const lines: string[] = [];
+    for (const { name, url } of files) {
+      try {
+        lines.push(`Saved ${await downloads.save(name, await this.#download(url))}`);
+      } catch (error) {
+        process.exitCode ??= 1;
+        const command = `wakeloop export ${JSON.stringify(`http:${this.#session}`)} --save-to DIR`;
+        lines.push(`${name} was not saved (${messageOf(error)}). To try again: ${command}`);
+      }
+    }
+    return lines;
+  }
+
+  async #download(url: string): Promise<Uint8Array> {
+    const response = await fetch(this.#atDoor(url), { redirect: "manual" });
+    const location = response.headers.get("location");
+    if (location !== null) return this.#download(location);
+    if (!response.ok) throw new Error(`its link gave the status ${response.status}`);
+    return new Uint8Array(await response.arrayBuffer());
+  }
+
+  /** Addresses begin with WAKELOOP_URL, which may be a tunnel that is down, or another host altogether. */
+  #atDoor(url: string): string {
+    return this.#door.url + (FILE_PATH.exec(url)?.[0] ?? "");
+  }
+
+  /** Any file goes this way, since a message's body has no room for a large one. */
+  async #upload({ name, bytes }: LocalFile): Promise<{ name: string; upload: string }> {
+    const { upload, url, method } = await this.#request<Upload>("uploads", { size: bytes.length });
+    const { ok, status } = await fetch(this.#atDoor(url), { method, body: bytes }).catch(hostGone);
+    if (ok) return { name, upload };
+    throw new WakeloopError("E_UNAVAILABLE", `The upload of ${name} got the status ${status}. Send it again.`);
+  }
+
+  async #request<T>(path: string, posted?: object): Promise<T> {
     const { url, token } = this.#door;
-    const response = await fetch(`${url}/v1/sessions/${encodeURIComponent(this.#session)}/messages${query}`, {
-      ...init,
+    const response = await fetch(`${url}/v1/sessions/${encodeURIComponent(this.#session)}/${path}`, {
+      ...(posted && { method: "POST", body: JSON.stringify(posted) }),
       headers: { authorization: `Bearer ${token}`, "content-type": "application/json" },
-    }).catch(() => {
-      throw new WakeloopError("E_HOST_GONE", "The host has stopped. Start it again, and the turn goes on.");
-    });
+    }).catch(hostGone);
     const body = (await response.json()) as T & { error: { code: `E_${string}`; message: string } };
     if (response.ok) return body;
     throw new WakeloopError(body.error.code, body.error.message.replace(`${body.error.code}: `, ""));
   }
+}
+
+function hostGone(): never {
+  throw new WakeloopError("E_HOST_GONE", "The host has stopped. Start it again, and the turn goes on.");
 }

@@ -1,11 +1,12 @@
-import * as z from "zod/mini";
 import { messageOf } from "../shared/base/errors.ts";
 import type { Outcome } from "../shared/engine/outcome.ts";
 import type { CallRequest, Event } from "../shared/engine/record.ts";
+import { filesIn } from "../shared/inspect/files.ts";
 import { outputPieces } from "../shared/inspect/output.ts";
 import { forwards, type Numbered } from "../shared/inspect/records.ts";
 import { CallClaim } from "../shared/storage/claims.ts";
-import { getBlob, isUnreadable } from "../shared/storage/format.ts";
+import { getFile } from "../shared/storage/files.ts";
+import { isUnreadable } from "../shared/storage/format.ts";
 import type { Storage } from "../shared/storage/items.ts";
 import type { SessionRef } from "../shared/storage/keys.ts";
 import { FIRST_FORMAT } from "../shared/storage/version.ts";
@@ -14,13 +15,15 @@ import { toInertJson } from "./terminal.ts";
 interface Source {
   storage: Storage;
   ref: SessionRef;
+  /** The objects that have been written. */
+  written: Set<string>;
   /** The fields that stand for what could not be read. Any other error is thrown again. */
   gap(error: unknown): { unreadable: string };
 }
 
 /**
- * One document, with a record on each line. A record brings its messages' attachments and its calls' outputs along,
- * so nothing is remembered from one to the next, and one stored object is in memory at a time.
+ * One document, with a record on each line. A record brings along its calls' outputs, and the files that it is
+ * the first to name, so one stored object is in memory at a time.
  */
 export async function* asJson(storage: Storage, ref: SessionRef, onGap: () => void): AsyncGenerator<string> {
   const gap: Source["gap"] = (error) => {
@@ -28,11 +31,12 @@ export async function* asJson(storage: Storage, ref: SessionRef, onGap: () => vo
     onGap();
     return { unreadable: messageOf(error) };
   };
+  const source = { storage, ref, gap, written: new Set<string>() };
   yield `{${fields({ format: FIRST_FORMAT, agent: ref.agent, session: ref.session })},"records":[`;
   for await (const record of forwards(storage, ref, 1)) {
     yield record.seq === 1 ? "\n" : ",\n";
     if (record.problem === undefined) {
-      yield* recordJson({ storage, ref, gap }, record);
+      yield* recordJson(source, record);
     } else {
       onGap();
       yield toInertJson({ seq: record.seq, unreadable: record.problem });
@@ -42,18 +46,18 @@ export async function* asJson(storage: Storage, ref: SessionRef, onGap: () => vo
 }
 
 async function* recordJson(source: Source, record: Numbered): AsyncGenerator<string> {
-  const parts = record.events.flatMap((event) => ("message" in event ? event.message.parts : []));
+  const files = record.events.flatMap(filesIn).map(({ type, ...file }) => ({ ...file, mediaType: type }));
   const pictures = record.events.flatMap((event) => (event.kind === "settled" && event.result.pictures) || []);
   yield `{${fields(record)}`;
   yield* list(
     "attachments",
-    [...parts.filter((part) => part.kind !== "text"), ...pictures.map((picture) => ({ kind: "image", ...picture }))],
-    async function* (part) {
-      const content = await getBlob(source.storage.blobs, part.blob, z.string()).then(
-        (base64) => ({ base64 }),
+    [...files, ...pictures].filter(({ blob }) => !source.written.has(blob) && source.written.add(blob)),
+    async function* (file) {
+      const content = await getFile(source.storage.blobs, file).then(
+        (bytes) => ({ base64: bytes.toString("base64") }),
         source.gap,
       );
-      yield toInertJson({ ...part, ...content });
+      yield toInertJson({ kind: file.mediaType.startsWith("image/") ? "image" : "file", ...file, ...content });
     },
   );
   yield* list("outputs", record.events.flatMap(callsOf), ({ id }) => outputJson(source, id));

@@ -1,13 +1,14 @@
-import { count } from "../shared/base/text/cut.ts";
+import { isRerun } from "../shared/engine/inner-calls.ts";
 import { isTriggered, type Sender, textOf } from "../shared/engine/input.ts";
 import type { Event } from "../shared/engine/record.ts";
 import { type ChatEntry, entriesAt } from "../shared/inspect/chat.ts";
+import { describeFile } from "../shared/inspect/files.ts";
 import { forwards } from "../shared/inspect/records.ts";
 import { preview } from "../shared/inspect/timeline-known.ts";
 import type { Storage } from "../shared/storage/items.ts";
 import type { SessionRef } from "../shared/storage/keys.ts";
 
-/** The chat, with what schedules asked and a line for each call. `onGap` is told of each record that cannot be read. */
+/** The chat, with what schedules asked and a line for each call and file. `onGap` is told of each record that cannot be read. */
 export async function* asMarkdown(storage: Storage, ref: SessionRef, onGap: () => void): AsyncGenerator<string> {
   yield `# ${code(ref.session)}\n`;
   for await (const record of forwards(storage, ref, 1)) {
@@ -22,10 +23,14 @@ export async function* asMarkdown(storage: Storage, ref: SessionRef, onGap: () =
   }
 }
 
-function showEntry(agent: string, { sender, staff, trigger, atMs, text, images }: ChatEntry): string {
+function showEntry(agent: string, { sender, staff, trigger, atMs, text, files = [] }: ChatEntry): string {
   const author = staff ? `${nameOf(staff)} in the agent's place` : sender ? nameOf(sender) : code(agent);
   const who = trigger === undefined ? author : `Trigger ${code(trigger)}`;
-  return message(who, atMs, [text, images && `[${count(images, "image")}]`].filter(Boolean).join("\n\n"));
+  return message(
+    who,
+    atMs,
+    [text, ...files.map((file) => `File: ${code(describeFile(file))}`)].filter(Boolean).join("\n\n"),
+  );
 }
 
 function nameOf({ id, name }: Sender): string {
@@ -44,8 +49,12 @@ function besideChat(event: Event): string[] {
   // A trigger's message only repeats its events, which are in the chat.
   if (event.kind === "received" && event.message.run !== undefined && !isTriggered(event.message))
     return [message(`Schedule ${code(event.message.run.schedule)}`, event.message.atMs, textOf(event.message))];
-  if (event.kind !== "answered") return [];
-  return event.calls.map((call) => `- Called ${code(call.tool)} with ${code(preview(call.arguments) || "{}")}`);
+  if (event.kind === "gave") return event.files.map((file) => `- A tool made ${code(describeFile(file))}`);
+  if (event.kind !== "answered" && event.kind !== "called") return [];
+  const verb = event.kind === "called" ? "The code called" : "Called";
+  return event.calls
+    .filter((call) => !isRerun(call))
+    .map((call) => `- ${verb} ${code(call.tool)} with ${code(preview(call.arguments) || "{}")}`);
 }
 
 /** As a quotation, a message cannot pass for another's heading, or leave a fence open. */

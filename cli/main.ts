@@ -9,7 +9,7 @@ import type { InitOptions } from "./init/index.ts";
 import { addAwsCommands } from "./program/aws.ts";
 import { addConsoleCommand, addInspectCommands } from "./program/inspect.ts";
 import { addOperatorCommands } from "./program/operate.ts";
-import { agent, data, examples, stage, wholeNumber } from "./program/options.ts";
+import { agent, data, examples, saveTo, stage, wholeNumber } from "./program/options.ts";
 import type { RunOptions } from "./run.ts";
 import { main } from "./terminal.ts";
 import type { WorkerOptions } from "./worker.ts";
@@ -31,6 +31,10 @@ function parsePlatform(text: string): string {
   const name = text.toLowerCase().replace(/^lark$/, "feishu");
   if (!PLATFORMS.includes(name)) throw new InvalidArgumentError(`Use one of ${PLATFORMS.join(", ")}.`);
   return name;
+}
+
+function another(value: string, earlier: string[]): string[] {
+  return [...earlier, value];
 }
 
 const program = new Command("wakeloop")
@@ -69,26 +73,29 @@ program
   .description(
     "Run one turn. Progress goes to stderr and the answer to stdout. It exits with 1 on a failure or a limit, 2 if the session waits for an approval, an event or a person, and 3 if the agent is paused.",
   )
-  .argument("<text...>", "the message")
+  .argument("[text...]", "the message, which may be left out beside a file")
   .addOption(agent)
   .addOption(data)
   .option("--session <id>", "continue this session (default: a new one)")
-  .option(
-    "--image <file>",
-    "attach a PNG, JPEG, GIF or WebP; may be repeated",
-    (file, files: string[]) => [...files, file],
-    [],
+  .option("--file <path>", "attach a file of any kind; may be repeated", another, [])
+  .option("--image <file>", "attach a PNG, JPEG, GIF or WebP; may be repeated", another, [])
+  .addOption(saveTo)
+  .addHelpText(
+    "after",
+    `${examples('run "Write a commit message for my changes." > message.txt', 'run "Chart this." --file sales.csv')}\n${MODEL_HELP}`,
   )
-  .addHelpText("after", `${examples('run "Write a commit message for my changes." > message.txt')}\n${MODEL_HELP}`)
   .action(async (words: string[], options: RunOptions) => (await import("./run.ts")).run(words.join(" "), options));
 
 program
   .command("chat")
   .summary("chat with the agent in the terminal")
-  .description("Chat in the terminal, with live progress. /stop ends a turn, /new starts afresh, and /exit leaves.")
+  .description(
+    "Chat in the terminal, with live progress. /attach PATH adds a file, /stop ends a turn, /new starts afresh, and /exit leaves.",
+  )
   .addOption(agent)
   .addOption(data)
   .option("--session <id>", "the session to continue", "chat")
+  .addOption(saveTo)
   .addHelpText("after", `${examples("chat", "chat --session ops")}\n${MODEL_HELP}`)
   .action(async (options: ChatOptions) => (await import("./chat.ts")).chat(options));
 

@@ -3,6 +3,7 @@ import { readFile } from "node:fs/promises";
 import { loadProject } from "../infra/project/load-agent.ts";
 import { messageOf, WakeloopError } from "../shared/base/errors.ts";
 import { parseImages } from "../shared/runtime/http/enclosures.ts";
+import { readAttachment } from "./files.ts";
 import { withDoor } from "./hosting.ts";
 import { runTurn } from "./turn.ts";
 
@@ -11,12 +12,14 @@ export interface RunOptions {
   data: string;
   session?: string;
   image: string[];
+  file: string[];
+  saveTo?: string;
 }
 
 const COMMAND = /^\/(stop|new|status|(approve|deny)(\s+(\d+|#[0-9a-f]{8}))?|release(\s+#[0-9a-f]{8})?)$/i;
 
 export async function run(text: string, options: RunOptions): Promise<void> {
-  if (text.trim() === "" && options.image.length === 0) {
+  if (text.trim() === "" && options.image.length + options.file.length === 0) {
     throw new WakeloopError("E_USAGE", 'The message is empty. Try: wakeloop run "Hello".');
   }
   if (options.session === undefined && COMMAND.test(text.trim())) {
@@ -27,7 +30,9 @@ export async function run(text: string, options: RunOptions): Promise<void> {
   }
   const session = options.session ?? `run-${randomBytes(4).toString("hex")}`;
   const images = await Promise.all(options.image.map(readImage));
-  await withDoor(await loadProject(options.agent), options.data, (door) => runTurn(door, session, text, images));
+  const files = await Promise.all(options.file.map((path, index) => readAttachment(path, index)));
+  const more = { images, files, saveTo: options.saveTo };
+  await withDoor(await loadProject(options.agent), options.data, (door) => runTurn(door, session, text, more));
 }
 
 async function readImage(path: string): Promise<string> {

@@ -1,10 +1,11 @@
 import { OPERATOR } from "../shared/agent/people.ts";
 import { WakeloopError } from "../shared/base/errors.ts";
 import type { Ports } from "../shared/base/ports.ts";
-import { abridge, count } from "../shared/base/text/cut.ts";
+import { abridge } from "../shared/base/text/cut.ts";
 import { hasSeen } from "../shared/engine/seen.ts";
 import type { Session } from "../shared/engine/state.ts";
 import { type ChatEntry, readChat } from "../shared/inspect/chat.ts";
+import { describeFile } from "../shared/inspect/files.ts";
 import { unknownSession } from "../shared/inspect/sessions.ts";
 import { fromItem } from "../shared/storage/items.ts";
 import { type SessionRef, stopKey } from "../shared/storage/keys.ts";
@@ -74,9 +75,11 @@ function outcomeOf({ kind }: Act, session: string, options: OperatorOptions): st
 }
 
 /** Indented, so that no message can pass for another's. */
-function showMessage({ sender, staff, trigger, text, images }: ChatEntry): string {
+function showMessage({ sender, staff, trigger, text, files = [] }: ChatEntry): string {
   const who = staff ? `${staff.id}, for the agent` : trigger ? `trigger ${trigger}` : (sender?.id ?? "agent");
-  const words = [abridge(text, RECAP.tokens), images && `[${count(images, "image")}]`].filter(Boolean).join("\n");
+  const words = [abridge(text, RECAP.tokens), ...files.map((file) => `[File: ${describeFile(file)}]`)]
+    .filter(Boolean)
+    .join("\n");
   return `${who.replace(/\s+/g, " ")}:\n${words.replace(/^/gm, "  ")}\n`;
 }
 

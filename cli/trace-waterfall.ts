@@ -52,10 +52,11 @@ function showTurn(turn: TimelineTurn, columns: number, nowMs: number): string {
       (span.startMs - startMs) / (endMs - startMs || 1),
       ((span.endMs ?? endMs) - startMs) / (endMs - startMs || 1),
     );
+    const nest = span.calledBy === undefined ? "" : "  ";
     return [
-      `${times} |${bar}| ${oneLine(title)}`,
-      ...troubleOf(span).map((text) => DETAIL_INDENT + oneLine(text)),
-      ...details.flatMap((text) => (text ? clip(DETAIL_INDENT, text) : [])),
+      `${times} |${bar}| ${nest && "↳ "}${oneLine(title)}`,
+      ...troubleOf(span).map((text) => DETAIL_INDENT + nest + oneLine(text)),
+      ...details.flatMap((text) => (text ? clip(DETAIL_INDENT + nest, text) : [])),
     ];
   });
   return [
@@ -93,7 +94,8 @@ function describe(span: Span): [title: string, ...details: (string | undefined)[
       ];
     case "delivery": {
       const how = span.channel ? `${span.status} on ${span.channel}, ${count(span.parts, "part")}` : "";
-      return [`reply ${how}`, span.error === undefined ? span.text : undefined];
+      const files = span.files?.map((file) => `with ${file}`) ?? [];
+      return [`reply ${how}`, span.error === undefined ? span.text : undefined, ...files];
     }
     case "notice":
       return [span.topic === "other" ? "notice" : span.topic, span.topic === "failure" ? undefined : span.text];

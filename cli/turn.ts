@@ -1,7 +1,8 @@
 import type { Door } from "../infra/local/host.ts";
 import type { ChatMessage } from "../shared/engine/view.ts";
 import { withCause } from "./causes.ts";
-import { SessionClient } from "./client.ts";
+import { type Enclosed, type Observer, SessionClient } from "./client.ts";
+import { Downloads } from "./files.ts";
 import { answer, showProgress, tell } from "./terminal.ts";
 
 const WAITING = 2;
@@ -18,10 +19,21 @@ export const AWAITED = {
 export const PAUSE_NOTICE = 'The agent is paused. Your message is kept, and is answered after "wakeloop resume".';
 
 /** An answer goes to standard output. A failure or a limit goes to standard error, and sets the exit code. */
-export function printReply({ text, error }: ChatMessage): void {
+function printReply({ text, error }: ChatMessage): void {
   if (error !== undefined) process.exitCode ??= 1;
   const print = error === undefined && process.exitCode !== INTERRUPTED ? answer : tell;
-  print(error === undefined ? text : withCause(text));
+  if (text !== "") print(error === undefined ? text : withCause(text));
+}
+
+/** For a command that may be part of a pipe. */
+export function printer(client: SessionClient, downloads: Downloads): Observer {
+  return {
+    async onReply(reply) {
+      printReply(reply);
+      for (const line of await client.save(reply, downloads)) tell(line);
+    },
+    onProgress: showProgress,
+  };
 }
 
 /** For a command that ends without its answer. */
@@ -42,10 +54,15 @@ export function waitNotice(waitingFor: keyof typeof AWAITED, session: string): s
 }
 
 /** Sends one message and prints what comes of it. */
-export async function runTurn(door: Door, session: string, text: string, images?: string[]): Promise<void> {
+export async function runTurn(
+  door: Door,
+  session: string,
+  text: string,
+  { saveTo, ...enclosed }: Enclosed & { saveTo?: string } = {},
+): Promise<void> {
   const client = new SessionClient(door, session);
   await client.catchUp();
-  await client.send(text, images);
+  await client.send(text, enclosed);
   // The turn is durable, so just exiting would leave it to resume on the next start.
   const stop = (): void => {
     process.exitCode = INTERRUPTED;
@@ -53,7 +70,7 @@ export async function runTurn(door: Door, session: string, text: string, images?
     client.send("/stop").catch(() => process.exit());
   };
   process.once("SIGINT", stop);
-  await client.follow({ onReply: printReply, onProgress: showProgress }).finally(() => process.off("SIGINT", stop));
+  await client.follow(printer(client, new Downloads(saveTo))).finally(() => process.off("SIGINT", stop));
   if (client.isPaused) reportPause(session);
   if (client.waitingFor === undefined) return;
   tell(

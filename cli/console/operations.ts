@@ -5,6 +5,7 @@ import type { Environment } from "../../shared/agent/model-settings.ts";
 import type { Ports } from "../../shared/base/ports.ts";
 import { readChat } from "../../shared/inspect/chat.ts";
 import { readCost } from "../../shared/inspect/cost.ts";
+import { readFileAt } from "../../shared/inspect/files.ts";
 import { readOutput } from "../../shared/inspect/output.ts";
 import { openSession } from "../../shared/inspect/records.ts";
 import { findSummary, listSessions } from "../../shared/inspect/sessions.ts";
@@ -80,6 +81,10 @@ export const operations = {
   chat: operation({ session, before: optional }, ({ ports, agent }, input) =>
     readChat(ports, agent.name, input.session, input),
   ),
+
+  file: operation({ session, seq: z.int().check(z.gte(1)), blob: z.string() }, async ({ ports, agent }, input) => ({
+    base64: (await readFileAt(ports, agent.name, input)).toString("base64"),
+  })),
 
   timeline: operation({ session, before: optional }, ({ ports, agent }, input) =>
     readTimeline(ports, agent.name, input.session, input),

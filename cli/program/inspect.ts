@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import type { ConsoleOptions } from "../console/command.ts";
-import type { OperatorOptions } from "../storage.ts";
+import type { ExportOptions } from "../export.ts";
 import type { TraceOptions } from "../trace.ts";
 import { agent, data, deployed, examples, json, wholeNumber } from "./options.ts";
 
@@ -39,10 +39,11 @@ export function addInspectCommands(program: Command): void {
   command("export")
     .summary("print a whole session")
     .description(
-      "Print a session's conversation as Markdown or, with --json, every record with its stored outputs and attachments. It exits with 1 if any of it cannot be read.",
+      "Print a session's conversation as Markdown or, with --json, every record with its stored outputs and files. It exits with 1 if any of it cannot be read.",
     )
+    .option("--save-to <dir>", "also save each of the session's files in this folder")
     .addHelpText("after", examples("export http:ops > ops.md", "export http:ops --json --stage prod > ops.json"))
-    .action(async (session: string, options: OperatorOptions) =>
+    .action(async (session: string, options: ExportOptions) =>
       (await import("../export.ts")).exportSession(session, options),
     );
 }

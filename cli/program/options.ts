@@ -5,6 +5,10 @@ import { checkStage, DEFAULT_STAGE } from "../../infra/stage.ts";
 
 export const agent = new Option("--agent <file>", "the file whose default export is the agent").default("agent.ts");
 export const data = new Option("--data <dir>", "the folder that keeps sessions and queues").default(".wakeloop");
+export const saveTo = new Option(
+  "--save-to <dir>",
+  "the folder for files that the agent sends (default: a new temporary one)",
+);
 export const stage = new Option("--stage <name>", "which deployment of the agent")
   .argParser(checkStage)
   .default(DEFAULT_STAGE);

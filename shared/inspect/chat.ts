@@ -1,13 +1,17 @@
 import { TRIGGERED } from "../agent/trigger.ts";
 import type { Sender } from "../engine/input.ts";
 import type { Event, Reply } from "../engine/record.ts";
+import type { ListedFile } from "../engine/stored-file.ts";
 import { type ChatMessage, chatMessages } from "../engine/view.ts";
 import type { Storage } from "../storage/items.ts";
+import { filesIn } from "./files.ts";
 import { parsePosition } from "./position.ts";
 import { backwards, checkLimit, lastSeq, type Numbered, openSession, problemsOf } from "./records.ts";
 import type { Problem } from "./timeline-types.ts";
 
-export interface ChatEntry extends ChatMessage {
+export interface ChatEntry extends Omit<ChatMessage, "files"> {
+  /** With its images. */
+  files?: ListedFile[];
   /** The number of its record. */
   seq: number;
   atMs: number;
@@ -73,8 +77,10 @@ export function entriesAt({ seq, atMs, events }: Numbered, index: number): ChatE
   const event = events[index];
   if (event === undefined) return [];
   const staff = event.kind === "said" && staffBehind(events.slice(0, index));
-  return chatMessages({ atMs, events: [event] }).map((message) => ({
+  const files = filesIn(event);
+  return chatMessages({ atMs, events: [event] }).map(({ files: _links, ...message }) => ({
     ...message,
+    ...(files.length > 0 && { files }),
     seq,
     atMs,
     ...("message" in event && { atMs: event.message.atMs, sender: event.message.sender }),

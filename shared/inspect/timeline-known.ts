@@ -1,6 +1,7 @@
 import { abridge, count } from "../base/text/cut.ts";
 import { imagesOf, type Message, textOf } from "../engine/input.ts";
 import type { CallRequest, Event } from "../engine/record.ts";
+import { describeFile } from "./files.ts";
 
 const PREVIEW_TOKENS = 150;
 const ON_MESSAGE = {
@@ -15,7 +16,12 @@ export function preview(text: string): string {
 
 export function previewMessage(message: Message): string {
   const images = imagesOf(message).length;
-  const notes = [images > 0 && `[${count(images, "image")}]`, message.hooked && ON_MESSAGE[message.hooked]];
+  const files = message.errand === undefined && message.files?.map(describeFile).join(", ");
+  const notes = [
+    images > 0 && `[${count(images, "image")}]`,
+    files && `[Kept: ${files}]`,
+    message.hooked && ON_MESSAGE[message.hooked],
+  ];
   return [preview(textOf(message)), ...notes].filter(Boolean).join(" ");
 }
 
@@ -28,7 +34,8 @@ export class Known {
 
   learn(event: Event): void {
     if (event.kind === "received") this.messages.set(event.message.id, event.message);
-    if (event.kind === "answered") for (const call of event.calls) this.calls.set(call.id, call);
+    if (event.kind === "answered" || event.kind === "called")
+      for (const call of event.calls) this.calls.set(call.id, call);
     if (event.kind === "reissued") this.calls.set(event.call.id, event.call);
     if (event.kind === "job-started") this.requests.set(event.callId, event.request);
   }

@@ -1,6 +1,7 @@
 import { count } from "../base/text/cut.ts";
 import type { Errand, Message } from "../engine/input.ts";
 import type { Event } from "../engine/record.ts";
+import { describeFile } from "./files.ts";
 import { preview, previewMessage } from "./timeline-known.ts";
 import type { NoticeSpan } from "./timeline-types.ts";
 
@@ -45,6 +46,8 @@ export function noticeOf(event: Event): [topic: NoticeSpan["topic"], text: strin
         event.verdict === "failed" ? "failure" : "other",
         `${event.hook} ${HOOKED[event.hook][event.verdict]}${event.rewritten ? `: ${preview(event.rewritten)}` : "."}`,
       ];
+    case "gave":
+      return ["file", event.files.map(describeFile).join(", ")];
     case "rejected":
       return ["retry", `The answer was not sent, because ${event.problem}.`];
     case "stopping":

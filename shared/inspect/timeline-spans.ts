@@ -1,6 +1,9 @@
 import { count } from "../base/text/cut.ts";
+import { isRerun } from "../engine/inner-calls.ts";
+import type { Message } from "../engine/input.ts";
 import type { Outcome, Result } from "../engine/outcome.ts";
 import type { CallRequest, Event } from "../engine/record.ts";
+import { describeFile } from "./files.ts";
 import { type Known, preview, previewMessage } from "./timeline-known.ts";
 import { noticeOf } from "./timeline-notices.ts";
 import type { DeliverySpan, ModelSpan, NoticeSpan, Span, ToolSpan, WaitSpan } from "./timeline-types.ts";
@@ -36,6 +39,14 @@ export class Spans {
 
   /** `id` is the event's position. */
   begunBy(event: Event, atMs: number, id: string): Span[] {
+    const calledBy = "callId" in event ? this.#known.calls.get(event.callId ?? "")?.calledBy?.id : undefined;
+    const spans = this.#begunBy(event, atMs, id);
+    if (calledBy !== undefined) for (const span of spans) span.calledBy = calledBy;
+    const heard = event.kind === "commanded" || event.kind === "edited" ? transcribed(event.message, atMs, id) : [];
+    return [...heard, ...spans];
+  }
+
+  #begunBy(event: Event, atMs: number, id: string): Span[] {
     const at = { id, startMs: atMs };
     switch (event.kind) {
       case "spent":
@@ -47,10 +58,16 @@ export class Spans {
       case "answered":
       case "opened":
         return event.calls.map((call, index) => this.#call(call, atMs, `${id}.${index}`));
+      case "called":
+        return event.calls.flatMap((call, index) => (isRerun(call) ? [] : this.#call(call, atMs, `${id}.${index}`)));
       case "set-aside":
       case "reissued":
         return [this.#call(event.call, atMs, id)];
       case "job-reported": {
+        // A script's job has no outcome of its own: it goes on as a call of this turn.
+        const job = this.#calls.get(event.callId);
+        if (job?.status === "running")
+          Object.assign(job, { status: "ok", endMs: atMs, result: "It goes on in a later turn." });
         const call = this.#known.calls.get(event.callId) ?? {
           id: event.callId,
           tool: "background call",
@@ -69,7 +86,14 @@ export class Spans {
           const message = this.#known.messages.get(messageId);
           if (message === undefined) return [];
           const times = { startMs: Math.min(message.atMs, atMs), endMs: atMs };
-          return [{ id: `${id}.${index}`, ...times, kind: "wait", on: "queue", text: previewMessage(message) }];
+          const wait: Span = {
+            id: `${id}.${index}`,
+            ...times,
+            kind: "wait",
+            on: "queue",
+            text: previewMessage(message),
+          };
+          return [wait, ...transcribed(message, atMs, wait.id)];
         });
       case "preparing":
         this.#preparingOn = event.on;
@@ -184,9 +208,10 @@ export class Spans {
     if (span !== undefined && text !== "") span.text = preview(text);
   }
 
-  #call(call: Pick<CallRequest, "id" | "tool" | "arguments">, startMs: number, id: string): ToolSpan {
+  #call(call: Pick<CallRequest, "id" | "tool" | "arguments" | "calledBy">, startMs: number, id: string): ToolSpan {
     const about = { callId: call.id, tool: call.tool, arguments: preview(call.arguments) };
     const span: ToolSpan = { id, kind: "tool", startMs, ...about, status: "running", hasOutput: false };
+    if (call.calledBy !== undefined) span.calledBy = call.calledBy.id;
     this.#calls.set(call.id, span);
     return span;
   }
@@ -235,13 +260,18 @@ export class Spans {
     this.#waits.delete(key);
   }
 
-  #reply({ reply: { id: replyId, to, text, error } }: EventOf<"said">, startMs: number, id: string): DeliverySpan {
+  #reply(
+    { reply: { id: replyId, to, text, files, error } }: EventOf<"said">,
+    startMs: number,
+    id: string,
+  ): DeliverySpan {
     const span: DeliverySpan = {
       id,
       kind: "delivery",
       startMs,
       ...(to === null ? { endMs: startMs, status: "sent" } : { channel: to.channel, status: "sending" }),
       text: preview(text),
+      ...(files && { files: files.map(describeFile) }),
       parts: 0,
       failures: [],
       ...(error !== undefined && { error }),
@@ -258,6 +288,13 @@ export class Spans {
     const isOver = event.kind === "sent" ? event.last : event.retryAtMs === undefined;
     if (isOver) Object.assign(span, { endMs, status: event.kind === "sent" ? "sent" : "failed" });
   }
+}
+
+function transcribed({ transcription }: Message, atMs: number, id: string): NoticeSpan[] {
+  if (transcription === undefined) return [];
+  const { seconds, inputTokens, outputTokens } = transcription;
+  const text = `${count(Math.ceil(seconds), "second")} of sound, counted as ${count(inputTokens + outputTokens, "token")}.`;
+  return [{ id: `${id}.heard`, startMs: atMs, endMs: atMs, kind: "notice", topic: "transcription", text }];
 }
 
 function resultText({ passages }: Result): string {

@@ -19,6 +19,7 @@ const WITHOUT_TURN: Event["kind"][] = [
   "posted",
   "tainted",
   "ran",
+  "gave",
   "parked",
   "assigned",
   "taken-over",
@@ -71,7 +72,7 @@ export class Turns {
       );
       const [startMs, endMs] = [times[0], times.at(-1)];
       if (startMs === undefined || endMs === undefined) return [];
-      return { ...turn, startMs, endMs, tokens: tokensOf(spans), spans: spans.sort((a, b) => a.startMs - b.startMs) };
+      return { ...turn, startMs, endMs, tokens: tokensOf(spans), spans: inOrder(spans) };
     });
   }
 
@@ -137,6 +138,18 @@ export class Turns {
     if (hasFailed && this.#error !== undefined) turn.error = this.#error;
     this.#running = undefined;
   }
+}
+
+function inOrder(given: readonly Span[]): Span[] {
+  const spans = given.toSorted((a, b) => a.startMs - b.startMs);
+  const families = new Map<string, Span[]>();
+  const all: Span[][] = [];
+  for (const span of spans) {
+    const family = families.get(span.calledBy ?? "") ?? [];
+    if (family.push(span) === 1) all.push(family);
+    if (span.kind === "tool" && span.calledBy === undefined) families.set(span.callId, family);
+  }
+  return all.flat();
 }
 
 function tokensOf(spans: readonly Span[]): Usage {

@@ -39,7 +39,7 @@ export interface TimelineTurn {
   startMs: number;
   endMs: number;
   tokens: Usage;
-  /** In the order of their start. */
+  /** In the order of their start, except that what a script began follows the script. */
   spans: Span[];
 }
 
@@ -49,6 +49,8 @@ interface Timed {
   startMs: number;
   /** Missing while it goes on, or if its end is too far beyond the page. */
   endMs?: number;
+  /** For a call that a script made, and for what that call waits for: the `callId` of the script. */
+  calledBy?: string;
 }
 
 export interface ModelSpan extends Timed {
@@ -101,6 +103,8 @@ export interface DeliverySpan extends Timed {
   channel?: string;
   /** A preview of the reply. */
   text: string;
+  /** The name and size of each file that follows the text. */
+  files?: string[];
   status: "sent" | "sending" | "failed";
   parts: number;
   /** Why each failed try failed. */
@@ -112,7 +116,7 @@ export interface DeliverySpan extends Timed {
 /** Something that took no time. */
 export interface NoticeSpan extends Timed {
   kind: "notice";
-  topic: "command" | "compaction" | "retry" | "failure" | "other";
+  topic: "command" | "compaction" | "retry" | "failure" | "file" | "transcription" | "other";
   text: string;
 }
 

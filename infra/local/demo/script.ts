@@ -3,6 +3,7 @@ import { abridge } from "../../../shared/base/text/cut.ts";
 import { render } from "../../../shared/base/text/render.ts";
 import { changesIn, commitMessage, condense, noteOn } from "./changes.ts";
 import { onSchedules } from "./schedules.ts";
+import { onTable } from "./tables.ts";
 import { inForm } from "./typed.ts";
 
 export interface DemoRequest {
@@ -15,6 +16,8 @@ export type Move = { text: string } | { tool: string; arguments: string };
 export const REAL_MODEL_HINT = "For a real model, set OPENAI_MODEL and either OPENAI_API_KEY or OPENAI_BASE_URL.";
 
 const ABOUT_CHANGES = /commit|diff|change|review|提交|变更|改动/i;
+
+const FOR_THE_MODEL = / Tell the person the next run.*|^\[The file .* Write no link to it\.\]$/gm;
 
 const SECTION = "[Section] ";
 
@@ -48,7 +51,7 @@ function moveFor({ messages, tools = [] }: DemoRequest): Move {
     return {
       text:
         commitMessage(changesIn(text)) ??
-        `The tool answered:\n\n${abridge(text.replace(/ Tell the person the next run.*/, ""), 500)}`,
+        `The tool answered:\n\n${abridge(text.replace(FOR_THE_MODEL, "").trim(), 500)}`,
     };
 
   const batch = tools.length === 0 ? /^<batch>$(.*)^<\/batch>$/ms.exec(text)?.[1] : undefined;
@@ -58,8 +61,8 @@ function moveFor({ messages, tools = [] }: DemoRequest): Move {
     return { text: `Earlier: ${abridge(text.slice("<conversation>".length).trim(), 150)}` };
 
   const names = tools.map((tool) => tool.function.name);
-  const scheduled = onSchedules(text, names);
-  if (scheduled !== undefined) return scheduled;
+  const known = onTable(text, names) ?? onSchedules(text, names);
+  if (known !== undefined) return known;
 
   const words = text.split(/[^\w-]+/);
   const tool = names.find((name) => words.includes(name)) ?? (ABOUT_CHANGES.test(text) ? "git_diff" : "");
@@ -67,6 +70,7 @@ function moveFor({ messages, tools = [] }: DemoRequest): Move {
 
   const offers = [
     names.includes("git_diff") && "Ask me for a commit message.",
+    names.includes("run_code") && "Attach a spreadsheet, and I will sum it and draw a chart.",
     names.includes("create_reminder") && 'Say "Remind me in 1 minute to stretch".',
     names.length > 0 && `Name a tool (${names.join(", ")}), with its arguments in JSON, and I will call it.`,
     REAL_MODEL_HINT,

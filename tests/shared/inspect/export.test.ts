@@ -50,6 +50,6 @@ test("JSON stays valid around a damaged record, a lost page and a lost attachmen
 
 test("Markdown quotes each message, so that none can forge a heading", async () => {
   const text = (await collect(asMarkdown(portsOf(await session()), REF, () => expect.unreachable()))).join("");
-  expect(text).toContain("> ```\n> ## forged\n>\n> [1 image]\n\n- Called `big` with `{}`");
+  expect(text).toContain("> ```\n> ## forged\n>\n> File: `image.png`\n\n- Called `big` with `{}`");
   expect(text.match(/^## /gm)).toHaveLength(4);
 });

@@ -8,6 +8,7 @@ import { personName, When } from "../parts/labels.tsx";
 import { Markdown } from "../parts/markdown.tsx";
 import { Empty, Loaded, Notice } from "../parts/states.tsx";
 import { Composer } from "./composer.tsx";
+import { download } from "./download.ts";
 import type { SessionView } from "./view.ts";
 
 /** The latest message from this page. It is shown as queued until the chat has it. */
@@ -67,17 +68,31 @@ export function Chat({ view, live, isRunning, sent, onSent }: ChatProps): VNode 
   const queued = isLatest && sent?.id !== live?.admitted && !messages.some(({ id }) => id === sent?.id) && sent?.text;
   const isOpen = (value: string): boolean =>
     canWrite && live?.codes.some((code) => value.endsWith(`#${code}`)) === true;
+  const actionsOf = ({ seq, files = [], buttons = [] }: ChatEntry): VNode[] => [
+    ...files.map((file) => (
+      <button
+        key={file.blob}
+        type="button"
+        class="button"
+        title="Download"
+        onClick={() => run(() => download(session, seq, file))}
+      >
+        <bdi>{file.name}</bdi>
+      </button>
+    )),
+    ...buttons
+      .filter(({ value }) => isOpen(value))
+      .map(({ label, value }, index) => (
+        <button key={value} type="button" class={index ? "button" : "button primary"} onClick={() => send(value)}>
+          {label}
+        </button>
+      )),
+  ];
   const transcript = (
     <div class="messages" role="log" aria-label="Messages" key={params.said}>
       {messages.map((message) => (
         <Message key={`${message.seq}/${message.id}`} {...message}>
-          {message.buttons
-            ?.filter(({ value }) => isOpen(value))
-            .map(({ label, value }, index) => (
-              <button key={value} type="button" class={index ? "button" : "button primary"} onClick={() => send(value)}>
-                {label}
-              </button>
-            ))}
+          {actionsOf(message)}
         </Message>
       ))}
     </div>

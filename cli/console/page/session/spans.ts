@@ -19,7 +19,15 @@ const WAITS = {
   pause: "Paused",
   backoff: "Retry wait",
 };
-const NOTICES = { command: "Command", compaction: "Compacted", retry: "Retry", failure: "Failure", other: "Note" };
+const NOTICES = {
+  command: "Command",
+  compaction: "Compacted",
+  retry: "Retry",
+  failure: "Failure",
+  file: "File",
+  transcription: "Transcribed",
+  other: "Note",
+};
 
 export function describeSpan(span: Span): Description {
   switch (span.kind) {
@@ -56,12 +64,19 @@ export function describeSpan(span: Span): Description {
       return { title: WAITS[on], note: on === "queue" ? undefined : text, details: { For: text, ...terms } };
     }
     case "delivery": {
-      const { channel, status, parts, failures, text, error } = span;
+      const { channel, status, parts, failures, text, files, error } = span;
       return {
         title: channel === undefined ? "Reply" : `Reply to ${channel}`,
-        note: [status !== "sent" && status, parts > 1 && count(parts, "part"), error].filter(Boolean).join(", "),
+        note: [
+          status !== "sent" && status,
+          parts > 1 && count(parts, "part"),
+          files && count(files.length, "file"),
+          error,
+        ]
+          .filter(Boolean)
+          .join(", "),
         isFailure: status === "failed" || error !== undefined,
-        details: { Text: text, "Failed tries": failures.join("\n") },
+        details: { Text: text, Files: files?.join("\n"), "Failed tries": failures.join("\n") },
       };
     }
     case "notice":

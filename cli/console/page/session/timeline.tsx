@@ -88,6 +88,7 @@ function Row({ view, span, startMs, endMs }: { view: SessionView; span: Span; st
   const cells = (
     <span class="span" data-kind={isFailure ? "failure" : span.kind} data-open={span.endMs === undefined}>
       <span class="span-title">
+        {span.calledBy !== undefined && <span title="Called by code">↳ </span>}
         {title} <span class="muted">{note}</span>
       </span>
       <span class="track">
