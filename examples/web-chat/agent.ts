@@ -1,12 +1,12 @@
 import { defineAgent, secret } from "wakeloop";
 import { http } from "wakeloop/channels";
-import { checkServices, restartService } from "./tools.ts";
+import { checkServices, exportServices, restartService } from "./tools.ts";
 
 export default defineAgent({
   name: "web-chat",
   instructions: ({ person }) =>
     `You help the ${person.claims.team} team look after its services. Be brief, and write plain text without Markdown.`,
-  tools: [checkServices, restartService],
+  tools: [checkServices, restartService, exportServices],
   channels: [
     http({
       jwt: { secret: secret("WEB_CHAT_JWT_SECRET"), issuer: "web-chat-sign-in", audience: "web-chat" },

@@ -32,3 +32,10 @@ export const restartService = defineTool({
     return `${service} was restarted for ${person.name ?? person.id}.`;
   },
 });
+
+export const exportServices = defineTool({
+  name: "export_services",
+  description: "Send the person the list of services as a CSV file.",
+  idempotent: true,
+  run: () => toolReturn(["service", ...SERVICES, ""].join("\n"), { category: "file", name: "services.csv" }),
+});

@@ -3,6 +3,7 @@ export interface Stored {
   id: string;
   role: "user" | "assistant";
   text: string;
+  files?: { name: string; type: string; url: string }[];
   replaces?: string;
 }
 

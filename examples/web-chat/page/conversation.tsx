@@ -3,11 +3,17 @@ import { Message } from "./message.tsx";
 import { useAgentChat } from "./use-agent-chat.ts";
 
 /** They name the tools, so that the demo model can follow them too. */
-const SUGGESTIONS = ["Hello! What can you do?", "Run check_services", 'Run restart_service {"service": "search"}'];
+const SUGGESTIONS = [
+  "Hello! What can you do?",
+  "Run check_services",
+  'Run restart_service {"service": "search"}',
+  "Run export_services",
+];
 
 export function Conversation({ id, onActivity }: { id: string; onActivity(): void }) {
   const { messages, isRestored, isBusy, isResuming, error, send, stop, answer } = useAgentChat(id);
   const [text, setText] = useState("");
+  const [file, setFile] = useState<File>();
   const canSend = isRestored && !isBusy;
 
   useEffect(() => {
@@ -34,13 +40,16 @@ export function Conversation({ id, onActivity }: { id: string; onActivity(): voi
         ))}
       </div>
       <form
-        onSubmit={(event) => {
+        onSubmit={async (event) => {
           event.preventDefault();
-          if (!canSend || text.trim() === "") return;
-          send(text);
+          const form = event.currentTarget;
+          if (!canSend || (text.trim() === "" && file === undefined) || !(await send(text, file))) return;
+          form.reset();
           setText("");
+          setFile(undefined);
         }}
       >
+        <input type="file" aria-label="Attach a file" onChange={(event) => setFile(event.target.files?.[0])} />
         <input
           aria-label="Message"
           placeholder="Write a message"

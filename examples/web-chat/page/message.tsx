@@ -1,4 +1,12 @@
-import { type DynamicToolUIPart, getToolName, isToolUIPart, type ToolUIPart, type UIMessage } from "ai";
+import {
+  type DynamicToolUIPart,
+  type FileUIPart,
+  getToolName,
+  isToolUIPart,
+  type ToolUIPart,
+  type UIMessage,
+} from "ai";
+import { nameOf } from "./files.ts";
 
 type Call = ToolUIPart | DynamicToolUIPart;
 /** Left out for an earlier message, since any later one cancels a request for approval. */
@@ -9,9 +17,19 @@ export function Message({ message, onAnswer }: { message: UIMessage; onAnswer: O
     <article className={message.role}>
       {message.parts.map((part, index) => {
         if (isToolUIPart(part)) return <ToolCall key={part.toolCallId} call={part} onAnswer={onAnswer} />;
-        return part.type === "text" && <p key={index}>{part.text}</p>;
+        if (part.type === "file") return <Attachment key={index} file={part} />;
+        return part.type === "text" && part.text !== "" && <p key={index}>{part.text}</p>;
       })}
     </article>
+  );
+}
+
+function Attachment({ file }: { file: FileUIPart }) {
+  return (
+    <a className="file" href={file.url} download={nameOf(file)}>
+      {/^image\/(png|jpeg|gif|webp)$/.test(file.mediaType) && <img src={file.url} alt="" />}
+      {nameOf(file)}
+    </a>
   );
 }
 

@@ -2,6 +2,7 @@ import { Chat, useChat } from "@ai-sdk/react";
 import { DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses, type UIMessage } from "ai";
 import { useEffect, useState } from "react";
 import { agentFetch, readHistory, stopTurn } from "./api.ts";
+import { toPart, withoutEarlierFiles } from "./files.ts";
 import { upToLastQuestion } from "./history.ts";
 
 const TRIES_MAX = 5;
@@ -20,6 +21,9 @@ function createChat(id: string): Chat<UIMessage> {
     transport: new DefaultChatTransport({
       api: "/v1/ai-sdk",
       fetch: agentFetch,
+      prepareSendMessagesRequest: ({ messages, trigger, messageId }) => ({
+        body: { id, trigger, messageId, messages: withoutEarlierFiles(messages) },
+      }),
       // With `awaiting`, the answer is told even if the turn has ended meanwhile.
       prepareReconnectToStreamRequest({ api }) {
         const awaiting = chat.messages.findLast(({ role }) => role === "user")?.id ?? "";
@@ -88,12 +92,20 @@ export function useAgentChat(id: string) {
     error: failure ?? (isResuming ? undefined : error),
     answer: addToolApprovalResponse,
     stop: () => stopTurn(id).catch(setFailure),
-    send(text: string) {
-      const message: UIMessage = { id: chat.generateId(), role: "user", parts: [{ type: "text", text }] };
-      sessionStorage.setItem(id, JSON.stringify(message));
-      setFailure(undefined);
-      setTries(0);
-      void chat.sendMessage(message);
+    /** Resolves with whether the message is on its way. */
+    async send(text: string, file?: File): Promise<boolean> {
+      try {
+        const parts: UIMessage["parts"] = [{ type: "text", text }, ...(file ? [await toPart(file)] : [])];
+        const message: UIMessage = { id: chat.generateId(), role: "user", parts };
+        sessionStorage.setItem(id, JSON.stringify(message));
+        setFailure(undefined);
+        setTries(0);
+        void chat.sendMessage(message);
+        return true;
+      } catch (error) {
+        setFailure(error as Error);
+        return false;
+      }
     },
   };
 }
