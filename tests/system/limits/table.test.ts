@@ -8,14 +8,17 @@ import { DEPTH_MAX } from "../../../shared/channels/markdown/lex.ts";
 import { CALLS_MAX } from "../../../shared/engine/calls.ts";
 import { WAITING_CHARS_MAX, WAITING_MESSAGES_MAX, WAITING_SHARES_MAX } from "../../../shared/engine/flood.ts";
 import { IMAGE_BYTES_MAX } from "../../../shared/engine/prompt/budget.ts";
+import { SCRIPT_CALLS_MAX } from "../../../shared/engine/scripts.ts";
+import { FILES_MAX } from "../../../shared/engine/stored-file.ts";
 import { defineAgent } from "../../../shared/index.ts";
+import { GIVEN_FILES_MAX } from "../../../shared/runtime/calls/binaries.ts";
 import { OUTPUT_BYTES_MAX, OUTPUT_VALUES_MAX } from "../../../shared/runtime/calls/output.ts";
 import { BODY_BYTES_MAX } from "../../../shared/runtime/http/body.ts";
 import { IMAGES_MAX } from "../../../shared/runtime/http/enclosures.ts";
 import { EVENT_BYTES_MAX } from "../../../shared/runtime/http/events.ts";
 import { PLAIN_BYTES_MAX } from "../../../shared/runtime/http/request.ts";
 import { TEXT_CHARS_MAX as REMINDER_CHARS_MAX } from "../../../shared/runtime/schedules/schedules.ts";
-import { ATTACHMENTS_MAX, FILE_BYTES_MAX } from "../../../shared/runtime/step/attachments.ts";
+import { ATTACHMENTS_MAX, FILE_BYTES_MAX } from "../../../shared/storage/files.ts";
 import { CHECKOUT } from "../../support/folders.ts";
 
 const { limits } = defineAgent({ name: "test" });
@@ -41,11 +44,14 @@ test("the table of limits has the numbers that the code goes by", () => {
     "An attached file": [FILE_BYTES_MAX],
     "An attached image": [IMAGE_BYTES_MAX],
     Attachments: [ATTACHMENTS_MAX],
+    "Files from a tool": [GIVEN_FILES_MAX, FILE_BYTES_MAX],
+    "A session's files": [FILES_MAX],
     "A PDF, unpacked": [STREAM_BYTES_MAX, TEXT_CHARS_MAX],
     "An Office file, unpacked": [UNPACKED_BYTES_MAX, WORD_BYTES_MAX, TEXT_CHARS_MAX],
     "Nesting of JSON": [NESTING_MAX],
     "Nesting of Markdown": [DEPTH_MAX],
     Calls: [CALLS_MAX],
+    "Calls from code": [SCRIPT_CALLS_MAX],
     "A call's output": [OUTPUT_BYTES_MAX],
     "A call's chunks": [OUTPUT_VALUES_MAX],
     Schedules: [limits.remindersPerPerson, REMINDER_CHARS_MAX],
