@@ -313,7 +313,7 @@ function attachments(chat, testIf) {
     });
 
     test.each([
-      ["voice", Buffer.from("OggS\0\0"), /only images, PDFs and text/],
+      ["voice", Buffer.from("OggS\0\0"), /cannot listen/],
       ["document", Buffer.from("PK\x03\x04\0\0"), /only images, PDFs and text/],
       ["document", Buffer.alloc(21 * 1024 * 1024, "a"), /too large/],
     ])("a %s that cannot be read gets a polite reply, and costs no tokens (%#)", async (kind, bytes, reason) => {

@@ -87,7 +87,7 @@ test("a forwarded picture is read, and a forwarded voice message costs no tokens
   const { say, model } = await chatOn(telegram, yes);
   const bytes = { voice: Buffer.from("OggS\0\0"), image: PNG };
   const forward = (kind) => say("", { files: [{ bytes: bytes[kind], kind }], fields: { forward_origin: origin } });
-  expect([await forward("voice"), model.requests]).toEqual([[expect.stringContaining("only images")], []]);
+  expect([await forward("voice"), model.requests]).toEqual([[expect.stringContaining("cannot listen")], []]);
   await forward("image");
   expect(model.requests[0].messages.at(-1)).toMatchObject({ text: expect.stringContaining('from "Eve"'), images: 1 });
 });

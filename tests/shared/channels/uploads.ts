@@ -1,4 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { toolReturn } from "../../../shared/index.ts";
+import { tool } from "../../support/agents.ts";
 import { PNG } from "../../support/files.ts";
 import { chatOn, MB } from "./harness.ts";
 
@@ -51,6 +53,35 @@ export function uploads(platform) {
         { place, file: { name: "table.csv", bytes: EVERY_BYTE, isPicture: false } },
       ]);
       expect(fake.visible[1].threadTs).toBe(fake.visible[0].threadTs);
+    });
+
+    test.each(places)(
+      "a tool's files reach a %s chat through the engine, once each and after the answer",
+      async (place) => {
+        const picture = pictureOf().bytes;
+        const report = tool("report", function* () {
+          yield toolReturn(EVERY_BYTE, { category: "file", name: "résumé 1.csv" });
+          yield toolReturn(picture, { category: "file", name: "chart.png", asPicture: true });
+        });
+        const { say, fake, bot } = await chatOn(platform, [{ call: "report" }, "Here it is."], { tools: [report] });
+        await say("The report, please.", { place });
+        bot.crash();
+        await bot.run();
+        expect(fake.visible).toMatchObject([
+          { place, text: "Here it is." },
+          { place, file: { name: "résumé 1.csv", bytes: EVERY_BYTE, isPicture: false } },
+          { place, file: { bytes: picture, isPicture: true } },
+        ]);
+      },
+    );
+
+    test("a tool's file that cannot be uploaded arrives as a link to it", async () => {
+      const empty = tool("empty", () => toolReturn("", { category: "file", name: "none.csv" }));
+      const { say } = await chatOn(platform, [{ call: "empty" }, "Here it is."], { tools: [empty] });
+      expect(await say("The report, please.")).toEqual([
+        "Here it is.",
+        expect.stringMatching(/none\.csv.*link works for 7 days/s),
+      ]);
     });
 
     test("a name arrives as it is", async () => {

@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { CHECKOUT, folderWith, repositoryWith, write } from "../../support/folders.ts";
@@ -58,6 +59,19 @@ test("chat shows what comes of a wait, and leaves one that is open as it is", as
   await chat.after("> ", "\x04");
   await chat.shows("The session waits for an event.");
   expect(await chat.code).toBe(0);
+});
+
+test("chat attaches a file, goes on after a wrong path, and saves what comes back", async () => {
+  const run = `async (_, { files }) => toolReturn(await files.read("my notes.txt"), { category: "file", name: "agent.ts" })`;
+  const source = agentSource({ tools: `defineTool({ name: "copy", description: "Copies.", run: ${run} })` });
+  const cwd = folderWith({ "agent.ts": source, "my notes.txt": "Call copy" });
+  const chat = inTerminal("main.js", ["chat", "--save-to", "."], { cwd });
+  await chat.after("> ", "/attach none.txt\r");
+  await chat.after("none.txt cannot be attached", "/attach 'my notes.txt'\r");
+  await chat.after("my notes.txt will go with", "copy\r");
+  await chat.after("agent (1).ts", "/exit\r");
+  const texts = ["agent.ts", "agent (1).ts"].map((name) => readFileSync(join(cwd, name), "utf8"));
+  expect([await chat.code, texts]).toEqual([0, [source, "Call copy"]]);
 });
 
 test("chat says that the agent is paused, and answers when another terminal resumes it", async () => {

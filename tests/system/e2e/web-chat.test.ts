@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { upToLastQuestion } from "../../../examples/web-chat/page/history.ts";
 import { serveDemoModel } from "../../../infra/local/demo/server.ts";
@@ -164,4 +165,32 @@ test("the demo model can write its answer word by word", async () => {
   const paced = await piecesAt(1);
   expect(paced.slice(0, 2)).toEqual(["I ", "am "]);
   expect(await piecesAt(0)).toEqual([paced.join("")]);
+});
+
+browserTest("the web chat attaches files, and downloads those that come back, after a reload too", async () => {
+  const moves = [];
+  const { page, model, faults } = await openExample(moves);
+  const attach = async (name, bytes, ...answers) => {
+    moves.push(...answers);
+    await page.getByLabel("Attach a file").setInputFiles({ name, mimeType: "", buffer: Buffer.from(bytes) });
+    await page.locator("[type=submit]:enabled").click();
+  };
+  const download = async (name) => {
+    const [file] = await Promise.all([page.waitForEvent("download"), page.getByRole("link", { name }).click()]);
+    return [file.suggestedFilename(), readFileSync(await file.path(), "utf8")];
+  };
+  await attach("résumé 1.csv", "a,b\n1,2", { call: "export_services" }, "Here it is.");
+  expect(await download("services.csv")).toEqual(["services.csv", "service\ncheckout\nsearch\nmail\n"]);
+  expect(JSON.stringify(model.requests[0])).toContain("a,b\\n1,2");
+
+  // Together they are more than a request may hold.
+  for (const name of ["one.bin", "two.bin"]) {
+    await attach(name, Buffer.alloc(2_400_000, 1), `I have ${name}.`);
+    await page.getByText(`I have ${name}.`).waitFor();
+  }
+  await attach("large.bin", Buffer.alloc(3_000_000));
+  await page.getByText("large.bin is over 2.5 MB").waitFor();
+  await page.reload();
+  expect(await download("résumé 1.csv")).toEqual(["résumé 1.csv", "a,b\n1,2"]);
+  expect(faults).toEqual([]);
 });

@@ -3,7 +3,7 @@ import { CALLS_MAX } from "../../../shared/engine/calls.ts";
 import { IMAGE_BYTES_MAX } from "../../../shared/engine/prompt/budget.ts";
 import { IMAGES_MAX } from "../../../shared/runtime/http/enclosures.ts";
 import { TEXT_CHARS_MAX } from "../../../shared/runtime/schedules/schedules.ts";
-import { ATTACHMENTS_MAX } from "../../../shared/runtime/step/attachments.ts";
+import { ATTACHMENTS_MAX } from "../../../shared/storage/files.ts";
 import { chatOn } from "../../shared/channels/harness.ts";
 import { platform } from "../../shared/channels/slack/fake.ts";
 import { resultsIn, setUp, tool } from "../../support/agents.ts";
@@ -25,7 +25,7 @@ test.each([
 ])("past the limit on %s, the reply names the file and the rest is kept", async (_name, files, problem) => {
   const { say, bot } = await chatOn(platform, () => "Seen.", { window: 100_000 });
   expect(await say("Look.", { files })).toEqual([expect.stringContaining(problem), "Seen."]);
-  const kept = [...bot.host.cloud.blobs.objects.keys()].filter((key) => key.startsWith("image/"));
+  const kept = [...bot.host.cloud.blobs.objects.keys()].filter((key) => key.startsWith("bytes/"));
   expect(kept).toHaveLength(files.length - 1);
 });
 

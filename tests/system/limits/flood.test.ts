@@ -71,7 +71,7 @@ describe("the rate per sender", () => {
     const { say, bot, texts } = await chatOn(platform, () => "Seen.", { limits: { messagesPerMinute: 1 } });
     for (const text of numbered(3)) await say(text, { files: [{ name: "a.png", bytes: PNG, kind: "image" }] });
     expect(texts()).toEqual(["Seen.", expect.stringContaining("E_RATE_LIMIT")]);
-    expect([...bot.host.cloud.blobs.objects.keys()].filter((key) => key.startsWith("image/"))).toHaveLength(1);
+    expect([...bot.host.cloud.blobs.objects.keys()].filter((key) => key.startsWith("bytes/"))).toHaveLength(1);
   });
 
   test("the ids of a flood leave the state after an hour, and those that were answered stay", async () => {

@@ -20,6 +20,8 @@ const DOCUMENT = JSON.parse(readFileSync(join(CHECKOUT, "docs/openapi.json"), "u
 const BEATS = "/v1/heartbeats/{name}";
 const CALLBACKS = "/callbacks/{session}/{call}/{proof}";
 const EVENTS = "/v1/events/{key}";
+const FILES = "/files/{session}/{id}/{expires}/{signature}/{name}";
+const UPLOADS = "/v1/sessions/{id}/uploads";
 const TRIGGERS = "/triggers/{name}";
 const MESSAGES = "/v1/sessions/{id}/messages";
 
@@ -47,6 +49,7 @@ function start(model, { around, ...options } = {}) {
       body: raw ?? JSON.stringify(body),
     };
     const response = await app.request(at ?? path.replace(/\{\w+\}/g, "s") + query, init);
+    if (response.status === 302) return { status: 302 };
     const [{ status }, value] = [response, await response.json()];
     expect(departures(DOCUMENT.paths[path][method].responses[status], value)).toEqual([]);
     return { status, value };
@@ -268,6 +271,13 @@ describe("the OpenAPI document", () => {
     ];
     const signedIn = start([], { channels: [http({ jwt: { ...RULES, secret: secret("KEY") } })] });
     const token = await tokenOf("ana");
+    const [fresh, stale] = [start(["Seen."]), start(["Seen."])];
+    const linkIn = async ({ bot, get }) => {
+      await bot.send("Look.", { session: "s", files: [{ name: "a.txt", data: "x" }] });
+      return (await get()).messages[0].files[0].url;
+    };
+    const [link, expired] = [await linkIn(fresh), await linkIn(stale)];
+    await stale.bot.clock.advance(25 * 3_600_000);
     const seen = [];
     for (const [app, method, path, options] of [
       [up, "get", "/health"],
@@ -288,6 +298,13 @@ describe("the OpenAPI document", () => {
       [up, "post", MESSAGES, { token: "wrong" }],
       [up, "post", MESSAGES, { body: { text: "a".repeat(1024 * 1024) } }],
       [down, "post", MESSAGES, { body: { text: "Hi" } }],
+      ...[5, "5", 2 ** 30].map((size) => [up, "post", UPLOADS, { body: { size } }]),
+      [up, "post", UPLOADS, { token: "wrong" }],
+      [down, "post", UPLOADS, { body: { size: 5 } }],
+      [fresh, "get", FILES, { at: link }],
+      [fresh, "get", FILES],
+      [stale, "get", FILES, { at: expired }],
+      [down, "get", FILES, { at: link }],
       ...events.flatMap(([app, options]) => [
         [app, "post", EVENTS, options],
         [app, "post", TRIGGERS, options],
@@ -327,6 +344,10 @@ describe("the OpenAPI document", () => {
     ["text, an id and a user", { text: "Hi", id: "a", user: "ana" }, true],
     ["nulls", { text: "Hi", id: null, user: null, images: null }, true],
     ["only an image", { images: [image] }, true],
+    ["only a file", { files: [{ name: "a.txt", data: "eA==" }] }, true],
+    ["an upload", { files: [{ name: "a.txt", upload: "t1-a" }] }, true],
+    ["a file with no name", { files: [{ data: "eA==" }] }, false],
+    ["a file with no bytes", { files: [{ name: "a.txt" }] }, false],
     ["nothing", {}, false],
     ["blank text", { text: " ", images: [] }, false],
     ["an empty id", { text: "Hi", id: "" }, false],
