@@ -108,7 +108,7 @@ function troubleOf(span: Span): string[] {
     case "model":
       return span.failure === undefined ? [] : [`failed: ${span.failure}`];
     case "tool":
-      return [];
+      return span.sources?.map(({ text }) => `guard: ${text}`) ?? [];
     case "wait": {
       if (span.expiresAtMs === undefined || span.endMs !== undefined) return [];
       const who =

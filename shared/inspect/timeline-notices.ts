@@ -64,6 +64,8 @@ export function noticeOf(event: Event): [topic: NoticeSpan["topic"], text: strin
       return ["other", "A message that was still waiting was stopped, or gave way to its schedule's next run."];
     case "tainted":
       return ["other", "The prompt now holds untrusted text."];
+    case "exposed":
+      return ["other", "The prompt now holds outside content, so guarded values are traced."];
     case "received":
       return event.message.errand?.kind === "reply"
         ? ["other", `${event.message.sender.id} answers in the agent's place.`]

@@ -2,6 +2,7 @@ import { count } from "../base/text/cut.ts";
 import { isRerun } from "../engine/inner-calls.ts";
 import type { Message } from "../engine/input.ts";
 import type { Outcome, Result } from "../engine/outcome.ts";
+import type { Trace } from "../engine/provenance/source.ts";
 import type { CallRequest, Event } from "../engine/record.ts";
 import { describeFile } from "./files.ts";
 import { type Known, preview, previewMessage } from "./timeline-known.ts";
@@ -230,6 +231,8 @@ export class Spans {
     const end = (status: ToolSpan["status"], hasOutput: boolean, result?: string): void => {
       Object.assign(span, { status, hasOutput, endMs: span.endMs ?? atMs }, result && { result: preview(result) });
     };
+    if (event.kind === "traced" && event.provenance.traces?.length)
+      span.sources = event.provenance.traces.map(sourceOf);
     if (event.kind === "approval-asked") span.status = "awaiting-approval";
     else if (event.kind === "reissued")
       end("refused", false, "Its tool had changed, so it was put to the new version.");
@@ -295,6 +298,11 @@ function transcribed({ transcription }: Message, atMs: number, id: string): Noti
   const { seconds, inputTokens, outputTokens } = transcription;
   const text = `${count(Math.ceil(seconds), "second")} of sound, counted as ${count(inputTokens + outputTokens, "token")}.`;
   return [{ id: `${id}.heard`, startMs: atMs, endMs: atMs, kind: "notice", topic: "transcription", text }];
+}
+
+function sourceOf({ path, shown, source, digest }: Trace): NonNullable<ToolSpan["sources"]>[number] {
+  const isTrusted = digest === undefined;
+  return { text: `${path} ${JSON.stringify(shown)} ${isTrusted ? "comes from " : ""}${source}`, isTrusted };
 }
 
 function resultText({ passages }: Result): string {

@@ -78,6 +78,8 @@ export interface ToolSpan extends Timed {
   arguments: string;
   status: Status | "running" | "awaiting-approval";
   result?: string;
+  /** For each guarded value, where it came from or why it is not trusted. */
+  sources?: { text: string; isTrusted: boolean }[];
   /** Whether `readOutput` has all of it. */
   hasOutput: boolean;
   isBackground?: true;
