@@ -8,7 +8,7 @@ import { othersWords } from "./edits.ts";
 import { isTyped, type Message } from "./input.ts";
 import { ownWords } from "./own-words.ts";
 import { sectionsOf } from "./prompt/sections.ts";
-import { type CallIn, type Entry, entriesOf, messagesOf, type SessionState } from "./state.ts";
+import { type Call, type CallIn, type Entry, entriesOf, messagesOf, type SessionState } from "./state.ts";
 
 // Untrusted text can have the model put private data into an address, and whoever visits that address delivers it.
 // One that somebody else wrote out whole can hold nothing that they did not know.
@@ -23,7 +23,7 @@ const OWN_POST = /^You wrote:(?:\n>.*)*/gm;
 export function vouchFor(config: TurnConfig, state: SessionState, address: string): true | string[] {
   if (!state.isTainted) return true;
   const holds = (text: string): boolean => holdsAddress(text, address);
-  const entries = entriesOf(state);
+  const entries = entriesOf(state).flatMap(byRun);
   const messages = messagesOf({ entries });
   const kept = state.sources?.flatMap(({ sort, text }) => (sort === "typed" ? text : [])) ?? [];
   if ([config.instructions, ...kept, ...messages.filter(isNotTheModels).map(ownWords)].some(holds)) return true;
@@ -46,6 +46,15 @@ export function vouchFor(config: TurnConfig, state: SessionState, address: strin
 /** A reminder and a tool's message are in the model's words, which matters if it had read untrusted text by then. */
 function isNotTheModels(message: Message): boolean {
   return isTyped(message) || !message.untrusted || message.run?.schedule.startsWith("heartbeat/") === true;
+}
+
+/** A script's runs follow one another, as rounds do. Its code reaches no tool but through the calls that it makes. */
+function byRun(entry: Entry): Entry[] {
+  if (entry.role === "user") return [entry];
+  const runs = [...new Set(entry.calls.map(({ calledBy }) => calledBy?.run))].filter((run) => run !== undefined);
+  const own = entry.calls.filter((call) => call.calledBy === undefined && call.state !== "calling");
+  const callsOf = (run: number): Call[] => entry.calls.filter(({ calledBy }) => calledBy?.run === run);
+  return [{ ...entry, calls: own }, ...runs.sort((a, b) => a - b).map((run) => ({ ...entry, calls: callsOf(run) }))];
 }
 
 function writtenIn(entry: Entry): string[] {

@@ -13,7 +13,7 @@ const WHOLE_CHARS_MAX = KEPT_CHARS_MAX / 3;
 const PARED_CHARS_MAX = 1000;
 const OVERHEAD_CHARS = 100;
 
-const WORD = /(?:[A-Z+]{0,4}\d[A-Z\d]{0,5} )+[A-Z\d]{1,6}(?=[.,;]?(?:\s|$))|\S+/g;
+const WORD = /(?:[A-Z+]{0,4}\d[A-Z\d]{0,5} ){1,40}[A-Z\d]{1,6}(?=[.,;]?(?:\s|$))|\S+/g;
 const IDENTIFIER = /[\d@]|\w[./_-]\w/;
 
 /** All that is kept once a summary has replaced the oldest turns and rounds. Undefined where no tool has a guard. */

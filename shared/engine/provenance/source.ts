@@ -35,6 +35,8 @@ export const Provenance = z.object({
   /** Outside content cannot have chosen any of its arguments. */
   isClean: z.optional(z.literal(true)),
   traces: z.optional(z.array(Trace)),
+  /** Of a script that is over: the arguments of its calls that were not clean, since those calls leave the history. */
+  passed: z.optional(z.string()),
   /** Its result vouches: all of it, or only the parts that its tool has `marked`. */
   vouches: z.optional(z.object({ senderId: z.optional(z.string()), marked: z.optional(z.string()) })),
 });

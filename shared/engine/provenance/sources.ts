@@ -15,7 +15,9 @@ import type { Source } from "./source.ts";
 // The sources of a history. The model's own words are never among those that vouch: not its answers, its notes on
 // what it has read, or its summaries.
 
-const QUOTED_LINE = /^[ \t]{0,3}>.*$/gm;
+/** A quoted line, or all that follows Discord's mark for a long quotation or a mail program's for a forward. */
+const QUOTED_LINE =
+  /^(?:>>> |-{2,20} ?(?:Forwarded|Original) message ?-{2}|Begin forwarded message:)[\s\S]*|^[ \t]{0,3}>.*$/gim;
 /** Where we have cut a text, the words on either side may be halves. */
 const CUT = /(?<!\S)\S{0,300}\s?\[…[^\]\n]{0,200}\]\s?\S*/g;
 
@@ -59,14 +61,20 @@ function ofMessage(message: Message): Source[] {
   }
 }
 
+/** Its arguments, if it may have run and outside content may have chosen them. */
+export function untracedIn(call: Call): string | undefined {
+  const isRefused = call.state === "settled" && call.result.status === "refused";
+  return call.provenance?.isClean || call.tool === ATTACHED_FILE || isRefused
+    ? undefined
+    : spellings(call.arguments).at(-1);
+}
+
 /** A round's calls run side by side, so what any of them was given may be in the result of any other. */
 function ofCalls(calls: readonly Call[]): Source[] {
-  const isSuspect = (call: Call): boolean =>
-    !call.provenance?.isClean &&
-    call.tool !== ATTACHED_FILE &&
-    !(call.state === "settled" && call.result.status === "refused");
   const written = (call: Call): Source[] =>
-    isSuspect(call) ? [{ sort: "written", label: call.tool, text: spellings(call.arguments).at(-1) ?? "" }] : [];
+    [untracedIn(call), call.provenance?.passed].flatMap((text) =>
+      text ? { sort: "written", label: call.tool, text } : [],
+    );
   // A script's runs follow one another.
   const runs = [...new Set(calls.map(({ calledBy }) => calledBy?.run ?? -1))].sort((a, b) => a - b);
   return runs.flatMap((run) => {

@@ -6,10 +6,12 @@ import { parseOrUndefined } from "../../../base/json.ts";
 import { isRecord } from "../../../base/options.ts";
 import { abridge } from "../../../base/text/cut.ts";
 import { render } from "../../../base/text/render.ts";
+import { folded } from "../../../base/text/whole-value.ts";
 import type { Trace } from "../../../engine/provenance/source.ts";
 import { digestOf } from "../../../engine/seen.ts";
 import type { CheckedCall } from "../../calls/check-call.ts";
 import { isShort } from "./match.ts";
+import { isPaging } from "./naming.ts";
 import type { Tracer } from "./tracer.ts";
 
 export { Tracer } from "./tracer.ts";
@@ -27,10 +29,8 @@ export interface Tracing {
 }
 
 /** Where each guarded value came from. They are those that the tool would get, after its schema and any hook. */
-export async function traceGuarded(
-  { tracer, approved, isKnownLink }: Tracing,
-  { tool, input, written }: CheckedCall,
-): Promise<Trace[]> {
+export async function traceGuarded({ tracer, approved, isKnownLink }: Tracing, call: CheckedCall): Promise<Trace[]> {
+  const { tool, input, written } = call;
   const { fields } = vocabularyOf(tool.parameters.json);
   const given = parseOrUndefined(render(input));
   const traces: Trace[] = [];
@@ -38,20 +38,22 @@ export async function traceGuarded(
     const at = (json: unknown): Leaf[] => leavesAt(json, segmentsOf(path), (key) => fields.has(key));
     const [leaves, raw] = [at(given), at(written)];
     if (traces.length + Math.max(leaves.length, raw.length) > VALUES_MAX) {
-      const source = `has more than the ${VALUES_MAX} values that are traced`;
+      const source = `takes the call past the ${VALUES_MAX} values that can be traced`;
       return [...traces, { path, shown: "…", source, digest: "" }];
     }
-    const defaults = schemasAt(tool.parameters.json, path).flatMap((schema) =>
-      leavesAt(schema.default, [], () => true),
-    );
-    // A schema may tidy what the model wrote, or move it to another field.
+    const defaults = defaultsAt(tool.parameters.json, segmentsOf(path));
+    // A schema may tidy what the model wrote. If it does more, it may have drawn on any other argument.
     const isSame = JSON.stringify(leaves) === JSON.stringify(raw);
     const rawSources = isSame ? [] : await Promise.all(raw.map((leaf) => tracer.trusted(leaf, tool.name)));
-    const viaRaw = leaves.length > 0 && rawSources.every(Boolean) ? rawSources[0] : undefined;
+    const isTraced = leaves.length > 0 && rawSources.length > 0 && rawSources.every(Boolean);
+    const isTidied = lettersOf(leaves) === lettersOf(raw);
+    const viaRaw = isTraced && (isTidied || (await isClean(tracer, call))) ? rawSources[0] : undefined;
 
     for (const leaf of leaves.length > 0 ? leaves : raw) {
-      const digest = digestOf(JSON.stringify([tool.name, isShort(leaf.value) ? path : "", String(leaf.value)]));
-      const isDefault = raw.length === 0 && defaults.some(({ value }) => value === leaf.value);
+      // What was approved in one person's turn says nothing for another's.
+      const approval = [tracer.personId, tool.name, isShort(leaf.value) ? path : "", String(leaf.value)];
+      const digest = digestOf(JSON.stringify(approval));
+      const isDefault = defaults.some(({ value }) => value === leaf.value);
       const source =
         viaRaw ??
         (isDefault ? "the tool's default" : await tracer.trusted(leaf, tool.name)) ??
@@ -60,19 +62,34 @@ export async function traceGuarded(
           ? "a link that it was shown whole"
           : undefined);
       const shown = abridge(String(leaf.value).toWellFormed(), SHOWN_TOKENS_MAX);
-      traces.push(source ? { path, shown, source } : { path, shown, source: await tracer.whyNot(leaf), digest });
+      traces.push(
+        source ? { path, shown, source } : { path, shown, source: await tracer.whyNot(leaf, tool.name), digest },
+      );
     }
   }
   return traces;
 }
 
-/** Whether all that the model wrote can be traced. A flag or one of the schema's own choices can carry no value. */
+function lettersOf(leaves: readonly Leaf[]): string {
+  return folded(leaves.map(({ value }) => value).join(""));
+}
+
+/** The field's own, and what the default of an object around it gives it. */
+function defaultsAt(schema: JsonSchema, segments: readonly string[]): Leaf[] {
+  return segments.flatMap((_, at) =>
+    schemasAt(schema, segments.slice(0, at + 1).join(".")).flatMap((part) =>
+      leavesAt(part.default, segments.slice(at + 1), () => true),
+    ),
+  );
+}
+
+/** Whether all that the model wrote can be traced. A flag, paging or one of the schema's own choices can carry no value. */
 export async function isClean(tracer: Tracer, { tool, written }: CheckedCall): Promise<boolean> {
   const { fields, choices } = vocabularyOf(tool.parameters.json);
   const leaves = leavesAt(written, [], (key) => fields.has(key));
   if (leaves.length > VALUES_MAX) return false;
   for (const leaf of leaves) {
-    if (typeof leaf.value === "boolean" || choices.has(leaf.value)) continue;
+    if (typeof leaf.value === "boolean" || choices.has(leaf.value) || isPaging(leaf)) continue;
     if ((await tracer.trusted(leaf, tool.name)) === undefined) return false;
   }
   return true;

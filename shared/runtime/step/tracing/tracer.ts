@@ -14,8 +14,14 @@ import { holds, isShort } from "./match.ts";
 /** How much stored output is searched, the latest first. It is counted apart for sources that vouch and those that do not. */
 const STORED = { chars: 8 * 1024 * 1024, outputs: 32 };
 
+/** Mail addresses in one string are traced one by one. */
+const ADDRESSES_MAX = 20;
+const MAIL = /^[^\s@]+@[^\s@]+$/;
+
 /** Finds where values came from, in one state of one session. */
 export class Tracer {
+  /** Whose turn it is. */
+  readonly personId: string;
   readonly #deps: StepDeps;
   readonly #ref: SessionRef;
   readonly #sources: Source[];
@@ -27,7 +33,7 @@ export class Tracer {
     const { people } = deps.agent;
     const { sender } = turnOf(state).origin;
     const person = personOf(people, sender.id, sender);
-    [this.#deps, this.#ref] = [deps, ref];
+    [this.#deps, this.#ref, this.personId] = [deps, ref, person.id];
     this.#sources = [
       { sort: "typed", label: "the instructions", text: turnConfig(deps.agent, state).instructions },
       { sort: "typed", label: "who the person is", text: [person.id, ...linesOf(person.claims)].join("\n") },
@@ -39,8 +45,15 @@ export class Tracer {
 
   /** The label of a source that vouches for it. */
   async trusted(leaf: Leaf, tool: string): Promise<string | undefined> {
+    const addresses = String(leaf.value).split(/[,;] ?/, ADDRESSES_MAX + 1);
+    if (addresses.length > 1 && addresses.length <= ADDRESSES_MAX && addresses.every((each) => MAIL.test(each))) {
+      const labels = await Promise.all(addresses.map((value) => this.trusted({ ...leaf, value }, tool)));
+      return labels.every(Boolean) ? labels[0] : undefined;
+    }
     // A tool may keep what it is given, and hand it back later as a fact.
-    const writtenAt = this.#sources.findIndex((source) => source.sort === "written" && this.#repeats(source, leaf));
+    const writtenAt = this.#sources.findIndex(
+      (source) => source.sort === "written" && this.#repeats(source, leaf, tool),
+    );
     const vouching = this.#sources.filter(
       (source, at) =>
         this.#isForPerson(source) &&
@@ -50,14 +63,22 @@ export class Tracer {
   }
 
   /** For a value that none vouches for, in words that follow its name. */
-  async whyNot({ value }: Leaf): Promise<string> {
-    if (isShort(value))
-      return "is so short that it could stand anywhere by chance, and nothing trusted calls it by that name";
+  async whyNot(leaf: Leaf, tool: string): Promise<string> {
+    const isHeld = (source: Source, text: string): boolean => holds(source, text, leaf, tool);
+    const results = this.#sources.filter((source) => source.sort === "result" && this.#isForPerson(source));
+    const echo = await this.#find(results, true, isHeld);
+    if (echo) return `is in ${echo.label}, but only after the model had itself given it to a tool`;
     const others = this.#sources.filter(
       (source) => source.sort === "outside" || (source.sort === "typed" && !this.#isForPerson(source)),
     );
-    const source = await this.#find(others, false, (_, text) => text.includes(String(value)));
-    return source ? `appears only in ${source.label}` : "does not stand whole in anything that is trusted";
+    const [wanted, isByChance] = [String(leaf.value), isShort(leaf.value)];
+    const mentions = (each: Source, text: string): boolean =>
+      (!isByChance && text.includes(wanted)) || isHeld(each, text);
+    const source = await this.#find(others, false, mentions);
+    if (source) return `appears only in ${source.label}`;
+    return isByChance
+      ? "is too short to trace, unless a trusted source says what it is"
+      : "does not appear, as a whole, in anything that is trusted";
   }
 
   /** The earliest, unless that would take stored output and another does not. */
@@ -96,9 +117,9 @@ export class Tracer {
     return texts;
   }
 
-  #repeats(source: Source, { value }: Leaf): boolean {
-    if (isShort(value)) return false;
+  #repeats(source: Source, leaf: Leaf, tool: string): boolean {
+    if (isShort(leaf.value)) return holds(source, source.text, leaf, tool);
     if (!this.#folded.has(source)) this.#folded.set(source, folded(source.text));
-    return this.#folded.get(source)?.includes(folded(String(value))) === true;
+    return this.#folded.get(source)?.includes(folded(String(leaf.value))) === true;
   }
 }
