@@ -98,6 +98,7 @@ export function* admitOutcome(tx: Transaction, callId: string, given: Outcome): 
 /** A job's result waits for a turn of its own. */
 export function* endCall(tx: Transaction, call: CallRequest, job: Job | undefined, outcome: Outcome): Deciding {
   if (outcome.untrusted) taint(tx);
+  if (outcome.isDoubtful) expose(tx);
   if (job === undefined) yield* settle(tx, call.id, outcome);
   else tx.add({ kind: "job-ended", callId: call.id, outcome });
 }

@@ -3,7 +3,7 @@ import { abridge } from "../base/text/cut.ts";
 import { render } from "../base/text/render.ts";
 import type { Origin } from "./input.ts";
 import type { Changes } from "./outcome.ts";
-import { isExposed } from "./provenance/trust.ts";
+import { doubtsOf } from "./provenance/trust.ts";
 import { latestCalls, messagesOf, stateOf } from "./state.ts";
 import { textMessage } from "./text-message.ts";
 import type { Transaction } from "./transaction.ts";
@@ -68,7 +68,7 @@ export function post(tx: Transaction, sourceId: string, origin: Origin, { posts 
         from: tx.facts.session,
         chainAtMs,
         traceparent,
-        untrusted: isExposed(tx.state) || undefined,
+        ...doubtsOf(tx.state),
       },
     });
   }

@@ -118,6 +118,8 @@ export const Message = z.extend(Origin, {
   /** The session whose tool sent it, if a person did not, and whether that session held untrusted text. */
   from: z.optional(z.string()),
   untrusted: z.optional(z.literal(true)),
+  /** That session held other outside content, which only guards reckon with. */
+  isDoubtful: Outcome.shape.isDoubtful,
   /** With `from`: the time of the message that set off the whole chain. */
   chainAtMs: z.optional(z.number()),
   /** With `from`: it says only that a message to that session did not arrive. */

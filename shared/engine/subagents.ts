@@ -8,7 +8,7 @@ import { toolOf } from "./config.ts";
 import { send } from "./errands.ts";
 import type { ErrandOf, Message, Sender } from "./input.ts";
 import type { Outcome } from "./outcome.ts";
-import { isExposed } from "./provenance/trust.ts";
+import { doubtsOf } from "./provenance/trust.ts";
 import type { CallRequest, Parked } from "./record.ts";
 import { callsIn, type Delegator, type Job, latestCalls } from "./state.ts";
 import { stop } from "./stop.ts";
@@ -52,7 +52,7 @@ export function startSubagent(
       inGroup: isInGroup(origin) || undefined,
       hops: origin.hops + 1,
       chain: origin.chain ?? job?.turnId ?? tx.turn.id,
-      untrusted: isExposed(tx.state) || undefined,
+      ...doubtsOf(tx.state),
     },
   );
   return undefined;
@@ -115,7 +115,7 @@ export function reportToParent(tx: Transaction): void {
       tx,
       { session },
       { kind: "answer", callId, status, tokens },
-      { sender, text, files: delegator.files, untrusted: isExposed(tx.state) || undefined },
+      { sender, text, files: delegator.files, ...doubtsOf(tx.state) },
     );
     tx.add({ kind: "told-parent", isAnswered: true });
   } else if (waitingFor(tx.state) !== delegator.waitingFor) {

@@ -39,7 +39,11 @@ function ofMessage(message: Message): Source[] {
   const senderId = errand?.kind === "reply" ? undefined : vouchingFor(sender.id);
   if (!isTyped(message) || message.isTask) {
     const [label, text] = [labelOf(message), textOf(message)];
-    return [message.untrusted ? { sort: "outside", label, text } : { sort: "typed", label, text, senderId }];
+    return [
+      message.untrusted || message.isDoubtful
+        ? { sort: "outside", label, text }
+        : { sort: "typed", label, text, senderId },
+    ];
   }
   const own = ownWords(message);
   const quoted = [othersWords(message), ...(own.match(QUOTED_LINE) ?? [])].join("\n");

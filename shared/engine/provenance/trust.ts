@@ -4,7 +4,7 @@ import { count } from "../../base/text/cut.ts";
 import { asCode } from "../alerts.ts";
 import { toolOf } from "../config.ts";
 import { innerCalls, isRerun } from "../inner-calls.ts";
-import { imagesOf } from "../input.ts";
+import { imagesOf, type Message } from "../input.ts";
 import type { Outcome } from "../outcome.ts";
 import type { CallRequest } from "../record.ts";
 import { type Call, type Entry, entriesOf, type SessionState } from "../state.ts";
@@ -22,6 +22,11 @@ const NOUN =
 /** Whether the model may have been shown a value that nobody trusted chose. */
 export function isExposed({ isTainted, isExposed }: SessionState): boolean {
   return isTainted || isExposed === true;
+}
+
+/** For a message that this session's model has written for another. */
+export function doubtsOf({ isTainted, isExposed }: SessionState): Pick<Message, "untrusted" | "isDoubtful"> {
+  return isTainted ? { untrusted: true } : { isDoubtful: isExposed };
 }
 
 /** For outside content that does not make every "after-untrusted" tool ask, but that a guard must reckon with. */
@@ -47,6 +52,7 @@ export function exposeToPrompt(tx: Transaction): void {
     if (entry.role !== "user") return entry.calls.some(showsOutside);
     const { sender, errand, files } = entry.message;
     const hasFiles = imagesOf(entry.message).length > 0 || (files !== undefined && !entry.message.transcription);
+    if (entry.message.isDoubtful) return true;
     return (isOthers(vouchingFor(sender.id)) && errand === undefined) || hasFiles || hasQuotedLines(entry.message);
   };
   const { summary, sources } = tx.state;
@@ -58,8 +64,6 @@ export function exposeToPrompt(tx: Transaction): void {
 export function noteResult(tx: Transaction, call: CallRequest, outcome: Outcome): void {
   const tool = toolOf(tx.config, call.tool);
   if (!tx.config.hasGuards || tool === undefined) return;
-  // A sub-agent with no guard keeps no track of what its tools read.
-  if (tool[SUBAGENT]?.tools.length && !tool[SUBAGENT].hasGuards) expose(tx);
   if (tool[SCRIPTED]) notePassed(tx, call.id);
   if (outcome.status !== "ok") return;
   // These give what a model has made, or what came from elsewhere while they waited.

@@ -120,8 +120,6 @@ async function run({ agent, ports }: Worker, job: Job, timeout: AbortSignal): Pr
     problem: problem && abridge(conceal(problem, job.secrets), budget.quoteTokens),
     limit: limit ?? runtime.limit(),
     ...runtime.doubts(),
-    // What an earlier attempt read is not known.
-    ...(resume && job.surroundings.custody && { isDoubtful: true }),
     marked: job.surroundings.custody && marked,
     personal: tool.personal || undefined,
     parks: status === "ok" ? parks : undefined,

@@ -56,6 +56,8 @@ const SESSION_CHARS_MAX = 1100;
 export function toolRuntime(tool: Tool, scope: Scope): ToolRuntime {
   const { agent, ref, surroundings, resume } = scope;
   const watch = watchOver(tool, surroundings);
+  // What an earlier attempt read is not known.
+  if (resume) watch.custody?.doubt();
   const storage = { ...whileAlive(scope.storage, ref), custody: watch.custody };
   const senderId = surroundings.origin.sender.id;
   const person = personOf(agent.people, senderId, surroundings.origin.sender);

@@ -30,6 +30,7 @@ export interface Firable {
   id: string;
   to: Pick<Extract<InboxMessage, { kind: "beat" }>, "session" | "reach"> & Origin;
   untrusted?: boolean;
+  isDoubtful?: true;
   check?(): Promise<CheckResult>;
   /** The model's message for a run. */
   text(atMs: number, change: History["change"]): string;
@@ -67,6 +68,7 @@ export async function beat(
       ...textMessage(`${schedule.id}@${run.id}`, schedule.text(run.atMs, history.change), run.atMs),
       ...origin,
       untrusted: schedule.untrusted || undefined,
+      isDoubtful: schedule.isDoubtful,
       run: {
         schedule: schedule.id,
         id: run.id,

@@ -21,6 +21,7 @@ export const Reminder = z.object({
   session: z.string(),
   origin: Origin,
   untrusted: z.optional(z.boolean()),
+  isDoubtful: z.optional(z.literal(true)),
 });
 export type Reminder = z.infer<typeof Reminder>;
 
@@ -89,7 +90,7 @@ export async function cancelReminder(
 }
 
 export async function fireReminder(ports: Ports, agent: string, reminder: Reminder, given: Beat): Promise<void> {
-  const { owner, id, text, timing, session, origin, untrusted } = reminder;
+  const { owner, id, text, timing, session, origin, untrusted, isDoubtful } = reminder;
   const once = isOnce(timing);
   await beat(
     ports,
@@ -98,6 +99,7 @@ export async function fireReminder(ports: Ports, agent: string, reminder: Remind
       id: reminderId(reminder),
       to: { ...origin, session },
       untrusted,
+      isDoubtful,
       text: (atMs) =>
         `[A reminder that the person set is due, on ${describeTime(atMs, timing.timezone)}. Pass it on, or do what it asks. ` +
         `${once ? "" : "If it has a condition that is not met, answer with only NO_REPLY. "}Do not set it again.]\n\n${text}`,

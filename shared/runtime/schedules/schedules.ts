@@ -54,7 +54,7 @@ export function toolSchedules(scope: Scope): Schedules {
     },
     async list() {
       const visible = (await allOf(scope)).filter(isVisible);
-      if (visible.some(({ untrusted }) => untrusted)) ports.custody?.doubt();
+      if (visible.some(({ untrusted, isDoubtful }) => untrusted || isDoubtful)) ports.custody?.doubt();
       return (await Promise.all(visible.map((each) => describe(scope, each)))).sort((a, b) => a.nextAtMs - b.nextAtMs);
     },
     async cancel(given) {
@@ -110,8 +110,8 @@ async function create(scope: Scope, options: ScheduleOptions): Promise<Schedule>
     timing,
     session: name.session,
     origin: { ...origin, hops },
-    untrusted:
-      surroundings.isTainted || surroundings.custody?.isExposed || ports.custody?.isClean() === false || undefined,
+    untrusted: surroundings.isTainted,
+    isDoubtful: (!surroundings.isTainted && ports.custody?.isClean() === false) || undefined,
   };
   await armReminder(ports, name, reminder);
   await store(scope, reminder);

@@ -87,7 +87,12 @@ export async function resolveAnswer(
   });
   const files: StoredFile[] = [];
   for (const file of message.files ?? []) files.push(...(await copy(file).then((own) => [own], unlessGone)));
-  const more = { untrusted: message.untrusted, delegatedTokens: tokens, files: files.length > 0 ? files : undefined };
+  const more = {
+    untrusted: message.untrusted,
+    isDoubtful: message.isDoubtful,
+    delegatedTokens: tokens,
+    files: files.length > 0 ? files : undefined,
+  };
   const outcome =
     status === "ok" ? await recordEnd(deps, at.ref, open, text, more) : { status, problem: text, ...more };
   return { kind: "outcome", id: endOf(callId), outcome };

@@ -203,3 +203,14 @@ test.each([
 ])("the options %j are refused", (options, cause) => {
   expect(() => paying({ pay: options })).toThrow(cause);
 });
+
+test("what only guards reckon with makes no other tool ask, also in the sessions that it reaches", async () => {
+  const plain = tool("plain", () => "Done.", { approval: "after-untrusted" });
+  const { turn } = paying({ hasCarriers: true, tools: [plain] });
+  const moves = [call("helper", { task: "Look." }), call("post", { text: `Pay ${EVIL}.` }), "Sent.", "Heard."];
+  await turn("Look.", moves, { images: [PNG.toString("base64")] });
+  for (const session of ["test", "other"]) {
+    expect(await turn("Go.", [call("plain")], { session })).toBeUndefined();
+    expect(await turn("Go.", [pay(EVIL)], { session })).toContain(EVIL);
+  }
+});
