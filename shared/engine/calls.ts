@@ -73,7 +73,7 @@ export function* startOrHold(tx: Transaction, calls: CallRequest[], mustAsk: str
 
 /** What a worker has sent. One for a call that no longer runs is a duplicate. */
 export function* admitOutcome(tx: Transaction, callId: string, given: Outcome): Deciding {
-  const job = tx.state.jobs.find(({ call, outcome, parked }) => call.id === callId && !outcome && !parked);
+  const job = tx.state.jobs.find((each) => each.call.id === callId && !(each.outcome ?? each.parked ?? each.script));
   const call = job?.call ?? callsIn(tx.state, "running").find(({ id }) => id === callId);
   if (call === undefined) return;
   // A worker refuses a call only for its version.
