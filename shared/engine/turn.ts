@@ -6,6 +6,7 @@ import { NOTICES, type Notice } from "./notices.ts";
 import { resultRoom } from "./prompt/ask.ts";
 import { readResult } from "./prompt/notes.ts";
 import type { Reply, RunReport } from "./record.ts";
+import { continueScripts } from "./scripts.ts";
 import { callsIn, hasTask } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 import { turnSpan } from "./turn-span.ts";
@@ -58,6 +59,7 @@ export function say(tx: Transaction, to: Address | null, words: Omit<Reply, "id"
 
 /** Ends the turn without the model's answer. The person is told now, and the model in its next prompt. */
 export function endTurn(tx: Transaction, notice: Notice, cause = "the turn failed"): void {
+  continueScripts(tx, "stop");
   abandonReading(tx, cause);
   const { id: reference, origin } = tx.turn;
   const [{ replyTo, run, sender }, { error, alert, detail }] = [origin, notice];
