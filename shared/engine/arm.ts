@@ -1,3 +1,4 @@
+import { surroundingsOf } from "./background.ts";
 import { callContextOf } from "./call-context.ts";
 import type { Effect } from "./effects.ts";
 import { prepareOn } from "./prepare.ts";
@@ -43,7 +44,8 @@ function effectsOf(tx: Transaction, wait: Wait, nowMs: number): Effect[] {
   if (needsWake(wait, nowMs)) return [{ kind: "enqueueWake" }];
   if ("call" in wait) {
     const job = tx.state.jobs.find(({ call }) => call.id === wait.key);
-    return [{ kind: "enqueueCall", call: wait.call, context: job?.surroundings ?? callContextOf(tx, wait.call) }];
+    const context = job ? surroundingsOf(tx.state, job) : callContextOf(tx, wait.call);
+    return [{ kind: "enqueueCall", call: wait.call, context }];
   }
   if (wait.untilMs === undefined) return [];
   if (wait.kind === "parked" || wait.kind === "human") {

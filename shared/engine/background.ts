@@ -3,11 +3,12 @@ import { callContextOf } from "./call-context.ts";
 import { applyChanges, post } from "./changes.ts";
 import { toolOf } from "./config.ts";
 import { configure } from "./configure.ts";
+import { filesOf } from "./files.ts";
 import { isTriggered } from "./input.ts";
 import { NOTICES } from "./notices.ts";
 import { type Changes, hopLimit, type Outcome, type ResultPart } from "./outcome.ts";
 import { startPreparing } from "./prepare.ts";
-import type { CallRequest } from "./record.ts";
+import type { CallContext, CallRequest } from "./record.ts";
 import { continueScripts } from "./scripts.ts";
 import { refuse, settle } from "./settle.ts";
 import { type Job, requestOf, type SessionState } from "./state.ts";
@@ -34,8 +35,16 @@ export function start(tx: Transaction, call: CallRequest): void {
 /** Answers an open call with these words, and keeps it as a job. */
 export function detach(tx: Transaction, call: CallRequest, passages: ResultPart[]): void {
   const request = abridge(requestOf(tx.turn), REQUEST_TOKENS_MAX);
-  tx.add({ kind: "job-started", callId: call.id, request, surroundings: callContextOf(tx, call) });
+  const context = callContextOf(tx, call);
+  // `surroundingsOf` lists a session's bare images again, so that they alone do not need format 2.
+  const surroundings = { ...context, files: tx.state.files && context.files };
+  tx.add({ kind: "job-started", callId: call.id, request, surroundings });
   tx.add({ kind: "settled", callId: call.id, result: { status: "ok", passages } });
+}
+
+export function surroundingsOf(state: SessionState, { surroundings }: Job): CallContext {
+  const images = state.files ? [] : filesOf(state);
+  return { ...surroundings, files: surroundings.files ?? (images.length > 0 ? images : undefined) };
 }
 
 /** At once, since a job has no round to wait for. */

@@ -8,7 +8,7 @@ import { isOver, reportJob } from "./background.ts";
 import { mergeRound } from "./changes.ts";
 import { configure, isConfigured } from "./configure.ts";
 import { deliver } from "./deliver.ts";
-import { sendFilesNow } from "./files.ts";
+import { sendFilesEarly } from "./files.ts";
 import { isTriggered, type Message } from "./input.ts";
 import { charge, chargeCarried, endAtLimit, readBudgets } from "./limits.ts";
 import { STOP_NOTICES } from "./notices.ts";
@@ -25,7 +25,7 @@ import { reportToParent } from "./subagents.ts";
 import { timeOutTakeover } from "./takeover.ts";
 import { type Deciding, type Facts, Transaction } from "./transaction.ts";
 import { endTurn, join, STOPPED, startTurn, yieldTurn } from "./turn.ts";
-import { hasWait, isForModel, roundWaits, waitingFor, waitsAt, waitsOf } from "./waits.ts";
+import { hasWait, isForModel, roundWaits, waitsAt, waitsOf } from "./waits.ts";
 
 /** After this long without a record, a busy session may be waiting for a message that is among the dead letters. */
 const SUSPICIOUS_MS = 5 * 60_000;
@@ -115,7 +115,7 @@ function* countLostRound(
 function* endAndStartTurns(tx: Transaction): Deciding {
   continueScripts(tx);
   makeRoom(tx);
-  if (waitingFor(tx.state) !== undefined || tx.state.turn?.stopping === "takeover") sendFilesNow(tx);
+  sendFilesEarly(tx);
   if (roundWaits(tx.state).length === 0) {
     mergeRound(tx);
     const stopping = tx.state.turn?.stopping;

@@ -5,6 +5,7 @@ import { entriesOf, messagesOf, type SessionState } from "./state.ts";
 import { FILES_MAX, type ListedFile, type StoredFile } from "./stored-file.ts";
 import type { Transaction } from "./transaction.ts";
 import { say } from "./turn.ts";
+import { hasWait, mayGoOnWithout, roundWaits } from "./waits.ts";
 
 // A session's files are its attachments and what its tools have given. The latter go to the person with the turn's answer.
 
@@ -29,15 +30,23 @@ export function filesOf(state: SessionState): ListedFile[] {
 }
 
 export function keepFiles(tx: Transaction, call: CallRequest, files: readonly StoredFile[] = []): void {
-  if (files.length > 0) tx.add({ kind: "gave", files: markedFor(call, files) });
+  if (files.length === 0) return;
+  // Otherwise the oldest would leave the list unsent.
+  if ((tx.turn.toSend?.length ?? 0) + files.length > FILES_MAX) sendFilesNow(tx);
+  tx.add({ kind: "gave", files: markedFor(call, files) });
 }
 
 export function markedFor({ personal }: CallRequest, files: readonly StoredFile[]): StoredFile[] {
-  return files.map((file) => ({ ...file, personal }));
+  return files.map((file) => ({ ...file, personal: personal ?? file.personal }));
 }
 
 /** For a turn whose answer may be days away, or will never come. */
-export function sendFilesNow(tx: Transaction): void {
-  const files = tx.state.turn?.toSend;
-  if (files !== undefined) say(tx, tx.turn.origin.replyTo, { text: "", files });
+export function sendFilesEarly(tx: Transaction): void {
+  const [round, stopping] = [roundWaits(tx.state), tx.state.turn?.stopping];
+  if (stopping === "takeover" || hasWait(round, "approval") || mayGoOnWithout(round)) sendFilesNow(tx);
+}
+
+function sendFilesNow(tx: Transaction): void {
+  const { toSend: files, origin, stopping } = tx.turn;
+  if (files !== undefined && stopping !== "stop" && stopping !== "new") say(tx, origin.replyTo, { text: "", files });
 }

@@ -1,5 +1,5 @@
 import { abridge } from "../base/text/cut.ts";
-import { detach } from "./background.ts";
+import { detach, isOver } from "./background.ts";
 import { endCall } from "./calls.ts";
 import { withdrawRequest } from "./far-approvals.ts";
 import { keepFiles, markedFor } from "./files.ts";
@@ -7,6 +7,7 @@ import type { Outcome, Parks, ResultPart } from "./outcome.ts";
 import { choose } from "./prompt/models.ts";
 import { charsToLoad } from "./prompt/reading.ts";
 import type { CallRequest } from "./record.ts";
+import { prepareAfterScript } from "./scripts.ts";
 import { callsIn, type Job } from "./state.ts";
 import { cancelSubagent, startSubagent } from "./subagents.ts";
 import { handOff } from "./takeover.ts";
@@ -109,12 +110,15 @@ export function makeRoom(tx: Transaction): void {
   const isStormDue = waitsOf(tx.state).some(
     ({ kind, untilMs }) => kind === "storm" && (untilMs ?? Infinity) <= tx.nowMs,
   );
-  if (waiting.length === 0 && !jobs.some(({ outcome }) => outcome) && !isStormDue && turn?.stopping === undefined)
+  if (waiting.length === 0 && !jobs.some((job) => isOver(tx.state, job)) && !isStormDue && turn?.stopping === undefined)
     return;
   for (const wait of round) {
     if (wait.kind !== "parked") continue;
     const { request, parked } = wait;
     detach(tx, request, [...(parked.on === "event" ? parked.lead : []), { text: STILL[parked.on] }]);
   }
-  for (const script of callsIn(tx.state, "calling")) detach(tx, script, [{ text: STILL.calls }]);
+  for (const script of callsIn(tx.state, "calling")) {
+    detach(tx, script, [{ text: STILL.calls }]);
+    prepareAfterScript(tx);
+  }
 }

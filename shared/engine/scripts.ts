@@ -68,7 +68,11 @@ export function* endScript(tx: Transaction, run: CallRequest, given: Outcome): D
   // `read_result` looks for it under the model's own call.
   const outcome = yield* tx.perform({ kind: "endWait", callId, outcome: { ...given, untrusted, personal } });
   yield* settle(tx, callId, { ...outcome, lead: outcome.status === "ok" ? [] : accountOf(inner) });
-  // A script that came back as a job began its turn, which could not be prepared until now.
+  prepareAfterScript(tx);
+}
+
+/** A script that came back as a job began its turn, which is prepared only once the model is next. */
+export function prepareAfterScript(tx: Transaction): void {
   if (tx.turn.entries.at(-1)?.role === "report" && tx.turn.stopping === undefined) startPreparing(tx);
 }
 
