@@ -130,13 +130,19 @@ async function cutTie(ports: Ports, ref: keys.SessionRef, event: Tie, isAlone: b
   if (event.kind === "filed")
     return turnDown(ports, ref, event.matter.session, { kind: "ask", code: event.matter.code });
   const { errand, toPerson, replyTo } = event.post;
-  if (errand?.kind === "task") return forgetSession(ports, { agent: ref.agent, session: event.session }, 0, isAlone);
+  if (errand?.kind === "task") return forgetChild(ports, { agent: ref.agent, session: event.session }, isAlone);
   if (errand?.kind !== "ask" && errand?.kind !== "case") return;
   const text = `#${errand.code} is over, because its conversation was deleted.`;
   await tell(ports, ref, event.session, { kind: "close", code: errand.code, ifOpen: true }, text, {
     toPerson,
     replyTo,
   });
+}
+
+async function forgetChild(ports: Ports, child: keys.SessionName, isAlone: boolean): Promise<void> {
+  await forgetSession(ports, child, 0, isAlone);
+  // One that had yet to begin may have done so before its tombstone was there.
+  if ((await locate(ports, child)).exists) await forgetSession(ports, child, 0, isAlone);
 }
 
 /** Tells the session that sent an errand to a deleted one that no answer will come, if it is of a kind that has one. */
