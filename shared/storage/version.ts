@@ -33,6 +33,7 @@ export const ADDITIONS: readonly ReadonlySet<string>[] = [
     ...["kind=taken-over", "kind=released", "takeover", "cause=takeover", "stopping=takeover"],
     ...["kind=trigger", "kind=triggered", "kind=batched", "storms"],
     ...["files", "kind=gave", "toSend", "enclosures", "isVoice", "transcription", "role=transcriptionModel"],
+    ...["seconds"],
     ...["kind=called", "state=calling", "calledBy", "script", "callable"],
     ...["kind=exposed", "isExposed", "kind=traced", "provenance", "sources", "approvedValues"],
     ...["custody", "isDoubtful", "marked"],
