@@ -5,6 +5,7 @@ import { defineAgent, heartbeat } from "../../shared/index.ts";
 import { PNG } from "../support/files.ts";
 import { CARD, controlFor } from "./control.ts";
 import { MODEL_FAULTS, PLATFORM_FAULTS, PROVIDER_FAULTS } from "./faults.ts";
+import { asFile, RECORDING, transcriber, uploader } from "./files.ts";
 import { directReply, modelFault, think, WINDOW } from "./model.ts";
 import { outlasting } from "./outlast.ts";
 import { wireReply } from "./provider.ts";
@@ -69,7 +70,9 @@ export function cast(world, facts, process) {
       return { kind: "failure", class: "busy", reason: "injected", wasStarted: true };
     });
   };
-  return { agent, model, begin, couriers: { chat: courier(world, facts, outside) } };
+  const stepOf = () => ({ ...step, atMs: world.clock.now() });
+  const transcribe = facts.hasFiles ? transcriber(facts, outside, stepOf) : undefined;
+  return { agent, model, transcribe, begin, couriers: { chat: courier(world, facts, outside, stepOf) } };
 }
 
 const dayOf = (atMs) => new Date(atMs).toISOString().slice(0, 10);
@@ -78,10 +81,13 @@ function spentOn({ dynamo }, day) {
   return Number(dynamo.partitions.get(`spend#${AGENT}#agent`)?.get(day)?.total.N ?? 0);
 }
 
-function courier(world, facts, outside) {
+const DOWNLOADS = { image: PNG, voice: RECORDING };
+
+function courier(world, facts, outside, stepOf) {
   return {
     split: (text) => text.split(" | ").map((part) => ({ markup: part, plain: part })),
-    download: (ref) => outside("download", () => new Response(ref === "image" ? PNG : `attached text\n${CARD}`)),
+    download: (ref) => outside("download", () => new Response(DOWNLOADS[ref] ?? `attached text\n${CARD}`)),
+    sendFile: facts.takesUploads ? uploader(world, facts, outside, stepOf) : undefined,
     typing: () => outside("typing", () => world.reach("typing")),
     preview: ({ text }) => outside("preview", () => facts.previews.push(text) && { handle: "shown" }),
     clearPreview: () => outside("clear", () => world.reach("preview cleared")),
@@ -90,8 +96,9 @@ function courier(world, facts, outside) {
         const reason = world.faultAt("platform", isPlain ? PLATFORM_FAULTS.slice(0, -1) : PLATFORM_FAULTS);
         if (reason === "rate limit") return { kind: "retry", reason, afterMs: world.random.pick([3000, 1_000_000]) };
         if (reason === "bad markup") return { kind: "bad-markup", reason };
+        const part = { ...stepOf(), target, text, idempotencyKey };
         if (reason === "blocked") facts.refused.add(idempotencyKey);
-        else facts.parts.push({ target, text, idempotencyKey });
+        else facts.parts.push({ ...part, ...asFile(world, stepOf(), part) });
         return reason ? { kind: "refused", reason } : { kind: "sent" };
       }),
   };

@@ -1,3 +1,4 @@
+import { TRANSCRIPT_TOKENS } from "./files.ts";
 import { ofKind, times } from "./history.ts";
 import { WINDOW } from "./model.ts";
 
@@ -125,7 +126,11 @@ export const AGENT_CHECKERS = {
       if (isSameDay && spentBefore >= tokensPerDay) yield `one began at ${spentBefore} tokens`;
   },
 
-  *"tokens charged match tokens used, within the documented bound"(world, { prompts, tokensPerDay }, lives) {
+  *"tokens charged match tokens used, within the documented bound"(
+    world,
+    { prompts, transcriptions, tokensPerDay },
+    lives,
+  ) {
     const sum = (items, measure) => items.reduce((total, item) => total + measure(item), 0);
     const tokensOf = ({ usage }) => usage.inputTokens + usage.outputTokens;
     const spent = lives.flatMap(({ events }) => ofKind(events, "spent"));
@@ -142,7 +147,10 @@ export const AGENT_CHECKERS = {
     const rounds = lives.flatMap(({ records }) => records.map(({ events }) => sum(ofKind(events, "spent"), tokensOf)));
     const largest = Math.max(WINDOW, ...rounds);
     const most =
-      sum(prompts, ({ tokens }) => tokens + ANSWER_TOKENS) + sum(guessed, tokensOf) + world.repeats.additions * largest;
+      sum(prompts, ({ tokens }) => tokens + ANSWER_TOKENS) +
+      sum(guessed, tokensOf) +
+      transcriptions.length * TRANSCRIPT_TOKENS +
+      world.repeats.additions * largest;
     const least = world.warnings.some((text) => text.includes("could not be added")) ? 0 : sum(made, tokensOf);
     if (counted < least || counted > most) yield `the days have ${counted}, and not ${least} to ${most}`;
 

@@ -1,3 +1,4 @@
+import { textParts } from "./files.ts";
 import { callsIn, callsTo, ofKind, resultOf, times } from "./history.ts";
 import { CHUNKS } from "./tools.ts";
 
@@ -5,6 +6,8 @@ const arrivalsIn = (lives, name) =>
   lives.flatMap(({ session, events }) =>
     session === name ? events.flatMap(({ message }) => message?.parts[0]?.text ?? []) : [],
   );
+
+const isReportOf = (id) => (event) => event.kind === "job-reported" && event.callId === id;
 
 /** What must have happened once the faults have stopped. Each takes one life of a session, and yields what is wrong. */
 export const LIVENESS = {
@@ -36,7 +39,7 @@ export const LIVENESS = {
       if (event.kind === "withheld") turns.pop();
       if (event.kind === "turn-ended" && !event.isForgotten) turns.push(turn);
       if (event.kind !== "turn-ended") continue;
-      const said = ofKind(turn, "said").at(-1)?.reply.text;
+      const said = ofKind(turn, "said").findLast(({ reply }) => reply.text !== "")?.reply.text;
       const isStoppedJob = turn[0].kind === "job-reported" && ofKind(events, "jobs-stopped").length > 0;
       const hadNothing =
         run?.schedule === "trigger/alarm"
@@ -83,10 +86,15 @@ export const LIVENESS = {
 
   *"each call has one result"({ events }) {
     const settled = ofKind(events, "settled").map((event) => event.callId);
-    for (const { id } of callsIn(events)) {
+    for (const { id, tool, calledBy } of callsIn(events)) {
       // A background call's result is settled a second time, in the turn that reports it.
-      const reports = ofKind(events, "job-reported").filter(({ callId }) => callId === id).length;
-      if (times(settled, id) !== 1 + reports || reports > 1) yield `${id} has ${times(settled, id)} results`;
+      const reports = events.filter(
+        (event, at) =>
+          event.kind === "job-started" && event.callId === id && events.slice(at).some(isReportOf(calledBy?.id ?? id)),
+      ).length;
+      // Only a script may become a job again.
+      if (times(settled, id) !== 1 + reports || (reports > 1 && tool !== "script"))
+        yield `${id} has ${times(settled, id)} results`;
     }
   },
 
@@ -106,8 +114,10 @@ export const LIVENESS = {
 
   *"a background call is reported, unless the session was cleared"({ events }) {
     for (const [at, { kind, callId }] of events.entries()) {
-      const isEnd = (event) => event.kind === "cleared" || (event.kind === "job-reported" && event.callId === callId);
-      if (kind === "job-started" && !events.slice(at).some(isEnd)) yield `${callId} was never reported`;
+      if (kind !== "job-started") continue;
+      const { calledBy } = callsIn(events).find(({ id }) => id === callId);
+      const isEnd = (event) => event.kind === "cleared" || isReportOf(calledBy?.id ?? callId)(event);
+      if (!events.slice(at).some(isEnd)) yield `${callId} was never reported`;
     }
   },
 
@@ -137,7 +147,7 @@ export const LIVENESS = {
     ];
     const replies = ofKind(events, "said").filter(({ reply }) => reply.to !== null);
     const givenUp = ofKind(events, "send-failed").flatMap((event) => (event.retryAtMs ? [] : event.replyId));
-    const keysOf = ({ reply }) => reply.text.split(" | ").map((_, part) => `${reply.id}_${part}`);
+    const keysOf = ({ reply }) => [...textParts(reply), ...(reply.files ?? [])].map((_, part) => `${reply.id}_${part}`);
     for (const id of givenUp) if (![...facts.refused].some((key) => key.startsWith(id))) yield `${id} was dropped`;
     const expected = replies.filter(({ reply }) => !givenUp.includes(reply.id)).flatMap(keysOf);
     const actual = arrived.filter((key) => expected.includes(key));

@@ -23,7 +23,7 @@ export function controlFor({ world, facts, outside }) {
     if (trouble === "throws") throw new Error(`It could not read ${given.isQuoted === undefined ? "it" : given.text}.`);
     return trouble ? new Promise(() => {}) : decide(given);
   };
-  const masked = (text) => text.replaceAll(`\n${CARD}`, "");
+  const masked = (text) => text.replaceAll(`\n${CARD}`, "").replaceAll(`\n> ${CARD}`, "");
   return {
     instructions: ({ person }) => `You serve ${person.id}.`,
     output: facts.isTyped ? OUTPUT : undefined,
@@ -48,8 +48,11 @@ export const CONTROL_CHECKERS = {
   *"what a hook masks is never stored or logged"(world, { hasHooks }, lives) {
     if (!hasHooks) return;
     const items = world.dynamo.items().filter(({ body }) => body?.B.length > 0);
-    const objects = [...world.cloud.blobs.objects.values()].map((body) => JSON.parse(inflateRawSync(body)).value);
-    const files = objects.map((value) => (typeof value === "string" ? atob(value) : value));
+    const files = [...world.cloud.blobs.objects].map(([key, body]) => {
+      if (/^(bytes|upload)\//.test(key)) return Buffer.from(body).toString();
+      const { value } = JSON.parse(inflateRawSync(body));
+      return typeof value === "string" ? atob(value) : value;
+    });
     const places = { log: lives, table: items.map((item) => world.dynamo.valueOf(item)), files, logs: world.warnings };
     for (const [place, held] of Object.entries(places)) if (JSON.stringify(held).includes(CARD)) yield place;
   },

@@ -36,6 +36,8 @@ export const TO_REACH = {
       "unreachable",
     ].map((kind) => `errand ${kind}`),
     ...["storm", "approved elsewhere", "words taken back"],
+    ...["file by data", "file by upload", "file as a link", "voice note heard", "script as a job"],
+    ...["effect", "guarded", "refund", "waits", "helper", "handoff", "remote"].map((tool) => `script calls ${tool}`),
     ...["deploy in mid-turn", "forgotten", "expired", "born again"],
   ],
 };

@@ -9,6 +9,7 @@ export const TABLE_FAULTS = ["transaction conflict", "short page"];
 export const SCHEDULE_FAULTS = ["fired twice", "fired late"];
 export const CANCEL_FAULTS = ["fired after cancellation"];
 export const PLATFORM_FAULTS = ["rate limit", "blocked", "bad markup"];
+export const UPLOAD_FAULTS = ["upload put off", "upload refused", "upload hangs", "upload unanswered"];
 
 /** A failure as the model's client would report it, by its class. */
 export const MODEL_FAULTS = [

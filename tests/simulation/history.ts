@@ -68,7 +68,7 @@ export function endsOf(events, id) {
 /** A call that was put to a new version of its tool gives way to the one that took its place. */
 export function callsIn(events) {
   const reissues = ofKind(events, "reissued");
-  const calls = [...ofKind(events, "answered").flatMap(({ calls }) => calls), ...reissues.map(({ call }) => call)];
+  const calls = [...events.flatMap(({ calls }) => calls ?? []), ...reissues.map(({ call }) => call)];
   return calls.filter(({ id }) => !reissues.some(({ callId }) => callId === id));
 }
 

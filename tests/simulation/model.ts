@@ -6,6 +6,8 @@ export const WINDOW = 4000;
 const OUTAGE_REQUESTS = 10;
 /** Each job and sub-agent leads to more turns, which would have no end if the model went on calling tools. */
 const BUSY_REQUESTS = 9;
+/** How the arguments of a script's calls begin, and no model's. */
+export const BY_SCRIPT = "{  ";
 /** How many requests each world's model has yet to fail. */
 const outages = new WeakMap();
 
@@ -16,6 +18,8 @@ export function think({ random }, facts, prompt) {
   const all = texts.join("");
   if (Buffer.byteLength(all) / 4 > WINDOW) facts.badRequests.push("it was over the window");
   if (calls.some(({ result }) => result === "")) facts.badRequests.push("a result was empty");
+  if ([all, ...calls.map((call) => call.arguments)].some((text) => text.includes(BY_SCRIPT)))
+    facts.badRequests.push("it showed a script's call");
   const move = (text, tools = []) => ({ text, tools, usage: { inputTokens: all.length >> 2, outputTokens: 20 } });
 
   if (prompt.purpose === "compact")
@@ -25,7 +29,9 @@ export function think({ random }, facts, prompt) {
     return move(`saw ${[...batch.matchAll(/<call_\w+:(\d+)>/g)].map((match) => `#${match[1]}`).join(" ")}`);
   }
   const planned = facts.plan && planFor(facts, prompt.messages.at(-1).text);
-  const tools = planned ?? (facts.outlasts && facts.requests.length > BUSY_REQUESTS ? [] : improvise(random, prompt));
+  const tools =
+    planned ??
+    ((facts.outlasts || facts.hasFiles) && facts.requests.length > BUSY_REQUESTS ? [] : improvise(random, prompt));
   if (tools.length > 0) return move(!planned && random.chance(0.2) ? "one moment" : "", tools);
   const heard = prompt.messages.flatMap(({ role, text }) =>
     role === "user" ? (text.match(/(?<=^|kept:)say-\d+/g) ?? []) : [],
@@ -42,7 +48,9 @@ function improvise(random, prompt) {
   if (random.chance(prompt.messages.at(-1).role === "user" ? 0.25 : 0.6)) return [];
   const names = [...prompt.tools.map(({ name }) => name), "effect", "effect", "absent", "anas"];
   const waiting = names.filter((name) => OUTLASTING.includes(name));
-  const pick = () => random.pick(waiting.length > 0 && random.chance(0.55) ? waiting : names);
+  const pickOther = () => random.pick(waiting.length > 0 && random.chance(0.55) ? waiting : names);
+  const pick = () =>
+    names.includes("script") && random.chance(0.5) ? random.pick(["script", "script", "gives"]) : pickOther();
   return Array.from({ length: 1 + random.below(3) }, pick);
 }
 

@@ -10,7 +10,7 @@ import { agentTool, handoff } from "../../shared/tools/index.ts";
 export const DESKS = ["chat:desk", "chat:desk", "http:desk", "chat:b"];
 export const OUTLASTING = ["waits", "waitsLater", "refund", "helper", "inner", "handoff"];
 
-const HELPERS_TOOLS = ["effect", "guarded", "later", "waits", "refund"];
+const HELPERS_TOOLS = ["effect", "guarded", "later", "waits", "refund", "gives", "script"];
 const [HELPER, INNER] = ["helper", "inner"].map((name) =>
   agentTool(defineAgent({ name, limits: { stepsPerTurn: 2 } }), { description: name }),
 );

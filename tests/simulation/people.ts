@@ -5,6 +5,7 @@ import { scheduleInput } from "../../shared/storage/queue/timers.ts";
 import { requestStop, sendAndInterrupt } from "../../shared/storage/stop.ts";
 import { AGENT } from "./agent.ts";
 import { CARD } from "./control.ts";
+import { enclosuresOf } from "./files.ts";
 import { isChild } from "./history.ts";
 import { watch } from "./streams.ts";
 
@@ -21,6 +22,9 @@ export function newFacts() {
     versions: new Map(),
     inputs: new Map(),
     previews: [],
+    transcriptions: [],
+    runs: [],
+    outages: new Map(),
     ...lists,
   };
 }
@@ -35,6 +39,7 @@ export async function post(world, facts, given) {
   const { session, id, user = "ana", hasFile, hasImage, atMs, againAfterMs, editAfterMs, edit } = given;
   const [channel, conversation] = session.split(":");
   const attachments = hasFile ? [{ name: "attached", ref: hasImage ? "image" : id }] : [];
+  if (given.hasVoice) attachments.push({ name: "voice", ref: "voice", isVoice: true });
   const incoming = {
     kind: "message",
     id,
@@ -56,16 +61,18 @@ export async function post(world, facts, given) {
     replaces: given.replaces,
   };
   const fact = { session, id, edit };
+  const enclosed = {};
   const send = ({ ports: own, agent }) => {
     const ports = portsFor(agent, own);
     const nowMs = ports.clock.now();
     [fact.firstAtMs, fact.lastAtMs] = [fact.firstAtMs ?? world.clock.now(), world.clock.now()];
     return channel === "http"
-      ? sendAndInterrupt(ports, AGENT, { kind: "input", session, input: { ...input, atMs: nowMs } })
+      ? sendAndInterrupt(ports, AGENT, { kind: "input", session, input: { ...input, atMs: nowMs }, ...enclosed })
       : sendAndInterrupt(ports, AGENT, { kind: "incoming", session, channel, incoming, atMs: nowMs });
   };
   for (const waitMs of againAfterMs === undefined ? [atMs] : [atMs, againAfterMs]) {
     await world.clock.sleep(waitMs);
+    if (channel === "http") enclosed.enclosures ??= await enclosuresOf(world, { agent: AGENT, session }, given);
     await insist(world, "webhook", send, 30_000);
     if (user === "eve" || facts.acknowledged.includes(fact)) continue;
     facts.acknowledged.push(fact);

@@ -5,11 +5,13 @@ import { LIVENESS } from "./check-liveness.ts";
 import { SAFETY } from "./check-safety.ts";
 import { WAIT_CHECKERS } from "./check-waits.ts";
 import { CONTROL_CHECKERS } from "./control.ts";
+import { FILE_CHECKERS, randomFiles } from "./files.ts";
 import { hasOpenApproval, isChild } from "./history.ts";
 import { ambush, attend, finishBuild, raiseAlarms, takeOver } from "./outsiders.ts";
 import { beatFor, deployAt, forgetAt, lastWords, newFacts, pauseFor, post, stopAt } from "./people.ts";
 import { Random } from "./random.ts";
 import { randomOutlasting, randomScenario } from "./scenario.ts";
+import { SCRIPT_CHECKERS } from "./scripts.ts";
 import { randomStreams, STREAM_CHECKERS } from "./streams.ts";
 import { World } from "./world.ts";
 
@@ -17,9 +19,10 @@ const FAULTY_MS = 10 * 60_000;
 /** Such a seed takes several times as long as another. */
 const OUTLASTING_EVERY = Number(process.env.OUTLASTING_EVERY ?? 4);
 const STREAMING_EVERY = Number(process.env.STREAMING_EVERY ?? 11);
+const FILES_EVERY = Number(process.env.FILES_EVERY ?? 5);
 const TRACE_LINES = 150;
 /** A run has hundreds of awaits, and only a few of these. */
-const LIKELIER = { fire: 6, model: 1.5 };
+const LIKELIER = { fire: 6, model: 1.5, upload: 6 };
 
 /** One run with random messages and random faults, which stop after a while. */
 export function simulate(seed) {
@@ -27,6 +30,7 @@ export function simulate(seed) {
   const scenario = randomScenario(random);
   if (seed % OUTLASTING_EVERY === 0) Object.assign(scenario, randomOutlasting(random, scenario));
   if (seed % STREAMING_EVERY === 0) Object.assign(scenario, randomStreams(random, scenario));
+  if (seed % FILES_EVERY === 0) Object.assign(scenario, { hasFiles: true }, randomFiles(random, scenario));
   return run(`seed ${seed}`, seed, scenario, (world, action, choices) => {
     const isFaulty = world.clock.now() < world.faultsFromMs + FAULTY_MS;
     return isFaulty && random.chance(scenario.faultRate * (LIKELIER[action] ?? 1)) ? random.pick(choices) : undefined;
@@ -121,6 +125,7 @@ function* check(world, facts) {
     ...AGENT_CHECKERS,
     ...CONTROL_CHECKERS,
     ...(facts.outlasts && WAIT_CHECKERS),
+    ...(facts.hasFiles && { ...FILE_CHECKERS, ...SCRIPT_CHECKERS }),
     ...(facts.streams && STREAM_CHECKERS),
   }))
     for (const problem of checker(world, facts, lives)) yield `${rule}: ${problem}`;

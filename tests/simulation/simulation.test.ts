@@ -20,6 +20,19 @@ test("a message that is throttled until it is a dead letter breaks no guarantee"
   expect([...reached.keys()]).toContain("swept");
 });
 
+test("a script that becomes a job, and then asks for approval and gives a file, breaks no guarantee", async () => {
+  const scenario = {
+    hasFiles: true,
+    takesUploads: true,
+    outlasts: { desk: "chat:desk" },
+    plan: ["script"],
+    scriptsPlan: [["effect", "refund"], ["guarded"], ["gives"]],
+    posts: [say, { ...say, id: "m1", text: "meanwhile", user: "bo", atMs: 6000 }],
+  };
+  const { reached } = await simulateOneFault(scenario, "upload refused", 0);
+  expect([...reached.keys()]).toEqual(expect.arrayContaining(["script as a job", "file as a link"]));
+});
+
 test("a stop, whenever it meets a background call, breaks no guarantee", async () => {
   const reached = [];
   for (const atMs of [500, 1000, 2000, 3000, 5000, 10_000]) {

@@ -60,7 +60,7 @@ export const STREAM_CHECKERS = {
         from,
         events.findIndex(({ kind }, at) => at > from && kind === "turn-ended"),
       );
-      const stored = ofKind(turn, "said").flatMap(({ reply }) => (reply.error ? [] : reply.text));
+      const stored = ofKind(turn, "said").flatMap(({ reply }) => (reply.error ? [] : reply.text || []));
       // What was on show at a stop stays.
       const shown = textsOf(pieces).filter((text) => stored.includes(text) || ofKind(turn, "stopping").length === 0);
       if (shown.join("\n") !== stored.join("\n")) yield `${id} was shown ${shown}, and not ${stored}`;

@@ -1,11 +1,17 @@
+import { SCRIPTED } from "../../shared/base/hidden.ts";
 import { defineTool, toolReturn, waitFor } from "../../shared/index.ts";
 import { CARD } from "./control.ts";
+import { fileFrom } from "./files.ts";
 import { OUTLASTING } from "./outlast.ts";
 import { Random } from "./random.ts";
+import { script } from "./scripts.ts";
 
 export const CHUNKS = 12;
 /** Those that leave a mark outside each time that they start. */
 export const EFFECTS = ["effect", "guarded", "remote", "later", "anas", "rare", "refund"];
+
+/** Only an agent with files has these. */
+const WITH_FILES = ["gives", "givesLater", "script"];
 
 const NOISE = new Random(1).hex(40_000);
 const chunk = (ctx, index) => `<${ctx.idempotencyKey}:${index}>\n${"line of text\n".repeat(index === 5 ? 700 : 80)}`;
@@ -27,6 +33,13 @@ async function build({ session, idempotencyKey: callId }, { world, facts, proces
   return waitFor({ key, timeoutSeconds: world.random.pick([3, 600, 3 * 86_400, 3 * 86_400]) });
 }
 
+async function* give(ctx, scene) {
+  yield fileFrom(ctx, 0);
+  await fetching(scene);
+  if (scene.world.random.chance(0.3)) yield fileFrom(ctx, 1);
+  return scene.facts.outlasts && scene.world.random.chance(0.3) ? build(ctx, scene) : "given";
+}
+
 /** `run` and `prepare` take the context, and the scene of the process that runs them. */
 const TOOLS = {
   effect: { run: effect },
@@ -38,6 +51,9 @@ const TOOLS = {
   refund: { approval: "always", approvalTimeoutSeconds: 3600, run: effect },
   waits: { idempotent: true, run: build },
   waitsLater: { background: true, run: build },
+  gives: { idempotent: true, run: give },
+  givesLater: { background: true, run: give },
+  script: { [SCRIPTED]: true, idempotent: true, run: script },
   chunks: {
     idempotent: true,
     async *run(ctx, scene) {
@@ -93,7 +109,7 @@ const TOOLS = {
   },
 };
 
-/** What a deploy changes: a tool goes, one moves off its worker, and four get a new version. */
+/** What a deploy changes: a tool goes, one moves off its worker, and five get a new version. */
 const DEPLOYED = {
   throws: null,
   remote: { runOn: undefined },
@@ -101,6 +117,7 @@ const DEPLOYED = {
   effect: { version: "2" },
   refund: { version: "2" },
   resumes: { version: "2" },
+  script: { version: "2" },
 };
 
 // Checking a definition costs more than most steps, so it is done once.
@@ -115,7 +132,9 @@ const VERSIONS = [{}, DEPLOYED].map((changes) =>
 export function toolsFor(scene) {
   const tools = VERSIONS[scene.world.version - 1].filter(
     ({ name, when, deferred }) =>
-      (scene.facts.hasHooks || !(when || deferred)) && (scene.facts.outlasts || !OUTLASTING.includes(name)),
+      (scene.facts.hasHooks || !(when || deferred)) &&
+      (scene.facts.outlasts || !OUTLASTING.includes(name)) &&
+      (scene.facts.hasFiles || !WITH_FILES.includes(name)),
   );
   return tools.map((tool) => ({
     ...tool,

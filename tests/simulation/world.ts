@@ -160,7 +160,7 @@ export class World {
     }
     this.#warm = this.#warm.filter(({ version }) => version === this.version);
     const process = (name === "inbox" && this.random.chance(0.85) && this.#warm.pop()) || this.spawn(name);
-    const { agent, model, couriers, ports, around } = process;
+    const { agent, model, transcribe, couriers, ports, around } = process;
     const [queue, delivery, done] = [
       this.cloud.queues[name],
       this.cloud.delivery(name, receipt, around),
@@ -183,7 +183,7 @@ export class World {
       ports.warn(text, more);
     };
     const verdict = await (name === "inbox"
-      ? handleInbox({ agent, ports: { ...ports, warn }, model, couriers, logs: process.logs }, delivery)
+      ? handleInbox({ agent, ports: { ...ports, warn }, model, transcribe, couriers, logs: process.logs }, delivery)
       : handleWork({ agent, ports: { ...ports, warn }, name: name === "work" ? undefined : name }, delivery));
     if (!process.isAlive) return;
     if (complaint !== "" && !(process.hasMetFault && /injected/.test(complaint))) this.heldUp.push(complaint);
