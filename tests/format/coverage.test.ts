@@ -40,10 +40,11 @@ const events = stored("log").flatMap((record) => record.events ?? []);
 const carried = readSample("1").items.flatMap(
   ({ reads }) => reads?.events?.filter(({ kind }) => kind === "carried") ?? [],
 );
+const fileObjects = [...readSample("1").objects.keys()].filter((key) => key.startsWith("file/"));
 
 test.each([
   ["item", itemKinds(), items.map(({ pk }) => pk.split("#")[0])],
-  ["blob", BLOB_KINDS, [...objects.keys()].map((key) => key.split("/")[0])],
+  ["blob", BLOB_KINDS, [...objects.keys(), ...fileObjects].map((key) => key.split("/")[0])],
   ["event", kindsIn(Event), kindsOf([...events, ...carried])],
   [
     "part of a message",

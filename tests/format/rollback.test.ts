@@ -1,5 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { hash } from "../../shared/storage/keys.ts";
+import { sendToInbox } from "../../shared/storage/queue/send.ts";
+import { textIn } from "../support/agents.ts";
+import { PNG } from "../support/files.ts";
 import { folderWith } from "../support/folders.ts";
 import { AGENT, calling, sampleAgent } from "./agent.ts";
 import { firstRelease } from "./release.ts";
@@ -72,5 +75,32 @@ describe.skipIf(!release)("the first release, on what this one has stored,", () 
         (await again.read(session)).messages.map(({ text }) => text),
         session,
       ).toContain("Meanwhile.");
+  });
+});
+
+describe.skipIf(!release)("attachments that the first release has taken", () => {
+  const attachments = ["notes.txt", "photo.png"].map((name) => ({ name, ref: name }));
+  const download = async (ref) => new Response(ref === "photo.png" ? PNG : "The file's text.");
+  const incoming = { kind: "message", id: "1", conversation: "a", sender: { id: "bo" }, text: "Look.", target: "a" };
+
+  test.each(["incoming", "call", "outcome"])("open after an upgrade that finds the %s queued", async (kind) => {
+    const [old, { bot, model, sent }] = [release.sampleAgent(), sampleAgent()];
+    const held = [];
+    for (const each of [old.bot, bot]) each.host.couriers.chat.download = download;
+    for (const queue of Object.values(old.bot.host.cloud.queues)) {
+      const send = queue.send.bind(queue);
+      queue.send = (...args) => (args[1].includes(`"kind":"${kind}"`) ? held.push(() => send(...args)) : send(...args));
+    }
+    const message = { kind: "incoming", session: "chat:a", channel: "chat", incoming: { ...incoming, attachments } };
+    await sendToInbox(old.ports, AGENT, { ...message, atMs: old.bot.clock.now() });
+    await old.bot.clock.advance(100);
+    expect([held.length > 0, old.model.requests]).toEqual([true, []]);
+    for (const send of held) send();
+
+    await handOver(old.bot.host, bot.host);
+    await bot.clock.advance(60_000);
+    const request = model.requests.at(-1);
+    expect(textIn(request)).toMatch(/Look\..*The file's text\./s);
+    expect([request.messages.flatMap(({ images = [] }) => images).length, sent.length]).toEqual([1, 1]);
   });
 });

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join, relative, resolve, sep } from "node:path";
 import { inflateRawSync } from "node:zlib";
 import { CHECKOUT, write } from "../support/folders.ts";
@@ -41,6 +41,7 @@ export function writeSample(folder, { cloud, clock }, chats) {
   const messages = Object.entries(queuesOf(cloud)).flatMap(([queue, { messages }]) =>
     [...messages.values()].map((message) => ({ queue, ...message })),
   );
+  mkdirSync(join(folder, "objects"), { recursive: true });
   write(folder, {
     "items.jsonl": lines(items.map(shown)),
     "messages.jsonl": lines(messages),

@@ -16,6 +16,9 @@ import { loadSample, readSample, SAMPLES, shortened, VERSIONS } from "./sample.t
 
 const HOUR_MS = 3_600_000;
 const repliesIn = (messages) => messages.filter(({ role }) => role === "assistant").map(({ text }) => text);
+/** A link is signed anew at each reading. */
+const unlinked = (messages) =>
+  shortened(messages.map((message) => ({ ...message, files: message.files?.map(({ url: _, ...file }) => file) })));
 
 describe.each(VERSIONS())("what format %s stored", (version) => {
   const sample = readSample(version);
@@ -41,7 +44,7 @@ describe.each(VERSIONS())("what format %s stored", (version) => {
   test("reads as the same chats, and the same spending", async () => {
     const { bot, ports } = await open();
     for (const { session, messages } of sample.chats)
-      expect(shortened((await bot.read(session)).messages), session).toMatchObject(messages);
+      expect(unlinked((await bot.read(session)).messages), session).toMatchObject(unlinked(messages));
     expect(await spentToday(ports, AGENT)).toBe(sample.items.findLast(({ pk }) => pk === "spend#sample#agent").total);
   });
 
@@ -99,6 +102,21 @@ describe.each(VERSIONS())("what format %s stored", (version) => {
     const { inbox, work } = bot.host.cloud.queues;
     expect([inbox, work, inbox.redrive.to, work.redrive.to].map(({ messages }) => messages.size)).toEqual([0, 0, 0, 0]);
     expect(bot.host.warnings.filter((text) => !/went back|could not be delivered/.test(text))).toEqual([]);
+  });
+
+  test.skipIf(version === "1")("opens its files, those still queued too, and goes on with its script", async () => {
+    const { bot, model, newReplies } = await openAndRun();
+    const fileOf = async (session) => {
+      const [{ name, url }] = (await bot.read(session)).messages.flatMap(({ files = [] }) => files);
+      return `${name}: ${await bot.download(url)}`;
+    };
+    expect([await fileOf("given"), await fileOf("enclosed")]).toEqual([
+      "résumé 1.csv: a,b\n1,2\n",
+      "costs.csv: a,b\n3,4\n",
+    ]);
+    expect(model.requests.map(textIn).join()).toMatch(/Two files\..*Enclosed\..*Uploaded\./s);
+    await bot.event("scripted", "Done.");
+    expect(await newReplies("scripted")).toEqual(["Heard: Pong."]);
   });
 
   test("keeps its open approval, memories, state, cache, summary and message ids", async () => {

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
+import { hash } from "../../shared/storage/keys.ts";
 import { inflate } from "./sample.ts";
 import { playScenes } from "./scenes.ts";
 
@@ -24,6 +25,13 @@ test("the scenes write the same events, in the same records", async () => {
     return `${lines.includes("assigned") ? "a sub-agent's log" : pk}\n${lines}`;
   });
   await expect(blocks.sort().join("")).toMatchFileSnapshot("scenes/events.txt");
+});
+
+test.each(["tools", "approval", "imaged"])("the session %s, which uses nothing new, is stored in format 1", (name) => {
+  const [{ table, blobs }, isIts] = [host.cloud, (key) => key.includes(hash(`http:${name}`))];
+  const items = [...table.partitions.keys()].filter(isIts).flatMap((pk) => table.from({ pk, sk: "" }));
+  const objects = [...blobs.objects].flatMap(([key, bytes]) => (isIts(key) ? inflate(bytes) : []));
+  expect(new Set([...items, ...objects].map(({ format }) => format))).toEqual(new Set([1]));
 });
 
 test("the scenes send the same prompts", async () => {

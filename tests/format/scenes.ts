@@ -1,7 +1,9 @@
 import { portsFor } from "../../shared/agent/manifest.ts";
 import { parametersOf } from "../../shared/agent/schema.ts";
+import { PARKS, SCRIPTED, scriptContextOf } from "../../shared/base/hidden.ts";
 import { defineAgent, toolReturn, waitFor } from "../../shared/index.ts";
 import { queueTrigger } from "../../shared/runtime/http/events.ts";
+import { startUpload } from "../../shared/runtime/http/files.ts";
 import { requestBeat, submit } from "../../shared/runtime/http/request.ts";
 import { alertOwners } from "../../shared/runtime/operate/alert.ts";
 import { forget, planForSession } from "../../shared/runtime/operate/forget.ts";
@@ -31,6 +33,10 @@ export const USING_ADDITIONS = [
   "finance",
   "alarmed",
   "rewound",
+  "given",
+  "enclosed",
+  "spoken",
+  "scripted",
 ];
 
 /** Runs the real code until storage holds something of every kind, and cuts it off there. */
@@ -63,6 +69,7 @@ export async function playScenes() {
     controlScenes,
     waitScenes,
     streamScenes,
+    fileScenes,
     cutOffScenes,
   ])
     await scene(world);
@@ -239,6 +246,30 @@ async function streamScenes({ bot, ports, send }) {
   await bot.run();
 }
 
+async function fileScenes({ bot, send }) {
+  const { agent } = bot.host;
+  await send("imaged", "A picture.", { images: [PIXEL] });
+  await send("imaged", calling("job", { isEndless: false }));
+
+  const script = async (_input, ctx) => {
+    const next = ["hoard", "tell"][(await scriptContextOf(ctx)).rounds.length];
+    return next ? { [PARKS]: { on: "calls", calls: [{ tool: next, arguments: "{}" }] } } : "The script is over.";
+  };
+  const changes = {
+    ping: { [SCRIPTED]: true, run: script },
+    hoard: { run: () => toolReturn("a,b\n1,2\n", { category: "file", name: "résumé 1.csv" }) },
+    tell: { run: () => waitFor({ key: "scripted", timeoutSeconds: 30 * 86_400 }) },
+  };
+  bot.host.agent = { ...agent, tools: agent.tools.map((tool) => ({ ...tool, ...changes[tool.name] })) };
+  bot.host.transcribe = async () => ({ text: "Spoken words.", seconds: 2 });
+  await send("given", calling("hoard"));
+  await send("enclosed", "A table.", { files: [{ name: "costs.csv", data: "a,b\n3,4\n" }] });
+  await send("spoken", "", { files: [{ name: "note.ogg", data: Buffer.from("OggS\0\x02\0\0\0\0 sound") }] });
+  await send("scripted", calling("ping"));
+  await send("scripted", "Meanwhile, hello.");
+  Object.assign(bot.host, { agent, transcribe: undefined });
+}
+
 /** Work that is under way when every process dies. */
 async function cutOffScenes({ bot, ports, send, post, chat, upset }) {
   await send("reminder-later", calling("create_reminder", { text: "Water the plants.", in: "2h" }));
@@ -272,6 +303,15 @@ async function queuedScenes({ bot, ports, post, chat, incoming }) {
   await post("queued-large", `${"Another long letter.\n".repeat(2000)}Sincerely.`);
   const large = { text: "A long letter with a card.\n".repeat(2000), images: [] };
   await submit(portsFor({ masksMessages: true }, ports), { agent: AGENT, session: "http:queued-sealed" }, large);
+  const uploading = { agent: AGENT, session: "http:queued-files" };
+  const { upload, url } = await startUpload(ports, uploading, { size: 9 });
+  const put = new Request(url, { method: "PUT", body: "Uploaded.", headers: { "content-length": "9" } });
+  await cloud.presigned.serve(cloud.blobs, put);
+  const files = [
+    { name: "small.txt", data: btoa("Enclosed.") },
+    { name: "large.txt", upload },
+  ];
+  await submit(ports, uploading, { text: "Two files.", images: [], files });
   await post("dead", "From the dead letters.");
   await chat("new-id", "Under the new id.");
   await chat("ana", "/approve #00000000", { kind: "press", sender: { id: "ana" } });
