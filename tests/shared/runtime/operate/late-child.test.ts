@@ -26,3 +26,16 @@ test("a sub-agent that begins just as its parent is forgotten goes with it", asy
   await bot.run();
   expect([held, (await locate(ports, { agent: agent.name, session })).exists]).toEqual([[], false]);
 });
+
+test("a sub-agent's answer ends its call, though its clock says that it is from before a forget", async () => {
+  const { bot, ...served } = serving({ tools: [agentTool(defineAgent({ name: "helper" }))] });
+  await bot.send("Hello.");
+  const atMs = bot.clock.now();
+  await served.forget("http:test");
+  await bot.clock.advance(1000);
+  const { inbox } = bot.host.cloud.queues;
+  const send = inbox.send.bind(inbox);
+  inbox.send = (id, body, ...rest) =>
+    send(id, body.includes('"kind":"answer"') ? body.replace(/"atMs":\d+/, `"atMs":${atMs}`) : body, ...rest);
+  expect(await bot.send('Call helper {"task":"Help."}')).toEqual([expect.stringContaining("Help.")]);
+});
