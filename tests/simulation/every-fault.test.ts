@@ -1,7 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { runSeeds, simulateOneFault } from "./bundled.ts";
 import { FAULTS, QUEUE_FAULTS, SCHEDULE_FAULTS } from "./faults.ts";
-import { runSeeds } from "./seeds.ts";
-import { simulateOneFault } from "./simulate.ts";
 
 const SEEDS = Number(process.env.SEEDS ?? 300);
 /** Each fault begins at another place, so that together they leave none out. */

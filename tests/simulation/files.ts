@@ -1,5 +1,4 @@
 import { toolReturn } from "../../shared/index.ts";
-import { typeOfFile } from "../../shared/storage/files.ts";
 import { blobKey, blobPrefix } from "../../shared/storage/keys.ts";
 import { CARD } from "./control.ts";
 import { UPLOAD_FAULTS } from "./faults.ts";
@@ -10,14 +9,6 @@ import { isChild, ofKind, textIn, times } from "./history.ts";
 export const TRANSCRIPT_TOKENS = 30;
 export const RECORDING = Buffer.from(`OggS\0\0\0\0\0\0\0\0${CARD}`);
 const SPOKEN = "spoken words";
-
-// A module that loaded during a run would take real time.
-await Promise.all([
-  typeOfFile("a.csv"),
-  import("../../shared/runtime/step/enclosures.ts"),
-  import("../../shared/runtime/step/send-files.ts"),
-  import("../../shared/runtime/step/voice.ts"),
-]);
 
 /** Its name says what a file holds, which is no valid text. */
 const bytesFor = (name) => Buffer.concat([Buffer.from([0xff, 0, 13, 10]), Buffer.from(name)]);

@@ -8,9 +8,6 @@ import { OUTLASTING } from "./outlast.ts";
 
 const ROUNDS_MAX = 3;
 
-// A module that loaded during a run would take real time.
-await import("../../shared/runtime/calls/script.ts");
-
 export async function* script(ctx, { world, facts }) {
   const { seed, nowMs, tools, files, rounds } = await scriptContextOf(ctx);
   const listed = (each) => each.map(({ name, size }) => [name, size]);

@@ -1,6 +1,7 @@
 import { simulate } from "./simulate.ts";
 
 export { TO_REACH } from "./coverage.ts";
+export { simulate, simulateOneFault } from "./simulate.ts";
 
 /** Runs `count` seeds from `first`, and stops at one that fails. `reached` counts each fault and state. */
 export async function runSeeds(first, count) {

@@ -1,13 +1,12 @@
 import { expect, test } from "vitest";
-import { runSeeds } from "./seeds.ts";
-import { simulate, simulateOneFault } from "./simulate.ts";
+import { runSeeds, simulate, simulateOneFault } from "./bundled.ts";
 
 test("30 seeds of random messages and faults break no guarantee", async () => {
   expect((await runSeeds(301, 30)).failure?.text).toBeUndefined();
 });
 
 test("a seed gives the same run every time", async () => {
-  const [first, second] = [await simulate(7), await simulate(7)];
+  const [first, second] = [await simulate(20), await simulate(20)];
   expect(first.trace.length).toBeGreaterThan(20);
   expect(second.trace).toEqual(first.trace);
 });
@@ -24,10 +23,10 @@ test("a script that becomes a job, and then asks for approval and gives a file, 
   const scenario = {
     hasFiles: true,
     takesUploads: true,
-    outlasts: { desk: "chat:desk" },
+    outlasts: { desk: "chat:desk", isPatient: true },
     plan: ["script"],
     scriptsPlan: [["effect", "refund"], ["guarded"], ["gives"]],
-    posts: [say, { ...say, id: "m1", text: "meanwhile", user: "bo", atMs: 6000 }],
+    posts: [say, { ...say, id: "m1", text: "meanwhile", user: "bo", atMs: 2500 }],
   };
   const { reached } = await simulateOneFault(scenario, "upload refused", 0);
   expect([...reached.keys()]).toEqual(expect.arrayContaining(["script as a job", "file as a link"]));
