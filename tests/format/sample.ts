@@ -57,8 +57,8 @@ export function readSample(version) {
   const [folder, bucket] = [resolve(SAMPLES, version), resolve(SAMPLES, version, "objects")];
   const lines = (name) =>
     readFileSync(join(folder, name), "utf8")
-      .trim()
       .split("\n")
+      .filter((line) => line !== "")
       .map((line) => JSON.parse(line));
   const paths = readdirSync(bucket, { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile())

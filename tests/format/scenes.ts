@@ -37,6 +37,7 @@ export const USING_ADDITIONS = [
   "enclosed",
   "spoken",
   "scripted",
+  "guarded",
 ];
 
 /** Runs the real code until storage holds something of every kind, and cuts it off there. */
@@ -70,6 +71,7 @@ export async function playScenes() {
     waitScenes,
     streamScenes,
     fileScenes,
+    guardScenes,
     cutOffScenes,
   ])
     await scene(world);
@@ -141,7 +143,11 @@ async function modelScenes({ bot, send, post, upset }) {
   await bot.run();
 
   once({ fail: "No summary.", status: 400 }, "compact");
+  // Where a tool has a guard, as `remember` has, a summary keeps its sources, and that needs format 2.
+  const { agent } = bot.host;
+  bot.host.agent = { ...agent, tools: agent.tools.map((tool) => ({ ...tool, guard: undefined })) };
   for (const turn of [1, 2, 3, 4]) await send("compacted", `${"On and on.\n".repeat(700)}Turn ${turn}.`);
+  bot.host.agent = agent;
 }
 
 async function chatScenes({ bot, chat, incoming, upset }) {
@@ -268,6 +274,18 @@ async function fileScenes({ bot, send }) {
   await send("scripted", calling("ping"));
   await send("scripted", "Meanwhile, hello.");
   Object.assign(bot.host, { agent, transcribe: undefined });
+}
+
+async function guardScenes({ bot, send }) {
+  const { agent } = bot.host;
+  const parameters = parametersOf("risky", { type: "object", properties: { account: { type: "string" } } });
+  const guarded = { approval: "after-untrusted", guard: ["account"], parameters };
+  const tools = agent.tools.map((tool) => (tool.name === "risky" ? { ...tool, ...guarded } : tool));
+  bot.host.agent = { ...agent, tools, hasGuards: true };
+  await send("guarded", "An invoice.", { images: [PIXEL] });
+  await send("guarded", calling("risky", { account: "DE-1234" }));
+  for (const turn of [1, 2, 3]) await send("guarded", `${"On and on.\n".repeat(700)}Turn ${turn}.`);
+  bot.host.agent = agent;
 }
 
 /** Work that is under way when every process dies. */
