@@ -12,7 +12,7 @@ export async function* script(ctx, { world, facts }) {
   const { seed, nowMs, tools, files, rounds } = await scriptContextOf(ctx);
   const listed = (each) => each.map(({ name, size }) => [name, size]);
   const given = rounds.map((calls) => calls.map((call) => ({ ...call, files: listed(call.files) })));
-  facts.runs.push({ seed, start: JSON.stringify([nowMs, listed(files)]), rounds: given });
+  facts.runs.push({ id: ctx.idempotencyKey, seed, start: JSON.stringify([nowMs, listed(files)]), rounds: given });
   for (const file of rounds.at(-1)?.flatMap((call) => call.files) ?? []) await file.read();
 
   const next = facts.scriptsPlan ? (facts.scriptsPlan[rounds.length] ?? []) : improvise(world.random, tools, rounds);
@@ -32,7 +32,16 @@ function improvise(random, tools, { length }) {
 }
 
 export const SCRIPT_CHECKERS = {
-  *"each run of a script is given what the last one was, and more"(_world, { runs }) {
+  *"each run of a script is given what the last one was, and more"(_world, { runs }, lives) {
+    for (const { events } of lives) {
+      const made = new Map();
+      for (const { callId, calls } of ofKind(events, "called")) {
+        const [{ id, calledBy }] = calls;
+        if (calledBy.run !== undefined) made.set(callId, calledBy.run + 1);
+        for (const { rounds } of runs.filter((run) => run.id === id))
+          if (rounds.length !== made.get(callId)) yield `${id} was given ${rounds.length} rounds`;
+      }
+    }
     for (const [index, run] of runs.entries()) {
       for (const other of runs.slice(0, index).filter(({ seed }) => seed === run.seed)) {
         const shared = Math.min(run.rounds.length, other.rounds.length);

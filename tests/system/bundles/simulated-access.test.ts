@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { ACCESS, WORKER_ACCESS } from "../../../infra/cdk/access.ts";
-import { simulate } from "../../simulation/simulate.ts";
+import { simulate } from "../../simulation/bundled.ts";
 
 // The bundles are run without faults. The simulation reaches the calls that follow a crash, a duplicate or a lost race.
 
