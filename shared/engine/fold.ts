@@ -172,7 +172,8 @@ const MODEL = {
   spent: (state, { role, usage, request }) => ({
     ...changeTurn(state, (turn) => ({
       tokens: turn.tokens + usage.inputTokens + usage.outputTokens,
-      usage: turn.span && withUsage(turn.usage ? [{ role, usage: turn.usage }] : [], { role, usage })[0]?.usage,
+      spanUsage:
+        turn.span && withUsage(turn.spanUsage ? [{ role, usage: turn.spanUsage }] : [], { role, usage })[0]?.usage,
       attempts: request === undefined ? turn.attempts : 0,
     })),
     used: withUsage(state.used, { role, usage }),
@@ -266,7 +267,9 @@ const JOBS = {
   "job-started"(state, { callId, request, surroundings }) {
     const call = latestCalls(state).find(({ id }) => id === callId);
     expect(call !== undefined, `call ${callId} is not open`);
-    const job = { call: withoutState(call), turnId: turnOf(state).id, request, surroundings };
+    // Its span ends here, so that it does not end again with the result.
+    const { madeAtMs: _, ...made } = withoutState(call);
+    const job = { call: made, turnId: turnOf(state).id, request, surroundings };
     const waits = call.state === "parked" && { parked: call.parked, isTask: hasTask(turnOf(state)) || undefined };
     return { ...state, jobs: [...state.jobs, { ...job, ...waits, ...scriptJob(state, call) }] };
   },

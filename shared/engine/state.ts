@@ -67,8 +67,7 @@ const Turn = z.object({
   /** The record that started it. */
   seq: z.optional(z.number()),
   span: z.optional(TurnSpan),
-  /** Kept for that span. */
-  usage: z.optional(Usage),
+  spanUsage: z.optional(Usage),
   entries: list(Entry),
   scratch: list(Pair),
   proposals: list(z.object({ callId: z.string(), changes: Changes })),

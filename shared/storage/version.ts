@@ -37,7 +37,7 @@ export const ADDITIONS: readonly ReadonlySet<string>[] = [
     ...["kind=called", "state=calling", "calledBy", "script", "callable"],
     ...["kind=exposed", "isExposed", "kind=traced", "provenance", "sources", "approvedValues"],
     ...["custody", "isDoubtful", "marked"],
-    ...["traceparent", "span", "madeAtMs"],
+    ...["traceparent", "span", "spanUsage", "madeAtMs"],
   ]),
 ];
 

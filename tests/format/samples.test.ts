@@ -20,12 +20,6 @@ const repliesIn = (messages) => messages.filter(({ role }) => role === "assistan
 const unlinked = (messages) =>
   shortened(messages.map((message) => ({ ...message, files: message.files?.map(({ url: _, ...file }) => file) })));
 
-/** A prompt holds the tools' descriptions, and `create_reminder` has gained a sentence. */
-function asFirstDescribed(tool) {
-  const json = JSON.stringify(tool.parameters.json).replace(" Use the person's own words if they do.", "");
-  return { ...tool, parameters: { ...tool.parameters, json: JSON.parse(json) } };
-}
-
 describe.each(VERSIONS())("what format %s stored", (version) => {
   const sample = readSample(version);
 
@@ -58,9 +52,7 @@ describe.each(VERSIONS())("what format %s stored", (version) => {
     const { bot, ports } = await open();
     const { turns } = await readTimeline(ports, AGENT, "http:large");
     const [{ address }] = turns[0].spans.filter(({ kind }) => kind === "model");
-    const { agent } = bot.host;
-    const tools = version === "1" ? agent.tools.map(asFirstDescribed) : agent.tools;
-    expect((await readPrompt(ports, { ...agent, tools }, "http:large", address)).isExact).toBe(true);
+    expect((await readPrompt(ports, bot.host.agent, "http:large", address)).isExact).toBe(true);
   });
 
   test("stays paused until it is resumed", async () => {

@@ -16,14 +16,15 @@ const OVERHEAD_CHARS = 100;
 const WORD = /(?:[A-Z+]{0,4}\d[A-Z\d]{0,5} ){1,40}[A-Z\d]{1,6}(?=[.,;]?(?:\s|$))|\S+/g;
 const IDENTIFIER = /[\d@]|\w[./_-]\w/;
 
-/** All that is kept once a summary has replaced the oldest turns and rounds. Undefined where no tool has a guard. */
+/** All that is kept once a summary has replaced the oldest turns and rounds. Undefined where no guard has a use for it. */
 export function keptSources(
   config: TurnConfig,
   state: SessionState,
   turns: number,
   rounds: number,
 ): Source[] | undefined {
-  if (!config.hasGuards && !config.allTools.some(({ guard }) => guard)) return undefined;
+  // The built-in guards alone store nothing until they are needed, so that an ordinary session can be rolled back.
+  if (!config.hasGuards && !(state.isTainted && config.allTools.some(({ guard }) => guard))) return undefined;
   const own = turnOf(state).entries.filter((entry) => entry.role !== "user");
   const gone = [...state.history.slice(0, turns).flat(), ...own.slice(0, rounds).map(withoutPersonal)];
   // No result vouches in an agent whose only guards are the built-in tools'.

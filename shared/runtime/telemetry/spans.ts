@@ -41,7 +41,9 @@ export function spansOf(scene: Scene, before: SessionState, events: readonly Eve
     const ended = turn?.span?.isSampled ? endedBy(scene, state, turn, { event, atMs, events, index }) : undefined;
     if (ended !== undefined && turn?.span !== undefined) {
       const attributes = { "gen_ai.conversation.id": scene.session, ...ended.attributes };
-      spans.push({ traceId: turn.span.traceId, ...ended, attributes });
+      // Its two ends may be by the clocks of two machines.
+      const endMs = Math.max(ended.startMs, ended.endMs);
+      spans.push({ traceId: turn.span.traceId, ...ended, endMs, attributes });
     }
     state = apply(state, event);
   }
@@ -81,7 +83,7 @@ function invokeAgent(scene: Scene, turn: Turn, earlier: readonly Event[], endMs:
       "gen_ai.agent.name": name,
       "wakeloop.turn.id": turn.id,
       ...modelOf(scene, "model"),
-      ...usageOf(turn.usage),
+      ...usageOf(turn.spanUsage),
       ...textsOf(scene, {
         "gen_ai.input.messages": said,
         "gen_ai.output.messages": reply && answer([textPart(reply.text)]),
@@ -136,8 +138,7 @@ function executeTool(
   endMs: number,
 ): Ended | undefined {
   const call = latestCalls(state).find(({ id }) => id === callId);
-  const isReported = turn.entries.findLast(({ role }) => role !== "user")?.role === "report";
-  if (call?.madeAtMs === undefined || (isReported && call.madeAtMs < (turn.span?.atMs ?? 0))) return undefined;
+  if (call?.madeAtMs === undefined) return undefined;
   // A name that no tool has is the model's own text.
   const isKnown = scene.agent.tools.some(({ name }) => name === call.tool) || result.status === "ok";
   const name = isKnown ? call.tool : "unknown";
