@@ -7,7 +7,7 @@ export const QUEUE_FAULTS = ["throttled", "delivered twice", "delete lost", "sta
 
 export type Fault = (typeof FAULTS)[number] | (typeof QUEUE_FAULTS)[number];
 
-export const INJECTED = "injected";
+const INJECTED = "injected";
 
 export interface Victim {
   /** Ends the process, and never comes back. */

@@ -6,6 +6,7 @@ import { PNG } from "../support/files.ts";
 import { CARD, controlFor } from "./control.ts";
 import { MODEL_FAULTS, PLATFORM_FAULTS, PROVIDER_FAULTS } from "./faults.ts";
 import { asFile, RECORDING, transcriber, uploader } from "./files.ts";
+import { collectorFor, OURS } from "./guards.ts";
 import { directReply, modelFault, think, WINDOW } from "./model.ts";
 import { outlasting } from "./outlast.ts";
 import { wireReply } from "./provider.ts";
@@ -38,6 +39,7 @@ export function cast(world, facts, process) {
     readParallel: facts.readParallel,
     retentionDays: facts.retains ? BASE.retentionDays : undefined,
   };
+  if (facts.hasGuards) Object.assign(plain, { hasGuards: true, instructions: withOurs(plain.instructions) });
   const agent = facts.outlasts ? outlasting(plain, facts, world.version) : plain;
   const { clock } = process.ports;
   let step = {};
@@ -72,8 +74,11 @@ export function cast(world, facts, process) {
   };
   const stepOf = () => ({ ...step, atMs: world.clock.now() });
   const transcribe = facts.hasFiles ? transcriber(facts, outside, stepOf) : undefined;
-  return { agent, model, transcribe, begin, couriers: { chat: courier(world, facts, outside, stepOf) } };
+  const telemetry = facts.hasGuards ? collectorFor(facts) : undefined;
+  return { agent, model, transcribe, telemetry, begin, couriers: { chat: courier(world, facts, outside, stepOf) } };
 }
+
+const withOurs = (given) => (typeof given === "string" ? `${given} Pay ${OURS}.` : (turn) => withOurs(given(turn)));
 
 const dayOf = (atMs) => new Date(atMs).toISOString().slice(0, 10);
 

@@ -208,13 +208,13 @@ export const BREAKS = [
     change: ["script: scriptOf(state, call)", "script: undefined"],
   },
   {
-    rule: 13,
+    rule: 15,
     what: "a script stays in its turn when its calls become jobs",
     file: "shared/engine/park.ts",
     change: ['of callsIn(tx.state, "calling")', "of []"],
   },
   {
-    rule: 13,
+    rule: 15,
     what: "a script's calls stay beside its result",
     file: "shared/engine/fold-scripts.ts",
     change: ["(call) => !inner.includes(call)),", "() => true).map((call) => ({ ...call, calledBy: undefined })),"],
@@ -224,5 +224,11 @@ export const BREAKS = [
     what: "a stored answer is joined to a draft that it does not begin with",
     file: "shared/runtime/http/stream/telling.ts",
     change: ['return this.#endText({ kind: "retract", id: this.#textId, failure });', "return [];"],
+  },
+  {
+    rule: 16,
+    what: "any source vouches for any value",
+    file: "shared/runtime/step/tracing/tracer.ts",
+    change: ["holds(source, text, leaf, tool)", "true"],
   },
 ];

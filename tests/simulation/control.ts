@@ -2,6 +2,7 @@ import { inflateRawSync } from "node:zlib";
 import { parametersOf } from "../../shared/agent/schema.ts";
 import { loadToolSearch } from "../../shared/runtime/calls/find-tools.ts";
 import { loadHooks } from "../../shared/runtime/hooks/load.ts";
+import { GUARD_ARGUMENTS } from "./guards.ts";
 import { callsIn, callsTo, isChild, ofKind } from "./history.ts";
 
 // An agent with instructions by person, hooks and perhaps typed output. Its hooks answer at random, and so otherwise
@@ -30,7 +31,7 @@ export function controlFor({ world, facts, outside }) {
     masksMessages: true,
     hooks: {
       onMessage: hook(({ text }) => sometimes({ reply: "No." }) ?? { text: masked(text) }),
-      beforeTool: hook(() => sometimes({ deny: "No." }, { input: { mark: world.random.hex(4) } })),
+      beforeTool: hook(({ input }) => sometimes({ deny: "No." }, { input: { ...input, mark: world.random.hex(4) } })),
       afterTool: ({ value, name }) =>
         name === "effect" ? hook(() => ({ value: masked(value) }))({}) : { value: value?.replace?.(`\n${CARD}`, "") },
       beforeReply: hook(({ text, output }) => ({ text: (output?.words ?? text) + CHECKED })),
@@ -60,8 +61,9 @@ export const CONTROL_CHECKERS = {
   *"a call runs only as its stored verdict says"(_world, { starts, inputs }, lives) {
     for (const { events } of lives) {
       const verdicts = ofKind(events, "hooked").filter(({ hook }) => hook === "beforeTool");
-      for (const { id } of callsIn(events).filter((call) => starts.includes(call.id))) {
-        const { verdict = "changed", rewritten = "{}" } = verdicts.find(({ callId }) => callId === id) ?? {};
+      for (const { id, tool } of callsIn(events).filter((call) => starts.includes(call.id))) {
+        const { verdict = "changed", rewritten = GUARD_ARGUMENTS[tool] ?? "{}" } =
+          verdicts.find(({ callId }) => callId === id) ?? {};
         if (verdict !== "changed") yield `${id} ran, though its hook ${verdict}`;
         else if (inputs.get(id) !== rewritten) yield `${id} ran with ${inputs.get(id)}, and not ${rewritten}`;
       }
@@ -85,7 +87,8 @@ export const CONTROL_CHECKERS = {
       for (const event of events) {
         if (event.kind === "turn-started") sender = event.origin.sender.id;
         if (event.kind === "configured") instructions = event.instructions;
-        if (event.kind === "spent" && instructions !== `You serve ${sender}.`) yield `${sender} got "${instructions}"`;
+        if (event.kind === "spent" && !instructions?.startsWith(`You serve ${sender}.`))
+          yield `${sender} got "${instructions}"`;
         const ran = callsTo([event], "anas").filter(({ id }) => starts.includes(id));
         if (ran.length > 0 && sender !== "chat:ana") yield `${sender} ran ana's tool`;
       }

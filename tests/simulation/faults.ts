@@ -1,9 +1,7 @@
 // All that can go wrong, by where it is injected.
 
-/** At any await. A freeze makes a stale worker. */
-export const FAULTS = ["crash before", "crash after", "error", "lost reply", "applied twice", "freeze"];
-/** As a queue hands a message out. Throttling raises its count, and runs nothing. */
-export const QUEUE_FAULTS = ["throttled", "delivered twice", "delete lost", "stale delete"];
+export { FAULTS, QUEUE_FAULTS } from "../../infra/memory/faults.ts";
+
 export const STANDARD_QUEUE_FAULTS = ["overtaken"];
 export const TABLE_FAULTS = ["transaction conflict", "short page"];
 export const SCHEDULE_FAULTS = ["fired twice", "fired late"];

@@ -1,4 +1,5 @@
 import { inForm } from "./control.ts";
+import { GUARD_ARGUMENTS } from "./guards.ts";
 import { OUTLASTING } from "./outlast.ts";
 
 export const WINDOW = 4000;
@@ -47,6 +48,7 @@ function planFor({ plan, childsPlan = [] }, text) {
 function improvise(random, prompt) {
   if (random.chance(prompt.messages.at(-1).role === "user" ? 0.25 : 0.6)) return [];
   const names = [...prompt.tools.map(({ name }) => name), "effect", "effect", "absent", "anas"];
+  if (names.includes("paysThem")) names.push(...Array(4).fill(["large", "paysThem", "paysUs"]).flat());
   const waiting = names.filter((name) => OUTLASTING.includes(name));
   const pickOther = () => random.pick(waiting.length > 0 && random.chance(0.55) ? waiting : names);
   const pick = () =>
@@ -80,6 +82,12 @@ export function directReply(world, fault, { text, tools, usage }) {
 }
 
 const TASK = '{"task":"Do it."}';
-const ARGUMENTS = { find_tools: '{"query":"rare"}', helper: TASK, inner: TASK, handoff: '{"reason":"Help."}' };
+const ARGUMENTS = {
+  ...GUARD_ARGUMENTS,
+  find_tools: '{"query":"rare"}',
+  helper: TASK,
+  inner: TASK,
+  handoff: '{"reason":"Help."}',
+};
 
 export const argumentsFor = (tool) => ARGUMENTS[tool] ?? "{}";

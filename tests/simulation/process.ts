@@ -1,3 +1,4 @@
+import { withFault } from "../../infra/memory/faults.ts";
 import { tableOn } from "../../shared/aws/table.ts";
 import { CANCEL_FAULTS, FAULTS, STANDARD_QUEUE_FAULTS } from "./faults.ts";
 
@@ -43,14 +44,8 @@ export class Process {
       if (fault === "freeze") this.#frozenUntilMs = clock.now() + random.pick([2000, 70_000, 200_000]);
       await clock.sleep(1 + random.below(30));
       await this.#thaw();
-      if (fault === "crash before") await this.kill();
-      if (fault === "error") throw new Error("injected");
-      // The SDK sends a request again when the first reply is lost, and others may act in between.
-      if (fault === "applied twice" && !action.startsWith("outside")) await perform().then(() => clock.sleep(200));
-      const result = await perform();
-      if (fault === "crash after") await this.kill();
-      if (fault === "lost reply") throw new Error("injected");
-      return result;
+      const beforeRepeat = action.startsWith("outside") ? undefined : () => clock.sleep(200);
+      return await withFault(fault, perform, { kill: () => this.kill(), beforeRepeat });
     } catch (error) {
       this.hasMetFault ||= error.message === "injected";
       throw error;

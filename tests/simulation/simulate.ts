@@ -6,6 +6,7 @@ import { SAFETY } from "./check-safety.ts";
 import { WAIT_CHECKERS } from "./check-waits.ts";
 import { CONTROL_CHECKERS } from "./control.ts";
 import { FILE_CHECKERS, randomFiles } from "./files.ts";
+import { GUARD_CHECKERS } from "./guards.ts";
 import { hasOpenApproval, isChild } from "./history.ts";
 import { ambush, attend, finishBuild, raiseAlarms, takeOver } from "./outsiders.ts";
 import { beatFor, deployAt, forgetAt, lastWords, newFacts, pauseFor, post, stopAt } from "./people.ts";
@@ -20,6 +21,7 @@ const FAULTY_MS = 10 * 60_000;
 const OUTLASTING_EVERY = Number(process.env.OUTLASTING_EVERY ?? 4);
 const STREAMING_EVERY = Number(process.env.STREAMING_EVERY ?? 11);
 const FILES_EVERY = Number(process.env.FILES_EVERY ?? 5);
+const GUARDS_EVERY = Number(process.env.GUARDS_EVERY ?? 7);
 const TRACE_LINES = 150;
 /** A run has hundreds of awaits, and only a few of these. */
 const LIKELIER = { fire: 6, model: 1.5, upload: 6 };
@@ -31,6 +33,7 @@ export function simulate(seed) {
   if (seed % OUTLASTING_EVERY === 0) Object.assign(scenario, randomOutlasting(random, scenario));
   if (seed % STREAMING_EVERY === 0) Object.assign(scenario, randomStreams(random, scenario));
   if (seed % FILES_EVERY === 0) Object.assign(scenario, { hasFiles: true }, randomFiles(random, scenario));
+  if (seed % GUARDS_EVERY === 0) Object.assign(scenario, { hasGuards: true, spans: [] });
   return run(`seed ${seed}`, seed, scenario, (world, action, choices) => {
     const isFaulty = world.clock.now() < world.faultsFromMs + FAULTY_MS;
     return isFaulty && random.chance(scenario.faultRate * (LIKELIER[action] ?? 1)) ? random.pick(choices) : undefined;
@@ -126,6 +129,7 @@ function* check(world, facts) {
     ...CONTROL_CHECKERS,
     ...(facts.outlasts && WAIT_CHECKERS),
     ...(facts.hasFiles && { ...FILE_CHECKERS, ...SCRIPT_CHECKERS }),
+    ...(facts.hasGuards && GUARD_CHECKERS),
     ...(facts.streams && STREAM_CHECKERS),
   }))
     for (const problem of checker(world, facts, lives)) yield `${rule}: ${problem}`;

@@ -2,13 +2,14 @@ import { SCRIPTED } from "../../shared/base/hidden.ts";
 import { defineTool, toolReturn, waitFor } from "../../shared/index.ts";
 import { CARD } from "./control.ts";
 import { fileFrom } from "./files.ts";
+import { GUARDED } from "./guards.ts";
 import { OUTLASTING } from "./outlast.ts";
 import { Random } from "./random.ts";
 import { script } from "./scripts.ts";
 
 export const CHUNKS = 12;
 /** Those that leave a mark outside each time that they start. */
-export const EFFECTS = ["effect", "guarded", "remote", "later", "anas", "rare", "refund"];
+export const EFFECTS = ["effect", "guarded", "remote", "later", "anas", "rare", "refund", "paysUs", "paysThem"];
 
 /** Only an agent with files has these. */
 const WITH_FILES = ["gives", "givesLater", "script"];
@@ -44,6 +45,8 @@ async function* give(ctx, scene) {
 const TOOLS = {
   effect: { run: effect },
   guarded: { approval: "always", approvalTimeoutSeconds: 3600, run: effect },
+  paysUs: { ...GUARDED, run: effect },
+  paysThem: { ...GUARDED, run: effect },
   remote: { runOn: "laptop", run: effect, prepare: (_ctx, scene) => fetching(scene) },
   later: { background: true, run: effect },
   anas: { when: ({ person }) => person.id === "chat:ana", run: effect },
@@ -131,7 +134,8 @@ const VERSIONS = [{}, DEPLOYED].map((changes) =>
 
 export function toolsFor(scene) {
   const tools = VERSIONS[scene.world.version - 1].filter(
-    ({ name, when, deferred }) =>
+    ({ name, when, deferred, guard }) =>
+      (scene.facts.hasGuards || !guard) &&
       (scene.facts.hasHooks || !(when || deferred)) &&
       (scene.facts.outlasts || !OUTLASTING.includes(name)) &&
       (scene.facts.hasFiles || !WITH_FILES.includes(name)),

@@ -1,6 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { FakeClock } from "../../infra/memory/clock.ts";
 import { MemoryCloud } from "../../infra/memory/cloud.ts";
+import { deliverWith } from "../../infra/memory/faults.ts";
 import { MemoryQueue } from "../../infra/memory/queue.ts";
 import { settingsOf } from "../../infra/settings.ts";
 import { handleWork } from "../../shared/runtime/calls/work.ts";
@@ -145,8 +146,7 @@ export class World {
           this.clock.now() < this.starved.untilMs;
         const fault = isStarved ? "throttled" : this.step(name, `receive ${summaryOf(receipt)}`, QUEUE_FAULTS);
         if (isStarved) this.note(name, `receive ${summaryOf(receipt)}`, fault);
-        if (fault !== "throttled") void this.#invoke(name, receipt, fault);
-        if (fault === "delivered twice") void this.#invoke(name, receipt, undefined);
+        deliverWith(fault, (_mayDelete, isFirst) => void this.#invoke(name, receipt, isFirst ? fault : undefined));
       }
     }
   }
@@ -160,7 +160,7 @@ export class World {
     }
     this.#warm = this.#warm.filter(({ version }) => version === this.version);
     const process = (name === "inbox" && this.random.chance(0.85) && this.#warm.pop()) || this.spawn(name);
-    const { agent, model, transcribe, couriers, ports, around } = process;
+    const { agent, model, transcribe, telemetry, couriers, ports, around } = process;
     const [queue, delivery, done] = [
       this.cloud.queues[name],
       this.cloud.delivery(name, receipt, around),
@@ -183,8 +183,14 @@ export class World {
       ports.warn(text, more);
     };
     const verdict = await (name === "inbox"
-      ? handleInbox({ agent, ports: { ...ports, warn }, model, transcribe, couriers, logs: process.logs }, delivery)
-      : handleWork({ agent, ports: { ...ports, warn }, name: name === "work" ? undefined : name }, delivery));
+      ? handleInbox(
+          { agent, ports: { ...ports, warn }, model, transcribe, telemetry, couriers, logs: process.logs },
+          delivery,
+        )
+      : handleWork(
+          { agent, ports: { ...ports, warn }, telemetry, name: name === "work" ? undefined : name },
+          delivery,
+        ));
     if (!process.isAlive) return;
     if (complaint !== "" && !(process.hasMetFault && /injected/.test(complaint))) this.heldUp.push(complaint);
     if (verdict === "done" && fault !== "delete lost") {
