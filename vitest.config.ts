@@ -14,6 +14,7 @@ const SLOW = [
   "tests/shared/{inspect/{paging,prompt},runtime/{step/long-session,waits/many}}.test.ts",
   "tests/shared/tools/{mcp-revisions,memory-e2e,workspace-processes}.test.ts",
   "tests/shared/tools/sandbox/{chart,run-code,sandbox}.test.ts",
+  "examples/analyst/agent.test.ts",
   "tests/simulation/{breaks,every-fault}.test.ts",
 ];
 /** The quick tier runs these on our stand-ins for AWS, and the slow tier on moto. */

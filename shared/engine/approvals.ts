@@ -15,6 +15,7 @@ import type { Transaction } from "./transaction.ts";
 import { joinable, say } from "./turn.ts";
 import { parkedIn, waitsOf } from "./waits.ts";
 
+export const PASSED_OVER = "A new message came instead of /approve, so this call did not run.";
 const EXPIRED = "The request for approval expired before it was answered, and the call did not run.";
 
 /** A call that needs approval, and the input that it would be given. */
@@ -148,7 +149,7 @@ export function mayEndApprovals(tx: Transaction, sender: Sender): boolean {
 export function makeWayFor(tx: Transaction, message: Message): void {
   if (callsIn(tx.state, "awaiting-approval").length === 0) return;
   if (mayEndApprovals(tx, message.sender)) {
-    closeApprovals(tx, "refused", "A new message came instead of /approve, so this call did not run.");
+    closeApprovals(tx, "refused", PASSED_OVER);
     if (!joinable(tx).includes(message)) tx.add({ kind: "stopping", cause: "message" });
   } else if (tx.state.waiting.find(({ sender }) => sender.id === message.sender.id) === message) {
     say(tx, message.replyTo, NOTICES.behindApproval);

@@ -1,4 +1,4 @@
-import { askApproval } from "./approvals.ts";
+import { askApproval, PASSED_OVER } from "./approvals.ts";
 import { startOrHold, toRequest } from "./calls.ts";
 import { keepFiles } from "./files.ts";
 import { innerCalls, isRerun } from "./inner-calls.ts";
@@ -41,13 +41,25 @@ export function* makeCalls(
   askApproval(tx, yield* startOrHold(tx, calls));
 }
 
-/** Runs each script again whose calls are all over, unless its turn is to end. */
+/** Runs each script again whose calls are all over, unless its turn is to end or the person has spoken. */
 export function continueScripts(tx: Transaction, stopping = tx.state.turn?.stopping): void {
   for (const script of callsIn(tx.state, "calling")) {
     const inner = innerCalls(tx.state, script.id);
     if (inner.some(({ state }) => state !== "settled")) continue;
-    if (stopping !== undefined) {
-      refuse(tx, script.id, "cancelled", [STOPPED, ...accountOf(inner).map(({ text }) => text)].join(" "));
+    // The person may have written "No, stop", which code that catches the error would never read.
+    const isPassedOver = inner.some(
+      (call) => call.state === "settled" && call.result.passages[0]?.text === PASSED_OVER,
+    );
+    if (stopping !== undefined || isPassedOver) {
+      refuse(
+        tx,
+        script.id,
+        "cancelled",
+        [
+          isPassedOver ? `${PASSED_OVER} The code was ended there.` : STOPPED,
+          ...accountOf(inner).map(({ text }) => text),
+        ].join(" "),
+      );
       continue;
     }
     const rerun = { ...CallRequest.parse(script), id: `call_${tx.facts.newId()}`, calledBy: { id: script.id } };

@@ -6,8 +6,8 @@ export const StoredFile = z.object({
   type: z.string(),
   size: z.number(),
   blob: z.string(),
-  /** Set on one that a tool gave, and not on an attachment. */
-  isGiven: z.optional(z.literal(true)),
+  /** A script wrote it, so the next that one writes under its name is a new version of it. */
+  isDraft: z.optional(z.literal(true)),
   /** A chat is to show it, and may compress it for that. */
   isPicture: z.optional(z.literal(true)),
   /** It is the session's only until its turn ends. */
@@ -29,7 +29,7 @@ export type Linker = (file: StoredFile) => string | undefined;
 /** Older files leave the list, and stay stored with their session. */
 export const FILES_MAX = 100;
 
-/** A tool's file takes the place of the last that a tool gave under its name. An attachment is never replaced. */
+/** Only a draft is ever replaced. */
 export function withFiles(
   files: StoredFile[] | undefined,
   added: readonly StoredFile[] = [],
@@ -39,6 +39,6 @@ export function withFiles(
   const isReplaced = (old: StoredFile, index: number): boolean =>
     all
       .slice(index + 1)
-      .some((next) => next.blob === old.blob || (next.isGiven && old.isGiven && next.name === old.name));
+      .some((next) => next.blob === old.blob || (next.isDraft && old.isDraft && next.name === old.name));
   return all.filter((file, index) => !isReplaced(file, index)).slice(-FILES_MAX);
 }

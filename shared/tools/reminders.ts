@@ -28,9 +28,7 @@ export function reminders(options: RemindersOptions = {}): Tool[] {
         "Have yourself woken in this chat later, once or again and again, to remind the person or to do a task. " +
         'Give exactly one of "at", "in", "every" and "cron". Times are in the person\'s zone.',
       input: z.object({
-        text: z
-          .string()
-          .describe("What to tell or do then. It must make sense by itself. Use the person's own words if they do."),
+        text: z.string().describe("What to tell or do then. It must make sense by itself."),
         at: when('Once: "2027-03-14 09:00", "tomorrow 09:00", "friday 09:00", or "09:00" for the next such time.'),
         in: when('Once, after a span such as "20m", "2h" or "3d".'),
         every: when('Again and again from now, such as "2h". For a time of day, use "cron".'),

@@ -143,11 +143,7 @@ async function modelScenes({ bot, send, post, upset }) {
   await bot.run();
 
   once({ fail: "No summary.", status: 400 }, "compact");
-  // Where a tool has a guard, as `remember` has, a summary keeps its sources, and that needs format 2.
-  const { agent } = bot.host;
-  bot.host.agent = { ...agent, tools: agent.tools.map((tool) => ({ ...tool, guard: undefined })) };
   for (const turn of [1, 2, 3, 4]) await send("compacted", `${"On and on.\n".repeat(700)}Turn ${turn}.`);
-  bot.host.agent = agent;
 }
 
 async function chatScenes({ bot, chat, incoming, upset }) {

@@ -1,7 +1,7 @@
 import type { Agent } from "../../agent/define-agent.ts";
 import type { Tool } from "../../agent/define-tool.ts";
 import type { ToolReturn } from "../../agent/tool-return.ts";
-import { parksOf } from "../../base/hidden.ts";
+import { parksOf, SCRIPTED } from "../../base/hidden.ts";
 import type { Delivery, Ports, Telemetry } from "../../base/ports.ts";
 import { conceal } from "../../base/text/conceal.ts";
 import { abridge, count } from "../../base/text/cut.ts";
@@ -128,7 +128,7 @@ async function run({ agent, ports }: Worker, job: Job, timeout: AbortSignal): Pr
     chunks,
     closing,
     pictures,
-    files,
+    files: tool[SCRIPTED] ? files?.map((file) => ({ ...file, isDraft: true })) : files,
     changes: status === "ok" ? runtime.changes() : undefined,
   };
 }

@@ -55,7 +55,7 @@ export async function storeFile(
   const file = await putFile(storage, owner, { name, bytes, type: await typeOfBytes(name, bytes) });
   return {
     text: `[The file "${name}", of ${count(bytes.length, "byte")}, goes to the person with your answer. Write no link to it.]`,
-    file: { ...file, isGiven: true, isPicture },
+    file: { ...file, isPicture },
   };
 }
 

@@ -70,12 +70,12 @@ test("a script that came back from the background leaves nothing open", async ()
   await expectExactPrompts(served);
 });
 
-test("a message in place of the approval shows as a refused call, which the script may catch", async () => {
+test("a message in place of the approval shows as a refused call, and ends the script", async () => {
   const { bot } = serving({ tools: [runCode(), tool("pay", () => "Paid.", { approval: "always" })] });
   await bot.send(run("try { await tools.pay({}) } catch {} return 1"));
   expect((await bot.send("Never mind.")).at(-1)).toContain("Never mind.");
   const calls = spansOf((await timelineOf(bot)).turns, "tool");
-  expect(calls.map(({ tool, status }) => `${tool} ${status}`)).toEqual(["run_code ok", "pay refused"]);
+  expect(calls.map(({ tool, status }) => `${tool} ${status}`)).toEqual(["run_code cancelled", "pay refused"]);
 });
 
 test("the chat and both exports have each file once, of either kind of object", async () => {

@@ -61,15 +61,15 @@ test("an image with no name is among the files", async () => {
   ]);
 });
 
-test("the newest file has a name, and no attachment is lost to it", async () => {
+test("the newest file has a name, and no other is lost to it", async () => {
   const { bot } = agentWith();
   for (const data of ["first", "second"]) await bot.send("Here.", { files: [{ name: "a.csv", data }] });
   for (const text of ["third", "fourth"]) await bot.send(`Call give {"name":"a.csv","text":"${text}"}`);
-  expect(await namesIn(bot)).toEqual(["a (1).csv", "a (2).csv", "a.csv"]);
+  expect(await namesIn(bot)).toEqual(["a (1).csv", "a (2).csv", "a (3).csv", "a.csv"]);
   const texts = [];
-  for (const name of ["a (1).csv", "a (2).csv", "a.csv"])
+  for (const name of ["a (1).csv", "a (2).csv", "a (3).csv", "a.csv"])
     texts.push(Buffer.from(await seen(bot, `Call read {"name":"${name}"}`), "hex").toString());
-  expect(texts).toEqual(["first", "second", "fourth"]);
+  expect(texts).toEqual(["first", "second", "third", "fourth"]);
 });
 
 test("a name is found however its accents are spelt, and a wrong one gets the list", async () => {
@@ -127,12 +127,12 @@ test.each([
   expect(await resultOf(tool("give", run))).toContain(cause);
 });
 
-test("a turn sends only the last version of a file, and sends it when it fails too", async () => {
+test("a turn sends every file, also of one name, and also when it fails", async () => {
   const version = (text) => ({ call: "give", input: { name: "a.txt", text } });
   const { bot } = setUp([version("one"), version("two"), { fail: "No.", status: 401 }], { tools: [give] });
   await bot.send("Go.");
   const { error, files } = (await bot.read()).messages.at(-1);
-  expect([error, files.length, `${await bot.download(files[0].url)}`]).toEqual([expect.any(String), 1, "two"]);
+  expect([error, files.length, `${await bot.download(files[1].url)}`]).toEqual([expect.any(String), 2, "two"]);
 });
 
 test("a file does not wait for an approval or an event", async () => {

@@ -212,3 +212,17 @@ test("a person who is not given run_code gets the whole table read", async () =>
   await bot.send("Look.", { files: [{ name: "a.csv", data: rows.slice(0, 900).join("\n") }] });
   expect(textIn(model.requests[0])).toContain(rows[899]);
 });
+
+test("a message in place of /approve ends the code, even if it catches errors", async () => {
+  const { last, effects } = coding();
+  await last(run("try { await tools.pay({n: 1}) } catch {} await tools.log({n: 2})"));
+  expect([await last("No, leave it."), effects]).toEqual(["Saw: No, leave it.", []]);
+});
+
+test("of a file that code writes again, the person gets the last version", async () => {
+  const version = (text) => ({ call: "run_code", input: { code: `files.write("a.txt", "${text}")` } });
+  const { bot } = setUp([version("one"), version("two"), "Here."], { tools: [runCode()] });
+  await bot.send("Go.");
+  const { files } = (await bot.read()).messages.at(-1);
+  expect([files.length, `${await bot.download(files[0].url)}`]).toEqual([1, "two"]);
+});
