@@ -1,5 +1,7 @@
 import { type Agent, modelsOf } from "../../shared/agent/define-agent.ts";
 import { checkEmbeds, type EmbeddingModelOptions, embeddingModelOf } from "../../shared/agent/embed-options.ts";
+import { CAP_FIELDS } from "../../shared/agent/extra-body.ts";
+import type { ModelOptions } from "../../shared/agent/model-options.ts";
 import { authenticationOf, type Environment, modelSettings, namesProvider } from "../../shared/agent/model-settings.ts";
 import { modelAt } from "../../shared/agent/subagents.ts";
 import { checkTranscribes, speechModelOf, type Transcriber } from "../../shared/agent/transcribe-options.ts";
@@ -8,7 +10,7 @@ import { WakeloopError } from "../../shared/base/errors.ts";
 import type { Blobs, Secrets } from "../../shared/base/ports.ts";
 import { systemClock } from "../../shared/base/time/clock.ts";
 import { backoffMs } from "../../shared/base/time/timers.ts";
-import type { Model, ModelFailure, ModelReply } from "../../shared/engine/model.ts";
+import type { Model, ModelFailure, ModelReply, Prompt, RequestOptions } from "../../shared/engine/model.ts";
 import { embeddingClient } from "../../shared/models/embed.ts";
 import { ownCredentials } from "../account/own-credentials.ts";
 
@@ -17,7 +19,8 @@ const WAIT_MS_MAX = 60_000;
 
 /** An agent's own models, over HTTP, for a host whose clock is fake. */
 export class RealModels {
-  readonly model: Model;
+  /** `outputTokensMax` takes the place of the model's own cap, for one request. */
+  readonly model: (prompt: Prompt, options: RequestOptions, outputTokensMax?: number) => ReturnType<Model>;
   readonly embedder: Agent["embedder"];
   readonly transcribe: Transcriber | undefined;
 
@@ -39,10 +42,15 @@ export class RealModels {
         modelCredentials: () => ownCredentials(env),
       });
       const ports = { secrets, sign, clock: systemClock, blobs: blobs() };
-      return modelClient((role, path) => modelSettings(modelAt(agent, path, role), env), ports);
+      const within = (cap?: number): Model =>
+        modelClient((role, path) => modelSettings(capped(modelAt(agent, path, role), cap), env), ports);
+      const usual = within();
+      return (cap?: number) => (cap === undefined ? usual : within(cap));
     });
-    this.model = (prompt, options) =>
-      this.#track(options.signal, async (signal) => this.#heed(await (await client())(prompt, { ...options, signal })));
+    this.model = (prompt, options, cap) =>
+      this.#track(options.signal, async (signal) =>
+        this.#heed(await (await client())(cap)(prompt, { ...options, signal })),
+      );
     const embed = embedding && embeddingClient(embedding, env, secrets);
     this.embedder = embed && ((texts, given) => this.#track(given, (signal) => embed(texts, signal)));
     const { transcriptionModel: speech } = agent;
@@ -84,6 +92,12 @@ export class RealModels {
     }
     return result;
   }
+}
+
+function capped(model: ModelOptions, maxOutputTokens: number | undefined): ModelOptions {
+  if (maxOutputTokens === undefined) return model;
+  const fields = Object.entries(model.extraBody ?? {}).filter(([name]) => !CAP_FIELDS.includes(name));
+  return { ...model, maxOutputTokens, extraBody: Object.fromEntries(fields) };
 }
 
 function checkSettings(agent: Agent, embedding: EmbeddingModelOptions | undefined, env: Environment): void {

@@ -35,7 +35,7 @@ export function checkNames(owner: string, options: object, names: string[]): voi
 }
 
 /** The name that is a slip or two away, or else the one that `given` is a part of, as "timeout" is. */
-function nearest(given: string, names: string[]): string | undefined {
+export function nearest(given: string, names: string[]): string | undefined {
   const plain = (name: string): string => name.toLowerCase().replace(/[_-]/g, "");
   // The work grows with the square of its length.
   const word = plain(given).slice(0, 100);

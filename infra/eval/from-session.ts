@@ -1,0 +1,186 @@
+import { Document, isSeq, parseDocument } from "yaml";
+import type { Agent } from "../../shared/agent/define-agent.ts";
+import type { Environment } from "../../shared/agent/model-settings.ts";
+import { personOf } from "../../shared/agent/people.ts";
+import { WakeloopError } from "../../shared/base/errors.ts";
+import { HANDOFF, SCRIPTED } from "../../shared/base/hidden.ts";
+import { parseOrUndefined } from "../../shared/base/json.ts";
+import { isRecord } from "../../shared/base/options.ts";
+import type { Ports } from "../../shared/base/ports.ts";
+import { count, head } from "../../shared/base/text/cut.ts";
+import { commandIn } from "../../shared/engine/commands.ts";
+import { isTyped, type Message, textOf } from "../../shared/engine/input.ts";
+import type { CallRequest, Event } from "../../shared/engine/record.ts";
+import { outputPieces } from "../../shared/inspect/output.ts";
+import { forwards, openSession } from "../../shared/inspect/records.ts";
+import { readOutcome } from "../../shared/storage/claims.ts";
+import type { SessionRef } from "../../shared/storage/keys.ts";
+import { secretsOf } from "../secrets.ts";
+import { anonymiser } from "./anonymise.ts";
+import type { Stub } from "./format.ts";
+import { ANY_TOOL } from "./suite.ts";
+import { callsIn } from "./transcript.ts";
+
+export interface SavedCase {
+  /** One entry of a file's `cases`. */
+  entry: { name: string } & Record<string, unknown>;
+  /** What the case lacks of the session. */
+  notes: string[];
+}
+
+const RESULT_CHARS_MAX = 200_000;
+/** What a token says of itself. */
+const TOKEN_CLAIMS = ["iss", "aud", "exp", "iat", "nbf", "jti"];
+
+/**
+ * A session since its last `/new`, as a case that expects the same tools to be called. The values of the agent's
+ * secrets, from `env` and from the session's own host, and people's ids and names are replaced. It writes nothing.
+ */
+export async function caseFromSession(
+  ports: Ports,
+  agent: Agent,
+  session: string,
+  env: Environment,
+): Promise<SavedCase> {
+  const ref = await openSession(ports, agent.name, session);
+  const events = await eventsOf(ports, ref);
+  const messages = messagesIn(events);
+  const [first] = messages;
+  if (first === undefined)
+    throw new WakeloopError(
+      "E_EVAL_SESSION",
+      `${session} has no message from a person since its start or last /new. Choose another.`,
+    );
+  const senders = events.flatMap((event) => ("message" in event ? event.message.sender : []));
+  const unique = new Map([first.sender, ...senders].map((sender) => [JSON.stringify(sender), sender]));
+  const hide = anonymiser(agent.people, [...unique.values()], await secretValues(ports, agent, env));
+
+  const notes = new Set<string>();
+  if (messages.some(({ files, parts }) => files?.length || parts.some(({ kind }) => kind !== "text")))
+    notes.add('Attachments are not saved. Add them under "files".');
+  if (messages.some(({ sender }) => sender.id !== first.sender.id))
+    notes.add("Several people wrote, and the case has all their messages come from one.");
+  const calls = events.flatMap(callsIn).filter(({ tool }) => agent.tools.some(({ name }) => name === tool));
+  const settled = new Map(events.flatMap((event) => (event.kind === "settled" ? [[event.callId, event.result]] : [])));
+  const stubs = new Map<string, Stub[]>();
+  for (const call of calls) {
+    if (agent.tools.some((tool) => tool.name === call.tool && (tool[SCRIPTED] || tool[HANDOFF]))) continue;
+    const stub = await stubOf(ports, ref, call, notes);
+    const kept = settled.get(call.id);
+    const logged = kept?.status === "ok" ? { result: kept.passages.map(({ text }) => text).join("\n") } : undefined;
+    const input = parseOrUndefined(call.rewritten ?? call.arguments);
+    const answer = stub ?? logged;
+    if (answer === undefined) continue;
+    const values = Object.entries({ ...(isRecord(input) && { input }), ...answer }).map(([key, value]) => [
+      key,
+      hide(value),
+    ]);
+    stubs.set(call.tool, [...(stubs.get(call.tool) ?? []), Object.fromEntries(values)]);
+  }
+
+  const { claims, owner, timezone } = personOf(agent.people, first.sender.id, first.sender);
+  const facts = Object.entries(claims).filter(([key]) => !TOKEN_CLAIMS.includes(key));
+  const asked = events.flatMap((event) =>
+    event.kind === "approval-asked" || (event.kind === "parked" && event.parked.on === "approval") ? event.callId : [],
+  );
+  const isDenied = asked.some((id) => settled.get(id)?.status === "refused");
+  const isApproved = events.some(({ kind }) => kind === "approved");
+  if (isDenied && isApproved) notes.add("Some requests were approved and some not, and the case approves all.");
+  const texts = messages.map((message) => hide(textOf(message)) || "[An attachment]");
+  const tools = [...new Set(calls.flatMap(({ tool, calledBy }) => (calledBy ? [] : tool)))];
+  const entry = {
+    name: head(texts[0]?.replace(/\s+/g, " ") ?? "", 16).trim(),
+    person: {
+      id: "person-1",
+      claims: facts.length > 0 ? hide(Object.fromEntries(facts)) : undefined,
+      owner: owner || undefined,
+      timezone,
+    },
+    messages: texts,
+    stubs: stubs.size > 0 ? Object.fromEntries([...stubs].map(([tool, list]) => [tool, loosened(list)])) : undefined,
+    approvals: isApproved ? "approve" : isDenied ? "deny" : undefined,
+    expect: {
+      ...(tools.length > 0 ? { callsInAnyOrder: tools } : { neverCalls: ANY_TOOL }),
+      approval: asked.length > 0 || undefined,
+    },
+  };
+  return { entry, notes: [...notes] };
+}
+
+/** A file of cases with one more, or a new file. Comments stay, and no value changes its spelling. */
+export function withCase(text: string | undefined, entry: SavedCase["entry"]): string {
+  // The failsafe schema keeps what is there as it was typed, and YAML 1.1 puts quotes round a word such as "no".
+  const document = parseDocument(text ?? "version: 1\ncases: []\n", { schema: "failsafe" });
+  const written = new Document(entry, { compat: "yaml-1.1", aliasDuplicateObjects: false }).toString({ lineWidth: 0 });
+  const cases = document.get("cases");
+  if (isSeq(cases)) {
+    cases.flow = false;
+    cases.add(parseDocument(written, { schema: "failsafe" }).contents);
+  }
+  return document.toString({ lineWidth: 0, flowCollectionPadding: false });
+}
+
+async function eventsOf(ports: Ports, ref: SessionRef): Promise<Event[]> {
+  const events: Event[] = [];
+  for await (const record of forwards(ports, ref, 1)) {
+    if (record.problem !== undefined)
+      throw new WakeloopError(
+        "E_DAMAGED",
+        `Record ${record.seq} of ${ref.session} cannot be read. Choose another session.`,
+      );
+    events.push(...record.events);
+  }
+  return events.slice(events.findLastIndex(({ kind }) => kind === "cleared") + 1);
+}
+
+/** What people wrote, as it stands after their edits. */
+function messagesIn(events: readonly Event[]): Message[] {
+  let messages: Message[] = [];
+  for (const event of events) {
+    if (event.kind === "received" && isTyped(event.message) && !commandIn(event.message)) messages.push(event.message);
+    if (event.kind === "withdrawn") messages = messages.filter(({ id }) => id !== event.messageId);
+    if (event.kind === "edited")
+      messages = messages.map((each) => (each.id === event.messageId ? { ...each, parts: event.parts } : each));
+    if (event.kind === "rewound") {
+      const at = event.messageId === undefined ? 0 : messages.findIndex(({ id }) => id === event.messageId);
+      const next = messages.findLastIndex(({ replaces }) => replaces && replaces.messageId === event.messageId);
+      if (at >= 0) messages.splice(at, next - at);
+    }
+  }
+  return messages;
+}
+
+/** Undefined for a call that never ran, or whose claim has expired. */
+async function stubOf(ports: Ports, ref: SessionRef, call: CallRequest, notes: Set<string>): Promise<Stub | undefined> {
+  const outcome = await readOutcome(ports, ref, call.id);
+  if (outcome === undefined || outcome.status === "refused" || outcome.status === "cancelled") return undefined;
+  if (outcome.status !== "ok") return { error: outcome.problem ?? outcome.status };
+  if (outcome.files?.length || outcome.pictures?.length) notes.add(`The files that ${call.tool} gave are not saved.`);
+  let text = "";
+  for await (const piece of outputPieces(ports, outcome)) {
+    if (text.length > RESULT_CHARS_MAX) {
+      notes.add(`A result of ${call.tool} is cut after about ${count(RESULT_CHARS_MAX, "character")}.`);
+      break;
+    }
+    text += piece.text + (piece.continues ? "" : "\n");
+  }
+  text = text.replace(/\n$/, "");
+  const value = parseOrUndefined(text);
+  return { result: typeof value === "object" && JSON.stringify(value) === text ? value : text };
+}
+
+/** A model words its input anew in each run, so a stub names only the fields that tell it from the others. */
+function loosened(stubs: readonly Stub[]): Stub[] {
+  const varies = (key: string): boolean => new Set(stubs.map(({ input }) => JSON.stringify(input?.[key]))).size > 1;
+  return stubs.map(({ input = {}, ...answer }) => {
+    const fields = Object.entries(input).filter(([key]) => varies(key));
+    return fields.length > 0 ? { input: Object.fromEntries(fields), ...answer } : answer;
+  });
+}
+
+async function secretValues(ports: Ports, agent: Agent, env: Environment): Promise<Record<string, string>> {
+  const values = await Promise.all(
+    secretsOf(agent, env).map(async ({ kind, name }) => [env[name]?.trim(), await ports.secrets.get(kind, name)]),
+  );
+  return Object.fromEntries(values.flat().flatMap((value, index) => (value ? [[index, value]] : [])));
+}
