@@ -7,6 +7,7 @@ import type { ConnectOptions } from "./connect/index.ts";
 import type { DevOptions } from "./dev.ts";
 import type { InitOptions } from "./init/index.ts";
 import { addAwsCommands } from "./program/aws.ts";
+import { addEvalCommand } from "./program/eval.ts";
 import { addConsoleCommand, addInspectCommands } from "./program/inspect.ts";
 import { addOperatorCommands } from "./program/operate.ts";
 import { agent, data, examples, saveTo, stage, wholeNumber } from "./program/options.ts";
@@ -135,5 +136,6 @@ program
 addConsoleCommand(program);
 addOperatorCommands(program);
 addInspectCommands(program);
+addEvalCommand(program);
 
 await main(() => program.parseAsync());
