@@ -5,7 +5,7 @@ import type { Sender } from "../../shared/engine/input.ts";
 
 /** The claims of a token that say who someone is, and not what they may do. */
 const IDENTIFYING = /^(sub|e-?mail|phone(_number)?|upn|oid|sid|nickname|(\w+[_:])?(user)?name|user_?id)$/i;
-/** A shorter id without its channel would turn up in ordinary text. */
+/** A shorter id would turn up in ordinary text, so it is replaced only where it is a whole value. */
 const ID_CHARS_MIN = 3;
 
 /**
@@ -35,12 +35,19 @@ export function anonymiser(
     numbers.set(ids[0], number);
     const own = Object.entries(claims).flatMap(([key, value]) => (IDENTIFYING.test(key) ? String(value) : []));
     const whole = ids.filter((id) => !id.endsWith(":"));
-    for (const word of [...whole, ...whole.map((id) => id.slice(id.indexOf(":") + 1)), ...names, ...own]) {
-      if (word === undefined || word.length < ID_CHARS_MIN || aliases.has(word.toLowerCase())) continue;
+    for (const word of [
+      ...whole,
+      ...whole.map((id) => id.slice(id.indexOf(":") + 1)),
+      ...names,
+      ...(names[0]?.split(" ") ?? []),
+      ...own,
+    ]) {
+      if (!word || aliases.has(word.toLowerCase())) continue;
       aliases.set(word.toLowerCase(), /.@./.test(word) ? `person-${number}@example.com` : `person-${number}`);
     }
   }
   const words = [...aliases.keys()]
+    .filter(({ length }) => length >= ID_CHARS_MIN)
     .sort((a, b) => b.length - a.length)
     .map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
   // In JSON that is kept as text, a word may follow an escaped line end.
@@ -49,8 +56,8 @@ export function anonymiser(
     concealInResult(text, secrets).replace(pattern, (word) => aliases.get(word.toLowerCase()) ?? "person");
 
   const walk = (value: unknown): unknown => {
-    if (typeof value === "string") return inText(value);
-    if (typeof value === "number") return aliases.get(String(value)) ?? value;
+    if (typeof value === "string") return aliases.get(value) ?? inText(value);
+    if (typeof value === "number" && String(value).length >= ID_CHARS_MIN) return aliases.get(String(value)) ?? value;
     if (Array.isArray(value)) return value.map(walk);
     return isRecord(value)
       ? Object.fromEntries(Object.entries(value).map(([key, each]) => [inText(key), walk(each)]))

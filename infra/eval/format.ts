@@ -105,7 +105,7 @@ const Judge = short(
 );
 
 export const WrittenSuite = z.strictObject({
-  version: z.literal(1, 'must be 1, which is the format that this release reads. Write "version: 1"'),
+  version: z.literal(1, "must be 1, which is the format that this release reads. Write version: 1, with no quotes"),
   threshold: z.number().min(0).max(1).optional(),
   maxTokens: z.int().min(1).optional(),
   judge: Judge.optional(),

@@ -32,8 +32,8 @@ const KINDS: Record<string, string> = {
   number: "a number",
 };
 
-export function parseSuite(text: string, file: string): { written: WrittenSuite; document: Document; refuse: Refuse } {
-  const lineCounter = new LineCounter();
+export function parseSuite(typed: string, file: string): { written: WrittenSuite; document: Document; refuse: Refuse } {
+  const [text, lineCounter] = [typed.replace(/\r\n?/g, "\n"), new LineCounter()];
   const document = parseDocument(text, { lineCounter, prettyErrors: false, schema: "core", merge: true });
   const refuseAt = (offset: number, problem: string): never => {
     const { line, col } = lineCounter.linePos(offset);
@@ -43,8 +43,14 @@ export function parseSuite(text: string, file: string): { written: WrittenSuite;
 
   const [flaw] = [...document.errors, ...document.warnings];
   if (flaw?.code === "MULTIPLE_DOCS") refuseAt(flaw.pos[0], 'a second document begins. Put all cases in one "cases".');
+  if (flaw && text.includes(":\u00a0"))
+    refuseAt(text.indexOf(":\u00a0") + 1, "this is a no-break space, as from a web page. Type a plain one.");
   if (flaw) refuseAt(flaw.pos[0], `${flaw.message}. Check the indentation, and put quotes round text with : # or !.`);
   visit(document, {
+    Pair(_role, { key, value }) {
+      if (value === null && isScalar(key))
+        refuseAt(key.range?.[0] ?? 0, "YAML takes this for a field with no value. Put quotes round text with a comma.");
+    },
     Scalar(role, scalar, ancestors) {
       if (scalar.type !== "PLAIN" || !scalar.source || scalar.source === "<<" || scalar.tag) return;
       const keys = ancestors.flatMap((node) => (isPair(node) ? String(node.key) : []));

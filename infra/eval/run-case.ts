@@ -12,7 +12,7 @@ import { type Budget, OverBudget } from "./budget.ts";
 import { failedChecks } from "./checks.ts";
 import { judge } from "./judge.ts";
 import { Meter, type Spend, totalOf } from "./meter.ts";
-import { APPROVERS, secretsFor, withStandIns } from "./stand-ins.ts";
+import { APPROVERS, secretsFor, silentCouriers, withStandIns } from "./stand-ins.ts";
 import type { Case } from "./suite.ts";
 import { readTranscript, type Transcript } from "./transcript.ts";
 
@@ -82,8 +82,8 @@ async function converse(
   const agent = { ...withStandIns(setting.agent, given, signal, onBlocked), people };
   const real: RealModels = new RealModels(agent, env, true, () => host.cloud.blobs);
   const embedder = meter.embedder(real.embedder);
-  // It has no couriers, so nothing can reach a chat.
   const host = new MemoryHost({ ...agent, embedder }, meter.model(agent, real), secretsFor(setting.agent, given, env));
+  host.couriers = silentCouriers(agent);
   host.transcribe = meter.transcriber(real.transcribe);
   host.needsRealTime = () => !signal.aborted && real.needsRealTime();
   const ports = portsFor(agent, host.cloud.ports());

@@ -1,3 +1,4 @@
+import type { Courier } from "../../shared/agent/courier.ts";
 import { type Agent, toolsOf } from "../../shared/agent/define-agent.ts";
 import type { Tool } from "../../shared/agent/define-tool.ts";
 import type { Environment } from "../../shared/agent/model-settings.ts";
@@ -12,6 +13,14 @@ import type { Case } from "./suite.ts";
 /** Where approvals and handoffs go that the agent would send to a chat. */
 export const APPROVERS = "http:eval-approvers";
 const STAFF = "http:eval-staff";
+
+/** Every chat takes what it is sent, and nothing leaves the process. */
+export function silentCouriers({ channels }: Agent): Record<string, Courier> {
+  const send = async () => ({ kind: "sent" }) as const;
+  return Object.fromEntries(
+    channels.flatMap(({ name }) => (name === "http" ? [] : [[name, { send, sendFile: send }]])),
+  );
+}
 
 /** Why the tool's own code must not run in this case, if it must not. */
 export function obstacleTo(tool: Tool, { real }: Case): string | undefined {
@@ -81,5 +90,6 @@ export function withStandIns(
     };
   };
   const replace = (agent: Agent): Agent => ({ ...agent, tools: agent.tools.map(standIn) });
-  return { ...replace(root), heartbeats: [], triggers: [], retentionDays: undefined };
+  const channels = root.channels.map((channel) => ({ ...channel, secrets: { receiver: {}, courier: {} } }));
+  return { ...replace(root), channels, heartbeats: [], triggers: [], retentionDays: undefined };
 }

@@ -128,7 +128,12 @@ function checkShared(agent: Agent, given: WrittenCase | WrittenSuite, path: Path
     for (const [index, { input }] of stubs.entries())
       checkCall(tools, { tool, input }, [...path, "stubs", tool, index], refuse);
   }
-  const timezone = given.person?.timezone;
+  const { id = "", timezone } = given.person ?? {};
+  // Any other name is a stranger's, so a slip would take away the person's claims in silence.
+  const plain = (name: string): string => name.normalize("NFKC").toLowerCase().replace(/[ .]/g, "");
+  const meant = Object.keys(agent.people).find((name) => plain(name) === plain(id));
+  if (meant !== undefined && !Object.hasOwn(agent.people, id))
+    refuse([...path, "person"], `"${id}" is nearly "${meant}" of the agent's people. Write that, or another name.`);
   if (timezone !== undefined && !aTimeZone.test(timezone))
     refuse([...path, "person", "timezone"], `"timezone" must be ${aTimeZone.expected}.`);
 }
