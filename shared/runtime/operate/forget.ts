@@ -6,6 +6,7 @@ import { aliasesOf, findHome, locate, sendersEntries, sessionAt } from "../../st
 import * as keys from "../../storage/keys.ts";
 import { Logs } from "../../storage/log.ts";
 import { allReminders, cancelReminder, type Reminder, reminderId } from "../schedules/reminder.ts";
+import { forksOf } from "./forks.ts";
 import { type Forgotten, findPerson, unregister } from "./person.ts";
 import { deletePartition, forgetSession, purgeBlobs } from "./purge.ts";
 
@@ -13,6 +14,7 @@ import { deletePartition, forgetSession, purgeBlobs } from "./purge.ts";
 export interface Forgetting {
   /** Undefined where only a session is forgotten. */
   person?: Forgotten;
+  /** Each fork comes after its original. */
   sessions: { name: string; senders: string[]; lastSeq: number }[];
   /** Sessions that hold the person's words and others' too, and so stay. */
   shared: string[];
@@ -25,9 +27,28 @@ export interface Forgetting {
 export async function planForSession(ports: Ports, agent: Agent, session: string): Promise<Forgetting | undefined> {
   const { ref, exists, deletion } = await locate(ports, { agent: agent.name, session });
   if (!exists && deletion === undefined) return undefined;
-  const reminders = (await allReminders(ports, agent.name)).filter((reminder) => reminder.session === ref.session);
+  const plan: Forgetting = { sessions: [], shared: [], reminders: [], ran: [] };
+  await addWhole(ports, plan, ref);
+  await addForks(ports, agent.name, plan);
+  plan.reminders = (await allReminders(ports, agent.name)).filter((reminder) =>
+    plan.sessions.some(({ name }) => name === reminder.session),
+  );
+  return plan;
+}
+
+async function addWhole(ports: Ports, plan: Forgetting, ref: keys.SessionRef): Promise<void> {
   const { isShared: _, ran, ...surveyed } = await survey(ports, ref);
-  return { sessions: [surveyed], shared: [], reminders, ran: [...ran.keys()] };
+  plan.sessions.push(surveyed);
+  plan.ran.push(...ran.keys());
+}
+
+/** A fork goes with its original, whoever has written there since. */
+async function addForks(ports: Ports, agent: string, plan: Forgetting): Promise<void> {
+  const names = plan.sessions.map(({ name }) => name);
+  for (const ref of (await forksOf(ports, agent, names)).forks) {
+    await addWhole(ports, plan, ref);
+    plan.shared = plan.shared.filter((name) => name !== ref.session);
+  }
 }
 
 export async function planForPerson(ports: Ports, agent: Agent, given: string): Promise<Forgetting> {
@@ -46,6 +67,7 @@ export async function planForPerson(ports: Ports, agent: Agent, given: string): 
     if (isShared) plan.shared.push(session.name);
     else plan.sessions.push(session);
   }
+  await addForks(ports, agent.name, plan);
   plan.reminders = (await allReminders(ports, agent.name)).filter(
     ({ owner, origin, session }) =>
       person.hasReminder(owner, origin.sender.id) || plan.sessions.some(({ name }) => name === session),
@@ -101,8 +123,12 @@ export async function forget(ports: Ports, agent: string, plan: Forgetting, isAl
   for (const reminder of plan.reminders) await forgetReminder(ports, agent, reminder);
   for (const schedule of plan.ran) await table.delete(keys.runsKey(agent, schedule));
 
-  for (const { name: session, lastSeq } of plan.sessions)
+  for (const { name: session, lastSeq } of plan.sessions.toReversed())
     await forgetSession(ports, { agent, session }, lastSeq, isAlone);
+  // One may have been forked since the plan was made.
+  const { forks, entries } = await forksOf(ports, agent, [...names]);
+  for (const fork of forks.toReversed()) await forgetSession(ports, fork, 0, isAlone);
+  for (const entry of entries.toReversed()) await table.delete(entry);
   const hashes = [...names].map((name) => keys.hash(name));
   for await (const held of table.query(keys.heldKey({ agent, session: "" })))
     if (hashes.some((hashed) => held.sk.endsWith(hashed))) await table.delete(held);
