@@ -17,12 +17,14 @@ import { answer, tell } from "../terminal.ts";
 import { triggerDirections } from "../trigger-directions.ts";
 import { type PlanOptions, plan } from "./plan.ts";
 import { lackingSecrets, supplySecrets } from "./secrets.ts";
+import { checkSessions } from "./sessions.ts";
 import { commandFor, type Target } from "./target.ts";
 import { registerWebhooks } from "./webhooks.ts";
 
 export interface DeployOptions extends PlanOptions {
   yes?: boolean;
   webhooks: boolean;
+  allowStranded?: boolean;
 }
 
 export async function deploy(options: DeployOptions): Promise<void> {
@@ -39,6 +41,7 @@ export async function deploy(options: DeployOptions): Promise<void> {
   const { account } = await identify(operator);
   tell(`Deploying ${agent.name}, stage "${stage.stage}", to the account ${account} in ${operator.region}.`);
   const earlier = (await hasOwnStack(operator, stage)) ? await readResources(operator, stage) : undefined;
+  await checkSessions(operator, agent, earlier, options);
   const vault = new Vault(operator, agent, stage.stage);
   const lacking = await lackingSecrets(vault, project, options);
   const needsBootstrap = !(await isBootstrapped(operator));
