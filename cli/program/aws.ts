@@ -14,13 +14,14 @@ export function addAwsCommands(program: Command): void {
     .command("deploy")
     .summary("deploy the agent to your AWS account")
     .description(
-      "Check the agent and the account, store missing secrets, deploy the stack, register webhooks, and print the URL.",
+      "Check the agent, the account and the stage's sessions, store missing secrets, deploy the stack, register webhooks, and print the URL.",
     )
     .addOption(agent)
     .addOption(stage)
     .addOption(maxConcurrency)
     .option("--no-webhooks", "leave the chat platforms as they are")
     .option("-y, --yes", "agree to bootstrap and to store secrets, and ask nothing")
+    .option("--allow-stranded", "go on even if the new code would strand a waiting session")
     .addHelpText("after", examples("deploy", "deploy --stage prod --yes"))
     .action(async (options: DeployOptions) => (await import("../deploy/index.ts")).deploy(options));
 

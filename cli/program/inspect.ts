@@ -1,6 +1,9 @@
 import { type Command, Option } from "commander";
+import { checkStage } from "../../infra/stage.ts";
 import type { ConsoleOptions } from "../console/command.ts";
 import type { ExportOptions } from "../export.ts";
+import type { ForkOptions } from "../fork.ts";
+import type { ReplayOptions } from "../replay.ts";
 import type { TraceOptions } from "../trace.ts";
 import { agent, data, deployed, examples, json, wholeNumber } from "./options.ts";
 
@@ -46,6 +49,37 @@ export function addInspectCommands(program: Command): void {
     .action(async (session: string, options: ExportOptions) =>
       (await import("../export.ts")).exportSession(session, options),
     );
+
+  command("replay")
+    .summary("run today's code against a past session")
+    .description(
+      "Run the agent against what the model and the tools said in a session. It asks no model, runs no tool and changes no session. It shows what has changed, and exits with 1 at the first break.",
+    )
+    .option("--save <file>", "also save it as a test, with secrets and people's ids replaced")
+    .option("--against <file>", "the agent as it was, for a diff of the prompts")
+    .addHelpText("after", examples("replay http:ops", "replay telegram:4711 --stage prod --save replays/refund.json"))
+    .action(async (session: string, options: ReplayOptions) => (await import("../replay.ts")).replay(session, options));
+
+  program
+    .command("fork")
+    .summary("copy a session's first turns")
+    .description("Make a new session from the first turns of another, which stays as it is. Nothing pending is copied.")
+    .argument("<session>", "its name, as in http:ops")
+    .requiredOption("--at <turn>", "the last turn to copy: its number, from 1, or its reference")
+    .requiredOption("--as <name>", "the new session, as in http:copy")
+    .addOption(agent)
+    .addOption(data)
+    .option("--stage <name>", "fork a session of this deployment", checkStage)
+    .option("--local", "with --stage, put the fork in the data folder, as giving --data does")
+    .addOption(json)
+    .addHelpText(
+      "after",
+      examples("fork http:ops --at 3 --as http:copy", "fork telegram:4711 --at 3 --as http:copy --stage prod --local"),
+    )
+    .action(async (session: string, options: ForkOptions, given: Command) => {
+      const local = options.local || given.getOptionValueSource("data") === "cli";
+      await (await import("../fork.ts")).fork(session, { ...options, local });
+    });
 }
 
 export function addConsoleCommand(program: Command): void {
