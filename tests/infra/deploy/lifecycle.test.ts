@@ -12,6 +12,7 @@ import { hasOwnStack } from "../../../infra/account/stack.ts";
 import { connect } from "../../../shared/aws/connect.ts";
 import { toItem } from "../../../shared/storage/items.ts";
 import { hash, reminderKey } from "../../../shared/storage/keys.ts";
+import { Logs } from "../../../shared/storage/log.ts";
 import { platform } from "../../shared/channels/telegram/fake.ts";
 import { CHECKOUT, folderWith, write } from "../../support/folders.ts";
 import { hasMoto } from "../../support/moto.ts";
@@ -136,6 +137,30 @@ describe.skipIf(!hasMoto())("on moto", () => {
     );
     await ports.blobs.put("output/team_bot/a/b", Buffer.from("kept"));
 
+    const call = { id: "call_1", providerId: "1", tool: "refund", arguments: "{}", queue: "" };
+    const approval = {
+      number: 1,
+      code: "c0de",
+      input: "{}",
+      askedAtMs: Date.now(),
+      expiresAtMs: Date.now() + 3_600_000,
+    };
+    const logs = new Logs(ports, name.agent);
+    await logs.commit(await logs.load("http:waiting"), [
+      { kind: "turn-started", id: "turn_1", origin },
+      { kind: "answered", text: "", calls: [call] },
+      { kind: "approval-asked", callId: call.id, approval },
+    ]);
+    const stranded = /"http:waiting": A call of refund waits for approval, and that tool is gone/;
+    const templates = account.templates.length;
+    const stopped = await run("deploy", "--yes", ...stage);
+    expect([stopped.code, stopped.stderr, account.templates.length]).toEqual([
+      1,
+      expect.stringMatching(stranded),
+      templates,
+    ]);
+    expect(stopped.stderr).toContain("--allow-stranded. Nothing was deployed.");
+
     expect((await run("destroy", ...stage)).stderr).toContain("--yes");
     expect(await functions()).toHaveLength(4);
     const destroyed = await succeed("destroy", "--yes", ...stage);
@@ -145,7 +170,7 @@ describe.skipIf(!hasMoto())("on moto", () => {
 
     account.quota = 1000;
     telegram.webhook.url = "https://elsewhere.example/";
-    await succeed("deploy", "--no-webhooks", ...stage);
+    expect((await succeed("deploy", "--no-webhooks", "--allow-stranded", ...stage)).stderr).toMatch(stranded);
     expect(telegram.webhook.url).toBe("https://elsewhere.example/");
     expect(await resources()).toMatchObject({
       WAKELOOP_TABLE: before.WAKELOOP_TABLE,
