@@ -33,7 +33,9 @@ export async function forget(session: string | undefined, options: ForgetOptions
     const [deleted, { shared, reminders }] = [plan.sessions.map(({ name }) => name), plan];
     const subagents = await subagentsOf(ports, agent.name, deleted);
     const children = subagents.length > 0 ? `, ${count(subagents.length, "sub-agent session")}` : "";
-    const what = `${plan.person ? count(deleted.length, "private session") : JSON.stringify(deleted[0])}${children} and ${count(reminders.length, "reminder")}`;
+    const forks = deleted.length > 1 ? `, ${count(deleted.length - 1, "fork")}` : "";
+    const named = plan.person ? count(deleted.length, "private session") : JSON.stringify(deleted[0]) + forks;
+    const what = `${named}${children} and ${count(reminders.length, "reminder")}`;
     const besides = plan.person ? `, and all that is remembered of ${plan.person.id}` : "";
     if (plan.person && deleted.length > 0 && !options.yes) tell(`These sessions are theirs alone:${listOf(deleted)}`);
     await confirm(`Delete ${what}${besides}? That cannot be undone.`, options.yes);
