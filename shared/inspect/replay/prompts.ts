@@ -1,6 +1,5 @@
 import { structuredPatch } from "diff";
 import type { Agent } from "../../agent/define-agent.ts";
-import type { Tool } from "../../agent/define-tool.ts";
 import { READ_RESULT } from "../../agent/read-result.ts";
 import { type TurnConfig, turnConfig } from "../../engine/config.ts";
 import { askLayout } from "../../engine/prompt/ask.ts";
@@ -31,8 +30,6 @@ const NOT_STORED =
 const EDITS_MAX = 2000;
 /** A search for a new tool builds the prompt once for each that there is. */
 const SEARCHES_MAX = 2;
-/** What built-in tools' schemas have gained since the first release, which is no change to anyone's agent. */
-const ADDED_WORDS = new Map([["create_reminder", " Use the person's own words if they do."]]);
 
 export function layoutOf(config: TurnConfig, { event, state }: PastRequest): Layout | undefined {
   const sections = sectionsOf(config, state);
@@ -60,22 +57,9 @@ export function frameOf({ system, tools, messages }: Layout): Frame {
 export function sentLayout(config: TurnConfig, past: PastRequest, layout = layoutOf(config, past)): Layout | undefined {
   const { digest } = past.event.request;
   if (digestOf(layout) === digest) return layout;
-  const tools = config.tools.map(asFirstWorded);
-  const reworded = tools.some((tool, index) => tool !== config.tools[index]) ? [{ ...config, tools }] : [];
   // The first release said nothing of a message's sender and time.
-  const unsigned = [...reworded, config].map((each) => ({ ...each, contextOf: () => undefined }));
-  for (const earlier of [...unsigned, ...reworded]) {
-    const made = layoutOf(earlier, past);
-    if (digestOf(made) === digest) return made;
-  }
-  return undefined;
-}
-
-function asFirstWorded(tool: Tool): Tool {
-  const added = ADDED_WORDS.get(tool.name);
-  if (added === undefined) return tool;
-  const json = JSON.parse(JSON.stringify(tool.parameters.json).replace(added, ""));
-  return { ...tool, parameters: { ...tool.parameters, json } };
+  const unsigned = layoutOf({ ...config, contextOf: () => undefined }, past);
+  return digestOf(unsigned) === digest ? unsigned : undefined;
 }
 
 /** Compares one session's prompts with today's. It shows no earlier text that it is not sure of. */
