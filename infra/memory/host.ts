@@ -4,6 +4,7 @@ import type { Courier } from "../../shared/agent/courier.ts";
 import { type Agent, toolsOf } from "../../shared/agent/define-agent.ts";
 import type { Transcriber } from "../../shared/agent/transcribe-options.ts";
 import { messageOf } from "../../shared/base/errors.ts";
+import type { Telemetry } from "../../shared/base/ports.ts";
 import type { Model } from "../../shared/engine/model.ts";
 import { loadToolSearch } from "../../shared/runtime/calls/find-tools.ts";
 import { handleWork } from "../../shared/runtime/calls/work.ts";
@@ -39,6 +40,7 @@ export class MemoryHost {
   agent: Agent;
   couriers: Record<string, Courier> = {};
   transcribe: Transcriber | undefined;
+  telemetry: Telemetry | undefined;
   /** While this holds, the clock skips nothing, not even in `advance`. */
   needsRealTime = (): boolean => false;
 
@@ -163,12 +165,15 @@ export class MemoryHost {
   }
 
   async #invoke(name: QueueName, receipt: Receipt, around: Around, mayDelete: () => boolean): Promise<void> {
-    const { agent, couriers, transcribe } = this;
+    const { agent, couriers, transcribe, telemetry } = this;
     const [ports, delivery] = [this.cloud.ports(around), this.cloud.delivery(name, receipt, around)];
     const model: Model = (...request) => around("ask model", () => this.#model(...request));
     const verdict = await (name === "inbox"
-      ? handleInbox({ agent, ports, couriers, transcribe, model, logs: new Logs(ports, agent.name) }, delivery)
-      : handleWork({ agent, ports }, delivery));
+      ? handleInbox(
+          { agent, ports, couriers, transcribe, telemetry, model, logs: new Logs(ports, agent.name) },
+          delivery,
+        )
+      : handleWork({ agent, ports, telemetry }, delivery));
     if (verdict === "done" && mayDelete()) this.cloud.queues[name].delete(receipt.receipt);
   }
 

@@ -11,6 +11,7 @@ import { dev, until } from "../support/processes.ts";
 import { AGENT, calling, sampleAgent } from "./agent.ts";
 import { LETTER, localProject } from "./local.ts";
 import { loadSample, readSample, SAMPLES, shortened, VERSIONS } from "./sample.ts";
+import { TRACE_ID } from "./scenes.ts";
 
 // Every release must pass this on every sample. When it fails, mend the code, and never the sample.
 
@@ -117,6 +118,16 @@ describe.each(VERSIONS())("what format %s stored", (version) => {
     expect(model.requests.map(textIn).join()).toMatch(/Two files\..*Enclosed\..*Uploaded\./s);
     await bot.event("scripted", "Done.");
     expect(await newReplies("scripted")).toEqual(["Heard: Pong."]);
+  });
+
+  test.skipIf(version === "1")("ends a waiting turn in the trace that it began in", async () => {
+    const { bot } = await openAndRun();
+    const spans = [];
+    bot.host.telemetry = { env: { OPENAI_MODEL: "a-model" }, send: async (ended) => void spans.push(...ended) };
+    await bot.send("/approve", { session: "spanned" });
+    expect(spans.filter(({ traceId }) => traceId === TRACE_ID).map(({ name }) => name)).toEqual(
+      expect.arrayContaining(["execute_tool risky", "invoke_agent sample"]),
+    );
   });
 
   test("keeps its open approval, memories, state, cache, summary and message ids", async () => {

@@ -17,6 +17,8 @@ const DAY_MS = 86_400_000;
 const PIXEL =
   "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==";
 
+export const TRACE_ID = "1".repeat(32);
+
 /** The sessions that need format 2. */
 export const USING_ADDITIONS = [
   "image",
@@ -38,6 +40,7 @@ export const USING_ADDITIONS = [
   "spoken",
   "scripted",
   "guarded",
+  "spanned",
 ];
 
 /** Runs the real code until storage holds something of every kind, and cuts it off there. */
@@ -72,6 +75,7 @@ export async function playScenes() {
     streamScenes,
     fileScenes,
     guardScenes,
+    traceScenes,
     cutOffScenes,
   ])
     await scene(world);
@@ -282,6 +286,15 @@ async function guardScenes({ bot, send }) {
   await send("guarded", calling("risky", { account: "DE-1234" }));
   for (const turn of [1, 2, 3]) await send("guarded", `${"On and on.\n".repeat(700)}Turn ${turn}.`);
   bot.host.agent = agent;
+}
+
+async function traceScenes({ bot, ports, sessions }) {
+  bot.host.telemetry = { env: {}, send: async () => {} };
+  sessions.add("spanned");
+  const [post, traceparent] = [{ text: calling("risky"), images: [] }, `00-${TRACE_ID}-${"2".repeat(16)}-01`];
+  await submit(ports, { agent: AGENT, session: "http:spanned" }, post, { traceparent });
+  await bot.run();
+  bot.host.telemetry = undefined;
 }
 
 /** Work that is under way when every process dies. */
