@@ -45,12 +45,12 @@ const STEPS = {
     return { seconds, passages: passages.length, textMb, peakMb: peakMb() };
   },
 
-  async search(folder, from, to) {
+  async search(folder, from, to, asked = "question") {
     await import(pathToFileURL(join(folder, "tool", "index.mjs")).href);
     const [idleMb, answers] = [peakMb(), []];
-    for (const [question, pages] of QUESTIONS.slice(Number(from), Number(to))) {
+    for (const [question, query, pages] of QUESTIONS.slice(Number(from), Number(to))) {
       const start = performance.now();
-      const text = await globalThis.search(question);
+      const text = await globalThis.search({ question, query }[asked]);
       const ms = performance.now() - start;
       const found = Array.from(text.matchAll(/^\[\d+\/([\w-]+)\.html/gm), ([, page]) => page);
       answers.push({ ms, chars: text.length, rank: found.findIndex((page) => pages.split(" ").includes(page)) });
@@ -79,10 +79,9 @@ function measure(manual, copies) {
     const { answers, idleMb, peakMb } = apart("search", folder, 0, QUESTIONS.length);
     const colds = Array.from({ length: COLD_STARTS }, (_, at) => apart("search", folder, at, at + 1).answers[0].ms);
     const warm = answers.slice(1).map(({ ms }) => ms);
-    const hits = (parity, top) => {
-      const asked = answers.filter((_, at) => at % 2 === parity);
-      return `${asked.filter(({ rank }) => rank >= 0 && rank < top).length} of ${asked.length}`;
-    };
+    const hits = (asked, top) => `${asked.filter(({ rank }) => rank >= 0 && rank < top).length} of ${asked.length}`;
+    const [tuning, unseen] = [0, 1].map((parity) => answers.filter((_, at) => at % 2 === parity));
+    const queries = copies === 1 && apart("search", folder, 0, QUESTIONS.length, "query").answers;
     return {
       "Files, MB": sizeMb("manual").toFixed(1),
       "Text, MB": built.textMb.toFixed(1),
@@ -98,10 +97,12 @@ function measure(manual, copies) {
       "A result, median, characters": median(answers.map(({ chars }) => chars)),
       // Copies of one page would crowd the others out.
       ...(copies === 1 && {
-        "In the top five, tuning questions": hits(0, 5),
-        "In the top five, unseen questions": hits(1, 5),
-        "First, tuning questions": hits(0, 1),
-        "First, unseen questions": hits(1, 1),
+        "In the top five, tuning questions": hits(tuning, 5),
+        "In the top five, unseen questions": hits(unseen, 5),
+        "In the top five, a model's queries": hits(queries, 5),
+        "First, tuning questions": hits(tuning, 1),
+        "First, unseen questions": hits(unseen, 1),
+        "First, a model's queries": hits(queries, 1),
       }),
     };
   } finally {
