@@ -28,7 +28,8 @@ export async function searcher(key: string, read: ReadPart): Promise<Search> {
     if (found.length === 0) return "Nothing matches. Try other words, in the language of the documents.";
     const text = found.map((passage) => `[${placeOf(passage)}]\n${passage.text}`).join("\n\n");
     const summary = `Passages of ${[...new Set(found.map(({ path }) => path))].join(", ")}`;
-    return text.length > KEEP_CHARS_MAX ? toolReturn(text, { summary }) : text;
+    // The model composes the query, but that only chooses among the owner's documents.
+    return toolReturn(text, { trusted: true, ...(text.length > KEEP_CHARS_MAX && { summary }) });
   };
 }
 

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { afterEach, expect, test, vi } from "vitest";
 import { scriptedModel, testAgent } from "../../../infra/testing/index.ts";
 import { rememberBuiltValues } from "../../../shared/agent/build-time.ts";
+import { asToolReturn } from "../../../shared/agent/tool-return.ts";
 import { systemClock } from "../../../shared/base/time/clock.ts";
 import { defineAgent } from "../../../shared/index.ts";
 import { MemoryBlobs, MemoryTable } from "../../../shared/storage/memory.ts";
@@ -28,7 +29,8 @@ function stage() {
   function deploy(files) {
     rememberBuiltValues();
     const tool = knowledge({ folder: folderWith(files) });
-    return (query) => tool.run({ query }, { embed, store: { agent: store }, signal: new AbortController().signal });
+    const ctx = { embed, store: { agent: store }, signal: new AbortController().signal };
+    return async (query) => asToolReturn(await tool.run({ query }, ctx)).origin;
   }
   const stored = async () => (await store.list({ limit: 1000 })).entries.flatMap(({ value }) => value.vectors ?? []);
   return { provider, deploy, stored };
