@@ -15,6 +15,7 @@ import { type Cargo, stow } from "./cargo.ts";
 import { type NativeImport, NativeImports } from "./native/imports.ts";
 
 const TOOLS_FOLDER = fileURLToPath(new URL("../../shared/tools/", import.meta.url));
+const SANDBOX_FOLDER = join(TOOLS_FOLDER, "sandbox");
 const HTTP_FOLDER = fileURLToPath(new URL("../../shared/runtime/http/", import.meta.url));
 const STEP_HOOKS = ["onMessage", "beforeTool", "beforeReply"] as const;
 const HALVES: Partial<Record<FunctionName, Half>> = { webhook: "receiver", step: "courier" };
@@ -51,8 +52,12 @@ export async function bundleFunction(name: FunctionName, project: Project, root:
   return { ...bundle, trial, warnings: [...draft.warnings, ...carried.warnings] };
 }
 
-function carriesPackages(name: FunctionName, { heartbeats }: Agent): boolean {
-  return name === "tool" || (name === "heartbeat" && heartbeats.some(({ options }) => options.check));
+function carriesPackages(name: FunctionName, agent: Agent): boolean {
+  return name === "tool" || (name === "heartbeat" && hasCheck(agent));
+}
+
+function hasCheck({ heartbeats }: Agent): boolean {
+  return heartbeats.some(({ options }) => options.check);
 }
 
 /** Which code uses a package cannot be told from a bundle. */
@@ -100,7 +105,9 @@ async function write(
       assets.plugin,
       nativeImports,
       withoutUnusedApi(httpSettingsOf(agent)),
-      ...(name === "step" ? [withoutToolsWork] : []),
+      ...(name === "step" ? [withoutWorkOf(TOOLS_FOLDER)] : []),
+      // A check may call a built-in tool with `runTool`, but code runs only in a session.
+      ...(name === "heartbeat" ? [withoutWorkOf(hasCheck(agent) ? SANDBOX_FOLDER : TOOLS_FOLDER)] : []),
       ...(name === "webhook" ? [zodApartForMcp] : []),
     ],
     minify: true,
@@ -144,15 +151,17 @@ function lazyChunksOf({ inputs, outputs }: Metafile): Bundle["lazyChunks"] {
   });
 }
 
-/** What the built-in tools import as they run is most of a bundle, and `step` runs none of them. */
-const withoutToolsWork: Plugin = {
-  name: "without-tools-work",
-  setup(build) {
-    build.onResolve({ filter: /^\.\/[\w-]+\.js$/, namespace: "file" }, ({ path, kind, importer }) =>
-      kind === "dynamic-import" && importer.startsWith(TOOLS_FOLDER) ? { path, external: true } : undefined,
-    );
-  },
-};
+/** What the built-in tools import as they run is most of a bundle. It is left out for those in `folder`. */
+function withoutWorkOf(folder: string): Plugin {
+  return {
+    name: "without-tools-work",
+    setup(build) {
+      build.onResolve({ filter: /^\.\/[\w-]+\.js$/, namespace: "file" }, ({ path, kind, importer }) =>
+        kind === "dynamic-import" && importer.startsWith(folder) ? { path, external: true } : undefined,
+      );
+    },
+  };
+}
 
 /** No request can reach the streams without the `http` channel, or `jose` without its `jwt`. */
 function withoutUnusedApi(http: HttpSettings | undefined): Plugin {

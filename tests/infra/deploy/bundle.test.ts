@@ -100,8 +100,21 @@ test("only `tool` holds the knowledge's index, and no function holds its readers
   for (const name of ["step", "tool", "heartbeat"]) {
     const bundle = await bundleFunction(name, project, join(folder, "out"));
     held[name] = textIn(bundle.folder).match(/the-(passage|secret)|YAMLParseError|sphinxsidebar/g);
+    expect(textIn(bundle.folder).includes("Nothing matches"), name).toBe(name === "tool");
   }
   expect(held).toEqual({ step: null, tool: ["the-passage"], heartbeat: null });
+});
+
+test("`heartbeat` holds no sandbox, but does hold the tools that a check can run", async () => {
+  const folder = folderWith({
+    "agent.ts": `import { defineAgent, heartbeat } from "wakeloop";
+      import { runCode, webFetch } from "wakeloop/tools";
+      const heartbeats = [heartbeat({ name: "up", every: "1h", to: "http:ops", prompt: "Look.", check: () => "Up" })];
+      export default defineAgent({ name: "own", tools: [runCode(), webFetch()], heartbeats });`,
+  });
+  const { lazyChunks } = await bundleFunction("heartbeat", await loadProject(join(folder, "agent.ts")), folder);
+  const sources = lazyChunks.map(({ source }) => source).join("\n");
+  expect(sources.match(/tools\/sandbox|quickjs|(?<=tools\/web\/)page/g)).toEqual(["page"]);
 });
 
 test.each([
