@@ -91,14 +91,19 @@ function plotOf(chart: Chart): EChartsCoreOption {
   const names = chart.series.map(({ name }, at) => name || `Series ${at + 1}`);
   const legendRows = names.length > 1 ? Math.ceil(names.reduce((px, name) => px + widthOf(name) + 50, 0) / 760) : 0;
   const isStacked = chart.type !== "scatter" && chart.stacked;
-  const axis = { nameLocation: "middle", nameGap: 32, axisLabel: { fontSize: 13, formatter: tickOf } };
+  const axis = { nameLocation: "middle", nameGap: 32 };
   // A bar's length is its value, so its axis begins at zero.
-  const valueAxis = { ...axis, type: "value", scale: type !== "bar" && !isStacked };
+  const scale = type !== "bar" && !isStacked;
+  const points = chart.series.flatMap(({ values }) => values.map((value) => [value].flat()));
+  const valueAxis = (at: 0 | -1): object => {
+    const axisLabel = { fontSize: 13, formatter: ticksFor(points.flatMap((point) => point.at(at) ?? [])) };
+    return { ...axis, type: "value", scale, axisLabel };
+  };
   return {
     legend: { show: legendRows > 0, bottom: 12, textStyle: { fontSize: 13 } },
     grid: { left: 24, right: 32, top: title ? 64 : 28, bottom: 20 + 26 * legendRows, outerBoundsMode: "same" },
-    xAxis: { ...(chart.type === "scatter" ? valueAxis : { ...axis, ...categoriesOf(chart) }), name: xLabel },
-    yAxis: { ...valueAxis, name: yLabel },
+    xAxis: { ...(chart.type === "scatter" ? valueAxis(0) : { ...axis, ...categoriesOf(chart) }), name: xLabel },
+    yAxis: { ...valueAxis(-1), name: yLabel },
     series: chart.series.map(({ values }, at) => ({
       type,
       name: names[at],
@@ -119,9 +124,10 @@ function categoriesOf({ type, labels }: z.infer<typeof Labelled>): object {
   return { type: "category", data: labels, axisLabel: { ...axisLabel, width: 200, overflow: "truncate" } };
 }
 
-/** Four digits may be a year. */
-function tickOf(value: number): string {
-  return value.toLocaleString("en-US", { useGrouping: Math.abs(value) >= 10_000, maximumSignificantDigits: 15 });
+/** All of an axis's ticks are written alike: with commas, unless its values may be years. */
+export function ticksFor(values: number[]): (tick: number) => string {
+  const useGrouping = !values.every((value) => value >= 1000 && value < 2200);
+  return (tick) => tick.toLocaleString("en-US", { useGrouping, maximumSignificantDigits: 15 });
 }
 
 /** Roughly, in pixels. A character of three bytes is about twice as wide as one of one. */

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { ticksFor } from "../../../../dist/shared/tools/sandbox/chart.js";
 import { errorsOf, run } from "./support.ts";
 
 const bar = { type: "bar", labels: ["a", "b"], series: [{ values: [1, 2] }] };
@@ -39,4 +40,9 @@ test("a chart that would mislead is refused", async () => {
     [drawing({ title: "é 서울 中 😀" }), /lack these characters: 서 울 😀\./],
   ];
   expect(await errorsOf(cases.map(([code]) => code))).toEqual(cases.map(([, error]) => expect.stringMatching(error)));
+});
+
+test("an axis's ticks all have commas, unless they are years", () => {
+  expect([8000, 10_000].map(ticksFor([2000, 9000]))).toEqual(["8,000", "10,000"]);
+  expect([2020, 2030].map(ticksFor([2021, 2026.5]))).toEqual(["2020", "2030"]);
 });
