@@ -6,15 +6,17 @@ import { formatCsv, parseCsv } from "./csv.ts";
 import { checkSize, type Folder } from "./folder.ts";
 import { withoutFormulas } from "./formulas.ts";
 import { type Options, readOptions, textOf, writeOptions } from "./options.ts";
-import { type Table, tableOf } from "./table.ts";
+import { pitfallsOf } from "./pitfalls.ts";
+import { type Cell, type Table, tableOf } from "./table.ts";
 
 export type Operations = Record<string, (...input: unknown[]) => unknown>;
+type Log = (line: string) => void;
 
 const TABLE = /\.[ct]sv$/i;
 const LOCALE = "en-US";
 
 /** Those that answer at once. */
-export function quickOperations(folder: Folder): Operations {
+export function quickOperations(folder: Folder, log: Log): Operations {
   const writeBytes = (bytes: Uint8Array, name: string): void => {
     checkSize(name, bytes.length);
     folder.write(name, TABLE.test(name) ? withoutFormulas(bytes, usualDelimiter(name)) : bytes);
@@ -36,7 +38,7 @@ export function quickOperations(folder: Folder): Operations {
       // Excel takes a file for UTF-8 only if it is marked.
       return folder.write(name, Buffer.from(/\P{ASCII}/u.test(text) ? `\ufeff${text}` : text));
     },
-    parseCsv: (text, options) => csvTable(textOf(text, "What csv.parse reads"), readOptions(options)),
+    parseCsv: (text, options) => csvTable(textOf(text, "What csv.parse reads"), readOptions(options), log),
     formatCsv: (rows, options) => formatCsv(withStaged(rows), writeOptions(options)),
     atob: (text) => atob(String(text)),
     btoa: (text) => btoa(String(text)),
@@ -56,7 +58,7 @@ export function quickOperations(folder: Folder): Operations {
 }
 
 /** Those that the code awaits. */
-export function slowOperations(folder: Folder): Operations {
+export function slowOperations(folder: Folder, log: Log): Operations {
   const workbookOf = async (name: string, bytes: Buffer) => (await import("./workbook.ts")).openWorkbook(name, bytes);
   return {
     read: (name) => folder.read(textOf(name)),
@@ -64,11 +66,11 @@ export function slowOperations(folder: Folder): Operations {
     async rows(given, options) {
       const [name, settings] = [textOf(given), readOptions(options)];
       const bytes = await folder.read(name);
-      if (isOffice(bytes)) return tableOf(await (await workbookOf(name, bytes)).cells(settings.sheet), settings);
+      if (isOffice(bytes)) return tableFor(await (await workbookOf(name, bytes)).cells(settings.sheet), settings, log);
       const { text } = await decodeDocument(bytes);
       if (text.includes("\0"))
         throw new Error(`"${name}" cannot be read as rows: ${officeProblem(name, bytes) ?? "it is not a table"}.`);
-      return csvTable(text, settings);
+      return csvTable(text, settings, log);
     },
     async sheets(given) {
       const name = textOf(given);
@@ -85,9 +87,15 @@ export function slowOperations(folder: Folder): Operations {
   };
 }
 
-function csvTable(text: string, options: Options): Table {
+function csvTable(text: string, options: Options, log: Log): Table {
   const { cells, delimiter } = parseCsv(text, options.delimiter);
-  return tableOf(cells, { ...options, delimiter });
+  return tableFor(cells, { ...options, delimiter }, log);
+}
+
+function tableFor(cells: Cell[][], options: Options, log: Log): Table {
+  const table = tableOf(cells, options);
+  if (!options.raw) for (const line of pitfallsOf(table)) log(line);
+  return table;
 }
 
 function usualDelimiter(name: string): "\t" | "," {

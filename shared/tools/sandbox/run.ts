@@ -46,7 +46,9 @@ class Run {
   }
 
   async toEnd(): Promise<never> {
-    const [quick, slow] = [{ ...quickOperations(this.#folder), ...this.#operations() }, slowOperations(this.#folder)];
+    const log = (line: string): void => this.#log(`${line}\n`);
+    const quick = { ...quickOperations(this.#folder, log), ...this.#operations() };
+    const slow = slowOperations(this.#folder, log);
     const machine = await newMachine(
       (operation, input, bytes) => {
         const work = slow[operation];

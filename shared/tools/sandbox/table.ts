@@ -14,13 +14,14 @@ interface Notation {
 }
 
 /** No leading zero or plus, and no more whole digits than a float holds, since codes, phone numbers and ids have those. */
-const POINT: Notation = {
+export const POINT: Notation = {
   pattern: /^-?(?:(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:,\d{3}){1,4})(?:\.\d+)?|\.\d+|\d(?:\.\d+)?[eE][+-]\d\d?)$/,
   read: (text) => Number(text.replaceAll(",", "")),
 };
-const COMMA: Notation = {
-  pattern: /^-?(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:\.\d{3}){1,4})(?:,\d+)?$/,
-  read: (text) => Number(text.replaceAll(".", "").replace(",", ".")),
+/** Plain spaces part thousands only before decimals, since phone numbers have them too. */
+export const COMMA: Notation = {
+  pattern: /^-?(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:(?:[.\u00a0\u202f]\d{3}){1,4}|(?: \d{3}){1,4}(?=,)))(?:,\d+)?$/,
+  read: (text) => Number(text.replace(/[.\s]/g, "").replace(",", ".")),
 };
 
 /** Names the columns, and makes numbers of those that hold nothing else. It changes `cells`. */
@@ -43,8 +44,7 @@ export function tableOf(cells: Cell[][], { skip, header = true, raw, delimiter }
 function notationsOf(rows: Cell[][], width: number, delimiter?: string): (Notation | undefined)[] {
   const columns = Array.from({ length: width }, (_, at) => {
     const filled = rows.map((row) => row[at]).filter((cell) => !isBlank(cell));
-    const fits = ({ pattern }: Notation): boolean =>
-      filled.length > 0 && filled.every((cell) => typeof cell === "number" || pattern.test(String(cell).trim()));
+    const fits = (notation: Notation): boolean => filled.length > 0 && filled.every((cell) => isIn(notation, cell));
     return { fitting: [POINT, COMMA].filter(fits), hasComma: filled.some((cell) => String(cell).includes(",")) };
   });
   const shown = new Set(columns.flatMap(({ fitting }) => (fitting.length === 1 ? fitting : [])));
@@ -53,6 +53,10 @@ function notationsOf(rows: Cell[][], width: number, delimiter?: string): (Notati
     if (shown.size === 1) return [...shown][0];
     return delimiter === ";" && hasComma ? COMMA : POINT;
   });
+}
+
+export function isIn({ pattern }: Notation, cell: Cell | undefined): boolean {
+  return typeof cell === "number" || pattern.test(String(cell).trim());
 }
 
 function namesOf(header: Cell[], width: number): string[] {
@@ -66,6 +70,6 @@ function namesOf(header: Cell[], width: number): string[] {
   });
 }
 
-function isBlank(cell: Cell | undefined): boolean {
+export function isBlank(cell: Cell | undefined): boolean {
   return typeof cell !== "number" && !cell?.trim();
 }

@@ -8,6 +8,9 @@ import type { Cell } from "./table.ts";
 
 /** Excel's own limits. */
 const [ROWS_MAX, COLUMNS_MAX] = [1_048_576, 16_384];
+const DATE_OR_TIME = /^(\d{4}-\d\d-\d\d|\d+:\d\d)/;
+/** Such as `02134` or `012.345.678-90`, but not an amount such as `05.50` or `05%`. */
+const PADDED_CODE = /^0\d(?![\d,]*(\.\d+\D*|%)$)/;
 
 export interface Sheets {
   names: string[];
@@ -61,6 +64,5 @@ async function rowsOf(elements: AsyncIterable<Element>, workbook: Workbook): Pro
 function valueIn(cell: Element, workbook: Workbook): Cell {
   const { t: type = "n" } = cell.attributes;
   const [shown, stored] = [shownIn(cell, workbook), within(cell, "v")[0]?.text];
-  if (type !== "n" || !stored || /^(\d{4}-\d\d-\d\d|\d+:\d\d|0\d)/.test(shown)) return shown;
-  return Number(stored);
+  return type !== "n" || !stored || DATE_OR_TIME.test(shown) || PADDED_CODE.test(shown) ? shown : Number(stored);
 }

@@ -3,6 +3,7 @@ import iconv from "iconv-lite";
 import { describe, expect, test } from "vitest";
 import { formatCsv, parseCsv } from "../../../../shared/tools/sandbox/csv.ts";
 import { withoutFormulas } from "../../../../shared/tools/sandbox/formulas.ts";
+import { pitfallsOf } from "../../../../shared/tools/sandbox/pitfalls.ts";
 import { tableOf } from "../../../../shared/tools/sandbox/table.ts";
 import { docxWith, xlsxOf } from "../../../support/office.js";
 import { errorsOf, fileOf, resultOf, run } from "./support.ts";
@@ -21,6 +22,10 @@ describe("reading CSV", () => {
     ['a\tb\n"x\r\n""y"""\t5" pipe, long', '"a","b" / "x\\r\\n\\"y\\"","5\\" pipe, long"'],
     ["sep=|\r\na,x|b\r\n1|2", '"a,x","b" / 1,2'],
     ["a;b\n1,5;1.234\n-2.000,25;7", '"a","b" / 1.5,1234 / -2000.25,7'],
+    [
+      "a;b;tel\n1\u00a0262,5;1 234,50;612 345 678\n2\u202f000;7;1",
+      '"a","b","tel" / 1262.5,1234.5,"612 345 678" / 2000,7,"1"',
+    ],
     ["a;b\n1.5;1.234", '"a","b" / 1.5,1.234'],
     ["a;b\nx;1,234", '"a","b" / "x",1.234'],
     ['a,b\n"1,234",12.50\n, 1e-05 ', '"a","b" / 1234,12.5 / null,0.00001'],
@@ -48,6 +53,15 @@ describe("reading CSV", () => {
     expect(() => read('a,b\n1,"x\n2,y\n')).toThrow("Row 2 has a quote");
   });
 
+  test.each([
+    ["a,0.1\nb,\nc,1.2\nd,2\nTotal,3.30", ['The last row may be a total: its "sum" is the sum of the others.']],
+    ["a,1\nb,2\nc,3", []],
+    ["a,1\nb,2\nc,3\nd,4", []],
+    ["a,0\nb,0\nc,0\nd,0", []],
+  ])("a row of totals is pointed out, and no other: %j", (text, lines) => {
+    expect(pitfallsOf(tableOf(parseCsv(`name,sum\n${text}`).cells, {}))).toEqual(lines);
+  });
+
   test("a file is read in the encoding that it was saved in", async () => {
     const [west, east] = ["Stadt\tGröße\nMünchen\t1\n", "城市\t销售额\n北京市朝阳区\t1\n"];
     const saved = [
@@ -60,6 +74,12 @@ describe("reading CSV", () => {
     const code = "return Promise.all(files.list().map(async ({ name }) => (await files.rows(name))[0]))";
     const munich = { Stadt: "München", Größe: 1 };
     expect(await resultOf(code, { files })).toEqual([munich, munich, munich, { 城市: "北京市朝阳区", 销售额: 1 }]);
+  });
+
+  test("the log names a cell that keeps a column of numbers as strings, however far down it is", async () => {
+    const files = [fileOf("a.csv", `name;sum;n\n${"x;1,5;2\n".repeat(300)}7;N/A;\n`)];
+    const { logs } = await run('await files.rows("a.csv"); await files.rows("a.csv", { raw: true })', { files });
+    expect(logs).toBe('The column "sum" is strings, since rows[300] has "N/A".\n');
   });
 
   test("any header can be a key", async () => {
@@ -92,6 +112,15 @@ describe("reading Excel", () => {
         { day: "", sum: null, share: null, zip: "", id: "8" },
       ],
       [["secret"]],
+    ]);
+  });
+
+  test("an amount that its format pads with a zero is still a number", async () => {
+    const cells = [5.5, 0.05, 0.05, 5, 1_234_567_890].map((value, at) => number(value, at + 1));
+    const formats = ["00.00", "00.0%", "00%", "00.00 €", "000\\.000\\.000-00"];
+    const files = [fileOf("b.xlsx", xlsxOf({ A: `<row>${cells.join("")}</row>` }, { formats }))];
+    expect(await resultOf('return files.rows("b.xlsx", { header: false })', { files })).toEqual([
+      [5.5, 0.05, 0.05, 5, "012.345.678-90"],
     ]);
   });
 
