@@ -1,5 +1,5 @@
 import { brand } from "../base/brand.ts";
-import type { BUILT_IN_GUARD, HANDOFF, READS_OUTSIDE, SCRIPTED, SUBAGENT } from "../base/hidden.ts";
+import type { BUILT_IN_GUARD, HANDOFF, READS_OUTSIDE, SCRIPTED, STORE_ONLY_RANKS, SUBAGENT } from "../base/hidden.ts";
 import * as is from "../base/options.ts";
 import type { Agent } from "./define-agent.ts";
 import { checkGuard } from "./guard.ts";
@@ -139,6 +139,8 @@ export interface Tool
   [BUILT_IN_GUARD]?: "text" | "link";
   /** @internal */
   [READS_OUTSIDE]?: true;
+  /** @internal */
+  [STORE_ONLY_RANKS]?: true;
   /** @internal */
   [SCRIPTED]?: true;
   /** @internal */

@@ -15,6 +15,8 @@ export const HANDOFF = Symbol.for("wakeloop.handoff");
 export const BUILT_IN_GUARD = Symbol.for("wakeloop.builtInGuard");
 /** On a tool that is not `untrusted`, but whose results are no better than a file's for a guard. */
 export const READS_OUTSIDE = Symbol.for("wakeloop.readsOutside");
+/** On a tool whose results hold nothing that it reads from its store, so that no entry there can expose a session. */
+export const STORE_ONLY_RANKS = Symbol.for("wakeloop.storeOnlyRanks");
 /** On a tool that runs a script, which may call the agent's other tools. Its context has a `ScriptContext` under it. */
 export const SCRIPTED = Symbol.for("wakeloop.scripted");
 

@@ -1,7 +1,7 @@
 import type { Tool } from "../../agent/define-tool.ts";
 import type { Values } from "../../agent/tool-context.ts";
 import type { Pair } from "../../agent/values.ts";
-import { READS_OUTSIDE } from "../../base/hidden.ts";
+import { READS_OUTSIDE, STORE_ONLY_RANKS } from "../../base/hidden.ts";
 import type { Outcome } from "../../engine/outcome.ts";
 import type { CallContext } from "../../engine/record.ts";
 import type { Custody } from "../../storage/custody.ts";
@@ -23,8 +23,9 @@ export function watchOver(tool: Tool, { custody: given }: CallContext): Watch {
     isDoubtful = true;
   };
   const onSessionRead = (): void => void (given?.isExposed && doubt());
+  const custody = given && { isClean: () => given.isClean && !isUntrusted && !isDoubtful, doubt };
   return {
-    custody: given && { isClean: () => given.isClean && !isUntrusted && !isDoubtful, doubt },
+    custody: tool[STORE_ONLY_RANKS] ? undefined : custody,
     onFileUse() {
       isUntrusted = true;
     },

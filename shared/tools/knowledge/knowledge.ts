@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { lazy } from "../../base/async.ts";
 import { callerFolder } from "../../base/caller.ts";
+import { STORE_ONLY_RANKS } from "../../base/hidden.ts";
 import * as is from "../../base/options.ts";
 import { atBuildTime, defineTool, type Tool, type TurnContext } from "../../index.ts";
 import { listSources } from "./folder.ts";
@@ -50,6 +51,7 @@ export function knowledge(options: KnowledgeOptions): Tool<{ query: string }> {
   );
   const open = lazy(async () => (await import("./search.ts")).searcher(key, part as ReadPart));
   return defineTool({
+    ...{ [STORE_ONLY_RANKS]: true },
     name,
     description: `${description}\n${ADVICE}`,
     input: {

@@ -42,3 +42,9 @@ test.each([
   expect(await turn("a", page, search("refunds"), mail(OURS), mail(THEIRS))).toEqual([OURS]);
   expect(await turn("b", page, search(`refunds ${THEIRS}`), mail(THEIRS))).toEqual([]);
 });
+
+test("vectors that were stored in an exposed session expose no other", async () => {
+  const turn = mailing(embed);
+  await turn("a", page, search("refunds"));
+  expect(await turn("b", search("refunds"), mail("composed@example.com"))).toEqual(["composed@example.com"]);
+});
