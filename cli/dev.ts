@@ -7,8 +7,8 @@ import { Reloader } from "../infra/project/reloader.ts";
 import { BUILT_IN, type Channel } from "../shared/agent/channel.ts";
 import { connect } from "../shared/aws/connect.ts";
 import { messageOf, WakeloopError } from "../shared/base/errors.ts";
+import { serveConsoleAgain } from "./console/door.ts";
 import type { Subject } from "./console/operations.ts";
-import { serveConsole } from "./console/server.ts";
 import { announceModel } from "./hosting.ts";
 import { answer, tell } from "./terminal.ts";
 import { triggerDirections } from "./trigger-directions.ts";
@@ -29,8 +29,8 @@ export async function dev(options: DevOptions): Promise<void> {
   const host = await startHost({ ...project, env: process.env, dataDir, port, hasWorkers, warn: tell });
   // On a port of its own, so that a tunnel to the agent's does not lead to it.
   let subject: Subject | undefined;
-  const consoleServer = await serveConsole(0, () => {
-    subject ??= subjectOf(host);
+  const consoleServer = await serveConsoleAgain(dataDir, () => {
+    subject ??= subjectOf(host, dataDir);
     return subject;
   });
 
@@ -79,9 +79,9 @@ export async function dev(options: DevOptions): Promise<void> {
   }
 }
 
-function subjectOf({ agent, model, cloudEnv: env }: Host): Subject {
+function subjectOf({ agent, model, cloudEnv: env }: Host, data: string): Subject {
   const isDemo = model === undefined;
-  return { agent, ports: connect({ env, warn: tell }), env, isRunning: true, isDemo };
+  return { agent, ports: connect({ env, warn: tell }), env, data, isRunning: true, isDemo };
 }
 
 function polledChannel({ agent }: Project, { poll }: DevOptions): Channel | undefined {

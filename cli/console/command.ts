@@ -2,6 +2,7 @@ import { realpathSync } from "node:fs";
 import { readHostFile, removeHostFile, writeHostFile } from "../../infra/local/data-folder.ts";
 import { type StorageOptions, withStorage } from "../storage.ts";
 import { answer, tell } from "../terminal.ts";
+import { serveConsoleAgain } from "./door.ts";
 import type { Subject } from "./operations.ts";
 import { serveConsole } from "./server.ts";
 
@@ -16,18 +17,21 @@ export function openConsole(options: ConsoleOptions): Promise<void> {
     if (stage !== undefined) return serveUntilStopped(port, { agent, ports, env, stage, isRunning: true });
     const host = await readHostFile(data);
     const isDemo = host?.dev !== undefined && host.dev.model === undefined;
-    const subject = { agent, ports, env, isDemo, isRunning: host?.dev !== undefined };
+    const subject = { agent, ports, env, data, isDemo, isRunning: host?.dev !== undefined };
     if (host !== undefined) return serveUntilStopped(port, subject);
     // This process has the folder's lock, so other commands must reach the storage through it.
     const cloudEnv = { ...env, ...(isAlone && { WAKELOOP_STORAGE_ONLY: "true" }) };
     await writeHostFile(data, { agentFile: realpathSync(options.agent), cloudEnv });
-    await serveUntilStopped(port, subject).finally(() => removeHostFile(data));
+    await serveUntilStopped(port, subject, port === 0 ? data : undefined).finally(() => removeHostFile(data));
   });
 }
 
-async function serveUntilStopped(port: number, subject: Subject): Promise<void> {
+/** With `data`, it takes the address that the folder's console last had. */
+async function serveUntilStopped(port: number, subject: Subject, data?: string): Promise<void> {
   const stopped = new Promise((stop) => process.once("SIGINT", stop).once("SIGTERM", stop));
-  const server = await serveConsole(port, () => subject);
+  const server = await (data === undefined
+    ? serveConsole(port, () => subject)
+    : serveConsoleAgain(data, () => subject));
   answer(`The console is at ${server.address}`);
   if (!subject.isRunning)
     tell('The agent is not running, so it cannot chat. For that, end this and run "wakeloop dev".');

@@ -3,17 +3,19 @@ import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { Hono } from "hono";
-import { handle } from "hono/aws-lambda";
 import { bodyLimit } from "hono/body-limit";
-import { serveFunctionUrl } from "../../infra/local/function-url.ts";
+import { localStreaming, serveFunctionUrl } from "../../infra/local/function-url.ts";
 import type { Server } from "../../infra/local/loopback.ts";
+import { streamHandler } from "../../shared/aws/response-stream.ts";
 import { codeOf, messageOf, WakeloopError } from "../../shared/base/errors.ts";
 import { isSame } from "../../shared/channels/verify.ts";
 import { badRequest, Refusal } from "../../shared/runtime/http/refusal.ts";
+import { sse } from "../../shared/runtime/http/stream/sse.ts";
 import type { Subject } from "./operations.ts";
 
 export interface ConsoleServer extends Server {
-  /** What to open: the URL with this run's key. */
+  key: string;
+  /** What to open: the URL with its key. */
   address: string;
 }
 
@@ -44,11 +46,14 @@ const HEADERS = new Map([
  * The page's own files hold no data, and need no key. The key is not a cookie, since a browser would send that to
  * every other port of this machine too. `subject` is asked on each request, so it may change with a reload.
  */
-export async function serveConsole(port: number, subject: () => Subject): Promise<ConsoleServer> {
-  const key = randomBytes(18).toString("base64url");
-  const handler = handle(consoleApp(key, subject));
-  const server = await serveFunctionUrl(port, (event) => handler(event));
-  return { ...server, address: `${server.url}/?key=${key}` };
+export async function serveConsole(
+  port: number,
+  subject: () => Subject,
+  key = randomBytes(18).toString("base64url"),
+): Promise<ConsoleServer> {
+  const handler = streamHandler(consoleApp(key, subject), localStreaming);
+  const server = await serveFunctionUrl(port, (event, _, out) => handler(event, out).then(() => undefined));
+  return { ...server, key, address: `${server.url}/?key=${key}` };
 }
 
 function consoleApp(key: string, subject: () => Subject): Hono {
@@ -64,8 +69,18 @@ function consoleApp(key: string, subject: () => Subject): Hono {
 
   app.use("/api/*", (c, next) => {
     if (isSame(c.req.header("authorization"), `Bearer ${key}`)) return next();
-    const advice = "Open the address that wakeloop printed. Each run has its own.";
+    const advice = "Open the address that wakeloop printed.";
     throw new Refusal(401, "E_UNAUTHORIZED", `The console's key is missing or out of date. ${advice}`);
+  });
+
+  app.get("/api/stream", async (c) => {
+    const [{ followTurn }, { ports, agent }] = [await import("./live.ts"), subject()];
+    const session = c.req.query("session");
+    if (!session) throw badRequest('"session" is missing. Check the page\'s address.');
+    const { body, headers } = sse((gone) =>
+      followTurn(ports, agent.name, session, AbortSignal.any([gone, c.req.raw.signal])),
+    );
+    return c.newResponse(body, { headers });
   });
 
   app.post("/api/:name", bodyLimit({ maxSize: BODY_BYTES_MAX, onError: tooLarge }), async (c) => {

@@ -36,6 +36,10 @@ const HostFile = z.object({
 });
 export type HostFile = z.infer<typeof HostFile>;
 
+/** Where the folder's console was last served. It outlasts the host, and only its owner can read it. */
+const ConsoleFile = z.object({ port: z.int().check(z.gte(1), z.lte(65_535)), key: z.string().check(z.minLength(24)) });
+type ConsoleFile = z.infer<typeof ConsoleFile>;
+
 /** To keep out of git, in a folder that holds other things too. */
 const OWN_FILES = "/.gitignore\n/queues/\n/table/\n/objects/\n/wakeloop-*.json\n";
 
@@ -85,6 +89,14 @@ export function readHostFile(path: string): Promise<HostFile | undefined> {
 
 export function removeHostFile(path: string): Promise<void> {
   return rm(join(path, "wakeloop-host.json"), { force: true });
+}
+
+export function writeConsoleFile(path: string, door: ConsoleFile): Promise<void> {
+  return writeJson(path, "wakeloop-console.json", door);
+}
+
+export function readConsoleFile(path: string): Promise<ConsoleFile | undefined> {
+  return readJson(path, "wakeloop-console.json", ConsoleFile);
 }
 
 async function readJson<T>(folder: string, name: string, schema: z.ZodMiniType<T>): Promise<T | undefined> {

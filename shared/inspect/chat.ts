@@ -4,6 +4,7 @@ import type { Event, Reply } from "../engine/record.ts";
 import type { ListedFile } from "../engine/stored-file.ts";
 import { type ChatMessage, chatMessages } from "../engine/view.ts";
 import type { Storage } from "../storage/items.ts";
+import { type Asked, approvalsIn } from "./chat-approvals.ts";
 import { filesIn } from "./files.ts";
 import { parsePosition } from "./position.ts";
 import { backwards, checkLimit, lastSeq, type Numbered, openSession, problemsOf } from "./records.ts";
@@ -22,6 +23,8 @@ export interface ChatEntry extends Omit<ChatMessage, "files"> {
   trigger?: string;
   /** As they were sent. The approval that they belong to may be over. */
   buttons?: Reply["buttons"];
+  /** The calls that it asks about, and what came of each. */
+  approvals?: Asked[];
 }
 
 export interface Chat {
@@ -57,6 +60,11 @@ export async function readChat(
     records.unshift(record);
     messages.unshift(...chatEntries(record));
     if (messages.length >= limit || records.length >= PAGE_RECORDS_MAX) break;
+  }
+  const asked = approvalsIn(records);
+  for (const message of messages) {
+    const approvals = asked.filter(({ code }) => message.buttons?.[0]?.value.endsWith(`#${code}`));
+    if (approvals.length > 0) message.approvals = approvals;
   }
   const first = records[0]?.seq ?? 1;
   return {

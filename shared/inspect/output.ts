@@ -34,10 +34,14 @@ export interface OutputOptions {
   from?: number;
   /** Only the first value that has this summary. */
   summary?: string;
+  /** Only the values that have this in their summary or their text, in any case. */
+  filter?: string;
 }
 
 const PAGE_CHARS = 64 * 1024;
 const PAGE_PIECES = 500;
+/** A page ends after passing over so much, even if it is empty. */
+const SEARCH_CHARS = 16 * 1024 * 1024;
 
 /** A page of all that a call produced, whatever its result showed of that. */
 export async function readOutput(
@@ -45,7 +49,7 @@ export async function readOutput(
   agent: string,
   session: string,
   callId: string,
-  { from = 0, summary }: OutputOptions = {},
+  { from = 0, summary, filter = "" }: OutputOptions = {},
 ): Promise<OutputPage> {
   const ref = await openSession(storage, agent, session);
   const claim = /^\w{1,64}$/.test(callId) ? await new CallClaim(storage, ref, callId).read() : undefined;
@@ -60,9 +64,12 @@ export async function readOutput(
     throw new WakeloopError("E_BAD_OFFSET", `The output has no offset ${from}. Give one from 0 to ${chars}.`);
 
   const page: OutputPage = { status, ...(problem !== undefined && { problem }), chars, values, pieces: [] };
+  const sought = filter.toLowerCase();
   let free = PAGE_CHARS;
   for await (const piece of outputPieces(storage, claim.outcome, from)) {
     if (summary !== undefined && piece.summary !== summary) continue;
+    if (sought !== "" && piece.offset - from > SEARCH_CHARS) return { ...page, next: piece.offset };
+    if (sought !== "" && ![piece.summary, piece.text].some((text) => text?.toLowerCase().includes(sought))) continue;
     const start = Math.max(0, from - piece.offset);
     const [offset, rest] = [piece.offset + start, piece.text.slice(start)];
     // A value is cut only if no page could hold it.

@@ -2,7 +2,7 @@ import { count } from "../base/text/cut.ts";
 import type { Errand, Message } from "../engine/input.ts";
 import type { Event } from "../engine/record.ts";
 import { describeFile } from "./files.ts";
-import { preview, previewMessage } from "./timeline-known.ts";
+import { nameOf, preview, previewMessage } from "./timeline-known.ts";
 import type { NoticeSpan } from "./timeline-types.ts";
 
 const STOPPED_BY = {
@@ -33,17 +33,17 @@ export function noticeOf(event: Event): [topic: NoticeSpan["topic"], text: strin
     case "commanded":
       if (event.message.errand !== undefined) return errandNotice(event.message, event.message.errand);
       if (event.refusal !== undefined)
-        return ["other", `A message from ${event.message.sender.id} was refused with ${event.refusal}.`];
-      return ["command", `${event.message.sender.id}: ${previewMessage(event.message)}`];
+        return ["other", `A message from ${nameOf(event.message.sender)} was refused with ${event.refusal}.`];
+      return ["command", `${nameOf(event.message.sender)}: ${previewMessage(event.message)}`];
     case "edited": {
       const what = event.isRest ? "sent the rest of a long message" : "edited a message";
-      return ["other", `${event.message.sender.id} ${what}: ${previewMessage(event.message)}`];
+      return ["other", `${nameOf(event.message.sender)} ${what}: ${previewMessage(event.message)}`];
     }
     case "configured":
       return event.allowedTools && ["other", `Of the tools with "when", it has ${listed(event.allowedTools)}.`];
     case "hooked":
       return [
-        event.verdict === "failed" ? "failure" : "other",
+        event.verdict === "failed" ? "failure" : "hook",
         `${event.hook} ${HOOKED[event.hook][event.verdict]}${event.rewritten ? `: ${preview(event.rewritten)}` : "."}`,
       ];
     case "gave":
@@ -68,7 +68,7 @@ export function noticeOf(event: Event): [topic: NoticeSpan["topic"], text: strin
       return ["other", "The prompt now holds outside content, so guarded values are traced."];
     case "received":
       return event.message.errand?.kind === "reply"
-        ? ["other", `${event.message.sender.id} answers in the agent's place.`]
+        ? ["other", `${nameOf(event.message.sender)} answers in the agent's place.`]
         : undefined;
     case "delegated":
       return ["other", `A sub-agent used ${count(event.tokens, "token")}, which count toward this turn.`];
@@ -126,13 +126,13 @@ export function noticeOf(event: Event): [topic: NoticeSpan["topic"], text: strin
 
 function errandNotice({ sender, from }: Message, errand: Errand): ["other", string] | undefined {
   if (errand.kind === "verdict")
-    return ["other", `${sender.id} ${errand.isApproved ? "approved" : "denied"} request #${errand.code}.`];
+    return ["other", `${nameOf(sender)} ${errand.isApproved ? "approved" : "denied"} request #${errand.code}.`];
   if (errand.kind === "ask") return ["other", `Request #${errand.code} has come from ${from}.`];
   if (errand.kind === "case") return ["other", `Case #${errand.code} has come from ${from}.`];
-  if (errand.kind === "relay") return ["other", `${sender.id} has written in case #${errand.code}.`];
+  if (errand.kind === "relay") return ["other", `${nameOf(sender)} has written in case #${errand.code}.`];
   if (errand.kind === "close") return ["other", `#${errand.code} is over.`];
-  if (errand.kind === "takeover") return ["other", `${sender.id} steps in.`];
-  if (errand.kind === "release") return ["other", `${sender.id} handed the conversation back.`];
+  if (errand.kind === "takeover") return ["other", `${nameOf(sender)} steps in.`];
+  if (errand.kind === "release") return ["other", `${nameOf(sender)} handed the conversation back.`];
   if (errand.kind === "cancel") return ["other", `${from} stopped this sub-agent.`];
   return errand.kind === "unreachable"
     ? ["other", `The conversation for #${errand.code} could not be reached.`]

@@ -4,8 +4,9 @@ import type { Message } from "../engine/input.ts";
 import type { Outcome, Result } from "../engine/outcome.ts";
 import type { Trace } from "../engine/provenance/source.ts";
 import type { CallRequest, Event } from "../engine/record.ts";
-import { describeFile } from "./files.ts";
-import { type Known, preview, previewMessage } from "./timeline-known.ts";
+import { denierOf } from "./chat-approvals.ts";
+import { describeFile, filesIn } from "./files.ts";
+import { type Known, nameOf, preview, previewMessage } from "./timeline-known.ts";
 import { noticeOf } from "./timeline-notices.ts";
 import type { DeliverySpan, ModelSpan, NoticeSpan, Span, ToolSpan, WaitSpan } from "./timeline-types.ts";
 
@@ -21,6 +22,7 @@ export class Spans {
   readonly #replies = new Map<string, DeliverySpan>();
   readonly #waits = new Map<string, WaitSpan>();
   readonly #requests: ModelSpan[] = [];
+  #command: { event: Event; atMs: number } | undefined;
   #preparingOn: readonly string[] = [];
   readonly #jobs = new Set<string>();
   /** The call of each request that is asked at a desk, by its code. */
@@ -40,9 +42,11 @@ export class Spans {
 
   /** `id` is the event's position. */
   begunBy(event: Event, atMs: number, id: string): Span[] {
-    const calledBy = "callId" in event ? this.#known.calls.get(event.callId ?? "")?.calledBy?.id : undefined;
+    const callId = "callId" in event ? event.callId : undefined;
+    const calledBy = this.#known.calls.get(callId ?? "")?.calledBy?.id;
     const spans = this.#begunBy(event, atMs, id);
     if (calledBy !== undefined) for (const span of spans) span.calledBy = calledBy;
+    if (callId !== undefined) for (const span of spans) span.callId ??= callId;
     const heard = event.kind === "commanded" || event.kind === "edited" ? transcribed(event.message, atMs, id) : [];
     return [...heard, ...spans];
   }
@@ -122,12 +126,14 @@ export class Spans {
         return [this.#reply(event, atMs, id)];
       default: {
         const notice = noticeOf(event);
-        return notice ? [{ ...at, endMs: atMs, kind: "notice", topic: notice[0], text: notice[1] }] : [];
+        const files = event.kind === "gave" && { files: filesIn(event) };
+        return notice ? [{ ...at, endMs: atMs, kind: "notice", topic: notice[0], text: notice[1], ...files }] : [];
       }
     }
   }
 
   update(event: Event, atMs: number): void {
+    if (event.kind === "commanded") this.#command = { event, atMs };
     if (event.kind === "answered") this.#wrote(({ purpose }) => purpose === "ask", event.text);
     if (event.kind === "compacted") this.#wrote(({ purpose }) => purpose === "compact", event.summary);
     if (event.kind === "noted") this.#wrote(({ batch }) => batch?.from === event.note.from, event.note.text);
@@ -219,7 +225,9 @@ export class Spans {
 
   #updateCall(event: Extract<Event, { callId: string }>, atMs: number): void {
     const wait = this.#waits.get(event.callId);
-    if (wait !== undefined && event.kind === "approved") wait.text += `, approved by ${event.by.id}`;
+    if (wait !== undefined && event.kind === "approved") wait.text += `, approved by ${nameOf(event.by)}`;
+    const denier = this.#command?.atMs === atMs && denierOf(event, this.#command.event);
+    if (wait?.on === "approval" && denier) wait.text += `, denied by ${nameOf(denier)}`;
     if (event.kind === "job-started") this.#jobs.add(event.callId);
     if (event.kind === "job-ended") this.#jobs.delete(event.callId);
     // A job is settled with a word that it has begun, and may wait on.

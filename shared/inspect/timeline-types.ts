@@ -2,6 +2,7 @@ import type { Sender } from "../engine/input.ts";
 import type { ModelRole, Prompt } from "../engine/model.ts";
 import type { Status } from "../engine/outcome.ts";
 import type { Usage } from "../engine/record.ts";
+import type { ListedFile } from "../engine/stored-file.ts";
 
 /** A place in the log that could not be read. The page holds everything around it. */
 export interface Problem {
@@ -51,6 +52,8 @@ interface Timed {
   endMs?: number;
   /** For a call that a script made, and for what that call waits for: the `callId` of the script. */
   calledBy?: string;
+  /** The call that it is, or that it is about. */
+  callId?: string;
 }
 
 export interface ModelSpan extends Timed {
@@ -118,8 +121,10 @@ export interface DeliverySpan extends Timed {
 /** Something that took no time. */
 export interface NoticeSpan extends Timed {
   kind: "notice";
-  topic: "command" | "compaction" | "retry" | "failure" | "file" | "transcription" | "other";
+  topic: "command" | "compaction" | "retry" | "failure" | "file" | "hook" | "transcription" | "other";
   text: string;
+  /** Those that a tool gave. */
+  files?: ListedFile[];
 }
 
 export type Span = ModelSpan | ToolSpan | WaitSpan | DeliverySpan | NoticeSpan;

@@ -1,4 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
+import type { Written } from "../live.ts";
 import type { operations } from "../operations.ts";
 
 type Operations = typeof operations;
@@ -10,6 +11,8 @@ export interface Query<Data> {
   data?: Data;
   /** Why the latest attempt failed. `data` is then that of an earlier one. */
   problem?: string;
+  /** The `version` for which `data` was asked. */
+  version?: unknown;
   refresh(): void;
 }
 
@@ -21,22 +24,42 @@ export function keepKey(): void {
   history.replaceState(null, "", `/${location.hash}`);
 }
 
-export async function call<Of extends Name>(name: Of, input: Input<Of>): Promise<Output<Of>> {
-  const response = await fetch(`/api/${name}`, {
-    method: "POST",
-    headers: { authorization: `Bearer ${localStorage.getItem("key")}`, "content-type": "application/json" },
-    body: JSON.stringify(input),
-  }).catch(() => {
-    throw new Error("The console's server does not answer. If it has stopped, start it and open the new address.");
+/** The server is down, as it is while `dev` restarts. */
+class Unreachable extends Error {
+  override readonly message = "The console's server does not answer. This page goes on when it is back.";
+}
+
+const RECONNECT_MS = 2000;
+
+async function request(path: string, init: RequestInit): Promise<Response> {
+  const headers = { authorization: `Bearer ${localStorage.getItem("key")}`, "content-type": "application/json" };
+  const response = await fetch(`/api/${path}`, { ...init, headers }).catch(() => {
+    throw new Unreachable();
   });
-  const body = await response.json();
-  if (response.ok) return body;
-  throw new Error(body.error.message.replace(`${body.error.code}: `, ""));
+  if (response.ok) return response;
+  const { error } = await response.json();
+  throw new Error(error.message.replace(`${error.code}: `, ""));
+}
+
+export async function call<Of extends Name>(name: Of, input: Input<Of>): Promise<Output<Of>> {
+  return (await request(name, { method: "POST", body: JSON.stringify(input) })).json();
+}
+
+/** `EventSource` could carry the key only in its address. Each of the server's events is one line. */
+export async function* stream(session: string, signal: AbortSignal): AsyncGenerator<Written> {
+  const { body } = await request(`stream?${new URLSearchParams({ session })}`, { signal });
+  const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let read = await reader?.read(); read?.value !== undefined; read = await reader?.read()) {
+    const lines = (rest + read.value).split("\n");
+    rest = lines.pop() ?? "";
+    for (const line of lines) if (line.startsWith("data: ")) yield JSON.parse(line.slice("data: ".length));
+  }
 }
 
 export interface QueryOptions<Of extends Name> {
   /** How long after one answer to ask again. A hidden tab does not ask, since on AWS each read is billed. */
-  everyMs?(data: Output<Of> | undefined): number;
+  everyMs?(data: Output<Of> | undefined): number | undefined;
   /** Asks again when this changes, and shows the old answer meanwhile. */
   version?: unknown;
   /** More input, which may change without making the old answer wrong. */
@@ -52,7 +75,7 @@ export function useQuery<Of extends Name>(
   options: QueryOptions<Of> = {},
 ): Query<Output<Of>> {
   const id = JSON.stringify([name, input]);
-  const [answer, setAnswer] = useState<{ id?: string; data?: Output<Of>; problem?: string }>({});
+  const [answer, setAnswer] = useState<{ id?: string; data?: Output<Of>; problem?: string; version?: unknown }>({});
   const latest = useRef(options);
   const wake = useRef<(() => void) | undefined>(undefined);
   latest.current = options;
@@ -65,12 +88,17 @@ export function useQuery<Of extends Name>(
         const woken = new Promise<void>((done) => {
           wake.current = done;
         });
+        const { version } = latest.current;
+        let retryMs: number | undefined;
         const next: Omit<typeof answer, "id"> = await call(name, { ...input, ...latest.current.hints }).then(
-          (data) => ({ data, problem: undefined }),
-          (error: Error) => ({ problem: error.message }),
+          (data) => ({ data, version, problem: undefined }),
+          (error: Error) => {
+            if (error instanceof Unreachable) retryMs = RECONNECT_MS;
+            return { problem: error.message };
+          },
         );
         if (isWanted) setAnswer((old) => ({ ...(old.id === id && old), id, ...next }));
-        const delayMs = latest.current.everyMs?.(next.data);
+        const delayMs = retryMs ?? latest.current.everyMs?.(next.data);
         await (delayMs === undefined ? woken : Promise.race([woken, visibleAfter(delayMs)]));
       }
     })();
@@ -82,7 +110,7 @@ export function useQuery<Of extends Name>(
   return { ...(answer.id === id && answer), refresh: () => wake.current?.() };
 }
 
-async function visibleAfter(delayMs: number): Promise<void> {
+export async function visibleAfter(delayMs: number): Promise<void> {
   await new Promise((done) => setTimeout(done, delayMs));
   if (document.hidden) await new Promise((done) => document.addEventListener("visibilitychange", done, { once: true }));
 }

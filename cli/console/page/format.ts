@@ -25,6 +25,12 @@ export function duration(ms: number): string {
   return `${(ms / 3_600_000).toFixed(1)} h`;
 }
 
+export function bytes(amount: number): string {
+  return amount < 1000
+    ? count(amount, "byte")
+    : `${compact(amount / (amount < 1e6 ? 1e3 : 1e6))} ${amount < 1e6 ? "kB" : "MB"}`;
+}
+
 export function moment(atMs: number): string {
   return new Date(atMs).toLocaleString(LOCALE, { dateStyle: "medium", timeStyle: "medium" });
 }

@@ -1,9 +1,10 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { serve } from "../../../infra/local/loopback.ts";
 import { gate } from "../../support/agents.ts";
 import { folderWith, git, repositoryWith, write } from "../../support/folders.ts";
-import { agentSource, dev, startWakeloop, wakeloop } from "../../support/processes.ts";
+import { agentSource, dev, startWakeloop, until, wakeloop } from "../../support/processes.ts";
 import { asStage } from "../../support/stage.ts";
 import { strictModel, textOf } from "../../support/strict-model.ts";
 import { addressOf, browserTest, open, pane, picture, say, sessionAt, textsOf, unfold } from "./support.ts";
@@ -101,12 +102,15 @@ browserTest("a 200-file review is sent, watched, approved and opened, and its pr
   // The last prompt has only the notes, and the chunks behind them open.
   expect(textOf(model.requests.at(-1))).not.toContain("value199");
   await prompt.getByText("Open the whole output").click();
-  const last = prompt.locator(".piece", { hasText: "file-99.ts" });
-  const more = prompt.getByRole("button", { name: "Show more" });
-  for (await last.or(more).first().waitFor(); (await last.count()) === 0; await last.or(more).first().waitFor())
-    await more.click();
-  await last.locator("summary").click();
-  await textsOf(last.locator("pre")).toEqual([expect.stringContaining("+export const value99 =")]);
+  await prompt.getByRole("button", { name: "Show more" }).waitFor();
+  await prompt.getByLabel("Filter the output").fill("no such file");
+  await prompt.getByText("Nothing matches.").waitFor();
+  await prompt.getByLabel("Filter the output").fill("FILE-99.ts");
+  await textsOf(prompt.locator(".piece > summary")).toEqual([expect.stringContaining("file-99.ts")]);
+  await textsOf(prompt.locator("[data-line=added]")).toEqual(
+    Array(12).fill(expect.stringMatching(/^\+export const value99 =/)),
+  );
+  await prompt.locator(".diff").scrollIntoViewIfNeeded();
   await picture(page, "chunks");
 
   write(cwd, { "agent.ts": readFileSync(join(cwd, "agent.ts"), "utf8").replace("Be of use.", "Be brief.") });
@@ -152,6 +156,73 @@ browserTest(
     expect((await wakeloop(["sessions"], { cwd })).stdout).toContain("http:ops");
   },
 );
+
+browserTest("a slow request has a row, messages wait behind it, and Stop ends it and says so", async () => {
+  let [closed, write] = [0, undefined];
+  const model = await strictModel(() => async (response) => {
+    response.writeHead(200, { "content-type": "text/event-stream" }).write(":\n\n");
+    write = (content) => response.write(`data: ${JSON.stringify({ choices: [{ index: 0, delta: { content } }] })}\n\n`);
+    await new Promise((done) => response.on("close", done));
+    closed++;
+  });
+  onTestFinished(model.close);
+  const page = await open(
+    sessionAt(await addressOf(await dev(folderWith({ "agent.ts": agentSource({ model }) }))), "http:a"),
+  );
+  await say(page, "One.");
+  const row = page.locator(".span[data-kind=model]");
+  await textsOf(row).toEqual([expect.stringMatching(/^Model request under way\d+\.\d s$/)]);
+  await textsOf(row).not.toEqual(await row.allTextContents());
+  await until(() => write);
+  for (const [piece, soFar] of [
+    ["Once", "Once"],
+    [" upon <b>a", "Once upon <b>a"],
+  ]) {
+    write(piece);
+    await textsOf(page.locator(".draft p")).toEqual([soFar]);
+  }
+  for (const text of ["Two.", "Three."]) {
+    await say(page, text);
+    await page.locator(".queued", { hasText: text }).waitFor();
+  }
+  await page.reload();
+  await textsOf(page.locator(".draft p, .queued")).toEqual(["Once upon <b>a", "waitingTwo.", "waitingThree."]);
+  await picture(page, "under-way");
+
+  await page.getByRole("button", { name: "Stop" }).click();
+  await textsOf(page.locator(".message p")).toEqual(["One.", "Two.", "Three.", "/stop", "Stopped."]);
+  await until(() => closed === 1);
+  await textsOf(page.locator(".session-head button")).toEqual(["Take over"]);
+  expect(model.requests).toHaveLength(1);
+});
+
+browserTest("the open tab tells of a failed reload, and works on after dev restarts", async () => {
+  const cwd = folderWith({ "agent.ts": agentSource() });
+  let host = await dev(cwd);
+  const address = await addressOf(host);
+  const page = await open(sessionAt(address, "http:a"));
+  write(cwd, { "agent.ts": `throw new Error("A <b>slip</b>.");` });
+  await textsOf(page.getByRole("alert")).toEqual([expect.stringMatching(/reload failed.*A <b>slip<\/b>/s)]);
+  await picture(page, "reload");
+  write(cwd, { "agent.ts": agentSource() });
+  await textsOf(page.getByRole("alert")).toEqual([]);
+
+  await host.kill("SIGTERM");
+  await page.getByRole("alert").first().getByText("does not answer").waitFor();
+  host = await dev(cwd);
+  expect(await addressOf(host)).toBe(address);
+  await textsOf(page.getByRole("alert")).toEqual([]);
+  await say(page, "Hello.");
+  await page.locator("article[data-role=assistant]").waitFor();
+  expect(statSync(join(cwd, ".wakeloop/wakeloop-console.json")).mode & 0o077).toBe(0);
+
+  await host.kill("SIGTERM");
+  const old = new URL(address);
+  const squatter = await serve(Number(old.port), (_request, response) => void response.destroy());
+  onTestFinished(squatter.close);
+  const moved = new URL(await addressOf(await dev(cwd)));
+  expect([moved.port === old.port, moved.search === old.search]).toEqual([false, false]);
+});
 
 test("dev's own port, which a tunnel would expose, serves none of the console", async () => {
   const host = await dev(folderWith({ "agent.ts": agentSource() }));

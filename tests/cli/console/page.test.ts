@@ -8,16 +8,10 @@ import { agentTool, handoff } from "../../../shared/tools/index.ts";
 import { obedient } from "../../shared/runtime/waits/support.ts";
 import { resultsIn, setUp, tool } from "../../support/agents.ts";
 import { until } from "../../support/processes.ts";
-import { browserTest, consoleOf, open, pane, picture, say, sessionAt, textsOf, unfold } from "./support.ts";
+import { answer, browserTest, consoleOf, open, pane, picture, say, sessionAt, textsOf, unfold } from "./support.ts";
 
 const MARKUP = `<img src="https://example.com/a.png" onerror="alert(1)"><script>alert(2)</script>&amp;#?`;
 const guarded = tool("deploy", () => "Deployed.", { approval: "always" });
-
-/** Runs the agent once the page has queued something for it. */
-async function answer({ bot }) {
-  await until(() => bot.host.cloud.queues.inbox.messages.size > 0);
-  await bot.run();
-}
 
 browserTest("markup in a message, a result, a person or a name stays text, and Markdown loads nothing", async () => {
   const reply = `${MARKUP}\n\n![pixel](https://example.com/b.png) [run](javascript:alert(3)) [data](data:text/html,x)
@@ -160,34 +154,32 @@ for (const width of [1440, 375]) {
   });
 }
 
-browserTest(
-  "a person's approval is denied in their name, and another channel's session can only be stopped",
-  async () => {
-    const agent = setUp([{ call: "deploy" }, "Very well.", { call: "deploy" }], { tools: [guarded] });
-    await agent.bot.send("Deploy.", { user: "ana" });
-    const { address } = await consoleOf(agent);
-    const page = await open(sessionAt(address, "http:test"));
-    await page.getByRole("button", { name: "Deny" }).click();
-    await answer(agent);
-    expect(resultsIn(agent.model.requests[1])).toEqual([expect.stringContaining("denied")]);
+browserTest("a person's approval is denied in their name, and another channel's session takes no message", async () => {
+  const agent = setUp([{ call: "deploy" }, "Very well.", { call: "deploy" }], { tools: [guarded] });
+  await agent.bot.send("Deploy.", { user: "ana" });
+  const { address } = await consoleOf(agent);
+  const page = await open(sessionAt(address, "http:test"));
+  await page.getByRole("button", { name: "Switch to ana, who asked" }).click();
+  await page.getByRole("button", { name: "Deny" }).click();
+  await answer(agent);
+  expect(resultsIn(agent.model.requests[1])).toEqual([expect.stringContaining("denied")]);
 
-    await submit(agent.bot.host.cloud.ports(), { agent: "test", session: "slack:C1" }, { text: "Deploy.", images: [] });
-    await agent.bot.run();
-    await page.goto(sessionAt(address, "slack:C1"));
-    await page.getByRole("log").getByText("May I run this?").waitFor();
-    expect(await page.locator("main :is(button, textarea)").allTextContents()).toEqual(["Stop"]);
-    await page.locator(".waterfall summary", { hasText: /^Approval/ }).click();
-    await textsOf(page.locator(".span-details")).toEqual([expect.stringMatching(/The asker or an owner.*Expires/)]);
-    await page.getByRole("button", { name: "Stop" }).click();
-    await answer(agent);
-    await textsOf(page.locator(".session-head .status")).toEqual(["idle"]);
-    await pane(page, "Timeline").getByText("stopped", { exact: true }).waitFor();
+  await submit(agent.bot.host.cloud.ports(), { agent: "test", session: "slack:C1" }, { text: "Deploy.", images: [] });
+  await agent.bot.run();
+  await page.goto(sessionAt(address, "slack:C1"));
+  await page.getByRole("log").getByText("May I run this?").waitFor();
+  expect(await page.locator("main :is(button, textarea)").allTextContents()).toEqual(["Stop", "Take over"]);
+  await page.locator(".waterfall summary", { hasText: /^Approval/ }).click();
+  await textsOf(page.locator(".span-details")).toEqual([expect.stringMatching(/The asker or an owner.*Expires/)]);
+  await page.getByRole("button", { name: "Stop" }).click();
+  await answer(agent);
+  await textsOf(page.locator(".session-head .status")).toEqual(["idle"]);
+  await pane(page, "Timeline").getByText("stopped", { exact: true }).waitFor();
 
-    await page.goto(sessionAt(address, "slack:C2"));
-    await page.getByText("There is no such session").waitFor();
-    expect(await page.locator(".session-head .status").count()).toBe(0);
-  },
-);
+  await page.goto(sessionAt(address, "slack:C2"));
+  await page.getByText("There is no such session").waitFor();
+  expect(await page.locator(".session-head .status").count()).toBe(0);
+});
 
 browserTest("a message whose sending failed is kept, and sent again it is the same message", async () => {
   const agent = setUp(() => "Done.");
@@ -196,7 +188,7 @@ browserTest("a message whose sending failed is kept, and sent again it is the sa
   await say(page, "Once.");
   await page.getByRole("alert").waitFor();
   await page.getByRole("button", { name: "Send" }).click();
-  await page.getByText("Queued").waitFor();
+  await page.locator(".queued").waitFor();
   await answer(agent);
   await textsOf(page.locator(".message p")).toEqual(["Once.", "Done."]);
 });

@@ -37,6 +37,7 @@ test("only this run's key, from the console's own origin and host, reads or chan
       status,
       body: expect.stringMatching(/^{"error"/),
     });
+    expect((await ask("/api/stream?session=http:test", undefined, headers)).status).toBe(status);
     expect((await ask("/api/setPaused", { isPaused: true }, headers)).status).toBe(status);
   }
   expect(JSON.parse((await ask("/api/overview", {})).body).isPaused).toBe(false);
@@ -69,6 +70,9 @@ test("bad input is named, and queues nothing", async () => {
     ["send", { session: "http:", text: "Hi." }, /session id/],
     ["send", { session: "slack:C1", text: "Hi." }, /only to http:/],
     ["send", { session, text: "x".repeat(2 ** 21) }, /over 1 MiB/],
+    ["stepIn", { session, kind: "reply", text: "Hi." }, /Take it over first/],
+    ["stepIn", { session, kind: "release" }, /Take it over first/],
+    ["stepIn", { session: "http:nobody", kind: "takeover" }, /no session/],
     ["stop", { session: "http:nobody" }, /no session/],
   ]) {
     const { status, body: answer } = await ask(`/api/${name}`, body);

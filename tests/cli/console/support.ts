@@ -59,6 +59,12 @@ export async function consoleOf({ bot }, subject = {}) {
   return server;
 }
 
+/** Runs the agent once the page has queued something for it. */
+export async function answer({ bot }) {
+  await until(() => bot.host.cloud.queues.inbox.messages.size > 0);
+  await bot.run();
+}
+
 export const addressOf = (run) =>
   until(() => {
     if (run.child.exitCode !== null) throw new Error(`It exited: ${run.stderr}`);

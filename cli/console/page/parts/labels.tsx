@@ -6,11 +6,14 @@ const TONES: Readonly<Record<string, string>> = {
   running: "busy",
   active: "good",
   answered: "good",
+  approved: "good",
+  pending: "warn",
   waiting: "warn",
   paused: "warn",
   "backing-off": "warn",
   damaged: "bad",
   failed: "bad",
+  denied: "bad",
 };
 
 /** Its word carries the meaning, and its colour only repeats that. */

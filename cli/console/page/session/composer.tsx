@@ -1,22 +1,25 @@
-import type { RefObject, VNode } from "preact";
-import { useState } from "preact/hooks";
+import type { ComponentChildren, RefObject, VNode } from "preact";
+import { useKept } from "../parts/hooks.ts";
 
 export interface ComposerProps {
   box: RefObject<HTMLTextAreaElement | null>;
-  user: string;
-  onUser(user: string): void;
+  /** What its draft is kept under. */
+  name: string;
+  label: string;
   /** Resolves with whether the message was taken. */
   send(text: string): Promise<boolean>;
+  /** Says who is writing. */
+  children: ComponentChildren;
 }
 
-export function Composer({ box, user, onUser, send }: ComposerProps): VNode {
-  const [text, setText] = useState("");
+export function Composer({ box, name, label, send, children }: ComposerProps): VNode {
+  const [text, change] = useKept(name, "");
 
   async function submit(event: Event): Promise<void> {
     event.preventDefault();
     // Whatever was typed while the message was on its way is kept.
     if (text.trim() !== "" && (await send(text)))
-      setText((now) => (now.startsWith(text) ? now.slice(text.length) : now));
+      change((now) => (now.startsWith(text) ? now.slice(text.length) : now));
   }
   function onKeyDown(event: KeyboardEvent): void {
     // In an input method, Enter chooses a word.
@@ -27,17 +30,14 @@ export function Composer({ box, user, onUser, send }: ComposerProps): VNode {
     <form class="composer" onSubmit={submit}>
       <textarea
         ref={box}
-        aria-label="Message"
-        placeholder="Write a message. Shift+Enter adds a line."
+        aria-label={label}
+        placeholder={`${label}. Shift+Enter adds a line.`}
         rows={2}
         value={text}
-        onInput={(event) => setText(event.currentTarget.value)}
+        onInput={({ currentTarget: { value } }) => change(() => value)}
         onKeyDown={onKeyDown}
       />
-      <label>
-        As user
-        <input value={user} placeholder="none" onInput={(event) => onUser(event.currentTarget.value)} />
-      </label>
+      <div class="writer">{children}</div>
       <button type="submit" class="button primary">
         Send
       </button>

@@ -1,7 +1,8 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { useQuery } from "../api.ts";
 import { count } from "../format.ts";
+import { MaybeDiff } from "../parts/diff.tsx";
 import { Fold } from "../parts/fold.tsx";
 import { Loaded } from "../parts/states.tsx";
 
@@ -10,18 +11,39 @@ interface Call {
   callId: string;
 }
 
+const TYPING_MS = 250;
 const KINDS = { result: "Result", chunk: "Chunk", closing: "Closing instruction" };
 
 /** All that a call produced, however little of it a prompt shows. */
 export function Output(call: Call): VNode {
   return (
     <Fold class="output" summary="Open the whole output">
-      {() => <Page {...call} from={0} />}
+      {() => <Filtered {...call} />}
     </Fold>
   );
 }
 
-function Page({ from, ...call }: Call & { from: number }): VNode {
+function Filtered(call: Call): VNode {
+  const [[typed, setTyped], [filter, setFilter]] = [useState(""), useState("")];
+  useEffect(() => {
+    const timer = setTimeout(() => setFilter(typed.trim()), TYPING_MS);
+    return () => clearTimeout(timer);
+  }, [typed]);
+  return (
+    <>
+      <input
+        type="search"
+        aria-label="Filter the output"
+        placeholder="Filter by name or text"
+        value={typed}
+        onInput={(event) => setTyped(event.currentTarget.value)}
+      />
+      <Page key={filter} {...call} filter={filter} from={0} />
+    </>
+  );
+}
+
+function Page({ from, ...call }: Call & { filter: string; from: number }): VNode {
   const query = useQuery("output", { ...call, from });
   const [wantsMore, setWantsMore] = useState(false);
   return (
@@ -33,14 +55,17 @@ function Page({ from, ...call }: Call & { from: number }): VNode {
               {count(values, "value")}, {count(chars, "character")}. {problem}
             </small>
           )}
+          {pieces.length === 0 && call.filter !== "" && (
+            <small role="status">{next === undefined ? "Nothing matches." : "Nothing matches so far."}</small>
+          )}
           {pieces.map(({ offset, kind, summary, text, continues }) => (
             <Fold
               key={`${kind}/${offset}`}
               class="piece"
-              startsOpen={values === 1}
+              startsOpen={from === 0 && pieces.length === 1}
               summary={[<bdi>{summary ?? KINDS[kind]}</bdi>, continues && <span class="muted"> (goes on)</span>]}
             >
-              {() => <pre>{text}</pre>}
+              {() => <MaybeDiff text={text} />}
             </Fold>
           ))}
           {next !== undefined &&

@@ -1,34 +1,40 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useEffect } from "preact/hooks";
 import type { Live } from "../../live.ts";
-import { call, useAction, useQuery } from "../api.ts";
+import { useQuery } from "../api.ts";
 import type { Overview } from "../app.tsx";
 import { compact, count, dollars } from "../format.ts";
 import { Choice } from "../parts/choice.tsx";
 import { Heading } from "../parts/heading.tsx";
 import { personName, SessionName, Status } from "../parts/labels.tsx";
-import { Notice } from "../parts/states.tsx";
+import { Loaded } from "../parts/states.tsx";
 import { linkTo, type Place } from "../place.ts";
-import { Chat, type Sent } from "./chat.tsx";
+import { Chat } from "./chat.tsx";
+import { Controls, isBusy } from "./controls.tsx";
+import { useOutbox } from "./outbox.ts";
 import { Prompt } from "./prompt.tsx";
 import { Timeline } from "./timeline.tsx";
 import type { SessionView } from "./view.ts";
 
 export function Session(props: { name: string; params: Place["params"]; overview: Overview }): VNode {
   const { name: session, params, overview } = props;
-  const [sent, setSent] = useState<Sent>();
-  const canMove = overview.isRunning && !overview.isPaused;
-  const everyMs = (live?: Live): number => (canMove && isBusy(live) ? 250 : 1500) * (overview.stage ? 3 : 1);
-  const query = useQuery("live", { session }, { everyMs, version: sent, hints: { awaiting: sent?.id } });
+  const outbox = useOutbox(session);
+  const { isRunning } = overview;
+  const pollMs = overview.stage ? 750 : 250;
+  const canMove = isRunning && !overview.isPaused;
+  const everyMs = (live?: Live): number => pollMs * (canMove && isBusy(live) ? 1 : 6);
+  const awaiting = outbox.sent.map(({ id }) => id);
+  const query = useQuery("live", { session }, { everyMs, version: awaiting.join(), hints: { awaiting } });
   const live = query.data;
   // A log that cannot be folded may still be read, up to the damage and past it.
   const steps = live?.steps ?? (query.problem === undefined ? undefined : -1);
   const summary = useQuery("summary", { session }, { version: steps }).data?.summary;
-  const { run, problem } = useAction();
-  const stop = (): unknown => run(() => call("stop", { session }).then(setSent));
+  useEffect(() => {
+    if (live?.meant !== undefined) location.replace(linkTo("session", { ...params, name: live.meant }));
+  }, [live?.meant]);
 
   const link: SessionView["link"] = (changes) => linkTo("session", { ...params, ...changes });
-  const view = steps === undefined ? undefined : { session, params, steps, link };
+  const view = steps === undefined ? undefined : { session, params, steps, live, isRunning, pollMs, link };
   const pane = params.prompt !== undefined ? "prompt" : params.pane === "timeline" ? "timeline" : "chat";
   const facts = summary && [
     summary.note,
@@ -49,11 +55,7 @@ export function Session(props: { name: string; params: Place["params"]; overview
         <span role="status">{status !== undefined && !isAbsent && <Status of={status} />}</span>
         <small>{facts?.filter(Boolean).join(" · ")}</small>
         {summary?.parent !== undefined && <a href={linkTo("session", { name: summary.parent })}>Parent session</a>}
-        {(isBusy(live) || (live?.status === "waiting" && live.waitingFor !== "human")) && live?.steps !== 0 && (
-          <button type="button" class="button danger" onClick={stop}>
-            Stop
-          </button>
-        )}
+        {view !== undefined && view.steps > 0 && <Controls view={view} outbox={outbox} />}
         <Choice
           label="Panes"
           options={[
@@ -62,19 +64,14 @@ export function Session(props: { name: string; params: Place["params"]; overview
           ]}
         />
       </div>
-      {(problem ?? query.problem) !== undefined && <Notice tone="bad">{problem ?? query.problem}</Notice>}
+      <Loaded query={query}>{() => null}</Loaded>
       {view !== undefined && (
         <div class="panes">
-          <Chat view={view} live={live} isRunning={overview.isRunning} sent={sent} onSent={setSent} />
+          <Chat view={view} outbox={outbox} />
           <Timeline view={view} />
           {params.prompt !== undefined && <Prompt key={params.prompt} view={view} address={params.prompt} />}
         </div>
       )}
     </div>
   );
-}
-
-/** An idle session has progress while a background call runs. */
-function isBusy(live: Live | undefined): boolean {
-  return live?.status === "working" || live?.progress !== undefined;
 }

@@ -1,10 +1,12 @@
 import type { Span } from "../../../../shared/inspect/timeline.ts";
-import { compact, count, moment } from "../format.ts";
+import { compact, count, fromNow, moment } from "../format.ts";
 
 export interface Description {
   title: string;
   note?: string;
   isFailure?: boolean;
+  /** Shown under the row, without opening it. */
+  remarks?: { text: string; tone?: "good" | "warn" }[];
   details: Record<string, string | undefined>;
 }
 
@@ -25,6 +27,7 @@ const NOTICES = {
   retry: "Retry",
   failure: "Failure",
   file: "File",
+  hook: "Hook",
   transcription: "Transcribed",
   other: "Note",
 };
@@ -36,13 +39,15 @@ export function describeSpan(span: Span): Description {
       const tokens = usage && `${compact(usage.inputTokens)} → ${compact(usage.outputTokens)}`;
       return {
         title: PURPOSES[purpose],
-        note: [role === "fallbackModel" && "fallback", failure ?? tokens].filter(Boolean).join(", "),
+        note: [role === "fallbackModel" && "fallback", failure ?? tokens, span.endMs === undefined && "under way"]
+          .filter(Boolean)
+          .join(", "),
         isFailure: failure !== undefined,
         details: { Failure: failure, Wrote: text },
       };
     }
     case "tool": {
-      const { tool, status, chunks, result, isBackground } = span;
+      const { tool, status, chunks, result, isBackground, sources } = span;
       const read = chunks && `${chunks.read}/${chunks.total} read`;
       return {
         title: tool,
@@ -50,6 +55,10 @@ export function describeSpan(span: Span): Description {
           .filter(Boolean)
           .join(", "),
         isFailure: status === "error" || status === "timeout" || status === "unknown",
+        remarks: sources?.map(({ text, isTrusted }) => ({
+          text: `${isTrusted ? "Trusted" : "Not trusted"}: ${text}`,
+          tone: isTrusted ? "good" : "warn",
+        })),
         details: { Arguments: span.arguments, Result: result },
       };
     }
@@ -61,7 +70,13 @@ export function describeSpan(span: Span): Description {
           "May answer": on === "approval" ? (approvers?.join(" or ") ?? anyone) : undefined,
           Expires: moment(expiresAtMs),
         };
-      return { title: WAITS[on], note: on === "queue" ? undefined : text, details: { For: text, ...terms } };
+      const deadline = terms && `until ${moment(expiresAtMs)} (${fromNow(expiresAtMs)})`;
+      return {
+        title: WAITS[on],
+        note: on === "queue" ? undefined : text,
+        remarks: deadline ? [{ text: `Waits ${deadline}` }] : [],
+        details: { For: text, ...terms },
+      };
     }
     case "delivery": {
       const { channel, status, parts, failures, text, files, error } = span;
@@ -87,4 +102,21 @@ export function describeSpan(span: Span): Description {
         details: { Text: span.text },
       };
   }
+}
+
+export interface Branch {
+  span: Span;
+  branches: Branch[];
+}
+
+/** Puts under each call what it waited for, what hooks made of it, and the calls that its code made. */
+export function treeOf(spans: readonly Span[]): Branch[] {
+  const all = spans.map((span): Branch => ({ span, branches: [] }));
+  const calls = new Map(all.flatMap((branch) => (branch.span.kind === "tool" ? [[branch.span.callId, branch]] : [])));
+  return all.filter((branch) => {
+    const { kind, callId, calledBy } = branch.span;
+    const parent = calls.get((kind === "tool" ? calledBy : callId) ?? "");
+    parent?.branches.push(branch);
+    return parent === undefined;
+  });
 }

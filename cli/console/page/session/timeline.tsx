@@ -1,18 +1,20 @@
 import type { VNode } from "preact";
+import { useMemo } from "preact/hooks";
 import type { Span, TimelineTurn } from "../../../../shared/inspect/timeline.ts";
 import { useQuery } from "../api.ts";
-import { compact, duration, moment, percent } from "../format.ts";
+import { compact, duration, moment } from "../format.ts";
 import { Fold } from "../parts/fold.tsx";
-import { personName, SessionName, Status } from "../parts/labels.tsx";
+import { useNow } from "../parts/hooks.ts";
+import { personName, Status } from "../parts/labels.tsx";
 import { Empty, Loaded, Notice } from "../parts/states.tsx";
-import { linkTo } from "../place.ts";
-import { Output } from "./output.tsx";
-import { describeSpan } from "./spans.ts";
+import { treeOf } from "./spans.ts";
 import type { SessionView } from "./view.ts";
+import { Waterfall } from "./waterfall.tsx";
 
 export function Timeline({ view }: { view: SessionView }): VNode {
   const { session, params, steps, link } = view;
   const query = useQuery("timeline", { session, before: params.turns }, { version: steps, isOff: steps === 0 });
+  const underWay = useRequestUnderWay(view);
   return (
     <section class="pane timeline" aria-labelledby="timeline-title">
       <header>
@@ -33,9 +35,11 @@ export function Timeline({ view }: { view: SessionView }): VNode {
                     Step {seq} is left out. {message}
                   </Notice>
                 )),
-                turns
-                  .toReversed()
-                  .map((turn) => <Turn key={turn.id} view={view} turn={turn} isNewest={turn === newest} />),
+                turns.toReversed().map((turn) => {
+                  const isAsking = underWay && turn.id === view.live?.turn?.id && turn.outcome === "running";
+                  const spans = isAsking ? [...turn.spans, underWay] : turn.spans;
+                  return <Turn key={turn.id} view={view} turn={{ ...turn, spans }} isNewest={turn === newest} />;
+                }),
               ];
             }}
           </Loaded>
@@ -47,7 +51,9 @@ export function Timeline({ view }: { view: SessionView }): VNode {
 
 function Turn({ view, turn, isNewest }: { view: SessionView; turn: TimelineTurn; isNewest: boolean }): VNode {
   const { cause, causedBy, sender, request, outcome, error, beganEarlier, startMs, tokens, spans } = turn;
-  const endMs = outcome === "running" || outcome === "waiting" ? Math.max(turn.endMs, Date.now()) : turn.endMs;
+  const isOpen = outcome === "running" || outcome === "waiting";
+  const nowMs = useNow(isOpen);
+  const endMs = isOpen ? Math.max(turn.endMs, nowMs) : turn.endMs;
   const facts = [
     moment(startMs),
     cause === "trigger" && "trigger",
@@ -67,61 +73,15 @@ function Turn({ view, turn, isNewest }: { view: SessionView; turn: TimelineTurn;
   const isChosen = spans.some((span) => span.kind === "model" && span.address && span.address === view.params.prompt);
   return (
     <Fold class="turn" summary={summary} startsOpen={isNewest || isChosen}>
-      {() => (
-        <ol class="waterfall">
-          {spans.map((span) => (
-            <li key={span.id}>
-              <Row view={view} span={span} startMs={startMs} endMs={endMs} />
-            </li>
-          ))}
-        </ol>
-      )}
+      {() => <Waterfall frame={{ view, session: view.session, startMs, endMs }} branches={treeOf(spans)} />}
     </Fold>
   );
 }
 
-/** A model request leads to its prompt. Anything else opens in place. */
-function Row({ view, span, startMs, endMs }: { view: SessionView; span: Span; startMs: number; endMs: number }): VNode {
-  const { title, note, isFailure, details } = describeSpan(span);
-  const [offsetMs, lengthMs] = [span.startMs - startMs, (span.endMs ?? endMs) - span.startMs];
-  const bar = { left: percent(offsetMs, endMs - startMs), width: percent(lengthMs, endMs - startMs) };
-  const cells = (
-    <span class="span" data-kind={isFailure ? "failure" : span.kind} data-open={span.endMs === undefined}>
-      <span class="span-title">
-        {span.calledBy !== undefined && <span title="Called by code">↳ </span>}
-        {title} <span class="muted">{note}</span>
-      </span>
-      <span class="track">
-        <i style={bar} />
-      </span>
-      <span class="number muted">{span.endMs === undefined ? "open" : lengthMs > 0 ? duration(lengthMs) : "–"}</span>
-    </span>
-  );
-  if (span.kind === "model" && span.address !== undefined) {
-    const isChosen = span.address === view.params.prompt;
-    return (
-      <a id={`request-${span.address}`} href={view.link({ prompt: span.address })} aria-current={isChosen}>
-        {cells}
-      </a>
-    );
-  }
-  return (
-    <Fold summary={cells}>
-      {() => (
-        <div class="span-details">
-          <dl>
-            {Object.entries({ Began: moment(span.startMs), ...details }).map(
-              ([name, text]) => text && [<dt>{name}</dt>, <dd>{text}</dd>],
-            )}
-          </dl>
-          {span.kind === "wait" && span.session !== undefined && (
-            <a href={linkTo("session", { name: span.session })}>
-              <SessionName name={span.session} />
-            </a>
-          )}
-          {span.kind === "tool" && span.hasOutput && <Output session={view.session} callId={span.callId} />}
-        </div>
-      )}
-    </Fold>
-  );
+/** The row for a model request that no record has yet. One whose start is not known counts from when it was first seen. */
+function useRequestUnderWay({ live, isRunning, steps }: SessionView): Span | undefined {
+  const asking = isRunning ? live?.asking : undefined;
+  const seenAtMs = useMemo(() => Date.now(), [steps, asking === undefined]);
+  const purpose = live?.reading ? "read" : "ask";
+  return asking && { id: "under-way", kind: "model", purpose, role: "model", startMs: asking.sinceMs ?? seenAtMs };
 }
