@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
+import { readHostFile } from "../../infra/local/data-folder.ts";
 import type { Agent } from "../../shared/agent/define-agent.ts";
-import { portsFor } from "../../shared/agent/manifest.ts";
 import type { Environment } from "../../shared/agent/model-settings.ts";
 import type { Ports } from "../../shared/base/ports.ts";
 import { readChat } from "../../shared/inspect/chat.ts";
@@ -11,12 +11,12 @@ import { openSession } from "../../shared/inspect/records.ts";
 import { findSummary, listSessions } from "../../shared/inspect/sessions.ts";
 import { readTimeline } from "../../shared/inspect/timeline.ts";
 import { badRequest } from "../../shared/runtime/http/refusal.ts";
-import { checkName, submit } from "../../shared/runtime/http/request.ts";
 import { isPaused, pause, resume } from "../../shared/storage/pause.ts";
 import { requestStop } from "../../shared/storage/stop.ts";
 import { scheduleListing } from "../schedules.ts";
 import { readSentPrompt } from "../trace-prompt.ts";
 import { readLive } from "./live.ts";
+import { send, stepIn } from "./writing.ts";
 
 /** The agent that a console shows. */
 export interface Subject {
@@ -25,6 +25,8 @@ export interface Subject {
   env: Environment;
   /** Undefined on this machine. */
   stage?: string;
+  /** The data folder, on this machine. */
+  data?: string;
   /** False if nothing takes messages from its queues. */
   isRunning: boolean;
   isDemo?: boolean;
@@ -58,11 +60,12 @@ const optional = z.optional(z.string());
 
 /** All that the page can ask for. It takes its types from here, so the two cannot drift apart. */
 export const operations = {
-  overview: operation({}, async ({ agent: { name }, ports, stage, isRunning, isDemo }) => ({
+  overview: operation({}, async ({ agent: { name }, ports, stage, data, isRunning, isDemo }) => ({
     name,
     stage,
     isRunning,
     isDemo,
+    reloadProblem: data && (await readHostFile(data))?.dev?.problem,
     isPaused: await isPaused(ports, name),
   })),
 
@@ -74,7 +77,7 @@ export const operations = {
     summary: await findSummary(ports, agent, input.session),
   })),
 
-  live: operation({ session, awaiting: optional }, ({ ports, agent }, input) =>
+  live: operation({ session, awaiting: z.optional(z.array(z.string())) }, ({ ports, agent }, input) =>
     readLive(ports, agent.name, input.session, input.awaiting),
   ),
 
@@ -94,7 +97,7 @@ export const operations = {
     readSentPrompt(subject.ports, subject, input.session, input.address),
   ),
 
-  output: operation({ session, callId: z.string(), from: z.number() }, ({ ports, agent }, input) =>
+  output: operation({ session, callId: z.string(), from: z.number(), filter: optional }, ({ ports, agent }, input) =>
     readOutput(ports, agent.name, input.session, input.callId, input),
   ),
 
@@ -104,23 +107,9 @@ export const operations = {
     readCost(ports, agent, period),
   ),
 
-  send: operation({ session, text: z.string(), id: optional, user: optional }, async (subject, input) => {
-    if (!subject.isRunning) throw badRequest('The agent is not running. End the console, and run "wakeloop dev".');
-    if (!input.session.startsWith("http:"))
-      throw badRequest("The console writes only to http: sessions. Answer this one on its own platform.");
-    if (input.text.trim() === "") throw badRequest("The message is empty. Give the agent something to read.");
-    const to = { agent: subject.agent.name, session: `http:${checkName("The session id", input.session.slice(5))}` };
-    const id = input.id && checkName("The message's id", input.id);
-    const user = input.user && checkName("The user", input.user);
-    return {
-      id: await submit(portsFor(subject.agent, subject.ports), to, {
-        text: input.text,
-        images: [],
-        id: id || undefined,
-        user,
-      }),
-    };
-  }),
+  send: operation({ session, text: z.string(), id: optional, user: optional }, send),
+
+  stepIn: operation({ session, kind: z.enum(["takeover", "reply", "release"]), text: optional }, stepIn),
 
   stop: operation({ session }, async ({ ports, agent }, input) => {
     const ref = await openSession(ports, agent.name, input.session);

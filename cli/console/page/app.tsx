@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { call, type Output, useAction, useQuery } from "./api.ts";
 import { Heading } from "./parts/heading.tsx";
+import { ReloadFailure } from "./parts/reload.tsx";
 import { Empty, Loaded, Notice } from "./parts/states.tsx";
 import { linkTo, type Place, usePlace } from "./place.ts";
 import { Schedules } from "./schedules.tsx";
@@ -51,6 +52,7 @@ export function App(): VNode {
         {overview?.isPaused && (
           <Notice tone="warn">The agent is paused. It keeps its messages, and makes no model request.</Notice>
         )}
+        <ReloadFailure problem={overview?.reloadProblem} />
         <Loaded query={query}>{(loaded) => <View place={place} overview={loaded} />}</Loaded>
       </main>
     </>
