@@ -133,7 +133,7 @@ export const BREAKS = [
     rule: 13,
     what: "a deleted session leaves its sub-agents",
     file: "shared/runtime/operate/purge.ts",
-    change: [/return forgetSession\([^;]*;/, "return;"],
+    change: [/return forgetChild\([^;]*;/, "return;"],
   },
   {
     rule: 13,
@@ -166,9 +166,69 @@ export const BREAKS = [
     change: ["hash(event.id ??", "hash(ports.randomId() ??"],
   },
   {
+    rule: 7,
+    what: "an upload whose outcome is unknown gets a receipt",
+    file: "shared/runtime/step/send-files.ts",
+    change: ['{ kind: isUnreadable(error) ? "refused" : "retry",', '{ kind: "sent", isLast: false,'],
+  },
+  {
+    rule: 7,
+    what: "a file that the platform refuses gets no link",
+    file: "shared/runtime/step/send-files.ts",
+    change: ['if (result.kind === "sent" || result.kind === "retry") return', "return"],
+  },
+  {
+    rule: 7,
+    what: "a file is sent as text",
+    file: "shared/storage/files.ts",
+    change: ["return Buffer.from(bytes);", "return Buffer.from(Buffer.from(bytes).toString());"],
+  },
+  {
+    rule: 7,
+    what: "a file that has gone ahead goes with the answer too",
+    file: "shared/engine/fold.ts",
+    change: ["(file) => !isIn(sent, file)", "() => true"],
+  },
+  {
+    rule: 13,
+    what: "a deleted session leaves its files",
+    file: "shared/runtime/operate/purge.ts",
+    change: ["of keys.BLOB_KINDS", 'of keys.BLOB_KINDS.filter((each) => each !== "bytes")'],
+  },
+  {
+    rule: 13,
+    what: "a script is run again before all its calls are over",
+    file: "shared/engine/scripts.ts",
+    change: ['inner.some(({ state }) => state !== "settled")', 'inner.some((call) => call.state === "running")'],
+  },
+  {
+    rule: 13,
+    what: "a script is run again without its calls' results",
+    file: "shared/engine/call-context.ts",
+    change: ["script: scriptOf(state, call)", "script: undefined"],
+  },
+  {
+    rule: 15,
+    what: "a script stays in its turn when its calls become jobs",
+    file: "shared/engine/park.ts",
+    change: ['of callsIn(tx.state, "calling")', "of []"],
+  },
+  {
+    rule: 15,
+    what: "a script's calls stay beside its result",
+    file: "shared/engine/fold-scripts.ts",
+    change: ["(call) => !inner.includes(call)),", "() => true).map((call) => ({ ...call, calledBy: undefined })),"],
+  },
+  {
     rule: 14,
     what: "a stored answer is joined to a draft that it does not begin with",
     file: "shared/runtime/http/stream/telling.ts",
     change: ['return this.#endText({ kind: "retract", id: this.#textId, failure });', "return [];"],
+  },
+  {
+    rule: 16,
+    what: "any source vouches for any value",
+    file: "shared/runtime/step/tracing/tracer.ts",
+    change: ["holds(source, text, leaf, tool)", "true"],
   },
 ];

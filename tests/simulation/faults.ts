@@ -1,14 +1,13 @@
 // All that can go wrong, by where it is injected.
 
-/** At any await. A freeze makes a stale worker. */
-export const FAULTS = ["crash before", "crash after", "error", "lost reply", "applied twice", "freeze"];
-/** As a queue hands a message out. Throttling raises its count, and runs nothing. */
-export const QUEUE_FAULTS = ["throttled", "delivered twice", "delete lost", "stale delete"];
+export { FAULTS, QUEUE_FAULTS } from "../../infra/memory/faults.ts";
+
 export const STANDARD_QUEUE_FAULTS = ["overtaken"];
 export const TABLE_FAULTS = ["transaction conflict", "short page"];
 export const SCHEDULE_FAULTS = ["fired twice", "fired late"];
 export const CANCEL_FAULTS = ["fired after cancellation"];
 export const PLATFORM_FAULTS = ["rate limit", "blocked", "bad markup"];
+export const UPLOAD_FAULTS = ["upload put off", "upload refused", "upload hangs", "upload unanswered"];
 
 /** A failure as the model's client would report it, by its class. */
 export const MODEL_FAULTS = [
