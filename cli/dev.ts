@@ -30,7 +30,7 @@ export async function dev(options: DevOptions): Promise<void> {
   // On a port of its own, so that a tunnel to the agent's does not lead to it.
   let subject: Subject | undefined;
   const consoleServer = await serveConsoleAgain(dataDir, () => {
-    subject ??= subjectOf(host, dataDir);
+    subject ??= { ...subjectOf(host, dataDir), asWritten: async () => project.agent };
     return subject;
   });
 

@@ -59,7 +59,7 @@ function showReplay({ session, turns, calls, changes, break: broken }: Replay): 
 }
 
 /** This machine's, and a stage's own. */
-async function secretValues(agent: Agent, stage: string | undefined): Promise<Record<string, string>> {
+export async function secretValues(agent: Agent, stage: string | undefined): Promise<Record<string, string>> {
   const local = secretsOf(agent, process.env).map(({ name }) => process.env[name]?.trim());
   const stored =
     stage === undefined ? [] : (await new Vault(await findOperator(), agent, stage).read(process.env)).secrets;

@@ -1,5 +1,7 @@
 import { realpathSync } from "node:fs";
 import { readHostFile, removeHostFile, writeHostFile } from "../../infra/local/data-folder.ts";
+import { loadProject } from "../../infra/project/load-agent.ts";
+import { lazy } from "../../shared/base/async.ts";
 import { type StorageOptions, withStorage } from "../storage.ts";
 import { answer, tell } from "../terminal.ts";
 import { serveConsoleAgain } from "./door.ts";
@@ -13,11 +15,12 @@ export interface ConsoleOptions extends StorageOptions {
 /** It never hosts the agent: a host would resume the very turn that someone has come to look into. */
 export function openConsole(options: ConsoleOptions): Promise<void> {
   const { data, stage, port } = options;
+  const asWritten = lazy(async () => (await loadProject(options.agent)).agent);
   return withStorage(options, async (ports, agent, env, isAlone) => {
-    if (stage !== undefined) return serveUntilStopped(port, { agent, ports, env, stage, isRunning: true });
+    if (stage !== undefined) return serveUntilStopped(port, { agent, ports, env, stage, asWritten, isRunning: true });
     const host = await readHostFile(data);
     const isDemo = host?.dev !== undefined && host.dev.model === undefined;
-    const subject = { agent, ports, env, data, isDemo, isRunning: host?.dev !== undefined };
+    const subject = { agent, ports, env, data, asWritten, isDemo, isRunning: host?.dev !== undefined };
     if (host !== undefined) return serveUntilStopped(port, subject);
     // This process has the folder's lock, so other commands must reach the storage through it.
     const cloudEnv = { ...env, ...(isAlone && { WAKELOOP_STORAGE_ONLY: "true" }) };

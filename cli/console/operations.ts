@@ -15,6 +15,7 @@ import { isPaused, pause, resume } from "../../shared/storage/pause.ts";
 import { requestStop } from "../../shared/storage/stop.ts";
 import { scheduleListing } from "../schedules.ts";
 import { readSentPrompt } from "../trace-prompt.ts";
+import { forkTurn, saveCase, saveReplay } from "./copies.ts";
 import { readLive } from "./live.ts";
 import { send, stepIn } from "./writing.ts";
 
@@ -30,6 +31,8 @@ export interface Subject {
   /** False if nothing takes messages from its queues. */
   isRunning: boolean;
   isDemo?: boolean;
+  /** The agent as a test would load it: with its MCP tools, and not fitted to the demo model. */
+  asWritten?(): Promise<Agent>;
 }
 
 interface Operation<Input, Output> {
@@ -110,6 +113,12 @@ export const operations = {
   send: operation({ session, text: z.string(), id: optional, user: optional }, send),
 
   stepIn: operation({ session, kind: z.enum(["takeover", "reply", "release"]), text: optional }, stepIn),
+
+  fork: operation({ session, turn: z.string() }, forkTurn),
+
+  saveReplay: operation({ session, turn: z.string() }, saveReplay),
+
+  saveCase: operation({ session }, saveCase),
 
   stop: operation({ session }, async ({ ports, agent }, input) => {
     const ref = await openSession(ports, agent.name, input.session);

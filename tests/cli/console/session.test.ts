@@ -1,4 +1,7 @@
+import { readFileSync } from "node:fs";
 import { expect } from "vitest";
+import { parseSuite } from "../../../infra/eval/parse.ts";
+import { replay } from "../../../infra/testing/index.ts";
 import { defineAgent } from "../../../shared/index.ts";
 import { pause } from "../../../shared/storage/pause.ts";
 import { agentTool } from "../../../shared/tools/index.ts";
@@ -111,6 +114,7 @@ browserTest("under a call stand its sub-agents, its hooks' verdicts, its deadlin
   const task = `Call inner ${JSON.stringify({ task: "Call look" })}`;
   await agent.bot.send(`Call outer ${JSON.stringify({ task })}`);
   await agent.bot.send("Call read");
+  // The escape keeps the person from vouching for the first address.
   await agent.bot.send(
     'Call mail {"to":"eve@example.org"}\nCall mail {"to":"ana@example.com"}'.replace("eve@", "\\u0065ve@"),
   );
@@ -133,7 +137,35 @@ browserTest("under a call stand its sub-agents, its hooks' verdicts, its deadlin
       .locator("[data-kind=tool]", { hasText: "look" })
       .waitFor();
     await textsOf(under(page, "read").locator(".span-title")).toEqual(["Hook afterTool changed a call's output."]);
+    await page.locator("[data-kind=tool]", { hasText: "look" }).scrollIntoViewIfNeeded();
     await picture(page, `tree-${look}`);
     expect(await page.locator(".timeline .pane-body").evaluate((box) => box.scrollWidth - box.clientWidth)).toBe(0);
   }
+});
+
+browserTest("a turn is forked, or saved as a test, with nothing that came after it", async () => {
+  const agent = setUp(obedient, { tools: [agentTool(defineAgent({ name: "helper" }))] });
+  for (const task of ["Early.", "Late."]) await agent.bot.send(`Call helper {"task":"${task}"}`, { user: "ana-k" });
+  const page = await open(sessionAt((await consoleOf(agent)).address, "http:test"));
+  const first = page.locator(".turn").nth(1);
+  await first.locator("> summary").click();
+  async function saved(within, name) {
+    const [download] = await Promise.all([page.waitForEvent("download"), button(within, name).click()]);
+    const path = await download.path();
+    return { path, text: readFileSync(path, "utf8") };
+  }
+  const test = await saved(first, "Save as test");
+  expect(["Early.", "Late.", "ana-k"].map((word) => test.text.includes(word))).toEqual([true, false, false]);
+  expect(await replay(agent.agent, test.path)).toMatchObject({ changes: [] });
+  const { cases } = parseSuite((await saved(page, "Save as eval")).text, "evals.yaml").written;
+  expect(cases).toMatchObject([
+    { messages: ["Early.", "Late."].map((task) => ({ text: expect.stringContaining(task) })) },
+  ]);
+  await picture(page, "copies");
+
+  await button(first, "Fork from here").click();
+  await textsOf(page.getByRole("heading", { level: 1 })).toEqual([expect.stringMatching(/^http:fork-/)]);
+  await say(page, "Go on.");
+  await answer(agent);
+  await textsOf(page.locator("article[data-role=user] > p")).toEqual(['Call helper {"task":"Early."}', "Go on."]);
 });

@@ -7,6 +7,7 @@ import { Fold } from "../parts/fold.tsx";
 import { useNow } from "../parts/hooks.ts";
 import { personName, Status } from "../parts/labels.tsx";
 import { Empty, Loaded, Notice } from "../parts/states.tsx";
+import { Copies } from "./copies.tsx";
 import { treeOf } from "./spans.ts";
 import type { SessionView } from "./view.ts";
 import { Waterfall } from "./waterfall.tsx";
@@ -70,10 +71,18 @@ function Turn({ view, turn, isNewest }: { view: SessionView; turn: TimelineTurn;
       <small>{facts.filter(Boolean).join(" · ")}</small>
     </>
   );
-  const isChosen = spans.some((span) => span.kind === "model" && span.address && span.address === view.params.prompt);
+  const { session, params } = view;
+  const isWhole = !["command", "unknown"].includes(cause) && !["continues", "unknown"].includes(outcome);
+  const canCopy = isWhole && !isOpen && !session.startsWith("sub_agent:");
+  const isChosen = spans.some((span) => span.kind === "model" && span.address && span.address === params.prompt);
   return (
     <Fold class="turn" summary={summary} startsOpen={isNewest || isChosen}>
-      {() => <Waterfall frame={{ view, session: view.session, startMs, endMs }} branches={treeOf(spans)} />}
+      {() => (
+        <>
+          <Waterfall frame={{ view, session, startMs, endMs }} branches={treeOf(spans)} />
+          {canCopy && <Copies session={session} turn={turn.id} isLatest={isNewest && params.turns === undefined} />}
+        </>
+      )}
     </Fold>
   );
 }
