@@ -50,7 +50,7 @@ export const ACCESS: Record<FunctionName, Access> = {
       ],
       UpdateItem: ["spend"],
       DeleteItem: ["log", "checkpoint", "sender", "active", "claim", "live", "stop", "cache"],
-      Query: ["log", "claim", "live", "stop", "cache"],
+      Query: ["log", "active", "claim", "live", "stop", "cache"],
     },
     blobs: {
       GetObject: ["log", "checkpoint", "message", "output", "claim", "image", "bytes", "upload"],
@@ -94,7 +94,7 @@ export const ACCESS: Record<FunctionName, Access> = {
 /** What `webhook` may besides, for the `http` channel: keep a client's place, and list the sessions of whoever can ask. */
 export function httpItems({ hasToken, hasJwt }: HttpSettings): Access["items"] {
   const { PutItem = [], Query = [] } = ACCESS.webhook.items;
-  const lists: (ItemKind | false)[] = [hasToken && "directory", hasJwt && "sender"];
+  const lists: (ItemKind | false)[] = [hasToken && "directory", hasToken && "active", hasJwt && "sender"];
   return { PutItem: [...PutItem, "live"], Query: [...Query, ...lists.filter((kind) => kind !== false)] };
 }
 

@@ -17,9 +17,9 @@ const [token, jwt] = [secret("TOKEN"), { secret: secret("JWT_KEY"), issuer: "sho
 
 test.each([
   ["no http", undefined, 30, undefined, undefined],
-  ["a token", { token }, 845, true, ["log", "directory"]],
+  ["a token", { token }, 845, true, ["log", "directory", "active"]],
   ["a JWT", { jwt }, 845, true, ["log", "sender"]],
-  ["both, and no stream", { token, jwt, stream: false }, 30, false, ["log", "directory", "sender"]],
+  ["both, and no stream", { token, jwt, stream: false }, 30, false, ["log", "directory", "active", "sender"]],
 ])("with %s, webhook has its own timeout, URL and rights", (_name, options, seconds, isStreaming, queries) => {
   const { functions, http: own } = settingsOf(defineAgent({ name: "a", channels: options ? [http(options)] : [] }));
   expect([functions.webhook.timeoutSeconds, own?.isStreaming]).toEqual([seconds, isStreaming]);
