@@ -119,7 +119,11 @@ export async function listSender(storage: Storage, ref: SessionRef, senderId: st
 }
 
 /** The session that an entry of a sender's, or of a day's, stands for. Undefined if that epoch is deleted. */
-export async function sessionAt(storage: Storage, agent: string, key: Key): Promise<SessionRef | undefined> {
+export async function sessionAt(
+  storage: Storage,
+  agent: string,
+  key: Pick<Key, "sk">,
+): Promise<SessionRef | undefined> {
   const entry = await entryAt(storage, agent, key);
   return entry && { agent, session: entry.session, epoch: entry.epoch };
 }
@@ -127,7 +131,7 @@ export async function sessionAt(storage: Storage, agent: string, key: Key): Prom
 export async function entryAt(
   storage: Storage,
   agent: string,
-  { sk }: Key,
+  { sk }: Pick<Key, "sk">,
 ): Promise<Extract<Entry, { kind: "session" }> | undefined> {
   const [hashed = "", epoch] = sk.split("/").slice(-2);
   const entry = await readEntry(storage, entryKey(agent, hashed));

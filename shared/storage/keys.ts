@@ -68,6 +68,15 @@ export function checkpointKey(ref: SessionRef): Key {
   return { pk: partition("checkpoint", ref), sk: "latest" };
 }
 
+/** `life` is a session's hash, a slash and its epoch, as in a sender's entry. */
+export function recordKeyAt(agent: string, life: string, seq: number): Key {
+  return { pk: `log#${agent}#${life.replace("/", "#")}`, sk: String(seq).padStart(12, "0") };
+}
+
+export function checkpointKeyAt(agent: string, life: string): Key {
+  return { pk: `checkpoint#${agent}#${life.replace("/", "#")}`, sk: "latest" };
+}
+
 export function pauseKey(agent: string): Key {
   return { pk: `control#${agent}#pause`, sk: "pause" };
 }
@@ -131,6 +140,16 @@ export function homeKey(agent: string, senderId: string): Key {
 
 export function activeKey({ agent, session, epoch }: SessionRef, day: number): Key {
   return { pk: `active#${agent}#all`, sk: `${String(DAY_LAST - day).padStart(5, "0")}/${hash(session)}/${epoch}` };
+}
+
+/** Spread over 16 partitions, as the directory is. */
+export function needKey({ agent, session, epoch }: SessionRef, name: string): Key {
+  const hashed = hash(session);
+  return { pk: needsPartition(agent, hashed.slice(0, 1)), sk: `${hashed}/${epoch}/${name}` };
+}
+
+export function needsPartition(agent: string, shard: string): string {
+  return `active#${agent}#needs-${shard}`;
 }
 
 export function strangerKey(agent: string, senderId: string): Key {

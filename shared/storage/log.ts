@@ -10,7 +10,8 @@ import { isMarker, readMarker } from "./deletion-marker.ts";
 import { type Deletion, isDeleted, listSender, listSession, locate, type Place } from "./directory.ts";
 import { damaged, namingSession } from "./format.ts";
 import { fromItem, type Storage, toItem } from "./items.ts";
-import { activeKey, recordKey, type SessionName, type SessionRef } from "./keys.ts";
+import { activeKey, needKey, recordKey, type SessionName, type SessionRef } from "./keys.ts";
+import { FAILED, hasFailed, markNeed, openCodes } from "./needs.ts";
 
 /** A session as of one record. */
 export interface Snapshot extends Omit<Place, "attempt"> {
@@ -70,13 +71,20 @@ export class Logs {
     const next = fold(state, [record]);
     if (!(await listSession(storage, last))) throw new WriteConflict();
     const [day, lastDay] = [dayNumber(record.atMs), state.seq === 0 ? undefined : dayNumber(state.atMs)];
-    if (day !== lastDay) await markActive(storage, ref, day);
+    if (day !== lastDay) await markActive(storage, ref, day, record.atMs);
+    const [open, wereOpen] = [openCodes(next), openCodes(state)];
+    // On a new day all are written, since one that the first release asked has no entry.
+    const fresh = day === lastDay ? open.filter((code) => !wereOpen.includes(code)) : open;
+    for (const name of hasFailed(state, events) ? [...fresh, FAILED + next.seq] : fresh)
+      await markNeed(storage, ref, name, next.seq);
     for (const sender of next.senders === state.senders ? [] : next.senders)
       if (!state.senders.has(sender)) await listSender(storage, ref, sender);
     const item = await toItem(storage, "log", ref, recordKey(ref, next.seq), LogRecord.parse(record));
     if (!(await storage.table.put(item, "if-absent"))) throw new WriteConflict();
     // One that stays is passed over by those who read it.
     if (lastDay !== undefined && lastDay < day) await storage.table.delete(activeKey(ref, lastDay)).catch(() => {});
+    for (const code of wereOpen)
+      if (!open.includes(code)) await storage.table.delete(needKey(ref, code)).catch(() => {});
     const snapshot = { ...last, exists: true, state: next, attempt: item.attempt };
     const isDue = next.seq - checkpointSeq >= CHECKPOINT_RECORDS || events.some(({ kind }) => SHRINKING.includes(kind));
     if (!isDue) return this.#keep(snapshot);
