@@ -10,6 +10,7 @@ import { bury, type Deletion, locate } from "../../storage/directory.ts";
 import { isUnreadable } from "../../storage/format.ts";
 import { fromItem, type Storage } from "../../storage/items.ts";
 import * as keys from "../../storage/keys.ts";
+import { deleteNeeds } from "../../storage/needs.ts";
 import { sendInput, sendToWork } from "../../storage/queue/send.ts";
 import { DELAY_SECONDS_MAX } from "../../storage/queue/timers.ts";
 
@@ -55,6 +56,7 @@ export async function purge(
     for (const { pk } of [keys.claimKey(ref, ""), keys.cacheKey(ref, ""), keys.liveKey(ref, "")])
       await deletePartition(storage, pk);
     await storage.table.delete(keys.checkpointKey(ref));
+    await deleteNeeds(storage, ref);
     await purgeLog(storage, ref, keepsMarker, isAlone);
   }
   await deletePartition(storage, keys.stopKey(name, "").pk);
