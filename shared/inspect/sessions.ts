@@ -3,7 +3,7 @@ import { OPERATOR, QUALIFIED_ID } from "../agent/people.ts";
 import { agentFor } from "../agent/subagents.ts";
 import { inBatches } from "../base/async.ts";
 import { messageOf, WakeloopError } from "../base/errors.ts";
-import type { Key, Ports } from "../base/ports.ts";
+import type { Ports } from "../base/ports.ts";
 import { count } from "../base/text/cut.ts";
 import { sum } from "../base/text/tokens.ts";
 import type { WaitingFor } from "../engine/input.ts";
@@ -13,10 +13,10 @@ import { progressLine } from "../engine/view.ts";
 import { hasWait, waitingFor, waitsOf } from "../engine/waits.ts";
 import { isAskedElsewhere } from "../runtime/http/page.ts";
 import { findPerson } from "../runtime/operate/person.ts";
-import { type Activity, activity, DAY_MS, dayNumber } from "../storage/activity.ts";
 import { findSession, sendersEntries, sessionAt } from "../storage/directory.ts";
 import type { SessionRef } from "../storage/keys.ts";
 import { Logs } from "../storage/log.ts";
+import { byRecency, CURSOR, cursorOf, inOrder, type Recent, withLatestTimes } from "../storage/recency.ts";
 import { readRegister } from "../storage/register.ts";
 import { firstRegister, namesOf } from "../storage/shelves.ts";
 import { dollarsFor } from "./cost.ts";
@@ -48,38 +48,49 @@ export interface SessionsQuery {
   person?: string;
 }
 
-type Names = ReadonlyMap<string, string>;
+export type Names = ReadonlyMap<string, string>;
 
 const PAGE_SESSIONS = 50;
 const AT_ONCE = 10;
+/** For so few, looking at each log costs less than going through the days. */
+const FEW_SESSIONS = 200;
 
-/** Pages run from the latest day back, and each is sorted by time. A person's sessions are in no order between pages. */
+export interface SessionsPage {
+  sessions: SessionSummary[];
+  next?: string;
+  /** The page is of a day so busy that its sessions are paged by when each first wrote on it. */
+  isRough?: true;
+}
+
+/** From the session that was active last. */
 export async function listSessions(
   ports: Ports,
   agent: Agent,
   { after, limit = PAGE_SESSIONS, person }: SessionsQuery = {},
-): Promise<{ sessions: SessionSummary[]; next?: string }> {
-  if (after !== undefined && !/^(\d{5}\/)?[0-9a-f]{32}\/\d+$/.test(after))
-    throw new WakeloopError(
-      "E_USAGE",
-      "That is not the cursor of a page. Use the one that the last page gave, or none.",
-    );
-  const entries =
-    person === undefined
-      ? activity(ports, agent.name, { after, pageSize: limit + 2 })
-      : await entriesOf(ports, agent, person, after);
-  const page: (Key | Activity)[] = [];
-  let next: string | undefined;
-  for await (const entry of entries) {
-    if (page.length < limit) page.push(entry);
-    else next = page.at(-1)?.sk;
-    if (next !== undefined) break;
-  }
+): Promise<SessionsPage> {
+  checkCursor(after);
+  const among = person === undefined ? undefined : await sessionsOf(ports, agent, person);
+  const few = among && among.size <= FEW_SESSIONS && [...among].map((sk) => ({ sk, atMs: 0 }));
+  const entries = few
+    ? inOrder(await withLatestTimes(ports, agent.name, few), after)
+    : byRecency(ports, agent.name, { after, among });
+  const page: Recent[] = [];
+  for await (const entry of entries) if (page.push(entry) > limit) break;
+  const last = page.splice(limit).length > 0 ? page.at(-1) : undefined;
   const sessions: SessionSummary[] = [];
   const names = await namesIn(ports, agent);
   for await (const batch of inBatches(page, AT_ONCE))
     sessions.push(...(await Promise.all(batch.map((entry) => summaryAt(ports, agent, names, entry)))).flat());
-  return { sessions: sessions.sort((a, b) => b.lastAtMs - a.lastAtMs), next };
+  return {
+    sessions: sessions.sort((a, b) => b.lastAtMs - a.lastAtMs),
+    next: last && cursorOf(last),
+    isRough: page.find(({ isRough }) => isRough)?.isRough,
+  };
+}
+
+export function checkCursor(after: string | undefined): void {
+  if (after === undefined || CURSOR.test(after)) return;
+  throw new WakeloopError("E_USAGE", "That is not the cursor of a page. Use the one that the last page gave, or none.");
 }
 
 export async function findSummary(ports: Ports, agent: Agent, session: string): Promise<SessionSummary | undefined> {
@@ -88,7 +99,7 @@ export async function findSummary(ports: Ports, agent: Agent, session: string): 
 }
 
 /** A damaged register must not hide the sessions, any more than a damaged session does. */
-async function namesIn(ports: Ports, agent: Agent): Promise<Names> {
+export async function namesIn(ports: Ports, agent: Agent): Promise<Names> {
   const register = await readRegister(ports, agent).catch((error: unknown) => {
     if (error instanceof WakeloopError) return firstRegister(agent.people);
     throw error;
@@ -96,24 +107,24 @@ async function namesIn(ports: Ports, agent: Agent): Promise<Names> {
   return namesOf(register, agent.people);
 }
 
-async function entriesOf(ports: Ports, agent: Agent, person: string, after = ""): Promise<Key[]> {
+/** Those in which a person has written, each as its hash and epoch. */
+export async function sessionsOf(ports: Ports, agent: Agent, person: string): Promise<Set<string>> {
   if (isUnknownName(agent, person)) throw unknownPerson(person);
-  const entries = new Map<string, Key>();
+  const found = new Set<string>();
   for (const id of (await findPerson(ports, agent, person)).ids)
-    for await (const entry of sendersEntries(ports, agent.name, id)) if (entry.sk > after) entries.set(entry.sk, entry);
-  return [...entries.values()].sort((a, b) => (a.sk < b.sk ? -1 : 1));
+    for await (const { sk } of sendersEntries(ports, agent.name, id)) if (sk.includes("/")) found.add(sk);
+  return found;
 }
 
-/** Nothing for an entry that is stale. */
-async function summaryAt(ports: Ports, agent: Agent, names: Names, entry: Key | Activity): Promise<SessionSummary[]> {
-  const dayMs = "day" in entry ? entry.day * DAY_MS : 0;
+/** Nothing for a session that is deleted, or has no record. */
+export async function summaryAt(ports: Ports, agent: Agent, names: Names, entry: Recent): Promise<SessionSummary[]> {
   try {
     const ref = await sessionAt(ports, agent.name, entry);
     const summary = ref && (await summarize(ports, agent, names, ref));
-    if (summary?.status === "damaged") return [{ ...summary, lastAtMs: dayMs }];
-    return summary === undefined || ("day" in entry && dayNumber(summary.lastAtMs) !== entry.day) ? [] : [summary];
+    if (summary?.status === "damaged") return [{ ...summary, lastAtMs: entry.atMs }];
+    return summary === undefined || summary.steps === 0 ? [] : [summary];
   } catch (error) {
-    return [{ ...damaged(`(${entry.sk})`, error), lastAtMs: dayMs }];
+    return [{ ...damaged(`(${entry.sk})`, error), lastAtMs: entry.atMs }];
   }
 }
 

@@ -98,7 +98,7 @@ test("so does one turn of 10,000 steps, and every page says whose turn it is", a
   expect(Math.max(...costs)).toBeLessThan(550);
 });
 
-test("10,000 sessions open by pages, each of which reads only its own", async () => {
+test("10,000 sessions open by pages, each of which reads the day's entries and only its own logs", async () => {
   const { bot, agent } = setUp([]);
   const { ports, taken } = counting(bot);
   const logs = new Logs(bot.host.cloud.ports(), "test");
@@ -107,7 +107,7 @@ test("10,000 sessions open by pages, each of which reads only its own", async ()
     await logs.commit(await logs.load(`http:${index}`), [{ kind: "commanded", message }]);
   }
   const first = await listSessions(ports, agent);
-  expect([first.sessions.length, taken.items <= 50 * 5 + 2]).toEqual([50, true]);
+  expect([first.sessions.length, taken.items <= 10_000 + 50 * 5]).toEqual([50, true]);
   for (const person of [undefined, "http:ana"]) {
     const names = [];
     let page = {};
