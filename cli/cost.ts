@@ -1,15 +1,17 @@
 import { count } from "../shared/base/text/cut.ts";
 import { sum } from "../shared/base/text/tokens.ts";
-import { type CostRow, readCost, type Tokens, totalOf } from "../shared/inspect/cost.ts";
+import { type CostRow, readCost, type Tokens } from "../shared/inspect/cost.ts";
+import type { Share } from "../shared/inspect/shares.ts";
 import { type OperatorOptions, withStorage } from "./storage.ts";
 import { showDollars, showNumber, toTable } from "./table.ts";
 import { answer, printJson, tell } from "./terminal.ts";
 
 export interface CostOptions extends OperatorOptions {
   days: number;
+  /** How many to show. */
+  people: number;
 }
 
-const PEOPLE_SHOWN = 20;
 const COLUMNS = [
   ["INPUT", "inputTokens"],
   ["CACHED", "cachedTokens"],
@@ -35,22 +37,33 @@ export function cost(options: CostOptions): Promise<void> {
           hasPrices ? showDollars(tokens.dollars) : "",
         ]),
       );
-    const dearestFirst = (named: [string, Tokens][]): [string, Tokens][] =>
-      named.sort(([, a], [, b]) => totalOf(b) - totalOf(a));
-    const people = dearestFirst(by("person", rows));
-    const others = people.splice(PEOPLE_SHOWN).map(([, tokens]) => tokens);
-    if (others.length > 0) people.push([count(others.length, "other"), addUp(others)]);
+    const named = (shares: Share[]): [string, Tokens][] =>
+      shares.map(({ name, unpricedTokens, ...tokens }) => [
+        unpricedTokens > 0 && tokens.dollars !== undefined ? `${name} (partly priced)` : name,
+        tokens,
+      ]);
     const tables = [
-      table("DAY (UTC)", [...by("day", rows), ["Total", total]]),
-      table("PERSON", people),
-      table("CAUSE", dearestFirst(by("cause", rows))),
+      table("DAY (UTC)", [...byDay(rows), ["Total", total]]),
+      table("PERSON", named(report.by.person.slice(0, options.people))),
+      table("MODEL", named(report.by.model)),
+      table("TOOL", named(report.by.tool)),
+      table("CAUSE", named(report.by.cause)),
       table(
         "LARGEST SESSIONS",
         sessions.map(({ name, ...tokens }) => [name, tokens]),
       ),
+      toTable(
+        ["LIMIT, TODAY", "USED", "OF", "LEFT"],
+        report.limits.map(({ name, of, used, limit }) => [
+          of === undefined ? name : `${name}, ${of}`,
+          ...[used, limit, Math.max(0, limit - used)].map(showNumber),
+        ]),
+      ),
     ];
     answer(rows.length > 0 ? tables.join("\n\n") : `No session has asked the model anything since ${days[0]}.`);
 
+    const { length } = report.by.person;
+    if (length > options.people) tell(`These are the dearest of ${length} people. For all, add --people ${length}`);
     const other = sum(unattributed, ({ tokens }) => tokens);
     if (other > 0)
       tell(`Besides: ${count(other, "token")} for embeddings, deleted sessions, or steps that were cut off.`);
@@ -60,9 +73,9 @@ export function cost(options: CostOptions): Promise<void> {
   });
 }
 
-function by(field: "day" | "person" | "cause", rows: readonly CostRow[]): [string, Tokens][] {
+function byDay(rows: readonly CostRow[]): [string, Tokens][] {
   const groups = new Map<string, Tokens>();
-  for (const row of rows) groups.set(row[field], addUp([groups.get(row[field]) ?? [], row].flat()));
+  for (const row of rows) groups.set(row.day, addUp([groups.get(row.day) ?? [], row].flat()));
   return [...groups];
 }
 

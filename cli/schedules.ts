@@ -22,28 +22,15 @@ export function schedules(options: SchedulesOptions): Promise<void> {
   return withStorage(
     options,
     async (ports, agent, env) => {
-      const list = (): Promise<Listed[]> => scheduleListing(ports, agent, env);
       if (options.resume !== undefined) {
-        const found = (await list()).find(({ name }) => name === options.resume);
-        if (found === undefined)
-          throw new WakeloopError(
-            "E_USAGE",
-            `There is no schedule "${options.resume}". Run "wakeloop schedules" for their names.`,
-          );
-        await resumeSchedule(ports, agent.name, found.id);
-        tell(`${found.name} runs again from its next beat.`);
+        await resumeByName(ports, agent, env, options.resume);
+        tell(`${options.resume} runs again from its next beat.`);
       }
       if (options.cancel !== undefined) {
-        const reminder = (await allReminders(ports, agent.name)).find(({ id }) => id === options.cancel);
-        if (reminder === undefined)
-          throw new WakeloopError(
-            "E_USAGE",
-            `There is no reminder "${options.cancel}". Run "wakeloop schedules" for their ids. A heartbeat is removed in the agent's code.`,
-          );
-        await cancelReminder(ports, agent.name, reminder);
-        tell(`${reminder.id} is cancelled.`);
+        await cancelById(ports, agent, options.cancel);
+        tell(`${options.cancel} is cancelled.`);
       }
-      const all = await list();
+      const all = await scheduleListing(ports, agent, env);
       if (options.json) printJson(all.map(toJson));
       else answer(all.map(toText).join("\n\n") || "There are no heartbeats or reminders.");
     },
@@ -53,6 +40,23 @@ export function schedules(options: SchedulesOptions): Promise<void> {
 
 export function scheduleListing(ports: Ports, agent: Agent, env: Environment): Promise<Listed[]> {
   return listSchedules(ports, agent, (name) => startOf(env, name));
+}
+
+export async function resumeByName(ports: Ports, agent: Agent, env: Environment, given: string): Promise<void> {
+  const found = (await scheduleListing(ports, agent, env)).find(({ name }) => name === given);
+  if (found === undefined)
+    throw new WakeloopError("E_USAGE", `There is no schedule "${given}". Run "wakeloop schedules" for their names.`);
+  await resumeSchedule(ports, agent.name, found.id);
+}
+
+export async function cancelById(ports: Ports, agent: Agent, given: string): Promise<void> {
+  const reminder = (await allReminders(ports, agent.name)).find(({ id }) => id === given);
+  if (reminder === undefined)
+    throw new WakeloopError(
+      "E_USAGE",
+      `There is no reminder "${given}". Run "wakeloop schedules" for their ids. A heartbeat is removed in the agent's code.`,
+    );
+  await cancelReminder(ports, agent.name, reminder);
 }
 
 /** A rate counts from when its schedule was made. */
@@ -80,7 +84,7 @@ function toText({ kind, name, repeats, to, text, timezone, state, nextAtMs, hist
       .filter(Boolean)
       .join(", ");
   return [
-    `${name}: ${kind}, ${repeats}, to ${to}: ${JSON.stringify(abridge(text, 20))}`,
+    `${name}: ${kind}, ${repeats}${repeats.startsWith("cron") ? ` in ${timezone}` : ""}, to ${to}: ${JSON.stringify(abridge(text, 20))}`,
     `  next: ${next}`,
     history.beat && history.beat.id !== run?.id && `  last beat: ${time(history.beat.atMs)}, no change`,
     ran && `  last run: ${ran}`,

@@ -24,10 +24,21 @@ export function addOperatorCommands(program: Command): void {
   command(
     "sessions",
     "list the sessions",
-    "List the sessions, the latest day first, with their status, people and spend.",
+    "List the sessions, the latest first, with their status, people and spend, or search what was said in them.",
     "sessions",
     "sessions --person ana --stage prod",
+    'sessions --search "late refund" --channel slack --since 2026-03-01',
   )
+    .option("--search <text>", "only those in which one message has all these words")
+    .option("--channel <name>", "only those of this channel")
+    .option("--status <status>", "only those that are idle, working, waiting, paused or damaged")
+    .option("--since <day>", "only what was said on this UTC day or later, as in 2026-03-01")
+    .option("--until <day>", "only what was said on this UTC day or earlier")
+    .option(
+      "--read <n>",
+      "how many sessions to search at most (default: all, or 2000 on a stage)",
+      wholeNumber(1, 10_000_000),
+    )
     .option("--person <name>", "only those in which this person has written")
     .option("--limit <n>", "how many at most", wholeNumber(1, 1000), 50)
     .option("--after <cursor>", "the page after the one that gave this")
@@ -106,11 +117,12 @@ export function addOperatorCommands(program: Command): void {
   command(
     "cost",
     "show what the model was paid for",
-    "Show tokens by day, person, cause and session, and dollars where the models have prices.",
+    "Show tokens by day, person, model, tool, cause and session, dollars where the models have prices, and what is left of each limit.",
     "cost",
     "cost --days 30 --stage prod",
   )
     .option("--days <n>", "how many UTC days, today included", wholeNumber(1, 366), 7)
+    .option("--people <n>", "how many people to show, the dearest first", wholeNumber(1, 10_000_000), 20)
     .action(async (options: CostOptions) => (await import("../cost.ts")).cost(options));
 
   command(

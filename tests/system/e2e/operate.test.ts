@@ -89,7 +89,17 @@ test("with no host, they read the folder, print inert text, and name each mistak
     expect(stdout).toMatch(/^http:a\S+ forged .*\$0\.\d+$/m);
     expect(stdout).not.toMatch(/[^\P{Cc}\n]|\u202e/u);
   }
+  const found = JSON.parse((await run("sessions", "--search", "HÉLLO", "--channel", "http", "--json")).stdout);
+  expect(found).toMatchObject({
+    sessions: [{ hits: expect.arrayContaining([expect.objectContaining({ text: "Hello." })]) }],
+    read: 1,
+    unread: 0,
+  });
+  expect((await run("sessions", "--search", "hello")).stdout).toMatch(
+    /^http:a\S+ forged \(idle\)\n {2}[\d :-]+ http:: Hello\.$/m,
+  );
   for (const [args, error] of [
+    [["sessions", "--since", "May"], /not a day/],
     [["stop", "ops"], /no session "ops".*"http:ops"/],
     [["trace", "http:"], /no session "http:".*"http:ops"/],
     [["sessions", "--person", "Ana"], /Nobody in "people"/],
@@ -136,11 +146,11 @@ test("what is kept under a name can be forgotten after the name has left the age
   expect((await forget("ana")).stderr).toContain('Nobody in "people"');
 });
 
-test("cost adds up the people that it has no room to name", async () => {
+test("cost says how to see the people that it has no room for", async () => {
   const { cwd, run } = await project();
   const host = await dev(cwd);
   const users = Array.from({ length: 22 }, (_, index) => `user-${index}`);
   for (const user of users) await host.post(user, { id: "one", text: "Hello.", user });
   for (const user of users) await host.answered(user, "one");
-  expect((await run("cost")).stdout).toMatch(/^2 others +[1-9]/m);
+  expect((await run("cost")).stderr).toMatch(/dearest of 22 people. For all, add --people 22/);
 });
