@@ -1,8 +1,6 @@
 import * as z from "zod/mini";
-import type { Agent } from "../../shared/agent/define-agent.ts";
+import { isEndUsers } from "../../shared/agent/end-users.ts";
 import { portsFor } from "../../shared/agent/manifest.ts";
-import type { Environment } from "../../shared/agent/model-settings.ts";
-import type { Ports } from "../../shared/base/ports.ts";
 import { readChat } from "../../shared/inspect/chat.ts";
 import { readCost } from "../../shared/inspect/cost.ts";
 import { readFileAt } from "../../shared/inspect/files.ts";
@@ -14,55 +12,35 @@ import { badRequest } from "../../shared/runtime/http/refusal.ts";
 import { checkName, submit } from "../../shared/runtime/http/request.ts";
 import { isPaused, pause, resume } from "../../shared/storage/pause.ts";
 import { requestStop } from "../../shared/storage/stop.ts";
-import { scheduleListing } from "../schedules.ts";
+import { cancelById, resumeByName, scheduleListing } from "../schedules.ts";
 import { readSentPrompt } from "../trace-prompt.ts";
 import { readLive } from "./live.ts";
+import { needsOperations } from "./needs.ts";
+import { operation } from "./operation.ts";
+import { searchOperations } from "./search.ts";
 
-/** The agent that a console shows. */
-export interface Subject {
-  agent: Agent;
-  ports: Ports;
-  env: Environment;
-  /** Undefined on this machine. */
-  stage?: string;
-  /** False if nothing takes messages from its queues. */
-  isRunning: boolean;
-  isDemo?: boolean;
-}
-
-interface Operation<Input, Output> {
-  handle(subject: Subject, input: Input): Promise<Output>;
-  run(subject: Subject, body: unknown): Promise<Output>;
-}
-
-function operation<Shape extends z.core.$ZodShape, Output>(
-  shape: Shape,
-  handle: Operation<z.infer<z.ZodMiniObject<Shape>>, Output>["handle"],
-): Operation<z.infer<z.ZodMiniObject<Shape>>, Output> {
-  const schema = z.object(shape);
-  return {
-    handle,
-    async run(subject, body) {
-      const parsed = schema.safeParse(body);
-      if (parsed.success) return handle(subject, parsed.data);
-      const field = parsed.error.issues[0]?.path[0];
-      throw badRequest(
-        `${field ? `"${String(field)}"` : "The body"} is missing or not valid. Check the page's address.`,
-      );
-    },
-  };
-}
+export type { Subject } from "./operation.ts";
 
 const session = z.string().check(z.minLength(1));
 const optional = z.optional(z.string());
 
 /** All that the page can ask for. It takes its types from here, so the two cannot drift apart. */
 export const operations = {
-  overview: operation({}, async ({ agent: { name }, ports, stage, isRunning, isDemo }) => ({
+  ...needsOperations,
+  ...searchOperations,
+
+  overview: operation({}, async ({ agent: { name, channels }, ports, stage, isRunning, isDemo }) => ({
     name,
     stage,
     isRunning,
     isDemo,
+    channels: [
+      ...new Set([
+        "http",
+        ...channels.map((channel) => channel.name),
+        ...(isEndUsers(channels, "jwt:") ? ["jwt"] : []),
+      ]),
+    ],
     isPaused: await isPaused(ports, name),
   })),
 
@@ -100,9 +78,20 @@ export const operations = {
 
   schedules: operation({}, ({ ports, agent, env }) => scheduleListing(ports, agent, env)),
 
-  cost: operation({ days: z.int().check(z.gte(1), z.lte(35)) }, ({ ports, agent }, period) =>
-    readCost(ports, agent, period),
-  ),
+  cancelReminder: operation({ name: z.string() }, async ({ ports, agent }, input) => {
+    await cancelById(ports, agent, input.name);
+    return input;
+  }),
+
+  resumeSchedule: operation({ name: z.string() }, async ({ ports, agent, env }, input) => {
+    await resumeByName(ports, agent, env, input.name);
+    return input;
+  }),
+
+  cost: operation({ days: z.int().check(z.gte(1), z.lte(35)) }, async ({ ports, agent }, period) => {
+    const { rows: _, ...cost } = await readCost(ports, agent, period);
+    return { ...cost, atMs: ports.clock.now() };
+  }),
 
   send: operation({ session, text: z.string(), id: optional, user: optional }, async (subject, input) => {
     if (!subject.isRunning) throw badRequest('The agent is not running. End the console, and run "wakeloop dev".');

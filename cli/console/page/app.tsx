@@ -1,5 +1,7 @@
 import type { VNode } from "preact";
-import { call, type Output, useAction, useQuery } from "./api.ts";
+import { call, type Output, type Query, useAction, useQuery } from "./api.ts";
+import { whole } from "./format.ts";
+import { countOf, Needs } from "./needs.tsx";
 import { Heading } from "./parts/heading.tsx";
 import { Empty, Loaded, Notice } from "./parts/states.tsx";
 import { linkTo, type Place, usePlace } from "./place.ts";
@@ -11,6 +13,7 @@ import { Usage } from "./usage.tsx";
 export type Overview = Output<"overview">;
 
 const TABS = [
+  { text: "Needs you", views: ["needs"] },
   { text: "Sessions", views: ["sessions", "session"] },
   { text: "Schedules", views: ["schedules"] },
   { text: "Usage", views: ["usage"] },
@@ -21,6 +24,12 @@ export function App(): VNode {
   const query = useQuery("overview", {}, { everyMs: () => 5000 });
   const { run, problem } = useAction();
   const overview = query.data;
+  const needs = useQuery(
+    "needs",
+    {},
+    { everyMs: () => (place.view === "needs" ? 1000 : 3000) * (overview?.stage ? 5 : 1) },
+  );
+  const needed = needs.data === undefined ? 0 : countOf(needs.data);
   const togglePause = (): unknown =>
     run(() => call("setPaused", { isPaused: !overview?.isPaused }).then(query.refresh));
 
@@ -37,6 +46,7 @@ export function App(): VNode {
           {TABS.map(({ text, views }) => (
             <a key={text} href={linkTo(views[0])} aria-current={views.some((view) => view === place.view) && "page"}>
               {text}
+              {views[0] === "needs" && needed > 0 && <span class="badge">{whole(needed)}</span>}
             </a>
           ))}
         </nav>
@@ -51,16 +61,18 @@ export function App(): VNode {
         {overview?.isPaused && (
           <Notice tone="warn">The agent is paused. It keeps its messages, and makes no model request.</Notice>
         )}
-        <Loaded query={query}>{(loaded) => <View place={place} overview={loaded} />}</Loaded>
+        <Loaded query={query}>{(loaded) => <View place={place} overview={loaded} needs={needs} />}</Loaded>
       </main>
     </>
   );
 }
 
-function View({ place: { view, params }, overview }: { place: Place; overview: Overview }): VNode {
+function View(props: { place: Place; overview: Overview; needs: Query<Output<"needs">> }): VNode {
+  const [{ view, params }, { overview, needs }] = [props.place, props];
+  if (view === "needs") return <Needs query={needs} isRunning={overview.isRunning} />;
   if (view === "sessions") return <Sessions params={params} overview={overview} />;
   if (view === "schedules") return <Schedules />;
-  if (view === "usage") return <Usage params={params} />;
+  if (view === "usage") return <Usage params={params} isOnStage={overview.stage !== undefined} />;
   if (view === "session" && params.name)
     return <Session key={params.name} name={params.name} params={params} overview={overview} />;
   return (

@@ -1,10 +1,11 @@
 import type { VNode } from "preact";
+import { useState } from "preact/hooks";
 import type { Listed } from "../../../shared/runtime/schedules/listing.ts";
-import { useQuery } from "./api.ts";
+import { call, useAction, useQuery } from "./api.ts";
 import { moment } from "./format.ts";
 import { Heading } from "./parts/heading.tsx";
 import { Status, When } from "./parts/labels.tsx";
-import { Empty, Loaded } from "./parts/states.tsx";
+import { Empty, Loaded, Notice } from "./parts/states.tsx";
 
 export function Schedules(): VNode {
   const query = useQuery("schedules", {}, { everyMs: () => 15_000 });
@@ -16,7 +17,7 @@ export function Schedules(): VNode {
       <Loaded query={query}>
         {(schedules) =>
           schedules.length > 0 ? (
-            schedules.map((schedule) => <Schedule key={schedule.id} {...schedule} />)
+            schedules.map((schedule) => <Schedule key={schedule.id} schedule={schedule} refresh={query.refresh} />)
           ) : (
             <Empty title="Nothing is scheduled">
               The agent's heartbeats appear here, and so do the reminders that people set.
@@ -28,7 +29,14 @@ export function Schedules(): VNode {
   );
 }
 
-function Schedule({ kind, name, state, repeats, to, text, nextAtMs, history: { beat, runs } }: Listed): VNode {
+interface Props {
+  schedule: Listed;
+  refresh(): void;
+}
+
+function Schedule({ schedule, refresh }: Props): VNode {
+  const { kind, name, state, repeats, timezone, to, text, nextAtMs, history } = schedule;
+  const { beat, runs } = history;
   const last = runs.at(-1);
   return (
     <article class="card schedule" aria-label={name}>
@@ -40,7 +48,8 @@ function Schedule({ kind, name, state, repeats, to, text, nextAtMs, history: { b
         </header>
         <p class="schedule-text">{text}</p>
         <small>
-          {repeats}, to <bdi>{to}</bdi>
+          {repeats}
+          {repeats.startsWith("cron") && ` in ${timezone}`}, to <bdi>{to}</bdi>
         </small>
       </div>
       <dl>
@@ -48,11 +57,12 @@ function Schedule({ kind, name, state, repeats, to, text, nextAtMs, history: { b
         <dd>
           {nextAtMs !== undefined ? <When atMs={nextAtMs} /> : state === "paused" ? "Paused" : "Not known yet"}
           {nextAtMs !== undefined && <small>{moment(nextAtMs)}</small>}
-          {state === "paused" && (
+          {nextAtMs !== undefined && timeIn(timezone, nextAtMs) !== timeIn(undefined, nextAtMs) && (
             <small>
-              It failed repeatedly. Run <code>wakeloop schedules --resume {name}</code>
+              {timeIn(timezone, nextAtMs)} in {timezone}
             </small>
           )}
+          {state === "paused" && <small>It failed repeatedly.</small>}
         </dd>
       </dl>
       <dl>
@@ -78,6 +88,38 @@ function Schedule({ kind, name, state, repeats, to, text, nextAtMs, history: { b
           ))}
         </ol>
       )}
+      {(kind === "reminder" || state !== "active") && <Actions schedule={schedule} refresh={refresh} />}
     </article>
   );
+}
+
+function Actions({ schedule: { kind, name, state }, refresh }: Props): VNode {
+  const { run, problem } = useAction();
+  const [isAsking, setAsking] = useState(false);
+  const change = (what: "cancelReminder" | "resumeSchedule") => () => run(() => call(what, { name })).then(refresh);
+  return (
+    <div class="schedule-actions">
+      {state !== "active" && (
+        <button type="button" class="button" onClick={change("resumeSchedule")}>
+          Resume
+        </button>
+      )}
+      {kind === "reminder" && (
+        <button type="button" class="button" onClick={() => setAsking(!isAsking)}>
+          {isAsking ? "Keep it" : "Cancel reminder"}
+        </button>
+      )}
+      {isAsking && (
+        <button type="button" class="button danger" onClick={change("cancelReminder")}>
+          Cancel it for good
+        </button>
+      )}
+      {problem !== undefined && <Notice tone="bad">{problem}</Notice>}
+    </div>
+  );
+}
+
+/** Without a zone, in the browser's. */
+function timeIn(timeZone: string | undefined, atMs: number): string {
+  return new Date(atMs).toLocaleString("en-GB", { weekday: "short", hour: "2-digit", minute: "2-digit", timeZone });
 }

@@ -1,21 +1,31 @@
 import type { VNode } from "preact";
-import type { SessionSummary } from "../../../shared/inspect/sessions.ts";
-import { useQuery } from "./api.ts";
+import { useState } from "preact/hooks";
+import { call, useAction, useQuery } from "./api.ts";
 import type { Overview } from "./app.tsx";
-import { compact, dollars, whole } from "./format.ts";
 import { Heading } from "./parts/heading.tsx";
-import { personName, SessionName, Status, When } from "./parts/labels.tsx";
-import { Empty, Loaded } from "./parts/states.tsx";
+import { personName } from "./parts/labels.tsx";
+import { Empty, Loaded, Notice } from "./parts/states.tsx";
 import { linkTo, type Place } from "./place.ts";
+import { filtersIn, Results, SearchForm } from "./search.tsx";
+import { SessionTable } from "./session-table.tsx";
 
 export function Sessions({ params, overview }: { params: Place["params"]; overview: Overview }): VNode {
-  const { after, person } = params;
-  const query = useQuery("sessions", { after, person }, { everyMs: () => (overview.stage ? 30_000 : 3000) });
+  const filters = filtersIn(params);
+  const { person, ...others } = filters;
+  const [searches, setSearches] = useState(0);
+  const { run, problem } = useAction();
 
-  function open(event: SubmitEvent): void {
+  /** A name with a colon is whole if it begins with a channel, or if there is such a session. Any other is an http id. */
+  async function open(event: SubmitEvent): Promise<void> {
     event.preventDefault();
     const name = String(new FormData(event.target as HTMLFormElement).get("name")).trim();
-    if (name !== "") location.hash = linkTo("session", { name: name.includes(":") ? name : `http:${name}` });
+    if (name === "") return;
+    await run(async () => {
+      const isWhole =
+        overview.channels.some((channel) => name.startsWith(`${channel}:`)) ||
+        (name.includes(":") && (await call("summary", { session: name })).summary !== undefined);
+      location.hash = linkTo("session", { name: isWhole ? name : `http:${name}` });
+    });
   }
   function startChat(): void {
     location.hash = linkTo("session", { name: `http:console-${crypto.randomUUID().slice(0, 6)}` });
@@ -34,10 +44,35 @@ export function Sessions({ params, overview }: { params: Place["params"]; overvi
           </button>
         )}
       </div>
+      {problem !== undefined && <Notice tone="bad">{problem}</Notice>}
+      <SearchForm filters={filters} channels={overview.channels} onAgain={() => setSearches(searches + 1)} />
+      {Object.keys(others).length > 0 ? (
+        <>
+          <Results key={JSON.stringify([filters, searches])} filters={filters} />
+          <nav class="pager" aria-label="Pages">
+            <a href={linkTo("sessions")}>All sessions</a>
+          </nav>
+        </>
+      ) : (
+        <Pages after={params.after} person={person} isOnStage={overview.stage !== undefined} />
+      )}
+    </div>
+  );
+}
+
+function Pages({ after, person, isOnStage }: { after?: string; person?: string; isOnStage: boolean }): VNode {
+  // Ordering a day reads each of its sessions, so a long list is asked for less often.
+  const query = useQuery(
+    "sessions",
+    { after, person },
+    { everyMs: (page) => (isOnStage ? 30_000 : page?.next ? 10_000 : 3000) },
+  );
+  return (
+    <>
       <Loaded query={query}>
         {({ sessions, next }) =>
           sessions.length > 0 ? (
-            <Table sessions={sessions} />
+            <SessionTable sessions={sessions} />
           ) : (
             <Empty title={after || next || person ? "No sessions here" : "No sessions yet"}>
               A session begins with its first message, from a chat, a schedule or this console.
@@ -45,6 +80,9 @@ export function Sessions({ params, overview }: { params: Place["params"]; overvi
           )
         }
       </Loaded>
+      {query.data?.isRough && (
+        <small>This day has so many sessions that they are paged by when each first wrote on it.</small>
+      )}
       <nav class="pager" aria-label="Pages">
         {person !== undefined && <a href={linkTo("sessions")}>Everyone's sessions</a>}
         {after !== undefined && <a href={linkTo("sessions", { person })}>First page</a>}
@@ -52,57 +90,6 @@ export function Sessions({ params, overview }: { params: Place["params"]; overvi
           <a href={linkTo("sessions", { person, after: query.data.next })}>Next page</a>
         )}
       </nav>
-    </div>
-  );
-}
-
-function Table({ sessions }: { sessions: SessionSummary[] }): VNode {
-  const isPriced = sessions.some((session) => session.dollars !== undefined);
-  return (
-    <table class="card rows">
-      <thead>
-        <tr>
-          <th>Session</th>
-          <th>Status</th>
-          <th>People</th>
-          <th class="number">Steps</th>
-          <th class="number">Tokens</th>
-          {isPriced && <th class="number">Cost</th>}
-          <th class="number">Last active</th>
-        </tr>
-      </thead>
-      <tbody>
-        {sessions.map((session) => (
-          <tr key={session.name}>
-            <th scope="row">
-              <a href={linkTo("session", { name: session.name })}>
-                <SessionName name={session.name} />
-              </a>
-              {(session.progress ?? session.note) !== undefined && (
-                <small>{[session.progress, session.note].filter(Boolean).join(", ")}</small>
-              )}
-            </th>
-            <td>
-              <Status of={session.status} />
-            </td>
-            <td class="people">
-              {session.people.map((person) => (
-                <a key={person} href={linkTo("sessions", { person })}>
-                  {personName(person)}
-                </a>
-              ))}
-            </td>
-            <td class="number" data-unit="steps">
-              {whole(session.steps)}
-            </td>
-            <td class="number" data-unit="tokens" title={whole(session.tokens)}>
-              {compact(session.tokens)}
-            </td>
-            {isPriced && <td class="number">{session.dollars === undefined ? "–" : dollars(session.dollars)}</td>}
-            <td class="number muted">{session.lastAtMs > 0 && <When atMs={session.lastAtMs} />}</td>
-          </tr>
-        ))}
-      </tbody>
-    </table>
+    </>
   );
 }

@@ -1,28 +1,26 @@
 import type { VNode } from "preact";
-import type { Cost, CostRow, Tokens } from "../../../shared/inspect/cost.ts";
-import { useQuery } from "./api.ts";
-import { compact, count, dollars, percent, shortDay, whole } from "./format.ts";
+import type { LimitUse } from "../../../shared/inspect/limits.ts";
+import type { Split } from "../../../shared/inspect/shares.ts";
+import { type Output, useQuery } from "./api.ts";
+import { Chart, hueOf, money } from "./chart.tsx";
+import { compact, count, moment, percent, whole } from "./format.ts";
 import { Choice } from "./parts/choice.tsx";
 import { Heading } from "./parts/heading.tsx";
 import { personName, SessionName } from "./parts/labels.tsx";
 import { Empty, Loaded, Notice } from "./parts/states.tsx";
 import { linkTo, type Place } from "./place.ts";
+import { Ranking } from "./ranking.tsx";
 
-type By = "person" | "cause";
-interface Series {
-  name: string;
-  rows: CostRow[];
-}
+const SPANS = [1, 7, 14, 30];
+const SPLITS = ["person", "model", "tool", "cause"] as const;
+const TITLES = { person: "Person", model: "Model", tool: "Tool", cause: "Cause" };
 
-const SPANS = [7, 14, 30];
-/** As many as there are colours that can be told apart. */
-const SERIES_MAX = 7;
-
-export function Usage({ params }: { params: Place["params"] }): VNode {
+export function Usage({ params, isOnStage }: { params: Place["params"]; isOnStage: boolean }): VNode {
   const days = SPANS.find((span) => `${span}` === params.days) ?? 14;
-  const by: By = params.by === "person" ? "person" : "cause";
-  const query = useQuery("cost", { days });
-  const option = (text: string, to: { days: number; by: By }) => ({
+  const by = SPLITS.find((split) => split === params.by) ?? "cause";
+  // Each reading goes through the period's logs.
+  const query = useQuery("cost", { days }, { everyMs: () => (isOnStage ? 300_000 : 5000) });
+  const option = (text: string, to: { days: number; by: Split }) => ({
     text,
     href: linkTo("usage", to),
     isCurrent: to.days === days && to.by === by,
@@ -31,160 +29,126 @@ export function Usage({ params }: { params: Place["params"] }): VNode {
     <div class="page">
       <div class="page-head">
         <Heading title="Usage" />
+        <Choice label="Group" options={SPLITS.map((split) => option(`By ${split}`, { days, by: split }))} />
         <Choice
-          label="Group"
-          options={[option("By cause", { days, by: "cause" }), option("By person", { days, by: "person" })]}
+          label="Period"
+          options={SPANS.map((span) => option(span > 1 ? `${span} days` : "Today", { days: span, by }))}
         />
-        <Choice label="Period" options={SPANS.map((span) => option(`${span} days`, { days: span, by }))} />
       </div>
       <Loaded query={query}>{(cost) => <Report cost={cost} by={by} />}</Loaded>
+      {query.data && (
+        <div class="pager">
+          <small>As of {moment(query.data.atMs)}</small>
+          <button type="button" class="button" onClick={query.refresh}>
+            Refresh
+          </button>
+        </div>
+      )}
     </div>
   );
 }
 
-function Report({ cost: { days, rows, sessions, unattributed, damaged }, by }: { cost: Cost; by: By }): VNode {
-  const series = seriesOf(rows, by);
-  const [all, beyond] = [added(rows), unattributed.reduce((total, { tokens }) => total + tokens, 0)];
+function Report({ cost, by }: { cost: Output<"cost">; by: Split }): VNode {
+  const { days, sessions, unattributed, damaged, limits, savedDollars } = cost;
+  const total = (amountOf: (share: (typeof cost.by.model)[number]) => number | undefined): number =>
+    cost.by.model.reduce((sum, share) => sum + (amountOf(share) ?? 0), 0);
+  const [isPriced, today] = [cost.by.model.some((share) => share.dollars !== undefined), days.at(-1) ?? ""];
+  const [input, output] = [total((share) => share.inputTokens), total((share) => share.outputTokens)];
+  const [unpriced, beyond] = [
+    total((share) => share.unpricedTokens),
+    unattributed.reduce((sum, { tokens }) => sum + tokens, 0),
+  ];
+  const spent = (dollars: number, tokens: number): string[] =>
+    isPriced ? [money(dollars), `${compact(tokens)} tokens`] : [compact(tokens), "tokens"];
   const figures = {
-    Tokens: compact(totalOf(all)),
-    Output: compact(all.outputTokens),
-    "Input from cache": `${Math.round((100 * all.cachedTokens) / Math.max(1, all.inputTokens))}%`,
-    Cost: all.dollars === undefined ? "No prices" : dollars(all.dollars),
+    Today: spent(
+      total((share) => share.days[today]?.dollars),
+      total((share) => share.days[today]?.tokens),
+    ),
+    ...(days.length > 1 && {
+      [`${days.length} days`]: spent(
+        total((share) => share.dollars),
+        input + output,
+      ),
+    }),
+    "Input from cache": [
+      `${Math.round((100 * total((share) => share.cachedTokens)) / Math.max(1, input))}%`,
+      savedDollars
+        ? `${savedDollars > 0 ? "saved" : "added"} ${money(Math.abs(savedDollars))}`
+        : `of ${compact(input)} tokens`,
+    ],
+    Output: [compact(output), "tokens"],
   };
   return (
     <>
       {damaged.length > 0 && <Notice tone="warn">These sessions could not be read: {damaged.join(", ")}</Notice>}
-      {rows.length === 0 ? (
-        <Empty title={`No model requests in ${days.length} days`}>Each request's tokens are counted here.</Empty>
+      {cost.by.model.length === 0 ? (
+        <Empty title={`No model requests ${days.length > 1 ? `in ${days.length} days` : "today"}`}>
+          Each request's tokens are counted here.
+        </Empty>
       ) : (
         <>
           <dl class="figures">
-            {Object.entries(figures).map(([name, value]) => (
+            {Object.entries(figures).map(([name, [value, note]]) => (
               <div key={name} class="card">
                 <dt>{name}</dt>
-                <dd>{value}</dd>
+                <dd>
+                  {value}
+                  <small>{note}</small>
+                </dd>
               </div>
             ))}
           </dl>
-          <Chart days={days} series={series} />
+          <Chart days={days} shares={cost.by[by]} isPriced={isPriced} />
           <div class="pair">
-            <Ranking
-              title={by === "person" ? "Person" : "Cause"}
-              lines={series.map(({ name, rows: own }, index) => ({
-                ...added(own),
-                label: (
-                  <span class="swatch" data-hue={index}>
-                    {name}
-                  </span>
-                ),
-              }))}
-            />
-            <Ranking
-              title="Largest sessions"
-              lines={sessions.map(({ name, ...tokens }) => ({
-                ...tokens,
-                label: (
-                  <a href={linkTo("session", { name })}>
-                    <SessionName name={name} />
-                  </a>
-                ),
-              }))}
-            />
+            {[by, ...SPLITS.filter((split) => split !== by)].map((split) => (
+              <Ranking key={split} title={TITLES[split]} lines={cost.by[split]}>
+                {(name, rank) => (
+                  <bdi class={split === by ? "swatch" : undefined} data-hue={hueOf(rank)}>
+                    {split === "person" ? <a href={linkTo("sessions", { person: name })}>{personName(name)}</a> : name}
+                  </bdi>
+                )}
+              </Ranking>
+            ))}
+            <Ranking title={isPriced ? "Dearest sessions" : "Largest sessions"} lines={sessions}>
+              {(name) => (
+                <a href={linkTo("session", { name })}>
+                  <SessionName name={name} />
+                </a>
+              )}
+            </Ranking>
+            <Limits limits={limits} />
           </div>
+          <small>A tool has the requests that read its results. Costs are at the prices that the agent has now.</small>
         </>
+      )}
+      {unpriced > 0 && (
+        <small>
+          {count(unpriced, "token")} have no price. For dollars, give each model its <code>prices</code>.
+        </small>
       )}
       {beyond > 0 && <small>Not shown: {count(beyond, "token")} of embeddings, deleted sessions or lost steps.</small>}
     </>
   );
 }
 
-function Chart({ days, series }: { days: string[]; series: Series[] }): VNode {
-  const columns = days.map((day) => {
-    const parts = series.map(({ name, rows }) => ({
-      name,
-      tokens: totalOf(added(rows.filter((row) => row.day === day))),
-    }));
-    return { day, parts, tokens: parts.reduce((total, { tokens }) => total + tokens, 0) };
-  });
-  const top = roundedUp(Math.max(...columns.map(({ tokens }) => tokens)));
-  const labelEvery = Math.ceil(days.length / 5);
+function Limits({ limits }: { limits: LimitUse[] }): VNode {
   return (
-    <figure class="card chart">
-      <figcaption>Tokens by day, in UTC</figcaption>
-      <div class="chart-scale" aria-hidden="true">
-        {[top, top / 2, 0].map((mark) => (
-          <span key={mark}>{compact(mark)}</span>
-        ))}
-      </div>
-      <div class="chart-columns">
-        {columns.map(({ day, parts, tokens }, index) => {
-          const shares = parts.flatMap((part) => (part.tokens > 0 ? `${part.name} ${whole(part.tokens)}` : []));
-          const told = [`${shortDay(day)}: ${count(tokens, "token")}`, ...shares].join("\n");
-          return (
-            <div key={day} role="img" aria-label={told} title={told}>
-              {parts.map((part, hue) => (
-                <i key={part.name} data-hue={hue} style={{ height: percent(part.tokens, top) }} />
-              ))}
-              {(days.length - 1 - index) % labelEvery === 0 && <span>{shortDay(day)}</span>}
-            </div>
-          );
-        })}
-      </div>
-    </figure>
+    <section class="card limits" aria-label="Limits today">
+      <h2>Limits today</h2>
+      {limits.map(({ name, of, used, limit }) => (
+        <div key={`${name} ${of}`} data-tone={used >= limit ? "bad" : used >= 0.8 * limit ? "warn" : "good"}>
+          <span>
+            <code>{name}</code> {of !== undefined && <bdi>{personName(of)}</bdi>}
+          </span>
+          <span class="number muted" title={`${whole(used)} of ${whole(limit)} used`}>
+            {used >= limit ? "Reached" : `${compact(limit - used)} left`} of {compact(limit)}
+          </span>
+          <div class="limit-bar" aria-hidden="true">
+            <i style={{ width: percent(Math.min(used, limit), limit) }} />
+          </div>
+        </div>
+      ))}
+    </section>
   );
-}
-
-function Ranking({ title, lines }: { title: string; lines: (Tokens & { label: VNode })[] }): VNode {
-  const isPriced = lines.some((line) => line.dollars !== undefined);
-  return (
-    <table class="card">
-      <thead>
-        <tr>
-          <th>{title}</th>
-          <th class="number">Tokens</th>
-          {isPriced && <th class="number">Cost</th>}
-        </tr>
-      </thead>
-      <tbody>
-        {lines.map((line) => (
-          <tr>
-            <th scope="row">{line.label}</th>
-            <td class="number">{whole(totalOf(line))}</td>
-            {isPriced && <td class="number">{line.dollars === undefined ? "–" : dollars(line.dollars)}</td>}
-          </tr>
-        ))}
-      </tbody>
-    </table>
-  );
-}
-
-/** The largest first, and the smallest as one. */
-function seriesOf(rows: CostRow[], by: By): Series[] {
-  const all = [...new Set(rows.map((row) => row[by]))]
-    .map((name) => ({ name: personName(name), rows: rows.filter((row) => row[by] === name) }))
-    .sort((a, b) => totalOf(added(b.rows)) - totalOf(added(a.rows)));
-  if (all.length <= SERIES_MAX) return all;
-  const rest = all.splice(SERIES_MAX - 1);
-  return [...all, { name: count(rest.length, "other"), rows: rest.flatMap((series) => series.rows) }];
-}
-
-/** It has dollars only if every row has. */
-function added(rows: Tokens[]): Tokens {
-  const sum = (field: keyof Tokens): number => rows.reduce((total, row) => total + (row[field] ?? 0), 0);
-  return {
-    inputTokens: sum("inputTokens"),
-    cachedTokens: sum("cachedTokens"),
-    outputTokens: sum("outputTokens"),
-    dollars: rows.every((row) => row.dollars !== undefined) ? sum("dollars") : undefined,
-  };
-}
-
-function totalOf({ inputTokens, outputTokens }: Tokens): number {
-  return inputTokens + outputTokens;
-}
-
-/** To a number whose half is round too. */
-function roundedUp(amount: number): number {
-  const unit = 10 ** Math.floor(Math.log10(Math.max(10, amount)));
-  return unit * ([1, 1.5, 2, 3, 4, 6, 8].find((factor) => factor * unit >= amount) ?? 10);
 }
