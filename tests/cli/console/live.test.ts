@@ -214,6 +214,8 @@ browserTest("the open tab tells of a failed reload, and works on after dev resta
   await textsOf(page.getByRole("alert")).toEqual([]);
   await say(page, "Hello.");
   await page.locator("article[data-role=assistant]").waitFor();
+  await page.getByRole("button", { name: "Save as test" }).click();
+  await page.getByText("Downloaded replay.json.").waitFor();
   expect(statSync(join(cwd, ".wakeloop/wakeloop-console.json")).mode & 0o077).toBe(0);
 
   await host.kill("SIGTERM");

@@ -45,7 +45,7 @@ let browser;
 try {
   const address = await addressFrom(dev.stderr);
   browser = await launch();
-  const page = await browser.newPage({ viewport: { width: 1400, height: 760 }, reducedMotion: "reduce" });
+  const page = await browser.newPage({ viewport: { width: 1400, height: 800 }, reducedMotion: "reduce" });
   await page.goto(`${address}#/session?name=http:review`);
   const box = page.getByLabel("Message", { exact: true });
   await page.getByLabel("As user").fill("demo");
