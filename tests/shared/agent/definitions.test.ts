@@ -70,9 +70,21 @@ test.each([
   ],
   [
     "../../../shared/tools/index.ts",
-    ["agentTool", "gitDiff", "handoff", "knowledge", "mcp", "memory", "reminders", "skills", "webFetch", "workspace"],
+    [
+      "agentTool",
+      "gitDiff",
+      "handoff",
+      "knowledge",
+      "mcp",
+      "memory",
+      "reminders",
+      "runCode",
+      "skills",
+      "webFetch",
+      "workspace",
+    ],
   ],
-  ["../../../infra/testing/index.ts", ["scriptedModel", "testAgent"]],
+  ["../../../infra/testing/index.ts", ["crashTest", "replay", "scriptedModel", "testAgent"]],
 ])("%s exports only what we have promised to keep", async (entry, names) => {
   expect(Object.keys(await import(entry)).sort()).toEqual(names);
 });

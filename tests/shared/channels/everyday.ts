@@ -1,4 +1,6 @@
 import { describe, expect, test, vi } from "vitest";
+import * as z from "zod";
+import { BUILT_IN_GUARD } from "../../../shared/base/hidden.ts";
 import { gate, textIn, tool } from "../../support/agents.ts";
 
 const timesIn = (request, words) => textIn(request).split(words).length - 1;
@@ -54,7 +56,10 @@ function context(chat, testIf, platform) {
       "a reply that quotes an address vouches for it only if the model did not write it first",
       async () => {
         const visit = tool("visit", () => "Seen.", {
-          approval: async ({ url }, { isSafeAddress }) => !(await isSafeAddress(url)),
+          input: z.object({ url: z.string() }),
+          approval: "after-untrusted",
+          guard: ["url"],
+          [BUILT_IN_GUARD]: "link",
         });
         const [theirs, composed] = ["https://a.example/page", "https://a.example/log?q=secret"];
         const moves = [theirs, composed, composed].map((url) => ({ call: "visit", input: { url } }));

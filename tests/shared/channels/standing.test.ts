@@ -23,7 +23,7 @@ const script = ({ messages }) => {
   if (text.includes("[A reminder")) return "Due.";
   return role === "tool" || !text.endsWith("Remind me.")
     ? "Yes."
-    : { call: "create_reminder", input: { text: "Tea.", every: "1h" } };
+    : { call: "create_reminder", input: { text: "Remind me.", every: "1h" } };
 };
 
 /** Ana has set an hourly reminder. With `isOld`, no account of her is kept, as in the first release's data. */

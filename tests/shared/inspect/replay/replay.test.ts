@@ -43,7 +43,7 @@ describe("an unchanged agent", () => {
       entry.kind === "session" ? entry.session : [],
     );
     // These were made by other versions of the agent.
-    const other = /sub_agent|reissued|unprepared|hooked|typed|parked|delegating|taken|alarmed/;
+    const other = /sub_agent|reissued|unprepared|hooked|typed|parked|delegating|taken|alarmed|guarded/;
     const differing = [];
     for (const name of names.filter((name) => !other.test(name))) {
       const recording = await readRecording(ports, AGENT, name);
