@@ -7,7 +7,7 @@ import type { Secret } from "../shared/agent/secret.ts";
 import { familyOf } from "../shared/agent/subagents.ts";
 import { telemetrySettings } from "../shared/agent/telemetry.ts";
 import { speechModelOf } from "../shared/agent/transcribe-options.ts";
-import type { SecretKind } from "../shared/base/ports.ts";
+import type { Ports, SecretKind } from "../shared/base/ports.ts";
 
 export interface DeclaredSecret {
   kind: SecretKind;
@@ -18,6 +18,14 @@ export interface DeclaredSecret {
 /** Those that belong in Parameter Store. A worker's stay on its own machine. */
 export function deployedSecretsOf(agent: Agent, env: Environment): DeclaredSecret[] {
   return secretsOf(agent, env, ({ runOn }) => runOn === undefined);
+}
+
+/** Their values, in `env` and on the host of `ports`, for concealing them. */
+export async function secretValues(ports: Ports, agent: Agent, env: Environment): Promise<Record<string, string>> {
+  const values = await Promise.all(
+    secretsOf(agent, env).map(async ({ kind, name }) => [env[name]?.trim(), await ports.secrets.get(kind, name)]),
+  );
+  return Object.fromEntries(values.flat().flatMap((value, index) => (value ? [[index, value]] : [])));
 }
 
 /** Every secret that an agent's functions may read. */

@@ -13,10 +13,10 @@ import { isTyped, type Message, textOf } from "../../shared/engine/input.ts";
 import type { CallRequest, Event } from "../../shared/engine/record.ts";
 import { outputPieces } from "../../shared/inspect/output.ts";
 import { forwards, openSession } from "../../shared/inspect/records.ts";
+import { claimValues, personalValues, Scrubber } from "../../shared/inspect/replay/scrub.ts";
 import { readOutcome } from "../../shared/storage/claims.ts";
 import type { SessionRef } from "../../shared/storage/keys.ts";
-import { secretsOf } from "../secrets.ts";
-import { anonymiser } from "./anonymise.ts";
+import { secretValues } from "../secrets.ts";
 import type { Stub } from "./format.ts";
 import { ANY_TOOL } from "./suite.ts";
 import { callsIn } from "./transcript.ts";
@@ -43,7 +43,8 @@ export async function caseFromSession(
   env: Environment,
 ): Promise<SavedCase> {
   const ref = await openSession(ports, agent.name, session);
-  const events = await eventsOf(ports, ref);
+  const log = await eventsOf(ports, ref);
+  const events = log.slice(log.findLastIndex(({ kind }) => kind === "cleared") + 1);
   const messages = messagesIn(events);
   const [first] = messages;
   if (first === undefined)
@@ -51,9 +52,8 @@ export async function caseFromSession(
       "E_EVAL_SESSION",
       `${session} has no message from a person since its start or last /new. Choose another.`,
     );
-  const senders = events.flatMap((event) => ("message" in event ? event.message.sender : []));
-  const unique = new Map([first.sender, ...senders].map((sender) => [JSON.stringify(sender), sender]));
-  const hide = anonymiser(agent.people, [...unique.values()], await secretValues(ports, agent, env));
+  const [secrets, keptClaims] = [await secretValues(ports, agent, env), impersonalClaims(agent, log)];
+  const scrubber = new Scrubber(agent, { session: ref.session, log }, { secrets, url: ports.url, keptClaims });
 
   const notes = new Set<string>();
   if (messages.some(({ files, parts }) => files?.length || parts.some(({ kind }) => kind !== "text")))
@@ -71,28 +71,29 @@ export async function caseFromSession(
     const input = parseOrUndefined(call.rewritten ?? call.arguments);
     const answer = stub ?? logged;
     if (answer === undefined) continue;
+    if (call.personal) notes.add(`The case has what ${call.tool} gave, which is personal.`);
     const values = Object.entries({ ...(isRecord(input) && { input }), ...answer }).map(([key, value]) => [
       key,
-      hide(value),
+      scrubber.json(value),
     ]);
     stubs.set(call.tool, [...(stubs.get(call.tool) ?? []), Object.fromEntries(values)]);
   }
 
-  const { claims, owner, timezone } = personOf(agent.people, first.sender.id, first.sender);
+  const { id, claims, owner, timezone } = personOf(agent.people, first.sender.id, first.sender);
   const facts = Object.entries(claims).filter(([key]) => !TOKEN_CLAIMS.includes(key));
   const asked = events.flatMap((event) =>
     event.kind === "approval-asked" || (event.kind === "parked" && event.parked.on === "approval") ? event.callId : [],
   );
-  const isDenied = asked.some((id) => settled.get(id)?.status === "refused");
+  const isDenied = asked.some((callId) => settled.get(callId)?.status === "refused");
   const isApproved = events.some(({ kind }) => kind === "approved");
   if (isDenied && isApproved) notes.add("Some requests were approved and some not, and the case approves all.");
-  const texts = messages.map((message) => hide(textOf(message)) || "[An attachment]");
+  const texts = messages.map((message) => scrubber.text(textOf(message)) || "[An attachment]");
   const tools = [...new Set(calls.flatMap(({ tool, calledBy }) => (calledBy ? [] : tool)))];
   const entry = {
     name: head(texts[0]?.replace(/\s+/g, " ") ?? "", 16).trim(),
     person: {
-      id: "person-1",
-      claims: facts.length > 0 ? hide(Object.fromEntries(facts)) : undefined,
+      id: scrubber.person(id),
+      claims: facts.length > 0 ? JSON.parse(scrubber.claims(JSON.stringify(Object.fromEntries(facts)))) : undefined,
       owner: owner || undefined,
       timezone,
     },
@@ -130,7 +131,15 @@ async function eventsOf(ports: Ports, ref: SessionRef): Promise<Event[]> {
       );
     events.push(...record.events);
   }
-  return events.slice(events.findLastIndex(({ kind }) => kind === "cleared") + 1);
+  return events;
+}
+
+/** Hooks and tools run in an eval, and may go by any of these. */
+function impersonalClaims({ people }: Agent, events: readonly Event[]): Set<string> {
+  const shown = new Set(events.flatMap((event) => ("message" in event && event.message.sender.claims) || []));
+  const claims = [...[...shown].map((json) => JSON.parse(json)), ...Object.values(people).map(({ claims }) => claims)];
+  const personal = new Set(personalValues(claims));
+  return new Set(claimValues(claims).filter((value) => !personal.has(value)));
 }
 
 /** What people wrote, as it stands after their edits. */
@@ -176,11 +185,4 @@ function loosened(stubs: readonly Stub[]): Stub[] {
     const fields = Object.entries(input).filter(([key]) => varies(key));
     return fields.length > 0 ? { input: Object.fromEntries(fields), ...answer } : answer;
   });
-}
-
-async function secretValues(ports: Ports, agent: Agent, env: Environment): Promise<Record<string, string>> {
-  const values = await Promise.all(
-    secretsOf(agent, env).map(async ({ kind, name }) => [env[name]?.trim(), await ports.secrets.get(kind, name)]),
-  );
-  return Object.fromEntries(values.flat().flatMap((value, index) => (value ? [[index, value]] : [])));
 }

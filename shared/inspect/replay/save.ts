@@ -15,12 +15,10 @@ import { FIXTURE_VERSION, Fixture, replayFixture, withPeople } from "./fixture.t
 import { digestOf, frameOf, layoutOf } from "./prompts.ts";
 import type { Recording, SessionLog } from "./recording.ts";
 import { replay } from "./replay.ts";
-import { claimValues, Scrubber, wordsOf } from "./scrub.ts";
+import { claimValues, personalValues, Scrubber, wordsOf } from "./scrub.ts";
 import { withTexts } from "./stand-ins.ts";
 import { Today } from "./today.ts";
 
-/** Claims that say who someone is, and so are replaced even where the agent's code goes by them. */
-const PERSONAL_CLAIM = /^(sub|sid|oid|uid|upn)$|name|mail|phone|address|user|birth|picture/i;
 /** No more than a guard searches. */
 const OUTPUT_CHARS_MAX = 16 * 1024 * 1024;
 
@@ -112,8 +110,7 @@ function decidingClaims({ ports, logs }: Recording, agent: Agent): Set<string> {
       if (claims === undefined || tried.has(ref.session + claims)) continue;
       tried.add(ref.session + claims);
       const [parsed, real] = [JSON.parse(claims), today.configure(origin, atMs)];
-      for (const [key, value] of Object.entries(parsed))
-        if (PERSONAL_CLAIM.test(key)) for (const each of claimValues(value)) personal.add(each);
+      for (const value of personalValues(parsed)) personal.add(value);
       for (const value of claimValues(parsed)) {
         const changed = JSON.stringify(parsed, (_, field) => (field === value ? other : field));
         const given = today.configure({ ...origin, sender: { ...origin.sender, claims: changed } }, atMs);
@@ -123,7 +120,7 @@ function decidingClaims({ ports, logs }: Recording, agent: Agent): Set<string> {
       }
     }
   }
-  return new Set([...deciding].filter((value) => !personal.has(value) && !value.includes("@")));
+  return new Set([...deciding].filter((value) => !personal.has(value)));
 }
 
 /** Sixteen bits tell a few people apart, and are too few to test a guess against. */

@@ -23,6 +23,10 @@ const MESSAGE_IDS = ["id", "messageId", "messageIds", "editOf"];
 const TIMES = ["exp", "iat", "nbf", "auth_time"];
 /** Anything shorter would turn up in ordinary text by chance. */
 const VALUE_CHARS_MIN = 4;
+/** Claims that say who someone is, and so are replaced even where the agent's code goes by them. */
+const PERSONAL_CLAIM =
+  /^(sub|sid|oid|uid|upn)$|name|mail|phone|address|birth|picture|(customer|account|member|employee).?(id|n)|user(?!.?(role|type|plan|tier|group))/i;
+const NAME_CLAIM = /^((given|family|middle|first|last|full|display|nick|user|preferred_user)_?)?name$/i;
 
 /** Finds who is in some logs, and puts the same stand-in wherever one of their ids, names or claims is. */
 export class Scrubber {
@@ -45,17 +49,22 @@ export class Scrubber {
     for (const [name, { ids, claims }] of Object.entries(agent.people)) {
       this.#addName(name);
       for (const id of ids) this.#addPerson({ id });
-      for (const value of claimValues(claims)) this.#addClaim(value);
+      this.#addClaims(claims);
     }
     withTexts(logs, String, (name, field) => void this.#note(name, field));
     for (const value of Object.values(given.secrets))
       if (value.length >= VALUE_CHARS_MIN) this.#words.set(value, "[secret]");
     if (given.url) this.#words.set(given.url, "https://agent.example");
-    this.#replace = replacer(this.#words);
+    this.#replace = replacer(this.#words, (found) => found.length > 2 && !this.#isVocabulary(found));
   }
 
   standInOf(value: string): string | undefined {
     return this.#standIns.known(value);
+  }
+
+  /** For a name in `people`, or an id, without its channel. */
+  person(id: string): string {
+    return this.#standIns.of(QUALIFIED.exec(id)?.[2] ?? id, "person");
   }
 
   readonly text = (text: string): string =>
@@ -63,6 +72,22 @@ export class Scrubber {
       .replace(HASH, (hash) => this.#standIns.of(hash, "hash"))
       .replace(SIGNED, (signature) => this.#standIns.of(signature, "signed"));
 
+  /** For anyone's JSON, with its keys and numbers. */
+  json<Value>(value: Value): Value {
+    return withTexts({ value }, this.text).value;
+  }
+
+  /** Both ways as JSON. */
+  claims(json: string): string {
+    return JSON.stringify(JSON.parse(json), (key, value) => {
+      if (!isClaimValue(key, value)) return value;
+      if (this.#private.keptClaims.has(String(value))) return this.json(value);
+      const standIn = this.#standIns.of(String(value), "claim");
+      return typeof value === "number" ? Number(standIn) : standIn;
+    });
+  }
+
+  /** For logs, whose own words stay. */
   scrub<Value>(value: Value): Value {
     let digests = 0;
     return withTexts(value, this.text, (name, field) => {
@@ -80,15 +105,10 @@ export class Scrubber {
   }
 
   #sender({ id, name, claims }: Sender): Sender {
-    const hidden = (key: string, value: unknown): unknown => {
-      if (!isClaimValue(key, value) || this.#private.keptClaims.has(String(value))) return value;
-      const standIn = this.#standIns.of(String(value), "claim");
-      return typeof value === "number" ? Number(standIn) : standIn;
-    };
     return {
       id: this.text(id),
       name: name && this.#standIns.of(name, "name"),
-      claims: claims && JSON.stringify(JSON.parse(claims), hidden),
+      claims: claims && this.claims(claims),
     };
   }
 
@@ -112,7 +132,7 @@ export class Scrubber {
     const own = this.#addQualified(id, "person");
     if (own.length >= (/^\d+$/.test(own) ? VALUE_CHARS_MIN : 2)) this.#addWord(own, "person");
     if (name) this.#addName(name);
-    for (const value of claimValues(JSON.parse(claims ?? "{}"))) this.#addClaim(value);
+    this.#addClaims(JSON.parse(claims ?? "{}"));
   }
 
   #addName(name: string): void {
@@ -120,8 +140,10 @@ export class Scrubber {
     for (const each of name.length > 1 ? [name, ...parts] : []) this.#addWord(each, "person");
   }
 
-  #addClaim(value: string): void {
-    if (value.length >= VALUE_CHARS_MIN && !this.#private.keptClaims.has(value)) this.#addWord(value, "claim");
+  #addClaims(claims: unknown): void {
+    for (const value of claimValues(claims))
+      if (value.length >= VALUE_CHARS_MIN && !this.#private.keptClaims.has(value)) this.#addWord(value, "claim");
+    for (const name of valuesUnder(NAME_CLAIM, claims)) if (!this.#private.keptClaims.has(name)) this.#addName(name);
   }
 
   /** One that is an ordinary word, such as "support", is replaced only where it names the chat. */
@@ -137,13 +159,17 @@ export class Scrubber {
     return own ?? "";
   }
 
-  /** A word of the tools' schemas stays, since calls would not validate without it. */
   #addWord(word: string, noun: string): void {
     const standIn = this.#standIns.of(word, noun);
     for (const each of [word, word.toLowerCase(), word.charAt(0).toUpperCase() + word.slice(1)]) {
       const isTaken = each !== word && this.#words.has(each);
-      if (!isTaken && !this.#vocabulary.includes(JSON.stringify(each))) this.#words.set(each, standIn);
+      if (!isTaken && !this.#isVocabulary(each)) this.#words.set(each, standIn);
     }
+  }
+
+  /** A word of the tools' schemas stays, since calls would not validate without it. */
+  #isVocabulary(word: string): boolean {
+    return this.#vocabulary.includes(JSON.stringify(word));
   }
 }
 
@@ -160,6 +186,18 @@ export function claimValues(claims: unknown, key = ""): string[] {
   if (isClaimValue(key, claims)) return [String(claims)];
   if (typeof claims !== "object" || claims === null) return [];
   return Object.entries(claims).flatMap(([name, value]) => claimValues(value, name));
+}
+
+/** Those that say who someone is, and not what they may do. */
+export function personalValues(claims: unknown): string[] {
+  return [...valuesUnder(PERSONAL_CLAIM, claims), ...claimValues(claims).filter((value) => value.includes("@"))];
+}
+
+function valuesUnder(keys: RegExp, claims: unknown): string[] {
+  if (typeof claims !== "object" || claims === null) return [];
+  return Object.entries(claims).flatMap(([key, value]) =>
+    keys.test(key) ? claimValues(value) : valuesUnder(keys, value),
+  );
 }
 
 /** All that `people` says of anyone, in the pieces that get stand-ins. */

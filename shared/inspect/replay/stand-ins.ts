@@ -10,8 +10,14 @@ const OWN_WORDS = new Set(
 /** These hold a tool's own JSON, in which a name or a number may be anyone's id. */
 const FOREIGN = new Set(["value", "payload"]);
 
-/** Replaces whole words, the longest first, also where JSON or a URL has spelt them in its own way. */
-export function replacer(standIns: ReadonlyMap<string, string>): (text: string) => string {
+/**
+ * Replaces whole words, the longest first, also where JSON or a URL has spelt them in its own way. One that is found in
+ * another letter case is replaced if `mayFold` says so.
+ */
+export function replacer(
+  standIns: ReadonlyMap<string, string>,
+  mayFold: (found: string) => boolean = () => false,
+): (text: string) => string {
   const spelt = new Map(
     [...standIns].flatMap(([word, standIn]) => spellingsOf(word).map((each) => [each, standIn] as const)),
   );
@@ -21,8 +27,11 @@ export function replacer(standIns: ReadonlyMap<string, string>): (text: string) 
     (/^[a-z\d]/i.test(word) ? "(?<=^|[^a-zA-Z\\d]|\\\\[nrt]|%[\\dA-F]{2})" : "") +
     word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&") +
     (/[a-z\d]$/i.test(word) ? "(?![a-zA-Z\\d])" : "");
-  const pattern = new RegExp(words.map(whole).join("|"), "g");
-  return (text) => text.replace(pattern, (word) => spelt.get(word) ?? word);
+  const pattern = new RegExp(words.map(whole).join("|"), "gi");
+  const folded = new Map([...spelt].map(([word, standIn]) => [word.toLowerCase(), standIn]));
+  const standInOf = (found: string): string =>
+    spelt.get(found) ?? (mayFold(found) ? folded.get(found.toLowerCase()) : undefined) ?? found;
+  return (text) => text.replace(pattern, standInOf);
 }
 
 function spellingsOf(word: string): string[] {
@@ -39,7 +48,10 @@ export function withTexts<Value>(
 ): Value {
   const foreign = (part: unknown): unknown => {
     if (typeof part === "string") return replace(part);
-    if (typeof part === "number") return Number(replace(String(part))) || part;
+    if (typeof part === "number") {
+      const text = replace(String(part));
+      return Number.isNaN(Number(text)) ? text : Number(text);
+    }
     if (Array.isArray(part)) return part.map(foreign);
     return isRecord(part) ? Object.fromEntries(Object.entries(part).map((pair) => pair.map(foreign))) : part;
   };

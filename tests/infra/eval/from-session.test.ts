@@ -1,6 +1,5 @@
 import { expect, test, vi } from "vitest";
 import * as z from "zod";
-import { anonymiser } from "../../../infra/eval/anonymise.ts";
 import { caseFromSession, withCase } from "../../../infra/eval/from-session.ts";
 import { parseSuite } from "../../../infra/eval/parse.ts";
 import { scriptedModel, testAgent } from "../../../infra/testing/index.ts";
@@ -50,19 +49,4 @@ test("adding a case keeps the file's comments and spellings, and any text comes 
   const added = parseSuite(text, "evals.yaml").written.cases[1];
   expect(text.startsWith(old)).toBe(true);
   expect([added.messages.map(({ text }) => text), added.stubs.look[0].result]).toEqual([odd, result]);
-});
-
-test("a short id is replaced only as a whole value", () => {
-  expect(anonymiser({}, [{ id: "http:bo" }], {})(["bo", "http:bo", "a bo staff"])).toEqual([
-    "person-1",
-    "person-1",
-    "a bo staff",
-  ]);
-});
-
-test("an id is replaced as a word, and other words stay", () => {
-  const hide = anonymiser({}, [{ id: "slack:U01AB", name: "Ana" }, { id: "telegram:4711" }, { id: "http:" }], {});
-  expect(hide({ U01AB: ["<@U01AB>", 4711, "a\\nAna", "banana 47110 http://a.example"] })).toEqual({
-    "person-1": ["<@person-1>", "person-2", "a\\nperson-1", "banana 47110 http://a.example"],
-  });
 });
