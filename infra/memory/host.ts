@@ -45,6 +45,8 @@ export class MemoryHost {
   needsRealTime = (): boolean => false;
 
   faultAt: ((place: Place) => Fault | undefined) | undefined;
+  /** Is told when `run` has left nothing to do. */
+  onRest: (() => void) | undefined;
 
   readonly #model: Model;
   readonly #running = new Set<object>();
@@ -80,6 +82,7 @@ export class MemoryHost {
       } else if (until !== undefined) {
         throw new Error("The agent has nothing left to do, and the condition never held.");
       } else {
+        this.onRest?.();
         return this.#checkDeadLetters();
       }
     }

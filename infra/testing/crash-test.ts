@@ -21,6 +21,8 @@ export interface CrashReport {
 /** Makes its agent with the `testAgent` that it is given, talks to it, and throws if its invariant is broken. */
 export type Scenario = (start: typeof testAgent) => unknown;
 
+type Answers = Map<string, ReturnType<Model>>;
+
 const READ = /^(get|query|total|download|list|reveal)\b/;
 const ASK = /^ask /;
 
@@ -83,11 +85,14 @@ async function play(scenario: Scenario, point?: string): Promise<string[]> {
         "crashTest",
         "it runs hundreds of times, and asks no real model. Pass model: scriptedModel([…]).",
       );
+    const answers: Answers = new Map();
     const bot = testAgent(agent, {
       ...options,
-      model: Object.create(model, { model: { value: steady(model.model) } }),
+      model: Object.create(model, { model: { value: steady(model.model, answers) } }),
     });
     bot.host.faultAt = faultAt;
+    // From then on, the same prompt is a new question, as after /new.
+    bot.host.onRest = () => answers.clear();
     bots.push(bot);
     return bot;
   };
@@ -107,8 +112,7 @@ function faultsFor(action: string): Fault[] {
 }
 
 /** A step that was cut off asks again. It gets the same answer, which uses up no move of the script. */
-function steady(model: Model): Model {
-  const answers = new Map<string, ReturnType<Model>>();
+function steady(model: Model, answers: Answers): Model {
   return (prompt, options) => {
     const key = `${options.cacheKey} ${promptDigest(prompt)}`;
     // After a failure, the script's next move is meant for the same prompt.

@@ -62,6 +62,16 @@ test("two sub-agents with one task each use a move of the script", async () => {
 });
 
 const agent = defineAgent({ name: "a" });
+
+test("the same words after /new use the script's next move", async () => {
+  const scenario = async (start) => {
+    const bot = start(agent, { model: scriptedModel(["One.", "Two."]) });
+    const answers = [await bot.send("Hi."), await bot.send("/new"), await bot.send("Hi.")];
+    expect([answers[0], answers[2]]).toEqual([["One."], ["Two."]]);
+  };
+  for (const only of [1, 2].map((n) => `crash after: ask model in step #${n}`)) await crashTest(scenario, { only });
+});
+
 const hello = (start) => start(agent, { model: scriptedModel(["Hi."]) }).send("Hello.");
 
 test.each([
