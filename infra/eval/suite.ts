@@ -176,6 +176,9 @@ function checkFields(schema: JsonSchema, value: unknown, path: Path, refuse: Ref
     const hint = kinds.includes("string") ? "Put quotes round it" : "Write it as one";
     refuse(path, `"${String(path.at(-1))}" is of type ${kind} here, and ${kinds.join(" or ")} in the agent. ${hint}.`);
   }
+  const choices = Array.isArray(schema.enum) ? schema.enum : "const" in schema ? [schema.const] : undefined;
+  if (typeof value !== "object" && choices?.includes(value) === false)
+    refuse(path, `${unknownName("value", String(value), choices.map(String))}.`);
   if (Array.isArray(value))
     for (const [index, item] of value.entries()) checkFields(recordOf(schema.items), item, [...path, index], refuse);
   if (kind !== "object" || schema.properties === undefined) return;

@@ -4,7 +4,12 @@ import { loadSuite } from "../../../infra/eval/suite.ts";
 import { defineAgent } from "../../../shared/index.ts";
 import { tool } from "../../support/agents.ts";
 
-const input = z.object({ id: z.string(), amount: z.number().optional(), urgent: z.boolean().optional() });
+const input = z.object({
+  id: z.string(),
+  amount: z.number().optional(),
+  urgent: z.boolean().optional(),
+  to: z.enum(["card", "voucher"]).optional(),
+});
 const agent = defineAgent({
   name: "test",
   people: { ana: { ids: ["http:ana"] } },
@@ -66,6 +71,7 @@ test.each([
   [calling("urgent: no"), "or else false."],
   [calling("amount: 12345678901234567890"), "two ways"],
   [calling("id: 7"), '"id" is of type number here, and string in the agent. Put quotes round it.'],
+  [calling("to: vaucher"), 'there is no value "vaucher". Did you mean "voucher"?'],
   [calling("ammount: 7"), 'there is no field "ammount". Did you mean "amount"?'],
   [withLines("message: Order #12 is late"), '4:14: YAML drops what follows "Order"'],
   [withLines("message: Note: it is late"), "4:14: "],
