@@ -2,6 +2,7 @@ import { writeFile } from "node:fs/promises";
 import { caseFromSession, withCase } from "../../infra/eval/from-session.ts";
 import { parseSuite } from "../../infra/eval/parse.ts";
 import { readCaseFile } from "../../infra/eval/suite.ts";
+import { loadProject } from "../../infra/project/load-agent.ts";
 import { WakeloopError } from "../../shared/base/errors.ts";
 import { type StorageOptions, withStorage } from "../storage.ts";
 import { answer, tell } from "../terminal.ts";
@@ -15,7 +16,9 @@ export async function addCase(
   const found = await readCaseFile(file);
   const text = found?.trim() ? found : undefined;
   const taken = text === undefined ? [] : parseSuite(text, file).written.cases.map(({ name }) => name);
-  await withStorage(options, async (ports, agent) => {
+  // The agent that comes with the storage has none of its MCP tools, whose calls would be left out.
+  const { agent } = await loadProject(options.agent);
+  await withStorage(options, async (ports) => {
     const { entry, notes } = await caseFromSession(ports, agent, session, process.env);
     const name = options.name?.trim() || entry.name;
     if (taken.includes(name))

@@ -1,11 +1,14 @@
+import { isDeepStrictEqual } from "node:util";
 import { Document, isSeq, parseDocument } from "yaml";
 import type { Agent } from "../../shared/agent/define-agent.ts";
+import { FIND_TOOLS } from "../../shared/agent/find-tools.ts";
 import type { Environment } from "../../shared/agent/model-settings.ts";
 import { personOf } from "../../shared/agent/people.ts";
+import { READ_RESULT } from "../../shared/agent/read-result.ts";
 import { WakeloopError } from "../../shared/base/errors.ts";
+import { recordOf } from "../../shared/base/fields.ts";
 import { HANDOFF, SCRIPTED } from "../../shared/base/hidden.ts";
 import { parseOrUndefined } from "../../shared/base/json.ts";
-import { isRecord } from "../../shared/base/options.ts";
 import type { Ports } from "../../shared/base/ports.ts";
 import { count, head } from "../../shared/base/text/cut.ts";
 import { commandIn } from "../../shared/engine/commands.ts";
@@ -13,7 +16,9 @@ import { isTyped, type Message, textOf } from "../../shared/engine/input.ts";
 import type { CallRequest, Event } from "../../shared/engine/record.ts";
 import { outputPieces } from "../../shared/inspect/output.ts";
 import { forwards, openSession } from "../../shared/inspect/records.ts";
+import { fatesIn } from "../../shared/inspect/replay/fates.ts";
 import { claimValues, personalValues, Scrubber } from "../../shared/inspect/replay/scrub.ts";
+import { checkCall } from "../../shared/runtime/calls/check-call.ts";
 import { readOutcome } from "../../shared/storage/claims.ts";
 import type { SessionRef } from "../../shared/storage/keys.ts";
 import { secretValues } from "../secrets.ts";
@@ -28,6 +33,7 @@ export interface SavedCase {
   notes: string[];
 }
 
+const BUILT_IN = [READ_RESULT.name, FIND_TOOLS.name];
 const RESULT_CHARS_MAX = 200_000;
 /** What a token says of itself. */
 const TOKEN_CLAIMS = ["iss", "aud", "exp", "iat", "nbf", "jti"];
@@ -60,22 +66,22 @@ export async function caseFromSession(
     notes.add('Attachments are not saved. Add them under "files".');
   if (messages.some(({ sender }) => sender.id !== first.sender.id))
     notes.add("Several people wrote, and the case has all their messages come from one.");
-  const calls = events.flatMap(callsIn).filter(({ tool }) => agent.tools.some(({ name }) => name === tool));
   const settled = new Map(events.flatMap((event) => (event.kind === "settled" ? [[event.callId, event.result]] : [])));
+  const [made, fates] = [events.flatMap(callsIn), fatesIn(events)];
+  const calls = made.filter(({ tool }) => agent.tools.some(({ name }) => name === tool));
+  for (const { tool } of made.filter((call) => !calls.includes(call) && settled.get(call.id)?.status === "ok"))
+    if (!BUILT_IN.includes(tool)) notes.add(`The agent no longer has ${tool}, so its calls are left out.`);
   const stubs = new Map<string, Stub[]>();
   for (const call of calls) {
     if (agent.tools.some((tool) => tool.name === call.tool && (tool[SCRIPTED] || tool[HANDOFF]))) continue;
     const stub = await stubOf(ports, ref, call, notes);
     const kept = settled.get(call.id);
     const logged = kept?.status === "ok" ? { result: kept.passages.map(({ text }) => text).join("\n") } : undefined;
-    const input = parseOrUndefined(call.rewritten ?? call.arguments);
+    const input = await inputOf(ports, agent, { ...call, rewritten: fates.get(call.id)?.rewritten });
     const answer = stub ?? logged;
     if (answer === undefined) continue;
     if (call.personal) notes.add(`The case has what ${call.tool} gave, which is personal.`);
-    const values = Object.entries({ ...(isRecord(input) && { input }), ...answer }).map(([key, value]) => [
-      key,
-      scrubber.json(value),
-    ]);
+    const values = Object.entries({ input, ...answer }).map(([key, value]) => [key, scrubber.json(value)]);
     stubs.set(call.tool, [...(stubs.get(call.tool) ?? []), Object.fromEntries(values)]);
   }
 
@@ -88,7 +94,8 @@ export async function caseFromSession(
   const isApproved = events.some(({ kind }) => kind === "approved");
   if (isDenied && isApproved) notes.add("Some requests were approved and some not, and the case approves all.");
   const texts = messages.map((message) => scrubber.text(textOf(message)) || "[An attachment]");
-  const tools = [...new Set(calls.flatMap(({ tool, calledBy }) => (calledBy ? [] : tool)))];
+  const expected = calls.filter(({ id, calledBy }) => !calledBy && fates.get(id)?.refusal !== "check");
+  const tools = [...new Set(expected.map(({ tool }) => tool))];
   const entry = {
     name: head(texts[0]?.replace(/\s+/g, " ") ?? "", 16).trim(),
     person: {
@@ -101,8 +108,10 @@ export async function caseFromSession(
     stubs: stubs.size > 0 ? Object.fromEntries([...stubs].map(([tool, list]) => [tool, loosened(list)])) : undefined,
     approvals: isApproved ? "approve" : isDenied ? "deny" : undefined,
     expect: {
-      ...(tools.length > 0 ? { callsInAnyOrder: tools } : { neverCalls: ANY_TOOL }),
-      approval: asked.length > 0 || undefined,
+      callsInAnyOrder: tools.length > 0 ? tools : undefined,
+      neverCalls: made.length === 0 ? ANY_TOOL : undefined,
+      // A case needs a check, and this one holds where no other would.
+      approval: asked.length > 0 || (made.length > 0 && tools.length === 0 ? false : undefined),
     },
   };
   return { entry, notes: [...notes] };
@@ -159,6 +168,15 @@ function messagesIn(events: readonly Event[]): Message[] {
   return messages;
 }
 
+/** A file is checked against what a schema takes, and a stub gets what it gives. These are the fields that suit both. */
+async function inputOf({ clock }: Ports, { tools }: Agent, call: CallRequest): Promise<Stub["input"]> {
+  const checked = await checkCall(clock, tools, call);
+  if ("problem" in checked) return {};
+  const given = recordOf(checked.input);
+  const fields = Object.entries(recordOf(checked.written));
+  return Object.fromEntries(fields.filter(([key, value]) => isDeepStrictEqual(value, given[key])));
+}
+
 /** Undefined for a call that never ran, or whose claim has expired. */
 async function stubOf(ports: Ports, ref: SessionRef, call: CallRequest, notes: Set<string>): Promise<Stub | undefined> {
   const outcome = await readOutcome(ports, ref, call.id);
@@ -178,11 +196,12 @@ async function stubOf(ports: Ports, ref: SessionRef, call: CallRequest, notes: S
   return { result: typeof value === "object" && JSON.stringify(value) === text ? value : text };
 }
 
-/** A model words its input anew in each run, so a stub names only the fields that tell it from the others. */
+/** A model words its input anew in each run, so a stub names only the fields that tell it from the others, and no prose. */
 function loosened(stubs: readonly Stub[]): Stub[] {
   const varies = (key: string): boolean => new Set(stubs.map(({ input }) => JSON.stringify(input?.[key]))).size > 1;
+  const isProse = (key: string): boolean => stubs.some(({ input }) => /\s/.test(JSON.stringify(input?.[key] ?? "")));
   return stubs.map(({ input = {}, ...answer }) => {
-    const fields = Object.entries(input).filter(([key]) => varies(key));
+    const fields = Object.entries(input).filter(([key]) => varies(key) && !isProse(key));
     return fields.length > 0 ? { input: Object.fromEntries(fields), ...answer } : answer;
   });
 }

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { mcpServer } from "../../shared/tools/mcp-server.ts";
 import { folderWith } from "../../support/folders.ts";
 import { agentSource, startWakeloop, until, wakeloop } from "../../support/processes.ts";
 import { strictModel, textOf } from "../../support/strict-model.ts";
@@ -58,4 +59,19 @@ test("a local session is added as a case, once", async () => {
   expect((await wakeloop(["eval", "--add", "http:tea"], here)).stderr).toContain('already has a case "Tea?"');
   expect(here.read("evals.yaml")).toBe(saved);
   expect((await wakeloop(["eval", "--repeats", "1"], here)).code).toBe(0);
+});
+
+test("a session's calls of MCP tools are stubbed and expected in its case", async () => {
+  const server = await mcpServer([{ name: "go", description: "Goes." }]);
+  const [prelude, tools] = ['import { mcp } from "wakeloop/tools";', `await mcp({ name: "s", url: "${server.url}" })`];
+  const here = await project(
+    ({ messages }) => (messages.at(-1).role === "tool" ? "Gone." : { call: "s_go", input: {} }),
+    {
+      "agent.ts": agentSource({ prelude, tools }),
+    },
+  );
+  await wakeloop(["run", "--session", "go", "Go."], here);
+  await wakeloop(["eval", "--add", "http:go"], here);
+  expect(here.read("evals.yaml")).toMatch(/stubs:\s+s_go:.+callsInAnyOrder:\s+- s_go/s);
+  expect([(await wakeloop(["eval", "--repeats", "1"], here)).code, server.count("tools/call")]).toEqual([0, 1]);
 });
