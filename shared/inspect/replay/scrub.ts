@@ -25,7 +25,7 @@ const TIMES = ["exp", "iat", "nbf", "auth_time"];
 const VALUE_CHARS_MIN = 4;
 /** Claims that say who someone is, and so are replaced even where the agent's code goes by them. */
 const PERSONAL_CLAIM =
-  /^(sub|sid|oid|uid|upn)$|name|mail|phone|address|birth|picture|(customer|account|member|employee).?(id|n)|user(?!.?(role|type|plan|tier|group))/i;
+  /^(sub|sid|oid|uid|upn)$|name|mail|phone|address|birth|picture|(customer|account|member|employee).?(id|number)|user(?!.?(role|type|plan|tier|group))/i;
 const NAME_CLAIM = /^((given|family|middle|first|last|full|display|nick|user|preferred_user)_?)?name$/i;
 
 /** Finds who is in some logs, and puts the same stand-in wherever one of their ids, names or claims is. */
