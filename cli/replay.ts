@@ -1,11 +1,8 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import { findOperator } from "../infra/account/operator.ts";
-import { Vault } from "../infra/account/vault.ts";
 import { forDemo } from "../infra/local/demo/script.ts";
 import { loadProject } from "../infra/project/load-agent.ts";
-import { secretsOf } from "../infra/secrets.ts";
-import type { Agent } from "../shared/agent/define-agent.ts";
+import { secretValues } from "../infra/secrets.ts";
 import { messageOf, WakeloopError } from "../shared/base/errors.ts";
 import { count } from "../shared/base/text/cut.ts";
 import { describeDifference, type Replay } from "../shared/inspect/replay/differences.ts";
@@ -43,7 +40,8 @@ export async function replay(session: string, options: ReplayOptions): Promise<v
     if (options.json) printJson(result);
     else answer(showReplay(result));
     if (result.break !== undefined) process.exitCode = 1;
-    if (save !== undefined) await write(save, await toFixture(recording, agent, await secretValues(agent, stage)));
+    if (save === undefined) return;
+    await write(save, await toFixture(recording, agent, await secretValues(ports, agent, process.env)));
   });
 }
 
@@ -56,15 +54,6 @@ function showReplay({ session, turns, calls, changes, break: broken }: Replay): 
     ...(broken ? [`BREAK   ${describeDifference(broken, session)}`] : []),
     `Replayed ${count(turns, "turn")} and ${count(calls, "call")}. ${verdict}.`,
   ].join("\n");
-}
-
-/** This machine's, and a stage's own. */
-export async function secretValues(agent: Agent, stage: string | undefined): Promise<Record<string, string>> {
-  const local = secretsOf(agent, process.env).map(({ name }) => process.env[name]?.trim());
-  const stored =
-    stage === undefined ? [] : (await new Vault(await findOperator(), agent, stage).read(process.env)).secrets;
-  const values = [...local, ...stored.map((secret) => secret.stored)].filter((value) => value !== undefined);
-  return Object.fromEntries(values.entries());
 }
 
 async function checkMayReplace(file: string): Promise<void> {

@@ -19,10 +19,7 @@ test("replay and fork work on a data folder and on a stage", async () => {
   await host.answered("ops", "one");
   const env = await asStage(cwd);
 
-  const saved = await wakeloop(["replay", "http:ops", "--save", "replays/ops.json"], {
-    cwd,
-    env: { WAKELOOP_TOKEN: TOKEN },
-  });
+  const saved = await wakeloop(["replay", "http:ops", "--save", "replays/ops.json"], { cwd });
   expect(saved).toMatchObject({ code: 0, stdout: "Replayed 1 turn and 1 call. Nothing has changed.\n" });
   expect(readFileSync(join(cwd, "replays/ops.json"), "utf8")).toContain("My token is [secret].");
 
