@@ -27,11 +27,11 @@ export async function saveReplay(subject: Subject, { session, turn }: TurnOf): P
   const [{ readRecording }, { toFixture }, { secretValues }] = await Promise.all([
     import("../../shared/inspect/replay/recording.ts"),
     import("../../shared/inspect/replay/save.ts"),
-    import("../replay.ts"),
+    import("../../infra/secrets.ts"),
   ]);
   const agent = (await subject.asWritten?.()) ?? subject.agent;
   const recording = upTo(await readRecording(subject.ports, agent.name, session), turn);
-  const fixture = await toFixture(recording, agent, await secretValues(agent, subject.stage));
+  const fixture = await toFixture(recording, agent, await secretValues(subject.ports, agent, process.env));
   return { text: `${toInertJson(fixture, 2)}\n`, notes: ["Run it with replay(agent, FILE), from wakeloop/testing."] };
 }
 
