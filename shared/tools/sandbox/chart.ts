@@ -2,7 +2,7 @@ import { BarChart, LineChart, PieChart, ScatterChart } from "echarts/charts";
 import { GridComponent, LegendComponent, TitleComponent } from "echarts/components";
 import { type EChartsCoreOption, init, use } from "echarts/core";
 import { SVGRenderer } from "echarts/renderers";
-import { z } from "zod";
+import * as z from "zod";
 import { FONT, pngOf } from "./picture.ts";
 
 const [WIDTH, HEIGHT] = [900, 560];
