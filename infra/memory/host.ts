@@ -1,24 +1,21 @@
 import { randomBytes } from "node:crypto";
 import { setImmediate, setTimeout } from "node:timers/promises";
 import type { Courier } from "../../shared/agent/courier.ts";
-import { type Agent, toolsOf } from "../../shared/agent/define-agent.ts";
+import type { Agent } from "../../shared/agent/define-agent.ts";
 import type { Transcriber } from "../../shared/agent/transcribe-options.ts";
 import { messageOf } from "../../shared/base/errors.ts";
 import type { Telemetry } from "../../shared/base/ports.ts";
 import type { Model } from "../../shared/engine/model.ts";
-import { loadToolSearch } from "../../shared/runtime/calls/find-tools.ts";
 import { handleWork } from "../../shared/runtime/calls/work.ts";
-import { loadHooks } from "../../shared/runtime/hooks/load.ts";
 import { standingSchedules } from "../../shared/runtime/schedules/deployed-schedules.ts";
-import { loadTriggers } from "../../shared/runtime/schedules/fire.ts";
 import { handleSchedule } from "../../shared/runtime/schedules/scheduled.ts";
 import { handleInbox } from "../../shared/runtime/step/step.ts";
-import { loadWaits } from "../../shared/runtime/waits/load.ts";
 import { Logs } from "../../shared/storage/log.ts";
 import { type QueueName, settingsOf } from "../settings.ts";
 import { FakeClock } from "./clock.ts";
 import { type Around, MemoryCloud, type Receipt } from "./cloud.ts";
 import { deliverWith, type Fault, withFault } from "./faults.ts";
+import { preload } from "./preload.ts";
 import { startingLater } from "./scheduler.ts";
 
 /** A new one each time: a shared one would keep alive every host that ever waited on it. */
@@ -89,9 +86,7 @@ export class MemoryHost {
   }
 
   async advance(durationMs: number): Promise<void> {
-    // Loading takes real time, which the clock is about to skip.
-    await Promise.all([loadHooks(), loadWaits(), loadTriggers()]);
-    if (toolsOf(this.agent).some(({ deferred }) => deferred)) await loadToolSearch();
+    await preload();
     const endMs = this.clock.now() + durationMs;
     for (;;) {
       if (await this.#deliverOne()) continue;
