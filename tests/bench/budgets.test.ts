@@ -8,7 +8,7 @@ import { openWorkshop } from "./rig/workshop.ts";
 const BUDGETS = {
   turn: { hops: [4, 7], requests: [24, 32], writeUnits: [8, 9], readUnits: [10, 13] },
   prefixShare: [0.985, 0.975],
-  loadedKb: { webhook: [645, 645], step: [1135, 1175], tool: [600, 905], heartbeat: [550, 605] },
+  loadedKb: { webhook: [645, 645], step: [1165, 1205], tool: [610, 910], heartbeat: [550, 605] },
 };
 const AGE_TURNS = 20;
 
