@@ -196,13 +196,13 @@ export const BREAKS = [
     change: ["of keys.BLOB_KINDS", 'of keys.BLOB_KINDS.filter((each) => each !== "bytes")'],
   },
   {
-    rule: 13,
+    rule: 15,
     what: "a script is run again before all its calls are over",
     file: "shared/engine/scripts.ts",
     change: ['inner.some(({ state }) => state !== "settled")', 'inner.some((call) => call.state === "running")'],
   },
   {
-    rule: 13,
+    rule: 15,
     what: "a script is run again without its calls' results",
     file: "shared/engine/call-context.ts",
     change: ["script: scriptOf(state, call)", "script: undefined"],
