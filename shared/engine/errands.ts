@@ -22,9 +22,10 @@ export function newCode(tx: Transaction): string {
   return tx.facts.newId().slice(0, 8);
 }
 
-/** Anyone can take any name, so the id stands beside it. */
+/** Anyone can take any name, so the id stands beside it. `http:` alone is whoever names no user. */
 export function whoIs({ id, name }: Sender): string {
-  return name ? `${asCode(name)} (${asCode(id)})` : asCode(id);
+  const shown = id === "http:" ? "an unnamed HTTP user" : asCode(id);
+  return name ? `${asCode(name)} (${shown})` : shown;
 }
 
 /** Someone else's words, which stay text whatever they hold. */

@@ -7,6 +7,7 @@ import { isTooDeep } from "../../base/text/nesting.ts";
 import { spellings } from "../addresses.ts";
 import { asCode } from "../alerts.ts";
 import { othersWords } from "../edits.ts";
+import { whoIs } from "../errands.ts";
 import { isTriggered, isTyped, type Message, textOf } from "../input.ts";
 import { ownWords } from "../own-words.ts";
 import { ATTACHED_FILE, type Call, type Entry } from "../state.ts";
@@ -60,7 +61,7 @@ function ofMessage(message: Message): Source[] {
     return isTask
       ? "the task's event"
       : from === undefined
-        ? `a message from ${asCode(sender.id)}`
+        ? `a message from ${whoIs({ id: sender.id })}`
         : "a tool's message";
   }
 }
