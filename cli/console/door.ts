@@ -5,7 +5,7 @@ import { type ConsoleServer, serveConsole } from "./server.ts";
 
 /**
  * Serves at the port and with the key that the data folder's console last had, so that an open tab works on.
- * Whatever has taken that port has been sent the key by such a tab, so a new port gets a new key.
+ * Whatever has taken that port could read the key from a tab that is reloaded, so a new port gets a new key.
  */
 export async function serveConsoleAgain(data: string, subject: () => Subject): Promise<ConsoleServer> {
   const last = await readConsoleFile(data).catch(() => undefined);

@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { createHmac, randomBytes } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { join } from "node:path";
@@ -67,8 +67,12 @@ function consoleApp(key: string, subject: () => Subject): Hono {
   for (const { path, name, type } of FILES)
     app.get(path, async (c) => c.body(await readPageFile(name), 200, { "content-type": `${type}; charset=utf-8` }));
 
+  // The key outlasts this run, and the port is anyone's between two. So a page sends only a proof that dies with the run.
+  const challenge = randomBytes(18).toString("base64url");
+  const proof = createHmac("sha256", key).update(challenge).digest("base64");
   app.use("/api/*", (c, next) => {
-    if (isSame(c.req.header("authorization"), `Bearer ${key}`)) return next();
+    if (isSame(c.req.header("authorization"), `Bearer ${proof}`)) return next();
+    c.header("x-challenge", challenge);
     const advice = "Open the address that wakeloop printed.";
     throw new Refusal(401, "E_UNAUTHORIZED", `The console's key is missing or out of date. ${advice}`);
   });

@@ -31,13 +31,32 @@ class Unreachable extends Error {
 
 const RECONNECT_MS = 2000;
 
+/** What stands for the key during one run of the server. The key itself is never sent, since the port may change hands. */
+let proof = "";
+
+async function prove(challenge: string): Promise<string> {
+  const bytes = (text: string): Uint8Array<ArrayBuffer> => new TextEncoder().encode(text);
+  const secret = bytes(localStorage.getItem("key") || "none");
+  const key = await crypto.subtle.importKey("raw", secret, { name: "HMAC", hash: "SHA-256" }, false, ["sign"]);
+  return btoa(String.fromCharCode(...new Uint8Array(await crypto.subtle.sign("HMAC", key, bytes(challenge)))));
+}
+
 async function request(path: string, init: RequestInit): Promise<Response> {
-  const headers = { authorization: `Bearer ${localStorage.getItem("key")}`, "content-type": "application/json" };
-  const response = await fetch(`/api/${path}`, { ...init, headers }).catch(() => {
+  const unreachable = (): never => {
     throw new Unreachable();
-  });
+  };
+  const send = (): Promise<Response> => {
+    const headers = { authorization: `Bearer ${proof}`, "content-type": "application/json" };
+    return fetch(`/api/${path}`, { ...init, headers }).catch(unreachable);
+  };
+  let response = await send();
+  const challenge = response.headers.get("x-challenge");
+  if (challenge !== null) {
+    proof = await prove(challenge);
+    response = await send();
+  }
   if (response.ok) return response;
-  const { error } = await response.json();
+  const { error } = await response.json().catch(unreachable);
   throw new Error(error.message.replace(`${error.code}: `, ""));
 }
 

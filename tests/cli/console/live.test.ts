@@ -7,7 +7,18 @@ import { folderWith, git, repositoryWith, write } from "../../support/folders.ts
 import { agentSource, dev, startWakeloop, until, wakeloop } from "../../support/processes.ts";
 import { asStage } from "../../support/stage.ts";
 import { strictModel, textOf } from "../../support/strict-model.ts";
-import { addressOf, browserTest, open, pane, picture, say, sessionAt, textsOf, unfold } from "./support.ts";
+import {
+  addressOf,
+  authorizationFor,
+  browserTest,
+  open,
+  pane,
+  picture,
+  say,
+  sessionAt,
+  textsOf,
+  unfold,
+} from "./support.ts";
 
 const COMMIT = `defineTool({ name: "commit", description: "Commits.", approval: "always", run: () => "Committed as 4f2a." })`;
 const BRANCH = `defineTool({ name: "branch", description: "Names it.", promptPosition: ["before-input"], formatPrompt: () => "On main.", run: () => "main" })`;
@@ -209,8 +220,20 @@ browserTest("the open tab tells of a failed reload, and works on after dev resta
 
   await host.kill("SIGTERM");
   await page.getByRole("alert").first().getByText("does not answer").waitFor();
+  const old = new URL(address);
+  const heard = new Set();
+  const listener = await serve(Number(old.port), ({ headers }, response) => {
+    heard.add(headers.authorization);
+    response.writeHead(401, { "x-challenge": "chosen" }).end("Not the console.");
+  });
+  await until(() => heard.size > 1).finally(listener.close);
   host = await dev(cwd);
   expect(await addressOf(host)).toBe(address);
+  expect([...heard].join()).not.toContain(old.searchParams.get("key"));
+  for (const authorization of heard) {
+    const init = { method: "POST", headers: { authorization }, body: "{}" };
+    expect((await fetch(`${old.origin}/api/overview`, init)).status).toBe(401);
+  }
   await textsOf(page.getByRole("alert")).toEqual([]);
   await say(page, "Hello.");
   await page.locator("article[data-role=assistant]").waitFor();
@@ -219,7 +242,6 @@ browserTest("the open tab tells of a failed reload, and works on after dev resta
   expect(statSync(join(cwd, ".wakeloop/wakeloop-console.json")).mode & 0o077).toBe(0);
 
   await host.kill("SIGTERM");
-  const old = new URL(address);
   const squatter = await serve(Number(old.port), (_request, response) => void response.destroy());
   onTestFinished(squatter.close);
   const moved = new URL(await addressOf(await dev(cwd)));
@@ -229,7 +251,7 @@ browserTest("the open tab tells of a failed reload, and works on after dev resta
 test("dev's own port, which a tunnel would expose, serves none of the console", async () => {
   const host = await dev(folderWith({ "agent.ts": agentSource() }));
   const address = new URL(await addressOf(host));
-  const headers = { authorization: `Bearer ${address.searchParams.get("key")}` };
+  const headers = { authorization: await authorizationFor(address) };
   const statuses = (origin) =>
     Promise.all([fetch(origin), fetch(`${origin}/api/sessions`, { method: "POST", headers, body: "{}" })]).then((all) =>
       all.map(({ status }) => status),

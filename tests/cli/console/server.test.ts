@@ -3,14 +3,14 @@ import { request } from "node:http";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { setUp } from "../../support/agents.ts";
-import { consoleOf } from "./support.ts";
+import { authorizationFor, consoleOf } from "./support.ts";
 
 /** Not `fetch`, which would not send another `Host`. */
 async function serving(subject) {
   const agent = setUp(() => "Done.");
   await agent.bot.send("A private word.");
   const { url, address } = await consoleOf(agent, subject);
-  const authorization = `Bearer ${new URL(address).searchParams.get("key")}`;
+  const authorization = await authorizationFor(address);
   async function ask(path, body, headers = {}) {
     const method = body === undefined ? "GET" : "POST";
     const asking = request(url, { path, method, headers: { authorization, ...headers } });

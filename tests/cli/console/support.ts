@@ -1,3 +1,4 @@
+import { createHmac } from "node:crypto";
 import { join } from "node:path";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { serveConsole } from "../../../cli/console/server.ts";
@@ -57,6 +58,13 @@ export async function consoleOf({ bot }, subject = {}) {
   const server = await serveConsole(0, () => ({ agent: bot.host.agent, ports, env, isRunning: true, ...subject }));
   onTestFinished(server.close);
   return server;
+}
+
+/** The header that a page at this address would send. */
+export async function authorizationFor(address) {
+  const { origin, searchParams } = new URL(address);
+  const challenge = (await fetch(`${origin}/api/overview`)).headers.get("x-challenge");
+  return `Bearer ${createHmac("sha256", searchParams.get("key")).update(challenge).digest("base64")}`;
 }
 
 /** Runs the agent once the page has queued something for it. */
