@@ -60,6 +60,7 @@ try {
   await box.press("Enter");
   await page.getByRole("button", { name: "Approve" }).waitFor();
   await page.locator(".turn").getByText("waiting", { exact: true }).waitFor();
+  await page.locator(".badge").waitFor();
   await box.blur();
   await page.screenshot({ path: "docs/console.png" });
 } finally {
