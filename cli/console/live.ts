@@ -1,9 +1,9 @@
 import type { Ports } from "../../shared/base/ports.ts";
-import type { Sender } from "../../shared/engine/input.ts";
+import type { Message, Sender } from "../../shared/engine/input.ts";
 import type { Takeover } from "../../shared/engine/record.ts";
 import { hasSeen } from "../../shared/engine/seen.ts";
-import { callsIn, valuesRead } from "../../shared/engine/state.ts";
-import { hasWait, roundWaits, runningIn, waitsAt } from "../../shared/engine/waits.ts";
+import { callsIn, type Session, valuesRead } from "../../shared/engine/state.ts";
+import { hasWait, roundWaits, runningIn, waitsAt, waitsOf } from "../../shared/engine/waits.ts";
 import { type Page, readPage } from "../../shared/runtime/http/page.ts";
 import { follow } from "../../shared/runtime/http/stream/follow.ts";
 import type { Piece } from "../../shared/runtime/http/stream/pieces.ts";
@@ -16,7 +16,7 @@ export interface Live extends Pick<Page, "status" | "waitingFor" | "progress"> {
   steps: number;
   /** Those of the awaited messages that are in the log. */
   admitted: string[];
-  /** The ids of the messages that are in the log, and that no turn has taken up. */
+  /** The ids of the messages that are in the log, and that no turn has taken up or a pause keeps from the model. */
   waiting: string[];
   turn?: { id: string; seq: number; sender: Sender };
   /** A model request is under way. Nothing stored says since when, if it follows a call at once. */
@@ -59,7 +59,7 @@ export async function readLive(ports: Ports, agent: string, session: string, awa
     progress,
     steps: state.seq,
     admitted: awaiting.filter((id) => hasSeen(state, id)),
-    waiting: state.waiting.map(({ id }) => id),
+    waiting: [...heldIn(state), ...state.waiting].map(({ id }) => id),
     turn: turn && { id: turn.id, seq: turn.seq ?? 1, sender: turn.origin.sender },
     asking: await askingIn(ports, at, progress),
     reading: reading && { done: valuesRead(reading), total: reading.reading.source.values },
@@ -69,6 +69,13 @@ export async function readLive(ports: Ports, agent: string, session: string, awa
     takeover: takeover && { hasCome: takeover.hasCome, untilMs: takeover.untilMs },
     meant: isLost ? (await findSession(ports, { agent, session: `http:${session}` }))?.session : undefined,
   };
+}
+
+function heldIn(state: Session): Message[] {
+  if (state.turn === undefined || !hasWait(waitsOf(state), "pause")) return [];
+  const { entries } = state.turn;
+  const unread = entries.slice(entries.findLastIndex(({ role }) => role === "assistant") + 1);
+  return unread.flatMap((entry) => (entry.role === "user" ? entry.message : []));
 }
 
 async function askingIn(ports: Ports, { ref, state }: Snapshot, progress = ""): Promise<Live["asking"]> {

@@ -2,23 +2,19 @@ import { GetQueueAttributesCommand } from "@aws-sdk/client-sqs";
 import * as z from "zod/mini";
 import type { Agent } from "../../shared/agent/define-agent.ts";
 import type { Environment } from "../../shared/agent/model-settings.ts";
+import { OPERATOR } from "../../shared/agent/people.ts";
 import { deadLetters } from "../../shared/aws/dead-letters.ts";
 import { sqsClient } from "../../shared/aws/queue.ts";
 import { messageOf } from "../../shared/base/errors.ts";
 import type { Ports } from "../../shared/base/ports.ts";
 import { sum } from "../../shared/base/text/tokens.ts";
 import { textMessage } from "../../shared/engine/text-message.ts";
+import { BY_OPERATOR } from "../../shared/inspect/names.ts";
 import { NeedsReader } from "../../shared/inspect/needs.ts";
-import { unknownSession } from "../../shared/inspect/sessions.ts";
 import { badRequest } from "../../shared/runtime/http/refusal.ts";
 import { sweep } from "../../shared/runtime/schedules/sweep.ts";
-import { Logs } from "../../shared/storage/log.ts";
 import { sendInput } from "../../shared/storage/queue/send.ts";
-import { requestTakeover } from "../../shared/storage/stop.ts";
 import { operation, type Subject } from "./operation.ts";
-
-/** It stands beside the id in the log and in the chat, so that nobody takes the answer for that person's own. */
-const BY_OPERATOR = "the operator, in the console";
 
 const readers = new WeakMap<Ports, { agent: Agent; reader: NeedsReader }>();
 const clients = new WeakMap<Environment, ReturnType<typeof sqsClient>>();
@@ -66,33 +62,10 @@ export const needsOperations = {
     const text = `/${input.isApproved ? "approve" : "deny"} ${need.reference}`;
     // An answer from before its request counts for nothing, and this machine's clock may be behind.
     const message = textMessage(`verdict_${ports.randomId()}`, text, Math.max(ports.clock.now(), need.atMs));
-    const sender = { id: input.as, name: BY_OPERATOR };
+    const sender = input.as === OPERATOR.id ? OPERATOR : { id: input.as, name: BY_OPERATOR };
     await sendInput(ports, { agent: agent.name, session: need.desk }, { ...message, sender, replyTo: null, hops: 0 });
     return { id: message.id };
   }),
-
-  handleCase: operation(
-    { session: z.string(), act: z.enum(["takeover", "reply", "release"]), text: z.optional(z.string()) },
-    async ({ ports, agent }, { session, act, text = "" }) => {
-      if (act === "reply" && text.trim() === "") throw badRequest("The answer is empty. Write something to send.");
-      const { exists, ref, state } = await new Logs(ports, agent.name).load(session);
-      if (!exists) throw unknownSession(session);
-      if (state.delegator !== undefined)
-        throw badRequest(
-          `No person reads a sub-agent's session. Take over ${state.delegator.assignment.root.session}.`,
-        );
-      if (act !== "takeover" && state.takeover === undefined)
-        throw badRequest(`${ref.session} is back with the agent. Take it over to answer.`);
-      return {
-        id: await requestTakeover(
-          ports,
-          agent.name,
-          ref.session,
-          act === "reply" ? { kind: act, text } : { kind: act },
-        ),
-      };
-    },
-  ),
 
   dismissFailures: operation({ id: z.optional(z.string()), upToMs: z.number() }, async (subject, input) => {
     await readerOf(subject).dismiss(input);

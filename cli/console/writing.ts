@@ -29,14 +29,13 @@ export async function send(
 
 /** Takes a session of any channel over, answers in the agent's place, or hands it back. */
 export async function stepIn(
-  { agent, ports, isRunning }: Subject,
+  { agent, ports }: Subject,
   { session, kind, text = "" }: { session: string; kind: "takeover" | "reply" | "release"; text?: string },
 ): Promise<{ id: string }> {
-  if (!isRunning) throw badRequest(NOT_RUNNING);
   const { exists, ref, state } = await logsOf(ports, agent.name).load(session);
   if (!exists) throw unknownSession(session);
   if (state.delegator !== undefined)
-    throw badRequest("No person reads a sub-agent's session. Take over the one that it works for.");
+    throw badRequest(`No person reads a sub-agent's session. Take over ${state.delegator.assignment.root.session}.`);
   if (kind !== "takeover" && state.takeover === undefined)
     throw badRequest("The agent has this session, and nobody has taken it over. Take it over first.");
   if (kind === "reply" && text.trim() === "") throw badRequest("The answer is empty. Write something to send.");

@@ -10,7 +10,7 @@ import { abridge } from "../base/text/cut.ts";
 import { exactly } from "../engine/approvals.ts";
 import { isTyped, textOf } from "../engine/input.ts";
 import { reasonsFor } from "../engine/provenance/trust.ts";
-import type { CallRequest } from "../engine/record.ts";
+import type { CallRequest, Event } from "../engine/record.ts";
 import { callsIn, entriesOf, knownMessages, type Session } from "../engine/state.ts";
 import { parkedIn } from "../engine/waits.ts";
 import { activity, DAY_MS, dayNumber } from "../storage/activity.ts";
@@ -52,6 +52,8 @@ export interface HandoffNeed {
 export interface FailureNeed {
   kind: "failure";
   problem: string;
+  /** Where the person was not told it. */
+  cause?: string;
   /** The record of the session's latest failure, and how many it has had. */
   seq: number;
   times: number;
@@ -116,7 +118,9 @@ export class NeedsReader {
   /** Takes failures off the list: one session's or all, up to that time, so that none goes unseen. */
   async dismiss({ id, upToMs }: { id?: string; upToMs: number }): Promise<void> {
     const seen = (await this.#entries()).filter(
-      ({ life, name, atMs }) => name.startsWith(FAILED) && (id ?? life) === life && atMs <= upToMs,
+      // An open need that cannot be read is shown as a failure, and goes only by its own id.
+      ({ item, life, name, atMs }) =>
+        atMs <= upToMs && (name.startsWith(FAILED) ? (id ?? life) === life : id === item.sk),
     );
     for await (const batch of inBatches(seen, AT_ONCE))
       await Promise.all(batch.map(({ item }) => this.#ports.table.delete(item)));
@@ -141,25 +145,45 @@ export class NeedsReader {
   /** For one open need, or for all of a session's failures. */
   async #needsAt(group: Entry[]): Promise<Need[]> {
     const [entry] = group;
-    const ref = entry && (await sessionAt(this.#ports, this.#agent.name, { sk: entry.life }).catch(passOver));
-    if (entry === undefined || ref === undefined) return [];
+    if (entry === undefined) return [];
+    const [{ item, life, atMs, seq }, isFailure] = [entry, entry.name.startsWith(FAILED)];
+    let ref: SessionRef | undefined;
     try {
-      return entry.name.startsWith(FAILED) ? await this.#failure(ref, group) : await this.#open(ref, entry);
+      ref = await sessionAt(this.#ports, this.#agent.name, { sk: life });
+      if (ref !== undefined) return isFailure ? await this.#failure(ref, group) : await this.#open(ref, entry);
+      // A step that lost its race with a deletion has left these.
+      for (const stale of group) await this.#drop(stale.item);
+      return [];
     } catch (error) {
       passOver(error);
-      const { item, atMs, seq } = entry;
-      return [{ kind: "failure", id: item.sk, session: ref.session, atMs, seq, times: 1, problem: messageOf(error) }];
+      const [id, problem] = [isFailure ? life : item.sk, messageOf(error)];
+      return ref ? [{ kind: "failure", id, session: ref.session, atMs, seq, times: group.length, problem }] : [];
     }
   }
 
+  /** Credentials that may only read still get their list. */
+  #drop(item: Item): Promise<unknown> {
+    return this.#ports.table.delete(item).catch(() => {});
+  }
+
   async #failure(ref: SessionRef, group: Entry[]): Promise<Need[]> {
-    for (const [index, { life, seq, atMs }] of group.entries()) {
-      const { events = [], problem: damage } = (await recordAt(this.#ports, ref, seq)) ?? {};
+    for (const [index, { item, life, seq, atMs }] of group.entries()) {
+      const record = await recordAt(this.#ports, ref, seq);
+      if (record === undefined) continue;
+      const { events, problem: damage } = record;
       const isDropped = events.some((event) => event.kind === "turn-ended" && event.isForgotten);
       const problem = damage ?? failureIn(events) ?? (isDropped ? "A trigger's turn ended with no answer." : undefined);
-      if (problem === undefined) continue;
-      const times = group.length - index;
-      return [{ kind: "failure", id: life, session: ref.session, atMs, seq, times, problem: abridge(problem, 200) }];
+      if (problem === undefined) {
+        // The step that wrote it crashed, and the next one did not fail.
+        await this.#drop(item);
+        continue;
+      }
+      const [times, cause] = [group.length - index, events.flatMap(causeIn).at(-1)];
+      const words = {
+        problem: abridge(problem, 200),
+        cause: cause && !problem.includes(cause) ? abridge(cause, 200) : undefined,
+      };
+      return [{ kind: "failure", id: life, session: ref.session, atMs, seq, times, ...words }];
     }
     return [];
   }
@@ -168,7 +192,7 @@ export class NeedsReader {
     const { state } = await this.#logs.load(session);
     if (!openCodes(state).includes(code)) {
       // Once the log has passed its record, it can never be open again.
-      if (state.seq >= seq) await this.#ports.table.delete(item).catch(() => {});
+      if (state.seq >= seq) await this.#drop(item);
       return [];
     }
     if (state.takeover?.code === code) return [{ id: item.sk, session, atMs, ...this.#handoff(state, state.takeover) }];
@@ -266,6 +290,12 @@ export class NeedsReader {
       await Promise.all(batch.map((entry) => index(entry).catch(passOver)));
     this.#caughtUp = old.length < OLD_ENTRIES_AT_A_TIME ? { isDone: true } : { after: old.at(-1)?.sk };
   }
+}
+
+function causeIn(event: Event): string | string[] {
+  if (event.kind === "spent" || event.kind === "unanswered") return event.request?.failure ?? [];
+  if (event.kind === "unprepared") return event.tools.map(({ tool, reason }) => `${tool}: ${reason}`);
+  return (event.kind === "turn-ended" && event.fault) || [];
 }
 
 /** One damaged session must not hide the others. */

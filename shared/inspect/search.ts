@@ -11,6 +11,7 @@ import { recordKeyAt } from "../storage/keys.ts";
 import { activeDays, cursorOf, inOrder, type Recent } from "../storage/recency.ts";
 import { entriesAt } from "./chat.ts";
 import { type Excerpt, excerptOf, termsOf } from "./matching.ts";
+import { nameOf } from "./names.ts";
 import { checkCursor, namesIn, type SessionSummary, sessionsOf, summaryAt } from "./sessions.ts";
 
 // A search reads the logs themselves. So no turn pays for an index, and nothing is found that a log does not hold,
@@ -90,8 +91,8 @@ export async function* searchSessions(
       for (const said of record?.events.flatMap((_, index) => entriesAt({ ...record, seq }, index)) ?? []) {
         const words = [said.text, ...(said.files ?? []).map(({ name }) => name)].join(" ");
         const excerpt = said.atMs >= fromMs && said.atMs < toMs && excerptOf(words, terms);
-        const id = (said.staff ?? said.sender)?.id ?? "agent";
-        if (excerpt) hits.push({ seq, atMs: said.atMs, who: names.get(id) ?? id, excerpt });
+        const { id = "agent", name } = said.staff ?? said.sender ?? {};
+        if (excerpt) hits.push({ seq, atMs: said.atMs, who: nameOf({ id: names.get(id) ?? id, name }), excerpt });
       }
       if (hits.length >= HITS_MAX || seq > recordsMax) break;
     }

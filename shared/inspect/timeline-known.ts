@@ -1,5 +1,5 @@
 import { abridge, count } from "../base/text/cut.ts";
-import { imagesOf, type Message, type Sender, textOf } from "../engine/input.ts";
+import { imagesOf, type Message, textOf } from "../engine/input.ts";
 import type { CallRequest, Event } from "../engine/record.ts";
 import { describeFile } from "./files.ts";
 
@@ -12,11 +12,6 @@ const ON_MESSAGE = {
 
 export function preview(text: string): string {
   return abridge(text, PREVIEW_TOKENS);
-}
-
-/** Whoever writes over HTTP and names no user has the id `http:`. */
-export function nameOf({ id }: Sender): string {
-  return id === "http:" ? "http (no user)" : id;
 }
 
 export function previewMessage(message: Message): string {

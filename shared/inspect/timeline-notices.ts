@@ -2,7 +2,8 @@ import { count } from "../base/text/cut.ts";
 import type { Errand, Message } from "../engine/input.ts";
 import type { Event } from "../engine/record.ts";
 import { describeFile } from "./files.ts";
-import { nameOf, preview, previewMessage } from "./timeline-known.ts";
+import { nameOf } from "./names.ts";
+import { preview, previewMessage } from "./timeline-known.ts";
 import type { NoticeSpan } from "./timeline-types.ts";
 
 const STOPPED_BY = {

@@ -6,7 +6,8 @@ import type { Trace } from "../engine/provenance/source.ts";
 import type { CallRequest, Event } from "../engine/record.ts";
 import { denierOf } from "./chat-approvals.ts";
 import { describeFile, filesIn } from "./files.ts";
-import { type Known, nameOf, preview, previewMessage } from "./timeline-known.ts";
+import { nameOf } from "./names.ts";
+import { type Known, preview, previewMessage } from "./timeline-known.ts";
 import { noticeOf } from "./timeline-notices.ts";
 import type { DeliverySpan, ModelSpan, NoticeSpan, Span, ToolSpan, WaitSpan } from "./timeline-types.ts";
 

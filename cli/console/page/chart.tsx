@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
+import { personName } from "../../../shared/inspect/names.ts";
 import type { Share } from "../../../shared/inspect/shares.ts";
 import { compact, count, dollars, percent, shortDay, whole } from "./format.ts";
-import { personName } from "./parts/labels.tsx";
 
 /** The colours that can be told apart. Whatever ranks lower shares a grey. */
 const HUES = 7;

@@ -1,18 +1,17 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { personName } from "../../../shared/inspect/names.ts";
 import type { Need } from "../../../shared/inspect/needs.ts";
 import { call, type Output, type Query, useAction } from "./api.ts";
 import { count, whole } from "./format.ts";
 import { Heading } from "./parts/heading.tsx";
-import { personName, SessionName, When } from "./parts/labels.tsx";
+import { useKept } from "./parts/hooks.ts";
+import { SessionName, When } from "./parts/labels.tsx";
 import { Empty, Loaded, Notice } from "./parts/states.tsx";
 import { linkTo } from "./place.ts";
 
 type Listing = Output<"needs">;
 type Props<Kind extends Need["kind"]> = { need: Extract<Need, { kind: Kind }>; refresh(): void };
-
-/** By session. They outlast a look at another page. */
-const drafts = new Map<string, string>();
 
 /** Dead letters count as one, since one press deals with them all. */
 export function countOf({ needs, more, dead }: Listing): number {
@@ -178,17 +177,13 @@ function Approval({ need, refresh }: Props<"approval">): VNode {
 function Handoff({ need, refresh }: Props<"handoff">): VNode {
   const { session, person, reason, hasCome, messages, untilMs } = need;
   const { run, problem } = useAction();
-  const [text, setText] = useState(drafts.get(session) ?? "");
+  const [text, change] = useKept(`reply ${session}`, "");
   const [sent, setSent] = useState<string>();
-  const write = (draft: string): void => {
-    drafts.set(session, draft);
-    setText(draft);
-  };
   useEffect(() => setSent(undefined), [hasCome, JSON.stringify(messages)]);
   const act = (kind: "takeover" | "reply" | "release", told: string) => async (event: Event) => {
     event.preventDefault();
-    if (!(await run(() => call("handleCase", { session, act: kind, text })))) return;
-    if (kind === "reply") write("");
+    if (!(await run(() => call("stepIn", { session, kind, text })))) return;
+    if (kind === "reply") change((now) => (now.startsWith(text) ? now.slice(text.length) : now));
     setSent(told);
     refresh();
   };
@@ -212,7 +207,7 @@ function Handoff({ need, refresh }: Props<"handoff">): VNode {
           dir="auto"
           rows={2}
           value={text}
-          onInput={(event) => write(event.currentTarget.value)}
+          onInput={({ currentTarget: { value } }) => change(() => value)}
         />
         <footer>
           <button type="submit" class="button primary">
@@ -248,12 +243,13 @@ function Failure({ need, refresh }: Props<"failure">): VNode {
       need={need}
     >
       <p>{need.problem}</p>
+      {need.cause !== undefined && <p class="muted">The cause: {need.cause}</p>}
       {problem !== undefined && <Notice tone="bad">{problem}</Notice>}
       <footer>
         <a class="button" href={linkTo("session", { name: session, pane: "timeline", turns: seq + 1 })}>
           Open the turn
         </a>
-        <button type="button" class="button" onClick={change(() => call("handleCase", { session, act: "takeover" }))}>
+        <button type="button" class="button" onClick={change(() => call("stepIn", { session, kind: "takeover" }))}>
           Take over
         </button>
         <button type="button" class="button" onClick={change(() => call("dismissFailures", { id, upToMs: atMs }))}>

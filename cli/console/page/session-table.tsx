@@ -1,8 +1,9 @@
 import type { VNode } from "preact";
+import { personName } from "../../../shared/inspect/names.ts";
 import type { Hit } from "../../../shared/inspect/search.ts";
 import type { SessionSummary } from "../../../shared/inspect/sessions.ts";
 import { compact, dollars, whole } from "./format.ts";
-import { personName, SessionName, Status, When } from "./parts/labels.tsx";
+import { SessionName, Status, When } from "./parts/labels.tsx";
 import { linkTo } from "./place.ts";
 
 export function SessionTable({ sessions }: { sessions: (SessionSummary & { hits?: Hit[] })[] }): VNode {
@@ -33,7 +34,7 @@ export function SessionTable({ sessions }: { sessions: (SessionSummary & { hits?
               {session.hits?.map(({ seq, who, atMs, excerpt: [before, match, after] }) => (
                 <a class="hit" href={linkTo("session", { name: session.name, said: seq + 1 })}>
                   <small>
-                    <bdi>{personName(who)}</bdi>, <When atMs={atMs} />
+                    <bdi>{who}</bdi>, <When atMs={atMs} />
                   </small>
                   <bdi>
                     {before}
@@ -53,7 +54,7 @@ export function SessionTable({ sessions }: { sessions: (SessionSummary & { hits?
                 </a>
               ))}
             </td>
-            <td class="number" data-unit="steps">
+            <td class="number" data-unit={session.steps === 1 ? "step" : "steps"}>
               {whole(session.steps)}
             </td>
             <td class="number" data-unit="tokens" title={whole(session.tokens)}>

@@ -1,9 +1,9 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { personName } from "../../../shared/inspect/names.ts";
 import { call, useAction, useQuery } from "./api.ts";
 import type { Overview } from "./app.tsx";
 import { Heading } from "./parts/heading.tsx";
-import { personName } from "./parts/labels.tsx";
 import { Empty, Loaded, Notice } from "./parts/states.tsx";
 import { linkTo, type Place } from "./place.ts";
 import { filtersIn, Results, SearchForm } from "./search.tsx";

@@ -1,12 +1,13 @@
 import type { VNode } from "preact";
 import type { LimitUse } from "../../../shared/inspect/limits.ts";
+import { personName } from "../../../shared/inspect/names.ts";
 import type { Split } from "../../../shared/inspect/shares.ts";
 import { type Output, useQuery } from "./api.ts";
 import { Chart, hueOf, money } from "./chart.tsx";
 import { compact, count, moment, percent, whole } from "./format.ts";
 import { Choice } from "./parts/choice.tsx";
 import { Heading } from "./parts/heading.tsx";
-import { personName, SessionName } from "./parts/labels.tsx";
+import { SessionName } from "./parts/labels.tsx";
 import { Empty, Loaded, Notice } from "./parts/states.tsx";
 import { linkTo, type Place } from "./place.ts";
 import { Ranking } from "./ranking.tsx";

@@ -77,6 +77,7 @@ browserTest("what needs a person is counted, and dealt with by keyboard", async 
     .first()
     .waitFor();
   await page.goBack();
+  await page.reload();
   await press(card(/^Taken over/), "Send answer");
   await set.takeIn();
   await textsOf(page.locator("[data-staff=true] p")).toEqual(["I can help."]);

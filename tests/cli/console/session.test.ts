@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect } from "vitest";
 import { parseSuite } from "../../../infra/eval/parse.ts";
 import { replay } from "../../../infra/testing/index.ts";
-import { defineAgent } from "../../../shared/index.ts";
+import { defineAgent, toolReturn } from "../../../shared/index.ts";
 import { pause } from "../../../shared/storage/pause.ts";
 import { agentTool } from "../../../shared/tools/index.ts";
 import { obedient } from "../../shared/runtime/waits/support.ts";
@@ -48,7 +48,7 @@ browserTest("a message shows as waiting while the agent is paused, and a stop sa
   await say(page, "Second.");
   await textsOf(page.locator(".queued")).toEqual(["waitingSecond."]);
   await answer(agent);
-  await textsOf(page.locator(".queued, article:has(.status) > p")).toEqual(["Second."]);
+  await textsOf(page.locator(".queued, article:has(.status) > p")).toEqual(["First.", "Second."]);
   expect(await page.getByText("under way").count()).toBe(0);
   await button(page, "Stop").click();
   await button(page, "Stopping…").waitFor();
@@ -168,4 +168,38 @@ browserTest("a turn is forked, or saved as a test, with nothing that came after 
   await say(page, "Go on.");
   await answer(agent);
   await textsOf(page.locator("article[data-role=user] > p")).toEqual(['Call helper {"task":"Early."}', "Go on."]);
+});
+
+browserTest(
+  "a tool's file and a sub-agent's are downloaded byte for byte, from the chat and the timeline",
+  async () => {
+    const giving = (name, ...bytes) =>
+      tool("make", () => toolReturn(Uint8Array.from(bytes), { category: "file", name }));
+    const aide = defineAgent({ name: "aide", tools: [giving("page.html", 60, 98, 62)] });
+    const agent = setUp(obedient, { tools: [giving("costs.bin", 0, 255, 128, 10), agentTool(aide)] });
+    await agent.bot.send('Call make\nCall aide {"task":"Call make"}');
+    const page = await open(sessionAt((await consoleOf(agent)).address, "http:test"));
+    for (const [name, bytes] of Object.entries({ "costs.bin": [0, 255, 128, 10], "page.html": [60, 98, 62] })) {
+      await page
+        .locator("summary", { hasText: `File ${name}` })
+        .first()
+        .press("Enter");
+      for (const within of [".chat", ".timeline"]) {
+        const file = page.locator(`${within} .file`, { hasText: name }).first();
+        const [download] = await Promise.all([page.waitForEvent("download"), file.press("Enter")]);
+        expect([download.suggestedFilename(), [...readFileSync(await download.path())]]).toEqual([name, bytes]);
+      }
+    }
+  },
+);
+
+browserTest("a mark of direction in a name is shown, and turns nothing around", async () => {
+  const agent = setUp(() => "Done.");
+  await agent.bot.send("Hi.", { session: "a\u202eb", user: "\u202eofc" });
+  await agent.bot.send("Hi.", { session: "a\u202eb", user: "דנה" });
+  const page = await open((await consoleOf(agent)).address);
+  await textsOf(page.locator(".people a")).toEqual(["http:\\u202eofc", "http:דנה"]);
+  await page.getByRole("link", { name: "a\\u202eb" }).click();
+  await textsOf(page.locator(".turn, article")).toHaveLength(6);
+  expect(await page.locator("main").textContent()).not.toContain("\u202e");
 });

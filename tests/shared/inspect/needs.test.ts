@@ -2,7 +2,10 @@ import { expect, test } from "vitest";
 import { z } from "zod";
 import { operations } from "../../../cli/console/operations.ts";
 import { defineAgent, heartbeat, secret, trigger } from "../../../shared/index.ts";
+import { searchSessions } from "../../../shared/inspect/search.ts";
+import { readTimeline } from "../../../shared/inspect/timeline.ts";
 import { dayNumber, markActive } from "../../../shared/storage/activity.ts";
+import { markNeed } from "../../../shared/storage/needs.ts";
 import { agentTool, handoff } from "../../../shared/tools/index.ts";
 import { tool } from "../../support/agents.ts";
 import { DAY_MS, obedient, serving } from "../runtime/waits/support.ts";
@@ -59,6 +62,99 @@ test.each([
     expect([paid, entries(), await needs()]).toEqual([isApproved ? [1] : [], [], []]);
     await expect(act("answerNeed", answer)).rejects.toThrow(/is over/);
   }
+});
+
+const KINDS = [
+  ["in the turn", {}],
+  ["at a desk", { pay: { approvalTo: "http:finance" } }],
+  ["by a sub-agent", { wrap: inAide }],
+  ["by a sub-agent at a desk", { wrap: inAide, pay: { approvalTo: "http:finance" } }],
+];
+const ENDS = {
+  "/stop": ({ bot }) => bot.send("/stop", { user: "bo" }),
+  "/new": ({ bot }) => bot.send("/new", { user: "bo" }),
+  expiry: ({ bot }) => bot.clock.advance(31 * DAY_MS),
+  forgetting: ({ forget }) => forget("http:test"),
+};
+
+test.each(KINDS.flatMap(([kind, options]) => Object.keys(ENDS).map((end) => [kind, end, options])))(
+  "an approval that is asked %s leaves with %s",
+  async (_, end, options) => {
+    const set = desk(options);
+    await set.bot.send(options.wrap ? 'Call aide {"task":"Call pay"}' : "Call pay", { user: "bo" });
+    expect(await set.needs()).toHaveLength(1);
+    await ENDS[end](set);
+    await set.bot.run();
+    expect([await set.needs(), set.entries(), set.paid]).toEqual([[], [], []]);
+  },
+);
+
+test.each(KINDS.slice(1))("an approval that is asked %s stays while the talk goes on", async (_, options) => {
+  const { bot, needs, act, paid } = desk(options);
+  await bot.send(options.wrap ? 'Call aide {"task":"Call pay {\\"n\\":1}"}' : 'Call pay {"n":1}', { user: "bo" });
+  await bot.send("Any news?", { user: "bo" });
+  await bot.send("/new", { session: "finance", user: "fi" });
+  const [{ id, answerers }] = await needs();
+  await act("answerNeed", { id, isApproved: true, as: answerers[0].id });
+  expect([paid, await needs()]).toEqual([[1], []]);
+});
+
+test.each([
+  ["in the turn", { approvers: ["cfo"] }],
+  ["at a desk", { approvers: ["cfo"], approvalTo: "http:finance" }],
+])("the operator's answer %s is not taken for the approver's own", async (_, pay) => {
+  const { bot, agent, needs, act } = desk({ people, pay });
+  await bot.send("Call pay", { user: "bo" });
+  await act("answerNeed", { id: (await needs())[0].id, isApproved: true, as: "http:cfo" });
+  await bot.send("Call pay", { user: "bo" });
+  await bot.send("/approve", { session: pay.approvalTo ? "finance" : "test", user: "cfo" });
+  const timeline = JSON.stringify(await readTimeline(portsOf(bot), "test", "http:test"));
+  expect(timeline.match(/approved by [^"]+/g)).toEqual([
+    "approved by the operator, for http:cfo",
+    "approved by http:cfo",
+  ]);
+  const { value } = await searchSessions(portsOf(bot), agent, { text: '"/approve"', person: "cfo" }).next();
+  expect(value.found.hits.map(({ who }) => who)).toContain("the operator, for cfo");
+});
+
+test("staff are told in words of someone who names no user", async () => {
+  const { bot, replies } = desk({ pay: { approvalTo: "http:staff" } });
+  await bot.send("Call pay", { session: "a" });
+  await bot.send('Call handoff {"reason":"Angry."}', { session: "b" });
+  await bot.send("Call pay", { session: "c", user: "bo" });
+  expect((await replies("staff")).map((text) => /\. (.*?) (asks|needs)/.exec(text)[1])).toEqual([
+    "an unnamed HTTP user",
+    "an unnamed HTTP user",
+    "`http:bo`",
+  ]);
+});
+
+test("a failure has the cause that its person was not told", async () => {
+  const { bot, needs } = desk();
+  await bot.send("Fail.", { user: "bo" });
+  expect(await needs()).toMatchObject([
+    { problem: expect.not.stringContaining("Incorrect"), cause: expect.stringContaining("Incorrect API key") },
+  ]);
+});
+
+test("entries that a crash or a deletion has left take no place on the list", async () => {
+  const { bot, needs, entries, forget } = desk();
+  for (const session of ["test", "gone"]) await bot.send("Hello.", { session });
+  await forget("http:gone");
+  const ref = (session) => ({ agent: "test", session, epoch: 1 });
+  await markNeed(portsOf(bot), ref("http:test"), "failed-2", 2);
+  for (const name of ["failed-3", "0123abcd"]) await markNeed(portsOf(bot), ref("http:gone"), name, 3);
+  expect([await needs(), entries()]).toEqual([[], []]);
+});
+
+test("a request whose session cannot be read is listed as a failure, which can be dismissed", async () => {
+  const { bot, needs, act } = desk();
+  await bot.send("Call pay");
+  for (const [pk, items] of bot.host.cloud.table.partitions)
+    if (pk.startsWith("log#")) for (const [sk, item] of items) items.set(sk, { ...item, format: 99 });
+  const [{ kind, id, atMs }] = await needs();
+  await act("dismissFailures", { id, upToMs: atMs });
+  expect([kind, await needs()]).toEqual(["failure", []]);
 });
 
 test("a request says why a guard asks", async () => {
@@ -133,18 +229,18 @@ test("a handoff is taken over, answered and released", async () => {
   const session = "http:test";
   await bot.send('Call handoff {"reason":"Angry."}', { user: "bo" });
   expect(await needs()).toMatchObject([{ kind: "handoff", session, reason: "Angry.", hasCome: false }]);
-  await act("handleCase", { session, act: "takeover" });
-  await expect(act("handleCase", { session, act: "reply", text: " " })).rejects.toThrow(/empty/);
-  await act("handleCase", { session, act: "reply", text: "I am here." });
+  await act("stepIn", { session, kind: "takeover" });
+  await expect(act("stepIn", { session, kind: "reply", text: " " })).rejects.toThrow(/empty/);
+  await act("stepIn", { session, kind: "reply", text: "I am here." });
   const [{ hasCome, messages }] = await needs();
   expect([hasCome, messages.at(-1), (await replies()).at(-1)]).toEqual([
     true,
     { isStaff: true, text: "I am here." },
     "I am here.",
   ]);
-  await act("handleCase", { session, act: "release" });
+  await act("stepIn", { session, kind: "release" });
   expect(await needs()).toEqual([]);
-  await expect(act("handleCase", { session, act: "reply", text: "Late." })).rejects.toThrow(/back with the agent/);
+  await expect(act("stepIn", { session, kind: "reply", text: "Late." })).rejects.toThrow(/Take it over first/);
 });
 
 test("failed turns are listed by session until they are dismissed or a week old, and a stop is none", async () => {

@@ -96,7 +96,7 @@ test("with no host, they read the folder, print inert text, and name each mistak
     unread: 0,
   });
   expect((await run("sessions", "--search", "hello")).stdout).toMatch(
-    /^http:a\S+ forged \(idle\)\n {2}[\d :-]+ http:: Hello\.$/m,
+    /^http:a\S+ forged \(idle\)\n {2}[\d :-]+ http \(no user\): Hello\.$/m,
   );
   for (const [args, error] of [
     [["sessions", "--since", "May"], /not a day/],

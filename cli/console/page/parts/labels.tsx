@@ -1,4 +1,6 @@
 import type { VNode } from "preact";
+import type { Sender } from "../../../../shared/engine/input.ts";
+import { BY_OPERATOR, nameOf, withMarksShown } from "../../../../shared/inspect/names.ts";
 import { fromNow, moment } from "../format.ts";
 
 const TONES: Readonly<Record<string, string>> = {
@@ -39,12 +41,12 @@ export function SessionName({ name }: { name: string }): VNode {
   return (
     <span class="session-name">
       <span class="muted">{name.slice(0, colon)}</span>
-      <bdi>{name.slice(colon)}</bdi>
+      <bdi>{withMarksShown(name.slice(colon))}</bdi>
     </span>
   );
 }
 
-/** Whoever writes over HTTP and names no user has the id `http:`. */
-export function personName(id: string): string {
-  return id === "http:" ? "http (no user)" : id;
+/** By the name that their platform gives, where there is one. */
+export function senderName(sender: Sender): string {
+  return sender.name && sender.name !== BY_OPERATOR ? withMarksShown(sender.name) : nameOf(sender);
 }

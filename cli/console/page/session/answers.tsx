@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import type { ChatEntry } from "../../../../shared/inspect/chat.ts";
 import type { Asked } from "../../../../shared/inspect/chat-approvals.ts";
-import { personName, Status } from "../parts/labels.tsx";
+import { Status, senderName } from "../parts/labels.tsx";
 import type { Sent } from "./outbox.ts";
 
 export interface AnswersProps {
@@ -45,7 +45,7 @@ export function Answers({ entry: { approvals = [], buttons = [] }, codes, sent, 
       <li key={name}>
         <bdi>{name}</bdi> <Status of={isPending ? "pending" : state === "open" ? "closed" : state} />{" "}
         <bdi class="muted">
-          {by ? `by ${by.name ?? personName(by.id)}` : isPending && approvers && `for ${approvers.join(" or ")}`}
+          {by ? `by ${senderName(by)}` : isPending && approvers && `for ${approvers.join(" or ")}`}
         </bdi>
         {isPending && approvals.length > 1 && choose(choices, name)}
       </li>

@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { ChatEntry } from "../../../../shared/inspect/chat.ts";
 import { count } from "../format.ts";
-import { personName, Status, When } from "../parts/labels.tsx";
+import { Status, senderName, When } from "../parts/labels.tsx";
 import { Markdown } from "../parts/markdown.tsx";
 import { Files } from "./files.tsx";
 import type { SessionView } from "./view.ts";
@@ -25,6 +25,6 @@ export function Message(props: { view: SessionView; entry: ChatEntry; children: 
 
 function authorOf({ sender, staff, trigger }: ChatEntry): string {
   if (trigger !== undefined) return `Trigger ${trigger}`;
-  if (staff !== undefined) return `${staff.name ?? personName(staff.id)}, in the agent's place`;
-  return sender === undefined ? "Agent" : (sender.name ?? personName(sender.id));
+  if (staff !== undefined) return `${senderName(staff)}, in the agent's place`;
+  return sender === undefined ? "Agent" : senderName(sender);
 }

@@ -1,12 +1,13 @@
 import type { VNode } from "preact";
 import { useEffect } from "preact/hooks";
+import { personName } from "../../../../shared/inspect/names.ts";
 import type { Live } from "../../live.ts";
 import { useQuery } from "../api.ts";
 import type { Overview } from "../app.tsx";
 import { compact, count, dollars } from "../format.ts";
 import { Choice } from "../parts/choice.tsx";
 import { Heading } from "../parts/heading.tsx";
-import { personName, SessionName, Status } from "../parts/labels.tsx";
+import { SessionName, Status } from "../parts/labels.tsx";
 import { Loaded } from "../parts/states.tsx";
 import { linkTo, type Place } from "../place.ts";
 import { Chat } from "./chat.tsx";

@@ -1,11 +1,12 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
+import { personName } from "../../../../shared/inspect/names.ts";
 import type { Span, TimelineTurn } from "../../../../shared/inspect/timeline.ts";
 import { useQuery } from "../api.ts";
 import { compact, duration, moment } from "../format.ts";
 import { Fold } from "../parts/fold.tsx";
 import { useNow } from "../parts/hooks.ts";
-import { personName, Status } from "../parts/labels.tsx";
+import { Status } from "../parts/labels.tsx";
 import { Empty, Loaded, Notice } from "../parts/states.tsx";
 import { Copies } from "./copies.tsx";
 import { treeOf } from "./spans.ts";
