@@ -86,13 +86,14 @@ async function survey(
   try {
     for await (const { seq, events } of new Logs(ports, ref.agent).records(ref, 0)) {
       lastSeq = seq;
-      for (const { sender, replyTo, run, errand } of events.flatMap((event) =>
+      for (const { id, sender, replyTo, run, errand } of events.flatMap((event) =>
         "message" in event ? event.message : [],
       )) {
         senders.add(sender.id);
         if (run?.schedule.startsWith("reminder-")) ran.set(run.schedule, sender.id);
         // A session stays its person's own when staff answer or approve there, as it does when the operator does.
-        const isStaff = errand?.kind === "reply" || errand?.kind === "release" || errand?.kind === "verdict";
+        // The console's answer for an approver has that person's id as its sender.
+        const isStaff = ["reply", "release", "verdict"].includes(errand?.kind ?? "") || id.startsWith("verdict_");
         const isNobody = sender.id === OPERATOR.id || sender.id === run?.schedule.replace("/", ":") || isStaff;
         const isDesk = errand?.kind === "case" || (errand?.kind === "ask" && errand.via === undefined);
         isShared ||= replyTo?.isGroup === true || isDesk || !(isNobody || own.includes(sender.id));

@@ -267,3 +267,11 @@ test("failed turns are listed by session until they are dismissed or a week old,
   await bot.clock.advance(8 * DAY_MS);
   expect(await listed()).toEqual([]);
 });
+
+test("a session stays its person's own when the operator answers there for an approver", async () => {
+  const { bot, needs, act, forget } = desk({ people, pay: { approvers: ["cfo"] } });
+  await bot.send("Call pay", { user: "bo" });
+  await act("answerNeed", { id: (await needs())[0].id, isApproved: true, as: "http:cfo" });
+  expect((await forget({ person: "cfo" })).sessions).toEqual([]);
+  expect(await forget({ person: "http:bo" })).toMatchObject({ sessions: [{ name: "http:test" }], shared: [] });
+});
