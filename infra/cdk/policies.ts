@@ -77,9 +77,9 @@ function dataPolicy(access: Access, { blueprint, table, bucket, queues, schedule
         "ForAllValues:StringLike": { "dynamodb:LeadingKeys": kinds.map((kind) => `${kind}#${agent}#*`) },
       }),
     ),
-    ...Object.entries(access.blobs).flatMap(([action, kinds]) =>
+    ...[...kindsByActions(access.blobs)].flatMap(([actions, kinds]) =>
       allow(
-        [`s3:${action}`],
+        actions.split(" "),
         kinds.map((kind) => bucket.arnForObjects(`${kind}/${agent}/*`)),
       ),
     ),
@@ -88,6 +88,17 @@ function dataPolicy(access: Access, { blueprint, table, bucket, queues, schedule
     ...schedules.policy(access.schedules),
     ...allow(["sqs:SendMessage"], arnsOf(access.sendsTo.map((queue) => queues[queue].live))),
   ];
+}
+
+/** Each kind is named once, since a policy's size is limited. A key is the kinds' actions, with spaces between them. */
+function kindsByActions(blobs: Access["blobs"]): Map<string, string[]> {
+  const groups = new Map<string, string[]>();
+  for (const kind of new Set(Object.values(blobs).flat())) {
+    const actions = Object.entries(blobs).flatMap(([action, kinds]) => (kinds.includes(kind) ? `s3:${action}` : []));
+    const key = actions.join(" ");
+    groups.set(key, [...(groups.get(key) ?? []), kind]);
+  }
+  return groups;
 }
 
 /** IAM refuses a statement with no resource, so then there is none. */
