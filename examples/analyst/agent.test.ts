@@ -20,8 +20,8 @@ test("a spreadsheet goes in, and a chart and a table come out", async () => {
   const { text, files = [] } = (await bot.read()).messages.at(-1) ?? {};
   expect([text, ...files.map(({ name }) => name)]).toEqual(["North sold the most.", "revenue.png", "revenue.csv"]);
   const [picture, table] = await Promise.all(files.map(({ url }) => bot.download(url)));
-  expect(picture?.toString("latin1", 1, 4)).toBe("PNG");
-  expect(String(table).trim().split(/\r?\n/)).toEqual([
+  expect(new TextDecoder().decode(picture?.subarray(1, 4))).toBe("PNG");
+  expect(new TextDecoder().decode(table).trim().split(/\r?\n/)).toEqual([
     "region,revenue",
     "North,6412.5",
     "South,5661.5",

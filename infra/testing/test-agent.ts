@@ -55,7 +55,7 @@ export interface TestAgent<Output = unknown> {
   /** What `GET /v1/sessions/{id}/messages` would answer, in one page. */
   read(session?: string): Promise<Omit<Page<Output>, "next">>;
   /** The bytes behind the `url` of a message's file. */
-  download(url: string): Promise<Buffer>;
+  download(url: string): Promise<Uint8Array>;
   /** Fires a heartbeat now, as `POST /v1/heartbeats/{name}` does, and runs until nothing is left to do. */
   fire(heartbeat: string): Promise<void>;
   /** Gives a trigger an event, and runs until nothing is left to do. Two with the same `id` are one. */

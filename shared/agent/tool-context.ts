@@ -81,7 +81,7 @@ export interface SessionFiles {
   /** Oldest first. Of several with one name, the newest has it, and the others are numbered, as in "costs (1).csv". */
   list(): Promise<{ name: string; type: string; size: number }[]>;
   /** It throws if there is none of that name. */
-  read(name: string): Promise<Buffer>;
+  read(name: string): Promise<Uint8Array>;
 }
 
 export interface ToolContext<State = Record<string, unknown>, SecretKey extends string = never> {
