@@ -12,7 +12,7 @@ import { JWT_SECRET, STREAM_SCENARIOS } from "./stream-scenarios.ts";
 import { arnOf, ofType } from "./template.ts";
 import { HOOK_SECRET, WAIT_SCENARIOS } from "./wait-scenarios.ts";
 
-/** Grants that AWS itself uses, and no SDK call shows. */
+/** Grants that no SDK call of these scenarios shows. AWS itself uses most of them. */
 const UNSEEN = [
   // The runtime writes the logs.
   /^(webhook|step|tool|heartbeat) logs:(CreateLogStream|PutLogEvents) \S+:log-group:Agent\w+:\*$/,
@@ -20,6 +20,8 @@ const UNSEEN = [
   /^(step|tool) sqs:GetQueue(Attributes|Url) \S+:Agent(Inbox|Work)[0-9A-F]{8}(\.fifo)?$/,
   // Without it, S3 answers for a missing object as for a denied one.
   /^(webhook|tool|worker) s3:ListBucket arn:aws:s3:::wakeloop$/,
+  // Only the first release stored attachments there.
+  /^tool s3:GetObject arn:aws:s3:::wakeloop\/file\/test\/\*$/,
   // Scheduler leaves there what it could not deliver.
   /^scheduler sqs:SendMessage \S+:AgentWorkDeadLetters\w+$/,
 ];

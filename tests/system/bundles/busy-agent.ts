@@ -30,6 +30,14 @@ const toolsOn = (place, runOn) => [
       await aborted(signal);
     },
   })),
+  defineTool({
+    name: "sizes_" + place, description: "Measures the files.", runOn,
+    async *run(_input, { files }) {
+      const sizes = [];
+      for (const { name } of await files.list()) sizes.push((await files.read(name)).length);
+      yield toolReturn("Sizes: " + sizes, { category: "file", name: "sizes.txt" });
+    },
+  }),
   defineTool({ name: "dump_" + place, description: "Dumps.", runOn, run: () => "A line.\\n".repeat(40_000) + "The needle." }),
 ];`;
 

@@ -15,17 +15,18 @@ export async function placesOf({ assembly, functions, warnings, model, adminEnv,
     output: [...Object.values(functions).map(({ output }) => output), ...warnings].join("\n"),
     prompts: JSON.stringify(model.requests),
     table: items.map(({ body, ...rest }) => JSON.stringify(rest) + (body ? inflateRawSync(body.B) : "")).join("\n"),
-    bucket: filesIn(objects)
-      .map((bytes) => inflateRawSync(bytes))
-      .join("\n"),
+    bucket: filesIn(objects, (bytes, path) => (RAW.test(path) ? bytes : inflateRawSync(bytes))).join("\n"),
   };
 }
 
 export const holdersOf = (places, text) => Object.keys(places).filter((name) => places[name].includes(text));
 
-function filesIn(folder) {
+/** Files are stored as they came, and all else is deflated. */
+const RAW = /[\\/](bytes|upload)[\\/]/;
+
+function filesIn(folder, open = (bytes) => bytes) {
   const entries = readdirSync(folder, { recursive: true, withFileTypes: true });
   return entries
     .filter((entry) => entry.isFile() && !entry.name.endsWith(".partial"))
-    .map(({ parentPath, name }) => readFileSync(join(parentPath, name)));
+    .map(({ parentPath, name }) => open(readFileSync(join(parentPath, name)), parentPath));
 }

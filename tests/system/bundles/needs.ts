@@ -1,8 +1,10 @@
 import { arnOf } from "./template.ts";
 
 /** Who signed a request, and for which service. */
-export function signerOf({ headers }) {
-  const [, principal, service] = /Credential=([^/]+)\/\d+\/[^/]+\/([^/]+)\//.exec(headers.authorization);
+export function signerOf({ headers, url }) {
+  // A presigned address has the rights of whoever signed it.
+  const signed = headers.authorization ?? decodeURIComponent(url);
+  const [, principal, service] = /Credential=([^/]+)\/\d+\/[^/]+\/([^/]+)\//.exec(signed);
   return { principal, service };
 }
 
@@ -38,7 +40,7 @@ const SERVICES = {
       return [{ action: "s3:ListBucket", resource: `arn:aws:s3:::${pathname.split("/")[1]}` }];
     return (
       operation &&
-      [...searchParams.keys()].every((name) => name === "x-id") && [
+      [...searchParams.keys()].every((name) => /^(x-id$|X-Amz-|response-)/.test(name)) && [
         { action: `s3:${operation}`, resource: `arn:aws:s3:::${decodeURIComponent(pathname.slice(1))}` },
       ]
     );

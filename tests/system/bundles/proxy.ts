@@ -18,7 +18,12 @@ export function serveProxy(iam, upstream, parameters) {
     if (service === "ssm") return ssm(Readable.from([body]), response);
 
     const { expect: _expect, host: _host, ...headers } = request.headers;
-    const sent = forward(upstream + request.url, { method: request.method, headers }, (answer) => {
+    const url = new URL(upstream + request.url);
+    // The local services know no presigned address, and its signature is not checked.
+    if (url.searchParams.has("X-Amz-Signature"))
+      for (const name of ["X-Amz-Security-Token", "X-Amz-Content-Sha256"])
+        headers[name.toLowerCase()] = url.searchParams.get(name);
+    const sent = forward(url, { method: request.method, headers }, (answer) => {
       answer.on("error", () => response.destroy()).pipe(response.writeHead(answer.statusCode, answer.headers));
     });
     sent.on("error", () => response.destroy()).end(body);

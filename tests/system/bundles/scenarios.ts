@@ -99,6 +99,21 @@ export const SCENARIOS = {
       await agent.until(() => model.requests.some((request) => textOf(request).includes(text)));
   },
 
+  async "tools read an upload and an image, and give a file that a link downloads"({ url, ask, read }) {
+    const [headers, body] = [{ authorization: `Bearer ${TOKEN}` }, "a,b\n1,2\n"];
+    for (const place of ["cloud", "laptop"]) {
+      const session = `files-${place}`;
+      const asking = { method: "POST", headers, body: JSON.stringify({ size: body.length }) };
+      const { upload, url: address } = await (await fetch(`${url}/v1/sessions/${session}/uploads`, asking)).json();
+      expect((await fetch(address, { method: "PUT", body })).status).toBe(200);
+      await ask(session, { text: "Take these.", files: [{ name: "a.csv", upload }], images: [PNG.toString("base64")] });
+      await ask(session, calling(`sizes_${place}`));
+      const [{ url: link }] = (await read(session)).messages.at(-1).files;
+      const sizes = (await (await fetch(url + new URL(link).pathname)).text()).match(/\d+/g).map(Number);
+      expect(sizes.sort((a, b) => a - b)).toEqual([body.length, PNG.length]);
+    }
+  },
+
   async "each function that meets a change in people notes it"(agent) {
     const { table } = connect({ env: agent.adminEnv });
     const key = registerKey("test");
