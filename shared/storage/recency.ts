@@ -46,17 +46,19 @@ export async function* byRecency(
   agent: string,
   { after, among }: { after?: string; among?: ReadonlySet<string> },
 ): AsyncGenerator<Recent> {
+  const seen = new Set<string>();
   for await (const [day, all] of activeDays(storage, agent, after)) {
-    const entries = all.filter(({ sk }) => among?.has(sk) ?? true);
+    const entries = all.filter(({ sk }) => (among?.has(sk) ?? true) && !seen.has(sk));
+    for (const { sk } of entries) seen.add(sk);
     const isExact = entries.length <= EXACT_SESSIONS_MAX;
     const timed = isExact ? await withLatestTimes(storage, agent, entries) : entries;
-    // A session that has written since is listed under that later day.
-    yield* inOrder(
-      timed.flatMap((each) =>
-        dayNumber(each.atMs) === day ? { ...each, ...(isExact && { isRough: undefined }) } : [],
-      ),
-      after,
-    );
+    const placed = entries.flatMap((entry, index) => {
+      const { atMs } = timed[index] ?? entry;
+      // A session that has written since was on an earlier page. No other disagreement, as after a crash, may hide one.
+      if (after !== undefined && dayNumber(atMs) > day) return [];
+      return { ...entry, ...(dayNumber(atMs) === day && { atMs }), ...(isExact && { isRough: undefined }) };
+    });
+    yield* inOrder(placed, after);
   }
 }
 
