@@ -128,6 +128,14 @@ const CASES = {
     };
   },
 
+  runCode: () => ({
+    source: "runCode()",
+    async use(call) {
+      const code = "return (await tools.dump()).split('\\n').length;";
+      expect(await call("run_code", { code })).toContain("20001");
+    },
+  }),
+
   async mcp() {
     const server = await mcpServer(["brew"]);
     return {
@@ -152,7 +160,7 @@ test("the bundles run a turn with every built-in tool, and read a large output",
   const cases = await Promise.all(Object.values(CASES).map((start) => start()));
   const tools = [...cases.map(({ source }) => source), OWN_TOOLS].join(", ");
   const options = cases.map(({ options }) => options).join("");
-  const prelude = 'import { knowledge, mcp, memory, skills, webFetch } from "wakeloop/tools";';
+  const prelude = 'import { knowledge, mcp, memory, runCode, skills, webFetch } from "wakeloop/tools";';
   const agent = await deploy((model) => agentSource({ prelude, tools, model, options }), { secrets: SECRETS });
   const called = new Set();
   const callIn = (session) => (name, input) => {
