@@ -26,6 +26,7 @@ const LEASE_MS = 60_000;
 /** What a step keeps back to check and commit a reply. Hooks may take as long again. */
 const COMMIT_MS = 20_000;
 const CONFLICTS_MAX = 3;
+const DUPLICATE = { kind: "duplicate" } as const;
 
 /** Handles one message of the inbox, and holds it meanwhile. */
 export function handleInbox(given: StepDeps, delivery: Delivery): Promise<Verdict> {
@@ -74,13 +75,15 @@ async function step(
       if (message.kind === "progress") return await showCalls(deps, snapshot);
       if (message.kind === "probe") return await answerProbe(deps, snapshot, message.id);
 
-      const input = await resolveInput(deps, snapshot, message);
+      const isRedelivery = delivery.receiveCount > 1;
+      // A message may seem to have no place only because its first delivery committed, and then armed nothing.
+      const input = (await resolveInput(deps, snapshot, message)) ?? (isRedelivery ? DUPLICATE : undefined);
       if (input === undefined) return;
       const facts: Facts = {
         session,
         nowMs: ports.clock.now(),
         deadlineMs: delivery.deadlineMs - (agent.hooks.beforeTool || agent.hooks.beforeReply ? 2 : 1) * COMMIT_MS,
-        isRedelivery: delivery.receiveCount > 1,
+        isRedelivery,
         mayAsk: conflicts === 0,
         isTraced: deps.telemetry !== undefined,
         newId: () => ports.randomId(),

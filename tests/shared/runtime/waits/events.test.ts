@@ -36,6 +36,16 @@ test("a wait of 30 days runs nothing, and the event's body is the call's result"
   expect(model.requests).toHaveLength(2);
 });
 
+test("a turn goes on at once if the step that took its event died before it queued the next call", async () => {
+  const { bot, request, replies } = building({ script: [{ call: "build" }, { call: "quick" }, "Done."] });
+  await bot.send("Go.");
+  const faults = ["crash before"];
+  bot.host.faultAt = ({ process, action }) => (process === "step" && action === "send work" ? faults.pop() : undefined);
+  await request("/v1/events/build", "{}");
+  await bot.clock.advance(600_000);
+  expect([faults, await replies()]).toEqual([[], ["Done."]]);
+});
+
 test.each([2, 600, 30 * 86_400])(
   "a timeout of %i s tells the model, on time, and a later event does nothing",
   async (timeoutSeconds) => {
