@@ -17,8 +17,8 @@ export function isLate(message: InboxMessage, { exists, deletion }: Place): bool
   if (message.kind === "wake") return !exists;
   if (message.kind === "input" && message.epoch !== undefined) return message.epoch <= deletion.epoch;
   const sent = message.kind === "input" ? message.input : message.kind === "beat" ? message.message : message;
-  // A sub-agent's answer counts only for an open call, and a clock that is behind must not leave that waiting for ever.
-  if (exists && "errand" in sent && sent.errand?.kind === "answer") return false;
+  // A sub-agent's answer or status counts only for an open call, which a clock that is behind must not leave waiting.
+  if (exists && "errand" in sent && ["answer", "status"].includes(sent.errand?.kind ?? "")) return false;
   const isHeartbeat = "run" in sent && sent.run?.schedule.startsWith("heartbeat/");
   return deletion.isForgotten === true && "atMs" in sent && !isHeartbeat && sent.atMs <= deletion.atMs;
 }
