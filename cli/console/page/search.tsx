@@ -3,7 +3,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import type { Found } from "../../../shared/inspect/search.ts";
 import { call, type Output } from "./api.ts";
 import { count, shortDay, whole } from "./format.ts";
-import { Empty, Notice } from "./parts/states.tsx";
+import { Empty, Failure, Notice } from "./parts/states.tsx";
 import { linkTo, type Place } from "./place.ts";
 import { SessionTable } from "./session-table.tsx";
 
@@ -122,12 +122,7 @@ export function Results({ filters }: { filters: Filters }): VNode {
   return (
     <>
       {problem !== undefined ? (
-        <Notice tone="bad">
-          <span>{problem}</span>
-          <button type="button" class="button" onClick={start}>
-            Try again
-          </button>
-        </Notice>
+        <Failure problem={problem} onRetry={start} />
       ) : (
         <div class="reading">
           <span role="status">

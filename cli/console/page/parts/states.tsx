@@ -6,14 +6,7 @@ export function Loaded<Data>(props: { query: Query<Data>; children(data: Data): 
   const { data, problem, refresh } = props.query;
   return (
     <>
-      {problem !== undefined && (
-        <Notice tone="bad">
-          <span>{problem}</span>
-          <button type="button" class="button" onClick={refresh}>
-            Try again
-          </button>
-        </Notice>
-      )}
+      {problem !== undefined && <Failure problem={problem} onRetry={refresh} />}
       {data !== undefined && props.children(data)}
       {data === undefined && problem === undefined && (
         <div class="skeleton" role="status" aria-label="Loading">
@@ -44,5 +37,16 @@ export function Empty(props: { title: string; children: ComponentChildren }): VN
       <p class="empty-title">{props.title}</p>
       <p>{props.children}</p>
     </div>
+  );
+}
+
+export function Failure({ problem, onRetry }: { problem: string; onRetry(): void }): VNode {
+  return (
+    <Notice tone="bad">
+      <span>{problem}</span>
+      <button type="button" class="button" onClick={onRetry}>
+        Try again
+      </button>
+    </Notice>
   );
 }
