@@ -29,5 +29,5 @@ const ON_BEDROCK: [RegExp, string][] = [
 export function adviceOn({ class: kind, reason }: ModelFailure, { provider, authentication }: ModelSettings): string {
   if (kind === "key" && authentication.kind === "aws") return "Check your AWS credentials.";
   const [, advice] = (provider === "bedrock" && ON_BEDROCK.find(([pattern]) => pattern.test(reason))) || [];
-  return advice ?? MENDS[kind] ?? "See docs/models.md.";
+  return advice ?? MENDS[kind] ?? "See docs/reference/models.md.";
 }

@@ -1,6 +1,6 @@
 import * as z from "zod";
 
-// The file of cases, version 1. docs/evals.md describes it.
+// The file of cases, version 1. docs/guides/evals.md describes it.
 
 export const REPEATS_MAX = 100;
 

@@ -30,7 +30,7 @@ const options = new Command("npm run bench --")
   .option("--rounds <count>", "samples for cold and warm", wholeNumber, 15)
   .option("--stream", "measure only streaming, on the local host")
   .option("--no-peers", "only Wakeloop and the floor")
-  .addOption(new Option("--write", "put the results in docs/performance.md and its chart").conflicts("peers"))
+  .addOption(new Option("--write", "put the results in docs/internals/performance.md and its chart").conflicts("peers"))
   .parse()
   .opts();
 

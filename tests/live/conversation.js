@@ -44,7 +44,10 @@ async function converse(client) {
     await client.follow({ onReply: ({ text }) => replies.push(text), onProgress() {} });
     tell(replies.join("\n"));
     if (!replies.some((text) => text.toLowerCase().includes(code)))
-      throw new WakeloopError("E_LIVE", `The reply above lacks the tool's result, ${code}. See docs/models.md.`);
+      throw new WakeloopError(
+        "E_LIVE",
+        `The reply above lacks the tool's result, ${code}. See docs/reference/models.md.`,
+      );
   }
 }
 

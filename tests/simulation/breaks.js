@@ -1,5 +1,5 @@
 /**
- * Ways to break the rules of docs/architecture.md. Each is a change to one file's text, made only in the bundle that
+ * Ways to break the rules of docs/internals/architecture.md. Each is a change to one file's text, made only in the bundle that
  * the simulation is run from. One whose text is no longer there fails, and must be brought up to date.
  */
 export const BREAKS = [

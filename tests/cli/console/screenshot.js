@@ -1,4 +1,4 @@
-// Makes docs/console.png from a real `wakeloop dev`, in which the demo model reviews some of Wakeloop's own files.
+// Makes docs/guides/console.png from a real `wakeloop dev`, in which the demo model reviews some of Wakeloop's own files.
 // Half of its answer is Chinese, so the machine needs a font for that.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
@@ -62,7 +62,7 @@ try {
   await page.locator(".turn").getByText("waiting", { exact: true }).waitFor();
   await page.locator(".badge").waitFor();
   await box.blur();
-  await page.screenshot({ path: "docs/console.png" });
+  await page.screenshot({ path: "docs/guides/console.png" });
 } finally {
   await browser?.close();
   dev.kill();

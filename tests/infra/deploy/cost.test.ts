@@ -7,7 +7,7 @@ import { setUp, tool } from "../../support/agents.ts";
 import { CHECKOUT } from "../../support/folders.ts";
 import { bytesOf, meter, REFERENCE_TURN } from "../../support/meter.ts";
 
-/** What docs/deploy.md assumes of a turn. */
+/** What docs/reference/cost.md assumes of a turn. */
 const TURN = { inbox: 3, work: 1, writeUnits: 9, readUnits: 22, storedBytes: 3600 };
 
 test("a turn uses no more than the cost table assumes", async () => {
@@ -58,5 +58,5 @@ test("the cost table follows from its assumptions", () => {
   const rows = Object.keys(columns[0]).map(
     (name) => `| ${name} | ${columns.map((cost) => `$${cost[name].toFixed(2)}`).join(" | ")} |`,
   );
-  expect(readFileSync(join(CHECKOUT, "docs/deploy.md"), "utf8").replace(/ +/g, " ")).toContain(rows.join("\n"));
+  expect(readFileSync(join(CHECKOUT, "docs/reference/cost.md"), "utf8").replace(/ +/g, " ")).toContain(rows.join("\n"));
 });

@@ -8,7 +8,7 @@ const PAGES = [
   "README.md",
   "SECURITY.md",
   "CHANGELOG.md",
-  ...readdirSync(join(CHECKOUT, "docs")).map((name) => `docs/${name}`),
+  ...readdirSync(join(CHECKOUT, "docs"), { recursive: true }).map((name) => `docs/${name}`),
 ].filter((path) => path.endsWith(".md"));
 const examplesIn = (page) => [...read(page).matchAll(/(?:<!-- (\S+) -->\n)?```ts\n(.*?)^```$/gms)];
 const proseOf = (page) => read(page).replace(/^```.*?^```$/gms, "");
@@ -38,6 +38,6 @@ test.each(PAGES)("in %s, every TypeScript block is a file of examples/, and ever
 
 test("the Chinese page on tools has the examples, sections and table rows of the English one", () => {
   const shape = (page) => [examplesIn(page).map(([, file]) => file), read(page).match(/^(#+|\|) /gm)];
-  expect(shape("docs/tools.md")[0].length).toBeGreaterThan(3);
-  expect(shape("docs/tools.zh.md")).toEqual(shape("docs/tools.md"));
+  expect(shape("docs/reference/tools.md")[0].length).toBeGreaterThan(3);
+  expect(shape("docs/reference/tools.zh.md")).toEqual(shape("docs/reference/tools.md"));
 });

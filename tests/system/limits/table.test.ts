@@ -36,7 +36,7 @@ function numbersUnder(page, heading) {
 }
 
 test("the table of limits has the numbers that the code goes by", () => {
-  expect(numbersUnder("docs/limits.md", "# Limits")).toEqual({
+  expect(numbersUnder("docs/reference/limits.md", "# Limits")).toEqual({
     "A request's body": [BODY_BYTES_MAX],
     "A message on http": [PLAIN_BYTES_MAX],
     "An event": [EVENT_BYTES_MAX],
@@ -62,5 +62,5 @@ test("the table of limits has the numbers that the code goes by", () => {
 
 test("every option of `limits` is documented with its default", () => {
   const defaults = Object.entries(limits).map(([name, value]) => [name, value === undefined ? [] : [value]]);
-  expect(numbersUnder("docs/agents.md", "## Limits")).toEqual(Object.fromEntries(defaults));
+  expect(numbersUnder("docs/reference/agents.md", "## Limits")).toEqual(Object.fromEntries(defaults));
 });

@@ -16,7 +16,7 @@ import { CHECKOUT } from "../../../support/folders.ts";
 import { delta, events } from "../../models/harness.ts";
 import { KEY, RULES, tokenOf } from "./stream/support.ts";
 
-const DOCUMENT = JSON.parse(readFileSync(join(CHECKOUT, "docs/openapi.json"), "utf8"));
+const DOCUMENT = JSON.parse(readFileSync(join(CHECKOUT, "docs/reference/openapi.json"), "utf8"));
 const BEATS = "/v1/heartbeats/{name}";
 const CALLBACKS = "/callbacks/{session}/{call}/{proof}";
 const EVENTS = "/v1/events/{key}";
