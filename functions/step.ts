@@ -8,6 +8,8 @@ import type { Runtime } from "../shared/aws/connect.ts";
 import { connect } from "../shared/aws/connect.ts";
 import { type QueueHandler, queueHandler } from "../shared/aws/events.ts";
 import { telemetryFor } from "../shared/aws/telemetry.ts";
+import { lazy } from "../shared/base/async.ts";
+import type { InvokeTool } from "../shared/base/ports.ts";
 import { modelClient } from "../shared/models/client.ts";
 import { handleInbox } from "../shared/runtime/step/step.ts";
 import { Logs } from "../shared/storage/log.ts";
@@ -31,6 +33,8 @@ export function stepHandler(
       return transcriptionClient(speech, runtime.env, ports.secrets)(audio, signal);
     });
   const telemetry = telemetryFor(runtime, ports, agent.name, "step");
-  const deps = { agent, ports, model, transcribe, telemetry, couriers, logs: new Logs(ports, agent.name) };
+  const invoker = lazy(async () => (await import("../shared/aws/invoke.ts")).toolInvoker(runtime.env));
+  const invokeTool: InvokeTool = async (body, signal) => (await invoker())(body, signal);
+  const deps = { agent, ports, model, invokeTool, transcribe, telemetry, couriers, logs: new Logs(ports, agent.name) };
   return queueHandler(ports.inbox, (delivery) => handleInbox(deps, delivery));
 }

@@ -29,6 +29,8 @@ export interface Settings {
   queues: Record<QueueName, QueueSettings>;
   /** The inbox then holds words that must be kept nowhere once they have been taken. */
   masksMessages?: boolean;
+  /** `step` then invokes `tool`. */
+  hasPrepare?: boolean;
   /** Undefined for an agent without the `http` channel. */
   http?: HttpSettings;
 }
@@ -68,7 +70,8 @@ export function settingsOf(agent: Agent): Settings {
     retentionSeconds: 14 * 24 * 60 * 60,
   });
   const queues = { inbox: queue("step", true), work: queue("tool", false) };
-  return { functions, queues, masksMessages: agent.masksMessages, http: httpSettingsOf({ channels }) };
+  const hasPrepare = agent.tools.some(({ prepare, runOn }) => prepare && runOn === undefined) || undefined;
+  return { functions, queues, masksMessages: agent.masksMessages, hasPrepare, http: httpSettingsOf({ channels }) };
 }
 
 export function httpSettingsOf(agent: Pick<Agent, "channels">): HttpSettings | undefined {

@@ -3,7 +3,7 @@ import type { BlobKind, ItemKind } from "../../shared/storage/keys.ts";
 import type { FunctionName, HttpSettings, QueueName } from "../settings.ts";
 
 export interface Access {
-  items: Partial<Record<"GetItem" | "PutItem" | "UpdateItem" | "DeleteItem" | "Query", ItemKind[]>>;
+  items: Partial<Record<"GetItem" | "BatchGetItem" | "PutItem" | "UpdateItem" | "DeleteItem" | "Query", ItemKind[]>>;
   blobs: Partial<Record<"GetObject" | "PutObject" | "DeleteObject", (BlobKind | "*")[]>>;
   schedules: ("CreateSchedule" | "DeleteSchedule")[];
   sendsTo: QueueName[];
@@ -13,7 +13,7 @@ export interface Access {
 /** What each function's role allows in every agent, by the kind with which every key begins. */
 export const ACCESS: Record<FunctionName, Access> = {
   webhook: {
-    items: { GetItem: ["directory", "checkpoint", "live"], PutItem: ["stop"], Query: ["log"] },
+    items: { GetItem: ["directory", "checkpoint", "live"], PutItem: ["stop"], UpdateItem: ["stop"], Query: ["log"] },
     blobs: { GetObject: ["log", "checkpoint", "bytes"], PutObject: ["message", "image", "upload"] },
     schedules: [],
     sendsTo: ["inbox", "work"],
@@ -21,19 +21,7 @@ export const ACCESS: Record<FunctionName, Access> = {
   },
   step: {
     items: {
-      GetItem: [
-        "directory",
-        "sender",
-        "checkpoint",
-        "claim",
-        "control",
-        "spend",
-        "live",
-        "stranger",
-        "runs",
-        "reminder",
-        "people",
-      ],
+      GetItem: ["directory", "sender", "checkpoint", "claim", "live", "stranger", "runs", "reminder", "people"],
       PutItem: [
         "log",
         "checkpoint",
@@ -48,7 +36,8 @@ export const ACCESS: Record<FunctionName, Access> = {
         "runs",
         "people",
       ],
-      UpdateItem: ["spend"],
+      BatchGetItem: ["control", "spend", "stop"],
+      UpdateItem: ["spend", "stop"],
       DeleteItem: ["log", "checkpoint", "sender", "active", "claim", "live", "stop", "cache"],
       Query: ["log", "active", "claim", "live", "stop", "cache"],
     },
@@ -65,6 +54,7 @@ export const ACCESS: Record<FunctionName, Access> = {
     items: {
       GetItem: ["directory", "claim", "store", "cache", "reminder", "runs", "people"],
       PutItem: ["claim", "live", "store", "cache", "reminder", "runs", "people"],
+      BatchGetItem: ["reminder"],
       UpdateItem: ["spend", "reminder"],
       DeleteItem: ["store", "cache", "reminder"],
       Query: ["store", "reminder"],

@@ -5,7 +5,7 @@ import { Annotations, Stack } from "aws-cdk-lib";
 import type { Alarm } from "aws-cdk-lib/aws-cloudwatch";
 import type { ITable } from "aws-cdk-lib/aws-dynamodb";
 import type { Connections, IConnectable } from "aws-cdk-lib/aws-ec2";
-import { type IGrantable, type IPrincipal, ManagedPolicy } from "aws-cdk-lib/aws-iam";
+import { type IGrantable, type IPrincipal, ManagedPolicy, PolicyStatement } from "aws-cdk-lib/aws-iam";
 import * as lambda from "aws-cdk-lib/aws-lambda";
 import { SqsEventSource } from "aws-cdk-lib/aws-lambda-event-sources";
 import { RetentionDays } from "aws-cdk-lib/aws-logs";
@@ -159,12 +159,13 @@ function wireFunctions(
   const webhook = create("webhook");
   const invokeMode = blueprint.settings.http?.isStreaming ? lambda.InvokeMode.RESPONSE_STREAM : undefined;
   const { url } = webhook.addFunctionUrl({ authType: lambda.FunctionUrlAuthType.NONE, invokeMode });
-  const functions = {
-    webhook,
-    step: create("step", { ...target, WAKELOOP_URL: url }),
-    tool: create("tool", { ...target, WAKELOOP_URL: url }, toolPlacement),
-    heartbeat,
-  };
+  const tool = create("tool", { ...target, WAKELOOP_URL: url }, toolPlacement);
+  const direct = blueprint.settings.hasPrepare ? { WAKELOOP_TOOL_ARN: tool.functionArn } : undefined;
+  const step = create("step", { ...target, WAKELOOP_URL: url, ...direct });
+  // `grantInvoke` would cover the function's versions too.
+  if (direct)
+    step.addToRolePolicy(new PolicyStatement({ actions: ["lambda:InvokeFunction"], resources: [tool.functionArn] }));
+  const functions = { webhook, step, tool, heartbeat };
 
   for (const name of ["inbox", "work"] as const) {
     const { consumer, batchSize } = blueprint.settings.queues[name];

@@ -13,6 +13,7 @@ import { createBucket, createQueue, createTable } from "./provision.ts";
 import { Disk } from "./services/disk.ts";
 import { embeddedDynamo } from "./services/dynamodb.ts";
 import { type Services, serveGateway } from "./services/gateway.ts";
+import { lambdaListener } from "./services/lambda.ts";
 import { QueueStore } from "./services/queue-store.ts";
 import { s3Listener } from "./services/s3.ts";
 import { ScheduleStore } from "./services/schedule-store.ts";
@@ -42,6 +43,8 @@ export interface Cloud {
   /** The bodies on the work queue that no other host can be working on. */
   abandonedWork: string[];
   schedules: ScheduleStore;
+  /** Lets the SDK invoke functions, which exist only once there is a cloud. */
+  serveFunctions(invoke: Parameters<typeof lambdaListener>[0]): void;
   /** Provides for another version, and returns its `env`. That of an earlier one goes on working. */
   update(resources: Resources): Promise<Cloud["env"]>;
 }
@@ -125,7 +128,8 @@ export async function startCloud(options: CloudOptions, cleanup: Cleanup): Promi
       WAKELOOP_WORK_DEAD_URL: work.deadUrl,
       WAKELOOP_WORKER_URLS: JSON.stringify(workerUrls),
       WAKELOOP_SCHEDULE_GROUP: agentName,
-      // The stand-in has one target, and checks only the form of these.
+      // Each stand-in has one target, and checks only the form of these.
+      WAKELOOP_TOOL_ARN: "tool",
       WAKELOOP_HEARTBEAT_ARN: "local",
       WAKELOOP_SCHEDULE_ROLE_ARN: "arn:aws:iam::000000000000:role/local",
       WAKELOOP_WORK_DEAD_ARN: "arn:aws:sqs:us-east-1:000000000000:local",
@@ -136,6 +140,9 @@ export async function startCloud(options: CloudOptions, cleanup: Cleanup): Promi
     env: await update(options),
     update,
     schedules,
+    serveFunctions(invoke) {
+      services.lambda = lambdaListener(invoke);
+    },
     abandonedWork: [...(store.queues.get(`${NAME}-${agentName}-work`)?.messages.values() ?? [])].map(
       ({ body }) => body,
     ),

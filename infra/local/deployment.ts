@@ -109,7 +109,7 @@ export async function planOf(version: Version, site: Site): Promise<Plan> {
       webhook: await webhook(manifestOf(agent)),
       door: await webhook({ ...manifestOf(agent), channels: [http({ token: secret(DOOR_TOKEN) })] }),
       step: await localFunction("step", functions.step, stepping),
-      tool: await localFunction("tool", functions.tool, toolHandler(agent, runtime)),
+      tool: await localFunction<SQSEvent, SQSBatchResponse>("tool", functions.tool, toolHandler(agent, runtime)),
       heartbeat: await localFunction("heartbeat", functions.heartbeat, heartbeatHandler(agent, runtime)),
       runtime,
       blobs: ports.blobs,

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import type { SQSEvent } from "aws-lambda";
 import type { Environment } from "../../shared/agent/model-settings.ts";
 import { connect } from "../../shared/aws/connect.ts";
 import { lazy } from "../../shared/base/async.ts";
@@ -98,6 +99,7 @@ async function start(options: HostOptions, cleanup: Cleanup): Promise<Host> {
   };
   const [live, [doorUrl, url]] = await Promise.all([deployed(), urls]);
   const { runtime } = live.current;
+  cloud.serveFunctions((_name, event) => live.run(({ tool }) => tool(event as SQSEvent)));
   await expireClaims(connect(runtime), agent.name, cloud.abandonedWork);
   await deploySchedules(cloud.schedules, standingSchedules(agent));
 

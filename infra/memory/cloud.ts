@@ -69,7 +69,8 @@ export class MemoryCloud {
         put: (item, condition) => around(`put ${kindOf(item.pk)}`, () => table.put(item, condition)),
         delete: (key) => around(`delete ${kindOf(key.pk)}`, () => table.delete(key)),
         add: (key, amount) => around(`add ${kindOf(key.pk)}`, () => table.add(key, amount)),
-        total: (key) => around(`total ${kindOf(key.pk)}`, () => table.total(key)),
+        mark: (key, mark) => around(`mark ${kindOf(key.pk)}`, () => table.mark(key, mark)),
+        peek: (key) => around(`peek ${kindOf(key.pk)}`, () => table.peek(key)),
         async *query(from) {
           yield* await around(`query ${kindOf(from.pk)}`, async () => table.from(from));
         },

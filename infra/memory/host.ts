@@ -4,9 +4,9 @@ import type { Courier } from "../../shared/agent/courier.ts";
 import type { Agent } from "../../shared/agent/define-agent.ts";
 import type { Transcriber } from "../../shared/agent/transcribe-options.ts";
 import { messageOf } from "../../shared/base/errors.ts";
-import type { Telemetry } from "../../shared/base/ports.ts";
+import type { InvokeTool, Telemetry } from "../../shared/base/ports.ts";
 import type { Model } from "../../shared/engine/model.ts";
-import { handleWork } from "../../shared/runtime/calls/work.ts";
+import { handleDirect, handleWork } from "../../shared/runtime/calls/work.ts";
 import { standingSchedules } from "../../shared/runtime/schedules/deployed-schedules.ts";
 import { handleSchedule } from "../../shared/runtime/schedules/scheduled.ts";
 import { handleInbox } from "../../shared/runtime/step/step.ts";
@@ -144,11 +144,12 @@ export class MemoryHost {
     return setImmediate(true);
   }
 
-  #spawn(name: string, run: (around: Around, isAlive: () => boolean) => Promise<void>): void {
+  #spawn(name: string, run: (around: Around, isAlive: () => boolean) => Promise<void>, onKill?: () => void): void {
     const process = {};
     const isAlive = (): boolean => this.#running.has(process);
     const kill = (): Promise<never> => {
       this.#running.delete(process);
+      onKill?.();
       return never();
     };
     const around: Around = (action, perform) => {
@@ -166,13 +167,23 @@ export class MemoryHost {
     const { agent, couriers, transcribe, telemetry } = this;
     const [ports, delivery] = [this.cloud.ports(around), this.cloud.delivery(name, receipt, around)];
     const model: Model = (...request) => around("ask model", () => this.#model(...request));
+    const invokeTool: InvokeTool = (body) => around("invoke tool", () => this.#invokeTool(body));
     const verdict = await (name === "inbox"
       ? handleInbox(
-          { agent, ports, couriers, transcribe, telemetry, model, logs: new Logs(ports, agent.name) },
+          { agent, ports, couriers, transcribe, telemetry, model, invokeTool, logs: new Logs(ports, agent.name) },
           delivery,
         )
       : handleWork({ agent, ports, telemetry }, delivery));
     if (verdict === "done" && mayDelete()) this.cloud.queues[name].delete(receipt.receipt);
+  }
+
+  #invokeTool(body: string): Promise<string> {
+    const { agent, telemetry } = this;
+    return new Promise((resolve, reject) => {
+      const run = (around: Around): Promise<void> =>
+        handleDirect({ agent, ports: this.cloud.ports(around), telemetry }, body).then(resolve, reject);
+      this.#spawn("tool", run, () => reject(new Error("The tool function has crashed.")));
+    });
   }
 
   async #fire(input: string, around: Around): Promise<void> {

@@ -11,7 +11,7 @@ export type ResourceVariable = `WAKELOOP_${
   | `${"INBOX" | "WORK"}${"" | "_DEAD"}_URL`
   | "WORKER_URLS"
   | "SCHEDULE_GROUP"
-  | `${"HEARTBEAT" | "SCHEDULE_ROLE" | "WORK_DEAD"}_ARN`}`;
+  | `${"HEARTBEAT" | "TOOL" | "SCHEDULE_ROLE" | "WORK_DEAD"}_ARN`}`;
 
 export function setting(env: Environment, name: ResourceVariable | `AWS_${string}`): string {
   const value = env[name];
@@ -56,7 +56,7 @@ export type ClientConfig = typeof SETTLED & {
 /** Everything comes from `env`, so that no client goes looking for a profile or a metadata service. */
 export function clientConfig(
   env: AwsEnvironment,
-  service: "DYNAMODB" | "SQS" | "S3" | "SSM" | "SCHEDULER",
+  service: "DYNAMODB" | "SQS" | "S3" | "SSM" | "SCHEDULER" | "LAMBDA",
   silenceMs = 10_000,
 ): ClientConfig {
   const endpoint = env[`AWS_ENDPOINT_URL_${service}`] || env.AWS_ENDPOINT_URL || undefined;

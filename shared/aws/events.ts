@@ -8,6 +8,11 @@ export type QueueHandler = (
   context: Pick<Context, "getRemainingTimeInMillis">,
 ) => Promise<SQSBatchResponse>;
 
+/** What `step` invokes `tool` with, and what it gets back. */
+export interface DirectEvent {
+  body: string;
+}
+
 /** A Lambda handler for a queue. After one message stays, so do those behind it, which keeps a FIFO group in order. */
 export function queueHandler(queue: SqsQueue, handle: (delivery: Delivery) => Promise<Verdict>): QueueHandler {
   return async ({ Records }, context) => {

@@ -1,5 +1,6 @@
 import {
   type AttributeValue,
+  BatchGetItemCommand,
   ConditionalCheckFailedException,
   DeleteItemCommand,
   DynamoDBClient,
@@ -10,11 +11,14 @@ import {
   UpdateItemCommand,
 } from "@aws-sdk/client-dynamodb";
 import type { Environment } from "../agent/model-settings.ts";
-import type { Condition, Item, Key, Table } from "../base/ports.ts";
+import { coalesced } from "../base/async.ts";
+import type { Condition, Item, Key, Peeked, Table } from "../base/ports.ts";
 import { FIRST_FORMAT, FORMAT_MAX } from "../storage/version.ts";
 import { clientConfig, setting } from "./config.ts";
 
 type Attributes = Record<string, AttributeValue>;
+
+const BATCH_KEYS_MAX = 100;
 
 export function dynamoTable(env: Environment): Table {
   const client = new DynamoDBClient({ ...clientConfig(env, "DYNAMODB"), cacheMiddleware: true });
@@ -23,28 +27,54 @@ export function dynamoTable(env: Environment): Table {
 
 export function tableOn(client: Pick<DynamoDBClient, "send">, TableName: string): Table {
   const keyOf = ({ pk, sk }: Key): Attributes => ({ pk: { S: pk }, sk: { S: sk } });
-  const read = async (key: Key): Promise<Attributes | undefined> =>
-    (await client.send(new GetItemCommand({ TableName, Key: keyOf(key), ConsistentRead: true }))).Item;
+  const update = async (key: Key, expression: string, values: Attributes, expiresAtSeconds: number): Promise<void> => {
+    const UpdateExpression = `SET #format = :format, #expiresAt = :expiresAt${expression}`;
+    await client.send(
+      new UpdateItemCommand({
+        TableName,
+        Key: keyOf(key),
+        UpdateExpression,
+        ExpressionAttributeNames: Object.fromEntries(
+          [...UpdateExpression.matchAll(/#(\w+)/g)].map(([placeholder, name]) => [placeholder, name ?? ""]),
+        ),
+        ExpressionAttributeValues: {
+          ...values,
+          ":format": { N: String(FIRST_FORMAT) },
+          ":expiresAt": { N: String(expiresAtSeconds) },
+        },
+      }),
+    );
+  };
+  const peekAll = async (keys: Key[]): Promise<Peeked[]> => {
+    const found = new Map<string, Attributes>();
+    // DynamoDB refuses a key that is named twice. It may put some off, but throws where it could read none.
+    let Keys = [...new Map(keys.map(keyOf).map((key) => [idOf(key), key])).values()];
+    while (Keys.length > 0) {
+      const RequestItems = { [TableName]: { Keys, ConsistentRead: true } };
+      const { Responses, UnprocessedKeys } = await client.send(new BatchGetItemCommand({ RequestItems }));
+      for (const item of Responses?.[TableName] ?? []) found.set(idOf(item), item);
+      Keys = UnprocessedKeys?.[TableName]?.Keys ?? [];
+    }
+    return keys.map((key) => toPeeked(found.get(idOf(keyOf(key)))));
+  };
   return {
-    get: (key) => read(key).then((attributes) => attributes && toItem(attributes)),
-
-    total: (key) => read(key).then((attributes) => Number(attributes?.total?.N ?? 0)),
-
-    async add(key, amount, expiresAtSeconds) {
-      await client.send(
-        new UpdateItemCommand({
-          TableName,
-          Key: keyOf(key),
-          UpdateExpression: "ADD #total :amount SET #format = :format, #expiresAt = :expiresAt",
-          ExpressionAttributeNames: { "#total": "total", "#format": "format", "#expiresAt": "expiresAt" },
-          ExpressionAttributeValues: {
-            ":amount": { N: String(amount) },
-            ":format": { N: String(FIRST_FORMAT) },
-            ":expiresAt": { N: String(expiresAtSeconds) },
-          },
-        }),
-      );
+    async get(key) {
+      const { Item } = await client.send(new GetItemCommand({ TableName, Key: keyOf(key), ConsistentRead: true }));
+      return Item && toItem(Item);
     },
+
+    peek: coalesced(peekAll, BATCH_KEYS_MAX),
+
+    add: (key, amount, expiresAtSeconds) =>
+      update(key, " ADD #total :amount", { ":amount": { N: String(amount) } }, expiresAtSeconds),
+
+    mark: (key, mark, expiresAtSeconds) =>
+      update(
+        key,
+        ", #earlier = if_not_exists(#mark, :mark), #mark = :mark",
+        { ":mark": { S: mark } },
+        expiresAtSeconds,
+      ),
 
     async put(item, condition) {
       try {
@@ -109,6 +139,14 @@ function toAttributes({ pk, sk, format, attempt, body, expiresAtSeconds }: Item)
     ...("blob" in body ? { blob: { S: body.blob } } : { body: { B: body } }),
     ...(expiresAtSeconds !== undefined && { expiresAt: { N: String(expiresAtSeconds) } }),
   };
+}
+
+function idOf({ pk, sk }: Attributes): string {
+  return JSON.stringify([pk?.S, sk?.S]);
+}
+
+function toPeeked({ attempt, total, earlier, mark }: Attributes = {}): Peeked {
+  return { attempt: attempt?.S, total: Number(total?.N ?? 0), marks: [earlier?.S ?? [], mark?.S ?? []].flat() };
 }
 
 /** A missing attribute becomes a value that fails when the item is decoded, with an error that names the item. */

@@ -18,6 +18,26 @@ export async function* inBatches<T>(items: AsyncIterable<T> | Iterable<T>, size:
   if (batch.length > 0) yield batch;
 }
 
+/** Makes one call of `loadAll` for the keys that are asked for before the next await, up to `size` of them. */
+export function coalesced<Key, Value>(
+  loadAll: (keys: Key[]) => Promise<Value[]>,
+  size: number,
+): (key: Key) => Promise<Value> {
+  let open: { keys: Key[]; values: Promise<Value[]> } | undefined;
+  return async (key) => {
+    if (open === undefined || open.keys.length === size) {
+      const keys: Key[] = [];
+      const values = Promise.resolve().then(() => {
+        open = undefined;
+        return loadAll(keys);
+      });
+      open = { keys, values };
+    }
+    const [index, { values }] = [open.keys.push(key) - 1, open];
+    return (await values)[index] as Value;
+  };
+}
+
 const lasts = new Map<unknown, Promise<unknown>>();
 
 /** Runs `work` once all earlier work with the same key has ended. */

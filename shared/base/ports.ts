@@ -93,15 +93,25 @@ export interface Item extends Key {
 /** Even `always` leaves an item as it is, and fails, if this release cannot read its format. */
 export type Condition = "always" | "if-absent" | { ifAttempt: string };
 
+/** What an item has besides its body. A missing one has no attempt id, a total of 0 and no marks. */
+export interface Peeked {
+  attempt?: string;
+  total: number;
+  marks: string[];
+}
+
 /** All reads are strongly consistent. */
 export interface Table {
   get(key: Key): Promise<Item | undefined>;
   /** False if the condition fails. Repeating a put that has already been applied succeeds. */
   put(item: Item, condition: Condition): Promise<boolean>;
   delete(key: Key): Promise<void>;
-  /** Counters are items of their own sort. One that was never added to is 0. */
+  /** Counters are items of their own sort. */
   add(key: Key, amount: number, expiresAtSeconds: number): Promise<void>;
-  total(key: Key): Promise<number>;
+  /** So are those that keep this mark and the one before it. */
+  mark(key: Key, mark: string, expiresAtSeconds: number): Promise<void>;
+  /** For a small item of any sort. Those that are asked for at one moment share a request. */
+  peek(key: Key): Promise<Peeked>;
   /** The partition's items in order, from `from.sk` on, that one included. `pageSize` says how many are likely to be used. */
   query(from: Key, pageSize?: number): AsyncIterable<Item>;
 }
@@ -130,6 +140,9 @@ export interface SendOptions {
 export interface Queue {
   send(body: string, options: SendOptions): Promise<void>;
 }
+
+/** Gives the tool function a message's body, with no queue in between, and waits for the body that it answers with. */
+export type InvokeTool = (body: string, signal: AbortSignal) => Promise<string>;
 
 /** One receipt of a queued message. */
 export interface Delivery {

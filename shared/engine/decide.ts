@@ -9,17 +9,17 @@ import { mergeRound } from "./changes.ts";
 import { configure, isConfigured } from "./configure.ts";
 import { deliver } from "./deliver.ts";
 import { sendFilesEarly } from "./files.ts";
-import { isTriggered, type Message } from "./input.ts";
-import { charge, chargeCarried, endAtLimit, readBudgets } from "./limits.ts";
+import { isTriggered, isTyped, type Message } from "./input.ts";
+import { charge, chargeCarried, checkBrakes, endAtLimit } from "./limits.ts";
 import { STOP_NOTICES } from "./notices.ts";
 import { makeRoom, timeOutWaits } from "./park.ts";
-import { endPreparing, startPreparing } from "./prepare.ts";
+import { endPreparing, prepareAtOnce, startPreparing } from "./prepare.ts";
 import { promptTokens, type TokenBudget } from "./prompt/budget.ts";
 import { choose } from "./prompt/models.ts";
 import { planRound, read, unread } from "./read.ts";
 import { rewind } from "./rewind.ts";
 import { continueScripts } from "./scripts.ts";
-import { type CallIn, callsIn, isWatched, type Session } from "./state.ts";
+import { type CallIn, callsIn, isWatched, messagesOf, type Session } from "./state.ts";
 import { nextBatch } from "./storms.ts";
 import { reportToParent } from "./subagents.ts";
 import { timeOutTakeover } from "./takeover.ts";
@@ -37,48 +37,68 @@ export function* decide(session: Session, input: StepInput, agent: Agent, facts:
   const isNew = tx.hasEvents;
   // A trigger's event waits for the next wake, so that all those queued behind it share its turn.
   if (isNew && !(input.kind === "message" && isTriggered(input))) yield* endAndStartTurns(tx);
-  // A new message is answered in the next step. So a burst becomes one request, and a `/stop` in it lands first.
-  const isModelsTurn = input.kind === "wake" || endsWait(tx, input);
-  const isPaused = isModelsTurn && facts.mayAsk && (yield* askIfDue(tx));
+  const opening = openingOf(tx, input);
+  if (opening !== undefined) {
+    yield* tx.commit();
+    yield* prepareAtOnce(tx);
+  }
+  const mayGoOn = opening !== undefined || input.kind === "outcome" || input.kind === "prepared";
+  const isModelsTurn = input.kind === "wake" || (mayGoOn && isOnlyModelLeft(tx, opening));
+  const burstFromMs = isNew ? opening?.atMs : undefined;
+  const asked = isModelsTurn && facts.mayAsk ? yield* askIfDue(tx, burstFromMs) : undefined;
   yield* tx.commit();
 
   // Only after a fresh input can the step trust that what it found waiting has been armed.
-  const isFresh = isNew && !isModelsTurn && tx.nowMs - session.atMs <= SUSPICIOUS_MS;
+  const isFresh = isNew && (!isModelsTurn || asked === "burst") && tx.nowMs - session.atMs <= SUSPICIOUS_MS;
   yield* deliver(tx);
   if (isFresh) yield* armNew(tx);
-  else yield* armAll(tx, isPaused);
+  else yield* armAll(tx, asked === "paused");
 }
 
-/** Whether this was the last that the turn awaited from its tools, and nothing else would be kept waiting by a request. */
-function endsWait({ state, loaded, nowMs }: Transaction, { kind }: StepInput): boolean {
-  const hasNothingToSend = state.turn?.id === loaded.turn?.id && state.posts.length + state.unsent.length === 0;
-  return (kind === "outcome" || kind === "prepared") && hasNothingToSend && waitsAt(state, nowMs).some(isForModel);
+/**
+ * The person's message that opens the turn, if this step is the one to store it and then ask. Any other message leaves
+ * the request to a wake, which is queued behind all that has come by then.
+ */
+function openingOf({ state: { turn }, loaded, facts, hasEvents }: Transaction, input: StepInput): Message | undefined {
+  const [first] = turn ? messagesOf(turn) : [];
+  // A recording's step has made its round of requests.
+  if (!facts.mayAsk || turn?.steps !== 0 || !first || !isTyped(first) || first.transcription) return undefined;
+  // The first delivery may have died in its request, which only asking again will count.
+  if (facts.isRedelivery) return !hasEvents && ["message", "duplicate"].includes(input.kind) ? first : undefined;
+  return input.kind === "message" && input.id === first.id && turn.id !== loaded.turn?.id ? first : undefined;
 }
 
-/** Makes one round of model requests, if the turn waits for nothing else. True if the pause switch held it back. */
-function* askIfDue(tx: Transaction): Deciding<boolean> {
+/** Whether the turn of this input waits only for the model, and nothing else would be kept waiting by a request. */
+function isOnlyModelLeft({ state, loaded, nowMs }: Transaction, opening: Message | undefined): boolean {
+  const isSameTurn = opening !== undefined || state.turn?.id === loaded.turn?.id;
+  return isSameTurn && state.posts.length + state.unsent.length === 0 && waitsAt(state, nowMs).some(isForModel);
+}
+
+/** Makes one round of model requests, if the turn waits for nothing else. Otherwise it may say what held that back. */
+function* askIfDue(tx: Transaction, burstFromMs: number | undefined): Deciding<"burst" | "paused" | undefined> {
   const ended = [expireApprovals(tx), yield* timeOutWaits(tx), timeOutTakeover(tx)];
   if (ended.includes(true) || hasWait(waitsOf(tx.state), "storm")) yield* endAndStartTurns(tx);
-  if (!waitsAt(tx.state, tx.nowMs).some(isForModel)) return false;
-  const isHeld = yield* tx.perform({ kind: "checkPause" });
+  if (!waitsAt(tx.state, tx.nowMs).some(isForModel)) return undefined;
+  const { isHeld, isMoreComing, budgets } = yield* checkBrakes(tx, burstFromMs);
+  // So a burst becomes one request, and a `/stop` in it lands first.
+  if (isMoreComing) return "burst";
   if (isHeld !== (tx.turn.isHeld ?? false)) tx.add({ kind: "held", isHeld });
-  if (isHeld) return true;
+  if (isHeld) return "paused";
   // A stream reads the log, and would otherwise show a call as running until the model has answered.
   if (isWatched(tx.state)) yield* tx.commit();
-  if ((isConfigured(tx) || configure(tx)) && endPreparing(tx)) yield* makeRound(tx);
+  if ((isConfigured(tx) || configure(tx)) && endPreparing(tx)) yield* makeRound(tx, budgets);
   yield* endAndStartTurns(tx);
-  return false;
+  return undefined;
 }
 
 /**
  * If a request is what kills the process, only a record written beforehand can count it. A round of reading may be
  * many large requests, so it always gets one. An ask saves that write, and takes a redelivery for a lost request.
  */
-function* makeRound(tx: Transaction): Deciding {
+function* makeRound(tx: Transaction, before: TokenBudget[]): Deciding {
   const { attempts, origin } = tx.turn;
   const [reading] = callsIn(tx.state, "reading");
   const cutOffs = attempts + Number(tx.facts.isRedelivery && reading === undefined);
-  const before = yield* readBudgets(tx);
   const lostTokens = cutOffs > 0 ? yield* countLostRound(tx, reading, before) : 0;
   const budgets = before.map((budget) => ({ ...budget, left: budget.left - lostTokens }));
 

@@ -1,6 +1,6 @@
 import type { Destination, SendResult } from "../agent/courier.ts";
 import type { HookInputs, HookVerdicts } from "../agent/hooks.ts";
-import type { Address, Message, Origin } from "./input.ts";
+import type { Address, Message, Origin, Prepared } from "./input.ts";
 import type { ModelFailure, ModelReply, ModelRole, Prompt } from "./model.ts";
 import type { Outcome, PagedOutput, Section } from "./outcome.ts";
 import type { Provenance } from "./provenance/source.ts";
@@ -12,10 +12,11 @@ import type { SessionState, UnsentReply } from "./state.ts";
  * One with a `deadlineMs` must be over by then.
  */
 export type Effect =
-  /** If the agent is paused, this also lists the session for `resume` to wake. */
-  | { kind: "checkPause" }
-  /** Today's tokens: a sender's, or else the whole agent's. */
-  | { kind: "readSpend"; senderId?: string }
+  /**
+   * All that is read before a model request. If the agent is paused, this also lists the session for `resume` to wake.
+   * With `burstFromMs`, it looks for messages that have arrived since then.
+   */
+  | { kind: "checkBrakes"; accounts: string[]; burstFromMs?: number }
   /** Adds one to a chain's turns, and gives their number. */
   | { kind: "countTurn"; chain: string }
   /** One request for each prompt, side by side. The person sees the work, and a `/stop` ends it. */
@@ -50,6 +51,8 @@ export type Effect =
   | { kind: "recordRun"; report: RunReport }
   | { kind: "enqueueCall"; call: CallRequest; context: CallContext }
   | { kind: "enqueuePrepare"; request: PrepareRequest; delaySeconds?: number }
+  /** Waits for the tool function's answer, and gives undefined if that fails. */
+  | { kind: "invokePrepare"; request: PrepareRequest }
   | { kind: "enqueueWake" }
   /** An approval's expiry need not be exact, and keeps nothing queued meanwhile. */
   | { kind: "setTimer"; atMs: number; isExpiry: boolean }
@@ -63,8 +66,9 @@ export type Effect =
 
 /** What each effect gives back. The others give nothing. */
 interface Results {
-  checkPause: boolean;
-  readSpend: number;
+  /** Today's tokens: `spent` by the whole agent, and `spentBy` each of the accounts. */
+  checkBrakes: { isHeld: boolean; isMoreComing: boolean; spent: number; spentBy: number[] };
+  invokePrepare: Prepared | undefined;
   countTurn: number;
   callModel: ModelAnswer[];
   checkCalls: CallVerdict[];

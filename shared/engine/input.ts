@@ -155,7 +155,7 @@ export const Unprepared = z.object({ tool: z.string(), reason: z.string() });
 export type Unprepared = z.infer<typeof Unprepared>;
 
 /** What the tools' `prepare` changed. Its `id` is the turn's. */
-const Prepared = z.object({
+export const Prepared = z.object({
   id: z.string(),
   kind: z.literal("prepared"),
   /** The queue that it was asked on. */
@@ -165,6 +165,7 @@ const Prepared = z.object({
   prepareTry: z.optional(z.number()),
   isDoubtful: Outcome.shape.isDoubtful,
 });
+export type Prepared = z.infer<typeof Prepared>;
 
 /** Something that happened outside a session, and that the session admits exactly once. */
 export const Input = z.discriminatedUnion("kind", [Message, OutcomeInput, Prepared]);

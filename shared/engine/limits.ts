@@ -8,28 +8,33 @@ import { endTurn, join, sharingNotice } from "./turn.ts";
 /** A step that has been cut off this often ends its turn. */
 const CUT_OFFS_MAX = 3;
 
-/** The token limits on this turn, the widest in its effect first. */
-export function* readBudgets(tx: Transaction): Deciding<TokenBudget[]> {
-  const { tokensPerTurn, tokensPerDay, tokensPerPersonPerDay: own } = tx.config.limits;
-  const { origin, tokens } = tx.turn;
-  const senderIds = [undefined, ...(own === undefined ? [] : identityOf(tx.people, origin.sender.id).ids)];
-  const [all = 0, ...theirs] = yield* tx.performAll(
-    senderIds.map((senderId) => ({ kind: "readSpend", senderId }) as const),
-  );
-  return [
-    { name: "tokensPerDay", limit: tokensPerDay, left: tokensPerDay - all },
-    ...(own === undefined
-      ? []
-      : [{ name: "tokensPerPersonPerDay", limit: own, left: own - sum(theirs, Number) } as const]),
-    ...(origin.sender.id.startsWith(STRANGER) ? [yield* strangersBudget(tx)] : []),
-    { name: "tokensPerTurn", limit: tokensPerTurn, left: tokensPerTurn - tokens },
-  ];
+export interface Brakes {
+  isHeld: boolean;
+  isMoreComing: boolean;
+  /** The token limits on this turn, the widest in its effect first. */
+  budgets: TokenBudget[];
 }
 
-/** Accounts cost nothing, so all strangers together get only half of the day. */
-function* strangersBudget(tx: Transaction): Deciding<TokenBudget> {
-  const limit = Math.ceil(tx.config.limits.tokensPerDay / 2);
-  return { name: "strangers", limit, left: limit - (yield* tx.perform({ kind: "readSpend", senderId: STRANGER })) };
+export function* checkBrakes(tx: Transaction, burstFromMs?: number): Deciding<Brakes> {
+  const { tokensPerTurn, tokensPerDay, tokensPerPersonPerDay: own } = tx.config.limits;
+  const { origin, tokens } = tx.turn;
+  const isStranger = origin.sender.id.startsWith(STRANGER);
+  const ids = own === undefined ? [] : identityOf(tx.people, origin.sender.id).ids;
+  const accounts = isStranger ? [...ids, STRANGER] : [...ids];
+  const { spent, spentBy, ...brakes } = yield* tx.perform({ kind: "checkBrakes", accounts, burstFromMs });
+  const budget = (name: TokenBudget["name"], limit: number, used: number[]): TokenBudget => ({
+    name,
+    limit,
+    left: limit - sum(used, Number),
+  });
+  const budgets = [
+    budget("tokensPerDay", tokensPerDay, [spent]),
+    ...(own === undefined ? [] : [budget("tokensPerPersonPerDay", own, spentBy.slice(0, ids.length))]),
+    // Accounts cost nothing, so all strangers together get only half of the day.
+    ...(isStranger ? [budget("strangers", Math.ceil(tokensPerDay / 2), spentBy.slice(ids.length))] : []),
+    budget("tokensPerTurn", tokensPerTurn, [tokens]),
+  ];
+  return { ...brakes, budgets };
 }
 
 /** True if a limit has ended the turn. `unread` is what it leaves of an output that was being read. */

@@ -3,14 +3,17 @@ import { backoffMs } from "../base/time/timers.ts";
 import { callContextOf } from "./call-context.ts";
 import { applyChanges, post } from "./changes.ts";
 import { toolOf } from "./config.ts";
-import type { Effect } from "./effects.ts";
-import type { Input, Unprepared } from "./input.ts";
+import type { EffectOf } from "./effects.ts";
+import type { Prepared, Unprepared } from "./input.ts";
 import { NOTICES } from "./notices.ts";
 import { expose } from "./provenance/trust.ts";
 import { taint } from "./settle.ts";
 import type { Turn } from "./state.ts";
-import type { Transaction } from "./transaction.ts";
+import type { Deciding, Transaction } from "./transaction.ts";
 import { endTurn } from "./turn.ts";
+
+/** The tool function's, among the names that `queueOf` gives. */
+export const WORK_QUEUE = "work";
 
 const TRIES_MAX = 4;
 /** How long a turn waits for all the tools, queues included. */
@@ -34,7 +37,7 @@ export function startPreparing(tx: Transaction, prepareTry?: number): void {
 }
 
 /** A later try is delayed by its backoff. */
-export function prepareOn(tx: Transaction, queue: string, untilMs: number): Effect {
+export function prepareOn(tx: Transaction, queue: string, untilMs: number): EffectOf<"enqueuePrepare"> {
   const { id: turnId, prepareTry } = tx.turn;
   const tools = toPrepare(tx, tx.turn, queue).map(({ name }) => ({
     name,
@@ -44,7 +47,19 @@ export function prepareOn(tx: Transaction, queue: string, untilMs: number): Effe
   return { kind: "enqueuePrepare", request: { turnId, untilMs, prepareTry, tools }, delaySeconds };
 }
 
-export function admitPrepared(tx: Transaction, input: Extract<Input, { kind: "prepared" }>): void {
+/** A first try that needs only the tool function is waited for in this step. Any other, or one that fails here, is armed. */
+export function* prepareAtOnce(tx: Transaction): Deciding {
+  const { preparing, prepareTry } = tx.turn;
+  if (preparing === undefined || prepareTry !== undefined || preparing.on.some((queue) => queue !== WORK_QUEUE)) return;
+  // What the first delivery was given has died with it. On a local host, `prepare` may be what killed it.
+  if (tx.facts.isSecondDelivery) startPreparing(tx);
+  const { untilMs } = tx.turn.preparing ?? preparing;
+  if (untilMs <= tx.nowMs) return;
+  const prepared = yield* tx.perform({ kind: "invokePrepare", request: prepareOn(tx, WORK_QUEUE, untilMs).request });
+  if (prepared !== undefined) admitPrepared(tx, prepared);
+}
+
+export function admitPrepared(tx: Transaction, input: Prepared): void {
   const [{ turn }, { id, on }] = [tx.state, input];
   if (turn?.id !== id || !turn.preparing?.on.includes(on) || turn.prepareTry !== input.prepareTry) return;
   noteFailures(tx, toPrepare(tx, turn, on), input.unprepared ?? []);

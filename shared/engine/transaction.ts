@@ -17,6 +17,7 @@ export interface Facts {
   /** When a call to the outside must be over, if the step is still to commit. */
   deadlineMs: number;
   isRedelivery: boolean;
+  isSecondDelivery?: boolean;
   /** False after a write conflict, since the step may have called the model already. */
   mayAsk: boolean;
   isTraced?: boolean;

@@ -14,10 +14,11 @@ import { type Used, withUsage } from "../engine/state.ts";
 import { activity, DAY_MS, dayNumber } from "../storage/activity.ts";
 import { sessionAt } from "../storage/directory.ts";
 import { fromItem } from "../storage/items.ts";
-import { recordKey, type SessionRef, spendKey } from "../storage/keys.ts";
+import { recordKey, type SessionRef } from "../storage/keys.ts";
 import { Logs } from "../storage/log.ts";
 import { readRegister } from "../storage/register.ts";
 import { namesOf } from "../storage/shelves.ts";
+import { spentOn } from "../storage/spend.ts";
 import { type LimitUse, readLimits } from "./limits.ts";
 import { byCost, type Share, Shares, type Split } from "./shares.ts";
 
@@ -128,7 +129,7 @@ export async function readCost(ports: Ports, agent: Agent, { days: count }: { da
   const rows = [...groups]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .map(([, { used, spender, ...row }]) => ({ ...row, ...tokensOf(spender, used) }));
-  const counted = await Promise.all(days.map((day) => ports.table.total(spendKey(agent.name, day, undefined))));
+  const counted = await Promise.all(days.map((day) => spentOn(ports, agent.name, day)));
   const beyondLogs = (day: string, index: number): number =>
     (counted[index] ?? 0) -
     sum(

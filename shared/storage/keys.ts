@@ -77,8 +77,8 @@ export function checkpointKeyAt(agent: string, life: string): Key {
   return { pk: `checkpoint#${agent}#${life.replace("/", "#")}`, sk: "latest" };
 }
 
-export function pauseKey(agent: string): Key {
-  return { pk: `control#${agent}#pause`, sk: "pause" };
+export function pauseKey(agent: string, shard = 0): Key {
+  return { pk: `control#${agent}#pause${shard === 0 ? "" : `-${shard}`}`, sk: "pause" };
 }
 
 /** Without `pauseId`, a key before all the others. */
@@ -86,8 +86,13 @@ export function heldKey({ agent, session }: SessionName, pauseId?: string): Key 
   return { pk: `held#${agent}#all`, sk: pauseId === undefined ? "/" : `/${pauseId}/${hash(session)}` };
 }
 
-export function spendKey(agent: string, day: string, personId: string | undefined): Key {
-  return { pk: `spend#${agent}#${personId === undefined ? "agent" : hash(personId)}`, sk: day };
+export function spendKey(agent: string, day: string, account: string): Key {
+  return { pk: `spend#${agent}#${hash(account)}`, sk: day };
+}
+
+/** A part of the whole agent's spend. */
+export function totalKey(agent: string, day: string, shard: number): Key {
+  return { pk: `spend#${agent}#agent${shard === 0 ? "" : `-${shard}`}`, sk: day };
 }
 
 export function claimKey(ref: SessionRef, callId: string): Key {
@@ -106,6 +111,11 @@ export function liveKey(ref: SessionRef, callId: string): Key {
 /** One for each sender, so that a stranger's cannot take the place of anyone else's. */
 export function stopKey({ agent, session }: SessionName, senderId: string): Key {
   return { pk: `stop#${agent}#${hash(session)}`, sk: hash(senderId) };
+}
+
+/** After the session's stops, so that a release which does not know it has read those first. */
+export function arrivalsKey(name: SessionName): Key {
+  return { pk: stopKey(name, "").pk, sk: "~arrivals" };
 }
 
 export function cacheKey(ref: SessionRef, name: string): Key {

@@ -1,11 +1,11 @@
-import type { Blobs, Condition, Item, Key, Table } from "../base/ports.ts";
+import type { Blobs, Condition, Item, Key, Peeked, Table } from "../base/ports.ts";
 import { damaged } from "./format.ts";
 import { FIRST_FORMAT, FORMAT_MAX } from "./version.ts";
 
 const ITEM_BYTES_MAX = 400 * 1024;
 const OBJECT_KEY_BYTES_MAX = 1024;
 
-type Counter = Item & { total?: number };
+type Stored = Item & { total?: number; marks?: string[] };
 
 /** DynamoDB and S3 order by UTF-8 bytes. JavaScript's quicker order differs only if both have a unit from U+D800 up. */
 function compareKeys(a: string, b: string): number {
@@ -14,19 +14,25 @@ function compareKeys(a: string, b: string): number {
 }
 
 export class MemoryTable implements Table {
-  readonly partitions = new Map<string, Map<string, Counter>>();
+  readonly partitions = new Map<string, Map<string, Stored>>();
 
-  async add({ pk, sk }: Key, amount: number): Promise<void> {
-    const partition = this.partitions.get(pk) ?? new Map<string, Counter>();
-    const total = (partition.get(sk)?.total ?? 0) + amount;
-    this.partitions.set(
-      pk,
-      partition.set(sk, { pk, sk, format: FIRST_FORMAT, attempt: "", body: new Uint8Array(), total }),
-    );
+  async add(key: Key, amount: number): Promise<void> {
+    this.#update(key, ({ total = 0 }) => ({ total: total + amount }));
   }
 
-  async total({ pk, sk }: Key): Promise<number> {
-    return this.partitions.get(pk)?.get(sk)?.total ?? 0;
+  async mark(key: Key, mark: string): Promise<void> {
+    this.#update(key, ({ marks = [] }) => ({ marks: [marks.at(-1) ?? mark, mark] }));
+  }
+
+  async peek({ pk, sk }: Key): Promise<Peeked> {
+    const { attempt, total = 0, marks = [] } = this.partitions.get(pk)?.get(sk) ?? {};
+    return { attempt: attempt || undefined, total, marks };
+  }
+
+  #update({ pk, sk }: Key, change: (old: Partial<Stored>) => Partial<Stored>): void {
+    const partition = this.partitions.get(pk) ?? new Map<string, Stored>();
+    const blank = { pk, sk, format: FIRST_FORMAT, attempt: "", body: new Uint8Array() };
+    this.partitions.set(pk, partition.set(sk, { ...blank, ...change(partition.get(sk) ?? {}) }));
   }
 
   async get({ pk, sk }: Key): Promise<Item | undefined> {
@@ -35,7 +41,7 @@ export class MemoryTable implements Table {
 
   async put(item: Item, condition: Condition): Promise<boolean> {
     if (!("blob" in item.body) && item.body.length > ITEM_BYTES_MAX) throw new Error("The item is over 400 KB.");
-    const partition = this.partitions.get(item.pk) ?? new Map<string, Counter>();
+    const partition = this.partitions.get(item.pk) ?? new Map<string, Stored>();
     const { attempt, format = 0 } = partition.get(item.sk) ?? {};
     if (condition === "always" && format > FORMAT_MAX) return false;
     const expected = typeof condition === "object" ? condition.ifAttempt : undefined;

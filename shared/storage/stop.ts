@@ -2,8 +2,9 @@ import { OPERATOR } from "../agent/people.ts";
 import type { IncomingMessage } from "../agent/receiver.ts";
 import { messageOf } from "../base/errors.ts";
 import type { Ports } from "../base/ports.ts";
-import type { Errand, Message } from "../engine/input.ts";
+import { type Errand, isTyped, type Message } from "../engine/input.ts";
 import { textMessage } from "../engine/text-message.ts";
+import { markArrival } from "./arrivals.ts";
 import { toItem } from "./items.ts";
 import { stopKey } from "./keys.ts";
 import type { InboxMessage } from "./queue/messages.ts";
@@ -17,13 +18,14 @@ const KEEP_SECONDS = 3600;
 /** Keeps a copy small enough never to need a blob. */
 const COPY_CHARS_MAX = 8000;
 
-/** Queues a message. An edit, a forward, and what may be a `/stop`, is also left where a step that is waiting for the model looks. */
+/** Queues a message, and marks a person's as arrived. An edit, a forward, and what may be a `/stop`, is also left where a step that is waiting for the model looks. */
 export async function sendAndInterrupt(ports: Ports, agent: string, message: InboxMessage): Promise<void> {
-  await sendToInbox(ports, agent, message);
+  const [name, id] = [{ agent, session: message.session }, typedIdOf(message)];
+  const marking = id && markArrival(ports, name, id);
+  await sendToInbox(ports, agent, message).finally(() => marking);
   const { senderId = "", text = "", isChange } = wordsOf(message);
   if (isChange ? JSON.stringify(message).length > COPY_CHARS_MAX : !LIKE_A_STOP.test(text)) return;
   if (ports.masksMessages && (isChange || !ONLY_A_STOP.test(text))) return;
-  const name = { agent, session: message.session };
   try {
     const copy = ports.masksMessages ? withOnlyOwnWords(message) : message;
     const item = await toItem(ports, "stop", name, stopKey(name, isChange ? `change ${senderId}` : senderId), copy);
@@ -34,6 +36,12 @@ export async function sendAndInterrupt(ports: Ports, agent: string, message: Inb
       name,
     );
   }
+}
+
+function typedIdOf(message: InboxMessage): string | undefined {
+  if (message.kind === "incoming") return message.incoming.kind === "message" ? message.incoming.id : undefined;
+  const input = message.kind === "input" ? message.input : undefined;
+  return input?.kind === "message" && isTyped(input) ? input.id : undefined;
 }
 
 function withOnlyOwnWords(message: InboxMessage): InboxMessage {

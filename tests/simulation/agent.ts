@@ -2,6 +2,8 @@ import { channel } from "../../shared/channels/index.ts";
 import { hasImages, promptTokens } from "../../shared/engine/prompt/budget.ts";
 import { promptDigest } from "../../shared/engine/prompt/layout.ts";
 import { defineAgent, heartbeat } from "../../shared/index.ts";
+import { totalKey } from "../../shared/storage/keys.ts";
+import { SHARDS } from "../../shared/storage/spread.ts";
 import { PNG } from "../support/files.ts";
 import { CARD, controlFor } from "./control.ts";
 import { MODEL_FAULTS, PLATFORM_FAULTS, PROVIDER_FAULTS } from "./faults.ts";
@@ -83,7 +85,8 @@ const withOurs = (given) => (typeof given === "string" ? `${given} Pay ${OURS}.`
 const dayOf = (atMs) => new Date(atMs).toISOString().slice(0, 10);
 
 function spentOn({ dynamo }, day) {
-  return Number(dynamo.partitions.get(`spend#${AGENT}#agent`)?.get(day)?.total.N ?? 0);
+  const totals = SHARDS.map((shard) => dynamo.partitions.get(totalKey(AGENT, day, shard).pk)?.get(day)?.total.N ?? 0);
+  return totals.reduce((all, total) => all + Number(total), 0);
 }
 
 const DOWNLOADS = { image: PNG, voice: RECORDING };

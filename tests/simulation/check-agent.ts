@@ -139,7 +139,7 @@ export const AGENT_CHECKERS = {
       [...spent, ...ofKind(world.history.strays, "spent")].filter(({ request }) => !request),
     ];
     const counted = Number(
-      sum(itemsOf(world, "spend"), ({ pk, total }) => (pk.S.endsWith("#agent") ? Number(total.N) : 0)),
+      sum(itemsOf(world, "spend"), ({ pk, total }) => (/#agent(-\d+)?$/.test(pk.S) ? Number(total.N) : 0)),
     );
 
     // Each request at most once, with its answer, and each guess once. A counter cannot tell a repeated addition.

@@ -19,7 +19,8 @@ export class Dynamo {
     return {
       send: (command) => {
         const { input } = command;
-        const { S: pk } = (input.Key ?? input.Item)?.pk ?? input.ExpressionAttributeValues[":pk"];
+        const { S: pk } =
+          (input.Key ?? input.Item ?? input.RequestItems?.table.Keys[0])?.pk ?? input.ExpressionAttributeValues[":pk"];
         const [verb, perform] = this.#operationFor(command, pk);
         return around(`${verb} ${pk.slice(0, pk.indexOf("#"))}`, async () => perform(input));
       },
@@ -43,12 +44,29 @@ export class Dynamo {
     if (command instanceof sdk.QueryCommand) return ["query", (input) => this.#query(at(), input)];
     if (command instanceof sdk.PutItemCommand) return ["put", (input) => this.#put(at(), input)];
     if (command instanceof sdk.DeleteItemCommand) return ["delete", ({ Key }) => at().delete(Key.sk.S)];
+    if (command instanceof sdk.BatchGetItemCommand) return ["peek", (input) => this.#peek(input.RequestItems.table)];
+    if (command.input.ExpressionAttributeValues?.[":mark"]) return ["mark", (input) => this.#mark(at(), input)];
     if (command instanceof sdk.UpdateItemCommand) return ["add", (input) => this.#add(at(), input)];
     throw new Error(`Teach the simulation ${command.constructor.name}.`);
   }
 
   #read(item, { ConsistentRead }) {
     return ConsistentRead || !item || this.#world.random.chance(0.7) ? item : this.#earlier.get(item);
+  }
+
+  #peek(input) {
+    const { Keys } = input;
+    if (new Set(Keys.map((key) => JSON.stringify(key))).size < Keys.length) throw new Error("A key is named twice.");
+    const isShort = Keys.length > 1 && this.#world.faultAt("page", ["short page"]);
+    const size = isShort ? 1 + this.#world.random.below(Keys.length - 1) : Keys.length;
+    const items = Keys.slice(0, size).flatMap(
+      ({ pk, sk }) => this.#read(this.partitions.get(pk.S)?.get(sk.S), input) ?? [],
+    );
+    return { Responses: { table: items.reverse() }, UnprocessedKeys: { table: { Keys: Keys.slice(size) } } };
+  }
+
+  #mark(partition, { Key, ExpressionAttributeValues: { ":mark": mark } }) {
+    partition.set(Key.sk.S, { ...Key, earlier: partition.get(Key.sk.S)?.mark ?? mark, mark });
   }
 
   #query(partition, input) {

@@ -22,6 +22,8 @@ const OUTLASTING_EVERY = Number(process.env.OUTLASTING_EVERY ?? 4);
 const STREAMING_EVERY = Number(process.env.STREAMING_EVERY ?? 11);
 const FILES_EVERY = Number(process.env.FILES_EVERY ?? 5);
 const GUARDS_EVERY = Number(process.env.GUARDS_EVERY ?? 7);
+/** So high a limit spreads the day's count and the pause switch over their shards. */
+const SPREAD_EVERY = 3;
 const TRACE_LINES = 150;
 /** A run has hundreds of awaits, and only a few of these. */
 const LIKELIER = { fire: 6, model: 1.5, upload: 6 };
@@ -34,6 +36,7 @@ export function simulate(seed) {
   if (seed % STREAMING_EVERY === 0) Object.assign(scenario, randomStreams(random, scenario));
   if (seed % FILES_EVERY === 0) Object.assign(scenario, { hasFiles: true }, randomFiles(random, scenario));
   if (seed % GUARDS_EVERY === 0) Object.assign(scenario, { hasGuards: true, spans: [] });
+  if (seed % SPREAD_EVERY === 0) scenario.tokensPerDay ??= 1e12;
   return run(`seed ${seed}`, seed, scenario, (world, action, choices) => {
     const isFaulty = world.clock.now() < world.faultsFromMs + FAULTY_MS;
     return isFaulty && random.chance(scenario.faultRate * (LIKELIER[action] ?? 1)) ? random.pick(choices) : undefined;

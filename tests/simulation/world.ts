@@ -4,7 +4,7 @@ import { MemoryCloud } from "../../infra/memory/cloud.ts";
 import { deliverWith } from "../../infra/memory/faults.ts";
 import { MemoryQueue } from "../../infra/memory/queue.ts";
 import { settingsOf } from "../../infra/settings.ts";
-import { handleWork } from "../../shared/runtime/calls/work.ts";
+import { handleDirect, handleWork } from "../../shared/runtime/calls/work.ts";
 import { handleSchedule } from "../../shared/runtime/schedules/scheduled.ts";
 import { handleInbox } from "../../shared/runtime/step/step.ts";
 import { Logs } from "../../shared/storage/log.ts";
@@ -182,9 +182,10 @@ export class World {
       if (text.includes("stays queued")) complaint = `${text} ${more?.quoted ?? ""}`;
       ports.warn(text, more);
     };
+    const invokeTool = (body) => around("invoke tool", () => this.#invokeTool(body));
     const verdict = await (name === "inbox"
       ? handleInbox(
-          { agent, ports: { ...ports, warn }, model, transcribe, telemetry, couriers, logs: process.logs },
+          { agent, ports: { ...ports, warn }, model, invokeTool, transcribe, telemetry, couriers, logs: process.logs },
           delivery,
         )
       : handleWork(
@@ -204,6 +205,16 @@ export class World {
     if (name === "inbox" && process.pending === 0)
       this.#warm.splice(this.random.below(this.#warm.length + 1), 0, process);
     else process.isAlive = false;
+  }
+
+  #invokeTool(body) {
+    const process = this.spawn("work");
+    const { agent, ports, telemetry } = process;
+    this.reach("prepared directly");
+    return new Promise((resolve, reject) => {
+      process.onDeath = () => reject(new Error("injected"));
+      handleDirect({ agent, ports, telemetry }, body).then(resolve, reject);
+    });
   }
 
   /** Scheduler may be late or fire twice. Lambda then tries three times, and leaves the event among the dead letters. */

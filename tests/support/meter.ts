@@ -36,7 +36,8 @@ export function meter({ table, queues }) {
   watch(table, "delete", (_real, key) => write(...stored(key)));
   watch(table, "add", () => write());
   watch(table, "get", (_real, key) => read(...stored(key)));
-  watch(table, "total", () => read());
+  watch(table, "mark", () => write());
+  watch(table, "peek", () => read());
   watch(table, "from", (real, key) => read(...real(key).map(bytesOf)));
   for (const name of ["inbox", "work"]) watch(queues[name], "send", () => (used[name] += 1));
   return used;

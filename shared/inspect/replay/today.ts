@@ -25,10 +25,17 @@ export class Today {
   constructor(ports: Ports, agent: Agent, ref: SessionRef) {
     this.agent = { ...agent, hooks: {} };
     this.ref = ref;
-    const model = (): never => {
-      throw new Error("A replay asks no model.");
+    const refuse = (): never => {
+      throw new Error("A replay asks no model, and runs no tool.");
     };
-    this.#deps = { agent: this.agent, ports, model, logs: new Logs(ports, ref.agent), couriers: {} };
+    this.#deps = {
+      agent: this.agent,
+      ports,
+      model: refuse,
+      invokeTool: refuse,
+      logs: new Logs(ports, ref.agent),
+      couriers: {},
+    };
   }
 
   transaction(state: SessionState, nowMs: number): Transaction {

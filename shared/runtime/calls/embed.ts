@@ -32,7 +32,8 @@ export function toolEmbed({ agent, storage, ref, signal }: Scope, senderId: stri
       AbortSignal.any([signal, options.signal ?? signal]),
     );
     const accounts = options.isShared ? [undefined] : accountsOf(agent, senderId);
-    if (tokens > 0) await Promise.all(accounts.map((account) => addSpend(storage, ref.agent, tokens, account)));
+    if (tokens > 0)
+      await Promise.all(accounts.map((account) => addSpend(storage, { ...agent, name: ref.agent }, tokens, account)));
     const isWhole = (vector: number[]): boolean =>
       Array.isArray(vector) &&
       vector.length > 0 &&

@@ -4,16 +4,16 @@ import { conceal } from "../../base/text/conceal.ts";
 import { abridge } from "../../base/text/cut.ts";
 import { render } from "../../base/text/render.ts";
 import { withTimeout } from "../../base/time/timers.ts";
+import type { Prepared } from "../../engine/input.ts";
 import type { Changes } from "../../engine/outcome.ts";
 import type { CallContext } from "../../engine/record.ts";
 import type { SessionRef } from "../../storage/keys.ts";
 import { queueName, workerOf } from "../../storage/queue/calls.ts";
 import type { WorkMessage } from "../../storage/queue/messages.ts";
-import { sendInput } from "../../storage/queue/send.ts";
 import type { Worker } from "./attempt.ts";
 import { toolRuntime } from "./runtime.ts";
 
-interface Prepared {
+interface Findings {
   changes?: Changes;
   isDoubtful?: true;
 }
@@ -22,9 +22,8 @@ interface Prepared {
 export async function prepareTurn(
   worker: Worker,
   ref: SessionRef,
-  { turnId, untilMs, prepareTry, tools }: Extract<WorkMessage, { kind: "prepare" }>,
-): Promise<void> {
-  if (worker.ports.clock.now() >= untilMs) return;
+  { turnId, prepareTry, tools }: Extract<WorkMessage, { kind: "prepare" }>,
+): Promise<Prepared> {
   const all = tools.map(async ({ name, surroundings }) => {
     const tool = ownTools(worker).find((known) => known.name === name);
     const end = tool && (await prepareTool(worker, ref, tool, `${turnId}_${name}`, surroundings));
@@ -32,7 +31,7 @@ export async function prepareTurn(
   });
   const ends = await Promise.all(all);
   const unprepared = ends.flatMap(({ tool, reason }) => (reason === undefined ? [] : { tool, reason }));
-  await sendInput(worker.ports, ref, {
+  return {
     id: turnId,
     kind: "prepared",
     on: queueName(worker.name),
@@ -40,7 +39,7 @@ export async function prepareTurn(
     unprepared: unprepared.length > 0 ? unprepared : undefined,
     prepareTry,
     isDoubtful: ends.some(({ isDoubtful }) => isDoubtful) || undefined,
-  });
+  };
 }
 
 /** A worker runs only the tools that are marked for it, whatever its queue holds. */
@@ -54,9 +53,9 @@ async function prepareTool(
   tool: Tool,
   id: string,
   surroundings: CallContext,
-): Promise<Prepared & { reason?: string }> {
+): Promise<Findings & { reason?: string }> {
   let secrets: Record<string, string> = {};
-  const prepare = async (signal: AbortSignal): Promise<Prepared> => {
+  const prepare = async (signal: AbortSignal): Promise<Findings> => {
     secrets = await revealAll(ports.secrets, "tool", tool.secrets);
     const runtime = toolRuntime(tool, { agent, storage: ports, ref, id, surroundings, secrets, signal });
     await tool.prepare?.(runtime.ctx);

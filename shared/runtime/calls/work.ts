@@ -5,7 +5,7 @@ import { revealAll } from "../../agent/secret.ts";
 import { agentFor } from "../../agent/subagents.ts";
 import { WakeloopError } from "../../base/errors.ts";
 import { writingAt } from "../../base/logger.ts";
-import type { Delivery, Where } from "../../base/ports.ts";
+import type { Delivery, Ports, Where } from "../../base/ports.ts";
 import { retry } from "../../base/time/timers.ts";
 import type { CallContext, Invocation } from "../../engine/record.ts";
 import { ATTACHED_FILE } from "../../engine/state.ts";
@@ -15,8 +15,8 @@ import { isDeleted, locate } from "../../storage/directory.ts";
 import type { SessionRef } from "../../storage/keys.ts";
 import { sendCall } from "../../storage/queue/calls.ts";
 import { consume, type Verdict } from "../../storage/queue/consume.ts";
-import { decodeUnlessDeleted, WorkMessage } from "../../storage/queue/messages.ts";
-import { sendInput, sendToInbox, sendToWork } from "../../storage/queue/send.ts";
+import { decode, decodeUnlessDeleted, WorkMessage } from "../../storage/queue/messages.ts";
+import { inlineBody, sendInput, sendToInbox, sendToWork } from "../../storage/queue/send.ts";
 import { DELAY_SECONDS_MAX } from "../../storage/queue/timers.ts";
 import { fire } from "../schedules/fire.ts";
 import { type Run, traced } from "../telemetry/run-span.ts";
@@ -36,28 +36,44 @@ type CallMessage = Extract<WorkMessage, { kind: "call" }>;
 export function handleWork(given: Worker, delivery: Delivery): Promise<Verdict> {
   const where: Where = {};
   const ports = writingAt(given.ports, where);
-  const root = { ...given.agent, embedder: given.agent.embedder && discreet(given.agent.embedder, ports) };
   return consume(ports, delivery, async () => {
     const message = await decodeUnlessDeleted(ports, delivery.body, WorkMessage);
     if (message === undefined) return undefined;
     Object.assign(where, whereOf(message));
-    const agent = agentFor(root, where.session ?? "");
-    const worker = { ...given, agent, ports };
-    const refOf = ({ session, epoch }: Omit<SessionRef, "agent">): SessionRef => ({
-      agent: agent.name,
-      session,
-      epoch,
-    });
-    if (message.kind === "call")
+    const worker = workerFor(given, ports, where);
+    const { agent } = worker;
+    if (message.kind === "call") {
+      const ref = refOf(worker, message);
       return traced(worker, message, (onRun) =>
-        unlessDeleted(worker, refOf(message), () => handleCall(worker, delivery, refOf(message), message, onRun)),
+        unlessDeleted(worker, ref, () => handleCall(worker, delivery, ref, message, onRun)),
       );
-    if (message.kind === "prepare") await prepareTurn(worker, refOf(message), message);
-    else if (message.kind === "watch") await watch(worker, refOf(message), message);
+    }
+    if (message.kind === "prepare") {
+      const ref = refOf(worker, message);
+      if (ports.clock.now() < message.untilMs) await sendInput(ports, ref, await prepareTurn(worker, ref, message));
+    } else if (message.kind === "watch") await watch(worker, refOf(worker, message), message);
     else if (message.kind === "purge") await sendToInbox(ports, agent.name, message);
     else if (message.kind !== "sweep" && worker.name === undefined) await fire(agent, ports, message);
     return undefined;
   });
+}
+
+/** Prepares a turn for a step that waits for the answer. */
+export async function handleDirect(given: Worker, body: string): Promise<string> {
+  const message = await decode(given.ports, body, WorkMessage);
+  if (message.kind !== "prepare") throw new Error(`A ${message.kind} message must come by the work queue.`);
+  const where = whereOf(message);
+  const worker = workerFor(given, writingAt(given.ports, where), where);
+  return inlineBody(await prepareTurn(worker, refOf(worker, message), message));
+}
+
+function workerFor(given: Worker, ports: Ports, { session = "" }: Where): Worker {
+  const root = { ...given.agent, embedder: given.agent.embedder && discreet(given.agent.embedder, ports) };
+  return { ...given, agent: agentFor(root, session), ports };
+}
+
+function refOf({ agent }: Worker, { session, epoch }: Omit<SessionRef, "agent">): SessionRef {
+  return { agent: agent.name, session, epoch };
 }
 
 function whereOf(message: WorkMessage): Where {

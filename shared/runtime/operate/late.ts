@@ -52,7 +52,8 @@ export function whileAlive<Given extends Storage & Pick<Ports, "scheduler">>(sto
       put: guarded((item, condition) => table.put(item, condition)),
       delete: (key) => table.delete(key),
       add: (...args) => table.add(...args),
-      total: (key) => table.total(key),
+      mark: (...given) => table.mark(...given),
+      peek: (key) => table.peek(key),
       query: (...args) => table.query(...args),
     } satisfies Storage["table"],
     blobs: {

@@ -1,7 +1,7 @@
 import type { Courier } from "../../agent/courier.ts";
 import type { Agent } from "../../agent/define-agent.ts";
 import type { Transcriber } from "../../agent/transcribe-options.ts";
-import type { Ports, Telemetry } from "../../base/ports.ts";
+import type { InvokeTool, Ports, Telemetry } from "../../base/ports.ts";
 import type { Origin } from "../../engine/input.ts";
 import type { Model } from "../../engine/model.ts";
 import type { SessionRef } from "../../storage/keys.ts";
@@ -13,6 +13,7 @@ export interface StepDeps {
   agent: Agent;
   ports: Ports;
   model: Model;
+  invokeTool: InvokeTool;
   transcribe?: Transcriber;
   telemetry?: Telemetry;
   logs: Logs;

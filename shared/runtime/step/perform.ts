@@ -2,16 +2,17 @@ import { messageOf } from "../../base/errors.ts";
 import { retry } from "../../base/time/timers.ts";
 import type { Effect, EffectOf, ResultOf } from "../../engine/effects.ts";
 import { endOf } from "../../engine/ids.ts";
+import { isMoreComing } from "../../storage/arrivals.ts";
 import { CallClaim, CLAIM_KEEP_MS, UNKNOWN } from "../../storage/claims.ts";
 import { readStatuses } from "../../storage/live.ts";
 import type { Snapshot } from "../../storage/log.ts";
 import { PagedWriter, readPaged } from "../../storage/paged-output.ts";
 import { holdIfPaused } from "../../storage/pause.ts";
-import { sendCall, sendTo, workerOf } from "../../storage/queue/calls.ts";
+import { sendCall } from "../../storage/queue/calls.ts";
 import { sendWake } from "../../storage/queue/send.ts";
 import { sendExpiry, sendTimeout, sendTimer } from "../../storage/queue/timers.ts";
 import { recordRun } from "../../storage/runs.ts";
-import { accountsOf, addSpend, spentToday } from "../../storage/spend.ts";
+import { accountsOf, addSpend, spentToday, spentTowardLimit } from "../../storage/spend.ts";
 import { sendAndInterrupt } from "../../storage/stop.ts";
 import { loadHooks } from "../hooks/load.ts";
 import { isCancelled } from "../schedules/cancelled.ts";
@@ -21,6 +22,7 @@ import { clientFor, sendPart } from "./channel-client.ts";
 import { checkCalls, checkOutput, defuseLinks } from "./checks.ts";
 import { hookScope, type StepDeps } from "./deps.ts";
 import { clearPreview } from "./live.ts";
+import { enqueuePrepare, invokePrepare } from "./prepare.ts";
 
 type Performers = {
   [Kind in Effect["kind"]]: (effect: EffectOf<Kind>, deps: StepDeps, at: Snapshot) => Promise<ResultOf<Kind>>;
@@ -36,16 +38,23 @@ export function perform<Kind extends Effect["kind"]>(
 }
 
 const PERFORMERS: Performers = {
-  checkPause: (_, { ports }, { ref }) => holdIfPaused(ports, ref),
-  readSpend: ({ senderId }, { agent, ports }) => spentToday(ports, agent.name, senderId),
+  async checkBrakes({ accounts, burstFromMs }, { agent, ports }, { ref, state }) {
+    const [isHeld, isMore, spent, ...spentBy] = await Promise.all([
+      holdIfPaused(ports, agent, ref),
+      burstFromMs !== undefined && isMoreComing(ports, ref, state, burstFromMs),
+      spentTowardLimit(ports, agent),
+      ...accounts.map((account) => spentToday(ports, agent.name, account)),
+    ]);
+    return { isHeld, isMoreComing: isMore, spent, spentBy };
+  },
   async countTurn({ chain }, { agent, ports }) {
-    await addSpend(ports, agent.name, 1, `chain/${chain}`);
+    await addSpend(ports, agent, 1, `chain/${chain}`);
     return spentToday(ports, agent.name, `chain/${chain}`);
   },
   callModel,
   chargeUsage({ tokens, senderId, deadlineMs }, { agent, ports }) {
     const add = (account: string | undefined): Promise<void> =>
-      retry(ports.clock, deadlineMs, () => addSpend(ports, agent.name, tokens, account)).catch((error: unknown) =>
+      retry(ports.clock, deadlineMs, () => addSpend(ports, agent, tokens, account)).catch((error: unknown) =>
         ports.warn(`${tokens} tokens could not be added to the day's count. ${messageOf(error)}`),
       );
     return Promise.all(accountsOf(agent, senderId).map(add));
@@ -98,10 +107,8 @@ const PERFORMERS: Performers = {
   recordRun: ({ report }, { agent, ports }) => recordRun(ports, agent.name, report),
 
   enqueueCall: ({ call, context }, deps, { ref }) => sendCall(deps, ref, call, context),
-  enqueuePrepare({ request, delaySeconds }, deps, { ref }) {
-    const message = { kind: "prepare", session: ref.session, epoch: ref.epoch, ...request } as const;
-    return sendTo(deps.ports, workerOf(deps, request.tools[0]?.name ?? ""), ref, message, delaySeconds);
-  },
+  enqueuePrepare,
+  invokePrepare,
   enqueueWake: (_, { ports }, { ref }) => sendWake(ports, ref),
   setTimer: ({ atMs, isExpiry }, { ports }, { ref }) => (isExpiry ? sendExpiry : sendTimer)(ports, ref, atMs),
   setTimeout: ({ atMs }, { ports }, { ref }) => sendTimeout(ports, ref, atMs),

@@ -84,6 +84,7 @@ async function step(
         nowMs: ports.clock.now(),
         deadlineMs: delivery.deadlineMs - (agent.hooks.beforeTool || agent.hooks.beforeReply ? 2 : 1) * COMMIT_MS,
         isRedelivery,
+        isSecondDelivery: delivery.receiveCount === 2,
         mayAsk: conflicts === 0,
         isTraced: deps.telemetry !== undefined,
         newId: () => ports.randomId(),

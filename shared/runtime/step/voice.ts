@@ -89,7 +89,7 @@ async function listenTo(
   const { inputTokens = Math.ceil(seconds * TOKENS_PER_SECOND), outputTokens = estimateTokens(text) } = transcript;
   // A failure here would have the recording paid for again.
   const charge = (account: string | undefined): Promise<void> =>
-    addSpend(ports, agent.name, inputTokens + outputTokens, account).catch((error: unknown) =>
+    addSpend(ports, agent, inputTokens + outputTokens, account).catch((error: unknown) =>
       ports.warn(`A transcription could not be added to the day's count. ${messageOf(error)}`),
     );
   await Promise.all(accountsOf(agent, senderId).map(charge));

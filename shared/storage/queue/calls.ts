@@ -1,8 +1,9 @@
 import type { Agent } from "../../agent/define-agent.ts";
 import type { Ports } from "../../base/ports.ts";
+import { WORK_QUEUE } from "../../engine/prepare.ts";
 import { type CallContext, Invocation } from "../../engine/record.ts";
 import { hash, type SessionRef } from "../keys.ts";
-import { WORK_QUEUE, type WorkMessage } from "./messages.ts";
+import type { WorkMessage } from "./messages.ts";
 import { encode, sendToWork } from "./send.ts";
 
 export interface Router {

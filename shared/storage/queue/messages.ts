@@ -119,9 +119,6 @@ export const WorkMessage = z.discriminatedUnion("kind", [
 ]);
 export type WorkMessage = z.infer<typeof WorkMessage>;
 
-/** The name by which calls refer to the work queue. A worker's queue is `worker:NAME`. */
-export const WORK_QUEUE = "work";
-
 const Envelope = z.object({
   format: z.number(),
   blob: z.optional(z.string().check(z.regex(/^message\/[^/]+\/[\da-f]{32}\/[^/]+$/))),

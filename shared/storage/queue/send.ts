@@ -73,6 +73,11 @@ export function toBody(envelope: Envelope): string {
   return JSON.stringify(envelope).replaceAll("\ufffe", "\\ufffe").replaceAll("\uffff", "\\uffff");
 }
 
+/** For a direct call, which takes 6 MB and so needs no blob. */
+export function inlineBody(message: WorkMessage | Input): string {
+  return toBody({ format: formatOf(message), message });
+}
+
 export async function encode(
   post: Omit<Post, "inbox">,
   owner: BlobOwner,

@@ -74,6 +74,7 @@ function host({ templateFile, parameters }, world) {
       timeoutSeconds: properties.Timeout,
     });
   }
+  world.invoke = (arn, event) => functions[shortName(find(arn).id)].invoke(event);
   const mappings = ofType(resources, "Lambda::EventSourceMapping").map(({ properties }) => ({
     queue: world.queues.get(find(properties.EventSourceArn).name),
     sandbox: functions[shortName(find(properties.FunctionName).id)],

@@ -87,6 +87,17 @@ function meter(tables, ask) {
       case "GetItem":
       case "Query":
         return { readUnits: readUnitsOf(...(output.Items ?? [output.Item]).map(itemBytes)) / (ConsistentRead ? 1 : 2) };
+      case "BatchGetItem": {
+        // Each key is billed by itself, also where there is no item.
+        const units = Object.entries(input.RequestItems).map(([table, { Keys, ConsistentRead: isConsistent }]) => {
+          const items = output.Responses[table];
+          return (
+            (sum(items.map((item) => readUnitsOf(itemBytes(item)))) + Keys.length - items.length) /
+            (isConsistent ? 1 : 2)
+          );
+        });
+        return { readUnits: sum(units) };
+      }
       case "PutItem":
       case "DeleteItem":
         return { writeUnits: write(TableName, Key ?? Item, Item, isDone) };

@@ -1,6 +1,7 @@
 import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import { serveGateway } from "../../../infra/local/services/gateway.ts";
+import { lambdaListener } from "../../../infra/local/services/lambda.ts";
 import { s3Listener } from "../../../infra/local/services/s3.ts";
 import { sqsListener } from "../../../infra/local/services/sqs.ts";
 import { ssmListener } from "../../../infra/local/services/ssm.ts";
@@ -8,7 +9,7 @@ import { REGION } from "../../system/bundles/template.ts";
 import { startDynamo } from "./dynamo.ts";
 import { startModel } from "./model.ts";
 
-const nothingUsed = () => ({ dynamodb: 0, sqs: 0, s3: 0, ssm: 0, hops: 0, writeUnits: 0, readUnits: 0 });
+const nothingUsed = () => ({ dynamodb: 0, sqs: 0, s3: 0, ssm: 0, lambda: 0, hops: 0, writeUnits: 0, readUnits: 0 });
 
 /**
  * All that one contestant can reach: a model and AWS, on loopback. Requests are always counted. Units are counted
@@ -30,6 +31,7 @@ export async function startWorld({ root, tables, isMetered }, cleanup) {
     sqs: sqsListener({ queues: world.queues, nextId: () => String(++lastId), save() {} }),
     s3: s3Listener(mkdtempSync(join(root, "objects-"))),
     ssm: ssmListener(world.parameters),
+    lambda: lambdaListener((arn, event) => world.invoke(arn, event)),
   };
   const counted = Object.entries(listeners).map(([service, listener]) => [
     service,
@@ -57,7 +59,7 @@ export async function startWorld({ root, tables, isMetered }, cleanup) {
     take() {
       const { used } = world;
       world.used = nothingUsed();
-      return { ...used, requests: used.dynamodb + used.sqs + used.s3 + used.ssm };
+      return { ...used, requests: used.dynamodb + used.sqs + used.s3 + used.ssm + used.lambda };
     },
   });
 }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { channel } from "../../../shared/channels/index.ts";
 import { turnConfig } from "../../../shared/engine/config.ts";
-import { agentWith, drive, message } from "./drive.ts";
+import { agentWith, drive, inBurst, message } from "./drive.ts";
 
 test.each([
   ["someone who is listed", "chat:ana", undefined, undefined],
@@ -13,6 +13,6 @@ test.each([
     people: { ana: { ids: ["chat:ana"] } },
     limits: { tokensPerDay: 1000, tokensPerPersonPerDay },
   });
-  const { state } = drive([message("Hi.", { sender: { id } })], agent);
+  const { state } = drive([inBurst(message("Hi.", { sender: { id } }))], agent);
   expect(turnConfig(agent, state).limits.tokensPerPersonPerDay).toBe(limit);
 });

@@ -1,10 +1,25 @@
 import { expect, test } from "vitest";
 import { decide } from "../../../shared/engine/decide.ts";
 import { fold } from "../../../shared/engine/fold.ts";
-import { agentWith, calling, drive, failing, message, NOW_MS, outcomeOf, stopped, wake } from "./drive.ts";
+import { tool } from "../../support/agents.ts";
+import {
+  agentWith,
+  braking,
+  calling,
+  drive,
+  failing,
+  inBurst,
+  message,
+  NOW_MS,
+  outcomeOf,
+  stopped,
+  wake,
+} from "./drive.ts";
 
-const hi = message("Hi.");
-const CHECKS = ["checkPause", "readSpend"];
+const first = message("Hi.");
+const hi = inBurst(first);
+const OPENED = "[received turn-started joined]";
+const CHECKS = ["checkBrakes"];
 const ASKING = [...CHECKS, "callModel", "chargeUsage"];
 const SENDING = ["sendReply", "[sent]", "clearPreview"];
 const ANSWERED = "spent answered said turn-ended";
@@ -14,7 +29,34 @@ const later = (ms) => ({ nowMs: NOW_MS + ms });
 
 // Each row has the steps that make the state, the input, and then the events and effects.
 test.each([
-  ["a message is admitted, and answered by the next step", [], hi, ["[received turn-started joined]", "enqueueWake"]],
+  [
+    "a message is stored, and then answered in the same step",
+    [],
+    first,
+    [OPENED, ...ASKING, `[${ANSWERED}]`, ...SENDING],
+  ],
+  ["with more on their way, it leaves the request to a wake", [], hi, [OPENED, ...CHECKS, "enqueueWake"]],
+  ["so does one that has lost a race", [], [first, { mayAsk: false }], [OPENED, "enqueueWake"]],
+  ["or whose first delivery stored nothing", [], [first, { isRedelivery: true }], [OPENED, "enqueueWake"]],
+  ["or that a tool has sent", [], message("Hi.", { from: "chat:bo" }), [OPENED, "enqueueWake"]],
+  [
+    "or whose step has had a recording transcribed",
+    [],
+    message("Hi.", { transcription: { inputTokens: 9, outputTokens: 1, seconds: 1 } }),
+    [OPENED, "enqueueWake"],
+  ],
+  [
+    "a stored message that comes again counts the request that may have been lost",
+    [hi],
+    [first, { isRedelivery: true }],
+    [...CHECKS, "[spent attempted]", "chargeUsage", "callModel", "chargeUsage", `[${ANSWERED}]`, ...SENDING],
+  ],
+  [
+    "once the model has answered it counts none",
+    twoCalls,
+    [first, { isRedelivery: true }],
+    ["checkClaim checkClaim", "enqueueCall enqueueCall"],
+  ],
   ["a second message needs no second wake", [hi], message("And."), ["[received]"]],
   ["after five silent minutes it gets one", [hi], [message("And."), later(300_001)], ["[received]", "enqueueWake"]],
   ["a duplicate writes nothing, and arms all again", [hi], hi, ["enqueueWake"]],
@@ -43,13 +85,13 @@ test.each([
   [
     "a spent day makes no request",
     [hi],
-    [wake, { readSpend: () => 20_000_000 }],
+    [wake, braking({ spent: 20_000_000 })],
     [...CHECKS, "warn", "[said turn-ended] E_DAILY_LIMIT", ...SENDING],
   ],
-  ["a paused turn arms nothing", [hi], [wake, { checkPause: () => true }], ["checkPause", "[held]"]],
+  ["a paused turn arms nothing", [hi], [wake, braking({ isHeld: true })], [...CHECKS, "[held]"]],
   [
     "the wake that ends a pause is passed on too",
-    [hi, [wake, { checkPause: () => true }]],
+    [hi, [wake, braking({ isHeld: true })]],
     [wake, { mayAsk: false }],
     ["enqueueWake"],
   ],
@@ -125,6 +167,36 @@ test.each([
   expect(drive([...before, input]).lines).toEqual(decisions);
 });
 
+const prepared = ({ request }) => ({ kind: "prepared", id: request.turnId, on: "work", tools: [] });
+const PREPARING = "[received turn-started joined preparing]";
+const again = { isRedelivery: true, invokePrepare: prepared, ...later(60_000) };
+
+test.each([
+  [
+    "is waited for in the step that asks",
+    [],
+    { invokePrepare: prepared },
+    [PREPARING, "invokePrepare", ...ASKING, `[prepared ${ANSWERED}]`],
+  ],
+  [
+    "goes by the queue if the tool function cannot be invoked",
+    [],
+    {},
+    [PREPARING, "invokePrepare", "setTimer enqueuePrepare"],
+  ],
+  ["goes by the queue to a worker", [], { queueOf: () => "worker:laptop" }, [PREPARING, "setTimer enqueuePrepare"]],
+  [
+    "runs again for a step that has died",
+    [first],
+    { ...again, isSecondDelivery: true },
+    ["invokePrepare", ...CHECKS, "[preparing prepared spent attempted]"],
+  ],
+  ["but only once, since it may be the cause", [first], again, [...CHECKS, "[prepared spent attempted]"]],
+])("a tool's prepare %s", (_behaviour, before, outside, decisions) => {
+  const agent = agentWith({ tools: [tool("look", () => "", { prepare() {} })] });
+  expect(drive([...before, [first, outside]], agent).lines.slice(0, decisions.length)).toEqual(decisions);
+});
+
 test("a duplicate arms all again, also where format 1 has left tokens to charge", () => {
   const { state } = drive(twoCalls);
   const carrying = fold(state, [{ atMs: NOW_MS, events: [{ kind: "carried", tokens: 50, senderId: "chat:ana" }] }]);
@@ -135,8 +207,8 @@ test("the same state, input and facts give the same decision, and the state is l
   const { state } = drive([hi, wake]);
   const before = JSON.stringify(state);
   const facts = { session: "chat:ana", nowMs: NOW_MS, newId: () => "1" };
-  const [first, second] = [1, 2].map(() => decide(state, message("Again."), agentWith(), facts).next().value);
-  expect(first.events).toHaveLength(3);
-  expect(second).toEqual(first);
+  const [one, other] = [1, 2].map(() => decide(state, message("Again."), agentWith(), facts).next().value);
+  expect(one.events).toHaveLength(3);
+  expect(other).toEqual(one);
   expect(JSON.stringify(state)).toBe(before);
 });

@@ -48,11 +48,16 @@ export const calling = (...tools) => giving(replyOf("", tools));
 export const failing = (kind) => giving({ kind: "failure", class: kind, reason: "No." });
 export const stopped = giving(replyOf("Too late.", []), true);
 
+export const braking = (found) => ({
+  checkBrakes: ({ accounts }) => ({ isHeld: false, spent: 0, spentBy: accounts.map(() => 0), ...found }),
+});
+/** A step for a message with another behind it, which stores it and leaves the request to a wake. */
+export const inBurst = (input) => [input, braking({ isMoreComing: true })];
+
 /** An outside in which all goes well. */
 const USUAL = {
   ...giving(replyOf("Hello.", [])),
-  checkPause: () => false,
-  readSpend: () => 0,
+  ...braking({}),
   checkCalls: ({ calls }) => calls.map((call) => ({ call, toApprove: call.tool === "pay" ? "{}" : undefined })),
   cancelCall: () => ({ status: "cancelled" }),
   checkClaim: () => false,

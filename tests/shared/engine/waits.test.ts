@@ -1,16 +1,16 @@
 import { expect, test } from "vitest";
 import { waitsAt, waitsOf } from "../../../shared/engine/waits.ts";
 import { tool } from "../../support/agents.ts";
-import { agentWith, calling, drive, failing, message, NOW_MS, wake } from "./drive.ts";
+import { agentWith, braking, calling, drive, failing, inBurst, message, NOW_MS, wake } from "./drive.ts";
 
-const hi = message("Hi.");
+const hi = inBurst(message("Hi."));
 const inAlbum = (text, afterMs, more) => message(text, { album: { id: "a", untilMs: NOW_MS + afterMs }, ...more });
 const shown = (waits) => waits.map(({ kind, untilMs }) => (untilMs ? `${kind} +${untilMs - NOW_MS}` : kind));
 
 test.each([
   ["an answered turn", [hi, wake], []],
   ["a new turn", [hi], ["model"]],
-  ["a paused turn", [hi, [wake, { checkPause: () => true }]], ["pause"]],
+  ["a paused turn", [hi, [wake, braking({ isHeld: true })]], ["pause"]],
   ["a failed request", [hi, [wake, failing("busy")]], ["retry +1000", "model"]],
   ["an album", [inAlbum("1", 500), inAlbum("2", 900)], ["album +900", "album +500", "model"]],
   ["another sender's album", [hi, inAlbum("1", 500, { sender: { id: "chat:bo" } })], ["model"]],

@@ -86,7 +86,7 @@ test("cost is told by day, person and cause, adds up to the day's count, and rea
     [1, "ana", "message"],
     [1, "heartbeat:watch", "heartbeat watch"],
   ]);
-  expect(rows.slice(1).reduce((total, row) => total + totalOf(row), 7)).toBe(await ports.table.total(today));
+  expect(rows.slice(1).reduce((total, row) => total + totalOf(row), 7)).toBe((await ports.table.peek(today)).total);
   expect([unattributed, sessions[0].name, rows[0].dollars]).toEqual([
     [{ day: today.sk, tokens: 7 }],
     "http:test",

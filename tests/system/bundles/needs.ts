@@ -20,13 +20,20 @@ export function needsOf(request, body) {
 }
 
 const SERVICES = {
-  dynamodb(operation, { TableName, IndexName, Key, Item, KeyConditionExpression, ExpressionAttributeValues }) {
+  dynamodb(operation, input) {
+    const { IndexName, Key, Item, KeyConditionExpression, ExpressionAttributeValues, RequestItems = {} } = input;
+    const [[TableName, { Keys }] = [input.TableName, {}], ...otherTables] = Object.entries(RequestItems);
     const queried = /\bpk = (:\w+)/.exec(KeyConditionExpression ?? "")?.[1];
-    const key = (Key ?? Item)?.pk ?? ExpressionAttributeValues?.[queried];
-    if (key === undefined || IndexName !== undefined) return undefined;
+    const keys = Keys?.map(({ pk }) => pk) ?? [(Key ?? Item)?.pk ?? ExpressionAttributeValues?.[queried]];
+    if (keys.includes(undefined) || IndexName !== undefined || otherTables.length > 0) return undefined;
     const resource = arnOf("dynamodb", `table/${TableName}`);
-    return [{ action: `dynamodb:${operation}`, resource, context: { "dynamodb:LeadingKeys": key.S } }];
+    return keys.map(({ S }) => ({ action: `dynamodb:${operation}`, resource, context: { "dynamodb:LeadingKeys": S } }));
   },
+
+  lambda: (_method, _input, { pathname }) =>
+    pathname.endsWith("/invocations") && [
+      { action: "lambda:InvokeFunction", resource: decodeURIComponent(pathname.split("/")[3]) },
+    ],
 
   sqs: (operation, { QueueUrl }) =>
     QueueUrl && [{ action: `sqs:${operation}`, resource: arnOf("sqs", QueueUrl.split("/").at(-1)) }],

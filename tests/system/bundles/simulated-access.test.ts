@@ -11,13 +11,14 @@ const ROLES = { inbox: ACCESS.step, work: ACCESS.tool, laptop: WORKER_ACCESS, he
 
 /** Rights that the stack gives beside `ACCESS`, and calls that do not go to AWS. */
 const ELSEWHERE =
-  /^(inbox hide inbox|work hide work|laptop (hide laptop|reveal tool)|(inbox|laptop) send laptop|heartbeat \w+ dead|\w+ outside .*)$/;
+  /^(inbox (hide inbox|invoke tool)|work hide work|laptop (hide laptop|reveal tool)|(inbox|laptop) send laptop|heartbeat \w+ dead|\w+ outside .*)$/;
 
 function isGranted({ items, blobs, schedules, sendsTo, secrets }, verb, kind) {
   if (kind === "schedule") return schedules.includes({ create: "CreateSchedule", delete: "DeleteSchedule" }[verb]);
   const kinds = {
     get: items.GetItem,
-    total: items.GetItem,
+    peek: items.BatchGetItem,
+    mark: items.UpdateItem,
     put: items.PutItem,
     add: items.UpdateItem,
     delete: items.DeleteItem,

@@ -63,6 +63,7 @@ export async function startStack(templateFile, { parameters = new Map(), concurr
     functions[name] = new LambdaFunction({ name, folder: code, env, ...limits });
   }
   const nameOf = (refOrArn) => shortName(find(refOrArn).id);
+  cloud.serveFunctions((arn, event) => functions[nameOf(arn)].invoke(event));
 
   // Lambda polls with the function's own role.
   const [warnings, sqs] = [[], sqsClient(cloud.env)];

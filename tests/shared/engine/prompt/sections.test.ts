@@ -91,9 +91,9 @@ test("a slow or failed prepare is said to be missing, and the others count", asy
   expect(bot.host.warnings).toHaveLength(2);
 });
 
-test("a turn goes on without a prepare whose worker died", async () => {
+test("a turn goes on without a prepare that kills every process, the waiting step too", async () => {
   const { bot, model } = setUp(["Done."], { tools: [recall("fatal", () => bot.crash())] });
   await bot.post("Go.");
-  await bot.clock.advance(8001);
+  await bot.clock.advance(120_001);
   expect(model.requests.map(textIn)).toEqual([expect.stringMatching(/^Be of use\.\n\[.* fatal is missing.*\]\nGo\.$/)]);
 });

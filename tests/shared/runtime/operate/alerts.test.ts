@@ -60,7 +60,7 @@ test.each([
   "a reading that stops short of %j names %s, and is no news of a day used up",
   async ({ spent = 0, ...limits }, name) => {
     const { bot } = setUp(() => "Hello.", { ...OWNER, limits });
-    await addSpend(bot.host.cloud.ports(), "test", spent);
+    await addSpend(bot.host.cloud.ports(), bot.host.agent, spent);
     const [notice] = await bot.send("word ".repeat(40_000));
     expect(notice).toMatch(new RegExp(`were not read.*limits\\.${name}\\.$`));
     expect(await alertsOf(bot)).toEqual([]);

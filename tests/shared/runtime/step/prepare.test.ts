@@ -40,7 +40,7 @@ test.each([
     ],
   });
   await bot.post("Go.");
-  await bot.clock.advance(60_000);
+  await bot.clock.advance(180_000);
   expect((await bot.read()).messages.map(({ text }) => text)).toEqual(["Go.", FAILED]);
   expect(bot.host.warnings.join("\n")).toMatch(new RegExp(`section of policy could not be loaded \\(.*${cause}`));
   expect(model.requests).toEqual([]);
