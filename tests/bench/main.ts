@@ -4,9 +4,11 @@ import { FLOOR } from "./contestants/single.ts";
 import { FULL, PLAIN } from "./contestants/wakeloop.ts";
 import { measureCold } from "./measures/cold.ts";
 import { measureCrowd } from "./measures/crowd.ts";
+import { measureDurable } from "./measures/durable.ts";
 import { measureGrowth } from "./measures/growth.ts";
 import { measureReading } from "./measures/reading.ts";
 import { measureWarm } from "./measures/warm.ts";
+import { durableTables } from "./report/durable.ts";
 import { coldTables, crowdTables, growthTables, readingTables, warmTables } from "./report/tables.ts";
 import { targetsTable } from "./report/targets.ts";
 import { conditions, writeBlock, writeChart } from "./report/write.ts";
@@ -18,6 +20,7 @@ const MEASURES = {
   growth: [measureGrowth, growthTables],
   reading: [measureReading, readingTables],
   crowd: [measureCrowd, crowdTables],
+  durable: [measureDurable, durableTables, "durable-peers"],
 };
 
 function wholeNumber(text) {
@@ -27,10 +30,10 @@ function wholeNumber(text) {
 
 const options = new Command("npm run bench --")
   .addOption(new Option("--only <names...>", "run only these measures").choices(Object.keys(MEASURES)))
-  .option("--rounds <count>", "samples for cold and warm", wholeNumber, 15)
+  .option("--rounds <count>", "samples for cold, warm and durable", wholeNumber, 15)
   .option("--stream", "measure only streaming, on the local host")
   .option("--no-peers", "only Wakeloop and the floor")
-  .addOption(new Option("--write", "put the results in docs/internals/performance.md and its chart").conflicts("peers"))
+  .addOption(new Option("--write", "put the results in their pages under docs/internals").conflicts("peers"))
   .parse()
   .opts();
 
@@ -40,15 +43,17 @@ process.on("exit", workshop.close);
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
 
 for (const name of options.only ?? Object.keys(MEASURES)) {
-  const [[measure, tabulate], startMs] = [MEASURES[name], performance.now()];
+  const [[measure, tabulate, page], startMs] = [MEASURES[name], performance.now()];
   results[name] = await measure({ workshop, contestants, rounds: options.rounds });
   const rounds = ["cold", "warm"].includes(name) ? `, ${options.rounds} rounds` : "";
   const text = [...tabulate(results[name]), `${conditions()}${rounds}.`].join("\n\n");
   console.log(`${name}, in ${Math.round((performance.now() - startMs) / 1000)} s\n\n${text}\n`);
-  if (options.write) writeBlock(name, text);
+  if (options.write) writeBlock(name, text, page);
 }
 
-const targets = targetsTable(results);
-console.log(targets);
-if (options.write && Object.keys(MEASURES).every((name) => name in results)) writeBlock("targets", targets);
+const { durable: _, ...withTargets } = results;
+const targets = targetsTable(withTargets);
+if (Object.keys(withTargets).length > 0) console.log(targets);
+const hasAllTargets = Object.keys(MEASURES).every((name) => name === "durable" || name in results);
+if (options.write && hasAllTargets) writeBlock("targets", targets);
 if (options.write && results.cold && results.warm && results.growth) writeChart(results);

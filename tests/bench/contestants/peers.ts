@@ -4,13 +4,16 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { single } from "./single.ts";
 
-const FOLDER = fileURLToPath(new URL("../peers", import.meta.url));
+const folderOf = (name) => fileURLToPath(new URL(`../${name}`, import.meta.url));
+const FOLDER = folderOf("peers");
 
-function install() {
-  const [lock, mark] = [readFileSync(join(FOLDER, "package-lock.json")), join(FOLDER, "node_modules/.installed")];
+/** Installs one of the packages in tests/bench, if its lock file is new. */
+export function install(name = "peers") {
+  const cwd = folderOf(name);
+  const [lock, mark] = [readFileSync(join(cwd, "package-lock.json")), join(cwd, "node_modules/.installed")];
   if (existsSync(mark) && lock.equals(readFileSync(mark))) return;
-  console.error("Installing the peers.");
-  execSync("npm ci --no-audit --no-fund --loglevel=error", { cwd: FOLDER, stdio: ["ignore", 2, 2] });
+  console.error(`Installing tests/bench/${name}.`);
+  execSync("npm ci --no-audit --no-fund --loglevel=error", { cwd, stdio: ["ignore", 2, 2] });
   writeFileSync(mark, lock);
 }
 

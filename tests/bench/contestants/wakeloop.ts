@@ -72,13 +72,17 @@ function host({ templateFile, parameters }, world) {
       env: { ...properties.Environment.Variables, ...world.env },
       handler: properties.Handler,
       timeoutSeconds: properties.Timeout,
+      memoryMb: properties.MemorySize,
     });
   }
   const mappings = ofType(resources, "Lambda::EventSourceMapping").map(({ properties }) => ({
     queue: world.queues.get(find(properties.EventSourceArn).name),
     sandbox: functions[shortName(find(properties.FunctionName).id)],
   }));
-  const { drain, fireTimers } = connectQueues(mappings, () => (world.used.hops += 1));
+  const { drain, fireTimers } = connectQueues(mappings, () => {
+    world.used.hops += 1;
+    return world.delay();
+  });
 
   async function request(status, ...parts) {
     const { statusCode, body } = await functions.webhook.invoke(urlEvent(...parts));

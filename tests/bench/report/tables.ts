@@ -13,7 +13,7 @@ export const valuesOf = (samples, name) => samples.map((sample) => sample[name])
 export const ratioOf = (all, contestant, name, floorName = name) =>
   median(valuesOf(all.get(contestant), name)) / median(valuesOf(all.get(FLOOR), floorName));
 
-function spread(values, digits = 0) {
+export function spread(values, digits = 0) {
   const [low, middle, high] = [0.25, 0.5, 0.75].map((share) => number(quantile(values, share), digits));
   return values.length > 1 ? `${middle} (${low}–${high})` : middle;
 }

@@ -2,9 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus, loadavg, type } from "node:os";
 import { chart } from "./chart.ts";
 
-const [PAGE, CHART] = ["md", "svg"].map(
-  (kind) => new URL(`../../../docs/internals/performance.${kind}`, import.meta.url),
-);
+const inDocs = (file) => new URL(`../../../docs/internals/${file}`, import.meta.url);
 
 /** The load says how far to trust a time. The benchmark itself makes it 1 to 2. */
 export function conditions() {
@@ -13,13 +11,14 @@ export function conditions() {
 }
 
 /** Replaces what is between `<!-- bench NAME -->` and the next `<!-- end -->`. */
-export function writeBlock(name, text) {
-  const [page, block] = [readFileSync(PAGE, "utf8"), new RegExp(`(<!-- bench ${name} -->).*?(<!-- end -->)`, "s")];
-  if (!block.test(page)) throw new Error(`docs/internals/performance.md has no block named ${name}.`);
+export function writeBlock(name, text, pageName = "performance") {
+  const file = inDocs(`${pageName}.md`);
+  const [page, block] = [readFileSync(file, "utf8"), new RegExp(`(<!-- bench ${name} -->).*?(<!-- end -->)`, "s")];
+  if (!block.test(page)) throw new Error(`docs/internals/${pageName}.md has no block named ${name}.`);
   writeFileSync(
-    PAGE,
+    file,
     page.replace(block, (_all, start, end) => [start, text, end].join("\n\n")),
   );
 }
 
-export const writeChart = (results) => writeFileSync(CHART, chart(results));
+export const writeChart = (results) => writeFileSync(inDocs("performance.svg"), chart(results));

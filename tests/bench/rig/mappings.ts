@@ -3,7 +3,7 @@ const TIMER_ROUNDS_MAX = 5;
 
 /**
  * Event source mappings with no delay: a message goes to its function as soon as that is free.
- * Each of `mappings` is `{ queue, sandbox }`.
+ * Each of `mappings` is `{ queue, sandbox }`. `onInvoke` sees each delivery, and may hold it up.
  */
 export function connectQueues(mappings, onInvoke) {
   /** Resolves when every function is idle, and no message is due within `aheadMs`. */
@@ -16,12 +16,14 @@ export function connectQueues(mappings, onInvoke) {
           const message = !busy.has(mapping) && queue.receive(Date.now() + aheadMs);
           if (!message) continue;
           busy.add(mapping);
-          onInvoke();
-          deliver(sandbox, message).then(() => {
-            queue.delete(message.receipt);
-            busy.delete(mapping);
-            dispatch();
-          }, reject);
+          const arrived = Promise.resolve(onInvoke());
+          arrived
+            .then(() => deliver(sandbox, message))
+            .then(() => {
+              queue.delete(message.receipt);
+              busy.delete(mapping);
+              dispatch();
+            }, reject);
         }
         if (busy.size > 0) return;
         listen(() => {});

@@ -15,12 +15,17 @@ export class Sandbox {
   loadMs;
   /** All that the latest process has used, in every thread, as of its last reply. */
   cpuMs = 0;
+  /** What a platform would bill: all invocations so far, and how long they took. */
+  invocations = 0;
+  busyMs = 0;
+  memoryMb;
   #options;
   #process;
 
-  /** `options` is `{ name, folder, env, handler, timeoutSeconds }`. */
+  /** `options` is `{ name, folder, env, handler, timeoutSeconds, memoryMb }`. */
   constructor(options) {
     this.#options = options;
+    this.memoryMb = options.memoryMb;
   }
 
   async start() {
@@ -47,7 +52,11 @@ export class Sandbox {
 
   async invoke(event) {
     await this.start();
-    return this.#ask({ ask: "invoke", event, deadlineMs: Date.now() + this.#options.timeoutSeconds * 1000 });
+    const [startMs, deadlineMs] = [performance.now(), Date.now() + this.#options.timeoutSeconds * 1000];
+    const result = await this.#ask({ ask: "invoke", event, deadlineMs });
+    this.invocations += 1;
+    this.busyMs += performance.now() - startMs;
+    return result;
   }
 
   async peakMb() {

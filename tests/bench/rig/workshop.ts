@@ -26,7 +26,7 @@ export function openWorkshop() {
           const built = await build(contestant);
           const world = await startWorld({ root, tables: contestant.tables, isMetered }, cleanup);
           Object.assign(world.env, env);
-          const entrant = entrantOf(contestant, contestant.host(built, world), world);
+          const entrant = entrantOf(contestant, await contestant.host(built, world, cleanup), world);
           cleanup.add(entrant.stop);
           await contestant.prepare?.(entrant);
           world.take();

@@ -1,5 +1,6 @@
 import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { serveGateway } from "../../../infra/local/services/gateway.ts";
 import { s3Listener } from "../../../infra/local/services/s3.ts";
 import { sqsListener } from "../../../infra/local/services/sqs.ts";
@@ -8,7 +9,8 @@ import { REGION } from "../../system/bundles/template.ts";
 import { startDynamo } from "./dynamo.ts";
 import { startModel } from "./model.ts";
 
-const nothingUsed = () => ({ dynamodb: 0, sqs: 0, s3: 0, ssm: 0, hops: 0, writeUnits: 0, readUnits: 0 });
+const WRITE = /\.(Put|Update|Delete|BatchWrite|TransactWrite)Item|\.SendMessage/;
+const nothingUsed = () => ({ dynamodb: 0, sqs: 0, s3: 0, ssm: 0, hops: 0, writes: 0, writeUnits: 0, readUnits: 0 });
 
 /**
  * All that one contestant can reach: a model and AWS, on loopback. Requests are always counted. Units are counted
@@ -17,7 +19,7 @@ const nothingUsed = () => ({ dynamodb: 0, sqs: 0, s3: 0, ssm: 0, hops: 0, writeU
 export async function startWorld({ root, tables, isMetered }, cleanup) {
   const [model, dynamo] = [await startModel(), await startDynamo(tables, cleanup)];
   cleanup.add(model.close);
-  const world = { model, queues: new Map(), parameters: new Map(), used: nothingUsed() };
+  const world = { model, queues: new Map(), parameters: new Map(), used: nothingUsed(), delayMs: 0 };
 
   async function bill(units) {
     const { writeUnits = 0, readUnits = 0 } = await units.catch((error) => model.problems.push(error.message));
@@ -33,8 +35,10 @@ export async function startWorld({ root, tables, isMetered }, cleanup) {
   };
   const counted = Object.entries(listeners).map(([service, listener]) => [
     service,
-    (request, response) => {
+    async (request, response) => {
       world.used[service] += 1;
+      if (WRITE.test(request.headers["x-amz-target"])) world.used.writes += 1;
+      await world.delay();
       return listener(request, response);
     },
   ]);
@@ -52,6 +56,12 @@ export async function startWorld({ root, tables, isMetered }, cleanup) {
       AWS_EC2_METADATA_DISABLED: "true",
       AWS_ENDPOINT_URL: gateway.url,
       BENCH_PROSE: join(root, "prose.txt"),
+    },
+    /** Every service call and every delivery waits for this. */
+    delay: () => world.delayMs > 0 && sleep(world.delayMs),
+    /** Counts what a contestant's own services did. */
+    add(counts) {
+      for (const [name, count] of Object.entries(counts)) world.used[name] = (world.used[name] ?? 0) + count;
     },
     /** What has been used since the last time. */
     take() {
