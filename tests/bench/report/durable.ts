@@ -48,7 +48,7 @@ export function durableTables(all) {
     ...(all.size > 1 ? [standings(all)] : []),
     table("In detail", rowsOf(DETAILS)),
     table("A million turns", costRows),
-    `Each time is a median with its quartiles. A sample is the mean of ${SESSION_TURNS} turns, and a cell has ${quick.length}.`,
+    `Each time is the median and quartiles of ${quick.length} sessions of ${SESSION_TURNS} turns.`,
   ];
 }
 
