@@ -311,6 +311,8 @@ async function cutOffScenes({ bot, ports, send, post, chat, upset }) {
     return text.endsWith("Try later.") ? { fail: "Busy.", status: 503 } : undefined;
   };
 
+  // So that these turns are prepared by the queue, and leave its messages in flight.
+  bot.host.faultAt = ({ action }) => (action === "invoke tool" ? "error" : undefined);
   await post("at-wake", calling("ping"));
   await bot.clock.advance(10_000);
   for (const name of ["book", "count", "charge", "laptop"]) await post(name, calling(name));
@@ -322,6 +324,7 @@ async function cutOffScenes({ bot, ports, send, post, chat, upset }) {
   await post("held", "During the pause.");
   await bot.clock.advance(100);
   bot.crash();
+  bot.host.faultAt = undefined;
 }
 
 /** Messages that nothing has taken yet. */

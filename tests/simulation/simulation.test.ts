@@ -34,7 +34,7 @@ test("a script that becomes a job, and then asks for approval and gives a file, 
 
 test("a stop, whenever it meets a background call, breaks no guarantee", async () => {
   const reached = [];
-  for (const atMs of [500, 1000, 2000, 3000, 5000, 10_000]) {
+  for (const atMs of [500, 1000, 1500, 2000, 2500, 3000, 4000, 5000, 10_000]) {
     const posts = [say, { ...say, id: "m1", text: "/stop", atMs }];
     reached.push(...(await simulateOneFault({ plan: ["later"], posts }, "no fault", 0)).reached.keys());
   }

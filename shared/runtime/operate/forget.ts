@@ -119,6 +119,7 @@ export async function forget(ports: Ports, agent: string, plan: Forgetting, isAl
   for (const session of names.size === 0 ? [] : await aliasesOf(ports, agent, names)) {
     // A large message is stored under the name that it came to.
     await purgeBlobs(ports, { agent, session }, { epoch: 0, blobsUpToMs: ports.clock.now() });
+    await deletePartition(ports, keys.stopKey({ agent, session }, "").pk);
     await table.delete(keys.directoryKey({ agent, session }));
   }
   for (const reminder of plan.reminders) await forgetReminder(ports, agent, reminder);
