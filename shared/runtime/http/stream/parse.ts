@@ -9,9 +9,12 @@ const TRAILING_MAX = 20;
 
 export const Id = z.string().check(z.minLength(1), z.maxLength(NAME_CHARS_MAX));
 
+/** Otherwise zod would keep an issue for each of a million bad entries, and the function would run out of memory. */
+const TO_FIRST_ISSUE: z.core.ParseContextInternal<z.core.$ZodIssue> = { abortEarly: true };
+
 /** `example` shows a body that would do. */
 export function parseBody<T>(schema: z.ZodMiniType<T>, body: unknown, example: string): T {
-  const { data, error } = schema.safeParse(body);
+  const { data, error } = schema.safeParse(body, TO_FIRST_ISSUE);
   if (error === undefined) return data;
   const path = error.issues[0]?.path.join(".").slice(0, 100);
   throw badRequest(

@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import * as z from "zod/mini";
+import { parseBody } from "../../../../../shared/runtime/http/stream/parse.ts";
 import { textIn } from "../../../../support/agents.ts";
 import { itemsIn, serveAgent } from "./support.ts";
 
@@ -67,6 +69,17 @@ test("an approval that was never asked for runs nothing", async () => {
     expect.stringContaining("No such approval is open."),
     [],
   ]);
+});
+
+test("a body is checked only as far as its first bad entry, so a million of them take no memory", () => {
+  let checked = 0;
+  const counting = z.pipe(
+    z.transform((entry) => ++checked && entry),
+    z.object({ id: z.string() }),
+  );
+  const body = { messages: [{ id: "good" }, ...Array(1000).fill({})] };
+  expect(() => parseBody(z.object({ messages: z.array(counting) }), body, "")).toThrow('"messages.1.id" is missing');
+  expect(checked).toBe(2);
 });
 
 const SHAPES = {
