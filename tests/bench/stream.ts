@@ -10,6 +10,7 @@ import { connect } from "../../shared/aws/connect.ts";
 import { http } from "../../shared/channels/index.ts";
 import { defineAgent, secret } from "../../shared/index.ts";
 import { readTurnView, writeTurnView } from "../../shared/storage/live.ts";
+import { PRICE } from "../infra/deploy/cost/assumptions.ts";
 import { count, markdown, number, valuesOf } from "./report/tables.ts";
 import { conditions, writeBlock } from "./report/write.ts";
 import { CLIENTS, startPacedModel, TOKEN, TOKENS_PER_SECOND } from "./rig/paced.ts";
@@ -18,8 +19,8 @@ import { mean, median } from "./rig/statistics.ts";
 
 const [SHORT, LONG, ROUNDS] = [150, 4000, 9];
 
-/** Dollars for a million, at us-east-1 list prices. */
-const PRICE = { write: 0.625, read: 0.125, gbSecond: 13.3334, invocation: 0.2, sqs: 0.4, socket: 1, minute: 0.25 };
+/** API Gateway's list prices, for a message and for a minute connected. */
+const SOCKET = { message: 1e-6, minute: 0.25e-6 };
 
 const model = await startPacedModel();
 const agent = defineAgent({
@@ -62,12 +63,12 @@ async function costRows(tokens, runs) {
   const row = (name, requests, writes, reads, carrying, waiting) => [
     `${number(tokens)}: ${name}`,
     ...[requests, writes, reads].map((value) => count(Math.round(value))),
-    ...[carrying, waiting, carrying + waiting].map((dollars) => `$${number(dollars)}`),
+    ...[carrying, waiting, carrying + waiting].map((dollars) => `$${number(dollars * 1e6)}`),
   ];
   const polled = (name, samples) => {
     const added = (key) => usual(samples, key) - usual(runs.Nobody, key);
     const [writes, reads] = [added("writeUnits"), added("readUnits")];
-    const carrying = writes * PRICE.write + reads * PRICE.read;
+    const carrying = writes * PRICE.writeUnit + reads * PRICE.readUnit;
     return row(name, added("requests"), writes, reads, carrying, lambda(samples) * PRICE.gbSecond);
   };
   const wholes = [];
@@ -77,8 +78,8 @@ async function costRows(tokens, runs) {
   return [
     polled("the tail, as built", runs.Stream),
     polled("the whole draft", wholes),
-    row("SQS, on paper", 3 * pieces, 0, 0, 3 * pieces * PRICE.sqs, lambda(runs.Stream) * PRICE.gbSecond),
-    row("WebSockets, on paper", pieces, 0, 0, pieces * PRICE.socket + minutes * PRICE.minute, 2 * PRICE.invocation),
+    row("SQS, on paper", 3 * pieces, 0, 0, 3 * pieces * PRICE.sqsStandard, lambda(runs.Stream) * PRICE.gbSecond),
+    row("WebSockets, on paper", pieces, 0, 0, pieces * SOCKET.message + minutes * SOCKET.minute, 2 * PRICE.invocation),
     polled("the long poll", runs["Long poll"]),
   ];
 }

@@ -30,9 +30,11 @@ const DRAFT_TOKENS_MAX = 8000;
 
 /** For a turn that a stream follows: how often its draft is looked at, and how soon after a write another may follow. */
 const TAIL_LOOK_MS = 25;
-const TAIL_PAUSE_MS = 125;
+const TAIL_PAUSE_MS = 175;
 /** A tail reaches back over this many, which is past the latest whole draft. So any stream can join it on. */
-const TAIL_WRITES = 12;
+const TAIL_WRITES = 9;
+
+type Posted = NonNullable<TurnView["preview"]>;
 
 /** A session, whose state may be ahead of its log. */
 interface Shown {
@@ -56,6 +58,7 @@ export function whileShowing<T>(
   let [written, typingAtMs] = ["", startMs];
   // While the log still has a call running, even an empty view tells its readers that the call is over.
   let shown = to === null && roundWaits(committed).length > 0 ? undefined : "";
+  let posted: Posted | undefined;
 
   const tick = async (): Promise<void> => {
     if (to !== null && ports.clock.now() >= typingAtMs) {
@@ -63,8 +66,11 @@ export function whileShowing<T>(
       await showTyping(deps, at, to);
     }
     const text = ports.clock.now() - startMs < TICK_MS ? "" : draftOf(written);
-    if (to !== null && (text || reading))
-      return preview(deps, at, to, text ? "answer" : "progress", text || reading || "");
+    if (to !== null && (text || reading)) {
+      if (text) posted = await preview(deps, at, to, "answer", text, posted);
+      else await preview(deps, at, to, "progress", reading || "");
+      return;
+    }
     const visible = head(text, DRAFT_TOKENS_MAX);
     if (visible === shown) return;
     shown = visible;
@@ -136,7 +142,7 @@ export async function clearPreview(deps: StepDeps, at: Shown, to: Address): Prom
 }
 
 /** False if the courier failed. */
-async function takeAway(deps: StepDeps, at: Shown, { to, handle }: NonNullable<TurnView["preview"]>): Promise<boolean> {
+async function takeAway(deps: StepDeps, at: Shown, { to, handle }: Posted): Promise<boolean> {
   const client = clientFor(deps, to.channel);
   if (handle === undefined || client === undefined) return true;
   const isGone = await client.attempt(async (own) => {
@@ -151,15 +157,27 @@ async function showTyping(deps: StepDeps, at: Shown, to: Address): Promise<void>
   if (client?.courier.typing) await client.attempt((own) => client.courier.typing?.(destinationOf(at.state, to), own));
 }
 
-async function preview(deps: StepDeps, at: Shown, to: Address, kind: Preview["kind"], text: string): Promise<void> {
+/**
+ * Gives what it has posted, which the same request passes back as `earlier`. The table is then not read again, and is
+ * written only with what a later step cannot do without: a new handle, or a platform's wish to wait.
+ */
+async function preview(
+  deps: StepDeps,
+  at: Shown,
+  to: Address,
+  kind: Preview["kind"],
+  text: string,
+  earlier?: Posted,
+): Promise<Posted | undefined> {
   const { ports } = deps;
   const client = clientFor(deps, to.channel);
-  if (client?.courier.preview === undefined) return;
+  if (client?.courier.preview === undefined) return undefined;
 
-  const { preview: last } = await readTurnView(ports, at.ref);
+  const last = earlier ?? (await readTurnView(ports, at.ref)).preview;
   const [digest, atMs] = [digestOf(text), ports.clock.now()];
   const isHere = last?.to.target === to.target;
-  if (last && isHere && (atMs < last.nextAtMs || (digest === last.digest && atMs < last.atMs + RENEW_MS))) return;
+  if (last && isHere && (atMs < last.nextAtMs || (digest === last.digest && atMs < last.atMs + RENEW_MS)))
+    return earlier;
   if (last && !isHere) await takeAway(deps, at, last);
 
   const known = isHere ? last?.handle : undefined;
@@ -168,7 +186,8 @@ async function preview(deps: StepDeps, at: Shown, to: Address, kind: Preview["ki
   const { handle = known, waitMs = 0 } = (await client.attempt((own) =>
     client.courier.preview?.({ to: destinationOf(at.state, to), kind, text: shown, handle: known }, own),
   )) ?? { waitMs: AFTER_FAILURE_MS };
-  await writeTurnView(ports, at.ref, {
-    preview: { to, handle, digest, atMs, nextAtMs: atMs + Math.max(TICK_MS, waitMs) },
-  });
+  const posted = { to, handle, digest, atMs, nextAtMs: atMs + Math.max(TICK_MS, waitMs) };
+  if (earlier === undefined || handle !== known || waitMs > TICK_MS)
+    await writeTurnView(ports, at.ref, { preview: posted });
+  return posted;
 }

@@ -14,6 +14,7 @@ const PAGE = join(CHECKOUT, "docs/reference/cost.md");
 
 const CHANGES = {
   "`step` at 256 MB": { memoryMb: { step: 256 } },
+  "`webhook` at 384 MB": { memoryMb: { webhook: 384 } },
   "`webhook` at 256 MB": { memoryMb: { webhook: 256 } },
   "`tool` at 256 MB": { memoryMb: { tool: 256 } },
   "A model that takes half as long": { modelMs: ASSUMED.modelMs / 2 },
@@ -36,6 +37,18 @@ function countAlarms() {
   return createAlarms(stack, parts, { webhook: lambda, step: lambda, tool: lambda, heartbeat: lambda }, 1).length;
 }
 
+/** Each Node's zlib deflates a little differently, so a measured figure may be off by 2%, or by one in its last digit. */
+function isAlike(shown, measured) {
+  const figure = /\d+(?:,\d{3})*(?:\.\d+)?/g;
+  const wordsOf = (page) => page.replace(figure, "0").replace(/([ -])\1+/g, "$1");
+  const [old, fresh] = [shown, measured].map((page) => page.match(figure).map((text) => text.replaceAll(",", "")));
+  const isNear = (text, at) => {
+    const lastDigit = text.includes(".") ? 10 ** -text.split(".")[1].length : 0;
+    return Math.abs(text - old[at]) <= Math.max(0.02 * text, 1.5 * lastDigit);
+  };
+  return wordsOf(shown) === wordsOf(measured) && fresh.every(isNear);
+}
+
 test("the cost page shows what is measured, and `npx vitest run tests/infra/deploy/cost --update` rewrites it", async () => {
   const [base, turns, changed] = [{ idleDay: await measureIdleDay(), alarms: countAlarms() }, await measureTurns(), {}];
   for (const [name, changes] of Object.entries(CHANGES)) changed[name] = { base, turns: await measureTurns(changes) };
@@ -49,13 +62,14 @@ test("the cost page shows what is measured, and `npx vitest run tests/infra/depl
     prices: tables.prices(),
   };
 
-  let page = readFileSync(PAGE, "utf8");
+  const shown = readFileSync(PAGE, "utf8");
+  let page = shown;
   for (const [name, text] of Object.entries(blocks)) {
     const block = new RegExp(`(<!-- measured ${name} -->).*?(<!-- end -->)`, "s");
     expect(page).toMatch(block);
     page = page.replace(block, (_all, start, end) => [start, text, end].join("\n\n"));
   }
-  await expect(page).toMatchFileSnapshot(PAGE);
+  await expect(isAlike(shown, page) ? shown : page).toMatchFileSnapshot(PAGE);
 });
 
 test("on the virtual clock, a stream's first piece is within 250 ms of the model's, and five follow each second", async () => {

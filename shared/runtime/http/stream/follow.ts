@@ -3,7 +3,7 @@ import type { Ports } from "../../../base/ports.ts";
 import { retry } from "../../../base/time/timers.ts";
 import { reasonsFor } from "../../../engine/provenance/trust.ts";
 import { digestOf } from "../../../engine/seen.ts";
-import { callsIn, type SessionState } from "../../../engine/state.ts";
+import { callsIn, isWatched, type SessionState } from "../../../engine/state.ts";
 import { hasFiles } from "../../../engine/view.ts";
 import { hasWait, isWorking, roundWaits, runningIn, waitingFor, waitsOf } from "../../../engine/waits.ts";
 import { LINK_HOURS, linkerFor } from "../../../storage/file-links.ts";
@@ -33,7 +33,8 @@ export interface Reader {
   url: string;
 }
 
-const POLL_MS = 80;
+/** Short enough for a first piece within 250 ms of the model's, and to meet every write of the draft's tail. */
+const POLL_MS = 150;
 /** For statuses and whole drafts, which change once a second, and for everything after a long silence. */
 const SLOW_POLL_MS = 500;
 const QUIET_MS = 30_000;
@@ -72,11 +73,12 @@ class Watch {
   readonly #statuses = new Map<string, string>();
   readonly #untilMs: number;
   readonly #isUnsure: boolean;
+  readonly #ref: SessionRef;
   #at: Snapshot;
   #seq: number;
 
   constructor(reader: Reader, { at, afterSeq, isUnsure = false }: Following, telling: Telling) {
-    this.#isUnsure = isUnsure;
+    [this.#isUnsure, this.#ref] = [isUnsure, at.ref];
     [this.#reader, this.#telling, this.#at, this.#seq] = [reader, telling, at, afterSeq];
     this.#untilMs = reader.ports.clock.now() + reader.limitMs;
   }
@@ -86,7 +88,7 @@ class Watch {
     const { clock } = ports;
     let [newsAtMs, sentAtMs, busyAtMs, slowAtMs] = [clock.now(), clock.now(), clock.now(), 0];
     while (!signal.aborted) {
-      const [startMs, { epoch }] = [clock.now(), this.#at.ref];
+      const startMs = clock.now();
       const isSlow = startMs >= slowAtMs;
       if (isSlow) slowAtMs = startMs + SLOW_POLL_MS;
       const pieces: Piece[] = [];
@@ -96,7 +98,7 @@ class Watch {
       if (pieces.length > 0) sentAtMs = startMs;
       yield* pieces;
 
-      if (this.#at.ref.epoch !== epoch) return { failure: FAILURES.deleted };
+      if (this.#at.ref.epoch !== this.#ref.epoch) return { failure: FAILURES.deleted };
       if (isBusy(this.#at.state)) busyAtMs = startMs;
       if (this.#isUnsure && !this.#telling.hasAll && startMs - busyAtMs >= ARRIVAL_MS) return {};
       const ending = this.#ending() ?? (clock.now() >= this.#untilMs ? { failure: FAILURES.late } : undefined);
@@ -109,31 +111,54 @@ class Watch {
 
   /** Adds to `pieces` as it goes, so that a try which fails halfway loses nothing. */
   async #look(pieces: Piece[], isSlow: boolean): Promise<void> {
-    const [{ ports, logs, isDiscreet, url }, telling, { ref }] = [this.#reader, this.#telling, this.#at];
+    const [seq, known] = [this.#seq, pieces.length];
+    if (!isSlow) await this.#readDraft(pieces, false);
+    // While the model's words keep coming, its step has committed nothing.
+    if (pieces.length > known) return;
+    await this.#readLog(pieces, isSlow);
+    if (isSlow) await this.#readStatuses(pieces);
+    if (isSlow || this.#seq > seq) await this.#readDraft(pieces, isSlow);
+  }
+
+  /** Only loading the session shows that it has been deleted. That reads its last record again, so it is for slow looks. */
+  async #readLog(pieces: Piece[], isSlow: boolean): Promise<void> {
+    const [{ ports, logs, url }, telling, ref] = [this.#reader, this.#telling, this.#ref];
+    if (isSlow) this.#at = await logs.load(ref.session);
+    if (isSlow && this.#at.state.seq === this.#seq) return;
     for await (const record of logs.records(ref, this.#seq)) {
       if (hasFiles(record)) telling.linker ??= await linkerFor(ports, ref, url, LINK_HOURS.client);
       pieces.push(...telling.record(record));
       this.#seq = record.seq;
       if (telling.phase === "over" && telling.hasAll) return;
     }
-    if (isSlow || this.#seq > this.#at.state.seq) this.#at = await logs.load(ref.session);
-    const { state } = this.#at;
-    if (telling.phase !== "answering" || state.seq !== this.#seq || isDiscreet) return;
+    if (this.#seq > this.#at.state.seq) this.#at = await logs.load(ref.session);
+  }
 
-    const running = runningIn(roundWaits(state)).filter((id) => telling.open.has(id));
-    for (const [id, status] of isSlow ? await readStatuses(ports, ref, running) : []) {
+  /** Whether the live view is of this stream's turn, as far as that has been told, and may be shown. */
+  get #isLive(): boolean {
+    return this.#telling.phase === "answering" && this.#at.state.seq === this.#seq && !this.#reader.isDiscreet;
+  }
+
+  async #readStatuses(pieces: Piece[]): Promise<void> {
+    if (!this.#isLive) return;
+    const running = runningIn(roundWaits(this.#at.state)).filter((id) => this.#telling.open.has(id));
+    for (const [id, status] of await readStatuses(this.#reader.ports, this.#ref, running)) {
       if (this.#statuses.get(id) !== status) pieces.push({ kind: "progress", id, status });
       this.#statuses.set(id, status);
     }
-    const draft = hasWait(waitsOf(state), "model") ? await this.#draft(ref, isSlow) : undefined;
-    if (draft !== undefined) pieces.push(...telling.draft(draft));
+  }
+
+  async #readDraft(pieces: Piece[], isSlow: boolean): Promise<void> {
+    const draft = this.#isLive && hasWait(waitsOf(this.#at.state), "model") ? await this.#draft(isSlow) : undefined;
+    if (draft !== undefined) pieces.push(...this.#telling.draft(draft));
   }
 
   /** A watched turn has its draft's latest stretch in a small item, and every turn has the whole once a second. */
-  async #draft(ref: SessionRef, isSlow: boolean): Promise<string | undefined> {
-    const { ports } = this.#reader;
+  async #draft(isSlow: boolean): Promise<string | undefined> {
+    const [{ ports }, ref] = [this.#reader, this.#ref];
     const found = await readDraftTail(ports, ref);
     const tail = found?.seq === this.#seq ? found : undefined;
+    if (tail === undefined && isWatched(this.#at.state)) return undefined;
     const joined = (start: string): string | undefined =>
       tail && digestOf(start.slice(0, tail.from)) === tail.before ? start.slice(0, tail.from) + tail.text : undefined;
     const known = joined(this.#telling.drafted);

@@ -6,9 +6,6 @@ const SECRET_CACHE_MS = 5 * 60_000;
 
 export const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 
-/** Sizes after deflating differ by a few bytes from one zlib to another, which must not make the page stale. */
-export const roughly = (bytes = 0) => Number(bytes.toPrecision(2));
-
 /** Dollars for what was measured, by line of the bill. */
 function priceOf({ used, secrets, functions }) {
   const of = (name) => used[name] ?? 0;
@@ -24,13 +21,13 @@ function priceOf({ used, secrets, functions }) {
     SQS: of("sqsRequests") * PRICE.sqs,
     "DynamoDB, writes": of("writeUnits") * PRICE.writeUnit,
     "DynamoDB, reads": of("readUnits") * PRICE.readUnit,
-    "DynamoDB, storage and backup": (roughly(used.tableBytes) / GB) * (PRICE.tableGbMonth + PRICE.backupGbMonth),
-    S3: of("s3Writes") * PRICE.s3Write + of("s3Reads") * PRICE.s3Read + (roughly(used.s3Bytes) / GB) * PRICE.s3GbMonth,
+    "DynamoDB, storage and backup": (of("tableBytes") / GB) * (PRICE.tableGbMonth + PRICE.backupGbMonth),
+    S3: of("s3Writes") * PRICE.s3Write + of("s3Reads") * PRICE.s3Read + (of("s3Bytes") / GB) * PRICE.s3GbMonth,
     "Parameter Store, decryption by KMS":
       sum(secrets.map((secret) => readsOfSecret(secret.split(" ")[0]))) * PRICE.decryption,
     Scheduler: of("firings") * PRICE.firing,
-    "Data sent out": (roughly(used.sentBytes) / GB) * PRICE.sentGb,
-    "CloudWatch, logs": (roughly(used.logBytes) / GB) * (PRICE.logGb + PRICE.logGbMonth),
+    "Data sent out": (of("sentBytes") / GB) * PRICE.sentGb,
+    "CloudWatch, logs": (of("logBytes") / GB) * (PRICE.logGb + PRICE.logGbMonth),
   };
 }
 

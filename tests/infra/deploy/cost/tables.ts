@@ -1,6 +1,6 @@
-import { number } from "../../../bench/report/tables.ts";
+import { markdown, number } from "../../../bench/report/tables.ts";
 import { ASSUMED, PRICE } from "./assumptions.ts";
-import { monthOf, roughly, sum, totalOf } from "./bill.ts";
+import { monthOf, sum, totalOf } from "./bill.ts";
 
 // The tables of docs/reference/cost.md. `base` is what `monthOf` takes first, and `turns` has each client's turn by its title.
 
@@ -8,20 +8,14 @@ const MILLION = 1e6;
 const dollars = (amount) => `$${number(amount, 2)}`;
 const seconds = (ms) => `${ms / 1000} s`;
 
-function table([head, ...rows]) {
-  return [head, head.map(() => "---"), ...rows]
-    .map((row) => `| ${row.join(" | ")} |`.replace("|  |", "| |"))
-    .join("\n");
-}
-
 export function totals(base, turns) {
   const row = (count) => [number(count), ...Object.values(turns).map((turn) => dollars(totalOf(base, turn, count)))];
-  return table([["Turns a month", ...Object.keys(turns)], ...[0, 1000, 100_000, MILLION].map(row)]);
+  return markdown([["Turns a month", ...Object.keys(turns)], ...[0, 1000, 100_000, MILLION].map(row)]);
 }
 
 export function lines(base, turns) {
   const months = [monthOf(base), ...Object.values(turns).map((turn) => monthOf(base, turn, MILLION))];
-  return table([
+  return markdown([
     ["", "Idle", ...Object.keys(turns)],
     ...Object.keys(months[0]).map((name) => [name, ...months.map((month) => dollars(month[name]))]),
     ["**Total**", ...months.map((month) => `**${dollars(sum(Object.values(month)))}**`)],
@@ -40,7 +34,7 @@ export function usage(turns) {
   const size =
     (name) =>
     ({ used }) =>
-      number(roughly(used[name]));
+      number(used[name]);
   const rows = [
     ...["webhook", "step", "tool"].map(running),
     ["Invocations", count("webhookInvocations", "stepInvocations", "toolInvocations")],
@@ -52,7 +46,7 @@ export function usage(turns) {
     ["Bytes sent out", size("sentBytes")],
     ["Bytes logged", size("logBytes")],
   ];
-  return table([
+  return markdown([
     ["One turn", ...Object.keys(turns)],
     ...rows.map(([name, cell]) => [name, ...Object.values(turns).map(cell)]),
   ]);
@@ -65,7 +59,7 @@ export function changes(base, turns, changed) {
     return `${amount < 0 ? "−" : "+"}${dollars(Math.abs(amount))}`;
   };
   const titles = Object.keys(turns);
-  return table([
+  return markdown([
     ["Change", ...titles],
     ...Object.entries(changed).map(([name, other]) => [name, ...titles.map((title) => difference(other, title))]),
   ]);
@@ -73,7 +67,7 @@ export function changes(base, turns, changed) {
 
 export function assumptions() {
   const { serviceMs: service, idlePolls } = ASSUMED;
-  return table([
+  return markdown([
     ["Assumption", "Value"],
     [
       "A model request",
@@ -103,7 +97,7 @@ export function assumptions() {
 export function prices() {
   const each = (...amounts) => amounts.map((amount) => `$${amount.toFixed(3).replace(/0$/, "")}`).join(", ");
   const million = (...amounts) => each(...amounts.map((amount) => amount * MILLION));
-  return table([
+  return markdown([
     ["Unit", "Price"],
     ["Lambda on arm64: a million GB-seconds, a million requests", million(PRICE.gbSecond, PRICE.invocation)],
     ["SQS: a million requests, FIFO or fair, and standard", million(PRICE.sqs, PRICE.sqsStandard)],
