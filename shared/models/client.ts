@@ -1,18 +1,15 @@
 import { keepsPromptWhole, type ModelSettings } from "../agent/model-settings.ts";
 import { messageOf, WakeloopError } from "../base/errors.ts";
-import type { Blobs, Ports } from "../base/ports.ts";
+import type { Ports } from "../base/ports.ts";
 import {
   failure,
-  imagesIn,
   type Model,
   type ModelFailure,
   type ModelReply,
   type ModelRole,
-  type Prompt,
   type RequestOptions,
 } from "../engine/model.ts";
-import { getFile } from "../storage/files.ts";
-import type { LoadedPrompt, ModelAdapter } from "./adapter.ts";
+import type { ModelAdapter } from "./adapter.ts";
 import { messages } from "./anthropic/messages.ts";
 import { onBedrock } from "./bedrock.ts";
 import { chat } from "./chat.ts";
@@ -20,6 +17,7 @@ import { type Attempt, type Concession, withConcessions } from "./concessions.ts
 import { withExtraBody } from "./extra-body.ts";
 import { jsonOrText, retryAfterMs } from "./failure.ts";
 import { overHttp, post, Refusal, Silence, type Transport } from "./http.ts";
+import { withImageData } from "./images.ts";
 import { keyOf, safeLine } from "./key.ts";
 import { readBody } from "./read-body.ts";
 import { responses } from "./responses.ts";
@@ -58,7 +56,7 @@ export function modelClient(
     const result = await unlessAborted(signal, async () => {
       settings = settingsOf(role, options.path ?? []);
       key = await keyOf(settings.authentication, ports.secrets, "model");
-      const loaded = { ...prompt, ...options, imageData: await loadImages(prompt, ports.blobs) };
+      const loaded = { ...(await withImageData(prompt, ports.blobs)), ...options };
       return withConcessions({ prompt: loaded, settings: { ...settings, key } }, conceded, async (attempt) =>
         inSharedWindow(await exchange(attempt, options, { ...ports, transport }), attempt),
       );
@@ -94,15 +92,6 @@ async function exchange(
   return result.kind === "reply"
     ? { ...result, isPromptWhole: keepsPromptWhole(settings) }
     : { ...result, wasStarted: true };
-}
-
-async function loadImages(prompt: Prompt, blobs: Blobs): Promise<LoadedPrompt["imageData"]> {
-  const images = prompt.messages.flatMap(imagesIn);
-  return new Map(
-    await Promise.all(
-      images.map(async ({ blob }) => [blob, (await getFile(blobs, { blob })).toString("base64")] as const),
-    ),
-  );
 }
 
 /** The socket ends with the signal by itself. A key, an image or credentials that are slow to come would not. */

@@ -2,7 +2,7 @@ import type { PromptPosition } from "../../agent/define-tool.ts";
 import { hasPointer, READ_RESULT } from "../../agent/read-result.ts";
 import { sum } from "../../base/text/tokens.ts";
 import type { TurnConfig } from "../config.ts";
-import { imagesIn, type Prompt } from "../model.ts";
+import type { Prompt } from "../model.ts";
 import { mayBeSilent } from "../silence.ts";
 import { type Entry, latestCalls, type SessionState } from "../state.ts";
 import { IMAGES_MAX, messageTokens, promptTokens } from "./budget.ts";
@@ -16,7 +16,7 @@ import {
   toPrompt,
   userMessage,
 } from "./layout.ts";
-import { toMessage, withLatestImages } from "./messages.ts";
+import { toMessage, withinImages, withLatestImages } from "./messages.ts";
 import { choose } from "./models.ts";
 import { offeredSpecs } from "./offer.ts";
 import { type PromptSection, sectionsOf } from "./sections.ts";
@@ -93,12 +93,10 @@ function summaryOf({ summary }: SessionState): Placed[] {
 }
 
 function limitImages(messages: readonly Placed[], hidden?: "past" | "all"): Placed[] {
-  let room = IMAGES_MAX;
+  const limit = withinImages(IMAGES_MAX);
   const latestFirst = messages.toReversed().map((placed) => {
     const isHidden = hidden === "all" || (hidden && "isPast" in placed && placed.isPast);
-    const message = withLatestImages(placed.message, isHidden ? 0 : room);
-    room -= imagesIn(message).length;
-    return { ...placed, message };
+    return { ...placed, message: isHidden ? withLatestImages(placed.message, 0) : limit(placed.message) };
   });
   return latestFirst.reverse();
 }

@@ -68,6 +68,16 @@ function headingOf({ from, replyTo, sender, errand }: Message): string {
   return replyTo?.isGroup ? `[From ${sender.name ? `${JSON.stringify(sender.name)}, ` : ""}${sender.id}]\n` : "";
 }
 
+/** For a prompt's messages, taken from the last to the first. It keeps the latest `most` images among them all. */
+export function withinImages(most: number): (message: PromptMessage) => PromptMessage {
+  let room = most;
+  return (given) => {
+    const message = withLatestImages(given, room);
+    room -= imagesIn(message).length;
+    return message;
+  };
+}
+
 /** Leaves out all but the last `room` of a message's images, and says so. */
 export function withLatestImages(message: PromptMessage, room: number): PromptMessage {
   let excess = imagesIn(message).length - room;

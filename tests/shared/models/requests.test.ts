@@ -269,3 +269,20 @@ describe("Bedrock", () => {
     expect(headers.authorization).toContain("/us-west-2/bedrock-mantle/");
   });
 });
+
+test("a prompt holds the latest images that fit in 15 MB, and says that there were more", async () => {
+  const { clientOf, requestFor } = await connected();
+  const sizes = { old: 1, a: 5 * 2 ** 20, b: 5 * 2 ** 20, c: 5 * 2 ** 20 - 1, d: 1 };
+  const blobs = { get: async (key) => Buffer.alloc(sizes[key.slice("bytes/".length)]) };
+  const showing = (...names) => ({ ...USER, images: names.map((name) => ({ ...IMAGE, blob: `bytes/${name}` })) });
+  const request = await requestFor({
+    client: clientOf({ api: "chat" }, {}, { blobs }),
+    messages: [showing("old", "a", "b"), asHistory({ text: "Seen.", calls: [] }), showing("c", "d")],
+  });
+  const parts = request.messages.flatMap(({ content }) => content);
+  const sent = parts.flatMap(({ image_url }) =>
+    image_url ? Buffer.byteLength(image_url.url.split(",")[1], "base64") : [],
+  );
+  expect(sent).toEqual([sizes.a, sizes.b, sizes.c, sizes.d]);
+  expect(parts.map(({ text }) => text).join()).toContain("1 more image before these, which you are not shown");
+});
