@@ -73,7 +73,7 @@ function askAt(
   tx.add({ kind: "parked", callId: call.id, parked: { on: "approval", code, input, untilMs, desk, isOwn } });
 
   const where = tx.state.delegator?.assignment.root.session ?? tx.facts.session;
-  const question = isOwn ? "May I run this?" : `${whoIs(sender)} asks, in ${asCode(where)}. May I run this?`;
+  const question = isOwn ? "May I run this?" : `In ${asCode(where)}, ${whoIs(sender)} asks. May I run this?`;
   const who = approvers === undefined ? "" : ` (for ${approvers.join(" or ")} to answer)`;
   const text = [
     `Request #${code}. ${question}`,

@@ -39,7 +39,7 @@ test("the request goes elsewhere with who asked and the exact arguments, and the
     "idle",
   ]);
   expect(await replies("finance")).toEqual([
-    `Request #${code}. \`http:bo\` asks, in \`http:bo\`. May I run this?\n\nrefund\n\`\`\`json\n{"amount":5}\n\`\`\`\n\nAnswer /approve #${code} or /deny #${code}.`,
+    `Request #${code}. In \`http:bo\`, \`http:bo\` asks. May I run this?\n\nrefund\n\`\`\`json\n{"amount":5}\n\`\`\`\n\nAnswer /approve #${code} or /deny #${code}.`,
   ]);
   expect(await answer("/approve")).toEqual([`Request #${code} is approved by \`http:fay\`.`]);
   expect([paid, (await replies("bo")).at(-1), model.requests.length]).toEqual([[["http:bo", 5]], "Saw: Paid.", 2]);
