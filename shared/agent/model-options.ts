@@ -49,7 +49,7 @@ export const aWebAddress: is.Rule = {
   test: (value) => typeof value === "string" && /^https?:\/\/(?![^/?#]*@)/i.test(value) && URL.canParse(value),
 };
 
-const aPrice: is.Rule = {
+export const aPrice: is.Rule = {
   expected: "a number of dollars for a million tokens",
   test: (value) => Number.isFinite(value) && Number(value) >= 0,
 };

@@ -1,6 +1,6 @@
 import { codeOf } from "../base/errors.ts";
 import * as is from "../base/options.ts";
-import { checkModel, type ModelOptions } from "./model-options.ts";
+import { aPrice, checkModel, type ModelOptions } from "./model-options.ts";
 import { addressOf, authenticationOf, type Environment } from "./model-settings.ts";
 import { type ProviderName, providerAt } from "./providers.ts";
 
@@ -38,10 +38,7 @@ const OWNER = "defineAgent, transcriptionModel";
 /** These have no `/audio/transcriptions`. */
 const DEAF: (ProviderName | undefined)[] = ["anthropic", "bedrock", "deepseek", "gemini"];
 
-const aPrice: is.Rule = {
-  expected: "a number of dollars",
-  test: (value) => Number.isFinite(value) && Number(value) >= 0,
-};
+const aMinutesPrice: is.Rule = { ...aPrice, expected: "a number of dollars" };
 
 /** Gives the options with what they take from the agent's `model`. */
 export function checkTranscriptionModel(
@@ -65,7 +62,7 @@ export function checkTranscriptionModel(
   const { language: _language, prices, ...own } = given;
   if (prices !== undefined) {
     const rules =
-      "input" in prices && !("perMinute" in prices) ? { input: aPrice, output: aPrice } : { perMinute: aPrice };
+      "input" in prices && !("perMinute" in prices) ? { input: aPrice, output: aPrice } : { perMinute: aMinutesPrice };
     is.checkOptions<object>(`${OWNER}.prices`, prices, rules);
   }
   // With Bedrock's own rules, the error would be about the model's id.

@@ -31,7 +31,8 @@ function tariffOf({ table }) {
     table: {
       service: "dynamodb",
       get: (key) => read(...stored(key)),
-      total: () => read(),
+      peek: () => read(),
+      mark: () => write(),
       query: (from) => read(...table.from(from).map(bytesOf)),
       put: (item) => write(bytesOf(item), ...stored(item)),
       delete: (key) => write(...stored(key)),
