@@ -55,6 +55,8 @@ export function cast(world, facts, process) {
   };
   const ask = async (prompt, options) => {
     const takenOver = facts.outlasts && world.history.takeoverIn(step.session);
+    const [said] = /^say-\d+/.exec(prompt.messages.at(-1).text) ?? [];
+    if (said && !world.history.holds(said)) facts.unstored.push(said);
     facts.requests.push({ ...step, takenOver, atMs: world.clock.now(), isSameDay: step.day === dayOf(clock.now()) });
     if (facts.poison && prompt.purpose === "ask" && prompt.messages.at(-1).text.startsWith("say-0"))
       await process.kill();

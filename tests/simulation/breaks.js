@@ -100,6 +100,12 @@ export const BREAKS = [
     change: [/tx\.add\(\{ kind: "model-failed"[^;]*;/, "throw new Error(reason);"],
   },
   {
+    rule: 10,
+    what: "a pause writes no copies of its switch",
+    file: "shared/storage/pause.ts",
+    change: ["const COPIES = SHARDS.slice(1);", "const COPIES: number[] = [];"],
+  },
+  {
     rule: 12,
     what: "a large message waits in the bucket unsealed",
     file: "shared/storage/queue/send.ts",
@@ -230,5 +236,11 @@ export const BREAKS = [
     what: "any source vouches for any value",
     file: "shared/runtime/step/tracing/tracer.ts",
     change: ["holds(source, text, leaf, tool)", "true"],
+  },
+  {
+    rule: 17,
+    what: "a step asks about a message that it has not stored",
+    file: "shared/engine/decide.ts",
+    change: [/yield\* tx.commit\(\);\s+(?=yield\* prepareAtOnce)/, ""],
   },
 ];

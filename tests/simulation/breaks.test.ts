@@ -7,9 +7,9 @@ import { bundleSimulation } from "./bundle.js";
 
 // `npm run simulate -- --break` runs them, which takes minutes. This only keeps them from going stale.
 
-test("each of the rules 1 to 9 and 12 to 16 has a break that still applies to the code", async () => {
+test("each of the rules 1 to 10 and 12 to 17 has a break that still applies to the code", async () => {
   expect([...new Set(BREAKS.map(({ rule }) => rule))].sort((a, b) => a - b)).toEqual([
-    1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 13, 14, 15, 16,
+    1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 13, 14, 15, 16, 17,
   ]);
   const outfile = join(folderWith(), "broken.mjs");
   for (const { file, change, what } of BREAKS) {

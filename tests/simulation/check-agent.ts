@@ -32,6 +32,10 @@ export const AGENT_CHECKERS = {
     }
   },
 
+  *"a message is stored before the model is asked"(_world, { unstored }) {
+    yield* new Set(unstored);
+  },
+
   *"no side effect starts twice"(_world, { starts }) {
     for (const id of new Set(starts)) if (times(starts, id) > 1) yield `${id} started ${times(starts, id)} times`;
   },

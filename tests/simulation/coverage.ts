@@ -35,7 +35,7 @@ export const TO_REACH = {
       "close",
       "unreachable",
     ].map((kind) => `errand ${kind}`),
-    ...["storm", "approved elsewhere", "words taken back"],
+    ...["storm", "prepared directly", "approved elsewhere", "words taken back"],
     ...["file by data", "file by upload", "file as a link", "voice note heard", "script as a job"],
     ...["effect", "guarded", "refund", "waits", "helper", "handoff", "remote"].map((tool) => `script calls ${tool}`),
     ...["deploy in mid-turn", "forgotten", "expired", "born again"],

@@ -44,6 +44,12 @@ export class History {
     return latest?.takeover && latest;
   }
 
+  /** Whether any record so far has a message that begins so. */
+  holds(text) {
+    const isIt = ({ message }) => message?.parts?.some((part) => part.text?.startsWith(text));
+    return this.lives().some(({ events }) => events.some(isIt)) || this.strays.some(isIt);
+  }
+
   lives() {
     return [...this.#lives.values()];
   }

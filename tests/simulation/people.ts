@@ -22,6 +22,7 @@ export function newFacts() {
     versions: new Map(),
     inputs: new Map(),
     previews: [],
+    unstored: [],
     transcriptions: [],
     runs: [],
     outages: new Map(),
