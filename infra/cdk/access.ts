@@ -24,6 +24,7 @@ export const ACCESS: Record<FunctionName, Access> = {
       GetItem: [
         "directory",
         "sender",
+        "active",
         "checkpoint",
         "claim",
         "control",

@@ -18,6 +18,20 @@ export async function* inBatches<T>(items: AsyncIterable<T> | Iterable<T>, size:
   if (batch.length > 0) yield batch;
 }
 
+/** Makes one ordered sequence of several, which all begin at once. Of equal items, the earlier source's comes first. */
+export async function* merged<T>(sources: AsyncIterable<T>[], keyOf: (item: T) => string): AsyncGenerator<T> {
+  const pull = async (rest: AsyncIterator<T>): Promise<{ item: T; key: string; rest: AsyncIterator<T> }[]> => {
+    const { done, value } = await rest.next();
+    return done ? [] : [{ item: value, key: keyOf(value), rest }];
+  };
+  const heads = (await Promise.all(sources.map((source) => pull(source[Symbol.asyncIterator]())))).flat();
+  while (heads.length > 0) {
+    const least = heads.reduce((a, b) => (b.key < a.key ? b : a));
+    yield least.item;
+    heads.splice(heads.indexOf(least), 1, ...(await pull(least.rest)));
+  }
+}
+
 const lasts = new Map<unknown, Promise<unknown>>();
 
 /** Runs `work` once all earlier work with the same key has ended. */

@@ -1,9 +1,19 @@
 import * as z from "zod/mini";
+import { merged } from "../base/async.ts";
 import type { Key } from "../base/ports.ts";
 import { Address } from "../engine/input.ts";
 import { damaged } from "./format.ts";
 import { fromItem, getIfReadable, type Storage, toItem } from "./items.ts";
-import { directoryKey, entryKey, homeKey, type SessionName, type SessionRef, senderKey } from "./keys.ts";
+import {
+  directoryKey,
+  entryKey,
+  homeKey,
+  type SessionName,
+  type SessionRef,
+  SHARDS,
+  senderKeys,
+  senderPartitions,
+} from "./keys.ts";
 
 /** Every epoch up to `epoch` was deleted at `atMs`. */
 export const Deletion = z.object({
@@ -84,7 +94,7 @@ export async function aliasesOf(storage: Storage, agent: string, sessions: Reado
 
 /** One that cannot be read is undefined. */
 export async function* allEntries(storage: Storage, agent: string): AsyncGenerator<Entry | undefined> {
-  for (const shard of "0123456789abcdef") {
+  for (const shard of SHARDS) {
     for await (const item of storage.table.query({ pk: `directory#${agent}#${shard}`, sk: shard }))
       yield await fromItem(storage, item, Entry).catch(() => undefined);
   }
@@ -115,7 +125,7 @@ async function putEntry(storage: Storage, name: SessionName, entry: Entry, repla
 
 /** Comes before a sender's first message in a session, so that all their words can be found. Safe to repeat. */
 export async function listSender(storage: Storage, ref: SessionRef, senderId: string): Promise<void> {
-  await storage.table.put(await toItem(storage, "sender", ref, senderKey(ref, senderId), {}), "always");
+  await storage.table.put(await toItem(storage, "sender", ref, senderKeys(ref, senderId)[0], {}), "always");
 }
 
 /** The session that an entry of a sender's, or of a day's, stands for. Undefined if that epoch is deleted. */
@@ -140,7 +150,8 @@ export async function entryAt(
 
 export async function* sendersEntries(storage: Storage, agent: string, senderId: string): AsyncGenerator<Key> {
   const home = homeKey(agent, senderId);
-  for await (const { pk, sk } of storage.table.query({ ...home, sk: "0" })) if (sk !== home.sk) yield { pk, sk };
+  const queries = senderPartitions(agent, senderId).map((pk) => storage.table.query({ pk, sk: "0" }));
+  for await (const { pk, sk } of merged(queries, (item) => item.sk)) if (sk !== home.sk) yield { pk, sk };
 }
 
 const Home = z.object({ session: z.string(), replyTo: Address });

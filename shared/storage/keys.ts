@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { isAutomatic } from "../agent/people.ts";
 import type { Key, Ports } from "../base/ports.ts";
 
 // Every key begins with its kind, because that is all that an IAM policy can tell items apart by.
@@ -46,6 +47,11 @@ export const FIRST_SK = "!";
 /** Days count down from it in a key, since a query reads only forwards. */
 export const DAY_LAST = 99_999;
 
+/** A partition takes 1,000 write units a second, so what all sessions write to is spread by the first digit of their hash. */
+export const SHARDS = [..."0123456789abcdef"];
+/** Where format 1 keeps, in one partition, what is otherwise in shards. */
+export const UNSHARDED = "all";
+
 /** Outside ids have any length and alphabet; keys and SQS ids do not. */
 export function hash(...texts: string[]): string {
   return createHash("sha256").update(JSON.stringify(texts)).digest("hex").slice(0, 32);
@@ -81,9 +87,13 @@ export function pauseKey(agent: string): Key {
   return { pk: `control#${agent}#pause`, sk: "pause" };
 }
 
-/** Without `pauseId`, a key before all the others. */
-export function heldKey({ agent, session }: SessionName, pauseId?: string): Key {
-  return { pk: `held#${agent}#all`, sk: pauseId === undefined ? "/" : `/${pauseId}/${hash(session)}` };
+export function heldKey({ agent, session }: SessionName, pauseId: string): Key {
+  const hashed = hash(session);
+  return { pk: heldPartition(agent, hashed.slice(0, 1)), sk: `/${pauseId}/${hashed}` };
+}
+
+export function heldPartition(agent: string, shard: string): string {
+  return `held#${agent}#${shard}`;
 }
 
 export function spendKey(agent: string, day: string, personId: string | undefined): Key {
@@ -130,16 +140,47 @@ export function entryKey(agent: string, hashed: string): Key {
   return { pk: `directory#${agent}#${hashed[0]}`, sk: hashed };
 }
 
-export function senderKey({ agent, session, epoch }: SessionRef, senderId: string): Key {
-  return { ...homeKey(agent, senderId), sk: `${hash(session)}/${epoch}` };
+/**
+ * Where a session is listed under a sender, and then where format 1 lists it, if that differs. A person's list is not
+ * spread, so that it takes one query to read, and a release that is rolled back to can still forget them.
+ */
+export function senderKeys({ agent, session, epoch }: SessionRef, senderId: string): [Key, ...Key[]] {
+  const [{ pk }, sk] = [homeKey(agent, senderId), `${hash(session)}/${epoch}`];
+  const unsharded = { pk, sk };
+  return isNobody(senderId) ? [{ pk: `${pk}-${sk[0]}`, sk }, unsharded] : [unsharded];
+}
+
+export function senderPartitions(agent: string, senderId: string): string[] {
+  const { pk } = homeKey(agent, senderId);
+  return [pk, ...(isNobody(senderId) ? SHARDS.map((shard) => `${pk}-${shard}`) : [])];
+}
+
+/** A trigger, a heartbeat, or the caller of `http` who names no user. Any of them may write in every session. */
+function isNobody(senderId: string): boolean {
+  return senderId === "http:" || isAutomatic(senderId);
 }
 
 export function homeKey(agent: string, senderId: string): Key {
   return { pk: `sender#${agent}#${hash(senderId)}`, sk: "home" };
 }
 
-export function activeKey({ agent, session, epoch }: SessionRef, day: number): Key {
-  return { pk: `active#${agent}#all`, sk: `${String(DAY_LAST - day).padStart(5, "0")}/${hash(session)}/${epoch}` };
+/** Where a session's entry for a day is, and where format 1 has it. */
+export function activeKeys({ agent, session, epoch }: SessionRef, day: number): [Key, Key] {
+  const hashed = hash(session);
+  const sk = `${countdown(day)}/${hashed}/${epoch}`;
+  return [
+    { pk: activePartition(agent, hashed.slice(0, 1)), sk },
+    { pk: activePartition(agent, UNSHARDED), sk },
+  ];
+}
+
+export function activePartition(agent: string, shard: string): string {
+  return `active#${agent}#${shard}`;
+}
+
+/** What the sort keys of a day's entries begin with. */
+export function countdown(day: number): string {
+  return String(DAY_LAST - day).padStart(5, "0");
 }
 
 /** Spread over 16 partitions, as the directory is. */
@@ -168,6 +209,11 @@ export function tallyKey(agent: string, owner: string, sk: string): Key {
 
 export function runsKey(agent: string, schedule: string): Key {
   return { pk: `runs#${agent}#${hash(schedule)}`, sk: "latest" };
+}
+
+/** When the sessions of one shard last sent an owner this alert. */
+export function alertKey({ agent, session }: SessionName, code: string, ownerId: string): Key {
+  return { pk: `runs#${agent}#alerts-${hash(session)[0]}`, sk: hash(code, ownerId) };
 }
 
 export function blobPrefix(kind: BlobKind, { agent, session }: SessionName): string {

@@ -4,13 +4,13 @@ import { fold } from "../engine/fold.ts";
 import { type Event, LogRecord } from "../engine/record.ts";
 import { withoutOldIds } from "../engine/seen.ts";
 import { NEW_SESSION, type Session } from "../engine/state.ts";
-import { dayNumber, markActive } from "./activity.ts";
+import { dayNumber, markActive, unmarkActive } from "./activity.ts";
 import { readCheckpoint, writeCheckpoint } from "./checkpoint.ts";
 import { isMarker, readMarker } from "./deletion-marker.ts";
 import { type Deletion, isDeleted, listSender, listSession, locate, type Place } from "./directory.ts";
 import { damaged, namingSession } from "./format.ts";
 import { fromItem, type Storage, toItem } from "./items.ts";
-import { activeKey, needKey, recordKey, type SessionName, type SessionRef } from "./keys.ts";
+import { needKey, recordKey, type SessionName, type SessionRef } from "./keys.ts";
 import { FAILED, hasFailed, markNeed, openCodes } from "./needs.ts";
 
 /** A session as of one record. */
@@ -82,7 +82,7 @@ export class Logs {
     const item = await toItem(storage, "log", ref, recordKey(ref, next.seq), LogRecord.parse(record));
     if (!(await storage.table.put(item, "if-absent"))) throw new WriteConflict();
     // One that stays is passed over by those who read it.
-    if (lastDay !== undefined && lastDay < day) await storage.table.delete(activeKey(ref, lastDay)).catch(() => {});
+    if (lastDay !== undefined && lastDay < day) await unmarkActive(storage, ref, lastDay).catch(() => {});
     for (const code of wereOpen)
       if (!open.includes(code)) await storage.table.delete(needKey(ref, code)).catch(() => {});
     const snapshot = { ...last, exists: true, state: next, attempt: item.attempt };

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
-import type { Ports } from "../base/ports.ts";
+import type { Item, Ports } from "../base/ports.ts";
 import { fromItem, type Storage, toItem } from "./items.ts";
-import { heldKey, pauseKey, type SessionName } from "./keys.ts";
+import { FIRST_SK, heldKey, heldPartition, pauseKey, type SessionName, SHARDS, UNSHARDED } from "./keys.ts";
 import { sendWake } from "./queue/send.ts";
 
 // While an agent is paused, steps admit messages and make no model request. Each pause has its own id, the attempt
@@ -23,7 +23,7 @@ export async function isPaused({ table }: Storage, agent: string): Promise<boole
 export async function resume(ports: Ports, agent: string): Promise<number> {
   await ports.table.delete(pauseKey(agent));
   let sessions = 0;
-  for await (const item of ports.table.query(heldKey({ agent, session: "" }))) {
+  for await (const item of heldEntries(ports, agent)) {
     // Only a wake that follows the end of its pause frees a session. A newer pause's own resume will send that.
     const again = await ports.table.get(pauseKey(agent));
     if (again !== undefined && item.sk.includes(again.attempt)) continue;
@@ -32,6 +32,11 @@ export async function resume(ports: Ports, agent: string): Promise<number> {
     sessions += 1;
   }
   return sessions;
+}
+
+/** Those of every pause. */
+export async function* heldEntries({ table }: Storage, agent: string): AsyncGenerator<Item> {
+  for (const shard of [UNSHARDED, ...SHARDS]) yield* table.query({ pk: heldPartition(agent, shard), sk: FIRST_SK });
 }
 
 /** True if the agent is paused, in which case `resume` is sure to wake this session. */

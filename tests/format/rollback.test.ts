@@ -46,6 +46,7 @@ describe.skipIf(!release)("the first release, on what this one has stored,", () 
     for (const [session, text, answer, user] of [
       ["approval", "/approve", /^Heard/],
       ["stopped", "Hello.", /^Heard: Hello/],
+      ["held", "Hello.", /^Heard: Hello/],
       ["compacted", "Hello.", /^Heard: Hello/],
       ["memory", calling("recall", { query: "tea" }), /Ana drinks oolong tea/, "ana"],
     ]) {

@@ -5,6 +5,7 @@ import type { Ports } from "../../base/ports.ts";
 import { aliasesOf, findHome, locate, sendersEntries, sessionAt } from "../../storage/directory.ts";
 import * as keys from "../../storage/keys.ts";
 import { Logs } from "../../storage/log.ts";
+import { heldEntries } from "../../storage/pause.ts";
 import { allReminders, cancelReminder, type Reminder, reminderId } from "../schedules/reminder.ts";
 import { forksOf } from "./forks.ts";
 import { type Forgotten, findPerson, unregister } from "./person.ts";
@@ -131,7 +132,7 @@ export async function forget(ports: Ports, agent: string, plan: Forgetting, isAl
   for (const fork of forks.toReversed()) await forgetSession(ports, fork, 0, isAlone);
   for (const entry of entries.toReversed()) await table.delete(entry);
   const hashes = [...names].map((name) => keys.hash(name));
-  for await (const held of table.query(keys.heldKey({ agent, session: "" })))
+  for await (const held of heldEntries(ports, agent))
     if (hashes.some((hashed) => held.sk.endsWith(hashed))) await table.delete(held);
 
   // A tool may have set one since the plan was made. Now that its session is deleted, it can set no more.

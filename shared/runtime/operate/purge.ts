@@ -113,8 +113,8 @@ function recordIn(storage: Storage, item: Item): Promise<LogRecord[]> {
 }
 
 function entriesOf(ref: keys.SessionRef, { atMs, events }: LogRecord): Key[] {
-  const senders = events.flatMap((event) => ("message" in event ? keys.senderKey(ref, event.message.sender.id) : []));
-  return [keys.activeKey(ref, dayNumber(atMs)), ...senders];
+  const senders = events.flatMap((event) => ("message" in event ? keys.senderKeys(ref, event.message.sender.id) : []));
+  return [...keys.activeKeys(ref, dayNumber(atMs)), ...senders];
 }
 
 type Tie = Extract<Event, { kind: "posted" | "assigned" | "filed" }>;

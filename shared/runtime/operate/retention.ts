@@ -2,10 +2,9 @@ import type { Agent } from "../../agent/define-agent.ts";
 import { inBatches } from "../../base/async.ts";
 import type { Ports } from "../../base/ports.ts";
 import { waitsOf } from "../../engine/waits.ts";
-import { activity, DAY_MS, dayNumber } from "../../storage/activity.ts";
+import { activity, DAY_MS, dayNumber, unmarkActive } from "../../storage/activity.ts";
 import { putMarker } from "../../storage/deletion-marker.ts";
 import { sessionAt } from "../../storage/directory.ts";
-import { activeKey } from "../../storage/keys.ts";
 import { type Snapshot, WriteConflict } from "../../storage/log.ts";
 import { sendToInbox } from "../../storage/queue/send.ts";
 import { purge, schedulePurge } from "./purge.ts";
@@ -36,7 +35,7 @@ export async function findExpired({ name, retentionDays }: Agent, ports: Ports):
 export async function expire({ retentionDays }: Agent, ports: Ports, snapshot: Snapshot, day: number): Promise<void> {
   const { ref, state, exists, deletion } = snapshot;
   if (!exists) return deletion && purge(ports, ref, deletion);
-  if (state.seq > 0 && dayNumber(state.atMs) > day) return ports.table.delete(activeKey(ref, day));
+  if (state.seq > 0 && dayNumber(state.atMs) > day) return unmarkActive(ports, ref, day);
   if (retentionDays === undefined || day > lastExpiredDay(retentionDays, ports) || waitsOf(state).length > 0) return;
 
   // A large message that is queued behind this one has its object in the bucket already, so only older ones go.

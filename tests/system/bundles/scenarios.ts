@@ -8,7 +8,7 @@ import { markActive } from "../../../shared/storage/activity.ts";
 import { toItem } from "../../../shared/storage/items.ts";
 import { blobPrefix, cacheKey, claimKey, liveKey, registerKey } from "../../../shared/storage/keys.ts";
 import { Logs } from "../../../shared/storage/log.ts";
-import { pause, resume } from "../../../shared/storage/pause.ts";
+import { heldEntries, pause, resume } from "../../../shared/storage/pause.ts";
 import { sendInput } from "../../../shared/storage/queue/send.ts";
 import { GROUP } from "../../shared/channels/telegram/fake.ts";
 import { collect } from "../../support/agents.ts";
@@ -231,7 +231,7 @@ export const SCENARIOS = {
     await pause(ports, "test");
     const id = await post("paused", "Wait.");
     await until(async () => {
-      for await (const _held of ports.table.query({ pk: "held#test#all", sk: "/" })) return true;
+      for await (const _held of heldEntries(ports, "test")) return true;
     });
     await resume(ports, "test");
     expect(await answer("paused", id)).toBe("Heard: Wait.");

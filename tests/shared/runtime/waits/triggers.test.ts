@@ -76,7 +76,8 @@ test("a test cannot fire an event that the rule would never deliver", async () =
 test("an event that prompt drops costs no request and no record, and those with no id are each new", async () => {
   const { bot, model } = alarmed();
   await bot.trigger("alerts", {});
-  expect([model.requests, bot.host.cloud.table.partitions.has("active#test#all")]).toEqual([[], false]);
+  const listed = [...bot.host.cloud.table.partitions.keys()].filter((pk) => pk.startsWith("active#"));
+  expect([model.requests, listed]).toEqual([[], []]);
   for (const _ of [1, 2]) await bot.trigger("alerts", { title: "Down." });
   expect(model.requests).toHaveLength(2);
 });
