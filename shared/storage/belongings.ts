@@ -1,4 +1,5 @@
 import { type People, personOf } from "../agent/people.ts";
+import type { Table } from "../base/ports.ts";
 import type { Storage } from "./items.ts";
 import { hash, reminderKey, storeKey } from "./keys.ts";
 import { updateRegister } from "./register.ts";
@@ -17,14 +18,22 @@ export interface Belongings {
 /** `isStoring` says that a value is about to be put. */
 export type FindBelongings = (isStoring?: boolean) => Promise<Belongings>;
 
-/** No call runs for longer, so by then none is left that still writes to an account's own shelf. */
+/** No call runs for longer, `RECENT_MS` included, so by then none is left that still writes to an account's own shelf. */
 const CALL_MS_MAX = 15 * 60_000;
+const RECENT_MS = 30_000;
 
-/** For one call. It reads the register once, when it is first asked. */
+/**
+ * The register as a process last read it. Every session would otherwise read that one item in each call. It is believed
+ * only about an account that it does not mention, which has its own shelf until `people` changes.
+ */
+const recent = new WeakMap<Table, { register: Register; people: People; untilMs: number }>();
+
+/** For one call. It reads the register at most once, when it is first asked. `table` outlasts the call. */
 export function belongingsOf(
   storage: Storage,
   agent: { name: string; people: People },
   senderId: string,
+  table = storage.table,
 ): FindBelongings {
   const { people } = agent;
   const name = personOf(people, senderId).id;
@@ -56,8 +65,17 @@ export function belongingsOf(
     return { ...register, shelves };
   };
 
-  const find = async (isStoring: boolean): Promise<Belongings & { isEmpty: boolean }> => {
+  const read = async (isStoring: boolean): Promise<Register> => {
+    const [last, nowMs] = [recent.get(table), storage.clock.now()];
+    if (!isListed && last?.people === people && nowMs < last.untilMs && !mentions(last.register, senderId))
+      return last.register;
     const register = await updateRegister(storage, agent, (known) => settled(known, isStoring));
+    recent.set(table, { register, people, untilMs: nowMs + RECENT_MS });
+    return register;
+  };
+
+  const find = async (isStoring: boolean): Promise<Belongings & { isEmpty: boolean }> => {
+    const register = await read(isStoring);
     const [home, ...others] = shelvesIn(register);
     const ids = home?.ids ?? [senderId];
     const labels = [home?.label ?? senderId, ...others.map(({ label }) => label), ...(home?.survey?.brought ?? [])];
@@ -82,6 +100,10 @@ export function belongingsOf(
     if ((await first).isEmpty && isStoring && found === first) found = remembered(true);
     return found ?? first;
   };
+}
+
+function mentions({ shelves }: Register, senderId: string): boolean {
+  return shelves.some(({ ids, left }) => ids.includes(senderId) || left.includes(senderId));
 }
 
 /** One from an account that the register never saw on its shelf stays with the shelf. */

@@ -61,7 +61,7 @@ export function toolRuntime(tool: Tool, scope: Scope): ToolRuntime {
   const storage = { ...whileAlive(scope.storage, ref), custody: watch.custody };
   const senderId = surroundings.origin.sender.id;
   const person = personOf(agent.people, senderId, surroundings.origin.sender);
-  const belongings = belongingsOf(storage, { name: ref.agent, people: agent.people }, senderId);
+  const belongings = belongingsOf(storage, { name: ref.agent, people: agent.people }, senderId, scope.storage.table);
   const state = trackedValues("ctx.state", surroundings.state, tool.state, resume?.changes?.state);
   const scratch = trackedValues(
     "ctx.intermediate",
