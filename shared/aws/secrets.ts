@@ -18,10 +18,17 @@ export function parameterStore(env: Environment, clock: Clock): Secrets {
       const cached = cache.get(name);
       if (cached !== undefined && cached.untilMs > clock.now()) return cached.value;
       const command = new GetParametersCommand({ Names: [name], WithDecryption: true });
-      const { Parameters } = await client.send(command).catch(withoutAnswer);
-      const value = Parameters?.[0]?.Value?.trim() || undefined;
-      cache.set(name, { value, untilMs: clock.now() + (value === undefined ? ABSENCE_MS : CACHE_MS) });
-      return value;
+      try {
+        const { Parameters } = await client.send(command).catch(withoutAnswer);
+        const value = Parameters?.[0]?.Value?.trim() || undefined;
+        cache.set(name, { value, untilMs: clock.now() + (value === undefined ? ABSENCE_MS : CACHE_MS) });
+        return value;
+      } catch (error) {
+        // Thousands of processes pass that rate. One that has an answer keeps it, and leaves the reads to those with none.
+        if (cached === undefined || !(error instanceof Error) || error.name !== "ThrottlingException") throw error;
+        cached.untilMs = clock.now() + CACHE_MS;
+        return cached.value;
+      }
     },
   };
 }

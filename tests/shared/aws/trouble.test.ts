@@ -1,6 +1,7 @@
 import { SendMessageCommand } from "@aws-sdk/client-sqs";
 import { expect, onTestFinished, test } from "vitest";
 import { serve } from "../../../infra/local/loopback.ts";
+import { FakeClock } from "../../../infra/memory/clock.ts";
 import { s3Blobs } from "../../../shared/aws/blobs.ts";
 import { sqsClient } from "../../../shared/aws/queue.ts";
 import { parameterStore } from "../../../shared/aws/secrets.ts";
@@ -46,4 +47,28 @@ test("a garbled secret is not quoted", async () => {
   const env = await serviceThat(whole("sesame"));
   const secret = parameterStore(env, systemClock).get("model", "KEY");
   await expect(secret).rejects.toThrow(/^Parameter Store's answer was not JSON\.$/);
+});
+
+const parameters = (...values) => whole(JSON.stringify({ Parameters: values.map((Value) => ({ Value })) }));
+const refusal = (type) => (response) => response.writeHead(400).end(JSON.stringify({ __type: type }));
+const throttled = Array(3).fill(refusal("ThrottlingException"));
+
+test.each([[["old"]], [[]]])("a process that is throttled keeps %j, and asks again in five minutes", async (old) => {
+  const [env, clock] = [await serviceThat(parameters(...old), ...throttled, parameters("new")), new FakeClock()];
+  const [secrets, seen] = [parameterStore(env, clock), []];
+  for (const waitMs of [0, 300_000, 299_000, 1000]) {
+    await clock.tick(clock.now() + waitMs);
+    seen.push(await secrets.get("model", "KEY"));
+  }
+  expect(seen).toEqual([old[0], old[0], old[0], "new"]);
+});
+
+test("a secret is not kept through any other failure, nor made up when there is none to keep", async () => {
+  const env = await serviceThat(...throttled, parameters("old"), refusal("AccessDeniedException"));
+  const clock = new FakeClock();
+  const secrets = parameterStore(env, clock);
+  await expect(secrets.get("model", "KEY")).rejects.toMatchObject({ name: "ThrottlingException" });
+  expect(await secrets.get("model", "KEY")).toBe("old");
+  await clock.tick(clock.now() + 300_000);
+  await expect(secrets.get("model", "KEY")).rejects.toMatchObject({ name: "AccessDeniedException" });
 });
