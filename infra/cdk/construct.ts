@@ -166,10 +166,13 @@ function wireFunctions(
     heartbeat,
   };
 
+  const { maxConcurrency, maxPollers } = props;
+  const provisionedPollerConfig =
+    maxPollers === undefined ? undefined : { minimumPollers: 2, maximumPollers: maxPollers };
   for (const name of ["inbox", "work"] as const) {
     const { consumer, batchSize } = blueprint.settings.queues[name];
     // Without the report, returning a failed message's id would delete it.
-    const options = { batchSize, reportBatchItemFailures: true, maxConcurrency: props.maxConcurrency };
+    const options = { batchSize, reportBatchItemFailures: true, maxConcurrency, provisionedPollerConfig };
     functions[consumer].addEventSource(new SqsEventSource(queues[name].live, options));
   }
   return { functions, env: { ...common, ...dead, ...target, WAKELOOP_URL: url }, url };

@@ -20,6 +20,11 @@ export interface WakeloopAgentProps {
   readonly alarmStepsPerHour?: number;
   /** The most invocations of `step` at once, and of `tool`, from 2 to 1,000. By default there is no cap. */
   readonly maxConcurrency?: number;
+  /**
+   * Puts both queues' mappings in provisioned mode, with up to so many pollers each, from 2 to 2,000. A poller runs ten
+   * invocations at once, where a mapping otherwise ends at 1,250. At least two for each queue are billed while idle.
+   */
+  readonly maxPollers?: number;
   /** Defaults to a month. */
   readonly logRetention?: RetentionDays;
   /** In place of a new one, such as a restored backup. Its keys are the strings `pk` and `sk`, and its TTL `expiresAt`. */
@@ -49,6 +54,7 @@ export function checkProps(props: WakeloopAgentProps): void {
     alarmEmail: orToken(anEmail),
     alarmStepsPerHour: orToken(is.wholeNumber(1)),
     maxConcurrency: orToken(is.wholeNumber(2, 1000)),
+    maxPollers: orToken(is.wholeNumber(2, 2000)),
     logRetention: is.optional({
       expected: "one of RetentionDays",
       test: (days) => typeof days === "number" && days in RetentionDays,
@@ -65,6 +71,8 @@ export function checkProps(props: WakeloopAgentProps): void {
     blueprint: is.optional(is.anObject),
     isNoted: is.optional(is.aBoolean),
   });
+  if (props.maxConcurrency !== undefined && props.maxPollers !== undefined)
+    throw is.badOption("WakeloopAgent", 'Lambda takes only one of "maxConcurrency" and "maxPollers". Leave one out.');
   for (const name of ["vpcSubnets", "securityGroups"] as const)
     if (props[name] !== undefined && props.vpc === undefined)
       throw is.badOption("WakeloopAgent", `"${name}" has no effect outside a VPC. Give "vpc" too.`);

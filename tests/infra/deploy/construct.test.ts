@@ -54,7 +54,7 @@ test("two agents share a stack that passes CDK's validation and cdk-nag, and nei
     alarmEmail: "ops@example.com",
     maxConcurrency: 4,
   });
-  const two = new WakeloopAgent(stack, "Two", { agent: agentIn(), stage: "prod", logRetention: 7 });
+  const two = new WakeloopAgent(stack, "Two", { agent: agentIn(), stage: "prod", logRetention: 7, maxPollers: 900 });
   Validations.of(app).addPlugins(new AwsSolutionsChecks(app));
   const template = Template.fromJSON(app.synth().getStackArtifact("Mine").template);
 
@@ -70,6 +70,11 @@ test("two agents share a stack that passes CDK's validation and cdk-nag, and nei
   template.resourcePropertiesCountIs(
     "AWS::Lambda::EventSourceMapping",
     { ScalingConfig: { MaximumConcurrency: 4 } },
+    2,
+  );
+  template.resourcePropertiesCountIs(
+    "AWS::Lambda::EventSourceMapping",
+    { ProvisionedPollerConfig: { MinimumPollers: 2, MaximumPollers: 900 } },
     2,
   );
   template.resourcePropertiesCountIs("AWS::Logs::LogGroup", { RetentionInDays: 7 }, 4);
@@ -205,6 +210,8 @@ test.each([
   [{ agent: "nowhere.ts" }, /E_AGENT_MISSING: There is no file/],
   [{ agent: "agent.ts", stage: "Prod/1" }, /"stage" is 'Prod\/1'/],
   [{ agent: "agent.ts", maxConcurrency: 1 }, /from 2 to 1000/],
+  [{ agent: "agent.ts", maxPollers: 2001 }, /from 2 to 2000/],
+  [{ agent: "agent.ts", maxPollers: 900, maxConcurrency: 4 }, /only one of "maxConcurrency" and "maxPollers"/],
   [{ agent: "agent.ts", alarmEmail: "ops" }, /e-mail address/],
   [{ agent: "agent.ts", vpc: "vpc-0123" }, /a VPC construct/],
   [{ agent: "agent.ts", securityGroups: [] }, /"securityGroups" has no effect outside a VPC/],
