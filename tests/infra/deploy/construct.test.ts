@@ -54,7 +54,7 @@ test("two agents share a stack that passes CDK's validation and cdk-nag, and nei
     alarmEmail: "ops@example.com",
     maxConcurrency: 4,
   });
-  const two = new WakeloopAgent(stack, "Two", { agent: agentIn(), stage: "prod", logRetention: 7, maxPollers: 900 });
+  const two = new WakeloopAgent(stack, "Two", { agent: agentIn(), stage: "prod", logRetention: 7 });
   Validations.of(app).addPlugins(new AwsSolutionsChecks(app));
   const template = Template.fromJSON(app.synth().getStackArtifact("Mine").template);
 
@@ -70,11 +70,6 @@ test("two agents share a stack that passes CDK's validation and cdk-nag, and nei
   template.resourcePropertiesCountIs(
     "AWS::Lambda::EventSourceMapping",
     { ScalingConfig: { MaximumConcurrency: 4 } },
-    2,
-  );
-  template.resourcePropertiesCountIs(
-    "AWS::Lambda::EventSourceMapping",
-    { ProvisionedPollerConfig: { MinimumPollers: 2, MaximumPollers: 900 } },
     2,
   );
   template.resourcePropertiesCountIs("AWS::Logs::LogGroup", { RetentionInDays: 7 }, 4);
@@ -204,6 +199,16 @@ test("with the longest names and the most workers, the workers' policy is within
         : value;
   });
   expect(resolved.length).toBeLessThan(6144);
+});
+
+test("maxPollers puts both mappings in provisioned mode", () => {
+  const { stack } = newStack();
+  new WakeloopAgent(stack, "Bot", { agent: agentIn(), maxPollers: 900 });
+  Template.fromStack(stack).resourcePropertiesCountIs(
+    "AWS::Lambda::EventSourceMapping",
+    { ProvisionedPollerConfig: { MinimumPollers: 2, MaximumPollers: 900 } },
+    2,
+  );
 });
 
 test.each([

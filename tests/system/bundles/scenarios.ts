@@ -226,6 +226,13 @@ export const SCENARIOS = {
     expect((await read("old")).messages).toEqual([]);
   },
 
+  async "a session of yesterday goes on"({ adminEnv, post, answer }) {
+    const logs = new Logs({ ...connect({ env: adminEnv }), clock: { now: () => Date.now() - 86_400_000 } }, "test");
+    const message = { ...textMessage("old", "/status", 0), sender: { id: "http:" }, replyTo: null, hops: 0 };
+    await logs.commit(await logs.load("http:yesterday"), [{ kind: "commanded", message }]);
+    expect(await answer("yesterday", await post("yesterday", "Again."))).toBe("Heard: Again.");
+  },
+
   async "a pause holds a session until it ends"({ adminEnv, post, answer, until }) {
     const ports = connect({ env: adminEnv });
     await pause(ports, "test");
