@@ -21,7 +21,18 @@ export const ACCESS: Record<FunctionName, Access> = {
   },
   step: {
     items: {
-      GetItem: ["directory", "sender", "checkpoint", "claim", "live", "stranger", "runs", "reminder", "people"],
+      GetItem: [
+        "directory",
+        "sender",
+        "active",
+        "checkpoint",
+        "claim",
+        "live",
+        "stranger",
+        "runs",
+        "reminder",
+        "people",
+      ],
       PutItem: [
         "log",
         "checkpoint",

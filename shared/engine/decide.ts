@@ -19,7 +19,7 @@ import { choose } from "./prompt/models.ts";
 import { planRound, read, unread } from "./read.ts";
 import { rewind } from "./rewind.ts";
 import { continueScripts } from "./scripts.ts";
-import { type CallIn, callsIn, isWatched, messagesOf, type Session } from "./state.ts";
+import { type CallIn, callsIn, isWatched, messagesOf, type Session, type Turn } from "./state.ts";
 import { nextBatch } from "./storms.ts";
 import { reportToParent } from "./subagents.ts";
 import { timeOutTakeover } from "./takeover.ts";
@@ -41,11 +41,12 @@ export function* decide(session: Session, input: StepInput, agent: Agent, facts:
   if (opening !== undefined) {
     yield* tx.commit();
     yield* prepareAtOnce(tx);
+  } else if (!isNew && facts.isRedelivery && (input.kind === "message" || input.kind === "duplicate")) {
+    yield* recoverOpening(tx);
   }
   const mayGoOn = opening !== undefined || input.kind === "outcome" || input.kind === "prepared";
   const isModelsTurn = input.kind === "wake" || (mayGoOn && isOnlyModelLeft(tx, opening));
-  const burstFromMs = isNew ? opening?.atMs : undefined;
-  const asked = isModelsTurn && facts.mayAsk ? yield* askIfDue(tx, burstFromMs) : undefined;
+  const asked = isModelsTurn && facts.mayAsk ? yield* askIfDue(tx, opening?.atMs) : undefined;
   yield* tx.commit();
 
   // Only after a fresh input can the step trust that what it found waiting has been armed.
@@ -59,13 +60,28 @@ export function* decide(session: Session, input: StepInput, agent: Agent, facts:
  * The person's message that opens the turn, if this step is the one to store it and then ask. Any other message leaves
  * the request to a wake, which is queued behind all that has come by then.
  */
-function openingOf({ state: { turn }, loaded, facts, hasEvents }: Transaction, input: StepInput): Message | undefined {
-  const [first] = turn ? messagesOf(turn) : [];
-  // A recording's step has made its round of requests.
-  if (!facts.mayAsk || turn?.steps !== 0 || !first || !isTyped(first) || first.transcription) return undefined;
-  // The first delivery may have died in its request, which only asking again will count.
-  if (facts.isRedelivery) return !hasEvents && ["message", "duplicate"].includes(input.kind) ? first : undefined;
-  return input.kind === "message" && input.id === first.id && turn.id !== loaded.turn?.id ? first : undefined;
+function openingOf({ state: { turn }, loaded, facts }: Transaction, input: StepInput): Message | undefined {
+  const first = openerOf(turn);
+  const isNow = input.kind === "message" && input.id === first?.id && turn?.id !== loaded.turn?.id;
+  return isNow && facts.mayAsk && !facts.isRedelivery ? first : undefined;
+}
+
+/** Undefined once the model has made a move. A recording's step has made its round of requests. */
+function openerOf(turn: Turn | undefined): Message | undefined {
+  const [first] = turn?.steps === 0 ? messagesOf(turn) : [];
+  return first && isTyped(first) && !first.transcription ? first : undefined;
+}
+
+/** The step that stored a message may have died in its request, and with it what `prepare` gave. The queues take over. */
+function* recoverOpening(tx: Transaction): Deciding {
+  if (openerOf(tx.state.turn) === undefined) return;
+  const { preparing, prepareTry, attempts, retry, isHeld, origin } = tx.turn;
+  if (preparing !== undefined) startPreparing(tx, prepareTry);
+  if (attempts > 0 || retry !== undefined || isHeld) return;
+  const lostTokens = yield* countLostRound(tx, undefined, []);
+  tx.add({ kind: "attempted" });
+  yield* tx.commit();
+  yield* charge(tx, lostTokens, origin.sender.id);
 }
 
 /** Whether the turn of this input waits only for the model, and nothing else would be kept waiting by a request. */
@@ -98,7 +114,7 @@ function* askIfDue(tx: Transaction, burstFromMs: number | undefined): Deciding<"
 function* makeRound(tx: Transaction, before: TokenBudget[]): Deciding {
   const { attempts, origin } = tx.turn;
   const [reading] = callsIn(tx.state, "reading");
-  const cutOffs = attempts + Number(tx.facts.isRedelivery && reading === undefined);
+  const cutOffs = reading === undefined ? Number(tx.facts.isRedelivery) * (attempts + 1) : attempts;
   const lostTokens = cutOffs > 0 ? yield* countLostRound(tx, reading, before) : 0;
   const budgets = before.map((budget) => ({ ...budget, left: budget.left - lostTokens }));
 

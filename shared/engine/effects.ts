@@ -16,7 +16,7 @@ export type Effect =
    * All that is read before a model request. If the agent is paused, this also lists the session for `resume` to wake.
    * With `burstFromMs`, it looks for messages that have arrived since then.
    */
-  | { kind: "checkBrakes"; accounts: string[]; burstFromMs?: number }
+  | { kind: "checkBrakes"; counters: { limit: number; account?: string }[]; burstFromMs?: number }
   /** Adds one to a chain's turns, and gives their number. */
   | { kind: "countTurn"; chain: string }
   /** One request for each prompt, side by side. The person sees the work, and a `/stop` ends it. */
@@ -66,8 +66,8 @@ export type Effect =
 
 /** What each effect gives back. The others give nothing. */
 interface Results {
-  /** Today's tokens: `spent` by the whole agent, and `spentBy` each of the accounts. */
-  checkBrakes: { isHeld: boolean; isMoreComing: boolean; spent: number; spentBy: number[] };
+  /** Today's tokens on each of the counters. One with no account is the whole agent's. */
+  checkBrakes: { isHeld: boolean; isMoreComing: boolean; spent: number[] };
   invokePrepare: Prepared | undefined;
   countTurn: number;
   callModel: ModelAnswer[];

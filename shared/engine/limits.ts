@@ -18,21 +18,25 @@ export interface Brakes {
 export function* checkBrakes(tx: Transaction, burstFromMs?: number): Deciding<Brakes> {
   const { tokensPerTurn, tokensPerDay, tokensPerPersonPerDay: own } = tx.config.limits;
   const { origin, tokens } = tx.turn;
-  const isStranger = origin.sender.id.startsWith(STRANGER);
-  const ids = own === undefined ? [] : identityOf(tx.people, origin.sender.id).ids;
-  const accounts = isStranger ? [...ids, STRANGER] : [...ids];
-  const { spent, spentBy, ...brakes } = yield* tx.perform({ kind: "checkBrakes", accounts, burstFromMs });
-  const budget = (name: TokenBudget["name"], limit: number, used: number[]): TokenBudget => ({
-    name,
-    limit,
-    left: limit - sum(used, Number),
-  });
-  const budgets = [
-    budget("tokensPerDay", tokensPerDay, [spent]),
-    ...(own === undefined ? [] : [budget("tokensPerPersonPerDay", own, spentBy.slice(0, ids.length))]),
-    // Accounts cost nothing, so all strangers together get only half of the day.
-    ...(isStranger ? [budget("strangers", Math.ceil(tokensPerDay / 2), spentBy.slice(ids.length))] : []),
-    budget("tokensPerTurn", tokensPerTurn, [tokens]),
+  const daily: { name: TokenBudget["name"]; limit: number; accounts: readonly (string | undefined)[] }[] = [
+    { name: "tokensPerDay", limit: tokensPerDay, accounts: [undefined] },
+  ];
+  if (own !== undefined)
+    daily.push({ name: "tokensPerPersonPerDay", limit: own, accounts: identityOf(tx.people, origin.sender.id).ids });
+  // Accounts cost nothing, so all strangers together get only half of the day.
+  if (origin.sender.id.startsWith(STRANGER))
+    daily.push({ name: "strangers", limit: Math.ceil(tokensPerDay / 2), accounts: [STRANGER] });
+
+  const counters = daily.flatMap(({ name, limit, accounts }) => accounts.map((account) => ({ name, limit, account })));
+  const { spent, ...brakes } = yield* tx.perform({ kind: "checkBrakes", counters, burstFromMs });
+  const usedOf = (name: string): number =>
+    sum(
+      spent.filter((_, at) => counters[at]?.name === name),
+      Number,
+    );
+  const budgets: TokenBudget[] = [
+    ...daily.map(({ name, limit }) => ({ name, limit, left: limit - usedOf(name) })),
+    { name: "tokensPerTurn", limit: tokensPerTurn, left: tokensPerTurn - tokens },
   ];
   return { ...brakes, budgets };
 }

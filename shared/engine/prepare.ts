@@ -47,16 +47,15 @@ export function prepareOn(tx: Transaction, queue: string, untilMs: number): Effe
   return { kind: "enqueuePrepare", request: { turnId, untilMs, prepareTry, tools }, delaySeconds };
 }
 
-/** A first try that needs only the tool function is waited for in this step. Any other, or one that fails here, is armed. */
+/** What needs only the tool function is waited for in this step. Anything else, and what fails here, goes by the queues. */
 export function* prepareAtOnce(tx: Transaction): Deciding {
-  const { preparing, prepareTry } = tx.turn;
-  if (preparing === undefined || prepareTry !== undefined || preparing.on.some((queue) => queue !== WORK_QUEUE)) return;
-  // What the first delivery was given has died with it. On a local host, `prepare` may be what killed it.
-  if (tx.facts.isSecondDelivery) startPreparing(tx);
-  const { untilMs } = tx.turn.preparing ?? preparing;
-  if (untilMs <= tx.nowMs) return;
-  const prepared = yield* tx.perform({ kind: "invokePrepare", request: prepareOn(tx, WORK_QUEUE, untilMs).request });
-  if (prepared !== undefined) admitPrepared(tx, prepared);
+  const { preparing } = tx.turn;
+  if (preparing === undefined || preparing.on.some((queue) => queue !== WORK_QUEUE)) return;
+  const { request } = prepareOn(tx, WORK_QUEUE, preparing.untilMs);
+  const prepared = yield* tx.perform({ kind: "invokePrepare", request });
+  // The failure may have used up the time that the queue needs.
+  if (prepared === undefined) startPreparing(tx);
+  else admitPrepared(tx, prepared);
 }
 
 export function admitPrepared(tx: Transaction, input: Prepared): void {

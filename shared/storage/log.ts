@@ -4,13 +4,13 @@ import { fold } from "../engine/fold.ts";
 import { type Event, LogRecord } from "../engine/record.ts";
 import { withoutOldIds } from "../engine/seen.ts";
 import { NEW_SESSION, type Session } from "../engine/state.ts";
-import { dayNumber, markActive } from "./activity.ts";
+import { dayNumber, markActive, unmarkActive } from "./activity.ts";
 import { readCheckpoint, writeCheckpoint } from "./checkpoint.ts";
 import { isMarker, readMarker } from "./deletion-marker.ts";
 import { type Deletion, isDeleted, listSender, listSession, locate, type Place } from "./directory.ts";
 import { damaged, namingSession } from "./format.ts";
 import { fromItem, type Storage, toItem } from "./items.ts";
-import { activeKey, needKey, recordKey, type SessionName, type SessionRef } from "./keys.ts";
+import { needKey, recordKey, type SessionName, type SessionRef } from "./keys.ts";
 import { FAILED, hasFailed, markNeed, openCodes } from "./needs.ts";
 
 /** A session as of one record. */
@@ -62,7 +62,7 @@ export class Logs {
   }
 
   /** Appends one record, or throws `WriteConflict`. */
-  async commit(last: Snapshot, events: Event[]): Promise<Snapshot> {
+  async commit(last: Snapshot, events: Event[], isSpread = false): Promise<Snapshot> {
     const { ref, state, checkpointSeq } = last;
     const storage = this.#storage;
     const [first] = events;
@@ -71,18 +71,18 @@ export class Logs {
     const next = fold(state, [record]);
     if (!(await listSession(storage, last))) throw new WriteConflict();
     const [day, lastDay] = [dayNumber(record.atMs), state.seq === 0 ? undefined : dayNumber(state.atMs)];
-    if (day !== lastDay) await markActive(storage, ref, day, record.atMs);
+    if (day !== lastDay) await markActive(storage, ref, day, record.atMs, isSpread);
     const [open, wereOpen] = [openCodes(next), openCodes(state)];
     // On a new day all are written, since one that the first release asked has no entry.
     const fresh = day === lastDay ? open.filter((code) => !wereOpen.includes(code)) : open;
     for (const name of hasFailed(state, events) ? [...fresh, FAILED + next.seq] : fresh)
       await markNeed(storage, ref, name, next.seq);
     for (const sender of next.senders === state.senders ? [] : next.senders)
-      if (!state.senders.has(sender)) await listSender(storage, ref, sender);
+      if (!state.senders.has(sender)) await listSender(storage, ref, sender, isSpread);
     const item = await toItem(storage, "log", ref, recordKey(ref, next.seq), LogRecord.parse(record));
     if (!(await storage.table.put(item, "if-absent"))) throw new WriteConflict();
     // One that stays is passed over by those who read it.
-    if (lastDay !== undefined && lastDay < day) await storage.table.delete(activeKey(ref, lastDay)).catch(() => {});
+    if (lastDay !== undefined && lastDay < day) await unmarkActive(storage, ref, lastDay).catch(() => {});
     for (const code of wereOpen)
       if (!open.includes(code)) await storage.table.delete(needKey(ref, code)).catch(() => {});
     const snapshot = { ...last, exists: true, state: next, attempt: item.attempt };

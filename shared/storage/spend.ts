@@ -1,15 +1,24 @@
 import type { Agent } from "../agent/define-agent.ts";
 import { STRANGER } from "../agent/people.ts";
+import type { Key, Table } from "../base/ports.ts";
 import { sum } from "../base/text/tokens.ts";
 import { dailyLimitOf } from "../engine/config.ts";
 import type { Storage } from "./items.ts";
-import { spendKey, totalKey } from "./keys.ts";
-import { anyShard, isSpread, SHARDS } from "./spread.ts";
+import { isNobody, SHARDS, spendKey } from "./keys.ts";
+import { anyShard, isSpread, LATER_SHARDS } from "./spread.ts";
 
 const KEEP_SECONDS = 35 * 24 * 60 * 60;
 /** The most tokens that one step is taken to add. */
 const CHARGE_MAX = 1_000_000;
 const DEVIATIONS = 5;
+const RECENT_MS = 60_000;
+
+interface Recent {
+  day: string;
+  total: number;
+  untilMs: number;
+}
+const recent = new WeakMap<Table, Map<string, Recent>>();
 
 type Spender = Pick<Agent, "name" | "limits">;
 
@@ -22,45 +31,54 @@ export function accountsOf(
   return dailyLimitOf(agent, senderId) === undefined ? [undefined] : [undefined, senderId];
 }
 
-/** `account` is undefined for the agent as a whole. Days are UTC. */
-export async function spentToday(storage: Storage, agent: string, account?: string): Promise<number> {
-  const day = today(storage);
-  if (account === undefined) return spentOn(storage, agent, day);
-  return (await storage.table.peek(spendKey(agent, day, account))).total;
+/** The shards that a counter may have. Only one that any session may add to has several. */
+export function shardsOf(account: string | undefined): string[] {
+  return account === undefined || account === STRANGER || isNobody(account) ? SHARDS : ["0"];
 }
 
-/** By the agent as a whole. */
-export async function spentOn({ table }: Storage, agent: string, day: string): Promise<number> {
-  const shards = await Promise.all(SHARDS.map((shard) => table.peek(totalKey(agent, day, shard))));
+/** `account` is undefined for the agent as a whole. Days are UTC. */
+export function spentToday(storage: Storage, agent: string, account?: string): Promise<number> {
+  return spentOn(storage, agent, today(storage), account);
+}
+
+export async function spentOn({ table }: Storage, agent: string, day: string, account?: string): Promise<number> {
+  const shards = await Promise.all(shardsOf(account).map((shard) => table.peek(spendKey(agent, day, account, shard))));
   return sum(shards, ({ total }) => total);
 }
 
 /**
  * Today's count as a limit needs it, for which reading every shard each time would make each as hot as one key.
- * Additions go to the shards at random, so one shard tells when the agent is still far from its limit.
+ * Additions go to the shards at random, so one shard tells when the count is still far from the limit.
  */
-export async function spentTowardLimit(storage: Storage, agent: Spender): Promise<number> {
-  const [{ name, limits }, day] = [agent, today(storage)];
-  const read = async (shard: number): Promise<number> => (await storage.table.peek(totalKey(name, day, shard))).total;
-  if (isSpread(agent)) {
-    const estimate = SHARDS.length * (await read(anyShard(storage)));
-    const error = DEVIATIONS * Math.sqrt(SHARDS.length * CHARGE_MAX * limits.tokensPerDay);
-    if (estimate + error < limits.tokensPerDay) return estimate;
-  } else {
-    // The limit may have been higher earlier in the day.
-    const [first, other] = await Promise.all([read(0), read(anyShard(storage) || 1)]);
-    if (other === 0) return first;
-  }
-  return spentOn(storage, name, day);
+export async function spentToward(storage: Storage, agent: Spender, limit: number, account?: string): Promise<number> {
+  const [{ table }, day] = [storage, today(storage)];
+  const first = spendKey(agent.name, day, account);
+  if (shardsOf(account).length === 1) return (await table.peek(first)).total;
+  const [unspread, { total: sample }] = await Promise.all([
+    isSpread(agent) ? recentTotal(storage, first) : table.peek(first).then(({ total }) => total),
+    table.peek(spendKey(agent.name, day, account, anyShard(storage))),
+  ]);
+  const estimate = unspread + LATER_SHARDS.length * sample;
+  const error = DEVIATIONS * Math.sqrt(LATER_SHARDS.length * CHARGE_MAX * limit);
+  // An agent that is not spread may have been so earlier in the day.
+  const isEnough = isSpread(agent) ? estimate + error < limit : sample === 0;
+  return isEnough ? estimate : spentOn(storage, agent.name, day, account);
+}
+
+/** For shard 0 of a spread agent, which holds only what was added before it was spread. */
+async function recentTotal({ table, clock }: Storage, key: Key): Promise<number> {
+  const [known, nowMs] = [recent.get(table) ?? new Map<string, Recent>(), clock.now()];
+  const last = known.get(key.pk);
+  if (last?.day === key.sk && nowMs < last.untilMs) return last.total;
+  const { total } = await table.peek(key);
+  recent.set(table, known.set(key.pk, { day: key.sk, total, untilMs: nowMs + RECENT_MS }));
+  return total;
 }
 
 /** An addition that the SDK repeats counts twice, which errs on the side of the limit. */
 export function addSpend(storage: Storage, agent: Spender, tokens: number, account?: string): Promise<void> {
-  const day = today(storage);
-  const key =
-    account === undefined
-      ? totalKey(agent.name, day, isSpread(agent) ? anyShard(storage) : 0)
-      : spendKey(agent.name, day, account);
+  const shard = isSpread(agent) && shardsOf(account).length > 1 ? anyShard(storage) : "0";
+  const key = spendKey(agent.name, today(storage), account, shard);
   return storage.table.add(key, tokens, Math.floor(storage.clock.now() / 1000) + KEEP_SECONDS);
 }
 

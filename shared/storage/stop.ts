@@ -2,7 +2,7 @@ import { OPERATOR } from "../agent/people.ts";
 import type { IncomingMessage } from "../agent/receiver.ts";
 import { messageOf } from "../base/errors.ts";
 import type { Ports } from "../base/ports.ts";
-import { type Errand, isTyped, type Message } from "../engine/input.ts";
+import type { Errand, Message } from "../engine/input.ts";
 import { textMessage } from "../engine/text-message.ts";
 import { markArrival } from "./arrivals.ts";
 import { toItem } from "./items.ts";
@@ -20,7 +20,7 @@ const COPY_CHARS_MAX = 8000;
 
 /** Queues a message, and marks a person's as arrived. An edit, a forward, and what may be a `/stop`, is also left where a step that is waiting for the model looks. */
 export async function sendAndInterrupt(ports: Ports, agent: string, message: InboxMessage): Promise<void> {
-  const [name, id] = [{ agent, session: message.session }, typedIdOf(message)];
+  const [name, id] = [{ agent, session: message.session }, arrivingId(message)];
   const marking = id && markArrival(ports, name, id);
   await sendToInbox(ports, agent, message).finally(() => marking);
   const { senderId = "", text = "", isChange } = wordsOf(message);
@@ -38,10 +38,10 @@ export async function sendAndInterrupt(ports: Ports, agent: string, message: Inb
   }
 }
 
-function typedIdOf(message: InboxMessage): string | undefined {
+function arrivingId(message: InboxMessage): string | undefined {
   if (message.kind === "incoming") return message.incoming.kind === "message" ? message.incoming.id : undefined;
   const input = message.kind === "input" ? message.input : undefined;
-  return input?.kind === "message" && isTyped(input) ? input.id : undefined;
+  return input?.kind === "message" && mayInterrupt(input) ? input.id : undefined;
 }
 
 function withOnlyOwnWords(message: InboxMessage): InboxMessage {

@@ -103,7 +103,7 @@ export const BREAKS = [
     rule: 10,
     what: "a pause writes no copies of its switch",
     file: "shared/storage/pause.ts",
-    change: ["const COPIES = SHARDS.slice(1);", "const COPIES: number[] = [];"],
+    change: ["LATER_SHARDS.map((shard) => table.put(", "[].map((shard) => table.put("],
   },
   {
     rule: 12,

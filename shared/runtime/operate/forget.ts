@@ -5,6 +5,8 @@ import type { Ports } from "../../base/ports.ts";
 import { aliasesOf, findHome, locate, sendersEntries, sessionAt } from "../../storage/directory.ts";
 import * as keys from "../../storage/keys.ts";
 import { Logs } from "../../storage/log.ts";
+import { heldEntries } from "../../storage/pause.ts";
+import { shardsOf } from "../../storage/spend.ts";
 import { allReminders, cancelReminder, type Reminder, reminderId } from "../schedules/reminder.ts";
 import { forksOf } from "./forks.ts";
 import { type Forgotten, findPerson, unregister } from "./person.ts";
@@ -132,7 +134,7 @@ export async function forget(ports: Ports, agent: string, plan: Forgetting, isAl
   for (const fork of forks.toReversed()) await forgetSession(ports, fork, 0, isAlone);
   for (const entry of entries.toReversed()) await table.delete(entry);
   const hashes = [...names].map((name) => keys.hash(name));
-  for await (const held of table.query(keys.heldKey({ agent, session: "" })))
+  for await (const held of heldEntries(ports, agent))
     if (hashes.some((hashed) => held.sk.endsWith(hashed))) await table.delete(held);
 
   // A tool may have set one since the plan was made. Now that its session is deleted, it can set no more.
@@ -152,7 +154,8 @@ async function forgetBelongings(ports: Ports, agent: string, person: Forgotten):
     stored += await deletePartition(ports, keys.storeKey(agent, label, "").pk);
     await deletePartition(ports, keys.tallyKey(agent, keys.hash(label), "").pk);
   }
-  for (const each of person.counters) await deletePartition(ports, keys.spendKey(agent, "", each).pk);
+  for (const each of person.counters)
+    for (const shard of shardsOf(each)) await deletePartition(ports, keys.spendKey(agent, "", each, shard).pk);
   for (const each of person.ids) {
     await ports.table.delete(keys.strangerKey(agent, each));
     await ports.table.delete(keys.homeKey(agent, each));

@@ -12,7 +12,7 @@ import { sendCall } from "../../storage/queue/calls.ts";
 import { sendWake } from "../../storage/queue/send.ts";
 import { sendExpiry, sendTimeout, sendTimer } from "../../storage/queue/timers.ts";
 import { recordRun } from "../../storage/runs.ts";
-import { accountsOf, addSpend, spentToday, spentTowardLimit } from "../../storage/spend.ts";
+import { accountsOf, addSpend, spentToday, spentToward } from "../../storage/spend.ts";
 import { sendAndInterrupt } from "../../storage/stop.ts";
 import { loadHooks } from "../hooks/load.ts";
 import { isCancelled } from "../schedules/cancelled.ts";
@@ -38,14 +38,13 @@ export function perform<Kind extends Effect["kind"]>(
 }
 
 const PERFORMERS: Performers = {
-  async checkBrakes({ accounts, burstFromMs }, { agent, ports }, { ref, state }) {
-    const [isHeld, isMore, spent, ...spentBy] = await Promise.all([
+  async checkBrakes({ counters, burstFromMs }, { agent, ports }, { ref, state }) {
+    const [isHeld, isMore, ...spent] = await Promise.all([
       holdIfPaused(ports, agent, ref),
       burstFromMs !== undefined && isMoreComing(ports, ref, state, burstFromMs),
-      spentTowardLimit(ports, agent),
-      ...accounts.map((account) => spentToday(ports, agent.name, account)),
+      ...counters.map(({ limit, account }) => spentToward(ports, agent, limit, account)),
     ]);
-    return { isHeld, isMoreComing: isMore, spent, spentBy };
+    return { isHeld, isMoreComing: isMore, spent };
   },
   async countTurn({ chain }, { agent, ports }) {
     await addSpend(ports, agent, 1, `chain/${chain}`);

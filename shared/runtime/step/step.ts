@@ -11,6 +11,7 @@ import { type Snapshot, WriteConflict } from "../../storage/log.ts";
 import { queueName, workerOf } from "../../storage/queue/calls.ts";
 import { consume, hideFor, type Verdict } from "../../storage/queue/consume.ts";
 import { decodeUnlessDeleted, InboxMessage } from "../../storage/queue/messages.ts";
+import { isSpread } from "../../storage/spread.ts";
 import { sendAndInterrupt } from "../../storage/stop.ts";
 import { isLate, purgeLeftovers } from "../operate/late.ts";
 import { expire } from "../operate/retention.ts";
@@ -84,7 +85,6 @@ async function step(
         nowMs: ports.clock.now(),
         deadlineMs: delivery.deadlineMs - (agent.hooks.beforeTool || agent.hooks.beforeReply ? 2 : 1) * COMMIT_MS,
         isRedelivery,
-        isSecondDelivery: delivery.receiveCount === 2,
         mayAsk: conflicts === 0,
         isTraced: deps.telemetry !== undefined,
         newId: () => ports.randomId(),
@@ -108,7 +108,7 @@ async function run(deps: StepDeps, loaded: Snapshot, decisions: Deciding, observ
   for (let next = decisions.next(); !next.done; ) {
     const [decision, before] = [next.value, snapshot.state];
     if ("events" in decision) {
-      snapshot = await deps.logs.commit(snapshot, decision.events);
+      snapshot = await deps.logs.commit(snapshot, decision.events, isSpread(deps.agent));
       await observer.onCommit(before, snapshot.state, decision.events, decision.alerts);
     }
     const performing = "effects" in decision ? decision.effects.map((effect) => perform(deps, snapshot, effect)) : [];

@@ -10,7 +10,7 @@ import { ownIndex, ownWords, partsToFollow } from "../../engine/own-words.ts";
 import { putFile } from "../../storage/files.ts";
 import type { SessionRef } from "../../storage/keys.ts";
 import { isPaused } from "../../storage/pause.ts";
-import { accountsOf, addSpend, spentToday } from "../../storage/spend.ts";
+import { accountsOf, addSpend, spentToday, spentToward } from "../../storage/spend.ts";
 import type { Attached, Taken } from "./attachments.ts";
 import type { StepDeps } from "./deps.ts";
 
@@ -102,7 +102,8 @@ async function obstacleFor({ agent, ports }: StepDeps, senderId: string): Promis
   const ids = own === undefined ? [] : identityOf(agent.people, senderId).ids;
   const [pause, all = 0, ...theirs] = await Promise.all([
     isPaused(ports, agent.name),
-    ...[undefined, ...ids].map((id) => spentToday(ports, agent.name, id)),
+    spentToward(ports, agent, agent.limits.tokensPerDay),
+    ...ids.map((id) => spentToday(ports, agent.name, id)),
   ]);
   if (pause) return "I am paused";
   const isSpent = all >= agent.limits.tokensPerDay || sum(theirs, Number) >= (own ?? Number.POSITIVE_INFINITY);

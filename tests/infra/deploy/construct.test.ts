@@ -201,10 +201,22 @@ test("with the longest names and the most workers, the workers' policy is within
   expect(resolved.length).toBeLessThan(6144);
 });
 
+test("maxPollers puts both mappings in provisioned mode", () => {
+  const { stack } = newStack();
+  new WakeloopAgent(stack, "Bot", { agent: agentIn(), maxPollers: 900 });
+  Template.fromStack(stack).resourcePropertiesCountIs(
+    "AWS::Lambda::EventSourceMapping",
+    { ProvisionedPollerConfig: { MinimumPollers: 2, MaximumPollers: 900 } },
+    2,
+  );
+});
+
 test.each([
   [{ agent: "nowhere.ts" }, /E_AGENT_MISSING: There is no file/],
   [{ agent: "agent.ts", stage: "Prod/1" }, /"stage" is 'Prod\/1'/],
   [{ agent: "agent.ts", maxConcurrency: 1 }, /from 2 to 1000/],
+  [{ agent: "agent.ts", maxPollers: 2001 }, /from 2 to 2000/],
+  [{ agent: "agent.ts", maxPollers: 900, maxConcurrency: 4 }, /only one of "maxConcurrency" and "maxPollers"/],
   [{ agent: "agent.ts", alarmEmail: "ops" }, /e-mail address/],
   [{ agent: "agent.ts", vpc: "vpc-0123" }, /a VPC construct/],
   [{ agent: "agent.ts", securityGroups: [] }, /"securityGroups" has no effect outside a VPC/],

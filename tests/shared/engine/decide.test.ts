@@ -49,7 +49,14 @@ test.each([
     "a stored message that comes again counts the request that may have been lost",
     [hi],
     [first, { isRedelivery: true }],
-    [...CHECKS, "[spent attempted]", "chargeUsage", "callModel", "chargeUsage", `[${ANSWERED}]`, ...SENDING],
+    ["[spent attempted]", "chargeUsage", "enqueueWake"],
+  ],
+  ["only once", [hi, [first, { isRedelivery: true }]], [first, { isRedelivery: true }], ["enqueueWake"]],
+  [
+    "and its wake counts it no more",
+    [hi, [first, { isRedelivery: true }]],
+    wake,
+    [...ASKING, `[${ANSWERED}]`, ...SENDING],
   ],
   [
     "once the model has answered it counts none",
@@ -85,7 +92,7 @@ test.each([
   [
     "a spent day makes no request",
     [hi],
-    [wake, braking({ spent: 20_000_000 })],
+    [wake, braking({ spent: [20_000_000] })],
     [...CHECKS, "warn", "[said turn-ended] E_DAILY_LIMIT", ...SENDING],
   ],
   ["a paused turn arms nothing", [hi], [wake, braking({ isHeld: true })], [...CHECKS, "[held]"]],
@@ -182,16 +189,21 @@ test.each([
     "goes by the queue if the tool function cannot be invoked",
     [],
     {},
-    [PREPARING, "invokePrepare", "setTimer enqueuePrepare"],
+    [PREPARING, "invokePrepare", "[preparing]", "setTimer enqueuePrepare"],
   ],
   ["goes by the queue to a worker", [], { queueOf: () => "worker:laptop" }, [PREPARING, "setTimer enqueuePrepare"]],
   [
-    "runs again for a step that has died",
+    "goes by the queue, with new time, for a step that has died",
     [first],
-    { ...again, isSecondDelivery: true },
-    ["invokePrepare", ...CHECKS, "[preparing prepared spent attempted]"],
+    again,
+    ["[preparing spent attempted]", "chargeUsage", "setTimer enqueuePrepare"],
   ],
-  ["but only once, since it may be the cause", [first], again, [...CHECKS, "[prepared spent attempted]"]],
+  [
+    "does so however often that comes back",
+    [first, [first, again]],
+    { ...again, ...later(120_000) },
+    ["[preparing]", "setTimer enqueuePrepare"],
+  ],
 ])("a tool's prepare %s", (_behaviour, before, outside, decisions) => {
   const agent = agentWith({ tools: [tool("look", () => "", { prepare() {} })] });
   expect(drive([...before, [first, outside]], agent).lines.slice(0, decisions.length)).toEqual(decisions);

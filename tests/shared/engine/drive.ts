@@ -49,7 +49,7 @@ export const failing = (kind) => giving({ kind: "failure", class: kind, reason: 
 export const stopped = giving(replyOf("Too late.", []), true);
 
 export const braking = (found) => ({
-  checkBrakes: ({ accounts }) => ({ isHeld: false, spent: 0, spentBy: accounts.map(() => 0), ...found }),
+  checkBrakes: () => ({ isHeld: false, spent: [], ...found }),
 });
 /** A step for a message with another behind it, which stores it and leaves the request to a wake. */
 export const inBurst = (input) => [input, braking({ isMoreComing: true })];

@@ -8,7 +8,7 @@ import { markActive } from "../../../shared/storage/activity.ts";
 import { toItem } from "../../../shared/storage/items.ts";
 import { blobPrefix, cacheKey, claimKey, liveKey, registerKey } from "../../../shared/storage/keys.ts";
 import { Logs } from "../../../shared/storage/log.ts";
-import { pause, resume } from "../../../shared/storage/pause.ts";
+import { heldEntries, pause, resume } from "../../../shared/storage/pause.ts";
 import { sendInput } from "../../../shared/storage/queue/send.ts";
 import { GROUP } from "../../shared/channels/telegram/fake.ts";
 import { collect } from "../../support/agents.ts";
@@ -226,12 +226,19 @@ export const SCENARIOS = {
     expect((await read("old")).messages).toEqual([]);
   },
 
+  async "a session of yesterday goes on"({ adminEnv, post, answer }) {
+    const logs = new Logs({ ...connect({ env: adminEnv }), clock: { now: () => Date.now() - 86_400_000 } }, "test");
+    const message = { ...textMessage("old", "/status", 0), sender: { id: "http:" }, replyTo: null, hops: 0 };
+    await logs.commit(await logs.load("http:yesterday"), [{ kind: "commanded", message }]);
+    expect(await answer("yesterday", await post("yesterday", "Again."))).toBe("Heard: Again.");
+  },
+
   async "a pause holds a session until it ends"({ adminEnv, post, answer, until }) {
     const ports = connect({ env: adminEnv });
     await pause(ports, "test");
     const id = await post("paused", "Wait.");
     await until(async () => {
-      for await (const _held of ports.table.query({ pk: "held#test#all", sk: "/" })) return true;
+      for await (const _held of heldEntries(ports, "test")) return true;
     });
     await resume(ports, "test");
     expect(await answer("paused", id)).toBe("Heard: Wait.");

@@ -1,7 +1,9 @@
 import { expect, test } from "vitest";
 import { submit } from "../../../../shared/runtime/http/request.ts";
+import { Logs } from "../../../../shared/storage/log.ts";
+import { requestTakeover } from "../../../../shared/storage/stop.ts";
 import { memory } from "../../../../shared/tools/index.ts";
-import { gate, setUp, textIn, tool } from "../../../support/agents.ts";
+import { collect, gate, setUp, textIn, tool } from "../../../support/agents.ts";
 
 const SESSION = { agent: "test", session: "http:test" };
 const lookUp = tool("lookup", () => "Found.");
@@ -59,6 +61,31 @@ test("a step that dies in its first request has its sections again when it comes
   const { bot, model } = setUp(() => (model.requests.length === 1 && bot.crash()) || "Done.", { tools: [policy] });
   expect(await bot.send("Go.")).toEqual(["Done."]);
   expect(model.requests.map(textIn)).toEqual(Array(2).fill("Be of use.\n\nNo refunds.\nGo."));
+});
+
+test("a request that keeps killing its step is made three times, and each is counted", async () => {
+  const { bot, model } = setUp(() => bot.crash() ?? "Too late.");
+  await bot.post("Go.");
+  await bot.run();
+  const { state } = await new Logs(bot.host.cloud.ports(), "test").load("http:test");
+  const records = await collect(new Logs(bot.host.cloud.ports(), "test").records({ ...SESSION, epoch: 1 }, 0));
+  const guesses = records.flatMap(({ events }) => events.filter(({ kind }) => kind === "spent"));
+  expect([model.requests.length, guesses.length, state.turn]).toEqual([3, 3, undefined]);
+});
+
+test.each([
+  ["more words", (bot) => bot.post("Two."), 1],
+  ["a stop", (bot) => bot.post("/stop"), 0],
+  ["a takeover", (bot) => requestTakeover(bot.host.cloud.ports(), "test", "http:test", { kind: "takeover" }), 0],
+])("%s behind a message: it lands first, also if that message's step fails", async (_what, follow, requests) => {
+  for (let failures of [0, 1]) {
+    const { bot, model } = setUp(() => "Done.");
+    await bot.post("One.");
+    await follow(bot);
+    bot.host.faultAt = ({ action }) => (action === "send inbox" && failures-- > 0 ? "error" : undefined);
+    await bot.run();
+    expect(model.requests).toHaveLength(requests);
+  }
 });
 
 test.each([2, 3, 30])("a burst of %i is one request", async (size) => {
