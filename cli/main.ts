@@ -5,6 +5,7 @@ import { checkStage } from "../infra/stage.ts";
 import type { ChatOptions } from "./chat.ts";
 import type { ConnectOptions } from "./connect/index.ts";
 import type { DevOptions } from "./dev.ts";
+import { listTemplates, TEMPLATES } from "./init/catalog.ts";
 import type { InitOptions } from "./init/index.ts";
 import { addAwsCommands } from "./program/aws.ts";
 import { addEvalCommand } from "./program/eval.ts";
@@ -34,6 +35,12 @@ function parsePlatform(text: string): string {
   return name;
 }
 
+function parseTemplate(text: string): string {
+  const name = text.toLowerCase();
+  if (!Object.hasOwn(TEMPLATES, name)) throw new InvalidArgumentError(`Use one of these:\n${listTemplates()}`);
+  return name;
+}
+
 function another(value: string, earlier: string[]): string[] {
   return [...earlier, value];
 }
@@ -48,10 +55,12 @@ const program = new Command("wakeloop")
 program
   .command("init")
   .summary("write a first agent into this folder")
-  .description("Write an agent.ts that reviews this folder's git changes, with a test and .env. It overwrites nothing.")
+  .description("Write an agent.ts from a template, with its tests and .env. It overwrites nothing.")
   .option("-y, --yes", "ask nothing, and take the defaults")
+  .option("-t, --template <name>", "the agent to start from", parseTemplate)
   .addOption(new Option("--provider <name>", "whose model the agent uses").choices(["openai", "anthropic", "bedrock"]))
-  .addHelpText("after", examples("init", "init --yes --provider bedrock"))
+  .addHelpText("after", `\nTemplates:\n${listTemplates()}`)
+  .addHelpText("after", examples("init", "init --template support", "init --yes --provider bedrock"))
   .action(async (options: InitOptions) => (await import("./init/index.ts")).init(options));
 
 program

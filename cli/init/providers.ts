@@ -1,8 +1,7 @@
 /** What `init` writes and says for each provider that it offers. */
 export const STARTERS = {
   openai: {
-    model: `// The model is named in .env. This window is small enough for most, and a diff may be far larger.
-  model: { contextTokens: 32_000 },`,
+    model: undefined,
     env: `# The model's id, and its key or address or both. With neither, a scripted demo model answers.
 OPENAI_MODEL=
 OPENAI_API_KEY=
@@ -11,7 +10,7 @@ OPENAI_BASE_URL=`,
     first: undefined,
   },
   anthropic: {
-    model: `// Its key is ANTHROPIC_API_KEY, in .env. A diff may be far larger than the window.
+    model: `// Its key is ANTHROPIC_API_KEY, in .env.
   model: { provider: "anthropic", id: "claude-sonnet-5-6", contextTokens: 200_000 },`,
     env: `# The key for the model that agent.ts names.
 ANTHROPIC_API_KEY=`,

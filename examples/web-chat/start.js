@@ -1,4 +1,4 @@
-// `npm run web-chat`: starts the agent, and serves the page with a stand-in for your app's sign-in.
+// Starts the agent, and serves the page with a stand-in for your app's sign-in.
 // ONLY FOR TRYING OUT: it asks for no password, so whoever can reach it on this machine is Ana.
 import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
@@ -52,14 +52,15 @@ const server = createServer(async ({ url = "", headers }, response) => {
 try {
   await once(server.listen(Number(options.port), "127.0.0.1"), "listening");
 } catch (error) {
-  console.error(`Port ${options.port} cannot be opened (${error}). Choose another: npm run web-chat -- --port 5174`);
+  console.error(`Port ${options.port} cannot be opened (${error}). Choose another with --port 5174.`);
   process.exit(1);
 }
 const origin = `http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (server.address()).port}`;
 
+const wakeloop = fileURLToPath(new URL("../cli/main.js", import.meta.resolve("wakeloop")));
 const agent = spawn(
   process.execPath,
-  [pathOf("../../dist/cli/main.js"), "dev", "--agent", pathOf("agent.ts"), "--port", "0", "--data", options.data],
+  [wakeloop, "dev", "--agent", pathOf("agent.ts"), "--port", "0", "--data", options.data],
   {
     env: { WAKELOOP_DEMO_WORD_MS: "50", ...process.env, WEB_CHAT_JWT_SECRET: secret, WEB_CHAT_ORIGIN: origin },
     stdio: ["ignore", "pipe", "inherit"],

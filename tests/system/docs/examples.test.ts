@@ -3,12 +3,9 @@ import sharp from "sharp";
 import { expect, onTestFinished, test } from "vitest";
 import { defineAgent, runTool } from "wakeloop";
 import { scriptedModel, testAgent } from "wakeloop/testing";
-import assistant from "../../../examples/assistant/agent.ts";
 import onCall from "../../../examples/on-call/agent.ts";
 import research from "../../../examples/research/agent.ts";
-import watcher from "../../../examples/status-watcher/agent.ts";
 import support from "../../../examples/support/agent.ts";
-import team from "../../../examples/team-assistant/agent.ts";
 import { badge } from "../../../examples/tools/badge.ts";
 import { build } from "../../../examples/tools/build.ts";
 import { closeTicket } from "../../../examples/tools/close-ticket.ts";
@@ -18,12 +15,6 @@ import { serveDemoModel } from "../../../infra/local/demo/server.ts";
 import { serve } from "../../../infra/local/loopback.ts";
 import { collect, resultsIn, textIn } from "../../support/agents.ts";
 import { folderWith } from "../../support/folders.ts";
-
-test("the assistant tells the time in a zone", async () => {
-  const model = scriptedModel([{ call: "current_time", input: { timeZone: "Asia/Tokyo" } }, "Done."]);
-  await testAgent(assistant, { model }).send("What time is it in Tokyo?");
-  expect(resultsIn(model.requests[1])[0]).toContain("GMT+9");
-});
 
 test("read_logs yields each file of the day, and then its instruction", async () => {
   const folder = folderWith({ "2030-01-01/b.log": "second", "2030-01-01/a.log": "first" });
@@ -68,32 +59,6 @@ test("a ticket is fetched once, stays in view, and is closed only with approval"
     false,
   ]);
   expect((await bot.read("ops")).messages[0].text).toBe("ana closed ticket 7.");
-});
-
-test("the status watcher wakes the model only when the status changes", async () => {
-  const statuses = [200, 200, 503];
-  const service = await serve(0, (_request, response) => response.writeHead(statuses.shift()).end());
-  onTestFinished(service.close);
-  const model = scriptedModel(["NO_REPLY", "It is down."]);
-  const bot = testAgent(watcher, { model, secrets: { STATUS_URL: service.url } });
-  while (statuses.length > 0) await bot.fire("status");
-  expect((await bot.read("ops")).messages).toMatchObject([{ text: "It is down." }]);
-  expect(textIn(model.requests[1])).toMatch(/200.*503/s);
-});
-
-test("the team assistant remembers a person across sessions, reads the project, and lets only its lead change it", async () => {
-  const calls = [
-    { call: "remember", input: { text: "Ana is on call on Fridays." } },
-    { call: "workspace", input: { action: "view", path: "LICENSE" } },
-  ];
-  const model = scriptedModel([calls, "Noted.", { call: "workspace", input: { action: "run", command: "npm test" } }]);
-  const bot = testAgent(team, { model });
-  await bot.send("Remember that I am on call on Fridays.", { user: "ana" });
-  expect(resultsIn(model.requests[1])[1]).toContain("MIT License");
-  expect(await bot.send("Run the tests. Am I on call?", { user: "ana", session: "later" })).toEqual([
-    expect.stringContaining("for lead to answer"),
-  ]);
-  expect(textIn(model.requests[2])).toContain("on call on Fridays");
 });
 
 test("a build is started, and its callback brings the result", async () => {

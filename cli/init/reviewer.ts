@@ -1,8 +1,20 @@
+import { existsSync } from "node:fs";
 import { STARTERS, type Starter } from "./providers.ts";
 
-export const TOKEN = "WAKELOOP_TOKEN";
+/** The default template's files, by path. */
+export function reviewerFiles(name: string, provider: Starter): Map<string, string> {
+  return new Map([
+    ["agent.ts", agentFile(name, provider)],
+    // Any tsconfig.json takes ".js" for a TypeScript file, unless that name is in use.
+    ["agent.test.ts", testFile(existsSync("agent.js") ? "./agent.ts" : "./agent.js")],
+  ]);
+}
 
-export function agentFile(name: string, provider: Starter): string {
+const ANY_MODEL = `// The model is named in .env. This window is small enough for most, and a diff may be far larger.
+  model: { contextTokens: 32_000 },`;
+
+function agentFile(name: string, provider: Starter): string {
+  const { model = ANY_MODEL } = STARTERS[provider];
   return `import { defineAgent, secret } from "wakeloop";
 import { http } from "wakeloop/channels";
 import { gitDiff } from "wakeloop/tools";
@@ -11,17 +23,17 @@ export default defineAgent({
   name: "${name}",
   instructions:
     "You review changes and write commit messages. Read the changes with git_diff first, and describe only what you saw.",
-  ${STARTERS[provider].model}
+  ${model}
   tools: [
     // Lambda has no working tree. Once the agent is deployed, "wakeloop worker laptop" runs this tool here.
     gitDiff({ projectRoot: ".", excludes: ["*.lock", "*-lock.json", "*-lock.yaml"], runOn: "laptop" }),
   ],
-  channels: [http({ token: secret("${TOKEN}") })],
+  channels: [http({ token: secret("WAKELOOP_TOKEN") })],
 });
 `;
 }
 
-export function testFile(agentImport: string): string {
+function testFile(agentImport: string): string {
   return `import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -47,16 +59,5 @@ test("the model is shown the changes before it answers", async () => {
   expect(model.requests.at(-1)?.messages.at(-1)?.text).toContain("+Hello, world");
   expect(replies).toEqual(["Add a greeting"]);
 });
-`;
-}
-
-export function envFile(provider: Starter, token = ""): string {
-  return `${STARTERS[provider].env}
-
-# What callers of the http channel send as "Authorization: Bearer". Any long random text.
-${TOKEN}=${token}
-
-# Optional. "wakeloop deploy" sends the stack's alarms to this address.
-WAKELOOP_ALARM_EMAIL=
 `;
 }
