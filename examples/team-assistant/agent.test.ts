@@ -1,4 +1,5 @@
-import { expect, test } from "vitest";
+import { fileURLToPath } from "node:url";
+import { expect, onTestFinished, test } from "vitest";
 import { scriptedModel, testAgent } from "wakeloop/testing";
 import agent from "./agent.ts";
 
@@ -13,13 +14,17 @@ test("what a person said about themselves is known in their next conversation", 
 });
 
 test("anyone may have the project read, and a command waits for the lead", async () => {
+  // The workspace is the working directory.
+  const before = process.cwd();
+  process.chdir(fileURLToPath(new URL(".", import.meta.url)));
+  onTestFinished(() => process.chdir(before));
   const model = scriptedModel([
-    { call: "workspace", input: { action: "view", path: "package.json" } },
+    { call: "workspace", input: { action: "view", path: "agent.ts" } },
     { call: "workspace", input: { action: "run", command: "npm test" } },
   ]);
 
   const replies = await testAgent(agent, { model }).send("Run the tests.", { user: "ana" });
 
-  expect(model.requests[1]?.messages.map(({ text }) => text).join()).toContain("vitest");
+  expect(model.requests[1]?.messages.map(({ text }) => text).join()).toContain("defineAgent");
   expect(replies).toEqual([expect.stringContaining("for lead to answer")]);
 });

@@ -1,16 +1,18 @@
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "dotenv";
 import { expect, test } from "vitest";
+import { DEFAULT_TEMPLATE, TEMPLATES } from "../../../cli/init/catalog.ts";
 import { loadProject } from "../../../infra/project/load-agent.ts";
+import { secretsOf } from "../../../infra/secrets.ts";
 import { modelSettings } from "../../../shared/agent/model-settings.ts";
-import { folderWith, git, repositoryWith, write } from "../../support/folders.ts";
+import { CHECKOUT, folderWith, git, repositoryWith, write } from "../../support/folders.ts";
 import { clientOf, dev, startWakeloop, wakeloop } from "../../support/processes.ts";
 
 const read = (cwd, name) => readFileSync(join(cwd, name), "utf8");
 const filesIn = (cwd) =>
   Object.fromEntries(readdirSync(cwd).flatMap((name) => (name === ".git" ? [] : [[name, read(cwd, name)]])));
-const init = (cwd) => wakeloop(["init", "-y"], { cwd });
+const init = (cwd, ...args) => wakeloop(["init", "-y", ...args], { cwd });
 const AS_TERMINAL = { NODE_OPTIONS: "--import=data:text/javascript,process.stdin.isTTY=true" };
 
 test("an empty folder becomes a repository with an agent that dev serves, and a second init changes nothing", async () => {
@@ -87,12 +89,12 @@ test.each([
 test("in a terminal it asks until an answer will do, takes Enter for the default, and writes nothing if left", async () => {
   const cwd = folderWith();
   const answering = (input) => startWakeloop(["init"], { cwd, env: AS_TERMINAL, input }).ended;
-  expect(await answering("helper\r")).toMatchObject({
+  expect(await answering("\rhelper\r")).toMatchObject({
     code: 1,
     stderr: expect.stringContaining("Nothing was written"),
   });
   expect(readdirSync(cwd)).toEqual([]);
-  expect(await answering("two words\rhelper\r\r\r")).toMatchObject({
+  expect(await answering("\rtwo words\rhelper\r\r\r")).toMatchObject({
     code: 0,
     stderr: expect.stringContaining("letters"),
   });
@@ -104,10 +106,94 @@ test.each([
   ["bedrock", []],
 ])("the answer %s gives an agent that speaks Messages, and asks for %j", async (provider, keys) => {
   const cwd = folderWith();
-  const { stdout } = await startWakeloop(["init"], { cwd, env: AS_TERMINAL, input: `\rclaude\r${provider}\r\r` }).ended;
+  const { stdout } = await startWakeloop(["init"], { cwd, env: AS_TERMINAL, input: `\r\rclaude\r${provider}\r\r` })
+    .ended;
   expect([stdout.includes("wakeloop doctor"), stdout.includes("demo")]).toEqual([true, false]);
   expect(Object.keys(parse(read(cwd, ".env")))).toEqual([...keys, "WAKELOOP_TOKEN", "WAKELOOP_ALARM_EMAIL"]);
   // Apart from its .env, which loading would put into this process.
   const { agent } = await loadProject(join(folderWith({ "agent.ts": read(cwd, "agent.ts") }), "agent.ts"));
   expect(modelSettings(agent.model, {})).toMatchObject({ provider: provider.toLowerCase(), api: "messages" });
+});
+
+const EXAMPLES = Object.keys(TEMPLATES).filter((name) => name !== DEFAULT_TEMPLATE);
+const installsIn = (stdout) => stdout.match(/(?<=^ {2})(npm install|pnpm add|yarn add) .*/gm);
+/** As npm leaves a project after it has installed Wakeloop, whose own dependencies it hoists. */
+const INSTALLED = {
+  "package.json": '{ "dependencies": { "wakeloop": "*" } }',
+  ...Object.fromEntries(["wakeloop", "zod", "esbuild", "jose"].map((name) => [`node_modules/${name}/.keep`, ""])),
+};
+const IMPORTS = {
+  ...Object.fromEntries(["assistant", "support", "on-call", "research"].map((name) => [name, "zod@4"])),
+  "web-chat": "@ai-sdk/react@3 ai@6 esbuild@0.28 jose@6 react@19 react-dom@19 zod@4",
+};
+
+test.each(EXAMPLES)("the template %s gets its name, its provider, its secrets and its packages", async (template) => {
+  const cwd = join(folderWith({ "mine/.gitignore": "" }), "mine");
+  write(cwd, INSTALLED);
+  const { code, stdout } = await init(cwd, "--template", template, "--provider", "anthropic");
+  expect([code, installsIn(stdout)]).toEqual([
+    0,
+    [IMPORTS[template] && `npm install ${IMPORTS[template]}`, "npm install --save-dev vitest@4"].filter(Boolean),
+  ]);
+  const [values, example] = [parse(read(cwd, ".env")), parse(read(cwd, ".env.example"))];
+  expect(example).toEqual(Object.fromEntries(Object.keys(values).map((name) => [name, ""])));
+
+  // Loading would put .env into this process, and find only the empty packages.
+  for (const name of [".env", "node_modules"]) renameSync(join(cwd, name), join(cwd, `${name}.away`));
+  const { agent } = await loadProject(join(cwd, "agent.ts"));
+  expect(agent).toMatchObject({ name: "mine", model: { provider: "anthropic" } });
+  const needed = new Set([...secretsOf(agent, {}).map(({ name }) => name), "WAKELOOP_ALARM_EMAIL"]);
+  expect(new Set(Object.keys(values))).toEqual(needed);
+});
+
+test("a template is its example, less the test that would ask a real provider, and a second init changes nothing", async () => {
+  const cwd = join(folderWith({ "support/package.json": "{}" }), "support");
+  const paths = (await init(cwd, "--template", "Support")).stdout.match(/(?<=^Wrote )[^.].*(?=\.$)/gm);
+  const example = join(CHECKOUT, "examples/support");
+  const tracked = git(example, "ls-files").trim().split("\n");
+  expect(paths.toSorted()).toEqual(tracked.filter((path) => path !== "evals.test.ts"));
+  for (const path of paths) expect(read(cwd, path)).toBe(read(example, path));
+  expect(await init(cwd, "--template", "support")).toMatchObject({
+    code: 0,
+    stdout: expect.not.stringMatching(/^(Wrote|Added) /m),
+  });
+});
+
+test("where a template's file or folder is taken, it names each and writes nothing", async () => {
+  const old = { "tools.ts": "// mine", help: "A file." };
+  const cwd = folderWith(old);
+  expect(await init(cwd, "--template", "support")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("would overwrite help, tools.ts, so nothing was written"),
+  });
+  expect([filesIn(cwd), existsSync(join(cwd, ".git"))]).toEqual([old, false]);
+});
+
+test("in a pnpm project with TypeScript and a .env, a template fits in, and asks only for what is lacking", async () => {
+  const cwd = folderWith({
+    ...INSTALLED,
+    "package.json": '{ "dependencies": { "wakeloop": "*", "zod": "*" } }',
+    "pnpm-lock.yaml": "",
+    "tsconfig.json": "{}",
+    ".env": "WAKELOOP_TOKEN=mine\n",
+  });
+  expect(installsIn((await init(cwd, "--template", "on-call")).stdout)).toEqual(["pnpm add --save-dev vitest@4"]);
+  expect(read(cwd, ".env")).toMatch(/^WAKELOOP_TOKEN=mine\nALERTS_SECRET=[\w-]{32}\n$/);
+  expect(read(cwd, "agent.ts")).toContain('from "./tools.js";');
+});
+
+test("a folder with the name of a template's sub-agent does not give it to the agent", async () => {
+  const cwd = join(folderWith({ "researcher/package.json": "{}" }), "researcher");
+  await init(cwd, "--template", "research");
+  expect(read(cwd, "agent.ts")).toBe(read(CHECKOUT, "examples/research/agent.ts"));
+});
+
+test("the help, an unknown name and the question each list the templates", async () => {
+  const cwd = folderWith();
+  const [help, unknown] = [await init(cwd, "--help"), await init(cwd, "--template", "constructor")];
+  expect([unknown.code, readdirSync(cwd)]).toEqual([1, []]);
+  const asked = await startWakeloop(["init"], { cwd, env: AS_TERMINAL, input: "oncall\rOn-Call\r\r\r\r" }).ended;
+  for (const text of [help.stdout, unknown.stderr, asked.stderr])
+    for (const name of Object.keys(TEMPLATES)) expect(text).toMatch(new RegExp(`^  ${name}  +\\w+ `, "m"));
+  expect(read(cwd, "agent.ts")).toContain("rollBack");
 });

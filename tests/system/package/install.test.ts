@@ -1,33 +1,15 @@
-import { exec } from "node:child_process";
 import { cpSync, existsSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { promisify } from "node:util";
 import { publint } from "publint";
 import { expect, test } from "vitest";
 import { CHECKOUT, folderWith, git, write } from "../../support/folders.ts";
+import { typed } from "./shell.ts";
+import { tryTemplates } from "./templates.ts";
+import { followTutorial } from "./tutorial.ts";
 
 /** A guard against hangs. With an empty npm cache, the test downloads every dependency. */
 const TIMEOUT_MS = 900_000;
-
-/** As typed into the shell of someone who has no key. */
-async function typed(cwd, command) {
-  const own = /^(OPENAI_|WAKELOOP_|AWS_|VITEST|NODE_ENV$|npm_(package|lifecycle|config_local_prefix))/i;
-  const env = {
-    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !own.test(name))),
-    AWS_EC2_METADATA_DISABLED: "true",
-    npm_config_prefer_offline: "true",
-    npm_config_audit: "false",
-    npm_config_update_notifier: "false",
-    // npx must not fetch a command that the install failed to provide.
-    npm_config_yes: "false",
-    NO_COLOR: "1",
-  };
-  const { stdout } = await promisify(exec)(command, { cwd, env }).catch((error) => {
-    throw new Error(`${error.message}\n${error.stdout}`);
-  });
-  return stdout;
-}
 
 /** Packing builds, which in the checkout would rewrite dist/ underneath the other tests. */
 function copyOfSource() {
@@ -38,18 +20,23 @@ function copyOfSource() {
   return copy;
 }
 
-/** Runs "npm pack" in a clone that an older build has littered, and returns the paths in the tarball. */
+/** Runs "npm pack" in a clone that an older build has littered, and returns the tarball and the paths in it. */
 async function pack(source) {
   symlinkSync(join(CHECKOUT, "node_modules"), join(source, "node_modules"), "junction");
   write(source, { "dist/shared/left-over.js": "", "dist/gone/left-over.d.ts": "" });
+  write(source, { "examples/support/.env": "left-over", "examples/support/.wakeloop/left-over": "" });
   const [{ filename, files }] = JSON.parse(await typed(source, "npm pack --json --silent"));
   const paths = files.map(({ path }) => path);
-  expect(paths.filter((path) => !path.startsWith("dist/")).sort()).toEqual(["LICENSE", "README.md", "package.json"]);
-  expect(paths.filter((path) => /left-over|cli\/(setup|start|finish-build)\./.test(path))).toEqual([]);
+  expect(paths.filter((path) => !/^(dist|examples)\//.test(path)).sort()).toEqual([
+    "LICENSE",
+    "README.md",
+    "package.json",
+  ]);
+  expect(paths.filter((path) => /left-over|\.env|cli\/(setup|start|finish-build)\./.test(path))).toEqual([]);
   if (process.platform !== "win32") expect(files.find(({ path }) => path === "dist/cli/main.js").mode).toBe(0o755);
   const tarball = new Uint8Array(readFileSync(join(source, filename))).buffer;
   expect((await publint({ pack: { tarball } })).messages).toEqual([]);
-  return paths;
+  return { file: join(source, filename), paths };
 }
 
 /** Does as the README says, and returns what init printed. */
@@ -66,14 +53,14 @@ async function firstMinutes(cwd) {
   return printed;
 }
 
-test("a git URL installs what the tarball holds, and it works in a CommonJS project with no commit", {
+test("a git URL installs what the tarball holds, and each template works in a CommonJS project with no commit", {
   timeout: TIMEOUT_MS,
 }, async () => {
   const source = copyOfSource();
   git(source, "init", "--quiet");
   git(source, "add", "--all");
   git(source, "commit", "--quiet", "--message", "All");
-  const packed = await pack(source);
+  const { paths: packed } = await pack(source);
 
   const cwd = folderWith({ "package.json": '{ "type": "commonjs" }' });
   git(cwd, "init", "--quiet");
@@ -105,4 +92,13 @@ test("a git URL installs what the tarball holds, and it works in a CommonJS proj
   let output = "";
   for (const command of /^Test it:\n(.*?)\n\n/ms.exec(printed)[1].split("\n")) output = await typed(cwd, command);
   expect(output).toMatch(/Tests +1 passed/);
+
+  await tryTemplates(cwd);
+});
+
+test("from the tarball, the tutorial goes as its page says, and each template works", {
+  timeout: TIMEOUT_MS,
+}, async () => {
+  const { file } = await pack(copyOfSource());
+  await tryTemplates(await followTutorial(`"${file}"`));
 });
