@@ -18,7 +18,7 @@ const AS_TERMINAL = { NODE_OPTIONS: "--import=data:text/javascript,process.stdin
 
 /** Each fenced block, with the file that the words before it named last. */
 function blocksOf(page) {
-  return [...page.matchAll(/(.*?)^(```|~~~)(\w+)\n(.*?)^\2$/gms)].map(([, prose, , kind, text]) => ({
+  return [...page.matchAll(/(.*?)^```(\w+)\n(.*?)^```$/gms)].map(([, prose, kind, text]) => ({
     kind,
     text,
     file: [...prose.matchAll(/`([\w.]+\.ts)`/g)].at(-1)?.[1],
