@@ -95,7 +95,7 @@ function toolsOf(agent: Agent, name: string): Agent["tools"] {
   const missing = [...tools, ...hooks]
     .flatMap(({ secrets = {} }) => Object.values(secrets).map(({ secretName }) => secretName))
     .filter((each) => !process.env[each]?.trim());
-  if (missing.length > 0) throw missingSecret(...new Set(missing));
+  if (missing.length > 0) throw missingSecret([...new Set(missing)]);
   return tools;
 }
 

@@ -49,7 +49,9 @@ export async function connect(name: string, options: ConnectOptions): Promise<vo
     if (added.size > 0) addToEnvFile(envFile, added);
     if (added.size > 0) tell(`Saved ${[...added.keys()].join(", ")} in ${envFile}. Keep that file out of git.`);
     if (webhookUrl === undefined)
-      return tell("Once the agent is running at a public address, repeat this command with --url and that address.");
+      return tell(
+        '"wakeloop deploy" sets up the webhook. For any other public address, repeat this command with --url.',
+      );
 
     const next = "Check that the agent is running at that address with these secrets, and try again.";
     answer(

@@ -69,7 +69,7 @@ export function checkReady(agent: Agent, { cases, judge }: Suite, env: Environme
 function checkKey(model: ModelOptions, env: Environment): void {
   const how = authenticationOf(model, env);
   if (how.kind === "key" && !how.isOptional && typeof how.key === "object" && !env[how.key.secretName]?.trim())
-    throw missingSecret(how.key.secretName);
+    throw missingSecret([how.key.secretName]);
 }
 
 export async function runSuite(agent: Agent, suite: Suite, options: SuiteOptions): Promise<Report> {

@@ -40,7 +40,7 @@ export function secretsFor(agent: Agent, { real }: Case, env: Environment): Reco
     owners.flatMap(({ secrets = {} }) => Object.values(secrets).map(({ secretName }) => secretName)),
   );
   const missing = [...names].filter((name) => !env[name]?.trim());
-  if (missing.length > 0) throw missingSecret(...missing);
+  if (missing.length > 0) throw missingSecret(missing);
   return Object.fromEntries([...names].map((name) => [name, env[name]?.trim() ?? ""]));
 }
 

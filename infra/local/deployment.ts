@@ -3,6 +3,7 @@ import { heartbeatHandler } from "../../functions/heartbeat.ts";
 import { stepHandler } from "../../functions/step.ts";
 import { toolHandler } from "../../functions/tool.ts";
 import { webhookHandler } from "../../functions/webhook.ts";
+import { BUILT_IN } from "../../shared/agent/channel.ts";
 import { type Agent, modelsOf } from "../../shared/agent/define-agent.ts";
 import { type Manifest, manifestOf } from "../../shared/agent/manifest.ts";
 import { checkReachable, type Environment, modelSettings, namesProvider } from "../../shared/agent/model-settings.ts";
@@ -128,6 +129,14 @@ function secretValues(agent: Agent, env: Environment, servesChannels: boolean): 
     if (value) values.set(`${kind}/${name}`, value);
     else if (!isOptional && (servesChannels || kind === "model" || kind === "tool")) missing.add(name);
   }
-  if (missing.size > 0) throw missingSecret(...missing);
+  const platform = agent.channels.find(
+    ({ module, secrets }) =>
+      module?.startsWith(BUILT_IN) && Object.values(secrets.courier).some(({ secretName }) => missing.has(secretName)),
+  );
+  if (missing.size > 0)
+    throw missingSecret(
+      [...missing],
+      platform && ` "wakeloop connect ${platform.name}" asks for that platform's secrets, and checks them.`,
+    );
   return values;
 }

@@ -22,17 +22,17 @@ export function isSecret(value: unknown): value is Secret {
 
 export const aSecret: Rule = { expected: 'secret("NAME"), with the value in that variable', test: isSecret };
 
-export function missingSecret(...names: string[]): WakeloopError {
+export function missingSecret(names: readonly string[], hint = ""): WakeloopError {
   const [verb, them, command] = names.length === 1 ? ["is", "it", `set ${names[0]}`] : ["are", "them", "push"];
   return new WakeloopError(
     "E_SECRET_MISSING",
-    `${names.join(" and ")} ${verb} not set. Add ${them} to .env or the environment, or for AWS run "wakeloop secrets ${command}" with its --stage.`,
+    `${names.join(" and ")} ${verb} not set. Add ${them} to .env or the environment, or for AWS run "wakeloop secrets ${command}" with its --stage.${hint}`,
   );
 }
 
 export async function reveal(secrets: Secrets, kind: SecretKind, { secretName }: Secret): Promise<string> {
   const value = await secrets.get(kind, secretName);
-  if (value === undefined) throw missingSecret(secretName);
+  if (value === undefined) throw missingSecret([secretName]);
   return value;
 }
 

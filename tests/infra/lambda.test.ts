@@ -36,7 +36,7 @@ test("with our settings, a turn goes past Lambda's 16 hops", async () => {
 test("a function that does not allow recursion is refused its 17th invocation in a chain", async () => {
   const { model, warnings } = await longTurn(false);
   expect(await until(() => warnings[0])).toMatch(/RecursiveInvocationException.*invocation 17 of step/);
-  expect(model.requests).toHaveLength(15);
+  expect(model.requests).toHaveLength(16);
 });
 
 test("a FIFO queue hands out one message of a group at a time, and drops a duplicate for five minutes", () => {

@@ -19,12 +19,19 @@ const TARGETS = {
       atMost("`webhook`: 202", ratioOf(all, FULL, "acknowledgeMs", "askMs"), 1.05),
     ];
   },
-  warm: (all) => [atMost("Warm CPU", ratioOf(all, PLAIN, "cpuMs"), 2.5)],
+  warm(all) {
+    const usual = (contestant, name) => median(all.get(contestant).map((sample) => sample[name]));
+    return [
+      atMost("Queue hops, full agent", usual(FULL, "hops"), 3, count),
+      atMost("AWS requests", Math.round(usual(PLAIN, "requests")), 12, count),
+      atMost("Warm CPU", ratioOf(all, PLAIN, "cpuMs"), 2.5),
+    ];
+  },
   growth(all) {
     const own = all.get(PLAIN);
     const [young, old] = [readsOf(own, false, 1, THEIR_TURNS), readsOf(own, false, OUR_TURNS - THEIR_TURNS)];
     return [
-      atMost("Write units, median", median(writesOf(own)), 8, count),
+      atMost("Write units, median", median(writesOf(own)), 7, count),
       under("Write units, mean", mean(writesOf(own)), 10, count),
       atMost("Warm read units, old against young", median(old) / median(young), 1),
       atLeast("Prompt bytes that repeat", own.prefixShare, 0.9, percent),

@@ -44,7 +44,7 @@ test("each line is JSON with its session, turn and step, and holds nobody's word
   const where = { agent: "test/prod", session: "http:test", turn: expect.stringMatching(/^turn_/) };
   const steps = entries.filter(({ message, events }) => message === "step" && events);
   expect(steps).toEqual(steps.map(() => expect.objectContaining({ ...where, step: expect.any(Number) })));
-  expect(steps[0]).toMatchObject({ step: 1, input: "message", events: expect.stringContaining("turn-started") });
+  expect(steps[0]).toMatchObject({ step: 2, input: "message", events: expect.stringContaining("turn-started") });
   expect(entries).toContainEqual(
     expect.objectContaining({ ...where, message: "call", tool: "broken", status: "error", FailedCalls: 1 }),
   );

@@ -139,7 +139,8 @@ function access(chat) {
       expect(await say("Hello!", { user: "stranger" })).toEqual(told);
       expect(model.requests).toEqual([]);
       const kinds = [...bot.host.cloud.table.partitions.keys()].map((pk) => pk.split("#")[0]);
-      expect(kinds.sort()).toEqual(["people", "stranger"]);
+      // The marks of arrival hold only times and digests, for an hour.
+      expect(kinds.sort()).toEqual(["people", "stop", "stranger"]);
     });
 
     test("allow opens the channel to a list, a workspace or anyone", async () => {

@@ -58,7 +58,9 @@ const ownerOf = (path) => Object.keys(OWNERS).findLast((owner) => path.startsWit
 /** Without its examples, since to use an option is not to describe it. */
 function proseOf(place) {
   const [page, heading] = place.split("#");
-  const text = readFileSync(join(CHECKOUT, "docs/reference", page), "utf8").replace(/^```.*?^```$/gms, "");
+  const text = readFileSync(join(CHECKOUT, "docs/reference", page), "utf8")
+    .replace(/^```.*?^```$/gms, "")
+    .replace(/ +/g, " ");
   if (heading === undefined) return text;
   const section = text.split(/^##? /m).find((each) => each.startsWith(`${heading}\n`));
   if (section === undefined) throw new Error(`${page} has no section "${heading}".`);

@@ -41,3 +41,8 @@ test("the Chinese page on tools has the examples, sections and table rows of the
   expect(shape("docs/reference/tools.md")[0].length).toBeGreaterThan(3);
   expect(shape("docs/reference/tools.zh.md")).toEqual(shape("docs/reference/tools.md"));
 });
+
+test("the README's index has every page", () => {
+  const index = read("README.md");
+  expect(PAGES.filter((page) => page !== "README.md" && !index.includes(`](${page})`))).toEqual([]);
+});

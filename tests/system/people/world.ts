@@ -89,7 +89,7 @@ export function counted(ports, wait = async () => {}) {
       }
     },
   };
-  for (const method of ["get", "put", "delete", "add", "total"]) {
+  for (const method of ["get", "put", "delete", "add", "peek"]) {
     table[method] = async (...args) => {
       await wait();
       used.requests++;
