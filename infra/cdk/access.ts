@@ -65,7 +65,6 @@ export const ACCESS: Record<FunctionName, Access> = {
     items: {
       GetItem: ["directory", "claim", "store", "cache", "reminder", "runs", "people"],
       PutItem: ["claim", "live", "store", "cache", "reminder", "runs", "people"],
-      BatchGetItem: ["reminder"],
       UpdateItem: ["spend", "reminder"],
       DeleteItem: ["store", "cache", "reminder"],
       Query: ["store", "reminder"],

@@ -12,7 +12,7 @@ import {
 } from "@aws-sdk/client-dynamodb";
 import type { Environment } from "../agent/model-settings.ts";
 import { coalesced } from "../base/async.ts";
-import type { Condition, Item, Key, Peeked, Table } from "../base/ports.ts";
+import type { Condition, Item, Key, Table } from "../base/ports.ts";
 import { FIRST_FORMAT, FORMAT_MAX } from "../storage/version.ts";
 import { clientConfig, setting } from "./config.ts";
 
@@ -45,17 +45,17 @@ export function tableOn(client: Pick<DynamoDBClient, "send">, TableName: string)
       }),
     );
   };
-  const peekAll = async (keys: Key[]): Promise<Peeked[]> => {
-    const found = new Map<string, Attributes>();
+  const peekAll = async (keys: Key[]): Promise<(Item | undefined)[]> => {
+    const found = new Map<string, Item>();
     // DynamoDB refuses a key that is named twice. It may put some off, but throws where it could read none.
     let Keys = [...new Map(keys.map(keyOf).map((key) => [idOf(key), key])).values()];
     while (Keys.length > 0) {
       const RequestItems = { [TableName]: { Keys, ConsistentRead: true } };
       const { Responses, UnprocessedKeys } = await client.send(new BatchGetItemCommand({ RequestItems }));
-      for (const item of Responses?.[TableName] ?? []) found.set(idOf(item), item);
+      for (const item of Responses?.[TableName] ?? []) found.set(idOf(item), toItem(item));
       Keys = UnprocessedKeys?.[TableName]?.Keys ?? [];
     }
-    return keys.map((key) => toPeeked(found.get(idOf(keyOf(key)))));
+    return keys.map((key) => found.get(idOf(keyOf(key))));
   };
   return {
     async get(key) {
@@ -145,12 +145,8 @@ function idOf({ pk, sk }: Attributes): string {
   return JSON.stringify([pk?.S, sk?.S]);
 }
 
-function toPeeked({ attempt, total, earlier, mark }: Attributes = {}): Peeked {
-  return { attempt: attempt?.S, total: Number(total?.N ?? 0), marks: [earlier?.S ?? [], mark?.S ?? []].flat() };
-}
-
 /** A missing attribute becomes a value that fails when the item is decoded, with an error that names the item. */
-function toItem({ pk, sk, format, attempt, body, blob, expiresAt }: Attributes): Item {
+function toItem({ pk, sk, format, attempt, body, blob, expiresAt, total, earlier, mark }: Attributes): Item {
   return {
     pk: pk?.S ?? "",
     sk: sk?.S ?? "",
@@ -158,5 +154,7 @@ function toItem({ pk, sk, format, attempt, body, blob, expiresAt }: Attributes):
     attempt: attempt?.S ?? "",
     body: blob?.S === undefined ? (body?.B ?? new Uint8Array()) : { blob: blob.S },
     ...(expiresAt !== undefined && { expiresAtSeconds: Number(expiresAt.N) }),
+    ...(total !== undefined && { total: Number(total.N) }),
+    ...(mark !== undefined && { marks: [earlier?.S ?? "", mark.S ?? ""] }),
   };
 }

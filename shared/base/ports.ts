@@ -88,21 +88,19 @@ export interface Item extends Key {
   /** The deflated value, or the key of the blob that holds it. */
   body: Uint8Array | { blob: string };
   expiresAtSeconds?: number;
+  /** Only `add` and `mark` make items with these, which have no body. */
+  total?: number;
+  marks?: string[];
 }
 
 /** Even `always` leaves an item as it is, and fails, if this release cannot read its format. */
 export type Condition = "always" | "if-absent" | { ifAttempt: string };
 
-/** What an item has besides its body. A missing one has no attempt id, a total of 0 and no marks. */
-export interface Peeked {
-  attempt?: string;
-  total: number;
-  marks: string[];
-}
-
 /** All reads are strongly consistent. */
 export interface Table {
   get(key: Key): Promise<Item | undefined>;
+  /** The same, for small items. Those that are asked for at one moment share a request. */
+  peek(key: Key): Promise<Item | undefined>;
   /** False if the condition fails. Repeating a put that has already been applied succeeds. */
   put(item: Item, condition: Condition): Promise<boolean>;
   delete(key: Key): Promise<void>;
@@ -110,8 +108,6 @@ export interface Table {
   add(key: Key, amount: number, expiresAtSeconds: number): Promise<void>;
   /** So are those that keep this mark and the one before it. */
   mark(key: Key, mark: string, expiresAtSeconds: number): Promise<void>;
-  /** For a small item of any sort. Those that are asked for at one moment share a request. */
-  peek(key: Key): Promise<Peeked>;
   /** The partition's items in order, from `from.sk` on, that one included. `pageSize` says how many are likely to be used. */
   query(from: Key, pageSize?: number): AsyncIterable<Item>;
 }

@@ -33,7 +33,7 @@ export async function isMoreComing(
   { seen }: Session,
   sinceMs: number,
 ): Promise<boolean> {
-  const { marks } = await table.peek(arrivalsKey(name));
+  const { marks = [] } = (await table.peek(arrivalsKey(name))) ?? {};
   return marks
     .map((mark) => mark.split(" "))
     .some(([atMs, digest = ""]) => Number(atMs) >= sinceMs - RACE_MS && seen.get(digest) === undefined);

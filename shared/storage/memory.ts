@@ -1,11 +1,9 @@
-import type { Blobs, Condition, Item, Key, Peeked, Table } from "../base/ports.ts";
+import type { Blobs, Condition, Item, Key, Table } from "../base/ports.ts";
 import { damaged } from "./format.ts";
 import { FIRST_FORMAT, FORMAT_MAX } from "./version.ts";
 
 const ITEM_BYTES_MAX = 400 * 1024;
 const OBJECT_KEY_BYTES_MAX = 1024;
-
-type Stored = Item & { total?: number; marks?: string[] };
 
 /** DynamoDB and S3 order by UTF-8 bytes. JavaScript's quicker order differs only if both have a unit from U+D800 up. */
 function compareKeys(a: string, b: string): number {
@@ -14,7 +12,7 @@ function compareKeys(a: string, b: string): number {
 }
 
 export class MemoryTable implements Table {
-  readonly partitions = new Map<string, Map<string, Stored>>();
+  readonly partitions = new Map<string, Map<string, Item>>();
 
   async add(key: Key, amount: number): Promise<void> {
     this.#update(key, ({ total = 0 }) => ({ total: total + amount }));
@@ -24,13 +22,12 @@ export class MemoryTable implements Table {
     this.#update(key, ({ marks = [] }) => ({ marks: [marks.at(-1) ?? mark, mark] }));
   }
 
-  async peek({ pk, sk }: Key): Promise<Peeked> {
-    const { attempt, total = 0, marks = [] } = this.partitions.get(pk)?.get(sk) ?? {};
-    return { attempt: attempt || undefined, total, marks };
+  async peek({ pk, sk }: Key): Promise<Item | undefined> {
+    return this.partitions.get(pk)?.get(sk);
   }
 
-  #update({ pk, sk }: Key, change: (old: Partial<Stored>) => Partial<Stored>): void {
-    const partition = this.partitions.get(pk) ?? new Map<string, Stored>();
+  #update({ pk, sk }: Key, change: (old: Partial<Item>) => Partial<Item>): void {
+    const partition = this.partitions.get(pk) ?? new Map<string, Item>();
     const blank = { pk, sk, format: FIRST_FORMAT, attempt: "", body: new Uint8Array() };
     this.partitions.set(pk, partition.set(sk, { ...blank, ...change(partition.get(sk) ?? {}) }));
   }
@@ -41,7 +38,7 @@ export class MemoryTable implements Table {
 
   async put(item: Item, condition: Condition): Promise<boolean> {
     if (!("blob" in item.body) && item.body.length > ITEM_BYTES_MAX) throw new Error("The item is over 400 KB.");
-    const partition = this.partitions.get(item.pk) ?? new Map<string, Stored>();
+    const partition = this.partitions.get(item.pk) ?? new Map<string, Item>();
     const { attempt, format = 0 } = partition.get(item.sk) ?? {};
     if (condition === "always" && format > FORMAT_MAX) return false;
     const expected = typeof condition === "object" ? condition.ifAttempt : undefined;

@@ -28,7 +28,7 @@ export async function pause(ports: Ports, agent: string): Promise<boolean> {
 }
 
 export async function isPaused({ table }: Storage, agent: string): Promise<boolean> {
-  return (await table.peek(pauseKey(agent))).attempt !== undefined;
+  return (await table.peek(pauseKey(agent))) !== undefined;
 }
 
 /** Wakes the sessions that were held, and counts them. If it is cut short, running it again finishes the job. */
@@ -63,7 +63,7 @@ export async function holdIfPaused(
   name: SessionName,
 ): Promise<boolean> {
   const { table } = storage;
-  const switchId = async (): Promise<string | undefined> => (await table.peek(pauseKey(name.agent))).attempt;
+  const switchId = async (): Promise<string | undefined> => (await table.peek(pauseKey(name.agent)))?.attempt;
   let id = await (isSpread(agent) ? idByCopy(storage, name.agent) : switchId());
   while (id !== undefined) {
     const entry = heldKey(name, id, isSpread(agent));
@@ -80,9 +80,9 @@ export async function holdIfPaused(
 async function idByCopy(storage: Storage, agent: string): Promise<string | undefined> {
   const [{ table }, nowMs] = [storage, storage.clock.now()];
   const known = trusted.get(table);
-  if (known !== undefined && nowMs < known.untilMs) return (await table.peek(known.copy)).attempt;
+  if (known !== undefined && nowMs < known.untilMs) return (await table.peek(known.copy))?.attempt;
   const copy = pauseKey(agent, anyShard(storage));
   const [main, copied] = await Promise.all([table.peek(pauseKey(agent)), table.peek(copy)]);
-  if (main.attempt === copied.attempt) trusted.set(table, { copy, untilMs: nowMs + TRUST_MS });
-  return main.attempt;
+  if (main?.attempt === copied?.attempt) trusted.set(table, { copy, untilMs: nowMs + TRUST_MS });
+  return main?.attempt;
 }

@@ -42,8 +42,12 @@ export function spentToday(storage: Storage, agent: string, account?: string): P
 }
 
 export async function spentOn({ table }: Storage, agent: string, day: string, account?: string): Promise<number> {
-  const shards = await Promise.all(shardsOf(account).map((shard) => table.peek(spendKey(agent, day, account, shard))));
-  return sum(shards, ({ total }) => total);
+  const keys = shardsOf(account).map((shard) => spendKey(agent, day, account, shard));
+  return sum(await Promise.all(keys.map((key) => totalAt(table, key))), Number);
+}
+
+async function totalAt(table: Table, key: Key): Promise<number> {
+  return (await table.peek(key))?.total ?? 0;
 }
 
 /**
@@ -53,10 +57,10 @@ export async function spentOn({ table }: Storage, agent: string, day: string, ac
 export async function spentToward(storage: Storage, agent: Spender, limit: number, account?: string): Promise<number> {
   const [{ table }, day] = [storage, today(storage)];
   const first = spendKey(agent.name, day, account);
-  if (shardsOf(account).length === 1) return (await table.peek(first)).total;
-  const [unspread, { total: sample }] = await Promise.all([
-    isSpread(agent) ? recentTotal(storage, first) : table.peek(first).then(({ total }) => total),
-    table.peek(spendKey(agent.name, day, account, anyShard(storage))),
+  if (shardsOf(account).length === 1) return totalAt(table, first);
+  const [unspread, sample] = await Promise.all([
+    isSpread(agent) ? recentTotal(storage, first) : totalAt(table, first),
+    totalAt(table, spendKey(agent.name, day, account, anyShard(storage))),
   ]);
   const estimate = unspread + LATER_SHARDS.length * sample;
   const error = DEVIATIONS * Math.sqrt(LATER_SHARDS.length * CHARGE_MAX * limit);
@@ -70,7 +74,7 @@ async function recentTotal({ table, clock }: Storage, key: Key): Promise<number>
   const [known, nowMs] = [recent.get(table) ?? new Map<string, Recent>(), clock.now()];
   const last = known.get(key.pk);
   if (last?.day === key.sk && nowMs < last.untilMs) return last.total;
-  const { total } = await table.peek(key);
+  const total = await totalAt(table, key);
   recent.set(table, known.set(key.pk, { day: key.sk, total, untilMs: nowMs + RECENT_MS }));
   return total;
 }

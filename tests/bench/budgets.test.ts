@@ -6,7 +6,7 @@ import { openWorkshop } from "./rig/workshop.ts";
 
 /** For the plain agent, and for the full one. Each is a most, apart from the share. */
 const BUDGETS = {
-  turn: { hops: [4, 7], requests: [24, 32], writeUnits: [8, 9], readUnits: [10, 13] },
+  turn: { hops: [3, 3], requests: [20, 24], writeUnits: [9, 10], readUnits: [10, 12] },
   prefixShare: [0.985, 0.975],
   loadedKb: { webhook: [645, 645], step: [1165, 1205], tool: [610, 910], heartbeat: [550, 605] },
 };

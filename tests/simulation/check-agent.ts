@@ -115,7 +115,7 @@ export const AGENT_CHECKERS = {
       const previous = /.*<(?:before|earlier)>\n([^\n]*)/s.exec(message.parts[0].text)?.[1];
       if (previous === nowIn(message)) yield `${message.id} reports no change`;
     }
-    const stored = itemsOf(world, "runs").flatMap((item) => world.dynamo.valueOf(item).runs);
+    const stored = itemsOf(world, "runs").flatMap((item) => world.dynamo.valueOf(item).runs ?? []);
     for (const { run } of beats)
       if (stored.some(({ id, outcome }) => id === run.id && !outcome)) yield `${run.id} has no outcome`;
   },

@@ -35,7 +35,7 @@ export function tallyOf(
       const key = tallyKey(agent, owner, `${now}/count`);
       const item = await table.get(key);
       const last = item && (await fromItem(storage, item, Count));
-      const { total: stored } = await table.peek(tallyKey(agent, owner, now));
+      const stored = (await table.get(tallyKey(agent, owner, now)))?.total ?? 0;
       if (last !== undefined && last.count + stored - last.stored <= most) return false;
       const count = await countAll();
       const next = await toItem(storage, "reminder", { agent, session: "" }, key, { count, stored });

@@ -7,7 +7,7 @@ import { failure, type ModelFailure, type ModelReply, type Prompt } from "../../
 import { hasSeen } from "../../engine/seen.ts";
 import { type Turn, turnOf } from "../../engine/state.ts";
 import { fromItem } from "../../storage/items.ts";
-import { arrivalsKey, FIRST_SK, hash, stopKey } from "../../storage/keys.ts";
+import { FIRST_SK, hash, stopKey } from "../../storage/keys.ts";
 import type { Snapshot } from "../../storage/log.ts";
 import { InboxMessage } from "../../storage/queue/messages.ts";
 import type { StepDeps } from "./deps.ts";
@@ -79,7 +79,7 @@ function untilStopped(
 async function isOvertaken(deps: StepDeps, { ref, state }: Snapshot, asking: Turn | undefined): Promise<boolean> {
   const { ports } = deps;
   for await (const item of ports.table.query({ ...stopKey(ref, ""), sk: FIRST_SK })) {
-    if (item.sk === arrivalsKey(ref).sk) continue;
+    if (item.marks !== undefined) continue;
     const queued = await fromItem(ports, item, InboxMessage);
     const sent = queued.kind === "incoming" ? { ...queued, id: queued.incoming.id } : "input" in queued && queued.input;
     if (!sent || !("atMs" in sent) || hasSeen(state, sent.id)) continue;

@@ -28,13 +28,17 @@ export async function count(load, turns) {
   fleet.reset();
   fleet.replies.length = 0;
   await fleet.run(everyone);
+  const counts = [...fleet.meter.counts()];
+  // What follows falls in other seconds, so it is counted apart.
+  fleet.meter.clear();
   await fleet.run(async () => load.after?.(fleet));
+  counts.push(...fleet.meter.counts());
 
   const replied = fleet.replies.filter(load.isReply).length;
   if (replied !== turns)
     throw new Error(`${load.name}: ${replied} of ${turns} got their reply. The last was: ${fleet.replies.at(-1)}`);
   const hottest = new Map();
-  for (const { unit, key, total, peak } of fleet.meter.counts()) {
+  for (const { unit, key, total, peak } of counts) {
     const perSecond = Math.round(turns === TURNS_PER_SECOND * SECONDS ? peak : (total * TURNS_PER_SECOND) / turns);
     const row = { load: load.name, kind: kindOf(key), unit, perSecond, share: perSecond / (RATES[unit] ?? Infinity) };
     const id = `${row.kind} ${unit}`;

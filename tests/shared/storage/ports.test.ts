@@ -118,21 +118,25 @@ onEachImplementation((name, start) => {
     expect(listed).toEqual(keys);
   });
 
-  test("a counter loses no addition, and is 0 before the first", async () => {
+  test("a counter loses no addition, and is absent before the first", async () => {
     const key = { pk: "counter", sk: "day" };
-    expect((await ports.table.peek(key)).total).toBe(0);
+    expect(await ports.table.peek(key)).toBeUndefined();
     await Promise.all([1, 2, 3, 4].map((amount) => ports.table.add(key, amount, 4_000_000_000)));
-    expect((await ports.table.peek(key)).total).toBe(10);
+    expect((await ports.table.get(key)).total).toBe(10);
   });
 
   test("an item of marks keeps the latest two", async () => {
     const key = { pk: "marks", sk: "latest" };
-    const seen = [(await ports.table.peek(key)).marks];
+    const seen = [];
     for (const mark of ["a", "b", "c"]) {
       await ports.table.mark(key, mark, 4_000_000_000);
       seen.push((await ports.table.peek(key)).marks);
     }
-    expect(seen).toEqual([[], ["a", "a"], ["a", "b"], ["b", "c"]]);
+    expect(seen).toEqual([
+      ["a", "a"],
+      ["a", "b"],
+      ["b", "c"],
+    ]);
   });
 
   test("peeks at one moment each get their own item, also for one key twice and past a batch's size", async () => {
@@ -140,9 +144,11 @@ onEachImplementation((name, start) => {
     await ports.table.add({ pk: "peeked", sk: "120" }, 5, 4_000_000_000);
     const names = [7, ...Array(150).keys()].map(String);
     const found = await Promise.all(names.map((sk) => ports.table.peek({ pk: "peeked", sk })));
-    expect(
-      found.flatMap(({ attempt, total }, at) => (attempt || total ? `${names[at]} ${attempt ?? total}` : [])),
-    ).toEqual(["7 a", "7 a", "120 5"]);
+    expect(found.flatMap((each, at) => (each ? `${names[at]} ${each.total ?? each.attempt}` : []))).toEqual([
+      "7 a",
+      "7 a",
+      "120 5",
+    ]);
   });
 
   test("a deleted item is absent, and can no longer be swapped", async () => {
