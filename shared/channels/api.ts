@@ -1,5 +1,6 @@
 import type { CourierContext, SendResult } from "../agent/courier.ts";
 import { parseOrUndefined } from "../base/json.ts";
+import { Multipart } from "../base/multipart.ts";
 import { isRecord } from "../base/options.ts";
 
 // What couriers share.
@@ -26,11 +27,11 @@ export interface ApiRequest {
 
 /** One request. It throws only when the outcome is unknown. */
 export async function callApi<Body>(url: string, { method, headers, body, signal }: ApiRequest): Promise<Answer<Body>> {
-  const isJson = body !== undefined && !(body instanceof FormData);
+  const content = body instanceof Multipart ? uploading(body.type, body.chunks) : asJson(body);
   const response = await fetch(url, {
+    ...content,
     method: method ?? (body === undefined ? "GET" : "POST"),
-    headers: { ...(isJson && { "content-type": "application/json; charset=utf-8" }), ...headers },
-    body: body instanceof FormData ? body : JSON.stringify(body),
+    headers: { ...content.headers, ...headers },
     signal,
   });
   const parsed = parseOrUndefined(await response.text());
@@ -38,6 +39,25 @@ export async function callApi<Body>(url: string, { method, headers, body, signal
     status: response.status,
     headers: response.headers,
     body: (isRecord(parsed) || Array.isArray(parsed) ? parsed : {}) as Partial<Body>,
+  };
+}
+
+type Content = RequestInit & { headers?: Record<string, string> };
+
+function asJson(body: unknown): Content {
+  if (body === undefined) return {};
+  return { headers: { "content-type": "application/json; charset=utf-8" }, body: JSON.stringify(body) };
+}
+
+/** For `fetch`, which makes several copies of bytes and none of a stream. */
+export function uploading(type: string, chunks: readonly Uint8Array[]): Content {
+  const length = chunks.reduce((total, chunk) => total + chunk.length, 0);
+  return {
+    headers: { "content-type": type, "content-length": String(length) },
+    body: ReadableStream.from(chunks),
+    duplex: "half",
+    // After a 401, `fetch` would otherwise want to send the stream again, and throw.
+    credentials: "omit",
   };
 }
 

@@ -1,4 +1,5 @@
 import type { OutgoingFile, SendResult } from "../agent/courier.ts";
+import { Multipart } from "../base/multipart.ts";
 
 // What couriers share to send a file.
 
@@ -11,14 +12,11 @@ export function formWith(
   field: string,
   { name, mediaType, bytes }: Pick<OutgoingFile, "name" | "mediaType" | "bytes">,
   values: object,
-): FormData {
-  const form = new FormData();
-  for (const [key, value] of Object.entries(values))
-    if (value !== undefined) form.set(key, typeof value === "string" ? value : JSON.stringify(value));
-  // Servers agree on no escape in a part's header, and would show a quote as %22.
-  const fileName = name.replaceAll('"', "'").replace(/[\\\p{Cc}]/gu, "_");
-  form.set(field, new Blob([bytes], { type: mediaType }), fileName);
-  return form;
+): Multipart {
+  const fields = Object.entries(values)
+    .filter(([, value]) => value !== undefined)
+    .map(([key, value]) => [key, typeof value === "string" ? value : JSON.stringify(value)]);
+  return new Multipart(Object.fromEntries(fields), { field, name, mediaType, bytes });
 }
 
 /** A file has no plain form to fall back on. */

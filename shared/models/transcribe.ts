@@ -3,6 +3,7 @@ import { type Environment, modelSettings } from "../agent/model-settings.ts";
 import type { Recording, Transcriber, Transcript, TranscriptionModelOptions } from "../agent/transcribe-options.ts";
 import { messageOf, WakeloopError } from "../base/errors.ts";
 import { recordOf } from "../base/fields.ts";
+import { Multipart } from "../base/multipart.ts";
 import type { Secrets } from "../base/ports.ts";
 import { failure } from "../engine/model.ts";
 import { urlAt } from "./adapter.ts";
@@ -40,9 +41,9 @@ export function transcriptionClient(
     let key: string | undefined;
     try {
       key = await keyOf(settings.authentication, secrets, "model");
-      const headers = { ...bearer(key), "content-type": form.headers.get("content-type") ?? "" };
+      const headers = { ...bearer(key), "content-type": form.type };
       // `post` hands its body to Node as it is, so bytes will do.
-      const body = Buffer.from(await form.arrayBuffer()) as unknown as string;
+      const body = Buffer.concat(form.chunks) as unknown as string;
       return transcriptIn(await text(await post(url, { headers, body, signal })), audio);
     } catch (error) {
       signal.throwIfAborted();
@@ -62,18 +63,14 @@ export function transcriptionClient(
   };
 }
 
-/** A `Response` is what turns a form into bytes. */
-function formOf({ bytes, mediaType }: Recording, fields: Record<string, string>): Response {
+function formOf({ bytes, mediaType }: Recording, fields: Record<string, string>): Multipart {
   const type = mediaType.replace(/;.*/s, "").trim();
   const extension = EXTENSIONS.get(type);
   if (extension === undefined) {
     const known = [...EXTENSIONS.values()].join(", ");
     throw new WakeloopError("E_TRANSCRIBE", `The recording is in no known format. Send one of ${known}.`);
   }
-  const form = new FormData();
-  for (const [name, value] of Object.entries(fields)) form.set(name, value);
-  form.set("file", new Blob([bytes], { type }), `voice.${extension}`);
-  return new Response(form);
+  return new Multipart(fields, { field: "file", name: `voice.${extension}`, mediaType: type, bytes });
 }
 
 /** A success with no text, such as a gateway's page, is a refusal: it must not become the person's words. */

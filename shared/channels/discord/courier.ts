@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { parse } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import type { Courier, CourierContext, Destination, OutgoingPart, SendResult } from "../../agent/courier.ts";
+import type { Multipart } from "../../base/multipart.ts";
 import { downloadFrom, failureByStatus, ifAvailable, secondsAsMs } from "../api.ts";
 import { seal, unseal } from "../seal.ts";
 import { EMPTY, formWith } from "../upload.ts";
@@ -51,7 +52,7 @@ export const courier: Courier = {
     if (bytes.length === 0) return EMPTY;
     // Discord keeps only ASCII in a file's name, and shows its title. An edit drops the files that it does not list.
     const message = { content: "", attachments: [{ id: 0, filename: name, title: parse(name).name }], ...QUIET };
-    const form = (more?: object): FormData => formWith("files[0]", file, { payload_json: { ...message, ...more } });
+    const form = (more?: object): Multipart => formWith("files[0]", file, { payload_json: { ...message, ...more } });
     const edited = isOriginalFree(to) && outcomeOf(await callInteraction(ctx, to, "PATCH", ORIGINAL, form()), to, ctx);
     if (edited) return edited;
 

@@ -1,6 +1,6 @@
 import type { SectionBlock } from "@slack/types";
 import type { CourierContext, OutgoingFile, SendResult } from "../../agent/courier.ts";
-import { failureByStatus, ifAvailable } from "../api.ts";
+import { failureByStatus, ifAvailable, uploading } from "../api.ts";
 import { EMPTY, forFile } from "../upload.ts";
 import { placeOf } from "./address.ts";
 import { callSlack, isSlacks, resultOf } from "./api.ts";
@@ -27,8 +27,7 @@ export async function sendFile(file: OutgoingFile, ctx: CourierContext): Promise
   // The address is its own credential.
   const { status, headers, body } = await fetch(url, {
     method: "POST",
-    headers: { "content-type": "application/octet-stream" },
-    body: bytes,
+    ...uploading("application/octet-stream", [bytes]),
     redirect: "manual",
     signal: ctx.signal,
   });

@@ -40,7 +40,7 @@ async function bytesOf({ blobs }: Ports, owner: SessionName, enclosure: Enclosur
   if ("data" in enclosure) return Buffer.from(enclosure.data, "base64");
   try {
     const bytes = await blobs.get(blobPrefix("upload", owner) + enclosure.upload);
-    return bytes.length > FILE_BYTES_MAX ? TOO_LARGE : Buffer.from(bytes);
+    return bytes.length > FILE_BYTES_MAX ? TOO_LARGE : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   } catch (error) {
     if (!isUnreadable(error)) throw error;
     return NOT_UPLOADED;
