@@ -22,7 +22,7 @@ import { keyOf, safeLine } from "./key.ts";
 import { readBody } from "./read-body.ts";
 import { responses } from "./responses.ts";
 import { inSharedWindow } from "./shared-window.ts";
-import { wellFormed } from "./wire.ts";
+import { wellFormed, wellFormedJson } from "./wire.ts";
 
 export interface ModelPorts extends Pick<Ports, "secrets" | "clock" | "blobs"> {
   /** The headers that sign a request with the function's own role. */
@@ -74,7 +74,9 @@ async function exchange(
   const adapter = ADAPTERS[settings.api];
   const request = adapter.request(prompt, settings);
   const { url, withheld } = request;
-  const body = JSON.stringify(wellFormed(withExtraBody(request.body, settings.extraBody, prompt.purpose, withheld)));
+  const body = wellFormedJson(
+    JSON.stringify(withExtraBody(request.body, settings.extraBody, prompt.purpose, withheld)),
+  );
   const headers = { ...request.headers, ...(settings.authentication.kind === "aws" && (await ports.sign(url, body))) };
 
   let chunks: AsyncIterable<Uint8Array>;

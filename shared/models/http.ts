@@ -102,7 +102,9 @@ export const overHttp: Transport = (url, { headers, body, signal }) =>
       if (request.reusedSocket && CLOSED.includes(code)) resolve(overHttp(url, { headers, body, signal }));
     };
     request.once("error", askAgainIfClosed).once("response", () => request.off("error", askAgainIfClosed));
-    request.on("error", reject).once("socket", limitConnecting).end(body);
+    // Node would join a string to the headers, which copies it once more.
+    const bytes = typeof body === "string" ? Buffer.from(body) : body;
+    request.on("error", reject).once("socket", limitConnecting).end(bytes);
   });
 
 async function* chunksOf(answer: IncomingMessage): AsyncGenerator<Uint8Array> {

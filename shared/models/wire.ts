@@ -97,8 +97,14 @@ function portableId(id: string): string {
 /** Half a character, from anywhere, would get this and every later request refused. */
 export function wellFormed<T extends object>(value: T): T {
   const json = JSON.stringify(value);
-  const mended = json.replace(/\\(?:\\|ud[89a-f]..)/g, (match) => (match.length === 2 ? match : "\ufffd"));
+  const mended = wellFormedJson(json);
   return mended.length === json.length ? value : JSON.parse(mended);
+}
+
+/** The same, for what `JSON.stringify` has made. Most has nothing to mend, and is then not copied. */
+export function wellFormedJson(json: string): string {
+  if (!json.includes("\\ud")) return json;
+  return json.replace(/\\(?:\\|ud[89a-f]..)/g, (match) => (match.length === 2 ? match : "\ufffd"));
 }
 
 /** Many servers parse a call's arguments, and so also meet half a character that is only an escape in their text. */
