@@ -11,6 +11,9 @@ import { type CallIn, callsIn, isLongMessage } from "./state.ts";
 import type { Deciding, Transaction } from "./transaction.ts";
 import { endTurn, say } from "./turn.ts";
 
+/** All the batches that are read at once. A step holds each of them several times over. */
+export const ROUND_TOKENS_MAX = 2_048_000;
+
 const CUT_OFF = "[These notes were cut off, and may not cover their whole batch. Say so if it matters.]";
 
 interface Round {
@@ -25,7 +28,9 @@ export function* planRound(tx: Transaction, call: CallIn<"reading">, budgets: re
   const spare = ({ left, limit }: TokenBudget): number => left - Math.min(config.models.model.contextTokens, limit / 4);
   const budget = budgets.reduce((tightest, other) => (spare(other) < spare(tightest) ? other : tightest));
   const { density } = choose(config, state, "read").calibration;
-  const batches = yield* nextBatches(tx, call, batchTokens(config, state, call), config.readParallel);
+  const tokens = batchTokens(config, state, call);
+  const wanted = Math.min(config.readParallel, Math.max(1, Math.floor(ROUND_TOKENS_MAX / tokens)));
+  const batches = yield* nextBatches(tx, call, tokens, wanted);
   let tokensLeft = spare(budget);
   const reads = batches
     .map((batch) => ({ batch, prompt: readingPrompt(config, state, call, batch) }))

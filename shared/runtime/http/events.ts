@@ -10,7 +10,7 @@ import { entryKey } from "../../storage/keys.ts";
 import { sendToInbox, sendToWork } from "../../storage/queue/send.ts";
 import { sessionOfKey } from "../waits/key.ts";
 import { bearerIn } from "./auth.ts";
-import { checkNesting, textOfBody } from "./body.ts";
+import { checkShape, textOfBody } from "./body.ts";
 import { badRequest, Refusal } from "./refusal.ts";
 import { checkName } from "./request.ts";
 
@@ -96,7 +96,7 @@ function withinLimit(bytes: Uint8Array): Uint8Array {
 
 function jsonIn(bytes: Uint8Array): string {
   const json = textOfBody(bytes);
-  checkNesting(json);
+  checkShape(json);
   if (parseOrUndefined(json) !== undefined) return json;
   throw badRequest('The event is not valid JSON. Send UTF-8 such as {"status": "done"}.');
 }

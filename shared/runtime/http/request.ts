@@ -12,7 +12,7 @@ import { blobKey, type SessionName } from "../../storage/keys.ts";
 import type { Enclosure } from "../../storage/queue/messages.ts";
 import { sendToWork } from "../../storage/queue/send.ts";
 import { sendAndInterrupt } from "../../storage/stop.ts";
-import { BODY_BYTES_MAX, checkNesting, textOfBody } from "./body.ts";
+import { BODY_BYTES_MAX, checkShape, textOfBody } from "./body.ts";
 import { type Image, parseFiles, parseImages } from "./enclosures.ts";
 import { badRequest, Refusal } from "./refusal.ts";
 
@@ -45,7 +45,7 @@ export interface Post {
 
 export function parsePost(body: Uint8Array): Post {
   const json = textOfBody(body);
-  checkNesting(json);
+  checkShape(json);
   const value = parseOrUndefined(json);
   const listed = (name: string): unknown[] => (isRecord(value) && Array.isArray(value[name]) ? value[name] : []);
   const bulk = [...listed("images"), ...listed("files").map((file) => isRecord(file) && file.data)];

@@ -6,7 +6,7 @@ import type { Ports } from "../../base/ports.ts";
 import { count } from "../../base/text/cut.ts";
 import { Incoming } from "../../engine/incoming.ts";
 import { sendAndInterrupt } from "../../storage/stop.ts";
-import { BODY_BYTES_MAX, checkNesting, textOfBody } from "./body.ts";
+import { BODY_BYTES_MAX, checkShape, textOfBody } from "./body.ts";
 import { Refusal } from "./refusal.ts";
 
 type Listening = Pick<Channel, "name" | "secrets" | "options">;
@@ -31,7 +31,7 @@ export async function handleWebhook(
       "E_BODY_TOO_LARGE",
       `The body is over the limit of ${count(BODY_BYTES_MAX, "byte")}. Send less.`,
     );
-  checkNesting(textOfBody(request.body));
+  checkShape(textOfBody(request.body));
   const received = await receive(ports, channel, receiver, request);
   if (received === "unauthorized") {
     throw new Refusal(401, "E_UNAUTHORIZED", "The signature is missing, wrong or too old. Check the channel's secret.");

@@ -54,6 +54,7 @@ const CASES = {
   "a platform's body": () => rig().request(WEBHOOK, JSON.stringify({ text: "a".repeat(6 * MB) })),
   "a message": () => rig().request(HTTP, JSON.stringify({ text: "a".repeat(MB) })),
   "a body of a million objects": () => rig().request(HTTP, `{"images":[${"{},".repeat(1_300_000)}{}]}`),
+  "a platform's body of a million objects": () => rig().request(WEBHOOK, `[${"{},".repeat(1_300_000)}{}]`),
   "a nested http body": () => rig().request(HTTP, `{"images":${nested(2_000_000)}}`),
   "a nested platform body": () => rig().request(WEBHOOK, nested(2_000_000)),
   "nested arguments": () => rig({ run: () => "Ran.", input: `{"a":${nested(20_000)}}` }).ask(),

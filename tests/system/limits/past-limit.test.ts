@@ -6,13 +6,15 @@ const CAP_MB = 256;
 const NODE_OPTIONS = "--max-old-space-size=160 --max-semi-space-size=8";
 
 const TOO_DEEP = "nested more than 128 levels deep";
+const TOO_MANY = /^413 .*E_BODY_TOO_LARGE.*500,000 JSON values/;
 const TOO_PACKED = /file: .*must be split/;
 
 test.each([
   ["an http body", /^413 .*E_BODY_TOO_LARGE.*4,194,304/],
   ["a platform's body", /^413 .*E_BODY_TOO_LARGE.*4,194,304/],
   ["a message", /^413 .*E_BODY_TOO_LARGE.*1,048,576/],
-  ["a body of a million objects", /^413 .*E_BODY_TOO_LARGE/],
+  ["a body of a million objects", TOO_MANY],
+  ["a platform's body of a million objects", TOO_MANY],
   ["a nested http body", new RegExp(`^400 .*${TOO_DEEP}`)],
   ["a nested platform body", new RegExp(`^400 .*${TOO_DEEP}`)],
   ["nested arguments", `${TOO_DEEP}. Nothing ran`],

@@ -8,12 +8,13 @@ import { DEPTH_MAX } from "../../../shared/channels/markdown/lex.ts";
 import { CALLS_MAX } from "../../../shared/engine/calls.ts";
 import { WAITING_CHARS_MAX, WAITING_MESSAGES_MAX, WAITING_SHARES_MAX } from "../../../shared/engine/flood.ts";
 import { IMAGE_BYTES_MAX } from "../../../shared/engine/prompt/budget.ts";
+import { ROUND_TOKENS_MAX } from "../../../shared/engine/read.ts";
 import { SCRIPT_CALLS_MAX } from "../../../shared/engine/scripts.ts";
 import { FILES_MAX } from "../../../shared/engine/stored-file.ts";
 import { defineAgent } from "../../../shared/index.ts";
 import { GIVEN_FILES_MAX } from "../../../shared/runtime/calls/binaries.ts";
 import { OUTPUT_BYTES_MAX, OUTPUT_VALUES_MAX } from "../../../shared/runtime/calls/output.ts";
-import { BODY_BYTES_MAX } from "../../../shared/runtime/http/body.ts";
+import { BODY_BYTES_MAX, BODY_VALUES_MAX } from "../../../shared/runtime/http/body.ts";
 import { IMAGES_MAX } from "../../../shared/runtime/http/enclosures.ts";
 import { EVENT_BYTES_MAX } from "../../../shared/runtime/http/events.ts";
 import { PLAIN_BYTES_MAX } from "../../../shared/runtime/http/request.ts";
@@ -38,6 +39,7 @@ function numbersUnder(page, heading) {
 test("the table of limits has the numbers that the code goes by", () => {
   expect(numbersUnder("docs/reference/limits.md", "# Limits")).toEqual({
     "A request's body": [BODY_BYTES_MAX],
+    "Values in a JSON body": [BODY_VALUES_MAX],
     "A message on http": [PLAIN_BYTES_MAX],
     "An event for a trigger or a wait": [EVENT_BYTES_MAX],
     "Images on http": [IMAGES_MAX],
@@ -54,6 +56,7 @@ test("the table of limits has the numbers that the code goes by", () => {
     "Tool calls from code": [SCRIPT_CALLS_MAX],
     "A call's output": [OUTPUT_BYTES_MAX],
     "Chunks that a call yields": [OUTPUT_VALUES_MAX],
+    "Output that is read at once": [ROUND_TOKENS_MAX],
     Reminders: [limits.remindersPerPerson, REMINDER_CHARS_MAX],
     "A sender's rate": [limits.messagesPerMinute],
     "Waiting messages": [WAITING_MESSAGES_MAX, WAITING_CHARS_MAX, WAITING_SHARES_MAX],

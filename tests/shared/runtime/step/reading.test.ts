@@ -86,6 +86,22 @@ test("readParallel reads batches side by side, and repeats only those that faile
   expect(new Set(readings(model).map(batchIn)).size).toBe(calls - 1);
 });
 
+test("a large window has fewer batches read at once, and still all of them", async () => {
+  let [active, most] = [0, 0];
+  const notes = async (request) => {
+    most = Math.max(most, ++active);
+    await new Promise((resolve) => setImmediate(resolve));
+    active -= 1;
+    return noteMarks(request);
+  };
+  const texts = range(6).map((index) => `<${index}>\n${"a line of text\n".repeat(100_000)}`);
+  const limits = { tokensPerTurn: 1e8, tokensPerDay: 1e8 };
+  const { bot, model } = reader(texts, { readParallel: 32, notes, limits, window: 1_000_000 });
+  await bot.send("Go.");
+  expect(most).toBe(4);
+  expect(marksIn(resultsIn(model.requests.at(-1))[0])).toEqual(range(6));
+}, 60_000);
+
 test("notes that outgrow their budget are read again", async () => {
   const notes = (request) =>
     textIn(request).includes("condensing") ? noteMarks(request) : `${noteMarks(request)}\n${"wordy\n".repeat(600)}`;
