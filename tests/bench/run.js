@@ -12,7 +12,7 @@ if (node === undefined) {
 }
 
 const args = process.argv.slice(2);
-const script = args.includes("--stream") ? "stream.ts" : "main.ts";
+const script = `${["stream", "peaks"].find((name) => args.includes(`--${name}`)) ?? "main"}.ts`;
 const { status } = spawnSync(node, [fileURLToPath(new URL(script, import.meta.url)), ...args], {
   stdio: "inherit",
   env: { ...process.env, WAKELOOP_TEST_NODE24: node },

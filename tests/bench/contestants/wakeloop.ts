@@ -12,7 +12,12 @@ import { referenceTurn } from "../rig/prose.ts";
 import { Sandbox } from "../rig/sandbox.ts";
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
-const SECRETS = { WAKELOOP_TOKEN: "the-http-token", OPENAI_API_KEY: MODEL_KEY };
+export const SECRETS = {
+  WAKELOOP_TOKEN: "the-http-token",
+  OPENAI_API_KEY: MODEL_KEY,
+  TELEGRAM_TOKEN: "1:the-bot-token",
+  TELEGRAM_SECRET: "the-webhook-secret",
+};
 /** The model's port is not known until a world starts. */
 const MODEL_URL = "http://model.invalid";
 const NAMES = { WAKELOOP_TABLE: "wakeloop", WAKELOOP_BUCKET: "wakeloop" };
@@ -32,6 +37,7 @@ function wakeloop(name, agent, prepare) {
 export const PLAIN = wakeloop("Wakeloop", "plain");
 export const FULL = wakeloop("Wakeloop, full agent", "full", giveMemories);
 export const READER = wakeloop("Wakeloop, reading", "reader");
+export const LARGE = wakeloop("Wakeloop, large inputs", "large");
 
 /** With none, `memory()` would ask for no embedding and add nothing to a prompt. */
 async function giveMemories(entrant) {
@@ -85,8 +91,9 @@ function host({ templateFile, parameters }, world) {
     return world.delay();
   });
 
-  async function request(status, ...parts) {
-    const { statusCode, body } = await functions.webhook.invoke(urlEvent(...parts));
+  async function request(status, method, session, ...rest) {
+    const event = urlEvent(method, `/v1/sessions/${session}/messages`, ...rest);
+    const { statusCode, body } = await functions.webhook.invoke(event);
     if (statusCode !== status) throw new Error(`webhook answered ${statusCode}: ${body}`);
     return JSON.parse(body);
   }
@@ -94,6 +101,7 @@ function host({ templateFile, parameters }, world) {
 
   return {
     functions,
+    drain,
     /** The function that asks the model. */
     asker: functions.step,
     async run(turns) {
@@ -119,8 +127,8 @@ function host({ templateFile, parameters }, world) {
   };
 }
 
-function urlEvent(method, session, query, body) {
-  const [path, domainName] = [`/v1/sessions/${session}/messages`, "url.invalid"];
+export function urlEvent(method, path, query, body) {
+  const domainName = "url.invalid";
   const length = body && { "content-type": "application/json", "content-length": String(Buffer.byteLength(body)) };
   return {
     version: "2.0",

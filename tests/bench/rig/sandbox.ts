@@ -19,6 +19,8 @@ export class Sandbox {
   invocations = 0;
   busyMs = 0;
   memoryMb;
+  /** For Node itself, from the next process on. */
+  flags = [];
   #options;
   #process;
 
@@ -32,7 +34,7 @@ export class Sandbox {
     if (this.#process !== undefined) return;
     const { name, folder, env, handler } = this.#options;
     this.startedAtMs = performance.now();
-    const child = spawn(NODE, [RUNNER], {
+    const child = spawn(NODE, [...this.flags, RUNNER], {
       cwd: folder,
       env: { ...env, AWS_LAMBDA_FUNCTION_NAME: name, LAMBDA_TASK_ROOT: folder, _HANDLER: handler },
       stdio: ["ignore", "pipe", "pipe", "ipc"],
