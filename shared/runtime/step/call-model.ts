@@ -69,11 +69,16 @@ function untilStopped(
   late: AbortSignal,
   ask: (signal: AbortSignal) => Promise<ModelReply | ModelFailure>,
 ): Promise<ModelReply | ModelFailure> {
-  const signal = AbortSignal.any([late, stop]);
-  return new Promise((resolve, reject) => {
-    signal.addEventListener("abort", () => stop.aborted && resolve(BROKEN_OFF));
-    ask(signal).then(resolve, reject);
-  });
+  // Node never frees a signal from `AbortSignal.any` while it has a listener, and the listener holds the prompt.
+  // The model's client leaves listeners behind, so it gets a plain signal.
+  const [either, own] = [AbortSignal.any([late, stop]), new AbortController()];
+  const pass = (): void => own.abort(either.reason);
+  if (either.aborted) pass();
+  either.addEventListener("abort", pass);
+  return new Promise<ModelReply | ModelFailure>((resolve, reject) => {
+    own.signal.addEventListener("abort", () => stop.aborted && resolve(BROKEN_OFF));
+    ask(own.signal).then(resolve, reject);
+  }).finally(() => either.removeEventListener("abort", pass));
 }
 
 async function isOvertaken(deps: StepDeps, { ref, state }: Snapshot, asking: Turn | undefined): Promise<boolean> {
