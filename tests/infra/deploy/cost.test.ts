@@ -13,6 +13,7 @@ import * as tables from "./cost/tables.ts";
 const PAGE = join(CHECKOUT, "docs/reference/cost.md");
 
 const CHANGES = {
+  "`step` at 384 MB": { memoryMb: { step: 384 } },
   "`step` at 256 MB": { memoryMb: { step: 256 } },
   "`webhook` at 384 MB": { memoryMb: { webhook: 384 } },
   "`webhook` at 256 MB": { memoryMb: { webhook: 256 } },
