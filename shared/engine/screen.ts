@@ -25,7 +25,10 @@ export function* screenMessage(tx: Transaction, message: Message): Deciding<Mess
   if (objectionTo(tx, message)) return saying(NOT_KEPT);
 
   const own = ownIndex(message);
-  const texts = message.parts.flatMap((part, index) => (part.kind === "text" ? { text: part.text, index } : []));
+  // The remarks that follow are ours, with names that the hook has seen. One that it changed would pass for the sender's words.
+  const texts = message.parts
+    .slice(0, own + 1)
+    .flatMap((part, index) => (part.kind === "text" ? { text: part.text, index } : []));
   const verdicts = yield* tx.performAll(
     texts.map(
       ({ text, index }) => ({ kind: "onMessage", origin: message, given: { text, isQuoted: index !== own } }) as const,

@@ -117,6 +117,15 @@ test("a message that it empties is no call for help, and a /stop still ends a re
   expect(model.requests[0].messages.at(-1).text).toBe("(withheld)");
 });
 
+test("our own remark on an attachment is not given to it, and so cannot pass for the sender's words", async () => {
+  const seen = [];
+  const onMessage = ({ text }) => seen.push(text) && { text: `Checked: ${text}` };
+  const { bot, model } = setUp(["Done."], { hooks: { onMessage } });
+  await bot.send("Look.", { files: [{ name: "a.bin", data: Uint8Array.of(0, 1, 2, 255) }] });
+  expect(seen).toEqual(["a.bin", "Look."]);
+  expect(model.requests[0].messages.at(-1).text).toMatch(/^Checked: Look\.\s+\[An attachment could not be read/);
+});
+
 test("a flood is refused without the hook, and keeps no words", async () => {
   let calls = 0;
   const hooks = { onMessage: (given) => ++calls && masking.onMessage(given) };
