@@ -11,6 +11,8 @@ import { bundleSimulation } from "./bundle.js";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const BATCH_SEEDS = 100;
+/** Each is named, and the first is shown in full. */
+const FAILURES_MAX = 30;
 /** With fewer, a rare state may well be missed. */
 const SEEDS_FOR_COVERAGE = 10_000;
 /** A seed's garbage dies young. With V8's defaults, collecting it takes a third of the time. */
@@ -36,20 +38,27 @@ async function runMany(bundle, first, seeds) {
     const child = fork(fileURLToPath(import.meta.url), ["--worker", bundle], { execArgv: V8_FLAGS });
     child.on("exit", (code) => code === 0 || process.exit(1));
     await once(child, "message");
-    while (next < first + seeds && failures.length === 0) {
+    while (next < first + seeds && failures.length < FAILURES_MAX) {
       const count = Math.min(BATCH_SEEDS, first + seeds - next);
-      child.send({ first: next, count });
-      next += count;
-      const [result] = await once(child, "message");
-      for (const [what, times] of Object.entries(result.reached)) reached[what] = (reached[what] ?? 0) + times;
-      if (result.failure) failures.push(result.failure);
+      const end = next + count;
+      let from = next;
+      next = end;
+      while (from < end) {
+        child.send({ first: from, count: end - from });
+        const [{ reached: own, failure }] = await once(child, "message");
+        for (const [what, times] of Object.entries(own)) reached[what] = (reached[what] ?? 0) + times;
+        if (failure) console.log(`Seed ${failure.seed} fails: ${failure.problems?.[0] ?? "it throws"}`);
+        if (failure) failures.push(failure);
+        from = failure ? failure.seed + 1 : end;
+      }
       done += count;
       if (done % 5000 === 0) console.log(`${show(done)} seeds`);
     }
     child.disconnect();
   };
   await Promise.all(Array.from({ length: Math.min(availableParallelism(), Math.ceil(seeds / BATCH_SEEDS)) }, feed));
-  for (const { seed, text } of failures) console.log(`${text}\n\nRepeat it with: npm run simulate -- --seed ${seed}`);
+  for (const { seed, text } of failures.slice(0, 1))
+    console.log(`\n${text}\n\nRepeat it with: npm run simulate -- --seed ${seed}`);
   if (failures.length > 0) return false;
 
   const { TO_REACH } = await load(bundle);

@@ -9,6 +9,9 @@ import { needsMarker, purge, schedulePurge, turnDown } from "./purge.ts";
 
 // What was on its way when a session was forgotten must not bring any of it back.
 
+/** These errands count only for an open call, which a clock that is behind must not leave waiting. */
+const FOR_OPEN_CALLS = ["answer", "status", "verdict", "unreachable"];
+
 /** Whether a message belongs to an epoch that is deleted. A heartbeat's holds nobody's words, and must have its outcome. */
 export function isLate(message: InboxMessage, { exists, deletion }: Place): boolean {
   if (deletion === undefined) return false;
@@ -17,8 +20,7 @@ export function isLate(message: InboxMessage, { exists, deletion }: Place): bool
   if (message.kind === "wake") return !exists;
   if (message.kind === "input" && message.epoch !== undefined) return message.epoch <= deletion.epoch;
   const sent = message.kind === "input" ? message.input : message.kind === "beat" ? message.message : message;
-  // A sub-agent's answer or status counts only for an open call, which a clock that is behind must not leave waiting.
-  if (exists && "errand" in sent && ["answer", "status"].includes(sent.errand?.kind ?? "")) return false;
+  if (exists && "errand" in sent && FOR_OPEN_CALLS.includes(sent.errand?.kind ?? "")) return false;
   const isHeartbeat = "run" in sent && sent.run?.schedule.startsWith("heartbeat/");
   return deletion.isForgotten === true && "atMs" in sent && !isHeartbeat && sent.atMs <= deletion.atMs;
 }
