@@ -42,6 +42,9 @@ export interface HttpSettings {
   hasPages?: boolean;
 }
 
+/** These allow ten seconds or more for an acknowledgement, where Slack, Discord and Feishu allow three. */
+const PATIENT_CHANNELS = ["http", "telegram", "whatsapp", "github"];
+
 export const TABLE = { partitionKey: "pk", sortKey: "sk", timeToLive: "expiresAt" } as const;
 
 /** The names of an agent's workers. Each has a queue of its own, with the work queue's settings and dead letters. */
@@ -55,7 +58,11 @@ export function settingsOf(agent: Agent): Settings {
   );
   const { channels = [] } = agent;
   const functions: Settings["functions"] = {
-    webhook: { timeoutSeconds: streamSecondsOf({ channels }) + 5, memoryMb: 512, allowsRecursion: false },
+    webhook: {
+      timeoutSeconds: streamSecondsOf({ channels }) + 5,
+      memoryMb: webhookMbOf(channels),
+      allowsRecursion: false,
+    },
     step: { timeoutSeconds: 600, memoryMb: 512, allowsRecursion: true },
     tool: { timeoutSeconds: longestCall + 60, memoryMb: 1024, allowsRecursion: true },
     heartbeat: { timeoutSeconds: 120, memoryMb: 256, allowsRecursion: false },
@@ -72,6 +79,12 @@ export function settingsOf(agent: Agent): Settings {
   const queues = { inbox: queue("step", true), work: queue("tool", false) };
   const hasPrepare = agent.tools.some(({ prepare, runOn }) => prepare && runOn === undefined) || undefined;
   return { functions, queues, masksMessages: agent.masksMessages, hasPrepare, http: httpSettingsOf({ channels }) };
+}
+
+/** On `http` it waits through whole turns, which is billed by its size. A larger one starts sooner, which other channels may need. */
+function webhookMbOf(channels: Agent["channels"]): number {
+  const names = channels.map(({ name }) => name);
+  return names.includes("http") && names.every((name) => PATIENT_CHANNELS.includes(name)) ? 384 : 512;
 }
 
 export function httpSettingsOf(agent: Pick<Agent, "channels">): HttpSettings | undefined {

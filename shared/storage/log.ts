@@ -26,6 +26,9 @@ export interface Snapshot extends Omit<Place, "attempt"> {
 const CHECKPOINT_RECORDS = 100;
 const SHRINKING: Event["kind"][] = ["compacted", "cleared", "set-aside"];
 
+/** Of the sessions that are cached besides the latest. One session's backlog alone may have twice this many. */
+const CACHED_CHARS_MAX = 8 * 1024 * 1024;
+
 type LogStorage = Storage & Pick<Ports, "warn">;
 
 /** Another step committed the next record first. */
@@ -37,12 +40,21 @@ function passOverDamage(error: unknown): undefined {
   if (codeOf(error) !== "E_DAMAGED") throw error;
 }
 
+/** The text in a value. The parts of a state are never changed, so each object is counted only once. */
+function charsIn(value: unknown, known: WeakMap<object, number>): number {
+  if (typeof value !== "object" || value === null) return typeof value === "string" ? value.length : 0;
+  const chars = known.get(value) ?? Object.values(value).reduce<number>((all, part) => all + charsIn(part, known), 0);
+  known.set(value, chars);
+  return chars;
+}
+
 /** The logs of one agent's sessions. It keeps the latest few folded, and never trusts one unchecked. */
 export class Logs {
   readonly #storage: LogStorage;
   readonly #agent: string;
   readonly #cacheSize: number;
   readonly #cache = new Map<string, Snapshot>();
+  readonly #chars = new WeakMap<object, number>();
 
   constructor(storage: LogStorage, agent: string, cacheSize = 32) {
     this.#storage = storage;
@@ -165,6 +177,11 @@ export class Logs {
   #keep(snapshot: Snapshot): Snapshot {
     const { session } = snapshot.ref;
     this.#cache.delete(session);
+    let chars = 0;
+    for (const [name, { state }] of [...this.#cache].reverse()) {
+      chars += charsIn(state, this.#chars);
+      if (chars > CACHED_CHARS_MAX) this.#cache.delete(name);
+    }
     if (snapshot.state.seq > 0) this.#cache.set(session, snapshot);
     const [oldest] = this.#cache.keys();
     if (oldest !== undefined && this.#cache.size > this.#cacheSize) this.#cache.delete(oldest);

@@ -46,6 +46,16 @@ export async function withDeadline<T>(
   }
 }
 
+/** For code that may leave a listener behind, with which Node would never free a signal from `AbortSignal.any`. */
+export function firstOf(...signals: AbortSignal[]): AbortSignal {
+  const first = new AbortController();
+  for (const signal of signals) {
+    if (signal.aborted) first.abort(signal.reason);
+    signal.addEventListener("abort", () => first.abort(signal.reason));
+  }
+  return first.signal;
+}
+
 /** Runs code that may never return, and leaves it behind with an error after `limitMs`. */
 export function withTimeout<T>(clock: Clock, limitMs: number, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   return withDeadline(clock, clock.now() + limitMs, (signal) => {

@@ -5,7 +5,7 @@ import { parksOf, SCRIPTED } from "../../base/hidden.ts";
 import type { Delivery, Ports, Telemetry } from "../../base/ports.ts";
 import { conceal } from "../../base/text/conceal.ts";
 import { abridge, count } from "../../base/text/cut.ts";
-import { retry, withDeadline, withInterval } from "../../base/time/timers.ts";
+import { firstOf, retry, withDeadline, withInterval } from "../../base/time/timers.ts";
 import type { Outcome } from "../../engine/outcome.ts";
 import { budgetOf } from "../../engine/prompt/budget.ts";
 import type { CallContext } from "../../engine/record.ts";
@@ -63,7 +63,7 @@ async function run({ agent, ports }: Worker, job: Job, timeout: AbortSignal): Pr
   const { tool, held, claim } = job;
   const budget = budgetOf(job.surroundings.windowTokens);
   const stop = new AbortController();
-  const signal = AbortSignal.any([timeout, stop.signal]);
+  const signal = firstOf(timeout, stop.signal);
   // Another version of the tool may mean something else by its cursors.
   const resume = held.saved?.version === tool.version ? held.saved : undefined;
   const startedAtMs = resume?.startedAtMs ?? ports.clock.now();

@@ -1,5 +1,6 @@
+import { setMaxListeners } from "node:events";
 import { pathOf } from "../../agent/subagents.ts";
-import { withDeadline, withInterval } from "../../base/time/timers.ts";
+import { firstOf, withDeadline, withInterval } from "../../base/time/timers.ts";
 import { isStop } from "../../engine/commands.ts";
 import type { EffectOf, ModelAnswer } from "../../engine/effects.ts";
 import { textOf } from "../../engine/input.ts";
@@ -42,6 +43,7 @@ export function callModel(
   // An edit changes nothing in a batch or a summary.
   const asking = prompts[0]?.purpose === "ask" ? state.turn : undefined;
   const stop = new AbortController();
+  setMaxListeners(prompts.length, stop.signal);
   // It does not throw, since that would throw away a paid answer.
   const look = async (): Promise<number> => {
     if (!stop.signal.aborted && (await isOvertaken(deps, at, asking).catch(() => false))) stop.abort("stopped");
@@ -69,16 +71,11 @@ function untilStopped(
   late: AbortSignal,
   ask: (signal: AbortSignal) => Promise<ModelReply | ModelFailure>,
 ): Promise<ModelReply | ModelFailure> {
-  // Node never frees a signal from `AbortSignal.any` while it has a listener, and the listener holds the prompt.
-  // The model's client leaves listeners behind, so it gets a plain signal.
-  const [either, own] = [AbortSignal.any([late, stop]), new AbortController()];
-  const pass = (): void => own.abort(either.reason);
-  if (either.aborted) pass();
-  either.addEventListener("abort", pass);
-  return new Promise<ModelReply | ModelFailure>((resolve, reject) => {
-    own.signal.addEventListener("abort", () => stop.aborted && resolve(BROKEN_OFF));
-    ask(own.signal).then(resolve, reject);
-  }).finally(() => either.removeEventListener("abort", pass));
+  const signal = firstOf(late, stop);
+  return new Promise((resolve, reject) => {
+    signal.addEventListener("abort", () => stop.aborted && resolve(BROKEN_OFF));
+    ask(signal).then(resolve, reject);
+  });
 }
 
 async function isOvertaken(deps: StepDeps, { ref, state }: Snapshot, asking: Turn | undefined): Promise<boolean> {

@@ -15,7 +15,6 @@ const PAGE = join(CHECKOUT, "docs/reference/cost.md");
 const CHANGES = {
   "`step` at 384 MB": { memoryMb: { step: 384 } },
   "`step` at 256 MB": { memoryMb: { step: 256 } },
-  "`webhook` at 384 MB": { memoryMb: { webhook: 384 } },
   "`webhook` at 256 MB": { memoryMb: { webhook: 256 } },
   "`tool` at 256 MB": { memoryMb: { tool: 256 } },
   "A model that takes half as long": { modelMs: ASSUMED.modelMs / 2 },

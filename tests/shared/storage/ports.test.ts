@@ -192,6 +192,26 @@ onEachImplementation((name, start) => {
     expect((await new Logs(ports, "another").load("race")).state.seq).toBe(0);
   });
 
+  test("a process does not keep many long sessions in memory, but keeps the latest whatever its size", async () => {
+    const reads = [];
+    const table = {
+      ...ports.table,
+      put: (...args) => ports.table.put(...args),
+      query: (...args) => ports.table.query(...args),
+    };
+    table.get = (key) => reads.push(key.pk.split("#")[0]) && ports.table.get(key);
+    const logs = new Logs({ ...ports, table }, "heavy");
+    const long = { ...received("m1") };
+    long.message = { ...long.message, parts: [{ kind: "text", text: "word ".repeat(2_000_000) }] };
+    for (const session of ["one", "two"]) await logs.commit(await logs.load(session), [long]);
+    const isWarm = async (session) => {
+      reads.length = 0;
+      await logs.load(session);
+      return reads.length === 0;
+    };
+    expect([await isWarm("two"), await isWarm("one")]).toEqual([true, false]);
+  });
+
   test.each([
     ["newer", { format: FORMAT_MAX + 1 }, /E_FORMAT_NEWER/],
     ["damaged", { body: Uint8Array.of(1, 2, 3) }, /E_DAMAGED.*cannot be decoded/],
