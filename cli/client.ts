@@ -30,6 +30,8 @@ export class SessionClient {
   /** `answer` is an approval that can be given here, and `approval` one that is asked elsewhere. */
   waitingFor: "answer" | Page["waitingFor"];
   isPaused = false;
+  /** Whether a reply has come since the last send. */
+  isAnswered = false;
   readonly #door: Door;
   readonly #session: string;
   #after = "";
@@ -45,7 +47,7 @@ export class SessionClient {
   async send(text: string, { images, files: local = [] }: Enclosed = {}): Promise<void> {
     const files = await Promise.all(local.map((file) => this.#upload(file)));
     const { id } = await this.#request<{ id: string }>("messages", { text, images, files });
-    [this.#awaiting, this.isBusy, this.isPaused] = [id, true, false];
+    [this.#awaiting, this.isBusy, this.isPaused, this.isAnswered] = [id, true, false, false];
   }
 
   /** The messages since the last call, which the first time is all of them. */
@@ -70,7 +72,9 @@ export class SessionClient {
 
   async poll(observer: Observer): Promise<void> {
     const { messages, progress } = await this.catchUp();
-    for (const message of messages) if (message.role === "assistant") await observer.onReply(message);
+    const replies = messages.filter(({ role }) => role === "assistant");
+    this.isAnswered ||= replies.length > 0;
+    for (const reply of replies) await observer.onReply(reply);
     if (progress !== this.#progress) observer.onProgress(progress);
     this.#progress = progress;
   }

@@ -8,6 +8,7 @@ import { codeOf } from "../shared/base/errors.ts";
 import { warn } from "./causes.ts";
 import { POLL_MS } from "./client.ts";
 import { tell } from "./terminal.ts";
+import { INTERRUPTED } from "./turn.ts";
 
 /** A call that is cut short has an unknown outcome, so a command that has its answer waits for other sessions' calls. */
 const PATIENCE_MS = 15 * 60_000;
@@ -29,8 +30,16 @@ async function afterReload(dataDir: string): Promise<HostFile | undefined> {
   }
 }
 
-/** Runs `use` against the `wakeloop dev` that serves this agent from `dataDir`, or else against a host of its own. */
-export async function withDoor(project: Project, dataDir: string, use: (door: Door) => Promise<void>): Promise<void> {
+/**
+ * Runs `use` against the `wakeloop dev` that serves this agent from `dataDir`, or else against a host of its own.
+ * With `settles`, that host first does what is queued, and afterwards what `use` has set off in other sessions.
+ */
+export async function withDoor(
+  project: Project,
+  dataDir: string,
+  use: (door: Door) => Promise<void>,
+  settles = false,
+): Promise<void> {
   let host: Host;
   try {
     host = await startHost({ agent: project.agent, channels: project.channels, dataDir, env: process.env, warn });
@@ -48,7 +57,9 @@ export async function withDoor(project: Project, dataDir: string, use: (door: Do
   announceModel(host.model);
   try {
     await writeHostFile(dataDir, { agentFile: project.file, cloudEnv: host.cloudEnv });
+    if (settles) await host.settle();
     await use(host.door);
+    if (settles && process.exitCode !== INTERRUPTED) await host.settle();
   } finally {
     await host.close(PATIENCE_MS);
   }

@@ -5,7 +5,7 @@ import { messageOf, WakeloopError } from "../shared/base/errors.ts";
 import { parseImages } from "../shared/runtime/http/enclosures.ts";
 import { readAttachment } from "./files.ts";
 import { withDoor } from "./hosting.ts";
-import { runTurn } from "./turn.ts";
+import { runTurn, VERDICT } from "./turn.ts";
 
 export interface RunOptions {
   agent: string;
@@ -16,13 +16,14 @@ export interface RunOptions {
   saveTo?: string;
 }
 
-const COMMAND = /^\/(stop|new|status|(approve|deny)(\s+(\d+|#[0-9a-f]{8}))?|release(\s+#[0-9a-f]{8})?)$/i;
+const COMMAND = /^\/(stop|new|status)$/i;
 
 export async function run(text: string, options: RunOptions): Promise<void> {
   if (text.trim() === "" && options.image.length + options.file.length === 0) {
     throw new WakeloopError("E_USAGE", 'The message is empty. Try: wakeloop run "Hello".');
   }
-  if (options.session === undefined && COMMAND.test(text.trim())) {
+  const isVerdict = VERDICT.test(text.trim());
+  if (options.session === undefined && (isVerdict || COMMAND.test(text.trim()))) {
     throw new WakeloopError(
       "E_USAGE",
       `${text.trim()} acts on a session, and this would start a new one. Name it with --session ID.`,
@@ -32,7 +33,12 @@ export async function run(text: string, options: RunOptions): Promise<void> {
   const images = await Promise.all(options.image.map(readImage));
   const files = await Promise.all(options.file.map((path, index) => readAttachment(path, index)));
   const more = { images, files, saveTo: options.saveTo };
-  await withDoor(await loadProject(options.agent), options.data, (door) => runTurn(door, session, text, more));
+  await withDoor(
+    await loadProject(options.agent),
+    options.data,
+    (door) => runTurn(door, session, text, more),
+    isVerdict,
+  );
 }
 
 async function readImage(path: string): Promise<string> {

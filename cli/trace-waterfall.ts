@@ -21,7 +21,9 @@ export function showTimeline({ session, turns, earlier, problems }: Timeline, co
   const hasPrompts = turns.some(({ spans }) => spans.some((span) => span.kind === "model" && span.address));
   const advice = [
     ...problems.map(({ seq, message }) => `Record ${seq} is left out. ${message}`),
-    ...(hasPrompts ? ["For a model call's prompt, add --prompt and its address."] : []),
+    ...(hasPrompts
+      ? ["For a model call's prompt, add --prompt and the number that follows its name, such as 2.0."]
+      : []),
     ...(earlier === undefined ? [] : [`For what came earlier, add --before ${earlier}`]),
   ];
   return [

@@ -1,9 +1,15 @@
+import { setTimeout } from "node:timers/promises";
 import type { Door } from "../infra/local/host.ts";
+import { WakeloopError } from "../shared/base/errors.ts";
 import type { ChatMessage } from "../shared/engine/view.ts";
 import { withCause } from "./causes.ts";
-import { type Enclosed, type Observer, SessionClient } from "./client.ts";
+import { type Enclosed, type Observer, POLL_MS, SessionClient } from "./client.ts";
 import { Downloads } from "./files.ts";
 import { answer, showProgress, tell } from "./terminal.ts";
+
+/** A command that ends a request or a takeover, which may be another session's. */
+export const VERDICT = /^\/((approve|deny)(\s+(\d+|#[0-9a-f]{8}))?|release(\s+#[0-9a-f]{8})?)$/i;
+const CONFIRM_MS = 10_000;
 
 const WAITING = 2;
 const PAUSED = 3;
@@ -61,7 +67,12 @@ export async function runTurn(
   { saveTo, ...enclosed }: Enclosed & { saveTo?: string } = {},
 ): Promise<void> {
   const client = new SessionClient(door, session);
-  await client.catchUp();
+  const isVerdict = VERDICT.test(text.trim());
+  if ((await client.catchUp()).messages.length === 0 && isVerdict)
+    throw new WakeloopError(
+      "E_NO_SESSION",
+      `There is no session ${JSON.stringify(session)}, so nothing was answered. "wakeloop sessions" lists them.`,
+    );
   await client.send(text, enclosed);
   // The turn is durable, so just exiting would leave it to resume on the next start.
   const stop = (): void => {
@@ -70,7 +81,11 @@ export async function runTurn(
     client.send("/stop").catch(() => process.exit());
   };
   process.once("SIGINT", stop);
-  await client.follow(printer(client, new Downloads(saveTo))).finally(() => process.off("SIGINT", stop));
+  const observer = printer(client, new Downloads(saveTo));
+  await client.follow(observer).finally(() => process.off("SIGINT", stop));
+  // A verdict on another session's request is confirmed only once that session has taken it.
+  for (const untilMs = Date.now() + CONFIRM_MS; isVerdict && !client.isAnswered && Date.now() < untilMs; )
+    await setTimeout(POLL_MS).then(() => client.poll(observer));
   if (client.isPaused) reportPause(session);
   if (client.waitingFor === undefined) return;
   tell(

@@ -35,7 +35,7 @@ export function startFiring(
   store: ScheduleStore,
   invoke: Invoke<unknown, void>,
   withHeartbeats: boolean,
-): Mapping {
+): Pick<Mapping, "stop"> {
   const dead = new SqsQueue(sqsClient(env), setting(env, "WAKELOOP_WORK_DEAD_URL"));
   const [stopping, running] = [new AbortController(), new Set<Promise<void>>()];
   const isLive = (name: string): boolean => withHeartbeats || !name.startsWith(HEARTBEAT_PREFIX);

@@ -46,9 +46,14 @@ export interface Host {
   readonly model: string | undefined;
   /** Swaps the functions as a deploy does: running invocations end on the old ones. If it throws, those stay. */
   reload(version: Version): Promise<void>;
+  /** Resolves once the queues have had nothing to deliver for a moment. It waits for no timer. */
+  settle(): Promise<void>;
   /** Waits up to `patienceMs` for running invocations. Any that are cut short resume on the next start. */
   close(patienceMs?: number): Promise<void>;
 }
+
+/** Far longer than a queued message takes to reach its function. */
+const QUIET_MS = 500;
 
 /** Runs the real handlers on this machine, with all their state in one folder. */
 export async function startHost(options: HostOptions): Promise<Host> {
@@ -108,8 +113,13 @@ async function start(options: HostOptions, cleanup: Cleanup): Promise<Host> {
   const mappings = [
     startMapping(runtime, cloud.env.WAKELOOP_INBOX_URL, queues.inbox, (...call) => live.current.step(...call)),
     startMapping(runtime, cloud.env.WAKELOOP_WORK_URL, queues.work, (...call) => live.run(({ tool }) => tool(...call))),
-    startFiring(runtime, cloud.schedules, (event) => live.run(({ heartbeat }) => heartbeat(event)), port !== undefined),
   ];
+  const firing = startFiring(
+    runtime,
+    cloud.schedules,
+    (event) => live.run(({ heartbeat }) => heartbeat(event)),
+    port !== undefined,
+  );
   return {
     url,
     door: { url: doorUrl, token: site.doorToken },
@@ -135,9 +145,13 @@ async function start(options: HostOptions, cleanup: Cleanup): Promise<Host> {
       agent = version.agent;
       await deploySchedules(cloud.schedules, schedules);
     },
+    async settle() {
+      while (mappings.some((mapping) => Date.now() - mapping.lastBusyAtMs() < QUIET_MS))
+        await systemClock.sleep(QUIET_MS / 5);
+    },
     async close(patienceMs = 2000) {
       const stopped = new AbortController();
-      void Promise.all(mappings.map((mapping) => mapping.stop())).then(() => stopped.abort());
+      void Promise.all([...mappings, firing].map((each) => each.stop())).then(() => stopped.abort());
       await systemClock.sleep(patienceMs, stopped.signal);
       await cleanup.run();
     },

@@ -8,6 +8,8 @@ import type { QueueSettings } from "../settings.ts";
 import type { Invoke } from "./lambda.ts";
 
 export interface Mapping {
+  /** When its latest invocation ended, or now while one is running. */
+  lastBusyAtMs(): number;
   /** Takes no more messages, and resolves when the invocations that are running have ended. */
   stop(): Promise<void>;
 }
@@ -27,7 +29,7 @@ export function startMapping(
   const client = sqsClient(env, (POLL_SECONDS + 10) * 1000);
   const stopping = new AbortController();
   const running = new Set<Promise<void>>();
-  let lastProblem = "";
+  let [lastProblem, endedAtMs] = ["", Date.now()];
 
   async function handle(message: Message): Promise<void> {
     try {
@@ -49,7 +51,10 @@ export function startMapping(
     const { Messages = [] } = await client.send(receive, { abortSignal: stopping.signal });
     lastProblem = "";
     for (const message of Messages) {
-      const invocation = handle(message).finally(() => running.delete(invocation));
+      const invocation = handle(message).finally(() => {
+        running.delete(invocation);
+        endedAtMs = Date.now();
+      });
       running.add(invocation);
     }
     if (running.size >= CONCURRENCY) await Promise.race(running);
@@ -67,6 +72,7 @@ export function startMapping(
   })();
 
   return {
+    lastBusyAtMs: () => (running.size > 0 ? Date.now() : endedAtMs),
     async stop() {
       stopping.abort();
       await polling;

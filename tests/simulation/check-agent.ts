@@ -14,6 +14,21 @@ const alwaysHolds = ({ events, deletion }, id, editedAtMs) =>
   ofKind(events, "received").some(({ message, at }) => message.id === id && at < editedAtMs + 600_000) &&
   !events.some(({ kind }) => ["cleared", "compacted", "withdrawn", "withheld"].includes(kind));
 
+/** Each finished turn that a history still holds, as the ids of its messages. */
+function turnsLeftBy(events) {
+  let [turns, ids] = [[], []];
+  for (const event of events) {
+    if (event.kind === "turn-started") ids = [];
+    if (event.kind === "joined") ids.push(...event.messageIds);
+    if (event.kind === "released") turns.push(event.messageIds);
+    if (event.kind === "turn-ended" && !event.isForgotten) turns.push(ids);
+    if (event.kind === "compacted") turns = turns.slice(event.turns);
+    const edited = event.kind === "rewound" ? turns.findIndex((each) => each.includes(event.messageId)) : -1;
+    if (edited !== -1) turns = turns.slice(0, edited);
+  }
+  return turns;
+}
+
 /** Each takes the world, what happened outside and every session's lives, and yields what is wrong. */
 export const AGENT_CHECKERS = {
   *"no record is overwritten"({ history }) {
@@ -84,13 +99,11 @@ export const AGENT_CHECKERS = {
       const events = life.records.slice(0, seq).flatMap((record) => record.events);
       const kept = events.slice(events.findLastIndex(({ kind }) => kind === "cleared") + 1);
       const compactions = ofKind(kept, "compacted");
-      const turns =
-        ofKind(kept, "turn-ended").filter((event) => !event.isForgotten).length + ofKind(kept, "released").length;
       const found = JSON.stringify([attempt, summary, history.length]);
       const expected = JSON.stringify([
         life.records[seq - 1]?.attempt,
         compactions.at(-1)?.summary,
-        compactions.reduce((left, each) => left - each.turns, turns),
+        turnsLeftBy(kept).length,
       ]);
       if (found !== expected) yield `it holds ${found}, and the log gives ${expected}`;
     }

@@ -14,7 +14,8 @@ export interface Change {
 
 const FILE = /^diff --git "?a\/.* "?b\/(.*?)"?$|^\[(?:.* → )?(.+) \((?:\+\d+ -\d+|binary)\)\]$/;
 const NOTE = /^\* (new|changed) (.+) \((\d+), \+(\d+) -(\d+)\)(?:: (.*))?$/;
-const DEFINITION = /^\+(?:export |pub |async |default )*(?:function\*?|class|def|fn|func) (\w+)/;
+const DEFINITION =
+  /^\+(?:export |pub |async |default )*(?:function\*?|class|def|fn|func) (\w+)(?=\s*[(<{:]| extends | implements |$)/;
 /** The batch before has counted this line. */
 const REST_OF_LINE = /^\[The diff .*in mid-line\.\]\n@@.*\n.*/m;
 const NAMES_MAX = 3;

@@ -100,3 +100,16 @@ test.each([
   await start.after("Go on?", keys);
   expect([await start.code, model.requests]).toEqual([code, []]);
 });
+
+test("run confirms an approval for another session, finishes that session's turn, and refuses a session that is not there", async () => {
+  const options = `approval: "always", approvalTo: "http:finance"`;
+  const tools = `defineTool({ name: "pay", description: "Pay.", ${options}, run: () => "Paid." })`;
+  const cwd = folderWith({ "agent.ts": agentSource({ tools }) });
+  expect((await wakeloop(["run", "pay", "--session", "bo"], { cwd })).code).toBe(2);
+  expect(await wakeloop(["run", "/approve", "--session", "finanse"], { cwd })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('E_NO_SESSION: There is no session "finanse"'),
+  });
+  expect((await wakeloop(["run", "/approve", "--session", "finance"], { cwd })).stdout).toMatch(/is approved/);
+  expect((await wakeloop(["export", "http:bo"], { cwd })).stdout).toMatch(/The tool answered:[\s>]+Paid\./);
+});
