@@ -75,7 +75,7 @@ function begin(
   const how =
     `What you write here goes to them. Where several cases are open, reply to this message or begin with #${code}. ` +
     `Hand it back with /release #${code}.`;
-  const text = [`Case #${code}. ${whoIs(sender)} ${why}`, ...recapOf(tx), how].join("\n\n");
+  const text = [`Case #${code}. ${whoIs(sender).replace(/^an /, "An ")} ${why}`, ...recapOf(tx), how].join("\n\n");
   send(tx, desk, { kind: "case", code }, { sender, text });
   return takeover;
 }

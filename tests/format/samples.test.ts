@@ -194,7 +194,9 @@ describe.each(VERSIONS())("what format %s stored", (version) => {
       expect.stringMatching(/^Result: One\.\s+Two, after first\.$/),
     ]);
     const texts = (await host.answered("asking", "two")).map(({ text }) => text);
-    expect(texts.sort()).toEqual([LETTER, "Are you there?", "Heard: Are you there?", "Heard: Yours."]);
+    // A message whose own step was killed is answered together with what has come since. A wake's is answered first.
+    const early = version === "1" ? ["Heard: Are you there?"] : [];
+    expect(texts.sort()).toEqual([LETTER, "Are you there?", ...early, "Heard: Yours."]);
     await until(async () => repliesIn((await host.read("done")).messages).length === 3);
     await host.post("done", { id: "last", user: "ana", text: calling("recall", { query: "tea" }) });
     expect(repliesIn(await host.answered("done", "last"))).toEqual([

@@ -122,9 +122,9 @@ test("staff are told in words of someone who names no user", async () => {
   await bot.send("Call pay", { session: "a" });
   await bot.send('Call handoff {"reason":"Angry."}', { session: "b" });
   await bot.send("Call pay", { session: "c", user: "bo" });
-  expect((await replies("staff")).map((text) => /\. (.*?) (asks|needs)/.exec(text)[1])).toEqual([
+  expect((await replies("staff")).map((text) => /[.,] ([^,]*?) (asks|needs)/.exec(text)[1])).toEqual([
     "an unnamed HTTP user",
-    "an unnamed HTTP user",
+    "An unnamed HTTP user",
     "`http:bo`",
   ]);
 });
