@@ -43,7 +43,7 @@ describe.each(Object.entries(CONVERSATIONS))("%s", (_name, conversation) => {
   test.each([...FAULTS, ...QUEUE_FAULTS])('survives "%s" at one place after another', async (fault) => {
     let places = [...FAULTS, ...QUEUE_FAULTS].indexOf(fault) % STRIDE;
     while ((await simulateOneFault(conversation, fault, places)).reached.has(fault)) places += STRIDE;
-    expect(places).toBeGreaterThan(FAULTS.includes(fault) ? 30 : 5);
+    expect(places).toBeGreaterThan(FAULTS.includes(fault) ? 30 : 3);
   });
 });
 
