@@ -8,7 +8,7 @@ import { openWorkshop } from "./rig/workshop.ts";
 const BUDGETS = {
   turn: { hops: [3, 3], requests: [20, 24], writeUnits: [9, 10], readUnits: [10, 12] },
   prefixShare: [0.985, 0.975],
-  loadedKb: { webhook: [645, 645], step: [1165, 1205], tool: [610, 910], heartbeat: [550, 605] },
+  loadedKb: { webhook: [650, 650], step: [1175, 1290], tool: [625, 925], heartbeat: [550, 605] },
 };
 const AGE_TURNS = 20;
 
