@@ -120,12 +120,14 @@ export const SCENARIOS = {
     for (const act of [
       () => agent.fire(agent.standing.sweep),
       () => agent.tell({ user: "bo", text: "Listed by another spelling." }),
-      () => agent.ask("register", calling("busy_laptop")),
+      // A listed person's call always reads it. Another's may go by what the process read a moment ago.
+      () => agent.tell({ user: "ana", text: calling("busy_laptop") }),
     ]) {
       await table.delete(key);
       await act();
       await agent.until(() => table.get(key));
     }
+    await shown(agent, /Soon, from laptop/);
   },
 
   async "a stranger is told their id"(agent) {
