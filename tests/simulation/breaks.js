@@ -34,7 +34,7 @@ export const BREAKS = [
     rule: 4,
     what: "wakes share one deduplication id",
     file: "shared/storage/queue/send.ts",
-    change: ["return [randomId()];", "return [message.kind];"],
+    change: [/(?<=case "purge":\s+)return \[randomId\(\)\];/, "return [message.kind];"],
   },
   {
     rule: 4,
@@ -85,7 +85,7 @@ export const BREAKS = [
     rule: 8,
     what: "a redelivered step records no attempt",
     file: "shared/engine/decide.ts",
-    change: ['tx.add({ kind: "attempted" });', ""],
+    change: ['if (!isEnded) tx.add({ kind: "attempted" });', ""],
   },
   {
     rule: 8,
@@ -235,7 +235,7 @@ export const BREAKS = [
     rule: 16,
     what: "any source vouches for any value",
     file: "shared/runtime/step/tracing/tracer.ts",
-    change: ["holds(source, text, leaf, tool)", "true"],
+    change: ["(source, text) => holds(source, text, leaf, tool)", "() => true"],
   },
   {
     rule: 17,
