@@ -1,12 +1,14 @@
 import { createHash } from "node:crypto";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { hash } from "../../shared/storage/keys.ts";
 import { inflate } from "./sample.ts";
 import { playScenes } from "./scenes.ts";
 
 // The log keeps each prompt's digest, and a provider's cache its bytes. So neither should change by accident.
 
-const { host, requests } = await playScenes();
+// A tool reads the system's clock and not the host's, and a memory's date is in the prompt.
+vi.setSystemTime("2030-01-01T00:00:00Z");
+const { host, requests } = await playScenes().finally(() => vi.useRealTimers());
 const withoutIds = (text) => text.replace(/[\da-f]{6,}/g, "ID");
 
 test("the scenes write the same events, in the same records", async () => {
