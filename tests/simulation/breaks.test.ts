@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { CHECKOUT, folderWith } from "../support/folders.ts";
 import { BREAKS } from "./breaks.js";
-import { bundleSimulation } from "./bundle.js";
+import { bundleSimulation, withBreak } from "./bundle.js";
 
 // `npm run simulate -- --break` runs them, which takes minutes. This only keeps them from going stale.
 
@@ -14,10 +14,10 @@ test("each of the rules 1 to 10 and 12 to 17 has a break that fits one place in 
   const outfile = join(folderWith(), "broken.mjs");
   for (const { file, change, what } of BREAKS) {
     const source = readFileSync(join(CHECKOUT, file), "utf8");
-    // With a second match, the break might land where it was not meant to.
-    expect(source.split(change[0]).length - 1, what).toBe(1);
+    expect(withBreak(source, { file, change }) === source, what).toBe(false);
   }
   await bundleSimulation(CHECKOUT, outfile, BREAKS.at(-1));
   const stale = { ...BREAKS[0], change: ["no such text", ""] };
   await expect(bundleSimulation(CHECKOUT, outfile, stale)).rejects.toThrow(/no longer holds/);
+  expect(() => withBreak("no such text, no such text", stale)).toThrow(/exactly one place/);
 });
